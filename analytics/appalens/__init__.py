@@ -1,0 +1,33 @@
+"""Offline trace analytics and policy improvement for OpenAPPA, acp-runtime and AWP."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from appalens.errors import AppalensError, InputError, StoreError, UsageError
+
+if TYPE_CHECKING:
+    from appalens.api import Lens, Result
+
+__version__ = "0.1.0"
+__all__ = ["AppalensError", "InputError", "Lens", "Result", "StoreError", "UsageError", "open"]
+
+
+def open(path: str | os.PathLike[str] | None = None) -> Lens:
+    """A handle on the store at `path` (default: `APPALENS_DB`, else `appalens.duckdb`).
+
+    It holds no lock: each call opens the file and closes it again. `ingest` creates the store.
+    """
+    from appalens.api import Lens
+
+    return Lens(path)
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `appalens --help` loads neither DuckDB nor Polars.
+    if name in ("Lens", "Result"):
+        from appalens import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'appalens' has no attribute {name!r}")

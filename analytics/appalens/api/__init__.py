@@ -1,0 +1,21 @@
+"""The object that users hold. The command line and the notebooks go through it."""
+
+from appalens.api.acp import Acp
+from appalens.api.awp import Awp
+from appalens.api.comparison import Comparison
+from appalens.api.exploring import Exploring
+from appalens.api.loading import Loading
+from appalens.api.policy_text import PolicyText
+from appalens.api.policy_traffic import PolicyTraffic
+from appalens.api.questions import Questions
+from appalens.api.recording import Recording
+from appalens.api.result import Result
+from appalens.api.reviewing import Reviewing
+
+__all__ = ["Lens", "Result"]
+
+
+class Lens(
+    Loading, Questions, Comparison, PolicyText, PolicyTraffic, Acp, Awp, Reviewing, Recording, Exploring
+):
+    """A store, with one method per command. It holds a path and no lock."""

@@ -1,0 +1,7 @@
+"""acp-runtime sessions."""
+
+from appalens.api.base import Base
+
+
+class Acp(Base):
+    pass

@@ -1,0 +1,7 @@
+"""The demo and the notebooks."""
+
+from appalens.api.base import Base
+
+
+class Exploring(Base):
+    pass

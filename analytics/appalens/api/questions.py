@@ -1,0 +1,7 @@
+"""The questions of a maintenance review."""
+
+from appalens.api.base import Base
+
+
+class Questions(Base):
+    pass

@@ -1,0 +1,7 @@
+"""The maintenance review."""
+
+from appalens.api.base import Base
+
+
+class Reviewing(Base):
+    pass

@@ -1,0 +1,1 @@
+"""acp-runtime sessions."""

@@ -1,0 +1,1 @@
+"""AWP runs and audit trails."""

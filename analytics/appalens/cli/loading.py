@@ -1,0 +1,1 @@
+"""Loading files into the store, and exporting from it."""

@@ -1,0 +1,1 @@
+"""Questions about a policy's text, and drafts of changes to it."""

@@ -1,0 +1,1 @@
+"""Saving OTLP/HTTP requests to files."""

@@ -1,0 +1,1 @@
+"""Bytes in, Arrow tables out. Nothing here knows of DuckDB, so it can run in any process."""

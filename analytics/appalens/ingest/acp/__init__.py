@@ -1,0 +1,6 @@
+"""acp-runtime's log files, and the content in its records."""
+
+from appalens.ingest.readers import DocumentReader, TextReader
+
+DOCUMENT_READERS: list[type[DocumentReader]] = []
+TEXT_READERS: list[type[TextReader]] = []

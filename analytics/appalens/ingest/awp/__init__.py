@@ -1,0 +1,6 @@
+"""AWP's workflow folders and audit trails, and the content in its records."""
+
+from appalens.ingest.readers import DocumentReader, TextReader
+
+DOCUMENT_READERS: list[type[DocumentReader]] = []
+TEXT_READERS: list[type[TextReader]] = []

@@ -1,0 +1,1 @@
+"""appa.toml: load, evaluate, diff, explain, simulate, propose."""

@@ -1,0 +1,1 @@
+"""Findings, charts, and the renderings of tables and of the review."""

@@ -1,0 +1,73 @@
+"""The one door that SQL goes through."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+if TYPE_CHECKING:
+    import polars as pl
+
+log = logging.getLogger("appalens.sql")
+
+
+@cache
+def sql_text(name: str) -> str:
+    """The text of `queries/<name>.sql`."""
+    return files("appalens.queries").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def sql_names(folder: str) -> list[str]:
+    """The queries in `queries/<folder>/`, in the order of their names."""
+    found = (entry.name for entry in files("appalens.queries").joinpath(folder).iterdir())
+    return sorted(f"{folder}/{name.removesuffix('.sql')}" for name in found if name.endswith(".sql"))
+
+
+class Database:
+    """An open store. Queries are named by their path under `queries/`; values are bound, never pasted in."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def execute(self, name: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
+        """Run each statement of a query with those of `values` that it names."""
+        log.debug("%s.sql with %s", name, values)
+        try:
+            for statement in self.connection.extract_statements(sql_text(name)):
+                self.connection.execute(statement, {key: values[key] for key in statement.named_parameters})
+        except duckdb.Error as error:
+            error.add_note(f"in queries/{name}.sql")
+            raise
+        return self.connection
+
+    def query(self, name: str, /, **values: Any) -> pl.DataFrame:
+        """The rows of a query's last statement."""
+        return self.execute(name, **values).pl()
+
+    def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
+        return self.execute(name, **values).fetchall()
+
+    @contextmanager
+    def using(self, **frames: Any) -> Iterator[None]:
+        """Let queries read Arrow tables or Polars frames under the given names."""
+        for name, frame in frames.items():
+            self.connection.register(name, frame)
+        yield
+        for name in frames:
+            self.connection.unregister(name)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.connection.begin()
+        try:
+            yield
+        except BaseException:
+            self.connection.rollback()
+            raise
+        self.connection.commit()

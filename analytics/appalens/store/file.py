@@ -1,0 +1,98 @@
+"""Opens, creates and upgrades the store. DuckDB locks the file even for a reader, so nothing stays open."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from appalens.errors import StoreError
+from appalens.store import model
+from appalens.store.database import Database, sql_names
+
+FORMAT_VERSION = 1
+LOCK_WAIT_S = 5.0
+
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def read(self) -> Iterator[Database]:
+        """The store, unable to write or to reach any other file."""
+        if not self.path.exists():
+            raise StoreError(f"no store at {self.path}; run `appalens ingest PATH` first, or give --db FILE")
+        with self._connect(read_only=True, enable_external_access=False, lock_configuration=True) as db:
+            if self._is_current(db):
+                yield db
+                return
+        with self.write():
+            pass
+        with self.read() as db:
+            yield db
+
+    @contextmanager
+    def write(self, **settings: Any) -> Iterator[Database]:
+        """The store, created or brought up to date first."""
+        if not self.path.exists():
+            self._create()
+        with self._connect(read_only=False, **settings) as db:
+            if not self._is_current(db):
+                with db.transaction():
+                    model.build(db)
+            yield db
+
+    def _create(self) -> None:
+        """Build the store beside its place and link it in, so that a kill never leaves half of one."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".appalens-") as folder:
+            fresh = Store(Path(folder, "new.duckdb"))
+            with fresh._connect(read_only=False) as db, db.transaction():
+                for name in sql_names("schema"):
+                    db.execute(name)
+                db.execute("store/set_meta", key="format_version", value=str(FORMAT_VERSION))
+                model.build(db)
+            fresh.path.chmod(0o600)
+            with suppress(FileExistsError):
+                os.link(fresh.path, self.path)
+
+    def _is_current(self, db: Database) -> bool:
+        try:
+            meta = dict(db.rows("store/meta"))
+            version = int(meta["format_version"])
+        except (duckdb.CatalogException, duckdb.BinderException, KeyError, ValueError):
+            raise StoreError(f"{self.path} is not an appalens store; give another --db FILE") from None
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} has store format {version}, and this version reads up to {FORMAT_VERSION}; "
+                "upgrade appalens"
+            )
+        return bool(meta.get("model") == model.version())
+
+    @contextmanager
+    def _connect(self, *, read_only: bool, **settings: Any) -> Iterator[Database]:
+        deadline = time.monotonic() + LOCK_WAIT_S
+        while True:
+            try:
+                connection = duckdb.connect(self.path.absolute(), read_only, _OFFLINE | settings)
+                break
+            except duckdb.Error as error:
+                reason = str(error).splitlines()[0]
+                if not (isinstance(error, duckdb.ConnectionException) or "set lock" in reason):
+                    raise StoreError(f"cannot open {self.path} as a store ({reason}); check --db") from error
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"{self.path} is locked by another process; let that finish or close it, then try again"
+                    ) from error
+                time.sleep(0.1)
+        with connection:
+            yield Database(connection)

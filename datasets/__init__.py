@@ -1,0 +1,1 @@
+"""Simulated demo data, and the seeded simulators that make it."""

@@ -1,0 +1,1 @@
+"""The notebooks that `appalens notebook` copies out."""

@@ -1,0 +1,2 @@
+-- The producers that have decisions in the store.
+SELECT DISTINCT producer FROM decisions ORDER BY producer;

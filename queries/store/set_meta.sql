@@ -1,0 +1,2 @@
+DELETE FROM meta WHERE key = $key;
+INSERT INTO meta VALUES ($key, $value);
