@@ -1,0 +1,91 @@
+"""OpenAPPA's own instruments. They stand in where there are no checks, and show how much was lost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from appalens.analysis.scope import Scope
+from appalens.analysis.streams import QUANTILES, Stream, grouped, one_source, quantiles, read_streams
+from appalens.errors import check_choice
+from appalens.store.database import Database
+from appalens.table import Table
+
+DECISIONS = "appa.policy.decisions"
+CHECK_DURATION = "appa.policy.check.duration"
+FAILURES = "appa.runtime.failures"
+REMEDIES = "appa.remedy.attempts"
+EXTERNALS = "appa.external.calls"
+
+_GROUPS: dict[str, Any] = {"day": pl.Date}
+
+
+def check_totals(db: Database, scope: Scope, *, by: str | None = None) -> Table:
+    """`checks allowed denied errors`, in one row or by day. No row where metrics hold no check.
+
+    Metrics carry no tool or policy, so a filter on either leaves no row.
+    """
+    keys = _keys(by, ["day"])
+    names = (DECISIONS, CHECK_DURATION, FAILURES)
+    streams, notes = one_source(read_streams(db, scope, names, daily=by == "day"))
+    held = {stream.name for stream in streams}
+    decisions = DECISIONS if DECISIONS in held else CHECK_DURATION
+    errors_known = bool(held & {CHECK_DURATION, FAILURES})
+    rows = []
+    for key, group in _groups(streams if decisions in held else [], keys).items():
+        allowed, denied = (_count(group, decisions, outcome=outcome) for outcome in ("allowed", "denied"))
+        if CHECK_DURATION in held:
+            errors = _count(group, CHECK_DURATION, outcome="error")
+        else:
+            errors = _count(group, FAILURES, component="policy_check")
+        checks = allowed + denied + errors
+        if checks or not keys:
+            rows.append((*key, checks, allowed, denied, errors if errors_known else None))
+    if rows and not errors_known:
+        notes.append(f"Errors are unknown without {CHECK_DURATION}, so checks counts decisions only.")
+    return _table(rows, keys, dict.fromkeys(["checks", "allowed", "denied", "errors"], pl.Int64), notes)
+
+
+def check_latency(db: Database, scope: Scope, *, by: str | None = None) -> Table:
+    """`checks`, and `p50_s p95_s p99_s` each with its bucket (`p95_low_s p95_high_s`), by day or outcome."""
+    keys = _keys(by, ["day", "outcome"])
+    streams, notes = one_source(read_streams(db, scope, [CHECK_DURATION], daily=by == "day"))
+    rows = []
+    for key, group in _groups(streams, keys).items():
+        if (checks := _count(group, CHECK_DURATION)) or not keys:
+            found, caveats = quantiles(group)
+            rows.append((*key, checks, *(figure for name in QUANTILES for figure in found[name])))
+            notes += caveats
+    figures = {f"{name}{part}_s": pl.Float64 for name in QUANTILES for part in ("", "_low", "_high")}
+    return _table(rows, keys, {"checks": pl.Int64, **figures}, notes)
+
+
+def counter_totals(db: Database, scope: Scope, name: str, *, by: Sequence[str] = ()) -> Table:
+    """The `total` of a counter such as REMEDIES, by any of its attributes and "day"."""
+    streams, notes = one_source(read_streams(db, scope, [name], daily="day" in by))
+    rows = [(*key, _count(group, name)) for key, group in _groups(streams, by).items()]
+    return _table(rows, by, {"total": pl.Int64}, notes)
+
+
+def _keys(by: str | None, allowed: Sequence[str]) -> list[str]:
+    if by is None:
+        return []
+    check_choice("with metrics alone, by", by, allowed)
+    return [by]
+
+
+def _groups(streams: Iterable[Stream], keys: Sequence[str]) -> dict[tuple[Any, ...], list[Stream]]:
+    return grouped(streams, lambda s: tuple(s.day if key == "day" else s.attributes.get(key) for key in keys))
+
+
+def _count(streams: Iterable[Stream], name: str, **labels: str) -> int:
+    chosen = (s for s in streams if s.name == name and labels.items() <= s.attributes.items())
+    return round(sum(stream.amount for stream in chosen if not stream.is_level))
+
+
+def _table(rows: list[Any], keys: Sequence[str], figures: dict[str, Any], notes: list[str]) -> Table:
+    schema = {key: _GROUPS.get(key, pl.String) for key in keys} | figures
+    frame = pl.DataFrame(rows, schema, orient="row")
+    return Table.of(frame.sort(keys, nulls_last=True) if keys else frame, *notes)

@@ -1,0 +1,112 @@
+"""Totals of metric streams, and how they may be merged."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, TypeVar
+
+from appalens.analysis.scope import Scope
+from appalens.analysis.stats.histograms import BucketQuantile, explicit_quantile, exponential_quantile
+from appalens.store.database import Database
+
+Key = TypeVar("Key", bound=Hashable)
+
+SOURCES = ("otlp", "prometheus-json", "prometheus-text")  # the most faithful first
+QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One row of queries/metrics/streams.sql."""
+
+    stream: str
+    source: str
+    day: date | None
+    is_level: bool
+    name: str
+    type: str
+    unit: str | None
+    service: str | None
+    attributes: dict[str, str]
+    amount: float  # a counter's rise, or a distribution's observations
+    opening: float  # the part of `amount` that was there at the first export in the files
+    sum: float | None
+    latest: dict[str, Any]
+    points: int
+    starts: int
+    first_time: datetime | None
+    last_time: datetime | None
+    zero_threshold: float
+    start_unknown: bool
+    temporality_unknown: bool
+    buckets: list[dict[str, Any]]
+
+
+def read_streams(
+    db: Database, scope: Scope, names: Collection[str] | None = None, *, daily: bool = False
+) -> list[Stream]:
+    """The streams of every source; pass those that make up one figure through `one_source`."""
+    listed = None if names is None else list(names)
+    result = db.execute("metrics/streams", scope=scope.value, names=listed, daily=daily)
+    columns = [column[0] for column in result.description]
+    return [Stream(**dict(zip(columns, row, strict=True))) for row in result.fetchall()]
+
+
+def one_source(streams: Sequence[Stream]) -> tuple[list[Stream], list[str]]:
+    """The streams of the most faithful source, and the caveats that apply to their totals."""
+    sources = sorted({stream.source for stream in streams}, key=SOURCES.index)
+    kept = [stream for stream in streams if stream.source == sources[0]]
+    counted = [stream for stream in kept if not stream.is_level]
+    caveats = {
+        "Copies of an instrument from several sources are never added up: OTLP is used before Prometheus "
+        "query results, and those before Prometheus text.": len(sources) > 1,
+        "Metric totals run from the start of each process, so they include what a process had counted by "
+        "its first export in the files.": any(stream.opening for stream in counted),
+        "A first point whose start equals its time counts as 0, since its start is unknown.": any(
+            stream.start_unknown for stream in counted
+        ),
+        "Points of unknown temporality were read as cumulative.": any(
+            stream.temporality_unknown for stream in counted
+        ),
+        "Snapshots without a time cannot be ordered, so the largest stands for them all.": any(
+            stream.last_time is None and stream.points > 1 for stream in kept
+        ),
+    }
+    return kept, [text for text, applies in caveats.items() if applies]
+
+
+def grouped(streams: Iterable[Stream], key: Callable[[Stream], Key]) -> dict[Key, list[Stream]]:
+    groups = defaultdict(list)
+    for stream in streams:
+        groups[key(stream)].append(stream)
+    return dict(groups)
+
+
+def quantiles(streams: Sequence[Stream]) -> tuple[dict[str, BucketQuantile], list[str]]:
+    """p50, p95 and p99 of the merged histograms, and a caveat or the reason that they are unknown."""
+    unknown = dict.fromkeys(QUANTILES, BucketQuantile())
+    buckets = [bucket for stream in streams for bucket in stream.buckets]
+    observed = sum(stream.amount for stream in streams)
+    if not observed:
+        return unknown, ["A histogram with no observations in the period has no quantiles."]
+    if sum(bucket["n"] for bucket in buckets) != observed:
+        return unknown, ["A histogram whose buckets are missing or do not add up to its count has no quantiles."]
+    layouts = {tuple(bucket["bounds"] or ()) for bucket in buckets}
+    if len(layouts) > 1:
+        return unknown, ["Histograms with different bucket bounds cannot be merged, so they have no quantiles."]
+    counts: dict[tuple[int, int, int], float] = Counter()
+    for bucket in buckets:
+        counts[bucket["sign"], bucket["scale"], bucket["index"]] += bucket["n"]
+    if buckets[0]["bounds"] is None:
+        threshold = max(stream.zero_threshold for stream in streams)
+        found = {name: exponential_quantile(q, counts, threshold) for name, q in QUANTILES.items()}
+    else:
+        bounds = layouts.pop()
+        per_bucket = [counts[1, 0, index] for index in range(len(bounds) + 1)]
+        found = {name: explicit_quantile(q, bounds, per_bucket) for name, q in QUANTILES.items()}
+    if found["p95"].value is None:
+        return unknown, ["A histogram with a single bucket, or one that shrank, has no quantiles."]
+    return found, ["Quantiles from histograms are estimates: only the bounds of their buckets are certain."]

@@ -1,0 +1,40 @@
+-- The total of each metric stream, per day if $daily, for the instruments in $names (NULL: all).
+-- Copies from different sources are all listed: the caller takes one source and never adds them up.
+WITH selected AS MATERIALIZED (
+    SELECT *, CASE WHEN $daily THEN time::DATE END AS day
+    FROM _metric_increments
+    WHERE ($names::VARCHAR[] IS NULL OR list_contains($names::VARCHAR[], name))
+      AND _selected($scope, time, service, env, NULL, NULL)
+),
+bucket_totals AS (
+    SELECT stream, source, day, bounds, bucket.sign, bucket.scale, bucket.index, sum(bucket.n) AS n
+    FROM (SELECT stream, source, day, bounds, unnest(buckets) AS bucket FROM selected WHERE amount <> 0)
+    GROUP BY ALL
+),
+buckets AS (
+    SELECT stream, source, day, list(struct_pack(bounds, sign, scale, index, n)) AS buckets
+    FROM bucket_totals
+    GROUP BY ALL
+),
+totals AS (
+    SELECT stream, source, day, is_level, min(name) AS name, min(type) AS type, min(unit) AS unit,
+           min(service) AS service, min(attributes) AS attributes,
+           fsum(amount ORDER BY time_ns, start_ns, amount) AS amount,
+           coalesce(fsum(amount ORDER BY time_ns, start_ns, amount) FILTER (is_opening), 0) AS opening,
+           CASE WHEN bool_and(sum IS NOT NULL OR amount = 0)
+                THEN coalesce(fsum(sum ORDER BY time_ns, start_ns, sum), 0) END AS sum,
+           arg_max(struct_pack(amount, quantiles, quantile_values),
+                   (coalesce(time_ns, 0), coalesce(start_ns, 0), amount)) AS latest,
+           count(*) AS points, count(DISTINCT coalesce(start_ns, 0)) AS starts,
+           min(time) AS first_time, max(time) AS last_time,
+           coalesce(max(zero_threshold), 0) AS zero_threshold,
+           bool_or(start_unknown) AS start_unknown, bool_or(temporality_unknown) AS temporality_unknown
+    FROM selected
+    GROUP BY stream, source, day, is_level
+)
+SELECT totals.*, coalesce(buckets.buckets, []) AS buckets
+FROM totals
+LEFT JOIN buckets
+    ON totals.stream = buckets.stream AND totals.source = buckets.source
+   AND totals.day IS NOT DISTINCT FROM buckets.day
+ORDER BY name, totals.stream, totals.source, totals.day, is_level;
