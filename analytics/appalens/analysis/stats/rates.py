@@ -64,14 +64,13 @@ def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int
         variance = np.where(conversations > 1, spread * (conversations - 1) / conversations, np.nan)
         t = t_critical(conversations - 1)
 
-        # A rate of 0 or 1 shows nothing of how events cluster, so assume that whole conversations go together.
-        effective = np.where(
-            (value == 0) | (value == 1),
-            all_trials**2 / total(size**2),
-            np.minimum(all_trials, value * (1 - value) / variance),
-        )
+        # A rate of 0 or 1 shows nothing of how events cluster, so take each conversation as one trial.
+        extreme = ((value == 0) | (value == 1)) & (conversations > 1)
+        measured = np.minimum(all_trials, value * (1 - value) / variance)
+        effective = np.where(extreme, all_trials**2 / total(size**2), measured)
         near_edge = (effective * np.minimum(value, 1 - value) < FEW_EVENTS) | (variance < 1e-24)
-        low, high = _clopper_pearson(value, effective * (t_critical(all_trials - 1) / t) ** 2)
+        discount = np.where(extreme, 1, (t_critical(all_trials - 1) / t) ** 2)
+        low, high = _clopper_pearson(value, effective * discount)
     low = np.where(near_edge, low, np.maximum(value - t * np.sqrt(variance), 0))
     high = np.where(near_edge, high, np.minimum(value + t * np.sqrt(variance), 1))
     return Rates(value, low, high, variance, conversations, near_edge)
