@@ -1,0 +1,87 @@
+-- The checks, with what follows from their conversation: depth, and whether the agent stayed stuck.
+CREATE OR REPLACE TABLE _checks AS
+WITH last_allowed AS (
+    SELECT conversation, tool, max(time_ns) AS allowed_ns
+    FROM _traced_checks
+    WHERE outcome = 'allowed'
+    GROUP BY ALL
+), placed AS (
+    SELECT *, CASE WHEN conversation IS NOT NULL THEN
+        row_number() OVER (PARTITION BY conversation ORDER BY time_ns, trace, span)
+    END AS depth
+    FROM _traced_checks
+)
+SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_id, c.policy_id, c.outcome,
+       CASE WHEN c.outcome = 'denied' AND c.has_span THEN
+           CASE WHEN c.gaps IS NULL THEN 'unexplained'
+                WHEN len(_members(c.gaps)) > 0 THEN 'blocked'
+                WHEN c.narrowing THEN 'narrowing'
+                ELSE 'spawn' END
+       END AS denial_kind,
+       CASE WHEN c.gaps IS NOT NULL THEN list_sort(list_distinct(_members(c.gaps)))
+            WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
+       c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, c.depth,
+       CASE WHEN a.allowed_ns > c.time_ns THEN false
+            WHEN c.outcome = 'denied' AND denial_kind <> 'blocked' THEN false
+            WHEN c.outcome = 'error' AND c.error_type <> 'undeclared_tool' THEN false
+            WHEN c.outcome IS NULL OR c.outcome NOT IN ('denied', 'error') THEN false
+            WHEN c.conversation IS NOT NULL AND c.tool IS NOT NULL
+                 AND (denial_kind = 'blocked' OR c.error_type = 'undeclared_tool') THEN true
+       END AS stuck,
+       c.has_span, c.has_decision_log, o.service, o.env, c.origin_id
+FROM placed AS c
+LEFT JOIN last_allowed AS a USING (conversation, tool)
+LEFT JOIN _origins AS o USING (origin_id);
+
+DROP TABLE _traced_checks;
+
+CREATE OR REPLACE VIEW checks AS
+SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
+       conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
+       error_type, duration_s, external_s, depth, stuck, has_span, service, env
+FROM _checks;
+
+COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
+COMMENT ON COLUMN checks.trace_id IS '32 hex digits.';
+COMMENT ON COLUMN checks.span_id IS '16 hex digits. With trace_id, the identity of the check.';
+COMMENT ON COLUMN checks.time IS 'Start, UTC.';
+COMMENT ON COLUMN checks.time_ns IS 'Start in epoch nanoseconds.';
+COMMENT ON COLUMN checks.conversation IS 'The root trajectory: from the span, else from the log of the hook around it.';
+COMMENT ON COLUMN checks.trajectory IS 'The root or one of its subagents. NULL without the span.';
+COMMENT ON COLUMN checks.tool IS 'Canonical tool name. NULL for an error without its span.';
+COMMENT ON COLUMN checks.call_id IS 'The host''s id of the call, if it sent one.';
+COMMENT ON COLUMN checks.policy_id IS 'Opaque id of the policy. NULL without the span, or if the check failed before loading it.';
+COMMENT ON COLUMN checks.outcome IS 'allowed, denied or error. NULL if the check never finished.';
+COMMENT ON COLUMN checks.denial_kind IS 'blocked, narrowing, spawn or unexplained. NULL unless denied, and without the span.';
+COMMENT ON COLUMN checks.gaps IS 'Classes of the unmet requirements, sorted; NULL where unknown. An allowed check can have some.';
+COMMENT ON COLUMN checks.narrowing IS 'Whether the call would lower the label. Recorded only together with gaps.';
+COMMENT ON COLUMN checks.offers IS 'Ids of the remedies offered. NULL without the decision''s log or span event.';
+COMMENT ON COLUMN checks.error_type IS 'Why the check ended in error, such as undeclared_tool.';
+COMMENT ON COLUMN checks.duration_s IS 'Seconds as APPA reported them, else the length of the span.';
+COMMENT ON COLUMN checks.external_s IS 'Seconds in which at least one external call ran. NULL without the span.';
+COMMENT ON COLUMN checks.depth IS 'Position in the conversation, from 1.';
+COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and the tool was never allowed later in the conversation. NULL where unknown.';
+COMMENT ON COLUMN checks.has_span IS 'False where only a log shows the check.';
+COMMENT ON COLUMN checks.service IS 'The resource''s service.name.';
+COMMENT ON COLUMN checks.env IS 'The resource''s deployment environment.';
+
+-- The policy in force in each conversation, for records that name none. A conversation can move to a
+-- newer revision; its first policy reaches back to its start.
+CREATE OR REPLACE TABLE _policy_periods AS
+WITH mixed AS (
+    SELECT conversation, min(policy_id) AS policy_id, min(policy_id) <> max(policy_id) AS moved
+    FROM _checks
+    WHERE conversation IS NOT NULL AND policy_id IS NOT NULL
+    GROUP BY conversation
+), changes AS (
+    SELECT conversation, policy_id, depth, CASE WHEN lag(policy_id) OVER turn IS NULL THEN 0 ELSE time_ns END AS from_ns
+    FROM _checks
+    WHERE policy_id IS NOT NULL AND conversation IN (SELECT conversation FROM mixed WHERE moved)
+    WINDOW turn AS (PARTITION BY conversation ORDER BY depth)
+    QUALIFY policy_id IS DISTINCT FROM lag(policy_id) OVER turn
+)
+SELECT conversation, policy_id, from_ns::UBIGINT AS from_ns,
+       lead(from_ns, 1, 18446744073709551615) OVER (PARTITION BY conversation ORDER BY depth)::UBIGINT AS until_ns
+FROM changes
+UNION ALL
+SELECT conversation, policy_id, 0::UBIGINT, 18446744073709551615::UBIGINT FROM mixed WHERE NOT moved;

@@ -1,0 +1,28 @@
+-- Hooks outnumber checks two to one, so their ids, which do not compress, stay in the raw tables.
+CREATE OR REPLACE TABLE _hooks AS
+WITH logged AS NOT MATERIALIZED (
+    SELECT * FROM _appa_logs WHERE event = 'appa.hook.completed'
+), served AS (
+    SELECT time_ns, root, hook_event, outcome, origin_id FROM logged
+    UNION ALL
+    SELECT time_ns, root, hook_event, outcome, origin_id
+    FROM _appa_span_events ANTI JOIN logged USING (trace, span)
+    WHERE event = 'appa.hook.completed'
+)
+SELECT h.time_ns, h.root AS conversation, h.hook_event AS event, h.outcome, p.policy_id, o.service, o.env
+FROM served AS h
+LEFT JOIN _policy_periods AS p ON p.conversation = h.root AND h.time_ns >= p.from_ns AND h.time_ns < p.until_ns
+LEFT JOIN _origins AS o USING (origin_id);
+
+CREATE OR REPLACE VIEW hooks AS
+SELECT _timestamp(time_ns) AS time, * FROM _hooks;
+
+COMMENT ON VIEW hooks IS 'One hook that the runtime served. A hook is no check: it can hold none, or several.';
+COMMENT ON COLUMN hooks.time IS 'When it ended, UTC.';
+COMMENT ON COLUMN hooks.time_ns IS 'The column time in epoch nanoseconds.';
+COMMENT ON COLUMN hooks.conversation IS 'The root trajectory, if known.';
+COMMENT ON COLUMN hooks.event IS 'session_start, prompt, tool_call, tool_result and so on.';
+COMMENT ON COLUMN hooks.outcome IS 'allowed, denied, acked, refused, blocked (a result was withheld) and so on.';
+COMMENT ON COLUMN hooks.policy_id IS 'Policy in force in the conversation at that time.';
+COMMENT ON COLUMN hooks.service IS 'The resource''s service.name.';
+COMMENT ON COLUMN hooks.env IS 'The resource''s deployment environment.';
