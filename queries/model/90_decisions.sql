@@ -1,11 +1,11 @@
 CREATE OR REPLACE VIEW _appa_decisions AS
 SELECT 'appa' AS producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id,
-       denial_kind, service, env
+       denial_kind, stuck, service, env
 FROM checks;
 
 CREATE OR REPLACE VIEW decisions AS
 SELECT producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id, denial_kind,
-       service, env
+       stuck, service, env
 FROM (FROM _appa_decisions UNION ALL BY NAME FROM _acp_decisions UNION ALL BY NAME FROM _awp_decisions_feed);
 
 COMMENT ON VIEW decisions IS 'One APPA check, ACP permission request or AWP tool call. Never pool the rates of different producers.';
@@ -20,5 +20,6 @@ COMMENT ON COLUMN decisions.duration_s IS 'Seconds that the check took (APPA) or
 COMMENT ON COLUMN decisions.depth IS 'Position in the conversation, from 1.';
 COMMENT ON COLUMN decisions.policy_id IS 'APPA only: id of the policy.';
 COMMENT ON COLUMN decisions.denial_kind IS 'APPA only: blocked, narrowing, spawn or unexplained.';
+COMMENT ON COLUMN decisions.stuck IS 'APPA only: as in checks.';
 COMMENT ON COLUMN decisions.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN decisions.env IS 'The resource''s deployment environment.';
