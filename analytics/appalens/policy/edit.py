@@ -1,0 +1,205 @@
+"""Edits to the text of a policy that leave every other byte as it was.
+
+tomlkit regroups arrays of tables that are interleaved, as rules and annotators are, and moves comments with
+them. So it gets one entry at a time, and each edit is checked against the data that it should give.
+"""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable, Table
+
+from appalens.errors import InputError
+
+Keys = tuple[str, ...]
+BOM = "\ufeff"
+
+
+class EditError(InputError):
+    """The file is laid out in a way that the edit cannot keep."""
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. Only a line feed ends one, as for TOML and git."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def literal(value: Any) -> str:
+    """`value` as TOML on one line. Nothing in a string can end it early or hide from a reader."""
+    if isinstance(value, Mapping):
+        pairs = ", ".join(f"{_key(key)} = {literal(item)}" for key, item in value.items())
+        return f"{{ {pairs} }}" if pairs else "{}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, str):
+        return '"' + _visible(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    return str(tomlkit.item(value).as_string())
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else literal(key)
+
+
+def _visible(text: str) -> str:
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in text)
+
+
+def with_value(data: Mapping[str, Any], keys: Keys, value: Any) -> dict[str, Any]:
+    """A copy of `data` with `value` at `keys`. None removes the key, and the tables that this empties."""
+    head, changed = keys[0], dict(data)
+    if len(keys) > 1:
+        value = with_value(data.get(head, {}), keys[1:], value)
+        if not value and head != "delta":  # every rule should state its delta, even an empty one
+            value = None
+    if value is None:
+        changed.pop(head, None)
+    else:
+        changed[head] = value
+    return changed
+
+
+@dataclass(frozen=True)
+class Document:
+    """The text of one policy file. `kind` is tool, annotator, authority or sanitizer."""
+
+    text: str
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return tomllib.loads(self.text.removeprefix(BOM))
+
+    def entries(self, kind: str) -> list[dict[str, Any]]:
+        return list(self.data.get("policy", self.data).get(kind, []))
+
+    def index_at(self, kind: str, line: int) -> int:
+        """The position of the entry that holds `line`, counted from 1."""
+        for index, (start, end) in enumerate(self._spans(kind)):
+            if start < line <= end:
+                return index
+        raise EditError(f"line {line} is in no [[{'.'.join(self._path(kind))}]] table")
+
+    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str) -> Document:
+        """Set a value in an entry, or with None remove it."""
+        start, end = self._spans(kind)[index]
+        entries = self.entries(kind)
+        wanted = with_value(entries[index], keys, value)
+        block = tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
+        entry: Any = block
+        for key in self._path(kind):
+            entry = entry[key]
+        _update(entry[0], entries[index], wanted)
+        entries[index] = wanted
+        text = f"# {_visible(comment)}\n{block.as_string().rstrip()}\n"
+        return self._splice(start, end, text, with_value(self.data, self._path(kind), entries))
+
+    def insert(
+        self, kind: str, entry: Mapping[str, Any], comment: str, before: int | None = None
+    ) -> Document:
+        """Add an entry above the one at `before` and its comments; by default, after the last of its kind."""
+        spans, entries = self._spans(kind), self.entries(kind)
+        entries.insert(len(entries) if before is None else before, dict(entry))
+        text = f"# {_visible(comment)}\n[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
+        wanted = with_value(self.data, self._path(kind), entries)
+        if before is None:
+            at = (spans or self._spans("tool") or [(0, len(self._lines))])[-1][1]
+            return self._splice(at, at, "\n" + text, wanted)
+        at = spans[before][0]
+        floor = max((end for _, end, _ in self._statements if end <= at), default=0)
+        while at > floor and self._lines[at - 1].strip():
+            at -= 1
+        return self._splice(at, at, text + "\n", wanted)
+
+    def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> Document:
+        """Add a table at the end of the file."""
+        text = f"\n# {_visible(comment)}\n[{'.'.join(map(_key, keys))}]\n{_pairs(table)}"
+        end = len(self._lines)
+        return self._splice(end, end, text, with_value(self.data, keys, dict(table)))
+
+    def _path(self, kind: str) -> Keys:
+        return ("policy", kind) if "policy" in self.data else (kind,)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return split_lines(self.text.removeprefix(BOM))
+
+    @cached_property
+    def _statements(self) -> list[tuple[int, int, Keys | None]]:
+        return list(_statements(self._lines))
+
+    def _spans(self, kind: str) -> list[tuple[int, int]]:
+        """The lines of each entry, from its header to the last value of its last sub-table."""
+        path, inside = self._path(kind), False
+        spans: list[tuple[int, int]] = []
+        for start, end, header in self._statements:
+            if header == path:
+                spans.append((start, end))
+            if header is not None:
+                inside = header == path or (inside and header[: len(path)] == path)
+            if inside:
+                spans[-1] = (spans[-1][0], end)
+        if len(spans) != len(self.entries(kind)):
+            raise EditError(f"its {kind} entries are not written as [[{'.'.join(path)}]] tables")
+        return spans
+
+    def _splice(self, start: int, end: int, text: str, wanted: dict[str, Any]) -> Document:
+        newline = "\r\n" if "\r\n" in self.text else "\n"
+        if end == len(self._lines) and not self.text.endswith("\n"):
+            text = ("\n" if start == end else "") + text.removesuffix("\n")
+        mark = BOM if self.text.startswith(BOM) else ""
+        parts = [mark, *self._lines[:start], text.replace("\n", newline), *self._lines[end:]]
+        edited = Document("".join(parts))
+        with suppress(tomllib.TOMLDecodeError):
+            if edited.data == wanted:
+                return edited
+        raise EditError("its layout does not allow this edit in place")
+
+
+def _pairs(table: Mapping[str, Any]) -> str:
+    return "".join(f"{_key(key)} = {literal(value)}\n" for key, value in table.items())
+
+
+def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, Keys | None]]:
+    """The lines of each header (with its keys) and each value: the shortest run that is TOML by itself."""
+    start = 0
+    for end in range(1, len(lines) + 1):
+        try:
+            data: Any = tomllib.loads("".join(lines[start:end]))
+        except tomllib.TOMLDecodeError:
+            continue
+        if lines[start].lstrip().startswith("["):
+            keys: Keys = ()
+            while isinstance(data, dict) and data:
+                ((key, data),) = data.items()
+                keys += (key,)
+            yield start, end, keys
+        elif data:
+            yield start, end, None
+        start = end
+
+
+def _update(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    """Make a tomlkit table that holds `old` hold `new`, touching only the values that differ."""
+    for key in [*old, *(key for key in new if key not in old)]:
+        if key not in new:
+            del table[key]
+        elif new[key] == old.get(key):
+            continue
+        elif key in old and isinstance(new[key], dict) and _has_own_lines(table[key], new[key]):
+            _update(table[key], old[key], new[key])
+        else:
+            table[key] = tomlkit.value(literal(new[key]))
+
+
+def _has_own_lines(item: Any, new: Mapping[str, Any]) -> bool:
+    """Whether a table is edited key by key. One that dotted keys make would vanish with its last key."""
+    return not isinstance(item, InlineTable) and bool(
+        new or (isinstance(item, Table) and not item.is_super_table())
+    )
