@@ -14,6 +14,12 @@ CREATE TABLE raw_sources (
     warnings VARCHAR[], skipped VARCHAR
 );
 
+-- Parts of large files that loaded without fault, by a hash of their bytes, the readers' version and the
+-- options. A file that grew or was renamed is decoded only where it differs.
+CREATE TABLE raw_parts (
+    digest VARCHAR, formats VARCHAR[], lines BIGINT, spans BIGINT, logs BIGINT, metric_points BIGINT
+);
+
 -- Records that could not be read. `digest` is equal for two copies of one bad record.
 CREATE TABLE raw_rejects (source_id INTEGER, line BIGINT, "offset" BIGINT, reason VARCHAR, digest VARCHAR);
 

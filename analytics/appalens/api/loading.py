@@ -1,7 +1,48 @@
 """Loading files into the store, and exporting from it."""
 
-from appalens.api.base import Base
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from appalens.api.base import Base, StrPath
+from appalens.api.result import Result
 
 
 class Loading(Base):
-    pass
+    def ingest(
+        self,
+        *paths: StrPath | Iterable[StrPath],
+        strict: bool = False,
+        content: str = "none",
+        redact: str | Iterable[str] = (),
+        redact_fields: str | Iterable[str] = (),
+        workers: int | None = None,
+        scheduler: str | None = None,
+        scratch: StrPath | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Result:
+        """Load files, folders or `-` (standard input), and give one row per file.
+
+        Loading the same records again changes nothing. A record that cannot be read is counted and the
+        rest is loaded; with `strict` it raises and nothing is loaded. `content` (none, summary or full) is
+        how much of prompts, replies and arguments to keep. `redact` takes regular expressions and
+        `redact_fields` field names. `scheduler` is the address of a Dask cluster, whose workers must see
+        the files and the folder `scratch`. `progress` is called with the bytes read and their total.
+        """
+        from appalens.ingest.content import ContentRules
+        from appalens.store.importing import Options, import_files
+
+        listed = [
+            os.fspath(path)
+            for given in paths
+            for path in ([given] if isinstance(given, str | os.PathLike) else given)
+        ]
+        rules = ContentRules(content, _several(redact), _several(redact_fields))
+        options = Options(rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress)
+        return Result.answering("ingest", import_files(self._store, listed, options))
+
+
+def _several(values: str | Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)

@@ -1,1 +1,96 @@
 """Loading files into the store, and exporting from it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from appalens.cli.common import Call, app, command, say
+
+if TYPE_CHECKING:
+    from appalens import Result
+
+_COUNTS = ("spans", "logs", "metric_points", "documents", "new", "repeated", "rejected")
+
+
+@command(app)
+def ingest(
+    call: Call,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Load nothing if any record is unreadable.")
+    ] = False,
+    content: Annotated[
+        Literal["none", "summary", "full"],
+        typer.Option(help="How much of prompts, replies and arguments to keep."),
+    ] = "none",
+    redact: Annotated[
+        list[str] | None, typer.Option(metavar="REGEX", help="Replace matching text. Repeatable.")
+    ] = None,
+    redact_field: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Replace this field's value. Repeatable.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Decoding processes. Default: one per core, up to 8.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Decode on this Dask cluster.")
+    ] = None,
+    scratch: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Folder for temporary files; a cluster must share it.")
+    ] = None,
+) -> None:
+    """Load telemetry into the store.
+
+    The format is found from the content. Loading the same records again changes nothing.
+
+    Example: appalens ingest telemetry/
+    """
+    with progress_bar() as progress:
+        files = call.lens.ingest(
+            paths,
+            strict=strict,
+            content=content,
+            redact=redact or (),
+            redact_fields=redact_field or (),
+            workers=workers,
+            scheduler=scheduler,
+            scratch=scratch,
+            progress=progress,
+        )
+    if call.format == "table":
+        _show_by_format(call, files)
+    else:
+        call.show(files.clone())
+    for note in files.notes:
+        say(f"warning: {note}" if not note.startswith("skipped") else f"note: {note}")
+
+
+def _show_by_format(call: Call, files: Result) -> None:
+    import polars as pl
+
+    totals = files.group_by("status", "format").agg(pl.len().alias("files"), pl.col(_COUNTS).sum())
+    unused = [name for name in _COUNTS[:4] if not totals[name].sum()]
+    call.show(totals.drop(unused).sort("status", "format"))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A bar for `ingest` on a terminal, and nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:2], DownloadColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda done, total: bar.update(
+            task, completed=done, total=total, description="Reading" if done < total else "Storing"
+        )

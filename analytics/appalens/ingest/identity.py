@@ -40,9 +40,10 @@ def appa_log(event: str, chunk_index: str | None, time_ns: int | None) -> str:
 
 
 def log_content(log: Log) -> str:
-    """The hash of a log that has no id. The resource is left out: ACP's files lack the one its OTLP has."""
+    """The hash of a log that has no id. ACP's leaves the resource out: its files lack the one its OTLP has."""
+    resource = None if (log.event_name or "").startswith("acp.") else log.origin.resource
     time_ns = log.time_ns or log.observed_ns
-    return digest(time_ns, log.trace_id, log.span_id, log.event_name, log.body, log.attributes)
+    return digest(time_ns, log.trace_id, log.span_id, log.event_name, log.body, log.attributes, resource)
 
 
 def span_content(span: Span) -> str:

@@ -16,6 +16,10 @@ class NotTelemetry(Exception):
     """The file cannot be loaded, for the reason given. An error if it was named, a skip if it was found."""
 
 
+class Unrecognised(NotTelemetry):
+    """No reader knows the file. In a folder that is normal: a README, a licence."""
+
+
 class Reader:
     format: ClassVar[str]
     fidelity: ClassVar[Fidelity] = Fidelity.EXACT

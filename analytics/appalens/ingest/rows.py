@@ -72,8 +72,8 @@ class Rows:
             event.attributes = _texts(event.attributes)
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
         span = self._set_apart("spans", span, same)
-        row = asdict(span) | _columns(span.attributes, SPAN_COLUMNS)
-        row["parent_span_id"] = id_of(span.parent_span_id, 8)
+        row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
+        row["parent"] = _number(id_of(span.parent_span_id, 8))
         row["events"] = [
             {"time_ns": e.time_ns or None, "name": e.name or None} | _columns(e.attributes, EVENT_COLUMNS)
             for e in span.events
@@ -90,10 +90,11 @@ class Rows:
             chunk = log.attributes.get(identity.CHUNK_INDEX)
             same = identity.appa_log(event, chunk, log.time_ns or log.observed_ns or None)
         else:
+            log.origin = _canonical(log.origin)
             same, position = self.occurrence(identity.log_content(log)), self._position
             self._position += 1
         log = self._set_apart("logs", log, same)
-        row = asdict(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
+        row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
         self._add("logs", row, same, log.origin)
 
     def point(self, point: Point) -> None:
@@ -179,9 +180,10 @@ class Rows:
     def _flush(self, name: str) -> None:
         rows, schema = self._rows.pop(name), SCHEMAS[name]
         try:
-            self._emit(name, pa.Table.from_pylist(rows, schema))
+            table = pa.Table.from_pylist(rows, schema)
         except (pa.ArrowException, *MALFORMED):
-            self._emit(name, pa.Table.from_pylist([r for r in rows if self._fits(name, r)], schema))
+            table = pa.Table.from_pylist([r for r in map(_encodable, rows) if self._fits(name, r)], schema)
+        self._emit(name, table)
 
     def _fits(self, name: str, row: dict[str, Any]) -> bool:
         """Whether the row's values fit their columns; rejects it, at the place it was read, if not."""
@@ -234,6 +236,23 @@ class Rows:
 
 # OTLP leaves out 0 and "", so absent and empty must be stored alike.
 _EMPTY_IS_NULL = {"name", "start_ns", "end_ns", "time_ns", "observed_ns", "status_message", "severity_text"}
+
+
+def _ids(record: Span | Log) -> dict[str, Any]:
+    return {"trace": record.trace_id and bytes.fromhex(record.trace_id), "span": _number(record.span_id)}
+
+
+def _number(span_id: str | None) -> int | None:
+    return int(span_id, 16) if span_id else None
+
+
+def _encodable(value: Any) -> Any:
+    """With U+FFFD for half a surrogate pair, which JavaScript leaves when it shortens a text."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    return [_encodable(item) for item in value] if isinstance(value, list) else value
 
 
 def _texts(attributes: Attributes) -> Attributes:

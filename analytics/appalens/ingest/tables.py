@@ -28,7 +28,7 @@ TEXT = pa.string()
 MAP = pa.map_(TEXT, TEXT)
 U64 = pa.uint64()
 _DOUBLES, _COUNTS = pa.list_(pa.float64()), pa.list_(U64)
-_IDS = [("trace_id", TEXT), ("span_id", TEXT)]
+_IDS = [("trace", pa.binary(16)), ("span", U64)]
 _KEPT = [("identity", TEXT), ("fidelity", pa.uint8())]
 _EVENT_ATTRIBUTES = [*((name, TEXT) for name in EVENT_COLUMNS.values()), ("other", MAP)]
 
@@ -48,7 +48,7 @@ SCHEMAS = {
     "spans": pa.schema(
         [
             *_IDS,
-            ("parent_span_id", TEXT),
+            ("parent", U64),
             ("name", TEXT),
             ("kind", pa.int32()),
             ("start_ns", U64),

@@ -1,0 +1,165 @@
+"""Decodes files into Arrow files in a scratch folder, on any `concurrent.futures` executor."""
+
+from __future__ import annotations
+
+import io
+import uuid
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pyarrow as pa
+import xxhash
+
+from appalens.errors import InputError
+from appalens.ingest import formats, limits
+from appalens.ingest.containers import stream_of
+from appalens.ingest.content import ContentRules
+from appalens.ingest.readers import NotTelemetry
+from appalens.ingest.rows import MAX_LISTED_REJECTS, Rows, Tally
+from appalens.ingest.sources import Part, Source, parts_of, reading_key
+
+TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
+TASK_FILES = 200
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a part of a large file came to when it was loaded without fault."""
+
+    formats: list[str]
+    lines: int
+    spans: int
+    logs: int
+    metric_points: int
+
+
+@dataclass
+class Decoded:
+    """What a file, or one part of it, came to."""
+
+    source: Source
+    tally: Tally = field(default_factory=Tally)
+    lines: int = 0
+    tables: list[tuple[str, Path]] = field(default_factory=list)  # Arrow streams, each with its table's name
+    clean_parts: dict[str, Known] = field(default_factory=dict)  # by a hash of the part's bytes
+    already_loaded: int = 0  # records in parts that were recognised and so not decoded
+    refusal: NotTelemetry | None = None
+
+    def extend(self, part: Decoded) -> None:
+        tally, more = self.tally, part.tally
+        tally.formats |= more.formats
+        tally.read.update(more.read)
+        tally.rejected += more.rejected
+        moved = [replace(r, line=r.line and r.line + self.lines) for r in more.rejects]
+        tally.rejects = sorted(tally.rejects + moved, key=lambda r: r.line or r.offset or 0)[
+            :MAX_LISTED_REJECTS
+        ]
+        tally.warnings = list(dict.fromkeys(tally.warnings + more.warnings))
+        tally.skipped = None if tally.formats else tally.skipped or more.skipped
+        self.lines += part.lines
+        self.tables += part.tables
+        self.clean_parts |= part.clean_parts
+        self.already_loaded += part.already_loaded
+        self.refusal = self.refusal or part.refusal
+
+
+@dataclass(frozen=True)
+class Job:
+    rules: ContentRules
+    scratch: Path
+    known: Mapping[str, Known]
+
+
+def decode(
+    sources: Sequence[Source], job: Job, executor: Executor, advance: Callable[[int], None]
+) -> list[Decoded]:
+    """One result per source. `advance` is told of the bytes that are done."""
+    tasks: list[list[Part]] = []
+    size = TASK_BYTES
+    for part in (part for source in sources for part in parts_of(source)):
+        if size + part.end - part.start > TASK_BYTES or len(tasks[-1] if tasks else ()) in (0, TASK_FILES):
+            tasks.append([])
+            size = 0
+        tasks[-1].append(part)
+        size += part.end - part.start
+    futures = {executor.submit(decode_parts, task, job): task for task in tasks}
+    try:
+        for future in as_completed(futures):
+            future.result()
+            advance(sum(part.end - part.start for part in futures[future]))
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        raise
+    files = {source: Decoded(source) for source in sources}
+    for future in futures:
+        for result in future.result():
+            files[result.source].extend(result)
+    return list(files.values())
+
+
+def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
+    """What a worker runs. It may be run twice for one part, so its files have names of their own."""
+    if not job.scratch.is_dir():
+        raise InputError(f"a worker cannot see {job.scratch}; give --scratch a folder that all workers share")
+    return [_decode_part(part, job) for part in parts]
+
+
+def _decode_part(part: Part, job: Job) -> Decoded:
+    result, digest = Decoded(part.source), None
+    try:
+        with part.source.path.open("rb") as file:
+            if not part.whole:
+                digest = _digest(file, part, job)
+                if known := job.known.get(digest):
+                    read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
+                    tally = Tally(set(known.formats), read)
+                    return Decoded(part.source, tally, known.lines, already_loaded=read.total())
+            _read(_reader(file, part), part, job, result)
+    except NotTelemetry as refusal:
+        return Decoded(part.source, refusal=refusal)
+    except OSError as error:
+        raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
+    tally = result.tally
+    tally.rejects = [
+        replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
+    ]
+    if digest and not (tally.rejected or tally.warnings or tally.read["documents"]):
+        counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
+        result.clean_parts[digest] = Known(sorted(tally.formats), result.lines, *counts)
+    return result
+
+
+def _reader(file: io.BufferedReader, part: Part) -> Callable[[int], bytes]:
+    """Reads the part and no further, even if the file has grown since."""
+    file.seek(part.start)
+    return lambda size: file.read(min(size, part.end - file.tell()))
+
+
+def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
+    hashed, read = xxhash.xxh3_128(reading_key(job.rules).encode()), _reader(file, part)
+    while block := read(limits.MIB):
+        hashed.update(block)
+    return hashed.hexdigest()
+
+
+def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -> None:
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with ExitStack() as stack:
+        writers: dict[str, pa.ipc.RecordBatchStreamWriter] = {}
+
+        def emit(name: str, table: pa.Table) -> None:
+            if name not in writers:
+                path = job.scratch / f"{uuid.uuid4().hex}.arrows"
+                file = stack.enter_context(pa.OSFile(str(path), "wb"))
+                writers[name] = stack.enter_context(pa.ipc.new_stream(file, table.schema, options=options))
+                result.tables.append((name, path))
+            writers[name].write_table(table)
+
+        out = Rows(part.source.path, job.rules, emit)
+        result.tally = out.tally
+        result.lines = formats.read(stream_of(read), part.end - part.start, out)

@@ -1,0 +1,76 @@
+"""Just enough of protobuf's wire format to tell which signal a message holds.
+
+The three signals share their outer layout, and one often parses without error as another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
+_OLD_SCOPE_GROUP = 1000
+
+_LOG_FIELDS = {(1, FIXED64), (11, FIXED64), (2, VARINT), (8, FIXED32)}
+_SPAN_FIELDS = {(7, FIXED64), (8, FIXED64), (6, VARINT), (16, FIXED32), (15, BYTES)}
+_METRIC_DATA = {5, 7, 9, 10, 11}
+
+
+def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
+    """The number at `at`, and the position after it."""
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = data[at]
+        value, at = value | (byte & 0x7F) << shift, at + 1
+        if byte < 0x80:
+            return value, at
+    raise ValueError("not protobuf")
+
+
+def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
+    """The number, wire type and bytes of each field of a message."""
+    at = 0
+    while at < len(data):
+        try:
+            tag, at = varint(data, at)
+            kind = tag & 7
+            if kind == BYTES:
+                size, at = varint(data, at)
+            else:
+                size = varint(data, at)[1] - at if kind == VARINT else {FIXED64: 8, FIXED32: 4}[kind]
+        except LookupError:
+            raise ValueError("not protobuf") from None
+        if at + size > len(data):
+            raise ValueError("a protobuf field runs past the end of its message")
+        yield tag >> 3, kind, data[at : at + size]
+        at += size
+
+
+def signal_of(message: bytes) -> str | None:
+    """spans, logs or metrics, by the first record that settles it; None if there is no record."""
+    undecided = False
+    for group in _inside(memoryview(message), 1):
+        for scope in _inside(group, 2):
+            for record in _inside(scope, 2):
+                if signal := _signal_of_record(record):
+                    return signal
+                undecided = True
+    if undecided:
+        raise ValueError("cannot tell whether the protobuf holds spans, logs or metrics")
+    return None
+
+
+def _inside(message: memoryview, wanted: int) -> Iterator[memoryview]:
+    for number, kind, data in fields(message):
+        if number == _OLD_SCOPE_GROUP:
+            raise ValueError("protobuf from before OTLP 0.19; export it again, or as JSON")
+        if number == wanted and kind == BYTES:
+            yield data
+
+
+def _signal_of_record(record: memoryview) -> str | None:
+    sizes = {(number, kind): len(data) for number, kind, data in fields(record)}
+    if _LOG_FIELDS & sizes.keys() or (sizes and (1, BYTES) not in sizes and not _SPAN_FIELDS & sizes.keys()):
+        return "logs"
+    if _SPAN_FIELDS & sizes.keys() or (sizes.get((1, BYTES)), sizes.get((2, BYTES))) == (16, 8):
+        return "spans"
+    return "metrics" if any(number in _METRIC_DATA for number, _ in sizes) else None

@@ -1,0 +1,157 @@
+"""One import from start to end: find the files, decode those that changed, judge them, load them."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from appalens.errors import InputError, UsageError
+from appalens.ingest import sources
+from appalens.ingest.content import ContentRules
+from appalens.ingest.decoding import Decoded, Job, decode
+from appalens.ingest.executors import executor_for
+from appalens.ingest.readers import NotTelemetry
+from appalens.ingest.rows import Reject, Tally
+from appalens.store import loading
+from appalens.store.file import Store
+from appalens.table import Table
+
+Progress = Callable[[int, int], None]
+
+NOTES_SHOWN = 10
+_SUMMARY = pl.Schema(
+    {"file": pl.String, "format": pl.String, "status": pl.String}
+    | dict.fromkeys((*loading.COUNTED, "new", "repeated", "rejected"), pl.Int64)
+    | {"note": pl.String}
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    rules: ContentRules
+    strict: bool = False
+    workers: int | None = None
+    scheduler: str | None = None
+    scratch: Path | None = None
+    progress: Progress | None = None
+
+
+def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
+    """One row per file. The store is written only at the end, and not at all if anything raises."""
+    if not paths:
+        raise UsageError("nothing to ingest; give files, folders or - for standard input")
+    before, known = {}, {}
+    if store.path.exists():
+        with store.read() as db:
+            before, known = loading.loaded_sources(db), loading.loaded_parts(db)
+
+    parent = options.scratch or (store.path.absolute().parent if options.scheduler else None)
+    with tempfile.TemporaryDirectory(prefix=".appalens-", dir=parent and parent.absolute()) as scratch:
+        stdin = sys.stdin.buffer if sources.STDIN in paths else None
+        found = sources.find(paths, options.rules, stdin, Path(scratch))
+        found = [s for s in found if s.named or s.path != store.path.absolute()]
+        # Under --strict a file with rejections is read again, to be refused.
+        unchanged = {s: before[s.signature] for s in found if s.signature in before}
+        unchanged = {s: row for s, row in unchanged.items() if not (options.strict and row["rejected"])}
+        files = _decode(
+            [s for s in found if s not in unchanged], Job(options.rules, Path(scratch), known), options
+        )
+        _judge(files, list(unchanged.values()), paths, options.strict)
+        kept = [file for file in files if not file.tally.skipped]
+        repeats: dict[sources.Source, int] = {}
+        if kept:
+            with store.write() as db:
+                repeats = dict(zip((file.source for file in kept), loading.load(db, kept), strict=True))
+
+    rows = {s: _row(s, row, None) for s, row in unchanged.items()}
+    rows |= {f.source: _row(f.source, loading.describe(f), repeats.get(f.source, 0)) for f in files}
+    frame = pl.DataFrame([rows[source] for source in found], _SUMMARY)
+    return Table.of(frame, *_notes(files, unchanged))
+
+
+def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Decoded]:
+    total, done = sum(source.size for source in found), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if options.progress:
+            options.progress(done, total)
+
+    advance(0)
+    # Compressed telemetry is about a tenth of its size, and only separate files can be shared out.
+    work = sum(s.size * (10 if s.path.suffix in (".gz", ".zst") and len(found) > 1 else 1) for s in found)
+    with executor_for(work, options.workers, options.scheduler) as executor:
+        return decode(found, job, executor, advance)
+
+
+def _judge(files: list[Decoded], unchanged: list[dict[str, Any]], paths: Sequence[str], strict: bool) -> None:
+    """Raise unless the import may go ahead. Refusals that do not stop it become skips."""
+    for file in files:
+        if file.refusal:
+            if file.source.named:
+                raise InputError(f"cannot load {file.source.name}: {file.refusal}; nothing was loaded")
+            file.tally = Tally(skipped=str(file.refusal))
+        if strict and file.tally.rejects:
+            raise InputError(
+                f"{_place(file, file.tally.rejects[0])}; nothing was loaded, because of --strict"
+            )
+    rows = unchanged + [loading.describe(file) for file in files]
+    if not any(row[name] for row in rows for name in loading.COUNTED):
+        reasons = [_place(f, f.tally.rejects[0]) for f in files if f.tally.rejects]
+        reasons += [f"{f.source.name}: {f.tally.skipped or 'it holds no records'}" for f in files]
+        why = reasons[0] if reasons else "there is no file with records"
+        raise InputError(f"no telemetry found in {', '.join(paths[:3])} ({why})")
+
+
+def _place(file: Decoded, reject: Reject) -> str:
+    place = (
+        f", line {reject.line}"
+        if reject.line
+        else ""
+        if reject.offset is None
+        else f", offset {reject.offset}"
+    )
+    return f"{file.source.name}{place}: {reject.reason}"
+
+
+def _row(source: sources.Source, facts: dict[str, Any], repeated: int | None) -> dict[str, Any]:
+    """`repeated` is None for a file that was not read, being unchanged."""
+    read = sum(facts[name] for name in loading.COUNTED)
+    status = "skipped" if facts["skipped"] else "unchanged" if repeated is None else "loaded"
+    repeated = read if repeated is None else repeated
+    note = facts["skipped"] or "; ".join(facts["warnings"]) or None
+    return facts | {
+        "file": source.name,
+        "status": status,
+        "new": read - repeated,
+        "repeated": repeated,
+        "note": note,
+    }
+
+
+def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]) -> list[str]:
+    rejected = [
+        f"rejected {_place(file, reject)}" for file in files for reject in file.tally.rejects[:NOTES_SHOWN]
+    ]
+    rejected = rejected[:NOTES_SHOWN]
+    total = sum(file.tally.rejected for file in files) + sum(row["rejected"] for row in unchanged.values())
+    if total > len(rejected):
+        rejected.append(
+            f"{total:,} records of these files were rejected in all; `appalens status` lists them"
+        )
+    warnings = [f"{file.source.name}: {text}" for file in files for text in file.tally.warnings]
+    # A file that a reader knew and declined is worth a line; the many companions of telemetry are not.
+    skipped = [file for file in files if file.tally.skipped]
+    shown = [f for f in skipped if f.source.named or type(f.refusal) is NotTelemetry]
+    shown = (skipped if len(skipped) <= 3 else shown)[:NOTES_SHOWN]
+    skips = [f"skipped {file.source.name}: {file.tally.skipped}" for file in shown]
+    if len(skipped) > len(shown):
+        skips.append(f"skipped {len(skipped):,} files in all; --format json gives the reason for each")
+    return rejected + warnings + skips

@@ -1,0 +1,90 @@
+"""Puts decoded files into the store, all in one transaction, and keeps one copy of each record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from appalens.ingest.decoding import Decoded, Known
+from appalens.ingest.tables import SCHEMAS
+from appalens.store import model
+from appalens.store.database import Database
+
+COUNTED = ("spans", "logs", "metric_points", "documents")
+
+
+def loaded_sources(db: Database) -> dict[str, dict[str, Any]]:
+    """The newest reading of each file, by its signature."""
+    cursor = db.execute("store/sources")
+    names = [column[0] for column in cursor.description]
+    return {row[0]: dict(zip(names[1:], row[1:], strict=True)) for row in cursor.fetchall()}
+
+
+def loaded_parts(db: Database) -> dict[str, Known]:
+    return {digest: Known(*facts) for digest, *facts in db.rows("store/parts")}
+
+
+def describe(file: Decoded) -> dict[str, Any]:
+    """A file's row in `raw_sources`, as far as its content decides it."""
+    tally = file.tally
+    return {
+        "format": "+".join(sorted(tally.formats)) or None,
+        **{name: tally.read[name] for name in COUNTED},
+        "rejected": tally.rejected,
+        "warnings": tally.warnings,
+        "skipped": tally.skipped,
+    }
+
+
+def load(db: Database, files: Sequence[Decoded]) -> list[int]:
+    """Add the files and rebuild the model. Gives, for each file, how many of its records were repeats."""
+    with db.transaction():
+        ((first,),) = db.rows("store/next_source")
+        numbered = list(enumerate(files, first))
+        _add_sources(db, numbered)
+        added = [name for name in SCHEMAS if any(name == table for f in files for table, _ in f.tables)]
+        for name in added:
+            schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
+            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(name, numbered))):
+                db.execute(f"store/add_{name}")
+        repeats = dict(db.rows("store/drop_copies", first_source=first)) if added else {}
+        if added:
+            model.build(db)
+    return [repeats.get(number, 0) + file.already_loaded for number, file in numbered]
+
+
+def _add_sources(db: Database, numbered: list[tuple[int, Decoded]]) -> None:
+    now = datetime.now(UTC).replace(tzinfo=None)
+    tables = {
+        "sources": [
+            describe(file)
+            | {"source_id": number, "path": file.source.name, "signature": file.source.signature}
+            | {"bytes": file.source.size, "loaded_at": now}
+            for number, file in numbered
+        ],
+        "rejects": [asdict(r) | {"source_id": number} for number, f in numbered for r in f.tally.rejects],
+        "parts": [
+            asdict(known) | {"digest": key} for _, f in numbered for key, known in f.clean_parts.items()
+        ],
+    }
+    for name, rows in tables.items():
+        if rows:
+            with db.using(incoming=pa.Table.from_pylist(rows)):
+                db.execute(f"store/add_{name}")
+
+
+def _batches(name: str, numbered: list[tuple[int, Decoded]]) -> Iterator[pa.RecordBatch]:
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    for number, file in numbered:
+        for table, path in file.tables:
+            if table == name:
+                with pa.OSFile(str(path)) as stream:
+                    for batch in pa.ipc.open_stream(stream, options=options):
+                        yield batch.append_column(
+                            "source_id", pa.array(np.full(len(batch), number, np.int32))
+                        )

@@ -1,0 +1,2 @@
+-- Append the Arrow table `incoming`.
+INSERT INTO raw_rejects BY NAME FROM incoming;

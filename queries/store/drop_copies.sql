@@ -1,0 +1,60 @@
+-- Keep one copy of each record, and count the repeats of each source from $first_source on.
+--
+-- The copy of the highest fidelity is kept; then the fuller one; then the one whose content hashes lower.
+-- So the choice does not depend on which came first. Appending everything and deleting once is far
+-- cheaper than an index or a check per batch. The copies are first narrowed down by their span id alone,
+-- so that whole rows are read for few of them.
+
+CREATE OR REPLACE TEMP TABLE _copies AS
+WITH shared_by_spans AS (
+    SELECT DISTINCT span FROM (SELECT span FROM raw_spans GROUP BY span HAVING count(*) > 1)
+),
+shared_by_logs AS (
+    SELECT DISTINCT span FROM (SELECT span FROM raw_logs GROUP BY span, hash(identity) HAVING count(*) > 1)
+),
+spans AS (
+    FROM (SELECT rowid AS row_id, * FROM raw_spans) SEMI JOIN shared_by_spans USING (span)
+    UNION ALL SELECT rowid, * FROM raw_spans WHERE span IS NULL
+),
+logs AS (
+    FROM (SELECT rowid AS row_id, * FROM raw_logs) SEMI JOIN shared_by_logs USING (span)
+    UNION ALL SELECT rowid, * FROM raw_logs WHERE span IS NULL
+),
+candidates AS (
+    SELECT 'spans' AS kind, row_id, trace, span, identity, fidelity, source_id,
+           cardinality(other) + len(events) + (outcome IS NOT NULL)::INTEGER AS fullness,
+           hash(*COLUMNS(* EXCLUDE (row_id, source_id))) AS content
+    FROM spans
+    UNION ALL
+    SELECT 'logs', row_id, trace, span, identity, fidelity, source_id,
+           cardinality(other) + list_count([event, root, tool, outcome, offer_ids, duration_seconds, hook_event]),
+           hash(*COLUMNS(* EXCLUDE (row_id, source_id)))
+    FROM logs
+    UNION ALL
+    SELECT 'metric_points', rowid, NULL, NULL, identity, fidelity, source_id,
+           len(bucket_counts), hash(*COLUMNS(* EXCLUDE (source_id)))
+    FROM raw_metric_points
+    UNION ALL
+    SELECT 'documents', rowid, NULL, NULL, identity, fidelity, source_id, length(data), hash(data, position)
+    FROM raw_documents
+    UNION ALL
+    SELECT 'content', rowid, NULL, NULL, identity, fidelity, source_id, length(text), hash(text)
+    FROM raw_content
+)
+SELECT kind, row_id, source_id,
+       row_number() OVER (copies ORDER BY fidelity DESC, fullness DESC, content, source_id, row_id) > 1 AS dropped,
+       row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
+FROM candidates
+WINDOW copies AS (PARTITION BY kind, trace, span, identity)
+QUALIFY dropped OR repeated;
+
+DELETE FROM raw_spans WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'spans');
+DELETE FROM raw_logs WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'logs');
+DELETE FROM raw_metric_points WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'metric_points');
+DELETE FROM raw_documents WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'documents');
+DELETE FROM raw_content WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'content');
+
+SELECT source_id, count(*) AS repeats
+FROM _copies
+WHERE repeated AND kind <> 'content' AND source_id >= $first_source
+GROUP BY source_id;

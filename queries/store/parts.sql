@@ -1,0 +1,1 @@
+SELECT digest, formats, lines, spans, logs, metric_points FROM raw_parts;
