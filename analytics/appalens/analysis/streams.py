@@ -93,10 +93,14 @@ def quantiles(streams: Sequence[Stream]) -> tuple[dict[str, BucketQuantile], lis
     if not observed:
         return unknown, ["A histogram with no observations in the period has no quantiles."]
     if sum(bucket["n"] for bucket in buckets) != observed:
-        return unknown, ["A histogram whose buckets are missing or do not add up to its count has no quantiles."]
+        return unknown, [
+            "A histogram whose buckets are missing or do not add up to its count has no quantiles."
+        ]
     layouts = {tuple(bucket["bounds"] or ()) for bucket in buckets}
     if len(layouts) > 1:
-        return unknown, ["Histograms with different bucket bounds cannot be merged, so they have no quantiles."]
+        return unknown, [
+            "Histograms with different bucket bounds cannot be merged, so they have no quantiles."
+        ]
     counts: dict[tuple[int, int, int], float] = Counter()
     for bucket in buckets:
         counts[bucket["sign"], bucket["scale"], bucket["index"]] += bucket["n"]

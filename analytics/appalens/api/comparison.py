@@ -1,7 +1,53 @@
-"""Before and after."""
+"""Before and after, and the totals of metrics."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from appalens.analysis.scope import Filters
 from appalens.api.base import Base
+from appalens.api.result import Result
 
 
 class Comparison(Base):
-    pass
+    def compare(
+        self,
+        before: str | None = None,
+        after: str | None = None,
+        *,
+        margin: float | None = None,
+        latency_margin: float | None = None,
+        fail_on: str | Sequence[str] = (),
+        **filters: Unpack[Filters],
+    ) -> Result:
+        """Each metric before and after, with the 95% interval of its change and a verdict.
+
+        A side is a policy id, its prefix, a registered name or "START..END"; by default the sides are
+        the two newest policies. The verdict is "same" when the interval lies within `margin` for a
+        rate (default 0.02) or `latency_margin` times before for a p95 (default 0.1). For the metrics in
+        `fail_on`, the column `gate` is "passed", "failed", "inconclusive" or "not_computable".
+        """
+        from appalens.analysis.comparison import compare
+
+        margins = {"margin": margin, "latency_margin": latency_margin}
+        given = {name: value for name, value in margins.items() if value is not None}
+        gates = [fail_on] if isinstance(fail_on, str) else fail_on
+        with self._scoped(filters) as (db, scope):
+            return Result.answering(
+                "compare", compare(db, scope, before, after, fail_on=gates, **given).table
+            )
+
+    def metrics(
+        self, name: str | None = None, *, by: str | None = None, **filters: Unpack[Filters]
+    ) -> Result:
+        """The totals of every instrument, or of the one named, across restarts and processes.
+
+        There is a row for each set of attributes. `by` is "name" to merge those, or "day" or "service"
+        to split them further.
+        """
+        from appalens.analysis.metrics import metrics
+
+        # Metrics belong to no producer, so a store with several needs no choice between them.
+        with self._scoped({"producer": "appa", **filters}) as (db, scope):
+            return Result.answering("metrics", metrics(db, scope, name, by=by))

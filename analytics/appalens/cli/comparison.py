@@ -1,1 +1,82 @@
-"""Before and after."""
+"""Before and after, and the totals of metrics."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from appalens.cli.common import FILTERS, Call, app, command, say
+from appalens.errors import UsageError
+
+
+@command(app, filters=list(FILTERS))
+def compare(
+    call: Call,
+    before: Annotated[
+        str | None,
+        typer.Option(metavar="SIDE", help="A policy id, its prefix, a registered name, or START..END."),
+    ] = None,
+    after: Annotated[str | None, typer.Option(metavar="SIDE", help="The same, for the other side.")] = None,
+    fail_on: Annotated[
+        list[str] | None, typer.Option(metavar="METRIC", help="Exit 1 if this metric got worse. Repeatable.")
+    ] = None,
+    margin: Annotated[
+        float | None, typer.Option(metavar="X", help="A rate is the same within ±X. Default: 0.02.")
+    ] = None,
+    latency_margin: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="A p95 is the same within ±X times before. Default: 0.1."),
+    ] = None,
+) -> None:
+    """Show whether a change helped: each metric before and after, with a verdict.
+
+    By default the sides are the two newest policies or, where there are no policy ids, the two halves
+    of the recorded time. END is exclusive, and either end of a period can be left open.
+
+    Worse means down for remedy_success_rate and remedy_executed_share, and up for all other metrics.
+    --fail-on warns and exits 0 on an inconclusive verdict, and exits 2 if the metric cannot be computed.
+
+    Example: appalens compare --before before --after after --fail-on stuck_rate
+    """
+    rows = call.lens.compare(
+        before, after, margin=margin, latency_margin=latency_margin, fail_on=fail_on or (), **call.filters
+    )
+    if call.format == "table":
+        from appalens.report.comparison import write_comparison
+
+        write_comparison(rows, sys.stdout)
+        for note in rows.notes:
+            say(f"note: {note}")
+    else:
+        call.show(rows)
+    gates = rows.drop_nulls("gate").rows_by_key("gate", named=True)
+    for row in gates.get("inconclusive", []):
+        say(f"warning: {row['metric']} is inconclusive: {row['reason'] or 'its interval holds 0'}")
+    for row in gates.get("failed", []):
+        say(f"failed: {row['metric']} is {row['verdict']}")
+    for row in gates.get("not_computable", []):
+        raise UsageError(f"{row['metric']} cannot be computed ({row['reason']}); fail on another metric")
+    if "failed" in gates:
+        raise typer.Exit(1)
+
+
+@command(app, filters=["since", "until", "service", "env"])
+def metrics(
+    call: Call,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this instrument.")] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="KEY", help="name merges all attributes; day or service splits rows."),
+    ] = None,
+) -> None:
+    """Show the totals of any instrument, across restarts and processes.
+
+    total is a counter's rise, or a histogram's number of observations, since each process started.
+    total_in_files leaves out what a process had counted by its first export in the files. Gauges have
+    last instead. Quantiles are estimates, in the instrument's unit.
+
+    Example: appalens metrics appa.policy.decisions
+    """
+    rows = call.lens.metrics(name, by=by, **call.filters)
+    brief = rows.columns[: rows.columns.index("sum")] + ["mean", "p50", "p95", "p99"]  # noqa: RUF005
+    call.show(rows, [column for column in brief if rows.is_empty() or rows[column].count()])

@@ -34,10 +34,10 @@ class Rates(NamedTuple):
     variance: Floats
     conversations: Floats
     near_edge: NDArray[np.bool_]
+    deviations: Floats  # one per row; their squares add up to the group's variance
 
     def estimate(self, group: int = 0) -> Estimate:
-        figures = (self.value[group], self.low[group], self.high[group])
-        return Estimate(*(None if np.isnan(figure) else float(figure) for figure in figures))
+        return Estimate(*map(known, (self.value[group], self.low[group], self.high[group])))
 
 
 def rate(events: ArrayLike, trials: ArrayLike) -> Estimate:
@@ -45,6 +45,7 @@ def rate(events: ArrayLike, trials: ArrayLike) -> Estimate:
     return rates(np.zeros(np.size(trials), np.intp), events, trials, groups=1).estimate()
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int = 0) -> Rates:
     """The rate of each group, where `group[i]` is the number, from 0, of the group that row i is in.
 
@@ -52,28 +53,48 @@ def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int
     Graubard's near 0 or 1.
     """
     index, hits, size = np.asarray(group, np.intp), np.asarray(events, float), np.asarray(trials, float)
+    all_hits, all_trials = np.bincount(index, hits, groups), np.bincount(index, size, groups)
+    value = np.where(all_trials > 0, all_hits / all_trials, np.nan)
+    left_out = (all_hits[index] - hits) / (all_trials[index] - size)
+    return jackknife(
+        index, value, np.where((size > 0) | (hits != 0), left_out - value[index], 0), size, hits != 0
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def jackknife(
+    group: NDArray[np.intp], value: Floats, shift: Floats, trials: Floats, moves: NDArray[np.bool_]
+) -> Rates:
+    """Intervals for rates that move by `shift[i]` when conversation i is left out.
+
+    `moves` marks the conversations that have a part in a rate although they have no trials.
+    """
 
     def total(values: ArrayLike) -> Floats:
-        return np.bincount(index, values, minlength=groups).astype(float)
+        return np.bincount(group, values, len(value)).astype(float)
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        all_hits, all_trials, conversations = total(hits), total(size), total(size > 0)
-        value = all_hits / all_trials
-        shift = (all_hits[index] - hits) / (all_trials[index] - size) - value[index]
-        spread = total((size > 0) * (shift - (total(shift) / conversations)[index]) ** 2)
-        variance = np.where(conversations > 1, spread * (conversations - 1) / conversations, np.nan)
-        t = t_critical(conversations - 1)
+    member = (trials > 0) | moves
+    members, conversations, size = total(member), total(trials > 0), total(trials)
+    deviations = member * (shift - (total(shift) / members)[group]) * np.sqrt(1 - 1 / members)[group]
+    variance = np.where(conversations > 1, total(deviations**2), np.nan)
+    t = t_critical(conversations - 1)
 
-        # A rate of 0 or 1 shows nothing of how events cluster, so take each conversation as one trial.
-        extreme = ((value == 0) | (value == 1)) & (conversations > 1)
-        measured = np.minimum(all_trials, value * (1 - value) / variance)
-        effective = np.where(extreme, all_trials**2 / total(size**2), measured)
-        near_edge = (effective * np.minimum(value, 1 - value) < FEW_EVENTS) | (variance < 1e-24)
-        discount = np.where(extreme, 1, (t_critical(all_trials - 1) / t) ** 2)
-        low, high = _clopper_pearson(value, effective * discount)
+    # A rate of 0 or 1 shows nothing of how events cluster, so take each conversation as one trial.
+    extreme = ((value == 0) | (value == 1)) & (conversations > 1)
+    effective = np.where(
+        extreme, size**2 / total(trials**2), np.minimum(size, value * (1 - value) / variance)
+    )
+    near_edge = (effective * np.minimum(value, 1 - value) < FEW_EVENTS) | (variance < 1e-24)
+    discount = np.where(extreme, 1, (t_critical(np.maximum(size, conversations) - 1) / t) ** 2)
+    low, high = _clopper_pearson(value, effective * discount)
     low = np.where(near_edge, low, np.maximum(value - t * np.sqrt(variance), 0))
     high = np.where(near_edge, high, np.minimum(value + t * np.sqrt(variance), 1))
-    return Rates(value, low, high, variance, conversations, near_edge)
+    low, high = (np.where(value > 1, np.nan, bound) for bound in (low, high))
+    return Rates(value, low, high, variance, conversations, near_edge, deviations)
+
+
+def known(figure: float) -> float | None:
+    return float(figure) if np.isfinite(figure) else None
 
 
 def t_critical(freedom: ArrayLike) -> Floats:

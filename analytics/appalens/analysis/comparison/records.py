@@ -1,0 +1,84 @@
+"""The figures that come from OpenAPPA's other records, or from its metrics where there are no checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from appalens.analysis import appa_metrics
+from appalens.analysis.comparison.figures import REMEDY_OUTCOMES, Figure, measured
+from appalens.analysis.scope import Scope
+from appalens.analysis.stats.changes import Change, rate_change
+from appalens.store.database import Database
+from appalens.table import Table
+
+# Each rate's events and trials, as columns of queries/compare/records.sql, and what the trials are.
+_RATES = {
+    **{metric: (outcome, "attempts", "remedy attempts") for metric, outcome in REMEDY_OUTCOMES.items()},
+    "external_no_answer_rate": ("unanswered", "external_calls", "external calls"),
+    "store_failure_rate": ("store_failures", "checks", "checks"),
+    "hook_refusal_rate": ("refused_hooks", "hooks", "hooks"),
+}
+_METRICS_ONLY = "metrics name no conversations, and checks are not independent, so there is no interval"
+
+
+def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
+    rows = db.query("compare/records", before=before.value, after=after.value)
+    place = rows["side"].to_numpy(), rows["conversation"].to_numpy()
+
+    def by_conversation(column: str) -> np.ndarray:
+        sums = np.zeros((2, place[1].max(initial=0) + 1))
+        sums[place] = rows[column].to_numpy()
+        return sums
+
+    for metric, (events, trials, unit) in _RATES.items():
+        sizes = by_conversation(trials)
+        yield measured(metric, rate_change(by_conversation(events), sizes), sizes, unit)
+
+
+def metric_figures(db: Database, before: Scope, after: Scope) -> tuple[list[Figure], list[str]]:
+    """The figures that totals can give, and the caveats on those totals."""
+    (first, first_notes), (second, second_notes) = _from_metrics(db, before), _from_metrics(db, after)
+    figures = []
+    for metric in first:
+        change = Change(first[metric][0], second[metric][0])
+        reason = "the metrics of one side or both do not hold it" if change.change is None else _METRICS_ONLY
+        figures.append(Figure(metric, change, sizes=(first[metric][1], second[metric][1]), reason=reason))
+    return figures, first_notes + second_notes
+
+
+def _from_metrics(db: Database, scope: Scope) -> tuple[dict[str, tuple[float | None, int]], list[str]]:
+    """Each metric's value and its denominator."""
+    checks, latency = appa_metrics.check_totals(db, scope), appa_metrics.check_latency(db, scope)
+    remedies, externals, failures = (
+        appa_metrics.counter_totals(db, scope, name, by=[label])
+        for name, label in (
+            (appa_metrics.REMEDIES, "outcome"),
+            (appa_metrics.EXTERNALS, "outcome"),
+            (appa_metrics.FAILURES, "component"),
+        )
+    )
+
+    def share(events: float | None, trials: float) -> tuple[float | None, int]:
+        return events / trials if trials and events is not None else None, int(trials)
+
+    def part(counter: Table, label: str) -> float:
+        return counter.filter(pl.nth(0) == label)["total"].sum()
+
+    total, denied = checks["checks"].sum(), checks["denied"].sum()
+    values = {
+        "denial_rate": share(denied, checks["allowed"].sum() + denied),
+        "error_rate": share(next(iter(checks["errors"]), None), total),
+        **{
+            m: share(part(remedies, outcome), remedies["total"].sum())
+            for m, outcome in REMEDY_OUTCOMES.items()
+        },
+        "external_no_answer_rate": share(part(externals, "no_answer"), externals["total"].sum()),
+        "store_failure_rate": share(part(failures, "store") if failures.height else None, total),
+        "p95_s": (next(iter(latency["p95_s"]), None), int(latency["checks"].sum())),
+    }
+    return values, [
+        note for table in (checks, latency, remedies, externals, failures) for note in table.notes
+    ]

@@ -1,0 +1,117 @@
+"""Turns what a user gives for before and after into two scopes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from appalens.analysis.scope import Scope, policy_ids
+from appalens.analysis.times import parse_time
+from appalens.errors import UsageError
+from appalens.store.database import Database
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a comparison. `scope` is the caller's, narrowed to a policy or a period."""
+
+    label: str  # a registered name, a policy id, or START..END
+    scope: Scope
+    by_policy: bool
+
+
+def resolve_sides(
+    db: Database, scope: Scope, before: str | None = None, after: str | None = None
+) -> tuple[Side, Side]:
+    """Each side is a policy id, its prefix, a registered name, or START..END with either end left open.
+
+    A side that is not given is the neighbouring policy, or the rest of time. With neither given they
+    are the two newest policies or, where there are no ids, the two halves of the recorded time.
+    """
+    given = {"before": before, "after": after}
+    match [None if text is None else _side(db, scope, text, name) for name, text in given.items()]:
+        case [Side() as first, Side() as second]:
+            pass
+        case [Side() as first, None]:
+            second = _next(db, scope, first)
+        case [None, Side() as second]:
+            first = _previous(db, scope, second)
+        case _:
+            first, second = _default(db, scope)
+    if first.scope == second.scope or db.rows(
+        "compare/overlap", before=first.scope.value, after=second.scope.value
+    ):
+        raise UsageError(f"{first.label} and {second.label} overlap; give two sides that share no traffic")
+    return first, second
+
+
+def _side(db: Database, scope: Scope, text: str, name: str) -> Side:
+    if ".." in text:
+        start, end = (parse_time(part.strip() or None, name) for part in text.split("..", 1))
+        if start and end and start >= end:
+            raise UsageError(f"{name} is {text!r}, which is empty: END is exclusive and must follow START")
+        return _period(scope, start, end)
+    if scope.producer != "appa":
+        raise UsageError(f"{scope.producer} has no policy ids; give {name} as START..END")
+    ids = policy_ids(db, text)
+    names = {name for key, name in db.rows("scope/policies") if key in ids}
+    return _policy(scope, text if len(ids) > 1 else names.pop() or ids[0], ids)
+
+
+def _policy(scope: Scope, label: str, ids: tuple[str, ...]) -> Side:
+    allowed = tuple(key for key in ids if scope.policies is None or key in scope.policies)
+    return Side(label, replace(scope, policies=allowed), by_policy=True)
+
+
+def _period(scope: Scope, start: datetime | None, end: datetime | None) -> Side:
+    since = max(filter(None, (start, scope.since)), default=None)
+    until = min(filter(None, (end, scope.until)), default=None)
+    label = "..".join(time.isoformat().removesuffix("T00:00:00") if time else "" for time in (since, until))
+    return Side(label, replace(scope, since=since, until=until), by_policy=False)
+
+
+def _policies(db: Database, scope: Scope) -> list[Side]:
+    """The policies with checks in `scope`, oldest first. Ids registered under one name are one policy."""
+    rows = db.rows("compare/policies", scope=scope.value) if scope.producer == "appa" else []
+    return [_policy(scope, label, tuple(ids)) for label, ids in rows]
+
+
+def _shares_ids(one: Side, other: Side) -> bool:
+    return bool(set(one.scope.policies or ()) & set(other.scope.policies or ()))
+
+
+def _next(db: Database, scope: Scope, before: Side) -> Side:
+    if not before.by_policy:
+        if before.scope.until != scope.until:
+            return _period(scope, before.scope.until, None)
+    elif (policies := _policies(db, scope)) and not _shares_ids(policies[-1], before):
+        return policies[-1]
+    raise UsageError(f"nothing comes after {before.label}; give --after as well")
+
+
+def _previous(db: Database, scope: Scope, after: Side) -> Side:
+    if after.by_policy:
+        policies = _policies(db, scope)
+        if place := next((n for n, policy in enumerate(policies) if _shares_ids(policy, after)), 0):
+            return policies[place - 1]
+    elif after.scope.since != scope.since:
+        return _period(scope, None, after.scope.since)
+    raise UsageError(f"nothing comes before {after.label}; give --before as well")
+
+
+def _default(db: Database, scope: Scope) -> tuple[Side, Side]:
+    policies = _policies(db, scope)
+    if len(policies) == 1:
+        raise UsageError(
+            f"all checks are under one policy, {policies[0].label}; "
+            "to compare two periods give --before START..END --after START..END"
+        )
+    if policies:
+        return policies[-2], policies[-1]
+    [(first, last)] = db.rows("compare/period", scope=scope.value)
+    if first is None or first == last:
+        raise UsageError("there is no stretch of traffic to compare; `appalens status` shows what is loaded")
+    middle = last - (last - first) / 2
+    if last - first > timedelta(minutes=1):
+        middle = middle.replace(microsecond=0)
+    return _period(scope, None, middle), _period(scope, middle, None)

@@ -1,0 +1,111 @@
+"""The change of a figure between two sides: its 95% interval, its p-value and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtr
+
+from appalens.analysis.stats.rates import TAIL, Floats, Rates, known, rates, t_critical
+
+
+class Change(NamedTuple):
+    """`low` and `high` bound after - before. None for what the data cannot support."""
+
+    before: float | None = None
+    after: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+
+    @property
+    def change(self) -> float | None:
+        return None if self.before is None or self.after is None else self.after - self.before
+
+    def without_interval(self) -> Change:
+        return Change(self.before, self.after)
+
+    def covering(self, other: Change) -> Change:
+        """This change, with an interval that also holds that of another estimate of it."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return self
+        agree = (self.change or 0) * (other.change or 0) > 0
+        p = max(self.p or 0, other.p or 0) if agree else 1.0
+        return self._replace(low=min(self.low, other.low), high=max(self.high, other.high), p=p)
+
+    def verdict(self, margin: float) -> str:
+        if self.low is None or self.high is None:
+            return "inconclusive"
+        if self.low > 0 or self.high < 0:
+            return "up" if self.low > 0 else "down"
+        return "same" if -margin <= self.low and self.high <= margin else "inconclusive"
+
+
+def rate_change(events: Floats, trials: Floats) -> Change:
+    """`events` and `trials` have a row for each side and a column for each conversation of either."""
+    return rate_changes(np.zeros(trials.shape[1], np.intp), events, trials, groups=1)[0]
+
+
+def rate_changes(group: NDArray[np.intp], events: Floats, trials: Floats, *, groups: int) -> list[Change]:
+    """The same for many groups, with a column for each conversation in each group."""
+    before, after = (rates(group, events[side], trials[side], groups=groups) for side in (0, 1))
+    return differences(group, before, after, trials)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Floats) -> list[Change]:
+    """The jackknife of each difference, in which a conversation leaves both sides together.
+
+    Where a rate is near 0 or 1, the two sides' own intervals are combined instead.
+    """
+    groups, change = len(before.value), after.value - before.value
+    variance = np.bincount(group, (after.deviations - before.deviations) ** 2, groups)
+    # Welch's degrees of freedom: a small side must not borrow certainty from a large one.
+    freedom = np.fmin(
+        (before.variance + after.variance) ** 2
+        / sum(side.variance**2 / (side.conversations - 1) for side in (before, after)),
+        np.bincount(group, trials.any(axis=0), groups) - 1,
+    )
+    t = t_critical(freedom)
+    correlation = (before.variance + after.variance - variance) / np.sqrt(
+        4 * before.variance * after.variance
+    )
+    near_edge = before.near_edge | after.near_edge
+    correlation = np.where(np.minimum(before.variance, after.variance) > 1e-24, correlation, 0)
+    below, above = mover(before[:3], after[:3], np.clip(correlation, -1, 1))
+    below, above = (np.where(near_edge, reach, t * np.sqrt(variance)) for reach in (below, above))
+    unknown = np.where(np.isnan(before.low + after.low), np.nan, 0)
+    low, high = np.maximum(change - below, -1) + unknown, np.minimum(change + above, 1) + unknown
+    # The p-value at which the interval would just reach 0.
+    reached = np.where(change == 0, 0, np.abs(change) / np.where(change > 0, below, above))
+    p = 2 * stdtr(freedom, -t * reached) + unknown
+    return [Change(*map(known, row)) for row in zip(before.value, after.value, low, high, p, strict=True)]
+
+
+def mover(
+    before: Sequence[ArrayLike], after: Sequence[ArrayLike], correlation: ArrayLike = 0
+) -> tuple[Floats, Floats]:
+    """How far the interval of a difference reaches below and above it, from each (value, low, high)."""
+    (b, b_low, b_high), (a, a_low, a_high) = np.asarray(before, float), np.asarray(after, float)
+
+    def combined(x: Floats, y: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(x**2 + y**2 - 2 * np.asarray(correlation) * x * y, 0)))
+
+    return combined(a - a_low, b_high - b), combined(a_high - a, b - b_low)
+
+
+def benjamini_hochberg(p_values: Sequence[float | None]) -> list[float | None]:
+    """For each p-value, the least false discovery rate at which it is a discovery."""
+    tested = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
+    q_values: list[float | None] = [None] * len(p_values)
+    least = 1.0
+    for rank, (p, place) in reversed(list(enumerate(tested, 1))):
+        q_values[place] = least = min(least, p * len(tested) / rank)
+    return q_values
+
+
+def is_discovery(q_value: float | None) -> bool:
+    return q_value is not None and q_value < 2 * TAIL

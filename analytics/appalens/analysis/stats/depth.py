@@ -1,0 +1,74 @@
+"""Sets two sides level in depth. A new policy has only young conversations, which have had less time to
+slow down or to get stuck.
+
+Arguments have one entry per check. `side` is 0 before and 1 after; `depth` is 0 where it is unknown.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from appalens.analysis.stats.rates import Floats
+
+Integers = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+ENOUGH_CONVERSATIONS = 20
+
+
+def common_depths(side: Integers, depth: Integers) -> Flags | None:
+    """Which checks lie at a depth that enough conversations reach on each side; None if there is none."""
+    enough = _counts(side, depth).min(axis=0) >= ENOUGH_CONVERSATIONS
+    return np.asarray(enough[depth]) if enough.any() else None
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def level_weights(side: Integers, depth: Integers) -> Floats:
+    """Weights that give each exact depth, on both sides, the smaller of the two sides' counts.
+
+    On each side they add up to the number of unweighted checks that would be as precise.
+    """
+    counts = _counts(side, depth)
+    weights = np.nan_to_num(counts.min(axis=0) / counts)
+    scale = (counts * weights).sum(axis=1) / (counts * weights**2).sum(axis=1)
+    return np.asarray(np.nan_to_num(weights * scale[:, None])[side, depth])
+
+
+def stuck_steps(conversation: Integers, tool: Integers, obstructed: Flags, allowed: Flags) -> Floats:
+    """+1 at each check that makes its conversation stuck, and -1 at each that frees it again.
+
+    The checks are in order of conversation and depth. A conversation is stuck while the latest
+    obstructed or allowed check of any tool is an obstructed one.
+    """
+    rows = np.flatnonzero(obstructed | allowed)
+    pair = conversation[rows] * (tool.max(initial=0) + 1) + tool[rows]
+    order = np.argsort(pair, kind="stable")
+    opened = np.zeros(len(conversation))
+    opened[rows[order]] = _steps(pair[order], obstructed[rows[order]])
+
+    turns = np.flatnonzero(opened)
+    running = np.cumsum(opened[turns])
+    starts = np.searchsorted(conversation[turns], conversation[turns])
+    open_tools = running - (running - opened[turns])[starts]
+    steps = np.zeros(len(conversation))
+    steps[turns] = _steps(conversation[turns], open_tools > 0)
+    return steps
+
+
+def first_of(group: Integers) -> Flags:
+    """Marks the first entry of each run of equal numbers."""
+    return np.asarray(np.diff(group, prepend=-1) != 0)
+
+
+def _steps(group: Integers, state: Flags) -> Floats:
+    """The change of `state` since the entry before, where each run of `group` starts from false."""
+    return np.where(first_of(group), state, np.diff(state.astype(float), prepend=0))
+
+
+def _counts(side: Integers, depth: Integers) -> Floats:
+    counts = (
+        np.bincount(depth * 2 + side, minlength=2 * depth.max(initial=0) + 2).reshape(-1, 2).T.astype(float)
+    )
+    counts[:, 0] = 0
+    return counts

@@ -1,0 +1,51 @@
+"""Kitagawa's split of a rate's change into a part within tools and a part due to their mix."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from appalens.analysis.stats.changes import Change, differences
+from appalens.analysis.stats.rates import Floats, jackknife
+
+_NOTHING = 1e-9  # what rounding leaves of weighted trials that were all taken away
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def split_change(
+    conversation: NDArray[np.intp], tool: NDArray[np.intp], events: Floats, trials: Floats
+) -> tuple[Change, Change]:
+    """The change within tools, and that from their mix. They add up to the change over the common tools.
+
+    `events` and `trials` have a row for each side and a column for each pair of conversation and tool.
+    """
+    if not len(tool):
+        return Change(), Change()
+    tool_events, tool_trials = _sums(tool, events), _sums(tool, trials)
+    terms = _terms(tool_events, tool_trials)
+    whole = terms.sum(axis=1, keepdims=True)
+    # Leaving a conversation out alters only the terms of its own tools.
+    altered = _terms(tool_events[:, tool] - events, tool_trials[:, tool] - trials) - terms[:, tool]
+    values, left_out = _standardised(whole), _standardised(whole + _sums(conversation, altered))
+
+    sizes = _sums(conversation, trials * (terms[2] > 0)[tool])
+    group, moves = np.zeros(sizes.shape[1], np.intp), sizes.any(axis=0)
+    shifts = np.where(moves, left_out - values, 0)
+    sides = [jackknife(group, values[row], shifts[row], sizes[row % 2], moves) for row in range(4)]
+    return differences(group, sides[0], sides[1], sizes)[0], differences(group, sides[2], sides[3], sizes)[0]
+
+
+def _terms(events: Floats, trials: Floats) -> Floats:
+    """Per tool and side: events, trials, and the events that these trials give at the other side's rate."""
+    common = (trials > _NOTHING).all(axis=0)
+    return np.where(common, np.concatenate([events, trials, trials * (events / trials)[::-1]]), 0)
+
+
+def _standardised(sums: Floats) -> Floats:
+    """Before and after at the mean mix, then before and after at the mean rates."""
+    own, swapped = sums[:2] / sums[2:4], sums[4:] / sums[2:4]
+    return np.concatenate([own + swapped[::-1], own + swapped]) / 2
+
+
+def _sums(index: NDArray[np.intp], rows: Floats) -> Floats:
+    return np.array([np.bincount(index, row) for row in rows], float)

@@ -1,0 +1,21 @@
+-- The decisions on the sides $before (0) and $after (1), which are two scopes. Those of every tool are
+-- listed, as they show how deep conversations get; `chosen` marks the ones that a tool filter keeps.
+WITH decided AS NOT MATERIALIZED (
+    SELECT 'appa' AS producer, time, conversation, tool, outcome, duration_s, depth, policy_id, denial_kind,
+           stuck, service, env, error_type, has_span
+    FROM checks
+    UNION ALL BY NAME
+    SELECT * FROM decisions WHERE producer <> 'appa'
+)
+SELECT CASE WHEN _selected($before, time, service, env, policy_id, $before.tool) THEN 0
+            WHEN _selected($after, time, service, env, policy_id, $after.tool) THEN 1 END::TINYINT AS side,
+       $before.tool IS NULL OR tool IS NOT DISTINCT FROM $before.tool::VARCHAR AS chosen,
+       conversation, tool, depth, duration_s, stuck, has_span,
+       producer = 'appa' AS has_kinds,
+       outcome = 'allowed' AS allowed,
+       outcome = 'denied' AS denied,
+       outcome = 'error' AS error,
+       denial_kind = 'blocked' AS blocked,
+       denial_kind = 'blocked' OR error_type = 'undeclared_tool' AS obstructed
+FROM decided
+WHERE producer = $before.producer AND side IS NOT NULL;
