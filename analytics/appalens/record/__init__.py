@@ -1,0 +1,1 @@
+"""An OTLP/HTTP endpoint that saves what it is sent. It knows nothing of the store."""
