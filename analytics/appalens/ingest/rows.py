@@ -17,6 +17,7 @@ from msgspec.structs import asdict
 from appalens.ingest import identity
 from appalens.ingest.content import LEVELS, ContentRules, R
 from appalens.ingest.records import Attributes, Document, Fidelity, Log, Origin, Point, Span, id_of, text_of
+from appalens.ingest.snapshots import Snapshots
 from appalens.ingest.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
 
 BATCH_ROWS = 10_000
@@ -64,6 +65,7 @@ class Rows:
         self._last_origin: tuple[Origin, str, int] | None = None
         self._seen: Counter[str] = Counter()
         self._position = 0
+        self._snapshots = Snapshots(rules.redactor)
 
     def span(self, span: Span) -> None:
         span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
@@ -93,9 +95,11 @@ class Rows:
             log.origin = _canonical(log.origin)
             same, position = self.occurrence(identity.log_content(log)), self._position
             self._position += 1
-        log = self._set_apart("logs", log, same)
+        original, log = log.attributes, self._set_apart("logs", log, same)
         row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
         self._add("logs", row, same, log.origin)
+        if self.rules.redacts and (whole := self._snapshots.completed(original, row)):
+            self._rows["logs"] += whole
 
     def point(self, point: Point) -> None:
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
