@@ -1,7 +1,9 @@
--- This producer's rows of `decisions`. `outcome` is allowed, denied, error, or another word for no decision.
+-- This producer's rows of `decisions`: its permission requests. The runtime records no tool name, so the kind
+-- of the call stands in for it.
 CREATE OR REPLACE VIEW _acp_decisions AS
-SELECT NULL::VARCHAR AS producer, NULL::TIMESTAMP AS time, NULL::UBIGINT AS time_ns,
-       NULL::VARCHAR AS conversation, NULL::VARCHAR AS trajectory, NULL::VARCHAR AS tool,
-       NULL::VARCHAR AS outcome, NULL::DOUBLE AS duration_s, NULL::BIGINT AS depth,
-       NULL::VARCHAR AS service, NULL::VARCHAR AS env
-WHERE false;
+SELECT 'acp' AS producer, time, epoch_us(time)::UBIGINT * 1000 AS time_ns, session_id AS conversation,
+       session_id AS trajectory, tool_kind AS tool, outcome, wait_s AS duration_s,
+       CASE WHEN session_id IS NOT NULL THEN row_number() OVER (
+           PARTITION BY session_id ORDER BY time, turn_id, length(permission_id), permission_id
+       ) END AS depth, service, env
+FROM acp_permissions;

@@ -1,6 +1,12 @@
 -- This producer's events for `timeline`, other than its decisions. `position` orders equal times.
 CREATE OR REPLACE VIEW _acp_timeline AS
-SELECT NULL::VARCHAR AS conversation, NULL::TIMESTAMP AS time, NULL::BIGINT AS position,
-       NULL::VARCHAR AS trajectory, NULL::VARCHAR AS event, NULL::VARCHAR AS name, NULL::VARCHAR AS outcome,
-       NULL::DOUBLE AS duration_s, NULL::VARCHAR AS detail
-WHERE false;
+SELECT session_id AS conversation, time, -3::BIGINT AS position, session_id AS trajectory, 'session' AS event,
+       action AS name, outcome, duration_s, cause AS detail
+FROM acp_opens
+UNION ALL
+SELECT session_id, time, -2, session_id, 'turn', turn_id, outcome, duration_s,
+       nullif(concat_ws(', ', error_type, nullif(stop_reason, 'end_turn'), total_tokens || ' tokens'), '')
+FROM acp_turns
+UNION ALL
+SELECT session_id, time, -1, session_id, 'tool_call', kind, outcome, duration_s, operation_id
+FROM acp_tool_calls;

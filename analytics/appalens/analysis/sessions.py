@@ -1,0 +1,90 @@
+"""acp-runtime's sessions: turns, tool calls, permission requests, latency, tokens and cost."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from appalens.analysis.scope import Scope
+from appalens.errors import UsageError, check_choice
+from appalens.store.database import Database
+from appalens.table import Table
+
+SUMMARIES = ("session", "agent", "day", "total", "usage")
+VIEWS = (*SUMMARIES, "turn", "tool", "permission", "latency", "open")
+
+_TIMES = ("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
+# For each view by outcome: the item, what its count is called, and the columns before and after the counts.
+_OUTCOMES = {
+    "turn": ("turn", "turns", ("outcome", "error_type"), _TIMES),
+    "tool": ("tool_call", "tool_calls", ("kind", "outcome"), _TIMES),
+    "permission": ("permission", "requests", ("kind", "tool_kind", "outcome"), ("wait_p50_s", "wait_p95_s")),
+}
+
+
+def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
+    """One row per session, or the view that `by` names."""
+    by = "session" if by is None else by
+    check_choice("by", by, VIEWS)
+    if scope.policies or scope.tool or scope.producer != "acp":
+        raise UsageError("sessions are acp-runtime's; filter them by since, until, service or env")
+    opens = db.query("acp/opens", scope=scope.value)
+    if by == "open":
+        frame = opens
+    elif by == "latency":
+        frame = db.query("acp/latency", scope=scope.value)
+    elif by in _OUTCOMES:
+        item, counted, keys, times = _OUTCOMES[by]
+        frame = db.query("acp/outcomes", scope=scope.value, item=item)
+        frame = frame.select(*keys, pl.col("items").alias(counted), "sessions", *times)
+    else:
+        frame = _summary(db, scope, by)
+    notes = _gaps(db, scope, by) + (_failed_opens(opens) if by in SUMMARIES else [])
+    if opens.is_empty() and frame.is_empty():
+        notes.append(
+            "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."
+        )
+    return Table.of(frame, *notes)
+
+
+def _summary(db: Database, scope: Scope, by: str) -> pl.DataFrame:
+    frame = db.query("acp/summary", scope=scope.value, by="session" if by == "usage" else by)
+    if by in ("session", "usage"):
+        frame = frame.rename({"key": "session_id"}).drop("sessions")
+        usage = ("session_id", "agent_type", "turns", "turns_with_usage", "^.*_tokens$", "^cost_.*$")
+        return frame.select(usage) if by == "usage" else frame
+    frame = frame.drop("agent_type", "cost_reported_as", "last_outcome")
+    if by == "total":
+        return frame.drop("key")
+    key = pl.col("key").str.to_date().alias("day") if by == "day" else pl.col("key").alias("agent_type")
+    return frame.select(key, pl.exclude("key"))
+
+
+def _gaps(db: Database, scope: Scope, by: str) -> list[str]:
+    ((turns, no_usage, no_start, no_session, per_turn),) = db.rows("acp/gaps", scope=scope.value)
+    notes = []
+    if no_start:
+        notes.append(
+            f"The start of {no_start} of {turns} turns was not loaded, as with an .errors.jsonl file alone. "
+            "Their times are unknown, and the counts may lean towards failures and denials."
+        )
+    if no_session:
+        notes.append(f"Tool calls and requests whose turn was not loaded belong to no session: {no_session}.")
+    if by in SUMMARIES and no_usage:
+        notes.append(
+            f"Token counts leave out {no_usage} of {turns} turns, for which the files hold no usage."
+        )
+    if by in SUMMARIES and per_turn:
+        notes.append(f"Sessions whose cost is summed, as the agent reports no running total: {per_turn}.")
+    if by in ("latency", *_OUTCOMES):
+        notes.append(
+            "Times leave out what has no recorded start or end, and requests that were never answered."
+        )
+    return notes
+
+
+def _failed_opens(opens: pl.DataFrame) -> list[str]:
+    failed = opens.filter(outcome="failed").select("opens", "action", "agent_type", "cause").rows()
+    causes = [
+        f"{n} × {action} of {agent} ({cause or 'no cause given'})" for n, action, agent, cause in failed
+    ]
+    return [f"Failed to open a session: {'; '.join(causes)}."] if causes else []

@@ -1,0 +1,9 @@
+-- What the loaded files lack, for the notes under a result.
+SELECT count(*) FILTER (item = 'turn') AS turns,
+       count(*) FILTER (item = 'turn' AND total_tokens IS NULL) AS without_usage,
+       count(*) FILTER (item = 'turn' AND duration_s IS NULL AND outcome NOT IN ('coalesced', 'unfinished'))
+           AS without_start,
+       count(*) FILTER (session_id IS NULL) AS without_session,
+       count(DISTINCT session_id) FILTER (cost_reported_as = 'per_turn') AS cost_per_turn
+FROM _acp_activity
+WHERE _selected($scope, time, service, env, NULL, NULL);

@@ -1,0 +1,18 @@
+CREATE OR REPLACE VIEW acp_permissions AS
+SELECT r.session_id, r.turn_id, r.permission_id, operation_id, _timestamp(r.first_ns) AS time,
+       r.kind, c.kind AS tool_kind, r.outcome,
+       CASE WHEN r.outcome <> 'unanswered' THEN _seconds(r.asked_ns, r.closed_ns) END AS wait_s, r.service, r.env
+FROM _acp_requests AS r LEFT JOIN _acp_calls AS c USING (turn_key, operation_id);
+
+COMMENT ON VIEW acp_permissions IS 'One permission request in an acp-runtime session, however many logs and spans show it.';
+COMMENT ON COLUMN acp_permissions.session_id IS 'The session; NULL where turn_id is.';
+COMMENT ON COLUMN acp_permissions.turn_id IS 'Joins to acp_turns. NULL where only the request''s span was loaded, without its turn''s.';
+COMMENT ON COLUMN acp_permissions.permission_id IS 'perm-1, perm-2 and so on; unique only within a turn.';
+COMMENT ON COLUMN acp_permissions.operation_id IS 'With turn_id, joins to acp_tool_calls.';
+COMMENT ON COLUMN acp_permissions.time IS 'The request''s first record, UTC.';
+COMMENT ON COLUMN acp_permissions.kind IS 'filesystem (reads and writes alike), terminal, network or unknown.';
+COMMENT ON COLUMN acp_permissions.tool_kind IS 'Kind of the tool call that asked.';
+COMMENT ON COLUMN acp_permissions.outcome IS 'allowed, denied, or unanswered where the turn or the log ended first.';
+COMMENT ON COLUMN acp_permissions.wait_s IS 'Seconds from the request to its answer; NULL without either.';
+COMMENT ON COLUMN acp_permissions.service IS 'The host''s service.name; NULL in the command line''s files.';
+COMMENT ON COLUMN acp_permissions.env IS 'The host''s deployment environment.';

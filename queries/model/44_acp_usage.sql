@@ -1,0 +1,70 @@
+-- What the agent reported for each turn: from the turn's span or, without one, from protocol messages.
+--
+-- A message names no turn. The reader of the command line's files adds one from the order of their lines.
+-- For other formats it is worked out here from ids and times, never from the order of import.
+CREATE OR REPLACE TABLE _acp_usage AS
+WITH messages AS (
+    SELECT *, concat(trace, ':', context, ':', agent_type, ':', request_id) AS exchange
+    FROM _acp_records
+    WHERE name = 'acp.protocol.message'
+), running AS (
+    -- A session runs one turn at a time; one that was never seen to end gives way to the next.
+    SELECT turn_id, session_id, started_ns,
+           coalesce(ended_ns, lead(started_ns) OVER in_order - 1, 18446744073709551615)::UBIGINT AS ended_ns
+    FROM _acp_turn_times
+    WHERE started_ns IS NOT NULL
+    WINDOW in_order AS (PARTITION BY session_id ORDER BY started_ns, turn_id)
+    QUALIFY count(*) OVER (PARTITION BY session_id, started_ns) = 1  -- else time cannot tell the turns apart
+), prompts AS (
+    SELECT m.exchange, t.ended_ns, min(t.turn_id) AS turn_id, min(m.time_ns) AS time_ns
+    FROM messages AS m ASOF JOIN running AS t ON m.session_id = t.session_id AND m.time_ns >= t.started_ns
+    WHERE m.method = 'session/prompt'
+    GROUP BY ALL
+    HAVING count(DISTINCT t.turn_id) = 1
+), replies AS (
+    -- A reply has its prompt's request id, and ends the turn. Without a tracer, sessions that run side by side
+    -- share request ids, and two replies that fit one turn go to none.
+    SELECT m.* REPLACE (p.turn_id AS turn_id)
+    FROM messages AS m ASOF JOIN prompts AS p ON m.exchange = p.exchange AND m.time_ns <= p.ended_ns
+    WHERE m.turn_id IS NULL AND m.method IS NULL AND m.time_ns >= p.time_ns
+    QUALIFY count(DISTINCT (m.total_tokens, m.stop_reason)) OVER (PARTITION BY p.turn_id) = 1
+), updates AS (
+    -- An update in the very millisecond in which a turn starts is still about the turn before.
+    SELECT m.* REPLACE (t.turn_id AS turn_id)
+    FROM messages AS m ASOF JOIN running AS t ON m.session_id = t.session_id AND m.time_ns > t.started_ns
+    WHERE m.turn_id IS NULL AND m.method = 'session/update' AND m.time_ns <= t.ended_ns
+), reports AS (
+    FROM _acp_records WHERE name IN ('acp.turn', 'acp.protocol.message') AND turn_id IS NOT NULL
+    UNION ALL BY NAME FROM replies
+    UNION ALL BY NAME FROM updates
+)
+SELECT turn_id, min(stop_reason) AS stop_reason,
+       arg_max(COLUMNS('_tokens$|^cost$'), (r.time_ns, cost, context_used_tokens)) FILTER (is_span = has_span)
+FROM reports AS r JOIN _acp_turn_times USING (turn_id)
+GROUP BY turn_id;
+
+-- ACP defines cost as the session's running total, so a turn's own cost is the rise since the last report. A
+-- total that falls after the session was opened again has restarted. One that falls otherwise is no running
+-- total, and neither is that of acp-runtime's own simulator: those figures are taken as the turn's.
+CREATE OR REPLACE VIEW _acp_costs AS
+WITH opens AS (
+    SELECT session_id, time, min(agent_type) AS agent_type
+    FROM acp_opens
+    WHERE outcome = 'opened' AND NOT reused
+    GROUP BY ALL
+), steps AS (
+    SELECT turn_id, t.session_id, cost, coalesce(t.agent_type, o.agent_type) AS agent_type,
+           cost - lag(cost, 1, 0) OVER in_order AS rise,
+           o.time IS DISTINCT FROM lag(o.time) OVER in_order AS reopened
+    FROM _acp_usage JOIN _acp_turn_times AS t USING (turn_id)
+    ASOF LEFT JOIN opens AS o ON t.session_id = o.session_id AND _timestamp(t.time_ns) >= o.time
+    WHERE cost IS NOT NULL
+    WINDOW in_order AS (PARTITION BY t.session_id ORDER BY t.ended_ns, t.time_ns, cost, turn_id)
+), judged AS (
+    SELECT *, bool_or((rise < 0 AND NOT reopened) OR starts_with(coalesce(agent_type, ''), 'simulator-agent-acp'))
+                  OVER (PARTITION BY session_id) AS per_turn
+    FROM steps
+)
+SELECT turn_id, if(per_turn OR rise < 0, cost, rise) AS own_cost,
+       if(per_turn, 'per_turn', 'running_total') AS cost_reported_as
+FROM judged;

@@ -1,0 +1,71 @@
+-- Successful opens, turns, tool calls and permission requests as one stream, for figures that span them.
+CREATE OR REPLACE VIEW _acp_activity AS
+WITH items AS (
+    SELECT 'open' AS item, session_id, time, agent_type, service, env FROM acp_opens WHERE outcome = 'opened'
+    UNION ALL BY NAME SELECT 'turn' AS item, * FROM acp_turns
+    UNION ALL BY NAME SELECT 'tool_call' AS item, * FROM acp_tool_calls
+    UNION ALL BY NAME SELECT 'permission' AS item, * FROM acp_permissions
+)
+SELECT * REPLACE (min(agent_type) OVER (PARTITION BY session_id) AS agent_type) FROM items;
+
+-- The figures of some rows of `_acp_activity`, for each value of their added column `key`.
+CREATE OR REPLACE MACRO _acp_figures(activity) AS TABLE
+SELECT key, min(agent_type) AS agent_type, min(time) AS first_time, max(time) AS last_time,
+       count(DISTINCT session_id) AS sessions,
+       count(*) FILTER (item = 'turn') AS turns,
+       count(*) FILTER (item = 'turn' AND outcome = 'completed') AS turns_completed,
+       count(*) FILTER (item = 'turn' AND outcome = 'failed') AS turns_failed,
+       count(*) FILTER (error_type = 'PERMISSION_DENIED') AS turns_failed_by_denial,
+       count(*) FILTER (item = 'turn' AND outcome = 'cancelled') AS turns_cancelled,
+       count(*) FILTER (item = 'tool_call') AS tool_calls,
+       count(*) FILTER (item = 'tool_call' AND outcome = 'failed') AS tool_calls_failed,
+       count(*) FILTER (outcome = 'denied_by_mode') AS denied_by_mode,
+       count(*) FILTER (item = 'permission') AS permission_requests,
+       count(*) FILTER (outcome = 'allowed') AS allowed,
+       count(*) FILTER (item = 'permission' AND outcome = 'denied') AS denied,
+       count(*) FILTER (outcome = 'unanswered') AS unanswered,
+       quantile_cont(wait_s, 0.95) FILTER (item = 'permission') AS wait_p95_s,
+       quantile_cont(duration_s, 0.95) FILTER (item = 'turn') AS turn_p95_s,
+       quantile_cont(without_wait_s, 0.95) FILTER (item = 'turn') AS turn_without_wait_p95_s,
+       count(total_tokens) AS turns_with_usage,
+       sum(COLUMNS('^(input|output|thought|cached_read|cached_write|total)_tokens$'))::BIGINT,
+       sum(cost_usd::DECIMAL(18, 10))::DOUBLE AS cost_usd, min(cost_reported_as) AS cost_reported_as,
+       arg_max(outcome, (time, turn_id)) FILTER (item = 'turn' AND outcome NOT IN ('withdrawn', 'coalesced'))
+           AS last_outcome
+FROM query_table(activity)
+GROUP BY key;
+
+CREATE OR REPLACE VIEW acp_sessions AS
+WITH activity AS (SELECT session_id AS key, * FROM _acp_activity WHERE session_id IS NOT NULL)
+SELECT key AS session_id, * EXCLUDE (key, sessions) FROM _acp_figures(activity);
+
+COMMENT ON VIEW acp_sessions IS 'One acp-runtime session that opened or has a turn, over all its loads and resumes.';
+COMMENT ON COLUMN acp_sessions.session_id IS 'The id that the agent gave it; the conversation in decisions.';
+COMMENT ON COLUMN acp_sessions.agent_type IS 'The agent that the runtime hosted.';
+COMMENT ON COLUMN acp_sessions.first_time IS 'Its first open or turn, UTC.';
+COMMENT ON COLUMN acp_sessions.last_time IS 'Start of its last open, turn, tool call or request, UTC.';
+COMMENT ON COLUMN acp_sessions.turns IS 'Turns of any outcome, withdrawn, coalesced and unfinished ones too.';
+COMMENT ON COLUMN acp_sessions.turns_completed IS 'Turns that completed.';
+COMMENT ON COLUMN acp_sessions.turns_failed IS 'Turns that failed, for any reason.';
+COMMENT ON COLUMN acp_sessions.turns_failed_by_denial IS 'Those of turns_failed that the runtime failed because something was denied.';
+COMMENT ON COLUMN acp_sessions.turns_cancelled IS 'Turns that were cancelled.';
+COMMENT ON COLUMN acp_sessions.tool_calls IS 'Tool calls of any outcome.';
+COMMENT ON COLUMN acp_sessions.tool_calls_failed IS 'Tool calls that failed. A denial is no failure.';
+COMMENT ON COLUMN acp_sessions.denied_by_mode IS 'Tool calls that the runtime took to be denied by the agent''s mode, with no request.';
+COMMENT ON COLUMN acp_sessions.permission_requests IS 'allowed + denied + unanswered.';
+COMMENT ON COLUMN acp_sessions.allowed IS 'Requests that were allowed.';
+COMMENT ON COLUMN acp_sessions.denied IS 'Requests that were denied.';
+COMMENT ON COLUMN acp_sessions.unanswered IS 'Requests whose turn ended first.';
+COMMENT ON COLUMN acp_sessions.wait_p95_s IS '95th percentile of the seconds to an answer.';
+COMMENT ON COLUMN acp_sessions.turn_p95_s IS '95th percentile of the turns'' duration_s.';
+COMMENT ON COLUMN acp_sessions.turn_without_wait_p95_s IS 'The same without the waits for permission.';
+COMMENT ON COLUMN acp_sessions.turns_with_usage IS 'Turns that the token counts cover.';
+COMMENT ON COLUMN acp_sessions.input_tokens IS 'Sum over the turns. NULL, like the other token counts, where none reported any.';
+COMMENT ON COLUMN acp_sessions.output_tokens IS 'Tokens of replies.';
+COMMENT ON COLUMN acp_sessions.thought_tokens IS 'Tokens of reasoning.';
+COMMENT ON COLUMN acp_sessions.cached_read_tokens IS 'Tokens read from the cache.';
+COMMENT ON COLUMN acp_sessions.cached_write_tokens IS 'Tokens written to the cache.';
+COMMENT ON COLUMN acp_sessions.total_tokens IS 'Sum of the agent''s own totals.';
+COMMENT ON COLUMN acp_sessions.cost_usd IS 'Dollars: the last running total, which also covers turns whose log was overwritten. NULL where none was reported.';
+COMMENT ON COLUMN acp_sessions.cost_reported_as IS 'running_total, or per_turn where cost_usd is the sum of the agent''s figures.';
+COMMENT ON COLUMN acp_sessions.last_outcome IS 'Outcome of the last turn that ran.';
