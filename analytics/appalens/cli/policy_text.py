@@ -1,1 +1,150 @@
-"""Questions about a policy's text, and drafts of changes to it."""
+"""Questions about a policy's text."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from appalens.cli.common import Call, command, policy, say
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+    from appalens import Result
+
+BatteriesDir = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help="Where batteries lie; several with ':'. Default: APPA_BATTERIES_DIR."),
+]
+Generation = Annotated[
+    str | None,
+    typer.Option(metavar="G2|G3", help="The runtime's generation. Default: inferred, or else both."),
+]
+Host = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="claude-code, kagent or archestra, for short names. Default: inferred."
+    ),
+]
+_File = Annotated[Path, typer.Argument(metavar="FILE", help="The policy's root file.")]
+
+
+@command(policy)
+def test(
+    call: Call,
+    file: _File,
+    tests: Annotated[list[Path], typer.Argument(metavar="TEST...", help=".appa files, or folders of them.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on an undecided step too.")] = False,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Run your own `appa replay` instead, and relay its result.")
+    ] = False,
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Run .appa tests against a policy, offline.
+
+    Exits 1 if a step fails. A step that needs an annotator or a membership service is undecided.
+
+    Example: appalens policy test after.toml policy-tests/
+    """
+    if replay:
+        raise typer.Exit(_relay(call, call.lens.policy_replay(file, tests, batteries_dir=batteries_dir)))
+    steps = call.lens.policy_test(file, tests, batteries_dir=batteries_dir, generation=generation, host=host)
+    _show(call, steps, hide=("rule",))
+    counts = {name: steps["outcome"].to_list().count(name) for name in ("passed", "failed", "undecided")}
+    say(", ".join(f"{count} {name}" for name, count in counts.items()))
+    if counts["failed"] or (strict and counts["undecided"]):
+        raise typer.Exit(1)
+
+
+@command(policy, filters=("since", "until", "policy", "service", "env"))
+def lint(
+    call: Call,
+    file: _File,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD", help="The policy before, to find newly declared tools.")
+    ] = None,
+    no_traffic: Annotated[bool, typer.Option("--no-traffic", help="Leave the store out.")] = False,
+    fail_on: Annotated[
+        Literal["error", "warning", "info", "never"],
+        typer.Option(help="Exit 1 on a finding of this severity or worse."),
+    ] = "error",
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Find likely mistakes in a policy.
+
+    With a store it also finds the rules that were never used and the tools that have no rule.
+
+    Example: appalens policy lint after.toml --against before.toml
+    """
+    findings = call.lens.policy_lint(
+        file,
+        against=against,
+        traffic=False if no_traffic else True if call.db else None,
+        batteries_dir=batteries_dir,
+        generation=generation,
+        host=host,
+        **call.filters,
+    )
+    _show(call, findings)
+    failing = {"never": [], "error": ["error"], "warning": ["error", "warning"]}.get(fail_on)
+    if any(failing is None or severity in failing for severity in findings["severity"]):
+        raise typer.Exit(1)
+
+
+@command(policy)
+def diff(
+    call: Call,
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The policy before.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The policy after.")],
+    fail_on_loosen: Annotated[
+        bool, typer.Option("--fail-on-loosen", help="Exit 1 on any change that does not tighten.")
+    ] = False,
+    accept: Annotated[
+        list[str] | None, typer.Option(metavar="SUBJECT", help="A subject that was reviewed. Repeatable.")
+    ] = None,
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Compare two policies by meaning: what each change loosens or tightens.
+
+    Example: appalens policy diff before.toml after.toml
+    """
+    rows = call.lens.policy_diff(
+        old, new, accept=accept or (), batteries_dir=batteries_dir, generation=generation, host=host
+    )
+    _show(call, rows, hide=() if accept else ("accepted",))
+    unreviewed = rows.filter((rows["direction"] != "tightens") & ~rows["accepted"])
+    if fail_on_loosen and unreviewed.height:
+        subjects = ", ".join(dict.fromkeys(unreviewed["subject"]))
+        say(f"failed: not shown to tighten: {subjects}; review each, then name it with --accept")
+        raise typer.Exit(1)
+
+
+def _show(call: Call, rows: Result, hide: tuple[str, ...] = ()) -> None:
+    call.show(rows.clone(), [name for name in rows.columns if name not in hide])
+    for note in rows.notes:
+        say(note if note.startswith("warning: ") else f"note: {note}")
+
+
+def _relay(call: Call, run: CompletedProcess[str]) -> int:
+    """Print what `appa replay` printed, and return its exit code."""
+    import polars as pl
+
+    from appalens.report.escape import for_terminal
+
+    code = run.returncode if run.returncode >= 0 else 2  # killed by a signal
+    if call.format == "table":
+        for line in run.stdout.splitlines():
+            print(for_terminal(line))
+    else:
+        call.show(pl.DataFrame({"exit_code": [code], "output": [run.stdout]}))
+    for line in run.stderr.splitlines():
+        say(line)
+    return code

@@ -81,6 +81,8 @@ def _load(
     if len(wildcards := [rule for rule in written if rule.tool == "*"]) > 1:
         raise PolicyError(wildcards[1].place, f'a second "*" rule; the first is at {wildcards[0].place}')
     hosts = (host,) if host else hosts_suggested(rule.tool for rule in written)
+    if len(hosts) > 1:
+        reader.warnings.append(f"{root} spells tools the way of {' and of '.join(hosts)}; give --host")
     aliases = Aliases(host, hosts)
     for top in tops:
         aliases.read(top, reader, is_root=top is tops[0])
@@ -124,6 +126,7 @@ def _load(
         bindings=bindings,
         directory=directory,
         settings=settings,
+        written=_written(bodies),
         warnings=tuple(reader.warnings),
     )
     # An included sanitizer that nothing implements is dropped and never offered.
@@ -209,6 +212,18 @@ def _directory(bodies: list[Fields], bindings: dict[tuple[str, str], Setting]) -
     return Directory(within, frozenset(level for level in LEVELS if level in fed))
 
 
+def _written(bodies: list[Fields]) -> dict[str, Setting]:
+    root, deployment = bodies[0], bodies[0].table("deployment")
+    keys = [
+        ("", root, "trust_chain"),
+        ("", deployment, "starting_label"),
+        ("", deployment, "context_control"),
+    ]
+    for groups in (body.table("audience").table("group") for body in bodies):
+        keys += [("@", groups, name) for name in groups]
+    return {at + key: Setting(table.data[key], table.place(key)) for at, table, key in keys if key in table}
+
+
 def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[str, Setting]:
     """The keys that the evaluator does not interpret, unknown ones included, so that a diff can see them."""
     found: dict[str, Setting] = {}
@@ -230,7 +245,8 @@ def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[
             table.skip(*keys)
             for key in filter(table.__contains__, keys):
                 name = ".".join(map(str, (*table.path, key))).removeprefix("policy.")
-                keep(name, table.data[key], table.place(key))
+                value = table.data[key]
+                keep(name, sorted(value, key=str) if isinstance(value, list) else value, table.place(key))
         for key, value, place in reader.unknown(top):
             keep(key, value, place)
     return found

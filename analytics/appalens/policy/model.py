@@ -138,6 +138,7 @@ class Policy:
     bindings: Mapping[tuple[str, str], Setting]  # (kind, name) -> its table under [externals]
     directory: Directory
     settings: Mapping[str, Setting]  # every other key that can bear on a decision, by its dotted name
+    written: Mapping[str, Setting]  # where the deployment-wide keys above, and each "@group", stand
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:

@@ -39,15 +39,15 @@ class Selector:
         return f"({','.join(f'{name}:{pattern}' for name, pattern in self.clauses)})" if self else ""
 
     @property
+    def has_pipe(self) -> bool:
+        """Whether an unescaped `|` reads like a shell pipe: beside a space, a lone star or nothing."""
+        split = (["*".join(glob) for glob in _globs(pattern, "G3")] for _, pattern in self.clauses)
+        return any(t != t.strip() or not t.strip("*") for texts in split if len(texts) > 1 for t in texts)
+
+    @property
     def needs_g3(self) -> bool:
-        """Whether it escapes `|`, or uses it between alternatives in a way that cannot be a shell pipe."""
-        for _, pattern in self.clauses:
-            texts = ["*".join(glob) for glob in _globs(pattern, "G3")]
-            if r"\|" in re.findall(r"\\.", pattern):
-                return True
-            if len(texts) > 1 and all(text.strip("*") and text == text.strip() for text in texts):
-                return True
-        return False
+        """Whether it has a `|` that only makes sense as an escape or between alternatives."""
+        return not self.has_pipe and any("|" in pattern for _, pattern in self.clauses)
 
     def matches(self, arguments: Mapping[str, Any], generation: str) -> bool:
         for name, pattern in self.clauses:
