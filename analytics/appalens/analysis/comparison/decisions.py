@@ -13,7 +13,7 @@ from appalens.analysis.comparison.figures import Figure, explained, measured
 from appalens.analysis.stats.changes import Change, rate_change, rate_changes
 from appalens.analysis.stats.depth import Flags, Integers, common_depths, first_of, level_weights, stuck_steps
 from appalens.analysis.stats.mix import split_change
-from appalens.analysis.stats.quantiles import quantile, quantile_change
+from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
 
 NO_KINDS = "needs the kinds of denials, which only OpenAPPA's spans hold"
@@ -123,10 +123,9 @@ class Decisions:
             ("p95_s", timed.astype(float), "check durations"),
             ("p95_depth_adjusted_s", level, "check durations at equal depths"),
         ):
-            before, after = (
-                quantile(0.95, seconds[rows], self.conversation[rows], weights[rows]) for rows in sides
-            )
-            yield measured(metric, quantile_change(before, after), self._by_conversation(weights > 0), unit)
+            counted = (rows[weights[rows] > 0] for rows in sides)
+            samples = (Sample(seconds[rows], self.conversation[rows], weights[rows]) for rows in counted)
+            yield measured(metric, quantile_change(0.95, *samples), self._by_conversation(weights > 0), unit)
 
     def _mix(
         self, metric: str, plain: tuple[Floats, Floats], level: tuple[Floats, Floats]

@@ -85,9 +85,7 @@ def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Fl
     return [Change(*map(known, row)) for row in zip(before.value, after.value, low, high, p, strict=True)]
 
 
-def mover(
-    before: Sequence[ArrayLike], after: Sequence[ArrayLike], correlation: ArrayLike = 0
-) -> tuple[Floats, Floats]:
+def mover(before: ArrayLike, after: ArrayLike, correlation: ArrayLike = 0) -> tuple[Floats, Floats]:
     """How far the interval of a difference reaches below and above it, from each (value, low, high)."""
     (b, b_low, b_high), (a, a_low, a_high) = np.asarray(before, float), np.asarray(after, float)
 
