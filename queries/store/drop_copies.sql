@@ -48,6 +48,19 @@ FROM candidates
 WINDOW copies AS (PARTITION BY kind, trace, span, identity)
 QUALIFY dropped OR repeated;
 
+-- An export can drop the ids of an APPA log, which ranks it below 30. Its event and time then tell whether
+-- a better copy is there.
+INSERT INTO _copies
+SELECT 'logs', poor.rowid, greatest(poor.source_id, min(better.source_id)), true, true
+FROM raw_logs AS poor
+JOIN raw_logs AS better ON poor.event = better.event AND poor.time_ns = coalesce(better.time_ns, better.observed_ns)
+WHERE poor.fidelity < 30 AND (poor.trace IS NULL OR poor.span IS NULL)
+  AND poor.rowid NOT IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'logs')
+  AND (better.fidelity // 2 > poor.fidelity // 2 OR (better.trace IS NOT NULL AND better.span IS NOT NULL))
+  AND (poor.trace <> better.trace OR poor.span <> better.span OR poor.tool <> better.tool
+       OR poor.other['appa.report.chunk.index'] <> better.other['appa.report.chunk.index']) IS NOT TRUE
+GROUP BY poor.rowid, poor.source_id;
+
 DELETE FROM raw_spans WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'spans');
 DELETE FROM raw_logs WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'logs');
 DELETE FROM raw_metric_points WHERE rowid IN (SELECT row_id FROM _copies WHERE dropped AND kind = 'metric_points');

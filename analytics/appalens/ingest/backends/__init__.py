@@ -1,6 +1,22 @@
 """Exports of telemetry back ends, and of other tools that do not write OTLP."""
 
+from appalens.ingest.backends import grafana, jaeger, loki, prometheus, unloadable, yell, zipkin
+from appalens.ingest.backends.debug.reader import DebugText
 from appalens.ingest.readers import DocumentReader, TextReader
 
-DOCUMENT_READERS: list[type[DocumentReader]] = []
-TEXT_READERS: list[type[TextReader]] = []
+DOCUMENT_READERS: list[type[DocumentReader]] = [
+    loki.Logcli,
+    loki.Streams,
+    grafana.LogsJson,
+    jaeger.Jaeger,
+    zipkin.Zipkin,
+    prometheus.QueryResult,
+    yell.YellReport,
+    unloadable.TempoSearch,
+]
+TEXT_READERS: list[type[TextReader]] = [
+    grafana.LogsCsv,
+    prometheus.Exposition,
+    DebugText,
+    unloadable.UnloadableText,
+]

@@ -1,0 +1,131 @@
+"""Logs downloaded from Grafana, as JSON or CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from appalens.ingest.backends.entries import Entries
+from appalens.ingest.backends.loki import LOGCLI_FLAGS
+from appalens.ingest.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
+from appalens.ingest.readers import DocumentReader, NotTelemetry, TextReader
+from appalens.ingest.records import Fidelity
+from appalens.ingest.rows import Rows
+
+_ALL_FIELDS = "Grafana writes only the displayed fields, so choose none before you download"
+_OWN_COLUMNS = {"date", "time", "timestamp", "tsns", "id", "line", "body", "labels", "labeltypes"}
+_LINES_BEFORE_HEADER = 10
+_MAX_CELL = 2**27
+
+
+def _finish(out: Rows, entries: Entries) -> None:
+    entries.finish()
+    fix = f"raise the line limit in Grafana, or use logcli with {LOGCLI_FLAGS}"
+    warn_if_cut(out, entries.count, "rows", fix, default=1000)
+
+
+class LogsJson(DocumentReader):
+    format = "grafana-logs-json"
+    fidelity = Fidelity.TEXT
+
+    @staticmethod
+    def recognises(document: Any, path: Path) -> bool:
+        return {"line", "timestamp"} <= first_object(document).keys()
+
+    def read(self, document: Any) -> None:
+        rows = (row for row in document if isinstance(row, dict))
+        if not any("fields" in row or "labels" in row for row in rows):
+            raise NotTelemetry(
+                "this Grafana download has no fields, which hold all the facts; download CSV instead"
+            )
+        entries = Entries(self.out, _ALL_FIELDS)
+        for row in document:
+            with self.out.record(row):
+                # An array of logcli's lines differs only in calling them labels.
+                entries.add(_time(row), row["line"], row.get("fields") or row.get("labels") or {})
+        _finish(self.out, entries)
+
+
+class LogsCsv(TextReader):
+    format = "grafana-logs-csv"
+    fidelity = Fidelity.TEXT
+
+    @staticmethod
+    def recognises(head: str, path: Path) -> bool:
+        return _find_header(io.StringIO(head, newline="")) is not None
+
+    def read(self, text: TextIO) -> None:
+        if (found := _find_header(text)) is None:
+            raise NotTelemetry("the header of this CSV file cannot be read")
+        header_line, separator, header = found
+        entries = Entries(self.out, _ALL_FIELDS)
+        for cells in self._rows(text, separator, header_line):
+            if _columns(cells) == header:  # downloads joined into one file
+                continue
+            with self.out.record(cells):
+                if len(cells) < len(header) or any(cells[len(header) :]):
+                    raise ValueError(f"the row has {len(cells)} cells where the header has {len(header)}")
+                row = dict(zip(header, cells, strict=False))
+                labels = {name: cell for name, cell in row.items() if name and name not in _OWN_COLUMNS}
+                labels = json.loads(row.get("labels") or "{}") | {k: v for k, v in labels.items() if v}
+                entries.add(_time(row), row.get("line", row.get("body")), labels)
+        _finish(self.out, entries)
+
+    def _rows(self, text: TextIO, separator: str, header_line: int) -> Iterator[list[str]]:
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
+        reader = csv.reader(text, delimiter=separator, strict=True)
+        while True:
+            self.out.line = header_line + reader.line_num + 1
+            try:
+                cells = next(reader, None)
+            except csv.Error:
+                self.out.reject("a quoted cell is not closed properly")
+                continue
+            if cells is None:
+                return
+            if any(cell.strip() for cell in cells):
+                yield cells
+
+
+def _find_header(text: TextIO) -> tuple[int, str, list[str]] | None:
+    """Reads up to the header, past `sep=` or a title. Gives its line, its separator and the column names."""
+    separators = ",;\t|"
+    for number, line in enumerate(islice(text, _LINES_BEFORE_HEADER), 1):
+        if declared := re.match(r'"?sep=([^"\r\n])', line):
+            separators = declared[1]
+        elif len(line) < 100_000 and not line.lstrip().startswith(("{", "[")):
+            for separator in separators:
+                header = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+                names = set(header)
+                if ("line" in names and names & {"tsns", "time", "date"}) or (
+                    {"body", "timestamp"} <= names and names & {"id", "labels"}
+                ):
+                    return number, separator, header
+    return None
+
+
+def _columns(cells: list[str]) -> list[str]:
+    names = [cell.strip('\ufeff" \t') for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return [name.lower() if name.lower() in _OWN_COLUMNS else name for name in names]
+
+
+def _time(row: dict[str, Any]) -> int:
+    """The most exact time in the row. A spreadsheet rounds long numbers, but leaves the id alone."""
+    if exact := re.match(r"(\d{19})_", str(row.get("id"))):
+        return int(exact[1])
+    cells = [str(row[name]).strip() for name in ("tsns", "timestamp", "time", "date") if row.get(name)]
+    for cell in cells:
+        if re.fullmatch(r"\d{13,19}", cell):
+            return epoch_ns(cell)
+    for cell in cells:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)", cell):
+            return iso_ns(cell)
+    raise ValueError("the time is local or rounded; download again with the tsNs or Date column, unformatted")
