@@ -58,7 +58,7 @@ def _calendar_time(text: str) -> datetime:
         raise ValueError(text)
     day_first = [False] if re.match(r"\d{4}", text) else [False, True]
     readings = {
-        parser.parse(text, datetime(year, 1, 1), dayfirst=first, tzinfos=_zone)
+        parser.parse(text, default=datetime(year, 1, 1), dayfirst=first, tzinfos=_zone)
         for first in day_first
         for year in (1904, 1908)
     }
