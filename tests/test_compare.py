@@ -69,6 +69,7 @@ def test_overall_rows(rows):
         "denial_rate": (110 / 180, 84 / 200, "down"),
         "block_rate": (70 / 180, 44 / 200, "down"),
         "block_rate_mix_adjusted": (70 / 160, 44 / 160, "down"),  # read and deploy, half each
+        "narrowing_rate": (40 / 180, 40 / 200, "inconclusive"),
         "error_rate": (20 / 200, 0, "down"),
         "remedy_success_rate": (1, 10 / 40, "down"),
         "remedy_declined_share": (0, 30 / 40, "up"),
@@ -77,7 +78,6 @@ def test_overall_rows(rows):
         "hook_refusal_rate": (20 / 60, 0, "down"),
         "p95_s": (0.03005, 0.0601, "up"),
     }
-    expected["error_rate"] = (20 / 200, 0, rows["error_rate"]["verdict"])
     for metric, figures in expected.items():
         assert brief(rows[metric]) == pytest.approx(figures), metric
     sizes = [rows["denial_rate"][f"{side}_{what}"] for side in ("before", "after") for what in ("conversations", "n")]
@@ -170,13 +170,13 @@ def test_the_terminal_has_a_line_per_metric_in_its_own_unit(cli):
     assert lines[5].startswith("stuck_rate 75.0% 10.0% -65.0 pt")
     assert any(line.startswith("p95_s 30") and "60.1 ms" in line for line in lines)
     moved = [line.split()[0] for line in lines[lines.index("Tools that moved") + 3 :] if line]
-    assert moved == ["ticket", "deploy", "deploy", "fax", "ticket"]
+    assert moved == ["ticket", "deploy", "fax", "ticket"]
 
 
 def test_logs_alone_are_split_by_time_and_get_no_interval(tmp_path):
     traffic = Traffic()
     for n in range(100):
-        traffic.check(f"c{n}", "read", "denied" if n >= 50 else "allowed")
+        traffic.check(f"c{n}", "read", "denied" if n >= 50 else "allowed", at=n + DAY * (n >= 50))
     lens = store(tmp_path, traffic.log_records())
     found = keyed(lens.compare())
     assert brief(found["denial_rate"]) == (0, 1, "inconclusive")

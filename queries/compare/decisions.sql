@@ -16,6 +16,7 @@ SELECT CASE WHEN _selected($before, time, service, env, policy_id, $before.tool)
        outcome = 'denied' AS denied,
        outcome = 'error' AS error,
        denial_kind = 'blocked' AS blocked,
+       denial_kind = 'narrowing' AS narrowing,
        denial_kind = 'blocked' OR error_type = 'undeclared_tool' AS obstructed
 FROM decided
 WHERE producer = $before.producer AND side IS NOT NULL;

@@ -25,6 +25,9 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
 def moved_tools(rows: pl.DataFrame) -> pl.DataFrame:
     """The per-tool rows that went up or down, largest change first, and each new or gone tool once."""
     moved = rows.filter(pl.col("tool").is_not_null(), pl.col("verdict").is_in(_MOVED))
+    # A tool's denial rate is listed only where neither of its parts explains the move.
+    by_kind = pl.col("metric").is_in(["block_rate", "narrowing_rate"]).any().over("tool", "verdict")
+    moved = moved.filter((pl.col("metric") != "denial_rate") | ~by_kind)
     once = pl.col("change").is_not_null() | pl.struct("tool", "verdict").is_first_distinct()
     return moved.filter(once).sort(-pl.col("change").abs(), "tool", nulls_last=True, maintain_order=True)
 
@@ -39,11 +42,11 @@ def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
     overall = overall.filter(~pl.col("metric").is_in(_DETAILS) | pl.col("gate").is_not_null())
     out.write("\n")
     shown = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
-    write_table(readable(shown).drop("tool"), "table", out)
+    _write(readable(shown).drop("tool"), out)
 
     if (moved := moved_tools(rows)).height:
         out.write("\nTools that moved\n")
-        write_table(readable(moved).select("tool", pl.exclude("tool")), "table", out)
+        _write(readable(moved).select("tool", pl.exclude("tool")), out)
     elif rows["q_value"].count():
         out.write("\nNo tool moved by more than chance explains.\n")
 
@@ -52,6 +55,12 @@ def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
         limited[reason].append(metric)
     out.write("\n" * bool(limited))
     out.writelines(f"{', '.join(metrics)}: {reason}\n" for reason, metrics in limited.items())
+
+
+def _write(text: pl.DataFrame, out: TextIO) -> None:
+    figures = [pl.col(name) for name in ("before", "after", "change")]
+    aligned = text.with_columns(figure.str.pad_start(figure.str.len_chars().max()) for figure in figures)
+    write_table(aligned, "table", out)
 
 
 def _readable(row: dict[str, Any]) -> dict[str, Any]:

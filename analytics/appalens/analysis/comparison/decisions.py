@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from appalens.analysis.comparison.figures import Figure, explained, measured
+from appalens.analysis.comparison.figures import BAD_DIRECTIONS, Figure, explained, measured
 from appalens.analysis.stats.changes import Change, rate_change, rate_changes
 from appalens.analysis.stats.depth import Flags, Integers, common_depths, first_of, level_weights, stuck_steps
 from appalens.analysis.stats.mix import split_change
@@ -85,33 +85,14 @@ class Decisions:
         yield _guarded(figure, level)
 
     def rates(self) -> Iterator[Figure]:
-        """Each rate overall, split by mix, and per tool."""
-        for metric, events, trials, unit in (
-            ("denial_rate", self.denied, self.decided, "decisions"),
-            ("block_rate", self._flags("blocked"), self.kinded, "decisions"),
-            ("error_rate", self._flags("error"), np.ones(len(self.side), bool), "checks"),
-        ):
-            sizes = self._by_conversation(trials)
-            overall = measured(metric, rate_change(self._by_conversation(events), sizes), sizes, unit)
-            if (
-                metric == "block_rate"
-                and (sizes.any(axis=1) < np.bincount(self.side, self.decided, 2).astype(bool)).any()
-            ):
-                yield replace(overall, reason=NO_KINDS)
-                yield from (
-                    Figure(f"{metric}_{part}", reason=NO_KINDS) for part in ("mix_adjusted", "from_mix")
-                )
-                continue
-            yield overall
-            plain, level = (
-                (self._by_pair(events * weights), self._by_pair(trials * weights))
-                for weights in (self.common, self.level)
-            )
-            if metric != "error_rate":
-                yield from self._mix(metric, plain, level)
-            yield from self._per_tool(
-                metric, plain, level, (self._by_pair(events), self._by_pair(trials)), unit
-            )
+        yield from self._rate("denial_rate", self.denied, self.decided, "decisions")
+        yield from self._rate("error_rate", self._flags("error"), np.ones(len(self.side), bool), "checks")
+        if (self._by_conversation(self.kinded).any(axis=1) == self._by_conversation(self.decided).any(axis=1)).all():
+            yield from self._rate("block_rate", self._flags("blocked"), self.kinded, "decisions")
+            yield from self._rate("narrowing_rate", self._flags("narrowing"), self.kinded, "decisions")
+        else:
+            by_kind = (metric for metric in BAD_DIRECTIONS if metric.startswith(("block_", "narrowing_")))
+            yield from (Figure(metric, reason=NO_KINDS) for metric in by_kind)
 
     def latencies(self) -> Iterator[Figure]:
         seconds = self.rows["duration_s"].to_numpy()
@@ -126,6 +107,18 @@ class Decisions:
             counted = (rows[weights[rows] > 0] for rows in sides)
             samples = (Sample(seconds[rows], self.conversation[rows], weights[rows]) for rows in counted)
             yield measured(metric, quantile_change(0.95, *samples), self._by_conversation(weights > 0), unit)
+
+    def _rate(self, metric: str, events: Flags, trials: Flags, unit: str) -> Iterator[Figure]:
+        """A rate overall, split by mix, and per tool."""
+        sizes = self._by_conversation(trials)
+        yield measured(metric, rate_change(self._by_conversation(events), sizes), sizes, unit)
+        at_any_depth, plain, level = (
+            (self._by_pair(events * weights), self._by_pair(trials * weights))
+            for weights in (True, self.common, self.level)
+        )
+        if f"{metric}_mix_adjusted" in BAD_DIRECTIONS:
+            yield from self._mix(metric, plain, level)
+        yield from self._per_tool(metric, plain, level, at_any_depth, unit)
 
     def _mix(
         self, metric: str, plain: tuple[Floats, Floats], level: tuple[Floats, Floats]

@@ -19,6 +19,7 @@ BAD_DIRECTIONS = {
     "block_rate": "up",
     "block_rate_mix_adjusted": "up",
     "block_rate_from_mix": "up",
+    "narrowing_rate": "up",
     "error_rate": "up",
     "remedy_success_rate": "down",
     "remedy_executed_share": "down",
