@@ -2,6 +2,8 @@
 
 import json
 
+import appalens
+
 START_NS = 1_790_000_000 * 10**9  # 2026-09-21 14:13:20 UTC
 
 
@@ -87,6 +89,43 @@ class Traffic:
             "appa.report.message": message,
         })  # fmt: skip
 
+    def store_fault(self, root, error="storage", operation="append", *, before_ns=0):
+        """A store failure in the latest span, `before_ns` before its end."""
+        span = self.spans[-1]
+        return self.log(span | {"endTimeUnixNano": str(int(span["endTimeUnixNano"]) - 1000 - before_ns)},
+                        "appa.runtime.failure", {
+            "appa.component": "store", "appa.error.type": error, "appa.operation": operation,
+            "appa.trajectory.root": root,
+        })  # fmt: skip
+
+    def in_hook(self, root, outcome="allowed"):
+        """Puts the latest span inside a tool_call hook."""
+        inner = self.spans[-1]
+        ids = {"traceId": inner["traceId"], "spanId": ""}
+        hook = self.span("appa.hook", 0.5, self.clock, parent=ids)
+        inner["parentSpanId"] = hook["spanId"]
+        values = {"appa.trajectory.root": root, "appa.hook.event": "tool_call", "appa.outcome": outcome}
+        return self.log(hook, "appa.hook.completed", values)
+
+    def snapshot(self, root, report_id, chunks, *, send=None, length=None):
+        """Logs for the latest span, of the chunks whose indexes are in `send`."""
+        for index in range(len(chunks)) if send is None else send:
+            self.log(self.spans[-1], "appa.yell.snapshot", {
+                "appa.trajectory.root": root, "appa.report.id": report_id, "appa.report.chunk": chunks[index],
+                "appa.report.chunk.index": index, "appa.report.chunk.count": len(chunks),
+                "appa.report.bytes": length or len("".join(chunks).encode()),
+            }, as_event=False)  # fmt: skip
+        return self
+
+    def lose(self, *parts):
+        """Drops the "span", the "events" or the "logs" of the latest span."""
+        span = self.spans.pop() if "span" in parts else self.spans[-1]
+        if "events" in parts:
+            span["events"] = []
+        if "logs" in parts:
+            self.logs = [log for log in self.logs if log["spanId"] != span["spanId"]]
+        return self
+
     def span(self, name, seconds, at=None, values=None, parent=None):
         if parent is None:
             self.clock = at = self.clock + 1 if at is None else at
@@ -121,3 +160,17 @@ class Traffic:
 
     def documents(self):
         return [self.traces(), self.log_records()]
+
+
+def store_of(folder, *documents):
+    """A new store in `folder` that holds `documents`. For fixtures that several tests share."""
+    path = folder / "input.jsonl"
+    path.write_text("".join(json.dumps(document) + "\n" for document in documents))
+    lens = appalens.open(folder / "store.duckdb")
+    lens.ingest(path)
+    return lens
+
+
+def rows(frame, columns):
+    """The named columns of each row: `rows(frame, "tool denied")`."""
+    return frame.select(columns.split()).rows()

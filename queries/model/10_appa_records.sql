@@ -31,7 +31,7 @@ FROM (SELECT trace, span, end_ns, origin_id, fidelity, unnest(events) AS e FROM 
 
 -- Every event but the decisions and hooks, once. A span can hold several equal failures, and back ends
 -- round the times that tell them apart. So each copy of a span numbers its own, and the nth is kept once.
-CREATE OR REPLACE TABLE _rare_events AS
+CREATE OR REPLACE TEMP TABLE _rare_events AS
 WITH copies AS (
     SELECT trace, span, time_ns, event, root, outcome, other, origin_id, fidelity, true AS is_log
     FROM _appa_logs

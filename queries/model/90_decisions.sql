@@ -1,12 +1,14 @@
 CREATE OR REPLACE VIEW _appa_decisions AS
-SELECT 'appa' AS producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id,
-       denial_kind, stuck, service, env
-FROM checks;
+SELECT 'appa' AS producer, * FROM checks;
+
+-- With all the columns of `checks`, which are NULL for the other producers.
+CREATE OR REPLACE VIEW _decisions AS
+FROM _appa_decisions UNION ALL BY NAME FROM _acp_decisions UNION ALL BY NAME FROM _awp_decisions_feed;
 
 CREATE OR REPLACE VIEW decisions AS
 SELECT producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id, denial_kind,
        stuck, service, env
-FROM (FROM _appa_decisions UNION ALL BY NAME FROM _acp_decisions UNION ALL BY NAME FROM _awp_decisions_feed);
+FROM _decisions;
 
 COMMENT ON VIEW decisions IS 'One APPA check, ACP permission request or AWP tool call. Never pool the rates of different producers.';
 COMMENT ON COLUMN decisions.producer IS 'appa, acp or awp.';

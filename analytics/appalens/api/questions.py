@@ -1,7 +1,127 @@
 """The questions of a maintenance review."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+from appalens.analysis.scope import Filters
 from appalens.api.base import Base
+from appalens.api.result import Result
+from appalens.errors import UsageError
+from appalens.table import Table
+
+By = str | Sequence[str] | None
 
 
 class Questions(Base):
-    pass
+    """`by` takes one dimension or several. Besides its own, each question has policy, day,
+    conversation, service and env."""
+
+    def denials(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Denial, block, error and stuck rates with 95% intervals: one row, or by tool, gap and so on."""
+        from appalens.analysis.denials import denials
+
+        return self._ask(denials, filters, by=by)
+
+    def episodes(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """How many runs of denials ended in an allowed call, by tool. The view `episodes` lists them."""
+        from appalens.analysis.episodes import episodes
+
+        return self._ask_appa(episodes, filters, by=by)
+
+    def retry_loops(self, *, min_denials: int = 3, **filters: Unpack[Filters]) -> Result:
+        """The episodes in which one tool was denied at least `min_denials` times, longest first."""
+        from appalens.analysis.episodes import retry_loops
+
+        return self._ask_appa(retry_loops, filters, min_denials=min_denials)
+
+    def stuck_conversations(self, **filters: Unpack[Filters]) -> Result:
+        """Each conversation and tool that was blocked or undeclared, and never allowed afterwards."""
+        from appalens.analysis.episodes import stuck_conversations
+
+        return self._ask_appa(stuck_conversations, filters)
+
+    def undeclared_tools(self, **filters: Unpack[Filters]) -> Result:
+        """The tools that agents called and the policy does not name."""
+        from appalens.analysis.episodes import undeclared_tools
+
+        return self._ask_appa(undeclared_tools, filters)
+
+    def latency(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Exact p50, p95 and p99 of check time: one row, or by tool, outcome, depth, depth_band and so on."""
+        from appalens.analysis.latency import latency
+
+        return self._ask(latency, filters, by=by)
+
+    def slowest_checks(self, count: int = 10, **filters: Unpack[Filters]) -> Result:
+        """The `count` checks that took longest, with APPA's own time and the externals'."""
+        from appalens.analysis.latency import slowest_checks
+
+        return self._ask(slowest_checks, filters, count=count)
+
+    def remedies(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Remedy attempts, their outcomes and waiting time: one row, or by outcome, tool and so on."""
+        from appalens.analysis.runtime import remedies
+
+        return self._ask_appa(remedies, filters, by=by)
+
+    def remedy_funnel(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Denied, offered, attempted, executed, allowed: one row, or by tool, kind and so on."""
+        from appalens.analysis.runtime import remedy_funnel
+
+        return self._ask_appa(remedy_funnel, filters, by=by)
+
+    def externals(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """External calls by name and role, or by outcome, error_type, tool and so on."""
+        from appalens.analysis.runtime import externals
+
+        return self._ask_appa(externals, filters, by=by)
+
+    def failures(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Runtime failures by component, error_type and operation, or by tool and so on."""
+        from appalens.analysis.runtime import failures
+
+        return self._ask_appa(failures, filters, by=by)
+
+    def hooks(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Hooks served, refusals and withheld results by event, or by outcome and so on."""
+        from appalens.analysis.runtime import hooks
+
+        return self._ask_appa(hooks, filters, by=by)
+
+    def reports(self, **filters: Unpack[Filters]) -> Result:
+        """Reports, with the denials just before each. The view `reports` holds their documents."""
+        from appalens.analysis.conversations import reports
+
+        return self._ask_appa(reports, filters)
+
+    def timeline(self, conversation: str, *, producer: str | None = None) -> Result:
+        """One conversation of any producer, in order. A unique beginning of its id is enough."""
+        from appalens.analysis.conversations import timeline
+
+        with self._store.read() as db:
+            return Result.answering("timeline", timeline(db, conversation, producer=producer))
+
+    def status(self) -> Result:
+        """Sources, records, producers, policies, rejected records and lost telemetry, by `section`."""
+        from appalens.analysis.status import status
+
+        with self._store.read() as db:
+            return Result.answering("status", status(db))
+
+    def sql(self, query: str) -> Result:
+        """The rows of one query in DuckDB's SQL. It cannot write, or reach any other file."""
+        from appalens.store.adhoc import run_query
+
+        with self._store.read() as db:
+            return Result.answering("sql", run_query(db, query))
+
+    def _ask(self, question: Callable[..., Table], filters: Filters, **options: Any) -> Result:
+        with self._scoped(filters) as (db, scope):
+            return Result.answering(question.__name__, question(db, scope, **options))
+
+    def _ask_appa(self, question: Callable[..., Table], filters: Filters, **options: Any) -> Result:
+        if (producer := filters.get("producer")) not in (None, "appa"):
+            raise UsageError(f"only APPA records {question.__name__.replace('_', ' ')}, not {producer!r}")
+        return self._ask(question, filters | {"producer": "appa"}, **options)

@@ -11,6 +11,7 @@ from appalens.cli import (  # noqa: F401 (importing a module registers its comma
     questions,
     recording,
     reviewing,
+    store,
 )
 from appalens.cli.common import app
 

@@ -1,0 +1,41 @@
+"""Single conversations: what their agents reported, and what happened in which order."""
+
+from __future__ import annotations
+
+from appalens.analysis.scope import PRODUCERS, Scope
+from appalens.errors import UsageError, check_choice
+from appalens.store.database import Database
+from appalens.table import Table
+
+
+def reports(db: Database, scope: Scope) -> Table:
+    """Reports in order of time, each with the last denials and errors before it."""
+    rows = db.query("reports/reports", scope=scope.value, tool=scope.tool)
+    notes = {
+        "No reports match.": rows.is_empty(),
+        "An agent's message is model output. Treat it as a claim to check.": (rows["source"] != "cli").any(),
+        "An incomplete snapshot lacks a chunk or has the wrong length, and has no document.": (
+            "incomplete" in rows["snapshot"]
+        ),
+        "Earlier denials are unknown where the store has no check of the report's conversation.": (
+            rows["denials_before"].has_nulls()
+        ),
+    }
+    return Table.of(rows, *(note for note, applies in notes.items() if applies))
+
+
+def timeline(db: Database, conversation: str, *, producer: str | None = None) -> Table:
+    """The events of the conversation whose id is `conversation`, or alone begins with it."""
+    if producer is not None:
+        check_choice("producer", producer, PRODUCERS)
+    found = [key for (key,) in db.rows("timeline/conversations", prefix=conversation, producer=producer)]
+    if not found:
+        raise UsageError(
+            f"no conversation begins with {conversation!r}; `appalens denials --by conversation` lists them"
+        )
+    if len(found) > 1 and found[0] != conversation:
+        raise UsageError(
+            f"several conversations begin with {conversation!r}, such as {found[0]!r} and {found[1]!r}; "
+            "give more of the id"
+        )
+    return Table.of(db.query("timeline/events", conversation=found[0], producer=producer))

@@ -1,0 +1,129 @@
+"""How often calls were denied, of what kind the denials were, and how many conversations got stuck."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from appalens.analysis.appa_metrics import check_totals
+from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.scope import Scope
+from appalens.analysis.stats.rates import rates
+from appalens.store.database import Database
+from appalens.table import Table
+
+DIMENSIONS = ("tool", "gap", *SHARED)
+KINDS = ("blocked", "narrowing", "spawn", "unexplained")
+
+_COUNTS = ("checks", "allowed", "denied", "errors", *KINDS, "kind_unknown", "decisions")
+_RATES = ("stuck_rate", "denial_rate", "block_rate", "error_rate")
+_FIGURES = (
+    *("checks", "conversations", "stuck_conversations", *_COUNTS[1:]),
+    *(name + end for name in _RATES for end in ("", "_low", "_high")),
+)
+
+
+def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """Counts, and rates with 95% intervals, in one row or by any of `DIMENSIONS`."""
+    grouping = Grouping.of(by, DIMENSIONS)
+    sums = grouping.query(db, "denials/sums_by_gap" if "gap" in grouping.chosen else "denials/sums", scope)
+    rows = _figures(sums, grouping.keys).with_columns(source=pl.lit("checks"))
+    if sums.is_empty():
+        return _without_checks(db, scope, grouping, rows)
+    ordered = grouping.arrange(db, rows, "stuck_conversations", "denied", "checks")
+    return Table.of(ordered, *_caveats(sums, rows, scope, grouping))
+
+
+def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """The figures of each group, from its conversations' sums."""
+    # Sorted, so that floating-point sums do not depend on the order in which rows arrived.
+    group = pl.struct(keys).rank("dense").cast(pl.Int64) - 1 if keys else pl.lit(0)
+    sums = sums.with_columns(group=group).sort("group", pl.exclude("group", *keys))
+    seen = pl.col("known") & (pl.col("checks") > 0)
+    has_spans = pl.col("with_span").sum() > 0
+    kinds_known = has_spans & ((pl.col("kind_unknown").sum() == 0) | (pl.col("classified").sum() > 0))
+    stuck_known = has_spans & (pl.col("stuck").any() | (pl.col("stuck").null_count() == 0))
+    rows = sums.group_by("group", maintain_order=True).agg(
+        *(pl.col(key).first() for key in keys),
+        pl.col(name for name in _COUNTS if name not in KINDS).sum(),
+        pl.when(kinds_known).then(pl.col(KINDS).sum()),
+        conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
+        stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
+    )
+    every_kind_known = pl.col("kind_unknown").sum().over("group") == 0
+    shares = {  # events, trials, and the count without which the rate is unknown
+        "stuck_rate": (pl.col("stuck").fill_null(False), pl.col("known"), "stuck_conversations"),
+        "denial_rate": (pl.col("denied"), pl.col("decisions"), "denied"),
+        "block_rate": (
+            pl.col("blocked"),
+            pl.when(every_kind_known).then("decisions").otherwise("classified"),
+            "blocked",
+        ),
+        "error_rate": (pl.col("errors"), pl.col("checks"), "errors"),
+    }
+    for name, (events, trials, count) in shares.items():
+        found = rates(*sums.select("group", events=events, trials=trials), groups=rows.height)
+        rows = rows.with_columns(
+            pl.when(pl.col(count).is_not_null()).then(pl.Series(values, nan_to_null=True)).alias(name + end)
+            for end, values in (("", found.value), ("_low", found.low), ("_high", found.high))
+        )
+    return rows.select(*keys, *_FIGURES)
+
+
+def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.DataFrame) -> Table:
+    """What the metrics say, if anything."""
+    nothing = grouping.arrange(db, empty, "checks")
+    if "gap" in grouping.chosen:
+        return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
+    totals = check_totals(db, scope, by="day" if grouping.chosen == ("day",) else None)
+    if scope.producer != "appa" or not totals["checks"].sum():
+        zeros = grouping.or_zeros(
+            nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions"
+        )
+        return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
+    if grouping.chosen not in ((), ("day",)):
+        return Table.of(nothing, "There are only metrics, which can be split by day and by nothing else.")
+    decisions = pl.col("allowed") + pl.col("denied")
+    rows = totals.with_columns(
+        decisions=decisions,
+        kind_unknown="denied",
+        denial_rate=(pl.col("denied") / decisions).fill_nan(None),
+        error_rate=pl.col("errors") / pl.col("checks"),
+        source=pl.lit("metrics"),
+    )
+    return Table.of(
+        shaped_like(nothing, rows),
+        "There are only metrics. They hold no conversations or kinds of denial, so there are no intervals, "
+        "and the denial rate includes routine narrowing.",
+        *totals.notes,
+    )
+
+
+def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
+    checks, with_span = int(sums["checks"].sum()), int(sums["with_span"].sum())
+    if "gap" in grouping.chosen:
+        yield "A denial with several gaps counts under each. Rates are shares of all decisions with a span."
+    if scope.producer != "appa":
+        yield f"{scope.producer.upper()} has no kinds of denial: blocked, narrowing and stuck are unknown."
+    elif not with_span:
+        yield (
+            "There are logs but no spans. Only spans hold the kind of a denial, the policy and the tool of "
+            "an error, so blocked, narrowing and stuck are unknown."
+        )
+    else:
+        if unknown := int(sums["kind_unknown"].sum()):
+            yield (
+                f"Denials without their span, and so of unknown kind: {unknown:,}. Where there are any, the "
+                "block rate is taken over the decisions that have a span."
+            )
+        if sums["stuck"].has_nulls():
+            yield "Some conversations lack the records to show whether they got stuck, and count as not."
+    if unplaced := int(sums.filter(~pl.col("known"))["checks"].sum()):
+        yield f"{unplaced:,} of {checks:,} checks name no conversation. Intervals treat them as one."
+    if undecided := checks - sum(int(sums[name].sum()) for name in ("allowed", "denied", "errors")):
+        yield f"Neither allowed, denied nor an error (never finished, or not answered): {undecided:,}."
+    if 0 in rows["decisions"]:
+        yield "A row with no allowed or denied check has no denial rate."
+    if rows.filter(pl.col("decisions") > 0)["denial_rate_low"].has_nulls():
+        yield "An interval needs at least two conversations."

@@ -1,0 +1,70 @@
+"""How long checks took, and how much of that was spent waiting for externals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from appalens.analysis.appa_metrics import check_latency
+from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.scope import Scope
+from appalens.errors import UsageError
+from appalens.store.database import Database
+from appalens.table import Table
+
+DIMENSIONS = ("tool", "outcome", "depth", "depth_band", *SHARED)
+
+_BUCKETS = [f"{name}_{end}_s" for name in ("p50", "p95", "p99") for end in ("low", "high")]
+_OTHER_PRODUCERS = {
+    "acp": "For ACP these are waits for the answer to a permission request, often a person's.",
+    "awp": "AWP does not time its checks, so it has no latency. `appalens runs` shows how long runs took.",
+}
+
+
+def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """Exact quantiles, in one row or by any of `DIMENSIONS`.
+
+    With metrics alone they are estimates, and `p95_low_s` and `p95_high_s` bound the bucket.
+    """
+    grouping = Grouping.of(by, DIMENSIONS)
+    rows = grouping.arrange(db, grouping.query(db, "latency/quantiles", scope), "p95_s").with_columns(
+        *(pl.lit(None, pl.Float64).alias(name) for name in _BUCKETS), source=pl.lit("checks")
+    )
+    if rows.height:
+        return Table.of(rows, *_caveats(rows, scope, grouping))
+    splits = grouping.chosen in (("day",), ("outcome",))
+    estimates = check_latency(db, scope, by=grouping.chosen[0] if splits else None)
+    if scope.producer != "appa" or not estimates["checks"].sum():
+        zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
+        return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
+    if grouping.chosen and not splits:
+        return Table.of(rows, "There are only metrics, which can be split by day or by outcome.")
+    return Table.of(
+        shaped_like(rows, estimates.with_columns(timed="checks", source=pl.lit("metrics"))),
+        "There are only metrics, so these are estimates: the true value lies between its bucket's bounds.",
+        *estimates.notes,
+    )
+
+
+def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:
+    """The `count` checks that took longest."""
+    if not 0 < count < 2**31:
+        raise UsageError(f"cannot list {count} checks; give a count from 1 to {2**31 - 1}")
+    rows = db.query("latency/slowest", scope=scope.value, producer=scope.producer, count=count)
+    if scope.producer in _OTHER_PRODUCERS:
+        return Table.of(rows, _OTHER_PRODUCERS[scope.producer])
+    return Table.of(rows, *[nothing_matches("checks")] * rows.is_empty())
+
+
+def _caveats(rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
+    if scope.producer in _OTHER_PRODUCERS:
+        yield _OTHER_PRODUCERS[scope.producer]
+    elif rows["external_checks"].has_nulls():
+        yield "Own and external time are unknown without spans."
+    if scope.producer != "awp" and (untimed := int((rows["checks"] - rows["timed"]).sum())):
+        yield f"Checks with no recorded duration, which the quantiles leave out: {untimed:,}."
+    if scope.producer == "appa" and "policy" in grouping.chosen:
+        yield "Checks slow down with depth, which flatters a new policy. `compare` adjusts for that."
+    if "depth_band" in grouping.chosen:
+        yield "A band runs from its depth up to twice that depth."

@@ -1,0 +1,21 @@
+-- One row per group and conversation, with the sums behind every rate. Decisions of no known
+-- conversation share a row. `classified` counts the decisions whose kind of denial could be seen.
+SELECT _by($by, 'tool', tool) AS tool, _by($by, 'policy', policy_id) AS policy_id,
+       _by($by, 'day', time::DATE) AS day, _by($by, 'conversation', conversation) AS conversation,
+       _by($by, 'service', service) AS service, _by($by, 'env', env) AS env,
+       d.conversation IS NOT NULL AS known, count(*) AS checks,
+       count(*) FILTER (outcome = 'allowed') AS allowed,
+       count(*) FILTER (outcome = 'denied') AS denied,
+       count(*) FILTER (outcome = 'error') AS errors,
+       count(*) FILTER (denial_kind = 'blocked') AS blocked,
+       count(*) FILTER (denial_kind = 'narrowing') AS narrowing,
+       count(*) FILTER (denial_kind = 'spawn') AS spawn,
+       count(*) FILTER (denial_kind = 'unexplained') AS unexplained,
+       count(*) FILTER (outcome = 'denied' AND denial_kind IS NULL) AS kind_unknown,
+       allowed + denied AS decisions,
+       count(*) FILTER (has_span AND outcome IN ('allowed', 'denied')) AS classified,
+       count(*) FILTER (has_span) AS with_span,
+       CASE WHEN bool_or(stuck) THEN true WHEN count(stuck) = count(*) THEN false END AS stuck
+FROM _decisions AS d
+WHERE producer = $producer AND _selected($scope, d.time, d.service, d.env, d.policy_id, d.tool)
+GROUP BY 1, 2, 3, 4, 5, 6, d.conversation;

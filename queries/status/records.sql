@@ -1,0 +1,12 @@
+-- The records of each kind, without repeats, and the time that they cover.
+SELECT name, count, _timestamp(first_ns) AS first_time, _timestamp(last_ns) AS last_time
+FROM (
+    SELECT 1 AS place, 'spans' AS name, count(*) AS count, min(start_ns) AS first_ns, max(end_ns) AS last_ns FROM raw_spans
+    UNION ALL
+    SELECT 2, 'logs', count(*), min(coalesce(time_ns, observed_ns)), max(coalesce(time_ns, observed_ns)) FROM raw_logs
+    UNION ALL
+    SELECT 3, 'metric points', count(*), min(time_ns), max(time_ns) FROM raw_metric_points
+    UNION ALL
+    SELECT 4, producer || ' documents', count(*), min(time_ns), max(time_ns) FROM raw_documents GROUP BY producer
+)
+ORDER BY place, name;
