@@ -23,6 +23,12 @@ _STRING = re.compile(r"(?:\s*+-> .*?|Body): Str\(")
 _TRAILER = re.compile(r'\s++\{"(?:kind|resource|otelcol\.[\w.]++)":')
 _COUNTED = {"ResourceLog": "log records", "ResourceSpans": "spans", "ResourceMetrics": "data points"}
 
+Place = tuple[str, int, int]  # a header's signal, depth and number
+
+
+def _signal(kind: str) -> str:
+    return "logs" if "Log" in kind else "spans" if "Span" in kind else "metrics"
+
 
 @dataclass(eq=False)
 class Block:
@@ -35,9 +41,10 @@ class Block:
     def is_record(self) -> bool:
         return self.kind in ("LogRecord", "Span") or self.kind.endswith("DataPoints")
 
-    def successors(self) -> set[tuple[int, int]]:
-        """The (depth, number) of each header that can come next."""
-        return {(depth, n + 1) for depth, n in enumerate(self.numbers)} | {(len(self.numbers), 0)}
+    def successors(self) -> set[Place]:
+        """Each header that can come next: the next at any depth, or the first inside this block."""
+        signal = _signal(self.kind)
+        return {(signal, depth, n + 1) for depth, n in enumerate((*self.numbers, -1))}
 
 
 @dataclass
@@ -71,7 +78,7 @@ class Splitter:
     def __init__(self) -> None:
         self._batch = Batch()
         self._announced: dict[str, list[int]] = {}
-        self._hosts: dict[tuple[int, int], tuple[int, Block]] = {}  # by the header that would follow them
+        self._hosts: dict[Place, tuple[int, Block]] = {}  # by the header that would follow them
         self._logged = False  # whether batches begin with the logger's time and level
         self._in_string = self._in_log = self._outside = False
 
@@ -103,9 +110,9 @@ class Splitter:
     def _begin(self, kind: str, number: int, line: Line) -> None:
         blocks = self._batch.blocks
         depth = 0 if kind in _COUNTED else 1 if kind.startswith("Scope") else 3 if "Points" in kind else 2
-        self._outside = False
-        if blocks and (depth, number) not in blocks[-1].successors():
-            index, host = self._hosts.get((depth, number), (0, None))
+        place, self._outside = (_signal(kind), depth, number), False
+        if blocks and place not in blocks[-1].successors():
+            index, host = self._hosts.get(place, (0, None))
             if index < len(blocks) and blocks[index] is host:
                 del blocks[index + 1 :]
             elif blocks[-1].has_free_text:

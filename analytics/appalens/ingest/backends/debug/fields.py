@@ -29,6 +29,8 @@ _AFTER_ATTRIBUTE = re.compile(
     r"|(?:Events:|Links:|(?:SpanEvent|SpanLink|Exemplar) #\d++)\s*+$"
 )
 _AFTER_BODY = re.compile(r"Attributes:\s*+$|Trace ID:")
+# Attributes that no record has after its free text.
+_FOREIGN = re.compile(r"\s*+-> appa\.(?!report\.(?:id|source):|trajectory\.root:)")
 # The lines of a log that come after its texts. For these the last is the real one, for all others the first.
 _LOG_TAIL = ("Trace ID", "Span ID", "Flags")
 
@@ -44,8 +46,15 @@ class Fields:
 
 
 def imitations(lines: list[str]) -> list[int]:
-    """Where the lines of a block hold the header of another."""
-    return [index for index, line in enumerate(lines) if HEADER.fullmatch(line)]
+    """Where the lines of a block hold the header of another, or an event after an agent's report."""
+    report = next(
+        (index for index, line in enumerate(lines) if "-> appa.report.message:" in line), len(lines)
+    )
+    return [
+        index
+        for index, line in enumerate(lines)
+        if HEADER.fullmatch(line) or (index > report and _PART.fullmatch(line))
+    ]
 
 
 def read_fields(kind: str, lines: list[str]) -> Fields:
@@ -70,7 +79,7 @@ def read_fields(kind: str, lines: list[str]) -> Fields:
                 raise ValueError("the record ends in the middle of a value")
             _set(current, value["key"], _TYPES[value["type"]](text[:-1]))
             index = end
-        elif part := _PART.fullmatch(line):
+        elif kind != "LogRecord" and (part := _PART.fullmatch(line)):
             current, in_attributes = Fields(part[1]), False
             block.parts.append(current)
         elif _HEADING.fullmatch(line):
@@ -109,11 +118,10 @@ def _string_end(lines: list[str], start: int, is_body: bool) -> int:
 
 
 def _past_imitation(lines: list[str], header: int) -> int:
-    """Where a text that imitates blocks ends at the earliest: past its last header and its last stray `)`."""
+    """Where a text that imitates records ends at the earliest: past all that cannot be its record's own."""
     for index in range(len(lines) - 1, header, -1):
         line = lines[index].rstrip()
-        if line.endswith(")") and (
-            not _VALUE.match(line) or line.count(")") > line.count("(") or "appa.report.message" in line
-        ):
+        is_own = _VALUE.match(line) and line.count(")") <= line.count("(") and not _FOREIGN.match(line)
+        if line.endswith(")") and not is_own:
             return index
     return header

@@ -13,13 +13,13 @@ _COLOUR = r"(?:\x1b\[[\d;]*+m)*+"
 
 # What may stand before every line, outermost first. `source` tells interleaved writers apart.
 _PREFIXES = (
-    rf"{_COLOUR}(?P<source>[\w.-]++) ++\|(?: ?\x1b\[0m)?(?: |$)",  # docker compose
+    rf"{_COLOUR}(?P<source>[\w.-]++) ++\|(?: \x1b\[0m|{_COLOUR}(?: |$))",  # docker compose
     r"\[(?P<source>pod/[^\]\s]++)\](?: |$)",  # kubectl --prefix
     rf"(?:\w{{3}} [ \d]\d [\d:.]++|{_TIME}) (?P<source>\S++ [^\s\[]++\[\d++\]):(?: |$)",  # journald
     rf"{_TIME}(?! ++{_LEVEL}\s)(?: |$)",  # --timestamps; the logger's own time is followed by a level
 )
 _PREFIX_PATTERNS = [re.compile(prefix) for prefix in _PREFIXES]
-LOGGER = re.compile(rf"(?:{_TIME}|[\d.e+]++)\s++{_LEVEL}\s++(?:\S+\.go:\d++\s++)?")
+_LOGGER = re.compile(rf"(?:{_TIME}|[\d.e+]++)\s++{_LEVEL}\s++(?:\S+\.go:\d++\s++)?")
 SUMMARY = re.compile(
     r'"resource (?:logs|spans|metrics)": ?\d++,(?: ?"metrics": ?\d++,)? ?"([a-z ]++)": ?(\d{1,12})'
 )
@@ -33,7 +33,8 @@ class Line(NamedTuple):
     number: int
     source: str
     text: str
-    logged: bool  # it begins a message of the Collector's logger, whose time and level have been removed
+    logged: bool  # it begins a message of the Collector's logger
+    stamp: str = ""  # the logger's time and level, which stood before `text`
 
 
 def is_collector_log(head: str) -> bool:
@@ -71,8 +72,8 @@ def unwrap(lines: Iterable[str]) -> Iterator[Line]:
 
 
 def _line(text: str, number: int, source: str) -> Line:
-    logger = LOGGER.match(text)
-    return Line(number, source, text[logger.end() :] if logger else text, bool(logger))
+    stamp = logger[0] if (logger := _LOGGER.match(text)) else ""
+    return Line(number, source, text.removeprefix(stamp), bool(stamp), stamp)
 
 
 def _from_json(text: str, number: int, source: str) -> list[Line] | None:

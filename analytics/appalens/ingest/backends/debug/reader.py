@@ -53,7 +53,7 @@ class DebugText(TextReader):
         self.out.new_request()
         origin, metric, records = Origin(), Fields("Metric"), 0
         for index, (block, lines) in enumerate(batch.parts()):
-            self.out.line, texts = lines[0].number, [line.text for line in lines[1:]]
+            self.out.line, texts = lines[0].number, [line.stamp + line.text for line in lines[1:]]
             records += block.is_record
             if imitations(texts):
                 self.out.warn("some text in it imitates the exporter's records, and was kept as text")
