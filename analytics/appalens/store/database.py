@@ -37,21 +37,32 @@ class Database:
 
     def execute(self, name: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
         """Run each statement of a query with those of `values` that it names."""
-        log.debug("%s.sql with %s", name, values)
-        try:
-            for statement in self.connection.extract_statements(sql_text(name)):
-                self.connection.execute(statement, {key: values[key] for key in statement.named_parameters})
-        except duckdb.Error as error:
-            error.add_note(f"in queries/{name}.sql")
-            raise
-        return self.connection
+        with self._running(name, values) as (last, bound):
+            return self.connection.execute(last, bound)
 
     def query(self, name: str, /, **values: Any) -> pl.DataFrame:
         """The rows of a query's last statement."""
-        return self.execute(name, **values).pl()
+        with self._running(name, values) as (last, bound):
+            return self.connection.sql(last, params=bound).pl()
 
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(name, **values).fetchall()
+
+    @contextmanager
+    def _running(self, name: str, values: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """Runs all statements but the last, which it hands over with its values."""
+        log.debug("%s.sql with %s", name, values)
+        try:
+            *first, last = (
+                (statement, {key: values[key] for key in statement.named_parameters})
+                for statement in self.connection.extract_statements(sql_text(name))
+            )
+            for statement, bound in first:
+                self.connection.execute(statement, bound)
+            yield last
+        except duckdb.Error as error:
+            error.add_note(f"in queries/{name}.sql")
+            raise
 
     @contextmanager
     def using(self, **frames: Any) -> Iterator[None]:
