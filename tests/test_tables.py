@@ -147,6 +147,23 @@ def test_a_terminal_lists_one_wide_row_downwards_and_says_when_there_is_none(mon
     assert written(frame.clear(), "table", Terminal()) == "No rows.\n"
 
 
+def test_columns_that_do_not_fit_a_terminal_go_on_below(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "16")
+    columns = {"tool": ["a", "b"], "checks": [1, 2], "block_rate": [0.5, 1.0]}
+    assert written(columns, "table", Terminal()).splitlines() == [
+        "tool  checks",
+        "────  ──────",
+        "a          1",
+        "b          2",
+        "",
+        "      block_",
+        "tool    rate",
+        "────  ──────",
+        "a      50.0%",
+        "b     100.0%",
+    ]
+
+
 def test_rounding_never_passes_for_none_or_all():
     assert [percent(share) for share in (0, 0.0002, 0.99996, 1)] == ["0.0%", "0.02%", "99.996%", "100.0%"]
     assert [number(value) for value in (0.00012344, 12.3456, 98765.4)] == ["0.0001234", "12.35", "98,765"]

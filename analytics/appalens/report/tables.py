@@ -111,15 +111,16 @@ def _write_aligned(frame: pl.DataFrame, out: TextIO) -> None:
         out.write("No rows.\n")
         return
     columns = [_Column.of(column) for column in frame]
+    blocks = [columns]
     if out.isatty():
         room = shutil.get_terminal_size().columns
         if frame.height == 1 and _excess(columns, room) > 0:
             columns = _on_its_side(columns)
         _fit(columns, room)
-    out.writelines(
-        _GAP.join(column.pad(text) for column, text in zip(columns, line, strict=True)).rstrip() + "\n"
-        for line in _lines(columns)
-    )
+        blocks = _in_blocks(columns, room)
+    for index, block in enumerate(blocks):
+        out.write("\n" if index else "")
+        out.writelines(_GAP.join(map(_Column.pad, block, line)).rstrip() + "\n" for line in _lines(block))
 
 
 def _lines(columns: list[_Column]) -> Iterator[tuple[str, ...]]:
@@ -150,6 +151,16 @@ def _fit(columns: list[_Column], room: int) -> None:
     for column, spare in zip(columns, slack, strict=True):
         if spare:
             column.width -= min(spare, -(-excess * spare // sum(slack)))
+
+
+def _in_blocks(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """Columns that do not fit go on below, beside the first one again."""
+    blocks = [columns[:2]]
+    for column in columns[2:]:
+        if _excess([*blocks[-1], column], room) > 0:
+            blocks.append(columns[:1])
+        blocks[-1].append(column)
+    return blocks
 
 
 def _excess(columns: list[_Column], room: int) -> int:
