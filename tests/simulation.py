@@ -49,7 +49,7 @@ def side(rng, number, *, conversations=150, mix=(0.45, 0.35, 0.15, 0.05), cut=No
         rows = rows.filter(depth <= rng.integers(cut[0], cut[1] + 1, conversations)[conversation])
     return rows.with_columns(
         pl.col("conversation").cast(pl.String),
-        side=pl.lit(number), chosen=True, has_span=True, has_kinds=True, error=False, narrowing=False,
+        side=pl.lit(number), chosen=True, has_span=True, error=False, narrowing=False,
         allowed=~pl.col("blocked"), denied="blocked", obstructed="blocked",
         stuck=pl.col("blocked").last().over("conversation", "tool") & pl.col("blocked"),
     )  # fmt: skip

@@ -28,9 +28,13 @@ def story():
             traffic.block(root, "deploy")
             traffic.block(root, "deploy") if n < stuck else traffic.check(root, "deploy")
             if policy == "new":
-                traffic.check(root, "ticket", externals=[("judge", "answered" if n % 2 else "no_answer", 0, 0.0001)])
+                traffic.check(
+                    root, "ticket", externals=[("judge", "answered" if n % 2 else "no_answer", 0, 0.0001)]
+                )
             elif n < 20:
-                traffic.check(root, "ticket", error="undeclared_tool", externals=[("judge", "answered", 0, 0.0001)])
+                traffic.check(
+                    root, "ticket", error="undeclared_tool", externals=[("judge", "answered", 0, 0.0001)]
+                )
             else:
                 traffic.check(root, "fax").hook(root, outcome="refused")
     return traffic
@@ -80,7 +84,11 @@ def test_overall_rows(rows):
     }
     for metric, figures in expected.items():
         assert brief(rows[metric]) == pytest.approx(figures), metric
-    sizes = [rows["denial_rate"][f"{side}_{what}"] for side in ("before", "after") for what in ("conversations", "n")]
+    sizes = [
+        rows["denial_rate"][f"{side}_{what}"]
+        for side in ("before", "after")
+        for what in ("conversations", "n")
+    ]
     assert sizes == [40, 180, 40, 200]
 
 
@@ -155,7 +163,11 @@ def test_unusable_calls(cli, words, message):
         ("--fail-on stuck_rate --fail-on remedy_success_rate", 1, "failed: remedy_success_rate is down"),
         ("--before new --after old --fail-on stuck_rate --format json", 1, "failed: stuck_rate is up"),
         ("--fail-on store_failure_rate", 0, "warning: store_failure_rate is inconclusive"),
-        ("--before early --fail-on remedy_success_rate", 2, "cannot be computed (needs remedy attempts before)"),
+        (
+            "--before early --fail-on remedy_success_rate",
+            2,
+            "cannot be computed (needs remedy attempts before)",
+        ),
     ],
 )
 def test_gates(cli, words, code, said):

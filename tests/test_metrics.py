@@ -104,12 +104,18 @@ def test_counters(rows):
 
 
 def test_levels_have_a_last_value_and_no_total(rows):
-    assert [(rows[name]["last"], rows[name]["total"]) for name in ("level", "gauge")] == [(4, None), (3, None)]
+    assert [(rows[name]["last"], rows[name]["total"]) for name in ("level", "gauge")] == [
+        (4, None),
+        (3, None),
+    ]
 
 
 def test_what_a_process_counted_before_the_files_is_set_apart(lens):
     found = lens.metrics("long running")
-    assert found.select("attributes", "total", "total_in_files").rows() == [("", 1003, 3), ("appears=later", 2, 2)]
+    assert found.select("attributes", "total", "total_in_files").rows() == [
+        ("", 1003, 3),
+        ("appears=later", 2, 2),
+    ]
     assert "from the start of each process" in found.notes[0]
 
 
@@ -140,7 +146,9 @@ def test_an_exponential_histogram_may_lower_its_scale(lens, rows):
 
 
 def test_the_quantiles_of_summaries_are_never_merged(rows):
-    found = [(rows[name]["total"], rows[name]["mean"], rows[name]["p50"]) for name in ("summary", "two summaries")]
+    found = [
+        (rows[name]["total"], rows[name]["mean"], rows[name]["p50"]) for name in ("summary", "two summaries")
+    ]
     assert found == [(5, 2, 2.5), (8, 2, None)]
 
 
@@ -151,6 +159,28 @@ def test_the_totals_of_openappa(lens):
         assert check_totals(db, Scope(tool="Read")).is_empty()
         assert check_latency(db, Scope()).select("p95_s", "p95_low_s", "p95_high_s").rows() == [(1.5, 1, 2)]
         assert counter_totals(db, Scope(), EXTERNALS, by=["outcome"]).rows() == [("answered", 7)]
+
+
+def test_copies_from_prometheus_never_add_to_otlp(tmp_path):
+    def scraped(name, *values):
+        series = {
+            "metric": {"__name__": name, "outcome": "denied"},
+            "values": list(enumerate(values, 1790000000)),
+        }
+        return {"status": "success", "data": {"resultType": "matrix", "result": [series]}}
+
+    def total_after(file, text):
+        (tmp_path / file).write_text(text)
+        lens.ingest(tmp_path / file)
+        return lens.metrics("appa.policy.decisions").select("total", "source").rows()
+
+    lens, name = appalens.open(tmp_path / "store.duckdb"), "appa_policy_decisions_total"
+    snapshot = f'# TYPE {name} counter\n{name}{{{{outcome="denied"}}}} {{}}\n'
+    otlp = request("Metrics", [counter("appa.policy.decisions", (0, 10, 9), labels={"outcome": "denied"})])
+    assert total_after("later.txt", snapshot.format(5)) == [(5, "prometheus-text")]
+    assert total_after("earlier.txt", snapshot.format(3)) == [(5, "prometheus-text")]
+    assert total_after("query.json", json.dumps(scraped(name, "2", "6", "1"))) == [(7, "prometheus-json")]
+    assert total_after("otlp.json", json.dumps(otlp)) == [(9, "otlp")]
 
 
 def test_metrics_alone_are_compared_without_intervals(lens):
@@ -165,7 +195,11 @@ def test_metrics_alone_are_compared_without_intervals(lens):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"name": "absent"}, "no instrument is named"), ({"by": "tool"}, "choose from"), ({"tool": "x"}, "carry no")],
+    [
+        ({"name": "absent"}, "no instrument is named"),
+        ({"by": "tool"}, "choose from"),
+        ({"tool": "x"}, "carry no"),
+    ],
 )
 def test_unusable_arguments(lens, arguments, message):
     with pytest.raises(UsageError, match=message):

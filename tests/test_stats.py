@@ -64,7 +64,10 @@ def test_groups_do_not_affect_each_other(rng):
 
 def test_a_conversation_on_both_sides_leaves_both_together(rng):
     events, trials = clustered(rng, 80)
-    events, trials = np.array([events, np.minimum(events + rng.integers(0, 2, 80), trials)]), np.array([trials] * 2)
+    events, trials = (
+        np.array([events, np.minimum(events + rng.integers(0, 2, 80), trials)]),
+        np.array([trials] * 2),
+    )
 
     def change(kept):
         return np.diff(events[:, kept].sum(axis=1) / trials[:, kept].sum(axis=1))[0]
@@ -100,7 +103,10 @@ def test_the_mix_split_agrees_with_brute_force(rng):
     def parts(kept):
         hits, sizes = events[:, kept].sum(axis=1), trials[:, kept].sum(axis=1)
         common = sizes.all(axis=0)
-        by_tool, shares = hits[:, common] / sizes[:, common], sizes[:, common] / sizes[:, common].sum(axis=1)[:, None]
+        by_tool, shares = (
+            hits[:, common] / sizes[:, common],
+            sizes[:, common] / sizes[:, common].sum(axis=1)[:, None],
+        )
         return by_tool @ shares.mean(axis=0), shares @ by_tool.mean(axis=0)
 
     conversation, tool = np.indices((70, 4)).reshape(2, -1)
@@ -133,7 +139,9 @@ def test_the_p95_has_woodruffs_interval_combined_by_mover(rng):
 
 def test_a_p95_of_few_conversations_has_no_interval():
     values, conversation = np.arange(101.0), np.arange(101) % 4
-    assert quantile_change(0.95, sample(values, conversation), sample(values * 9, conversation)) == Change(95, 855)
+    assert quantile_change(0.95, sample(values, conversation), sample(values * 9, conversation)) == Change(
+        95, 855
+    )
 
 
 def test_benjamini_hochberg_agrees_with_statsmodels(rng):
@@ -164,7 +172,11 @@ def test_depths_are_levelled_at_the_smaller_count():
 
 
 def test_stuck_steps_follow_the_definition_at_every_depth(rng):
-    conversation, tool, outcome = np.repeat(np.arange(30), 12), rng.integers(0, 3, 360), rng.integers(0, 3, 360)
+    conversation, tool, outcome = (
+        np.repeat(np.arange(30), 12),
+        rng.integers(0, 3, 360),
+        rng.integers(0, 3, 360),
+    )
     steps = stuck_steps(conversation, tool, outcome == 0, outcome == 1)
     for end in range(360):
         so_far = range(end - end % 12, end + 1)

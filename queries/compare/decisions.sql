@@ -11,7 +11,6 @@ SELECT CASE WHEN _selected($before, time, service, env, policy_id, $before.tool)
             WHEN _selected($after, time, service, env, policy_id, $after.tool) THEN 1 END::TINYINT AS side,
        $before.tool IS NULL OR tool IS NOT DISTINCT FROM $before.tool::VARCHAR AS chosen,
        conversation, tool, depth, duration_s, stuck, has_span,
-       producer = 'appa' AS has_kinds,
        outcome = 'allowed' AS allowed,
        outcome = 'denied' AS denied,
        outcome = 'error' AS error,

@@ -50,8 +50,8 @@ class Decisions:
         self.decided = self.allowed | self.denied
         # Where some denials lack their span, and so their kind, only decisions with a span count.
         has_span = self._flags("has_span")
-        complete = np.bincount(self.side, self.denied & ~has_span, 2) == 0
-        self.kinded = self.decided & (has_span | (complete[self.side] & self._flags("has_kinds")))
+        complete = (np.bincount(self.side, self.denied & ~has_span, 2) == 0) & has_span.any()
+        self.kinded = self.decided & (has_span | complete[self.side])
 
     def figures(self) -> list[Figure]:
         return [*self.stuck_rates(), *self.rates(), *self.latencies()]
@@ -62,7 +62,8 @@ class Decisions:
             (self._by_conversation(placed & flags) > 0).astype(float)
             for flags in (placed, self._flags("stuck"), self.rows["stuck"].is_null().to_numpy())
         )
-        known = stuck.any(axis=1) | ~doubtful.any(axis=1)
+        has_spans = self._by_conversation(self._flags("has_span")).any(axis=1)
+        known = has_spans & (stuck.any(axis=1) | ~doubtful.any(axis=1))
         overall = measured(
             "stuck_rate", rate_change(stuck, present * known[:, None]), present, "conversations"
         )
@@ -87,7 +88,9 @@ class Decisions:
     def rates(self) -> Iterator[Figure]:
         yield from self._rate("denial_rate", self.denied, self.decided, "decisions")
         yield from self._rate("error_rate", self._flags("error"), np.ones(len(self.side), bool), "checks")
-        if (self._by_conversation(self.kinded).any(axis=1) == self._by_conversation(self.decided).any(axis=1)).all():
+        if (
+            self._by_conversation(self.kinded).any(axis=1) == self._by_conversation(self.decided).any(axis=1)
+        ).all():
             yield from self._rate("block_rate", self._flags("blocked"), self.kinded, "decisions")
             yield from self._rate("narrowing_rate", self._flags("narrowing"), self.kinded, "decisions")
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr
 
-from appalens.analysis.stats.rates import TAIL, Floats, Rates, known, rates, t_critical
+from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Floats, Rates, known, rates, t_critical
 
 
 class Change(NamedTuple):
@@ -70,12 +70,12 @@ def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Fl
         np.bincount(group, trials.any(axis=0), groups) - 1,
     )
     t = t_critical(freedom)
-    correlation = (before.variance + after.variance - variance) / np.sqrt(
-        4 * before.variance * after.variance
-    )
+    # A few events cannot show that the sides move together, so correlation may only widen that interval.
+    covariance = np.bincount(group, before.deviations * after.deviations, groups)
+    measurable = np.minimum(before.variance, after.variance) > NO_VARIANCE
+    correlation = np.where(measurable, covariance / np.sqrt(before.variance * after.variance), 0)
+    below, above = mover(before[:3], after[:3], np.clip(correlation, -1, 0))
     near_edge = before.near_edge | after.near_edge
-    correlation = np.where(np.minimum(before.variance, after.variance) > 1e-24, correlation, 0)
-    below, above = mover(before[:3], after[:3], np.clip(correlation, -1, 1))
     below, above = (np.where(near_edge, reach, t * np.sqrt(variance)) for reach in (below, above))
     unknown = np.where(np.isnan(before.low + after.low), np.nan, 0)
     low, high = np.maximum(change - below, -1) + unknown, np.minimum(change + above, 1) + unknown

@@ -41,7 +41,9 @@ def quantile_change(q: float, before: Sample, after: Sample) -> Change:
     # and a small error. So it gets at least the error per conversation of the two sides together, and,
     # as ties can hide all variation, at least that of independent values.
     pooled = (variances * conversations**2).sum() / conversations.sum() / conversations
-    reaches = t_critical(conversations - 1) * np.sqrt(np.max([variances, pooled, q * (1 - q) / sizes], axis=0))
+    reaches = t_critical(conversations - 1) * np.sqrt(
+        np.max([variances, pooled, q * (1 - q) / sizes], axis=0)
+    )
     below, above = mover(*(side.quantiles([q, q - r, q + r]) for side, r in zip(sides, reaches, strict=True)))
     change = values[1] - values[0]
     return Change(values[0], values[1], change - float(below), change + float(above))

@@ -14,6 +14,7 @@ from scipy.special import betaincinv, stdtrit
 Floats = NDArray[np.float64]
 
 TAIL = 0.025
+NO_VARIANCE = 1e-24  # what rounding leaves where all conversations are alike
 FEW_EVENTS = 10  # with fewer effective events, or non-events, a symmetric interval is too short
 
 
@@ -84,7 +85,7 @@ def jackknife(
     effective = np.where(
         extreme, size**2 / total(trials**2), np.minimum(size, value * (1 - value) / variance)
     )
-    near_edge = (effective * np.minimum(value, 1 - value) < FEW_EVENTS) | (variance < 1e-24)
+    near_edge = (effective * np.minimum(value, 1 - value) < FEW_EVENTS) | (variance < NO_VARIANCE)
     discount = np.where(extreme, 1, (t_critical(np.maximum(size, conversations) - 1) / t) ** 2)
     low, high = _clopper_pearson(value, effective * discount)
     low = np.where(near_edge, low, np.maximum(value - t * np.sqrt(variance), 0))
