@@ -42,8 +42,8 @@ def side(rng, number, *, conversations=150, mix=(0.45, 0.35, 0.15, 0.05), cut=No
     depth = _depths(conversation)
     seconds = speed * 1e-3 * (1 + depth / 20) ** 1.3 * rng.lognormal(0, 0.3, conversations)[conversation]
     rows = pl.DataFrame({
-        "conversation": conversation + number * 10**6, "tool": TOOLS[tool], "depth": depth, "blocked": blocked,
-        "duration_s": seconds * rng.lognormal(0, 0.7, len(depth)),
+        "conversation": conversation + number * 10**6, "tool": TOOLS[tool], "depth": depth,
+        "blocked": blocked, "duration_s": seconds * rng.lognormal(0, 0.7, len(depth)),
     })  # fmt: skip
     if cut:
         rows = rows.filter(depth <= rng.integers(cut[0], cut[1] + 1, conversations)[conversation])

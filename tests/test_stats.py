@@ -131,10 +131,8 @@ def test_the_p95_has_woodruffs_interval_combined_by_mover(rng):
     reach = stats.t.ppf(0.975, 99) * jackknife_error(lambda kept: below[kept[conversation]].mean(), 100)
     low, p95, high = np.quantile(values, [0.95 - reach, 0.95, 0.95 + reach])
     found = quantile_change(0.95, sample(values, conversation), sample(values / 4, conversation))
-    assert found[:4] == pytest.approx((
-        p95, p95 / 4,
-        -0.75 * p95 - np.hypot((p95 - low) / 4, high - p95), -0.75 * p95 + np.hypot((high - p95) / 4, p95 - low),
-    ))  # fmt: skip
+    down, up = np.hypot((p95 - low) / 4, high - p95), np.hypot((high - p95) / 4, p95 - low)
+    assert found[:4] == pytest.approx((p95, p95 / 4, -0.75 * p95 - down, -0.75 * p95 + up))
 
 
 def test_a_p95_of_few_conversations_has_no_interval():

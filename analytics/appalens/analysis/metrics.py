@@ -24,7 +24,7 @@ _KEYS = {
     "service": ["attributes", "service"],
 }
 _TYPES: dict[str, Any] = {"attributes": pl.String, "day": pl.Date, "service": pl.String}
-_FIGURES = {
+_FIGURES: dict[str, Any] = {
     **dict.fromkeys(["type", "unit"], pl.String),
     **dict.fromkeys(["total", "total_in_files", "last", "sum", "mean"], pl.Float64),
     **{name + part: pl.Float64 for name in QUANTILES for part in ("", "_low", "_high")},

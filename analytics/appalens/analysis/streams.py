@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -101,7 +101,7 @@ def quantiles(streams: Sequence[Stream]) -> tuple[dict[str, BucketQuantile], lis
         return unknown, [
             "Histograms with different bucket bounds cannot be merged, so they have no quantiles."
         ]
-    counts: dict[tuple[int, int, int], float] = Counter()
+    counts: dict[tuple[int, int, int], float] = defaultdict(float)
     for bucket in buckets:
         counts[bucket["sign"], bucket["scale"], bucket["index"]] += bucket["n"]
     if buckets[0]["bounds"] is None:

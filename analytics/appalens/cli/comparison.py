@@ -78,5 +78,5 @@ def metrics(
     Example: appalens metrics appa.policy.decisions
     """
     rows = call.lens.metrics(name, by=by, **call.filters)
-    brief = rows.columns[: rows.columns.index("sum")] + ["mean", "p50", "p95", "p99"]  # noqa: RUF005
+    brief = [*rows.columns[: rows.columns.index("sum")], "mean", "p50", "p95", "p99"]
     call.show(rows, [column for column in brief if rows.is_empty() or rows[column].count()])

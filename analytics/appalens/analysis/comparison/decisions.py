@@ -62,8 +62,8 @@ class Decisions:
             (self._by_conversation(placed & flags) > 0).astype(float)
             for flags in (placed, self._flags("stuck"), self.rows["stuck"].is_null().to_numpy())
         )
-        has_spans = self._by_conversation(self._flags("has_span")).any(axis=1)
-        known = has_spans & (stuck.any(axis=1) | ~doubtful.any(axis=1))
+        has_spans = self._by_conversation(self._flags("has_span")).sum(axis=1) > 0
+        known = has_spans & ((stuck.sum(axis=1) > 0) | (doubtful.sum(axis=1) == 0))
         overall = measured(
             "stuck_rate", rate_change(stuck, present * known[:, None]), present, "conversations"
         )
@@ -132,8 +132,8 @@ class Decisions:
             split_change(conversation, tool, events * named, trials * named)
             for events, trials in (plain, level)
         )
-        trials = plain[1] * (named & self._by_tool(plain[1]).all(axis=0)[tool])
-        sizes = np.array([np.bincount(conversation, row, self.conversations) for row in trials])
+        trials = plain[1] * (named & self._on_both_sides(plain[1])[tool])
+        sizes = np.array([np.bincount(conversation, row, self.conversations) for row in trials], float)
         for part, change, at_equal_depth in zip(("mix_adjusted", "from_mix"), *splits, strict=True):
             yield _guarded(
                 measured(f"{metric}_{part}", change, sizes, "a tool with decisions"), at_equal_depth
@@ -148,12 +148,12 @@ class Decisions:
         unit: str,
     ) -> Iterator[Figure]:
         conversation, tool, _ = self._pairs
-        one_sided = ~self._by_tool(at_any_depth[1]).all(axis=0)
+        one_sided = ~self._on_both_sides(at_any_depth[1])
         events, trials = (np.where(one_sided[tool], *sums) for sums in zip(at_any_depth, plain, strict=True))
         changes = rate_changes(tool, events, trials, groups=len(one_sided))
         at_equal_depth = rate_changes(tool, *level, groups=len(one_sided))
         sizes, placed = self._by_tool(trials), conversation > 0
-        conversations, unplaced = self._by_tool((trials > 0) * placed * 1.0), self._by_tool(trials * ~placed)
+        conversations, unplaced = self._by_tool(np.sign(trials) * placed), self._by_tool(trials * ~placed)
         for n, name in enumerate(self.tools, 1):
             if one_sided[n] and not sizes[:, n].any():
                 continue
@@ -180,6 +180,9 @@ class Decisions:
 
     def _by_tool(self, by_pair: Floats) -> Floats:
         return np.array([np.bincount(self._pairs[1], row, len(self.tools) + 1) for row in by_pair])
+
+    def _on_both_sides(self, trials: Floats) -> Flags:
+        return np.asarray(self._by_tool(trials).all(axis=0))
 
     def _flags(self, column: str) -> Flags:
         return self.rows[column].fill_null(False).to_numpy()

@@ -70,7 +70,7 @@ def explained(
     counted = tuple(int(n) if n or not size else None for n, size in zip(conversations, sizes, strict=True))
     figure = Figure(metric, change, counted, tuple(round(size) for size in sizes))
     if change.change is None:
-        sides = {(0,): "before", (1,): "after"}.get(tuple(np.flatnonzero(sizes == 0)), "on both sides")
+        sides = "before" if sizes[1] else "after" if sizes[0] else "on both sides"
         return replace(figure, reason=f"needs {unit} {sides}")
     if (unplaced > MOST_UNPLACED * sizes).any():
         return replace(figure, change=change.without_interval(), reason=UNPLACED)

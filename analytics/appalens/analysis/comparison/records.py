@@ -11,6 +11,7 @@ from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import REMEDY_OUTCOMES, Figure, measured
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
+from appalens.analysis.stats.rates import Floats
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -28,7 +29,7 @@ def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure
     rows = db.query("compare/records", before=before.value, after=after.value)
     place = rows["side"].to_numpy(), rows["conversation"].to_numpy()
 
-    def by_conversation(column: str) -> np.ndarray:
+    def by_conversation(column: str) -> Floats:
         sums = np.zeros((2, place[1].max(initial=0) + 1))
         sums[place] = rows[column].to_numpy()
         return sums
@@ -61,24 +62,22 @@ def _from_metrics(db: Database, scope: Scope) -> tuple[dict[str, tuple[float | N
         )
     )
 
-    def share(events: float | None, trials: float) -> tuple[float | None, int]:
-        return events / trials if trials and events is not None else None, int(trials)
+    def share(events: int | None, trials: int) -> tuple[float | None, int]:
+        return events / trials if trials and events is not None else None, trials
 
-    def part(counter: Table, label: str) -> float:
-        return counter.filter(pl.nth(0) == label)["total"].sum()
+    def part(counter: Table, label: str) -> tuple[int, int]:
+        totals = dict(counter.iter_rows())
+        return totals.get(label, 0), sum(totals.values())
 
-    total, denied = checks["checks"].sum(), checks["denied"].sum()
+    total, allowed, denied, errors = checks.row(0) if checks.height else (0, 0, 0, None)
+    timed, p95 = latency.select("checks", "p95_s").row(0) if latency.height else (0, None)
     values = {
-        "denial_rate": share(denied, checks["allowed"].sum() + denied),
-        "error_rate": share(next(iter(checks["errors"]), None), total),
-        **{
-            m: share(part(remedies, outcome), remedies["total"].sum())
-            for m, outcome in REMEDY_OUTCOMES.items()
-        },
-        "external_no_answer_rate": share(part(externals, "no_answer"), externals["total"].sum()),
-        "store_failure_rate": share(part(failures, "store") if failures.height else None, total),
-        "p95_s": (next(iter(latency["p95_s"]), None), int(latency["checks"].sum())),
+        "denial_rate": share(denied, allowed + denied),
+        "error_rate": share(errors, total),
+        **{metric: share(*part(remedies, outcome)) for metric, outcome in REMEDY_OUTCOMES.items()},
+        "external_no_answer_rate": share(*part(externals, "no_answer")),
+        "store_failure_rate": share(part(failures, "store")[0] if failures.height else None, total),
+        "p95_s": (p95, timed),
     }
-    return values, [
-        note for table in (checks, latency, remedies, externals, failures) for note in table.notes
-    ]
+    tables = (checks, latency, remedies, externals, failures)
+    return values, [note for table in tables for note in table.notes]

@@ -65,7 +65,7 @@ def compare(
         *notes,
         f"Intervals are 95%. 'same' means that one lies within ±{margin * 100:g} points for a rate, or "
         f"±{latency_margin * 100:g}% of before for a p95.",
-        "The comparison is observational: whatever else differs between the two sides is in these figures too.",
+        "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
     return Comparison(first, second, table)
 

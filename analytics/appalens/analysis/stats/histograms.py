@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -43,7 +43,7 @@ def exponential_quantile(
     Buckets are merged at the coarsest scale, so the counts of an earlier point may be given as negative.
     """
     scale = min((own for sign, own, _ in counts if sign), default=0)
-    merged: dict[tuple[int, int], float] = Counter()
+    merged: dict[tuple[int, int], float] = defaultdict(float)
     for (sign, own, index), count in counts.items():
         merged[sign, index >> (own - scale) if sign else 0] += count
     filled = sorted((key for key in merged if merged[key]), key=lambda key: (key[0], key[0] * key[1]))

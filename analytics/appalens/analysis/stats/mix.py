@@ -29,7 +29,7 @@ def split_change(
     values, left_out = _standardised(whole), _standardised(whole + _sums(conversation, altered))
 
     sizes = _sums(conversation, trials * (terms[2] > 0)[tool])
-    group, moves = np.zeros(sizes.shape[1], np.intp), sizes.any(axis=0)
+    group, moves = np.zeros(sizes.shape[1], np.intp), sizes.sum(axis=0) > 0
     shifts = np.where(moves, left_out - values, 0)
     sides = [jackknife(group, values[row], shifts[row], sizes[row % 2], moves) for row in range(4)]
     return differences(group, sides[0], sides[1], sizes)[0], differences(group, sides[2], sides[3], sizes)[0]
