@@ -23,11 +23,11 @@ class Recorder:
     ) -> None:
         """Store what was read from `source`.
 
-        The identity is a hash of `source`, then `@`, then the place within the run. By the first part the
+        The identity is a hash of `source`, then `@`, then a hash of its place. By the first part the
         model knows a record that was loaded both with its run and, from a stray copy, without.
         """
         within = [run, data.get("iteration"), data.get("worker")] if run else []
-        same = self.out.occurrence(digest(kind, source)) + "@" + "/".join(str(part or "") for part in within)
+        same = self.out.occurrence(digest(kind, source)) + "@" + digest(within)[:16]
         self._store(kind, same, run, time_ns, data, content)
         self.note(run)
 
@@ -41,7 +41,7 @@ class Recorder:
             facts = {"workflow": workflow, "folder": place.workflow}
             facts |= {"parent_run_id": place.parent, "parent_worker": place.parent_worker}
             if data := {key: value for key, value in facts.items() if value}:
-                self._store("place", f"{digest(data)}@{run}", run, None, data, {})
+                self._store("place", digest(run, data), run, None, data, {})
 
     def _store(
         self, kind: str, same: str, run: str | None, time_ns: int | None, data: Record, content: Record

@@ -1,0 +1,59 @@
+"""AWP's runs, and what in them calls for attention."""
+
+from __future__ import annotations
+
+from appalens.analysis.scope import Scope
+from appalens.errors import UsageError, check_choice
+from appalens.store.database import Database
+from appalens.table import Table
+
+_TOKENS = (
+    "Traced tokens and budget tokens overlap and each misses some calls, so never add them. "
+    "A budget includes the sub-runs; every other figure is the run's own."
+)
+_NO_TOOLS = "The DAG engine records no tool calls, model calls or gates."
+
+# Each view of `runs`, with what a reader of it must know.
+VIEWS = {
+    "status": "The DAG engine records no status; it is derived from the audit trail and the state files.",
+    "model": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
+    "budget": "A run's use includes its sub-runs. Where is_final is false, used is a lower bound.",
+    "tool": f"failed includes refused, which is NULL where a failure's cause is unknown. {_NO_TOOLS}",
+    "gate": "Most gates record only passes or only rejections, so these counts give no pass rate.",
+    "iteration": "Scores are means over the iteration's workers, and NULL where none was recorded.",
+    "worker": "critique_score is from before any repair. A score is NULL where none was recorded.",
+}
+
+
+def runs(
+    db: Database, scope: Scope, *, by: str | None = None, run: str | None = None, workflow: str | None = None
+) -> Table:
+    """One row per run, each followed by its sub-runs, or one of `VIEWS`."""
+    if by is not None:
+        check_choice("by", by, VIEWS)
+    run_id = None if run is None else _run_id(db, run)
+    frame = db.query(f"awp/by_{by}" if by else "awp/runs", scope=scope.value, run=run_id, workflow=workflow)
+    notes = [VIEWS[by]] if by else [_TOKENS]
+    if by is None and "dag" in frame["engine"]:
+        notes.append(f"{_NO_TOOLS} Its status is derived.")
+    if by is None and "no_completion_file" in frame["status"]:
+        notes.append("A run with no completion file was killed or is still running; the files look the same.")
+    if frame.is_empty():
+        notes = ["No AWP record in the store matches. `appalens ingest` loads a workflow's folder."]
+    if unplaced := db.rows("awp/unplaced")[0][0]:
+        notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
+    return Table.of(frame, *notes)
+
+
+def findings(db: Database, scope: Scope) -> Table:
+    """Broken or rewritten audit chains, security events, and sub-runs over their budget."""
+    return Table.of(db.query("awp/findings", scope=scope.value, run=None, workflow=None))
+
+
+def _run_id(db: Database, text: str) -> str:
+    matches = [str(run_id) for (run_id,) in db.rows("awp/run_ids", text=text)]
+    if not matches or not text:
+        raise UsageError(f"no run in the store matches {text!r}; `appalens runs` lists them")
+    if len(matches) > 1 and matches[0] != text:
+        raise UsageError(f"{text!r} matches {len(matches)} runs; give more of the id")
+    return matches[0]
