@@ -29,7 +29,9 @@ class Recorder:
         within = [run, data.get("iteration"), data.get("worker")] if run else []
         same = self.out.occurrence(digest(kind, source)) + "@" + digest(within)[:16]
         self._store(kind, same, run, time_ns, data, content)
-        self.note(run)
+        # The many small files of an iteration would only repeat what the manifest's path says.
+        if run is None or self.place.iteration is None or self.place.parent:
+            self.note(run)
 
     def note(self, run: str | None, workflow: str | None = None) -> None:
         """Store which workflow and parent a run has. That depends on the path, so no other record holds it."""
