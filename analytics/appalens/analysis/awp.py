@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import polars as pl
+
 from appalens.analysis.scope import Scope
+from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
 from appalens.store.database import Database
 from appalens.table import Table
@@ -22,6 +25,17 @@ VIEWS = {
     "gate": "Most gates record only passes or only rejections, so these counts give no pass rate.",
     "iteration": "Scores are means over the iteration's workers, and NULL where none was recorded.",
     "worker": "critique_score is from before any repair. A score is NULL where none was recorded.",
+    "agent": "From metrics, which overlap with the other views. A figure is NULL without its instrument.",
+}
+
+# Each figure of the view `agent`: the instruments that give it, best first, with the labels to count.
+_COUNTERS: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {
+    "executions": {"awp.agent.execution_time": {}, "agent.executions": {}},
+    "errors": {"awp.agent.errors": {}, "agent.executions": {"status": ("error",)}},
+    "tool_calls": {"awp.agent.tool_calls": {}},
+    "tool_failures": {"awp.agent.tool_calls": {"status": ("error", "failed", "denied")}},
+    "input_tokens": {"awp.agent.token_usage": {"direction": ("input", "in", "prompt")}},
+    "output_tokens": {"awp.agent.token_usage": {"direction": ("output", "out", "completion")}},
 }
 
 
@@ -31,6 +45,10 @@ def runs(
     """One row per run, each followed by its sub-runs, or one of `VIEWS`."""
     if by is not None:
         check_choice("by", by, VIEWS)
+    if by == "agent":
+        if run is not None or workflow is not None:
+            raise UsageError("the view agent comes from metrics, which name no run or workflow; use worker")
+        return _agents(db, scope)
     run_id = None if run is None else _run_id(db, run)
     frame = db.query(f"awp/by_{by}" if by else "awp/runs", scope=scope.value, run=run_id, workflow=workflow)
     notes = [VIEWS[by]] if by else [_TOKENS]
@@ -40,6 +58,8 @@ def runs(
         notes.append("A run with no completion file was killed or is still running; the files look the same.")
     if frame.is_empty():
         notes = ["No AWP record in the store matches. `appalens ingest` loads a workflow's folder."]
+        if not _agents(db, scope).is_empty():
+            notes.append("The store has AWP's metrics, which `runs --by agent` shows.")
     if unplaced := db.rows("awp/unplaced")[0][0]:
         notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
     return Table.of(frame, *notes)
@@ -48,6 +68,27 @@ def runs(
 def findings(db: Database, scope: Scope) -> Table:
     """Broken or rewritten audit chains, security events, and sub-runs over their budget."""
     return Table.of(db.query("awp/findings", scope=scope.value, run=None, workflow=None))
+
+
+def _agents(db: Database, scope: Scope) -> Table:
+    names = {name for instruments in _COUNTERS.values() for name in instruments}
+    streams, notes = [], [VIEWS["agent"]]
+    for copies in grouped(read_streams(db, scope, names), lambda stream: stream.name).values():
+        kept, caveats = one_source(copies)
+        streams += kept
+        notes += caveats
+    agents = grouped(streams, lambda stream: stream.attributes.get("agent_id") or stream.attributes.get("agent"))
+    rows = [(agent, *(_total(own, figure) for figure in _COUNTERS)) for agent, own in agents.items()]
+    frame = pl.DataFrame(rows, {"agent": pl.String} | dict.fromkeys(_COUNTERS, pl.Int64), orient="row")
+    return Table.of(frame.sort("agent", nulls_last=True), *notes)
+
+
+def _total(streams: list[Stream], figure: str) -> int | None:
+    for name, labels in _COUNTERS[figure].items():
+        if own := [stream for stream in streams if stream.name == name]:
+            counted = (s for s in own if all(s.attributes.get(key) in labels[key] for key in labels))
+            return round(sum(stream.amount for stream in counted))
+    return None
 
 
 def _run_id(db: Database, text: str) -> str:

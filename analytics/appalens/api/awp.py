@@ -43,8 +43,8 @@ class Awp(Base):
     ) -> Result:
         """AWP's runs, each followed by its sub-runs.
 
-        `by` gives another view: status, model, budget, tool, gate, iteration or worker. `run` is an id, or
-        its start or end, and takes in the sub-runs. `since` and `until` go by a run's start.
+        `by` gives another view: status, model, budget, tool, gate, iteration, worker or agent. `run` is an
+        id, or its start or end, and takes in the sub-runs. `since` and `until` go by a run's start.
         """
         if filters.get("policy") or filters.get("tool") or filters.get("producer") not in (None, "awp"):
             raise UsageError("runs are AWP's and have no policy or tool; filter by time, run or workflow")

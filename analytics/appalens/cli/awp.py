@@ -10,7 +10,7 @@ _RUN_COLUMNS = (
     *("run_id", "workflow", "status", "reason", "duration_s", "workers", "tool_calls", "tool_failures"),
     *("tool_refusals", "gate_rejections", "traced_tokens", "budget_tokens"),
 )
-_VIEWS = "status, model (tokens), budget, tool, gate, iteration (scores) or worker."
+_VIEWS = "status, model (tokens), budget, tool, gate, iteration (scores), worker or agent (metrics)."
 
 
 @command(app, filters=("since", "until", "service", "env"))
