@@ -32,7 +32,9 @@ def _expenses(flow: Workflow) -> None:
     run = Dag(flow)
     run.agent("collect", 0.9)
     run.agent("match", error=f"Server error '503' for {flow.text}", quiet=True)
-    run.audit("security.event", "escalate", event_type="access_denied", tool_name="file.write", path=flow.text)
+    run.audit(
+        "security.event", "escalate", event_type="access_denied", tool_name="file.write", path=flow.text
+    )
     run.agent("escalate", 0.6)
     run.finish()
 

@@ -58,7 +58,9 @@ class Dag:
         entry = {"timestamp": self.flow.tick(0.001), "event_type": event, "agent_id": agent}
         self.entries.append(entry | {"details": details})
 
-    def agent(self, agent: str, confidence: float = 0.0, *, error: str | None = None, quiet: bool = False) -> None:
+    def agent(
+        self, agent: str, confidence: float = 0.0, *, error: str | None = None, quiet: bool = False
+    ) -> None:
         """One attempt. A `quiet` error shows in the state alone, as a failed model call does."""
         attempt = sum(span["name"] == f"agent.{agent}" for span in self.spans)
         self.audit("agent.start", agent, attempt=attempt)
@@ -70,10 +72,14 @@ class Dag:
             self.audit("agent.error", agent, **result, attempt=attempt)
         else:
             self.audit("agent.complete", agent, **result, confidence=confidence)
-        self._span(self.root, f"agent.{agent}", start, status, {"agent_id": agent, "attempt": attempt} | result)
+        self._span(
+            self.root, f"agent.{agent}", start, status, {"agent_id": agent, "attempt": attempt} | result
+        )
         key = f"agent.executions{{agent={agent},status={status}}}"
         self.counters[key] = self.counters.get(key, 0.0) + 1
-        self.state[agent] = ({"error": error} if error else {"summary": self.flow.text}) | {"confidence": confidence}
+        self.state[agent] = ({"error": error} if error else {"summary": self.flow.text}) | {
+            "confidence": confidence
+        }
 
     def checkpoint(self, agent: str) -> None:
         record = {"agent_id": agent, "timestamp": self.flow.tick(), "state": self.state}
@@ -82,19 +88,28 @@ class Dag:
     def finish(self) -> None:
         flow, seconds = self.flow, round((self.flow.now - self.began).total_seconds(), 2)
         self.audit("workflow.complete", "", duration_s=seconds)
-        self._span(None, "workflow.run", self.began, "ok", {"workflow.name": flow.folder.name, "run_id": self.id})
+        self._span(
+            None, "workflow.run", self.began, "ok", {"workflow.name": flow.folder.name, "run_id": self.id}
+        )
         took = {"count": 1, "sum": seconds, "min": seconds, "max": seconds, "values": [seconds]}
-        metrics = {"counters": self.counters, "histograms": {f"workflow.duration_s{{workflow={flow.folder.name}}}": took}}
+        metrics = {
+            "counters": self.counters,
+            "histograms": {f"workflow.duration_s{{workflow={flow.folder.name}}}": took},
+        }
         flow.write(Path(f"data/audit/{self.id}.jsonl"), *chained(self.entries))
         flow.write(Path(f"data/traces/{self.id}.jsonl"), *self.spans)
-        flow.write(Path(f"data/metrics/{self.id}.json"), {"run_id": self.id, "timestamp": flow.tick()} | metrics)
+        flow.write(
+            Path(f"data/metrics/{self.id}.json"), {"run_id": self.id, "timestamp": flow.tick()} | metrics
+        )
         flow.write(Path(f"data/state/{self.id}/final.json"), {"timestamp": flow.tick(), "state": self.state})
 
     def _span(self, parent: str | None, name: str, start: datetime, status: str, attributes: Any) -> None:
         ids = {"span_id": self.flow.hex(16) if parent else self.root, "parent_id": parent, "name": name}
         times = {"start_time": start.isoformat(), "end_time": self.flow.tick()}
         duration_ms = (self.flow.now - start) / timedelta(milliseconds=1)
-        self.spans.append(ids | times | {"duration_ms": duration_ms, "status": status, "attributes": attributes})
+        self.spans.append(
+            ids | times | {"duration_ms": duration_ms, "status": status, "attributes": attributes}
+        )
 
 
 @dataclass
@@ -112,7 +127,9 @@ class Loop:
         flow, parent = self.flow, self.parent
         self.began, self.id = flow.now, f"{flow.now:%Y-%m-%d_%H-%M-%S}_{flow.hex(8)}"
         self.home: Path = (parent.step(self.stands_for) if parent else Path("workspace")) / "runs" / self.id
-        self.logs: Path = parent.logs / f"sub_{self.stands_for}__{self.id}" if parent else Path("logs", self.id)
+        self.logs: Path = (
+            parent.logs / f"sub_{self.stands_for}__{self.id}" if parent else Path("logs", self.id)
+        )
         manifest = {"run_id": self.id, "task": flow.text, "started": flow.tick()}
         budget = {"max_loops": 10, "max_total_tokens": (parent or self).max_tokens}
         models = {"manager": "simulated-large", "worker": "simulated-small"}
@@ -125,19 +142,33 @@ class Loop:
 
     def decide(self, decision: str, confidence: float | None = None, *, tokens: int = 3000) -> None:
         self.iteration += 1
-        self.metric("budget", tokens_used=self.used["tokens"], loops_used=self.iteration, max_tokens=self.max_tokens)
+        self.metric(
+            "budget", tokens_used=self.used["tokens"], loops_used=self.iteration, max_tokens=self.max_tokens
+        )
         self.model_call(None, tokens)
         stated = {"decision": decision, "confidence": confidence, "reasoning": self.flow.text}
         self.event("manager", f"iter {self.iteration}", iteration=self.iteration, **stated)
 
     def spawn(self, worker: str) -> None:
         self._spend("workers", 1)
-        self.event("worker", f"spawn {worker}", iteration=self.iteration, worker=worker, instructions_preview=self.flow.text)
+        self.event(
+            "worker",
+            f"spawn {worker}",
+            iteration=self.iteration,
+            worker=worker,
+            instructions_preview=self.flow.text,
+        )
 
     def tool(self, worker: str, tool: str, error: str | None = None) -> None:
         self._spend("tool_calls", 1)
         took = round(self.flow.random.uniform(0.3, 40), 2)
-        call = {"iteration": str(self.iteration), "tool": tool, "ok": not error, "duration_ms": took, "error": error}
+        call = {
+            "iteration": str(self.iteration),
+            "tool": tool,
+            "ok": not error,
+            "duration_ms": took,
+            "error": error,
+        }
         self._line("tool_calls", {"worker_id": worker} | call | {"arguments": {"path": self.flow.text}})
         self.event("tool", tool, worker=worker, **call)
         self.metric("tool_call", worker_id=worker, tool_name=tool, latency_ms=took, success=not error)
@@ -150,21 +181,38 @@ class Loop:
 
     def reject(self, gate: str) -> None:
         for name, triggered in [(gate, True), ("completion_rejection_counter", False)]:
-            self.event("gate", name, gate=name, triggered=triggered, reason=self.flow.text, iteration=self.iteration)
-            self.metric("gate", gate=name, verdict="rejected" if triggered else "passed", reason=self.flow.text)
+            self.event(
+                "gate", name, gate=name, triggered=triggered, reason=self.flow.text, iteration=self.iteration
+            )
+            self.metric(
+                "gate", gate=name, verdict="rejected" if triggered else "passed", reason=self.flow.text
+            )
 
     def passes(self, gate: str) -> None:
         """A sub-run's gate files lie among the top-level runs."""
-        record = {"iteration": self.iteration, "gate": gate, "passed": True, "timestamp": self.flow.tick(0.01)}
+        record = {
+            "iteration": self.iteration,
+            "gate": gate,
+            "passed": True,
+            "timestamp": self.flow.tick(0.01),
+        }
         self.flow.write(Path(f"workspace/runs/{self.id}/gates/{self.iteration:03}/{gate}.json"), record)
 
     def model_call(self, worker: str | None, tokens: int) -> None:
         self._spend("tokens", tokens)
         seconds, text = round(self.flow.random.uniform(1, 6), 3), self.flow.text
-        usage = {"prompt_tokens": tokens - tokens // 10, "completion_tokens": tokens // 10, "total_tokens": tokens}
+        usage = {
+            "prompt_tokens": tokens - tokens // 10,
+            "completion_tokens": tokens // 10,
+            "total_tokens": tokens,
+        }
         call: dict[str, Any] = {"model": "simulated-small" if worker else "simulated-large", "usage": usage}
         call |= {"messages_in": [{"role": "user", "content": text}], "response": {"content": text}}
-        timing = {"latency_ms": round(seconds * 1000), "finish_reason": "stop", "timestamp": self.flow.tick(seconds)}
+        timing = {
+            "latency_ms": round(seconds * 1000),
+            "finish_reason": "stop",
+            "timestamp": self.flow.tick(seconds),
+        }
         trace = self.step(worker) / ("llm_trace" if worker else "manager_trace")
         self.flow.write(trace / "call_001.json", call | timing)
 
@@ -179,7 +227,12 @@ class Loop:
         }
         ending = {"run_id": self.id, "status": status, "total_iterations": self.iteration}
         self.event("completion", status, **ending, tokens=self.used["tokens"])
-        more = {"reason": reason, "final_budget": budget, "completed": self.flow.tick(), "task": self.flow.text}
+        more = {
+            "reason": reason,
+            "final_budget": budget,
+            "completed": self.flow.tick(),
+            "task": self.flow.text,
+        }
         self.flow.write(self.home / "run_completion.json", ending | more)
 
     def event(self, category: str, msg: str, **fields: Any) -> None:

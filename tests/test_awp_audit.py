@@ -21,7 +21,10 @@ def trail(algorithm="sha256", confidence=1.0):
         ("workflow.complete", "", {"duration_s": 0.5}),
     ]
     stamps = (f"2026-03-01T00:00:0{second}+00:00" for second in range(9))
-    return chained([{"timestamp": next(stamps), "event_type": e, "agent_id": a, "details": d} for e, a, d in steps], algorithm)
+    return chained(
+        [{"timestamp": next(stamps), "event_type": e, "agent_id": a, "details": d} for e, a, d in steps],
+        algorithm,
+    )
 
 
 def text(entries, **options):
@@ -33,7 +36,15 @@ def other_scheme():
     entries, link = [], ""
     for event in ("workflow.start", "agent.start", "agent.complete", "workflow.complete"):
         digest = hashlib.sha384((link + event).encode()).hexdigest()
-        entries.append({"event": event, "timestamp": "2026-03-01T00:00:00Z", "run_id": "r", "prev_hash": link, "hash": digest})
+        entries.append(
+            {
+                "event": event,
+                "timestamp": "2026-03-01T00:00:00Z",
+                "run_id": "r",
+                "prev_hash": link,
+                "hash": digest,
+            }
+        )
         link = digest
     return entries
 

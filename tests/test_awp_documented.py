@@ -81,19 +81,30 @@ def counter(name, value, **labels):
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     folder, resource = tmp_path_factory.mktemp("documented"), {"service.name": "other-runtime"}
-    log = {"timeUnixNano": str(START_NS), "body": {"stringValue": SECRET}, "attributes": attributes({"awp.run.id": "top"})}
+    log = {
+        "timeUnixNano": str(START_NS),
+        "body": {"stringValue": SECRET},
+        "attributes": attributes({"awp.run.id": "top"}),
+    }
     metrics = [
         counter("awp.agent.token_usage", 40, direction="input"),
         counter("awp.agent.token_usage", 90, direction="input"),  # a running total
         counter("awp.agent.tool_calls", 2, tool_name="read", status="error"),
     ]
     signals = {"Spans": SPANS, "Logs": [log], "Metrics": metrics}
-    write(folder / "in/otlp.jsonl", *(request(signal, records, resource, "x") for signal, records in signals.items()))
+    write(
+        folder / "in/otlp.jsonl",
+        *(request(signal, records, resource, "x") for signal, records in signals.items()),
+    )
     write(folder / "in/audit.jsonl", *AUDIT)
     gate = {"ts": WHEN, "type": "gate", "gate": "critique", "reason": SECRET, "iteration": 2, "run_id": "top"}
-    write(folder / "in/gates.jsonl", gate | {"triggered": True, "mean_score": 0.2}, gate | {"triggered": False})
+    write(
+        folder / "in/gates.jsonl", gate | {"triggered": True, "mean_score": 0.2}, gate | {"triggered": False}
+    )
     context = {"trace_id": "ab" * 16, "span_id": f"{2:016x}", "note": SECRET}
-    write(folder / "in/app.jsonl", {"timestamp": WHEN, "level": "CRITICAL", "message": SECRET, "ctx": context})
+    write(
+        folder / "in/app.jsonl", {"timestamp": WHEN, "level": "CRITICAL", "message": SECRET, "ctx": context}
+    )
     lens = appalens.open(folder / "store.duckdb")
     lens.ingest(folder / "in", strict=True)
     return lens

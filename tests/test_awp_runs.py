@@ -75,7 +75,9 @@ def test_views(demo):
         ("escalate", 1, 0, None),
         ("match", 3, 1, None),
     ]
-    assert demo.runs("worker", workflow="expenses").filter(worker="match")["status", "failure", "attempts"].rows() == [
+    assert demo.runs("worker", workflow="expenses").filter(worker="match")[
+        "status", "failure", "attempts"
+    ].rows() == [
         ("ok", None, 2),
         ("failed", "http_error", 1),
     ]
@@ -97,7 +99,13 @@ def test_one_run_takes_in_its_sub_runs(demo):
 def test_filters_and_their_mistakes(demo):
     assert demo.runs(since="2026-09-22T09:30")["status"].to_list() == ["partial", "no_completion_file"]
     assert "No AWP record" in demo.runs("tool", workflow="none").notes[0]
-    for options in ({"by": "day"}, {"run": "2026"}, {"run": "zz"}, {"tool": "x"}, {"by": "agent", "run": "a"}):
+    for options in (
+        {"by": "day"},
+        {"run": "2026"},
+        {"run": "zz"},
+        {"tool": "x"},
+        {"by": "agent", "run": "a"},
+    ):
         with pytest.raises(UsageError):
             demo.runs(**options)
 
@@ -105,7 +113,9 @@ def test_filters_and_their_mistakes(demo):
 def test_the_terminal_draws_the_tree(demo, cli):
     ids = demo.runs()["run_id"].to_list()
     assert f"\n└\xa0{ids[3]} " in cli("runs", "--db", demo.path).stdout
-    assert [row["run_id"] for row in json.loads(cli("runs", "--db", demo.path, "--format", "json").stdout)] == ids
+    assert [
+        row["run_id"] for row in json.loads(cli("runs", "--db", demo.path, "--format", "json").stdout)
+    ] == ids
     assert cli("runs", "--db", demo.path, "--workflow", "none").exit_code == 0
 
 
@@ -148,7 +158,10 @@ def test_copies_parts_and_strays_change_nothing(demo, lens, tmp_path):
 def test_metrics_alone_cannot_tell_a_refusal(lens):
     lens.ingest(DATASET.glob("suppliers/logs/**/metrics.jsonl"))
     assert lens.runs("tool")["tool", "calls", "failed", "refused"].row(0) == ("file.read", 5, 3, None)
-    assert rows(lens, "SELECT outcome, count(*) FROM decisions GROUP BY 1 ORDER BY 1") == [("allowed", 4), ("unknown", 4)]
+    assert rows(lens, "SELECT outcome, count(*) FROM decisions GROUP BY 1 ORDER BY 1") == [
+        ("allowed", 4),
+        ("unknown", 4),
+    ]
     assert lens.runs("gate")["gate", "rejected"].rows() == [("placeholder", 1)]
 
 
@@ -165,25 +178,54 @@ def odd(tmp_path_factory):
     repaired = {"confidence": float("nan"), "_critique_score": 0.6, "_critique_repairs": [said]}
     flow.write(step / "result.json", said | repaired | {"_tool_calls": [said], "resourceSpans": []})
     flow.write(step / "tool_calls.json", [{"tool": "copy", "arguments": said}])
-    flow.write(run.step("boss") / "result.json", {"confidence": 0.5, "delegation_loop": said | {"confidence": 0.1}, "_submanager_run_id": B})
-    flow.write(run.step() / "validation.json", [{"worker_id": "w", "deterministic": {"passed": True}, "feedback": secret}])
+    flow.write(
+        run.step("boss") / "result.json",
+        {"confidence": 0.5, "delegation_loop": said | {"confidence": 0.1}, "_submanager_run_id": B},
+    )
+    flow.write(
+        run.step() / "validation.json",
+        [{"worker_id": "w", "deterministic": {"passed": True}, "feedback": secret}],
+    )
     flow.write(Path(f"logs/{B}/metrics.jsonl"), {"ts": flow.tick(), "kind": "metric.new", "note": secret})
     run.metric("gate", gate="l0", verdict="rejected", l0_check="json_valid", l0_reason=secret)
     run.metric("gate", gate="l0", verdict="rejected", reason=secret)
     run.event("gate", secret, gate="l0", triggered=True, reason=secret, violating_path=secret)
-    flow.write(run.home / "gates/001/l0.json", {"iteration": 1, "gate": "l0", "passed": False, "findings": [said]})
+    flow.write(
+        run.home / "gates/001/l0.json", {"iteration": 1, "gate": "l0", "passed": False, "findings": [said]}
+    )
     run.metric("gate", gate="repair_fixpoint", verdict="rejected", previous_output_path=secret)
     run.event("submanager", secret, worker="x", error=secret, traceback=secret)
-    twice = {"ts": flow.tick(), "worker_id": "w", "iteration": "1", "tool": "t", "ok": False, "error": secret, "arguments": said}
+    twice = {
+        "ts": flow.tick(),
+        "worker_id": "w",
+        "iteration": "1",
+        "tool": "t",
+        "ok": False,
+        "error": secret,
+        "arguments": said,
+    }
     flow.write(run.logs / "tool_calls.jsonl", twice, twice)
     run.finish("failed", f"error: {secret}")
-    flow.write(Path("run_completion.json"), {"run_id": "server", "status": "aborted", "completed": flow.tick(), "orphan_finalized": True})
-    flow.write(Path(f"workspace/runs/{C}/gates/001/schema.json"), {"iteration": 1, "gate": "schema", "passed": True})
+    flow.write(
+        Path("run_completion.json"),
+        {"run_id": "server", "status": "aborted", "completed": flow.tick(), "orphan_finalized": True},
+    )
+    flow.write(
+        Path(f"workspace/runs/{C}/gates/001/schema.json"), {"iteration": 1, "gate": "schema", "passed": True}
+    )
     flow.write(Path(f"output/{run.id}/report.json"), twice)
     flow.write(Path(f"workspace/blackboard/{run.id}.jsonl"), {"ts": 1.5, "payload": said})
     flow.write(run.logs / "debug.log", secret)
     scored = {"score": 0.3, "metric_scores": [{"name": "m", "score": 0.3, "evidence": secret}]}
-    flow.write(Path(f"data/evaluation/{run.id}.json"), {"run_id": run.id, "final_score": 0.3, "final_result": scored, "step_records": [{"agent_id": "w", "iteration": 1, "result": scored}]})
+    flow.write(
+        Path(f"data/evaluation/{run.id}.json"),
+        {
+            "run_id": run.id,
+            "final_score": 0.3,
+            "final_result": scored,
+            "step_records": [{"agent_id": "w", "iteration": 1, "result": scored}],
+        },
+    )
 
     crashed, stopped = Dag(flow), Dag(flow)
     crashed.agent("a", 0.5)
@@ -195,7 +237,9 @@ def odd(tmp_path_factory):
     make(flow.folder.parent / "simulated", secret)
 
     lens = appalens.open(flow.folder.parent / "default.duckdb")
-    lens.ingest(flow.folder, flow.folder.parent / "simulated", flow.folder / run.logs / "debug.log", strict=True)
+    lens.ingest(
+        flow.folder, flow.folder.parent / "simulated", flow.folder / run.logs / "debug.log", strict=True
+    )
     return lens, flow
 
 
@@ -212,7 +256,9 @@ def test_odd_runs(odd):
     run = runs["run_id"][0]
     assert lens.runs("tool", run=run)["tool", "calls", "causes"].rows() == [("t", 2, "other 2")]
     assert lens.runs("gate", run=run)["gate", "rejected"].rows() == [("l0", 1), ("repair_fixpoint", 1)]
-    assert lens.runs("worker", run=run)["worker", "confidence", "critique_score", "repaired_score"].rows() == [
+    assert lens.runs("worker", run=run)[
+        "worker", "confidence", "critique_score", "repaired_score"
+    ].rows() == [
         ("boss", 0.1, None, None),
         ("w", None, 0.2, 0.6),
     ]
@@ -224,15 +270,25 @@ def test_content_is_stored_only_on_request(odd, tmp_path):
     assert "hunter2" not in stored_text(lens)
     full = appalens.open(shutil.copy(lens.path, tmp_path / "full.duckdb"))
     assert full.ingest(flow.folder, content="full")["new"].sum() == 0
-    fields = {field for (field,) in rows(full, "SELECT field FROM content JOIN awp_records USING (record) WHERE text LIKE '%hunter2%'")}
+    fields = {
+        field
+        for (field,) in rows(
+            full, "SELECT field FROM content JOIN awp_records USING (record) WHERE text LIKE '%hunter2%'"
+        )
+    }
     assert fields >= {"task", "messages_in", "response", "reasoning", "arguments", "error", "state", "reason"}
     every = "SELECT identity, data FROM raw_documents ORDER BY 1"
     assert rows(full, every) == rows(lens, every)
 
 
 def test_redaction_keeps_the_figures(demo, lens):
-    lens.ingest(DATASET, content="full", redact=["simulated", "abroad", "2026-09-22_09"], redact_fields="task")
-    assert not any(word in str(rows(lens, "SELECT data FROM raw_documents UNION ALL SELECT text FROM content")) for word in ("simulated", "abroad"))
+    lens.ingest(
+        DATASET, content="full", redact=["simulated", "abroad", "2026-09-22_09"], redact_fields="task"
+    )
+    assert not any(
+        word in str(rows(lens, "SELECT data FROM raw_documents UNION ALL SELECT text FROM content"))
+        for word in ("simulated", "abroad")
+    )
     figures = ["depth", "status", "tool_refusals", "traced_tokens", "budget_tokens", "chain_valid"]
     assert lens.runs()[figures].rows() == demo.runs()[figures].rows()
 

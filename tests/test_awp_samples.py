@@ -75,18 +75,26 @@ def test_every_count_of_every_run(loaded, expected, section, queries):
             got[run_id][key[0] if key else None] = count
         for run_id, run in runs.items():
             truth = run["counts"][figure]
-            assert (got[run_id] if isinstance(truth, dict) else got[run_id].get(None, 0)) == truth, (run_id, figure)
+            assert (got[run_id] if isinstance(truth, dict) else got[run_id].get(None, 0)) == truth, (
+                run_id,
+                figure,
+            )
 
 
 def test_how_each_run_ended(loaded, expected):
     runs = {row["run_id"]: row for row in loaded.runs().iter_rows(named=True)}
     assert set(runs) == {*expected["dag_runs"], *expected["delegation_runs"]}
-    failed = rows(loaded, "SELECT run_id, list(worker ORDER BY worker) FROM awp_workers WHERE status = 'failed' GROUP BY 1")
+    failed = rows(
+        loaded,
+        "SELECT run_id, list(worker ORDER BY worker) FROM awp_workers WHERE status = 'failed' GROUP BY 1",
+    )
     for run_id, truth in expected["dag_runs"].items():
         got = [runs[run_id][column] for column in ("engine", "workflow", "status", "chain_valid")]
         assert got == ["dag", truth["workflow"], truth["outcome"], truth["upstream_verify_chain"]]
         assert dict(failed).get(run_id, []) == (truth["agents_with_error_in_final_state"] or [])
-    tool_calls = dict(rows(loaded, "SELECT run_id, used FROM awp_budgets WHERE resource = 'tool_calls' AND is_final"))
+    tool_calls = dict(
+        rows(loaded, "SELECT run_id, used FROM awp_budgets WHERE resource = 'tool_calls' AND is_final")
+    )
     columns = ("workflow", "parent_run_id", "status", "reason", "iterations", "budget_tokens")
     figures = ("workflow", "parent_run", "status", "reason", "total_iterations", "final_budget_tokens")
     for run_id, truth in expected["delegation_runs"].items():
@@ -98,7 +106,10 @@ def test_the_totals_of_the_views(loaded, expected):
     totals = expected["totals"]["delegation"]
     endings = loaded.runs("status").filter(engine="loop")
     assert endings["budget_tokens"].sum() == totals["final_budget_tokens_top_level"]
-    assert (endings["runs"].sum(), endings["sub_runs"].sum()) == (totals["top_level_runs"], totals["sub_runs"])
+    assert (endings["runs"].sum(), endings["sub_runs"].sum()) == (
+        totals["top_level_runs"],
+        totals["sub_runs"],
+    )
     assert dict(loaded.runs("model")["model", "total_tokens"].rows()) == totals["llm_total_tokens_by_model"]
     assert dict(loaded.runs("tool")["tool", "calls"].rows()) == totals["tool_calls_by_tool"]
     assert +Counter(dict(loaded.runs("gate")["gate", "rejected"].rows())) == totals["gate_rejections_by_gate"]
@@ -111,12 +122,21 @@ def test_the_totals_of_the_views(loaded, expected):
 
 def test_the_verdict_on_every_chain(samples, expected, lens):
     folder = samples / "awp" / "audit_chains"
-    verdicts = {row["file"].rpartition("/")[2]: row for row in lens.audit_verify(folder).iter_rows(named=True)}
+    verdicts = {
+        row["file"].rpartition("/")[2]: row for row in lens.audit_verify(folder).iter_rows(named=True)
+    }
     assert set(verdicts) == set(expected["audit_chains"])
     for name, truth in expected["audit_chains"].items():
         got = verdicts[name]
-        assert (got["entries"], got["valid"], got["head"]) == (truth["entries"], truth["upstream_verify_chain"], truth["last_hash"])
-        assert (got["first_bad_line"], got["first_bad_seq"]) == (truth["first_bad_line"], truth["first_bad_seq"])
+        assert (got["entries"], got["valid"], got["head"]) == (
+            truth["entries"],
+            truth["upstream_verify_chain"],
+            truth["last_hash"],
+        )
+        assert (got["first_bad_line"], got["first_bad_seq"]) == (
+            truth["first_bad_line"],
+            truth["first_bad_seq"],
+        )
         assert (got["reason"] and got["reason"].split()[0]) == truth["failed_check"]
         assert [got["torn_line"]] == (truth["unparseable_lines"] or [None])
     lens.ingest(folder)

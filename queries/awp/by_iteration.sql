@@ -1,3 +1,5 @@
 -- Confidence, critique and evaluation scores, iteration by iteration.
+SELECT * EXCLUDE (start_time)
 FROM _awp_rows_of('awp_scores', $scope, $run, $workflow)
-ORDER BY run_id, iteration;
+LEFT JOIN (SELECT run_id, start_time FROM awp_runs) USING (run_id)
+ORDER BY start_time, run_id, iteration;

@@ -13,7 +13,7 @@ WITH own AS MATERIALIZED (
            try_cast(other['awp.llm.tokens.output'] AS BIGINT) AS completion_tokens,
            try_cast(other['awp.budget.reserved.tokens'] AS DOUBLE) AS reserved_tokens,
            try_cast(other['awp.budget.reserved.workers'] AS DOUBLE) AS reserved_workers,
-           CASE WHEN tool IS NOT NULL THEN 'tool'
+           CASE WHEN other['awp.tool.name'] IS NOT NULL THEN 'tool'
                 WHEN model IS NOT NULL OR coalesce(prompt_tokens, completion_tokens) IS NOT NULL THEN 'model'
                 WHEN agent IS NOT NULL THEN 'agent' ELSE 'workflow' END AS sort
     -- The test of the name spares reading the attributes of OpenAPPA's spans, which may be millions.

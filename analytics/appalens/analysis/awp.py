@@ -77,7 +77,9 @@ def _agents(db: Database, scope: Scope) -> Table:
         kept, caveats = one_source(copies)
         streams += kept
         notes += caveats
-    agents = grouped(streams, lambda stream: stream.attributes.get("agent_id") or stream.attributes.get("agent"))
+    agents = grouped(
+        streams, lambda stream: stream.attributes.get("agent_id") or stream.attributes.get("agent")
+    )
     rows = [(agent, *(_total(own, figure) for figure in _COUNTERS)) for agent, own in agents.items()]
     frame = pl.DataFrame(rows, {"agent": pl.String} | dict.fromkeys(_COUNTERS, pl.Int64), orient="row")
     return Table.of(frame.sort("agent", nulls_last=True), *notes)

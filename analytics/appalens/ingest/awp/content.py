@@ -72,11 +72,12 @@ def take_content(record: Span | Log) -> dict[str, Any]:
 
 
 def _is_awp(record: Span | Log) -> bool:
-    origin = record.origin
-    names = (origin.scope_name, origin.resource.get("service.name"))
-    return any(key.startswith("awp.") for key in (*record.attributes, *origin.resource)) or any(
-        text == "awp" or str(text).startswith(("awp.", "awp-")) for text in names if text
-    )
+    origin, title = record.origin, record.name if isinstance(record, Span) else record.event_name
+    owners = {key.partition(".")[0] for key in (*record.attributes, title or "")}
+    if owners & {"appa", "acp"}:  # they may run inside a workflow, and be tagged with it
+        return False
+    names = [*origin.resource, origin.scope_name, origin.resource.get("service.name")]
+    return "awp" in owners or any(re.match(r"awp\b", str(text)) for text in names)
 
 
 def _take(attributes: Attributes, structure: dict[str, Sort]) -> dict[str, Any]:

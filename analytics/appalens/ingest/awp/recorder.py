@@ -29,8 +29,8 @@ class Recorder:
         within = [run, data.get("iteration"), data.get("worker")] if run else []
         same = self.out.occurrence(digest(kind, source)) + "@" + digest(within)[:16]
         self._store(kind, same, run, time_ns, data, content)
-        # The many small files of an iteration would only repeat what the manifest's path says.
-        if run is None or self.place.iteration is None or self.place.parent:
+        # An iteration's files would only repeat the manifest's path, and a sub-run's gates lie elsewhere.
+        if run is None or not (self.place.iteration or kind in ("gate", "scorecard")) or self.place.parent:
             self.note(run)
 
     def note(self, run: str | None, workflow: str | None = None) -> None:

@@ -15,7 +15,12 @@ from appalens.ingest.readers import DocumentReader, TextReader
 from appalens.ingest.rows import Rows
 
 _TIMES = ("ts", "timestamp", "started", "completed", "generated_at")
-_BY_MODEL = ("decision", "envelope", "result", "critique")  # these may hold any field, so none is a time or id
+_BY_MODEL = (
+    "decision",
+    "envelope",
+    "result",
+    "critique",
+)  # these may hold any field, so none is a time or id
 
 
 class RunFileReader(TextReader):
