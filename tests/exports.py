@@ -139,7 +139,7 @@ def grafana_csv(traffic, separator=",", layout="classic"):
     rows = []
     for ns, line, labels in entries(traffic):
         rows.append({
-            "classic": {"Date": iso(ns, digits=3), "Time": ns[:13], "Line": line, "tsNs": ns, "id": "x"} | labels,
+            "classic": {"Date": iso(ns, digits=3), "Time": ns[:13], "Line": line, "tsNs": ns} | labels,
             "plane": {"timestamp": iso(ns)[:19].replace("T", " "), "body": line, "id": f"{ns}_ab12"} | labels,
             "inspector": {"labels": json.dumps(labels), "Time": ns[:13], "Line": line, "tsNs": ns},
             "spreadsheet": {"Date": iso(ns, digits=3), "Line": line, "tsNs": "1,79E+18"}
@@ -159,6 +159,10 @@ def _micros(span):
     return start // 1000, (end - start) // 1000
 
 
+def _at(event):
+    return int(event["timeUnixNano"]) // 1000
+
+
 def jaeger(traffic):
     def tags(attributes):
         return [{"key": key, "type": "string", "value": value} for key, value in attributes.items()]
@@ -172,7 +176,7 @@ def jaeger(traffic):
             "startTime": _micros(span)[0], "duration": _micros(span)[1],
             "tags": tags(values(span) | {"otel.scope.name": "appa-runtime", "span.kind": "internal"}),
             "logs": [
-                {"timestamp": int(e["timeUnixNano"]) // 1000, "fields": tags({"event": e["name"]} | values(e))}
+                {"timestamp": _at(e), "fields": tags({"event": e["name"]} | values(e))}
                 for e in span["events"]
             ],
         })  # fmt: skip
@@ -190,7 +194,7 @@ def zipkin(traffic):
             "localEndpoint": {"serviceName": "gate"},
             "tags": {key: go(value) for key, value in (values(span) | RESOURCE).items()},
             "annotations": [
-                {"timestamp": int(e["timeUnixNano"]) // 1000, "value": f"{e['name']}|{json.dumps(values(e))}|0"}
+                {"timestamp": _at(e), "value": f"{e['name']}|{json.dumps(values(e))}|0"}
                 for e in span["events"]
             ],
         }

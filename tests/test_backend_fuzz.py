@@ -12,7 +12,7 @@ from appalens.analysis.times import parse_time
 from appalens.errors import UsageError
 from appalens.ingest.readers import NotTelemetry
 
-SCRAPE = '# TYPE h histogram\nh_bucket{le="1",a="b\\n"} 1 1790000000\nh_bucket{le="+Inf",a="b\\n"} 2 1790000000\nn 1\n'
+SCRAPE = '# TYPE h histogram\nh_bucket{le="1",a="b\\n"} 1\nh_bucket{le="+Inf",a="b\\n"} 2\nn 1 1790000000\n'
 PIECES = [
     "\n",
     "\r",
@@ -48,8 +48,11 @@ def damaged(text, rng):
     return text
 
 
-@pytest.mark.parametrize("text", [exports.debug_text(scenario()), exports.grafana_csv(scenario()), SCRAPE * 5],
-                         ids=["debug", "csv", "scrape"])  # fmt: skip
+@pytest.mark.parametrize(
+    "text",
+    [exports.debug_text(scenario()), exports.grafana_csv(scenario()), SCRAPE * 5],
+    ids=["debug", "csv", "scrape"],
+)
 def test_damaged_text(text):
     rng = random.Random(1)
     results = [survives(damaged(text, rng)) for _ in range(100)]

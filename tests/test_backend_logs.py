@@ -47,9 +47,25 @@ def test_a_csv_saved_again_by_a_spreadsheet_keeps_milliseconds_and_ranks_lower()
     assert first["fidelity"] < read(exports.grafana_csv(scenario())).logs[0]["fidelity"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Denials\n\nTSNS;LINE;SPAN_ID;APPA_OUTCOME;APPA_DURATION_MS;\n{};x;1f;denied;12.0;\n;;;;;\n",
+        'Ts Ns, Line, Span Id, Appa Outcome, Appa Duration Ms\r{}, "x", 1f, denied , 12\r',
+    ],
+)
+def test_a_csv_as_people_edit_it(text):
+    got = read(text.format(1790000000000000001))
+    assert [(log["time_ns"], log["span"], log["body"], log["outcome"], log["other"]) for log in got.logs] == [
+        (1790000000000000001, 0x1F, "x", "denied", [("appa.duration.ms", "12")])
+    ]
+    assert not got.rejects
+
+
 def test_bad_csv_rows_are_rejected_by_line_and_the_rest_loads():
     got = read(
-        'Time,Line,x\n1790000000000,"a\nb",1\n\n2026-09-21 10:00:00,c,2\n1790000000000,d\n1790000000001,e,3\n1,"f'
+        'Time,Line,x\n1790000000000,"a\nb",1\n\n2026-09-21 10:00:00,c,2\n'
+        '1790000000000,d\n1790000000001,e,3\n1,"f'
     )
     assert [log["body"] for log in got.logs] == ["a\nb", "e"]
     assert [(number, reason.split()[:3]) for number, reason in got.rejects] == [

@@ -139,9 +139,11 @@ def test_metrics():
         }
         descriptor["AggregationTemporality"] = "Delta"
         return "\n".join([
-            f"Metric #{number}", "Descriptor:", *(f"     -> {key}: {value}" for key, value in descriptor.items()),
+            f"Metric #{number}", "Descriptor:",
+            *(f"     -> {key}: {value}" for key, value in descriptor.items()),
             f"{points}DataPoints #0", "Data point attributes:", '     -> k: Slice([1,"a"])',
-            "StartTimestamp: 1970-01-01 00:00:00 +0000 UTC", "Timestamp: 2026-09-21 14:13:20.5 +0000 UTC", *lines, "",
+            "StartTimestamp: 1970-01-01 00:00:00 +0000 UTC",
+            "Timestamp: 2026-09-21 14:13:20.5 +0000 UTC", *lines, "",
         ])  # fmt: skip
 
     total, histogram, exponential, summary = read(

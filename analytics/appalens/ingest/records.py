@@ -23,6 +23,7 @@ class Fidelity(IntEnum):
     PARTIAL = 20  # attributes may be missing
     TEXT = 30  # every attribute, but as text, with resource and record attributes mixed
     ROUNDED = 40  # typed attributes, times rounded
+    RELAYED = 44  # OTLP that a back end stored and gave back
     EXACT = 50
 
 

@@ -70,7 +70,7 @@ class Entries:
         values = typed({
             dotted(label): value
             for label, value in labels.items()
-            if value not in ("", None) and label not in _LOKI_OWN and not label.startswith("__")
+            if value not in ("", None) and dotted(label) not in _LOKI_OWN and not label.startswith("__")
         })  # fmt: skip
         _restore_event(values, line)
         if _is_next_chunk(values, self._previous[1]) and abs(time_ns - self._previous[0]) < 10**9:
@@ -126,7 +126,7 @@ def _log(time_ns: int, line: str | None, values: Attributes) -> Log:
         time_ns=time_ns,
         observed_ns=epoch_ns(observed) if str(observed).isdecimal() else None,
         event_name=own.pop("event_name", None),
-        severity_number=int(own.pop("severity_number", 0)),
+        severity_number=own.pop("severity_number", 0),
         severity_text=own.pop("severity_text", None),
         body=line,
         origin=Origin(

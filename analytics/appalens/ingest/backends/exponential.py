@@ -17,9 +17,8 @@ def set_buckets(point: Point, buckets: Sequence[tuple[float, float, int]], *, ro
     """
     zero = [(high, n) for low, high, n in buckets if low <= 0 <= high]
     # By magnitude, as (is negative, inner edge, outer edge, count).
-    sided = [
-        (low < 0, *sorted((abs(low), abs(high))), n) for low, high, n in buckets if not low <= 0 <= high and n
-    ]
+    sided = [(False, low, high, n) for low, high, n in buckets if n and low > 0]
+    sided += [(True, -high, -low, n) for low, high, n in buckets if n and high < 0]
     if any(not 4 * rounding < outer - inner < math.inf for _, inner, outer, _ in sided):
         return False
     scale = 0

@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from appalens.ingest.backends.entries import Entries
 from appalens.ingest.backends.loki import LOGCLI_FLAGS
+from appalens.ingest.backends.names import dotted
 from appalens.ingest.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
 from appalens.ingest.readers import DocumentReader, NotTelemetry, TextReader
 from appalens.ingest.records import Fidelity
@@ -20,8 +21,16 @@ from appalens.ingest.rows import Rows
 
 _ALL_FIELDS = "Grafana writes only the displayed fields, so choose none before you download"
 _OWN_COLUMNS = {"date", "time", "timestamp", "tsns", "id", "line", "body", "labels", "labeltypes"}
+_FREE_TEXT = ("appa.report.message", "appa.report.chunk")
 _LINES_BEFORE_HEADER = 10
 _MAX_CELL = 2**27
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    spaced: bool  # a space follows each separator
+    columns: list[str]
 
 
 def _finish(out: Rows, entries: Entries) -> None:
@@ -63,25 +72,23 @@ class LogsCsv(TextReader):
     def read(self, text: TextIO) -> None:
         if (found := _find_header(text)) is None:
             raise NotTelemetry("the header of this CSV file cannot be read")
-        header_line, separator, header = found
+        header = found.columns
         entries = Entries(self.out, _ALL_FIELDS)
-        for cells in self._rows(text, separator, header_line):
+        for cells in self._rows(text, found):
             if _columns(cells) == header:  # downloads joined into one file
                 continue
             with self.out.record(cells):
                 if len(cells) < len(header) or any(cells[len(header) :]):
                     raise ValueError(f"the row has {len(cells)} cells where the header has {len(header)}")
                 row = dict(zip(header, cells, strict=False))
-                labels = {name: cell for name, cell in row.items() if name and name not in _OWN_COLUMNS}
-                labels = json.loads(row.get("labels") or "{}") | {k: v for k, v in labels.items() if v}
-                entries.add(_time(row), row.get("line", row.get("body")), labels)
+                entries.add(_time(row), row.get("line", row.get("body")), _labels(row))
         _finish(self.out, entries)
 
-    def _rows(self, text: TextIO, separator: str, header_line: int) -> Iterator[list[str]]:
+    def _rows(self, text: TextIO, header: _Header) -> Iterator[list[str]]:
         csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
-        reader = csv.reader(text, delimiter=separator, strict=True)
+        reader = csv.reader(text, delimiter=header.separator, skipinitialspace=header.spaced, strict=True)
         while True:
-            self.out.line = header_line + reader.line_num + 1
+            self.out.line = header.line + reader.line_num + 1
             try:
                 cells = next(reader, None)
             except csv.Error:
@@ -93,8 +100,8 @@ class LogsCsv(TextReader):
                 yield cells
 
 
-def _find_header(text: TextIO) -> tuple[int, str, list[str]] | None:
-    """Reads up to the header, past `sep=` or a title. Gives its line, its separator and the column names."""
+def _find_header(text: TextIO) -> _Header | None:
+    """Reads up to the header, past `sep=` or a title."""
     separators = ",;\t|"
     for number, line in enumerate(islice(text, _LINES_BEFORE_HEADER), 1):
         if declared := re.match(r'"?sep=([^"\r\n])', line):
@@ -106,7 +113,7 @@ def _find_header(text: TextIO) -> tuple[int, str, list[str]] | None:
                 if ("line" in names and names & {"tsns", "time", "date"}) or (
                     {"body", "timestamp"} <= names and names & {"id", "labels"}
                 ):
-                    return number, separator, header
+                    return _Header(number, separator, f"{separator} " in line, header)
     return None
 
 
@@ -114,7 +121,16 @@ def _columns(cells: list[str]) -> list[str]:
     names = [cell.strip('\ufeff" \t') for cell in cells]
     while names and not names[-1]:
         names.pop()
-    return [name.lower() if name.lower() in _OWN_COLUMNS else name for name in names]
+    return [own if (own := name.lower().replace(" ", "")) in _OWN_COLUMNS else name for name in names]
+
+
+def _labels(row: dict[str, str]) -> dict[str, Any]:
+    """Spaces around a value are an editor's, except in free text."""
+    labels: dict[str, Any] = json.loads(row.get("labels") or "{}")
+    for name, cell in row.items():
+        if name and cell and name not in _OWN_COLUMNS:
+            labels[name] = cell if dotted(name) in _FREE_TEXT else cell.strip()
+    return labels
 
 
 def _time(row: dict[str, Any]) -> int:

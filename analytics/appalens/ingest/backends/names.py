@@ -50,7 +50,11 @@ _RESOURCE_FAMILIES = {
     "k8s": """cluster.name namespace.name node.name pod.name pod.uid container.name deployment.name
         replicaset.name statefulset.name daemonset.name job.name cronjob.name""",
 }
+# The fields of a log record itself, as Loki labels them.
+_RECORD_FIELDS = """trace_id span_id event_name severity_number severity_text observed_timestamp scope_name
+    scope_version flags detected_level"""
 _NUMBERS = {
+    "severity_number": int,
     "appa.duration.seconds": float,
     "acp.usage.cost_usd": float,
     "appa.duration.ms": int,
@@ -70,7 +74,7 @@ def _by_label(families: dict[str, str]) -> dict[str, str]:
 
 
 _RESOURCE = _by_label(_RESOURCE_FAMILIES)
-_KNOWN = _by_label(_FAMILIES) | _RESOURCE
+_KNOWN = _by_label(_FAMILIES) | _RESOURCE | {name: name for name in _RECORD_FIELDS.split()}
 _RESOURCE_PREFIXES = ("telemetry.", "host.", "os.", "process.", "container.", "cloud.", "k8s.")
 
 
@@ -99,8 +103,8 @@ def typed(attributes: Attributes) -> Attributes:
     for name in attributes.keys() & _NUMBERS.keys():
         if isinstance(text := attributes[name], str):
             try:
-                # A spreadsheet may have saved the fraction with a comma.
-                attributes[name] = _NUMBERS[name](text.replace(",", "."))
+                # A spreadsheet may have saved 0.5 as 0,5 and 12 as 12.0.
+                attributes[name] = _NUMBERS[name](text.replace(",", ".").removesuffix(".0"))
             except ValueError:
                 raise ValueError(f"{name} is not a plain number") from None
     return attributes

@@ -92,7 +92,7 @@ class Exposition(TextReader):
 
     @staticmethod
     def recognises(head: str, path: Path) -> bool:
-        for line in islice(filter(None, map(str.strip, head.split("\n"))), 50):
+        for line in islice(filter(None, map(str.strip, head.splitlines())), 50):
             if _TYPE.fullmatch(line):
                 return True
             if not line.startswith("#"):  # what grep leaves of a scrape has no comments

@@ -34,7 +34,8 @@ def epoch_ns(number: str | float) -> int:
 def micros_ns(number: Any) -> int | None:
     if number is None:
         return None
-    return number * 1000 if isinstance(number, int) else round(float(number) * 1000)
+    whole, fraction = divmod(float(number), 1)  # a double holds every microsecond, but not every nanosecond
+    return int(whole) * 1000 + round(fraction * 1000)
 
 
 def first_object(document: Any) -> dict[str, Any]:

@@ -54,10 +54,22 @@ class OtlpJson(DocumentReader):
     def read(self, document: Any) -> None:
         request, self.out.format = _unwrapped(document)
         if self.out.format != self.format:  # a back end stored it first, and may have rounded times
-            self.out.fidelity = Fidelity.ROUNDED
+            keeps_times = self.out.format.startswith("tempo") and not _is_grafanas(request)
+            self.out.fidelity = Fidelity.RELAYED if keeps_times else Fidelity.ROUNDED
         if document.get("status") == "PARTIAL":
             self.out.warn("Tempo cut this trace short; raise its max_bytes_per_trace and export again")
         read_request(request, self.out)
+
+
+def _is_grafanas(request: Json) -> bool:
+    """Grafana's download has Tempo's shape, but its times went through floating point and are numbers."""
+    match request.get("batches"):
+        case [
+            {"instrumentationLibrarySpans": [{"spans": [{"startTimeUnixNano": int() | float()}, *_]}, *_]},
+            *_,
+        ]:
+            return True
+    return False
 
 
 def _has_spans(batch: Any) -> bool:
