@@ -42,5 +42,4 @@ def otlp_traces(records):
 
 
 def rows(lens, sql):
-    with lens._store.read() as db:
-        return db.connection.execute(sql).fetchall()
+    return lens.sql(sql).rows()

@@ -172,6 +172,12 @@ def test_permission_requests_are_decisions(loaded):
     ]
 
 
+def test_the_shared_questions_read_them(loaded):
+    assert loaded.denials(producer="acp").select("checks", "denied", "denial_rate").rows() == [(3, 1, 0.5)]
+    assert loaded.latency(producer="acp")["p50_s"].to_list() == [3]
+    assert loaded.timeline("s1")["outcome"][:5].to_list() == ["opened", *["completed"] * 3, "allowed"]
+
+
 def test_an_overwritten_mirror_adds(lens, tmp_path):
     mirror = tmp_path / "logs" / "sessions" / "s1" / "runtime.log"
     Run("s1", NOON_MS).open().turn("one", tokens=(1, 1), cost=0.25).write(mirror)
