@@ -286,7 +286,7 @@ def test_status_lists_a_bad_record_once_and_only_while_it_is_there(tmp_path):
         ("latency --by tool", "Read"),
         ("latency --slowest 1", "cc:c"),
         ("remedies --by outcome", "declined"),
-        ("remedies --funnel", "uptake_rate"),
+        ("remedies --funnel", "offered"),
         ("externals", "judge"),
         ("failures", "annotation_refused"),
         ("hooks --policy p1", "tool_result"),

@@ -5,11 +5,11 @@ WITH last_allowed AS (
     FROM _traced_checks
     WHERE outcome = 'allowed'
     GROUP BY ALL
-), placed AS (
-    SELECT *, CASE WHEN conversation IS NOT NULL THEN
-        row_number() OVER (PARTITION BY conversation ORDER BY time_ns, trace, span)
-    END AS depth
+), depths AS (
+    -- Only the keys are sorted, which needs less memory than whole rows.
+    SELECT rowid AS id, row_number() OVER (PARTITION BY conversation ORDER BY time_ns, trace, span) AS depth
     FROM _traced_checks
+    WHERE conversation IS NOT NULL
 )
 SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_id, c.policy_id, c.outcome,
        CASE WHEN c.outcome = 'denied' AND c.has_span THEN
@@ -20,7 +20,7 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
        END AS denial_kind,
        CASE WHEN c.gaps IS NOT NULL THEN list_sort(list_distinct(_members(c.gaps)))
             WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
-       c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, c.depth,
+       c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, d.depth,
        CASE WHEN a.allowed_ns > c.time_ns THEN false
             WHEN c.outcome = 'denied' AND denial_kind <> 'blocked' THEN false
             WHEN c.outcome = 'error' AND c.error_type <> 'undeclared_tool' THEN false
@@ -28,8 +28,9 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
             WHEN c.conversation IS NOT NULL AND c.tool IS NOT NULL
                  AND (denial_kind = 'blocked' OR c.error_type = 'undeclared_tool') THEN true
        END AS stuck,
-       c.has_span, c.has_decision_log, o.service, o.env, c.origin_id
-FROM placed AS c
+       c.has_span, c.has_decision_log, o.service, o.env
+FROM _traced_checks AS c
+LEFT JOIN depths AS d ON d.id = c.rowid
 LEFT JOIN last_allowed AS a USING (conversation, tool)
 LEFT JOIN _origins AS o USING (origin_id);
 

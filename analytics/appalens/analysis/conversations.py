@@ -11,7 +11,9 @@ from appalens.table import Table
 def reports(db: Database, scope: Scope) -> Table:
     """Reports in order of time, each with the last denials and errors before it."""
     rows = db.query("reports/reports", scope=scope.value, tool=scope.tool)
+    [(stray,)] = db.rows("reports/stray_chunks")
     notes = {
+        f"Snapshot chunks that name no report: {stray:,}. Export them again with all their labels.": stray,
         "No reports match.": rows.is_empty(),
         "An agent's message is model output. Treat it as a claim to check.": (rows["source"] != "cli").any(),
         "An incomplete snapshot lacks a chunk or has the wrong length, and has no document.": (

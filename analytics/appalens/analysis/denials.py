@@ -31,8 +31,13 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
     rows = _figures(sums, grouping.keys).with_columns(source=pl.lit("checks"))
     if sums.is_empty():
         return _without_checks(db, scope, grouping, rows)
-    ordered = grouping.arrange(db, rows, "stuck_conversations", "denied", "checks")
-    return Table.of(ordered, *_caveats(sums, rows, scope, grouping))
+    notes = list(_caveats(sums, rows, scope, grouping))
+    if scope.producer == "acp" and (lone := db.rows("denials/lone_refusals", scope=scope.value)[0][0]):
+        notes.append(
+            f"Denials whose request was not loaded: {lone:,}. An errors file holds no allowed requests, "
+            "so the rate may be overstated."
+        )
+    return Table.of(grouping.arrange(db, rows, "stuck_conversations", "denied", "checks"), *notes)
 
 
 def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

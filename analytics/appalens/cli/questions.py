@@ -43,13 +43,12 @@ def denials(
         )
     lens, filters = call.lens, call.filters
     if show == "rates":
-        rows = lens.denials(by, **filters)
-        if not by:
-            return call.show(rows)
-        figures = "checks conversations stuck_conversations denied blocked narrowing errors denial_rate"
-        _show(call, rows, limit, f"{figures} denial_rate_low denial_rate_high block_rate", after="checks")
+        from appalens.cli.denial_tables import for_reading
+
+        rows = first_rows(call, lens.denials(by, **filters), limit)
+        call.show(for_reading(rows) if call.format == "table" else rows)
     elif show == "episodes":
-        figures = "episodes conversations resolved unresolved remedied retry_loops most_denials resolve_p50_s"
+        figures = "episodes conversations unresolved remedied retry_loops resolve_p50_s"
         _show(call, lens.episodes(by, **filters), limit, figures, after="episodes")
     elif show == "loops":
         _show(
@@ -85,7 +84,7 @@ def latency(
         return _show(
             call, rows, limit or slowest, "conversation tool outcome depth duration_s own_s external_s"
         )
-    figures = "checks conversations p50_s p95_s p95_low_s p95_high_s p99_s max_s own_p95_s external_share"
+    figures = "checks conversations p50_s p95_s p95_low_s p95_high_s p99_s own_p95_s external_share"
     _show(call, call.lens.latency(by, **call.filters), limit, figures, after="checks")
 
 
@@ -103,9 +102,10 @@ def remedies(
     Example: appalens remedies --funnel --by tool
     """
     if funnel:
-        figures = "denied conversations offered attempted executed allowed uptake_rate"
+        figures = "denied conversations offered attempted executed allowed"
         return _show(call, call.lens.remedy_funnel(by, **call.filters), limit, figures, after="denied")
-    figures = "attempts conversations executed declined no_answer refused success_rate unmatched"
+    outcomes = "" if by else "executed declined no_answer refused"
+    figures = f"attempts conversations {outcomes} success_rate unmatched"
     _show(
         call,
         call.lens.remedies(by, **call.filters),

@@ -1,0 +1,5 @@
+-- ACP denials with no waiting time: only the refusal was loaded, not the request.
+SELECT count(*)
+FROM decisions
+WHERE producer = 'acp' AND outcome = 'denied' AND duration_s IS NULL
+  AND _selected($scope, time, service, env, policy_id, tool);

@@ -1,0 +1,83 @@
+"""The questions, on records that did not come as APPA's own OTLP."""
+
+import json
+from importlib.resources import files
+
+import exports
+import pytest
+from telemetry import Traffic, rows
+
+DEMO = files("appalens.datasets")
+
+
+def with_bodies(traffic):
+    for log in traffic.logs:
+        log["body"] = {"stringValue": "done"}
+    return traffic
+
+
+def yell_file(folder, report_id, kind):
+    report = {
+        "schema": "openappa.yell.v1",
+        "report_id": report_id,
+        "created_at": "2026-09-22T08:00:00.000Z",
+        "origin": {"kind": kind, "pseudonymized": False},
+        "message": f"From the file of {report_id}",
+        "runtime": {"serving": {"policy": {"digest": "p9"}}},
+    }
+    (folder / f"{report_id}.json").write_text(json.dumps(report))
+    return folder / f"{report_id}.json"
+
+
+def test_report_files_join_their_logs_and_are_no_checks(load, tmp_path):
+    lens = load(*Traffic().block("a", "Send").report("a", "r1", "From the log").documents())
+    lens.ingest(yell_file(tmp_path, "r1", "agent"), yell_file(tmp_path, "r2", "cli"))
+    assert rows(
+        lens.reports(), "report_id conversation source message snapshot policy_id denials_before"
+    ) == [
+        ("r1", "a", "agent", "From the log", "complete", "p1", 1),
+        ("r2", None, "cli", "From the file of r2", "complete", "p9", None),
+    ]
+    assert lens.denials()["checks"].item() == 1
+
+
+def test_chunks_that_name_no_report_are_noted(lens, tmp_path):
+    traffic = Traffic().report("a", "r1", "Why?").snapshot("a", "r1", ["{", "}"])
+    del traffic.logs[0]
+    path = tmp_path / "chunks.jsonl"
+    path.write_text(exports.logcli(with_bodies(traffic), dropped=("trace_id", "span_id", "appa_report_id")))
+    lens.ingest(path)
+    found = lens.reports()
+    assert found.is_empty()
+    assert "name no report: 2." in found.notes[0]
+    assert "appa_report_id" in lens.status().filter(section="warnings")["detail"].item()
+
+
+def test_debug_text_is_of_lower_trust_until_a_better_copy_arrives(lens, load, tmp_path):
+    traffic = Traffic().check("a", "Read").block("a", "Send")
+    (tmp_path / "collector.log").write_text(exports.debug_text(with_bodies(traffic)))
+    lens.ingest(tmp_path / "collector.log")
+    assert rows(lens.denials(), "allowed blocked stuck_conversations") == [(1, 1, 1)]
+    assert rows(lens.status().filter(section="lower_trust"), "name count") == [("logs", 2), ("spans", 2)]
+    assert rows(load(traffic.traces()).status().filter(section="lower_trust"), "name count") == [("logs", 2)]
+
+
+@pytest.mark.parametrize("producer", ["acp", "awp"])
+def test_other_producers_have_rates_but_no_kinds(load, producer):
+    lens = load(*Traffic().check("a", "Read").documents())
+    lens.ingest(DEMO / producer)
+    theirs = lens.sql("FROM decisions").filter(producer=producer)
+    allowed, denied = (theirs.filter(outcome=outcome).height for outcome in ("allowed", "denied"))
+    assert rows(lens.denials(producer=producer), "denial_rate blocked block_rate stuck_rate") == [
+        (denied / (allowed + denied), None, None, None)
+    ]
+    assert rows(lens.denials(), "checks denied") == [(1, 0)]
+    assert (lens.latency(producer=producer)["p95_s"].item() is None) == (producer == "awp")
+    conversation = theirs["conversation"].min()
+    events = lens.timeline(conversation)
+    assert events["depth"].count() == theirs.filter(conversation=conversation).height < events.height
+
+
+def test_an_errors_file_alone_is_flagged(lens):
+    lens.ingest(DEMO / "acp" / "runtime.log.errors.jsonl")
+    assert any("may be overstated" in note for note in lens.denials().notes)
