@@ -16,10 +16,10 @@ class Role(Enum):
 
 # By the last word of a field's name, the same for every producer.
 _LAST_WORDS = {
-    Role.NAME: """agent branch conversation digest dir env environment file folder gate hash head id ids model
+    Role.NAME: """agent branch conversation digest dir env environment file folder hash head id ids model
         name offer offers parent path refines root run service skill tool tools trajectory version worker
         workers workflow""",
-    Role.WORD: """action category class component decision direction engine error event failure gaps kind
+    Role.WORD: """action category class component decision direction engine error event failure gaps gate kind
         level method narrowing operation outcome phase reason reused role severity source stage state status
         type verdict""",
     Role.FIGURE: """attempt bytes calls confidence count depth duration index iteration iterations length
