@@ -50,6 +50,7 @@ def other_scheme():
 
 
 T = trail()
+UNCHAINED = {"event": "agent.start", "timestamp": "2026-03-01T00:00:00Z", "run_id": "r"}
 EDITED = text(T).replace('"confidence": 1.0', '"confidence": 0.1')
 CASES = {  # entries, valid, first_bad_line, reason
     "intact": (text(T), 5, True, None, None),
@@ -74,7 +75,7 @@ CASES = {  # entries, valid, first_bad_line, reason
     "other scheme": (text(other_scheme()), 4, None, None, "unknown scheme"),
     "other scheme, deleted": (text(other_scheme()[::2]), 2, False, 2, "link"),
     "other scheme, cut head": (text(other_scheme()[1:]), 3, False, 1, "link"),
-    "unchained": (text([{"event": "agent.start", "timestamp": "2026-03-01T00:00:00Z", "run_id": "r"}]), 1, None, None, "no chain"),
+    "unchained": (text([UNCHAINED]), 1, None, None, "no chain"),
     "emptied": ("", 0, True, None, None),
 }  # fmt: skip
 
@@ -140,6 +141,7 @@ def test_an_edit_between_imports_leaves_a_broken_chain(lens, tmp_path):
     lens.ingest(path)
     assert rows(lens, "SELECT valid, first_bad_line FROM awp_chains ORDER BY 1") == [(False, 3), (True, None)]
     assert lens.runs()["run_id", "status", "chain_valid"].rows() == [(RUN, "finished", False)]
+    assert f"trail of {RUN} is broken" in lens.runs().notes[-1]
     assert rows(lens, "SELECT count(*), max(confidence) FROM awp_audit") == [(5, 1.0)]
     assert findings(lens)["finding", "run_id"].rows() == [("broken_chain", RUN)]
 

@@ -153,3 +153,36 @@ def test_findings(loaded):
 
 def test_no_content_is_stored(loaded):
     assert "hunter2" not in stored_text(loaded)
+
+
+def test_zipkin_and_jaeger_spans_feed_the_same_views(load):
+    tags = {"awp.run.id": "r", "awp.tool.name": "write", "awp.tool.status": "error", "input": SECRET}
+    common = {"traceId": "cd" * 16, "timestamp": START_NS // 1000, "duration": 5}
+    zipkin = common | {"id": "01" * 8, "name": "tool", "localEndpoint": {"serviceName": "s"}}
+    zipkin["tags"] = tags | {"error": REFUSAL["message"]}
+    usage = {"awp.run.id": "r", "awp.llm.model": "m", "awp.llm.tokens.input": 7, "awp.llm.tokens.output": 2}
+
+    def typed(values):
+        return [
+            {"key": k, "type": "int64" if type(v) is int else "string", "value": v} for k, v in values.items()
+        ]
+
+    jaeger = {"traceID": "cd" * 16, "spanID": "02" * 8, "operationName": "model", "processID": "p"}
+    jaeger |= {"startTime": START_NS // 1000, "duration": 5, "references": [], "tags": typed(usage)}
+    jaeger["logs"] = [
+        {"timestamp": START_NS // 1000, "fields": typed({"event": "plan", "rationale": SECRET})}
+    ]
+    load([zipkin])
+    lens = load(
+        {"data": [{"traceID": "cd" * 16, "spans": [jaeger], "processes": {"p": {"serviceName": "s"}}}]}
+    )
+    assert lens.runs()["run_id", "tool_refusals", "traced_tokens"].rows() == [("r", 1, 9)]
+    assert rows(lens, "SELECT decision FROM awp_decisions") == [("plan",)]
+    assert "hunter2" not in stored_text(lens)
+
+
+def test_a_run_named_by_the_resource_alone(load):
+    bare = span(1, 0, "r") | {"attributes": attributes({"prompt": SECRET})}
+    lens = load(request("Spans", [bare], {"awp.run.id": "r"}, "x"))
+    assert lens.runs()["run_id"].to_list() == ["r"]
+    assert "hunter2" not in stored_text(lens)

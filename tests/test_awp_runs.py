@@ -135,7 +135,7 @@ def test_tool_calls_are_decisions_of_the_top_level_run(demo):
 
 
 def test_copies_parts_and_strays_change_nothing(demo, lens, tmp_path):
-    """Half-written streams and files outside their folder come first, then a compressed copy, then the original."""
+    """Half-written streams and stray files come first, then a compressed copy, then the original."""
     for number, (path, data) in enumerate(files_in(DATASET).items()):
         places = {Path("copy", path.with_name(path.name + ".gz")): gzip.compress(data)}
         if "logs" in path.parts:
@@ -309,8 +309,10 @@ def test_a_damaged_file_is_counted_and_the_rest_loads(lens, tmp_path):
     [
         (f"/f/logs/{A}/sub_a__b__{B}/events.jsonl", ("f", B, A, None, None)),
         (f"/f/logs/{A}/sub_a__{B}__c__{C}/events.jsonl.gz", ("f", C, B, None, None)),
-        (f"/runs/f/workspace/runs/{A}/iterations/002/delegations/runs/llm_trace/call_001.json", ("f", A, None, 2, "runs")),
-        ("/f/workspace/runs/a/iterations/001/delegations/w/runs/b/iterations/003/critique.json", ("f", "b", "a", 3, None)),
+        (f"/runs/f/workspace/runs/{A}/iterations/002/delegations/runs/llm_trace/call_001.json",
+         ("f", A, None, 2, "runs")),
+        ("/f/workspace/runs/a/iterations/001/delegations/w/runs/b/iterations/003/critique.json",
+         ("f", "b", "a", 3, None)),
         (f"/copy/{A}/iterations/001/manager_decision.json", (None, A, None, 1, None)),
         ("/f/data/state/0123456789ab/final.json", ("f", "0123456789ab", None, None, None)),
         ("/f/logs/tool_calls.jsonl", (None,) * 5),

@@ -41,9 +41,10 @@ LOOP = {
     "gate_passes": "SELECT run_id, count(*) FROM awp_gates WHERE verdict = 'passed'",
     "gate_bookkeeping_events": """SELECT run_id, count(*) FROM awp_records
         WHERE kind = 'event.gate' AND (data ->> 'gate') = 'completion_rejection_counter'""",
-    "raw_gate_events": """SELECT run_id, if((data ->> 'triggered')::BOOL, 'triggered', 'not_triggered'), count(*)
-        FROM awp_records WHERE kind = 'event.gate'""",
-    "raw_metric_gate": "SELECT run_id, data ->> 'verdict', count(*) FROM awp_records WHERE kind = 'metric.gate'",
+    "raw_gate_events": """SELECT run_id, if((data ->> 'triggered')::BOOL, 'triggered', 'not_triggered'),
+        count(*) FROM awp_records WHERE kind = 'event.gate'""",
+    "raw_metric_gate": """SELECT run_id, data ->> 'verdict', count(*)
+        FROM awp_records WHERE kind = 'metric.gate'""",
     "raw_gate_files": """SELECT run_id, if((data ->> 'passed')::BOOL, 'passed', 'failed'), count(*)
         FROM awp_records WHERE kind = 'gate'""",
     "manager_decisions": "SELECT run_id, count(*) FROM awp_decisions",

@@ -3,7 +3,11 @@ CREATE OR REPLACE VIEW _awp_timeline AS
 WITH events(run_id, time, position, event, name, outcome, duration_s, detail) AS (
     SELECT run_id, start_time, -1, 'run started', workflow, NULL, NULL, 'for ' || parent_worker FROM awp_runs
     UNION ALL
-    SELECT run_id, end_time, 1 << 30, 'run ended', workflow, status, duration_s, reason FROM awp_runs
+    SELECT run_id, end_time, 1 << 30,
+           CASE WHEN status NOT IN ('no_completion_file', 'unfinished', 'crashed_nothing_flushed') THEN 'run ended'
+                ELSE 'last record' END,
+           workflow, status, duration_s, reason
+    FROM awp_runs
     UNION ALL
     SELECT run_id, time, line, 'manager', decision, reason, NULL, 'iteration ' || iteration FROM awp_decisions
     UNION ALL

@@ -56,6 +56,8 @@ def runs(
         notes.append(f"{_NO_TOOLS} Its status is derived.")
     if by is None and "no_completion_file" in frame["status"]:
         notes.append("A run with no completion file was killed or is still running; the files look the same.")
+    if by is None and (broken := frame.filter(chain_valid=False)["run_id"].to_list()):
+        notes.append(f"The audit trail of {', '.join(broken)} is broken; `appalens audit verify` says where.")
     if frame.is_empty():
         notes = ["No AWP record in the store matches. `appalens ingest` loads a workflow's folder."]
         if not _agents(db, scope).is_empty():

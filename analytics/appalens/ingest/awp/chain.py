@@ -39,13 +39,13 @@ class Verdict:
 
 
 def entry_hash(entry: Record, algorithm: str = "sha256") -> str:
-    """The hash that AWP's writer gives an entry: of its other fields, as Python's encoder sorts and spells them."""
+    """What AWP's writer hashes is the entry's other fields, as Python's encoder sorts and spells them."""
     text = json.dumps({key: value for key, value in entry.items() if key != "hash"}, sort_keys=True)
     return hashlib.new(algorithm, text.encode()).hexdigest()
 
 
 def event_key(entry: Record) -> str | None:
-    """The field with the entry's type. In the documented shape `event_type` may be a security event's sort."""
+    """The field with the entry's type. As documented, `event_type` may be a security event's sort."""
     keys = [key for key in ("event", "type", "name", "event_type") if isinstance(entry.get(key), str)]
     if "details" in entry and "seq" in entry and "event_type" in keys and "." in entry["event_type"]:
         return "event_type"

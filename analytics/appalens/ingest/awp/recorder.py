@@ -34,7 +34,7 @@ class Recorder:
             self.note(run)
 
     def note(self, run: str | None, workflow: str | None = None) -> None:
-        """Store which workflow and parent a run has. That depends on the path, so no other record holds it."""
+        """Store which workflow and parent a run has. That depends on the path, so it is kept apart."""
         if run is None:
             self.out.warn(NO_RUN)
         elif (run, workflow) not in self._noted:

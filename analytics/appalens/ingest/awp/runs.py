@@ -24,7 +24,7 @@ _BY_MODEL = (
 
 
 class RunFileReader(TextReader):
-    """Takes the files that their path identifies. Models write many of them, so their shape proves nothing."""
+    """Takes the files that their path identifies. Models write many, so their shape proves nothing."""
 
     format = "awp"
 
