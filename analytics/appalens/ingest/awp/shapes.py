@@ -56,14 +56,16 @@ _TOOL_CALL: Shape = _WHO | {
     "latency_ms": ("duration_ms", number),
     "error": ("failure", failure),
 }
-_GATE: Shape = (
-    _WHO
-    | {"gate": name, "triggered": flag, "passed": flag, "verdict": word, "gate_fired": word}
-    | {"l0_check": word, "transition": word, "source": word, "mean_score": ("score", number)}
-    | _numbers("score", "threshold", "n_critiques", "rejection_count", "rejected_completions", "violations")
-    | _numbers("dispatched", "deferred", "requested", "cap", "pre_progress_plans", "sim", "attempt")
-    | dict.fromkeys(("defects", "missing", "empty", "findings", "pending_subtasks"), length)
-)
+_GATE: Shape = {
+    **_WHO,
+    "gate": name,
+    "mean_score": ("score", number),
+    **dict.fromkeys(("triggered", "passed"), flag),
+    **dict.fromkeys(("verdict", "gate_fired", "l0_check", "transition", "source"), word),
+    **dict.fromkeys(("defects", "missing", "empty", "findings", "pending_subtasks"), length),
+    **_numbers("score", "threshold", "n_critiques", "rejection_count", "rejected_completions", "violations"),
+    **_numbers("dispatched", "deferred", "requested", "cap", "pre_progress_plans", "sim", "attempt"),
+}
 _DECISION: Shape = {"iteration": count, "decision": word, "confidence": number, "delegations": length}
 _EVALUATION: Shape = {"score": number, "action": word, "hook": word, "metric_scores": _scores}
 _EVENTS: dict[str, Shape] = {
@@ -91,9 +93,12 @@ SHAPES: dict[str, Shape] = {
     | _numbers("max_tokens", "max_loops", "max_workers", "max_tool_calls", "max_wall_time_s")
     | _numbers("tokens_rate_per_iter", "budget_remaining_pct"),
     "metric.confidence": {"iteration": count, "mean": ("confidence", number)},
-    "metric.critique": {"iteration": count, "defect_count": ("defects", number)}
-    | {"defects_by_category": _scores}
-    | _numbers("score", "pattern_count", "worker_count"),
+    "metric.critique": {
+        "iteration": count,
+        "defect_count": ("defects", number),
+        "defects_by_category": _scores,
+        **_numbers("score", "pattern_count", "worker_count"),
+    },
     "metric.eval": _WHO | _EVALUATION,
     "metric.gate": _GATE,
     "metric.tool_call": _TOOL_CALL,
@@ -109,14 +114,24 @@ SHAPES: dict[str, Shape] = {
     | _numbers("max_loops", "max_tool_calls", "max_depth", "max_workers_per_iteration")
     | _numbers("max_rejected_completions", "max_parallel_workers", "min_loops_per_subtask")
     | _numbers("max_concurrent_submanagers", "max_total_submanagers_per_run"),
-    "completion": _SNAPSHOT
-    | {"status": word, "reason": code, "total_iterations": ("iterations", count), "orphan_finalized": flag}
-    | {"parent_run_id": ("refines", name)},
+    "completion": {
+        **_SNAPSHOT,
+        "status": word,
+        "reason": code,
+        "total_iterations": ("iterations", count),
+        "orphan_finalized": flag,
+        "parent_run_id": ("refines", name),  # links a re-run to the run it refines, not a sub-run
+    },
     "budget_snapshot": _SNAPSHOT,
     "scorecard": {"status": word, "verified": flag} | _numbers("deliverables_total", "deliverables_verified"),
-    "llm_call": {"model": name, "finish_reason": word, "seq": count, "streaming": flag}
-    | {"latency_ms": ("duration_ms", number), "temperature": number}
-    | dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), count),
+    "llm_call": {
+        "model": name,
+        "finish_reason": word,
+        "streaming": flag,
+        "temperature": number,
+        "latency_ms": ("duration_ms", number),
+        **dict.fromkeys(("seq", "prompt_tokens", "completion_tokens", "total_tokens"), count),
+    },
     # A model wrote the next four, so their own idea of the iteration or the worker is not taken.
     "decision": {"decision": word, "confidence": number, "delegations": length},
     "envelope": {"as_submanager": flag},
@@ -153,10 +168,10 @@ SHAPES: dict[str, Shape] = {
         "duration": ("duration_s", number),
         "latency_ms": ("duration_ms", number),
         "fields_changed": length,
-    }
-    | _numbers("duration_s", "duration_ms", "confidence", "attempt", "max")
-    | {"iteration": ("pass", count)}
-    | dict.fromkeys(("status", "error_type", "scheduler", "phase_id", "tier"), word),
+        "iteration": ("pass", count),
+        **_numbers("duration_s", "duration_ms", "confidence", "attempt", "max"),
+        **dict.fromkeys(("status", "error_type", "scheduler", "phase_id", "tier"), word),
+    },
 }
 OTHER: Shape = _WHO | {"level": word}  # for an event or metric of a kind that is not listed
 
