@@ -16,7 +16,6 @@ from appalens.policy.directions import (
     Comparison,
     Edit,
     changed,
-    members,
     reverse,
     shown,
 )
@@ -57,7 +56,7 @@ def changes(old: Policy, new: Policy) -> list[Change]:
     hosts = _hosts(old, new)
     found: dict[tuple[str, str], dict[str, list[Change]]] = {}
     for generation in generations:
-        for reading in [(host,) for host in hosts] or [()]:
+        for reading in [(host,) for host in hosts] if hosts else [hosts]:
             comparison = Comparison(replace(old, hosts=reading), replace(new, hosts=reading), generation)
             for row in (
                 *_rules(comparison, hosts),
@@ -202,10 +201,9 @@ def _deployment(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Chan
         {_tool(name, hosts): Setting(name, at) for name, at in each.confined.items()} for each in (old, new)
     )
     for tool in sorted(before.keys() ^ after.keys()):
-        edits = members(
-            "confined_results", frozenset({tool} & {*before}), frozenset({tool} & {*after}), LOOSENS
-        )
-        yield from _rows(tool, edits, before.get(tool), after.get(tool))
+        words = "is now" if tool in after else "is no longer"
+        edit = Edit(f"{words} in confined_results", LOOSENS if tool in after else TIGHTENS)
+        yield from _rows(tool, [edit], before.get(tool), after.get(tool))
 
     for group in sorted({*old.directory.within, *new.directory.within}):
         was, now = old.directory.within.get(group), new.directory.within.get(group)

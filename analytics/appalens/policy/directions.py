@@ -70,7 +70,7 @@ class Comparison:
                 yield Edit("is no longer declared, so it is refused", TIGHTENS)
             return
         if old.annotator != new.annotator:
-            yield from changed("annotator", old.annotator, new.annotator)
+            yield Edit(f"is now decided by {_decider(new)} (was {_decider(old)})", UNKNOWN)
             if _asks(self.old, old) or _asks(self.new, new):
                 return  # the static keys of one side cannot be set against the annotator of the other
         was, now = old.requires, new.requires
@@ -116,9 +116,7 @@ class Comparison:
         yield from _scope(old.tags, new.tags)
         yield from members("on", old.on, new.on, LOOSENS)
         if bool(old.source.trust) != bool(new.source.trust):
-            yield from changed(
-                "the dimension of permits", *(min(each.raw["permits"]) for each in (old, new)), MIXED
-            )
+            yield from changed("permits", old.raw["permits"], new.raw["permits"], MIXED)
         else:  # it accepts data that is at least as good as `from`
             yield from self._rank(
                 "permits.trust.from", old.source.trust, new.source.trust, TIGHTENS, absent=0
@@ -209,6 +207,12 @@ def _address(policy: Policy, kind: str, entry: Entry) -> dict[str, Any] | None:
     binding = policy.bindings.get((kind, entry.name))
     table = binding.value if binding else {}
     return {key: value for key, value in table.items() if key not in ("builtin", "uses")} or None
+
+
+def _decider(rule: Rule) -> str:
+    if rule.annotator:
+        return f"annotator {rule.annotator}" + (' of "*"' if rule.tool == "*" else "")
+    return "a static rule" + ("" if rule.requires else " with no requirement")
 
 
 def _asks(policy: Policy, rule: Rule) -> bool:

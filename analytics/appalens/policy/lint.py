@@ -141,7 +141,7 @@ def _outranked(policy: Policy) -> Iterator[Finding]:
         listed = ", ".join(f"{rule.name} at {rule.place}" for rule in rules[:3])
         listed += f" and {len(rules) - 3} more" if len(rules) > 3 else ""
         if whole:
-            message = f"hides protective rules of an included file: {listed}; repeat them above it"
+            message = f"hides protective rules of an included file: {listed}; keep what they ask for"
         else:
             message = f"outranks protective rules of an included file on calls that match both: {listed}"
         yield Finding(
@@ -205,7 +205,7 @@ def _newly_declared(
     policy: Policy, live: list[Rule], against: Policy | None, traffic: Sequence[Usage]
 ) -> Iterator[Finding]:
     if against:
-        new = {rule: f"{against.root} has no rule for it" for rule in live if not against.named(rule.tool)}
+        new = {rule: "the old policy has no rule for it" for rule in live if not against.named(rule.tool)}
         # A short name is not new where the old policy spelled it out.
         new = {
             rule: why
@@ -222,7 +222,8 @@ def _newly_declared(
     for rule, why in new.items():
         if _is_open(rule):
             message = f"is newly declared ({why}) with no requirement, so it runs whatever was read before"
-            yield Finding("warning", "no-requirement", _subject(rule), message, rule.place)
+            severity = "info" if rule.delta else "warning"  # one with a delta was written as a source
+            yield Finding(severity, "no-requirement", _subject(rule), message, rule.place)
 
 
 def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iterator[Finding]:

@@ -267,6 +267,8 @@ def _generations(
     if len(signs) == 2:
         reader.warnings.append(f"{signs['G2']} belongs to G2 but {signs['G3']} to G3; give --generation")
         return GENERATIONS, None
-    if not signs and (rule := next((rule for rule in rules if rule.selector.needs_g3), None)):
+    # A `|` is legal in both, so it is a weak sign, and `within` is one the other way.
+    capped = any(rule.requires.within for rule in rules)
+    if not signs and not capped and (rule := next((rule for rule in rules if rule.selector.needs_g3), None)):
         signs["G3"] = f"the | in the selector at {rule.place}"
     return next((((generation,), sign) for generation, sign in signs.items()), (GENERATIONS, None))

@@ -102,14 +102,14 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
     if any(
         rule.annotator and not evaluator.policy.annotators[rule.annotator].inert for rule in decision.rules
     ):
-        met, doubts = MAYBE, ["annotator", *doubts]
+        met, doubts = MAYBE, ["annotator"]
     elif "parameters" in doubts:
         met = min(met, MAYBE)
 
     afters = [after for branch in decision.branches for after in _afters(branch, step, state)]
     if met is MAYBE:  # it may have run in any of the ways offered, or not at all
         afters += [state, decision.after, *(offer.after for offer in decision.offers)]
-        detail: str | None = "depends on " + " and on ".join(DOUBTS[doubt] for doubt in dict.fromkeys(doubts))
+        detail: str | None = "depends on " + " and on ".join(DOUBTS[doubt] for doubt in doubts)
     else:
         detail = _reason(decision)
     result = StepResult(
