@@ -217,6 +217,20 @@ def test_younger_conversations_are_set_level(tmp_path):
     assert any("up to 4," in note for note in result.notes)
 
 
+def test_a_change_that_only_shorter_conversations_explain_is_inconclusive(tmp_path):
+    """Every conversation that gets to a second check is blocked there, but fewer get that far after."""
+    traffic = Traffic()
+    for policy, long in (("old", 60), ("new", 20)):
+        for n in range(80):
+            traffic.check(f"{policy}-{n}", "read", policy=policy)
+            if n < long:
+                traffic.block(f"{policy}-{n}", "send", policy=policy)
+    found = keyed(store(tmp_path, traffic.traces()).compare())
+    assert brief(found["stuck_rate"]) == (0.75, 0.25, "down")
+    assert brief(found["stuck_rate_depth_adjusted"]) == (0.75, 0.25, "inconclusive")
+    assert "does not hold at equal depth" in found["stuck_rate_depth_adjusted"]["reason"]
+
+
 def test_the_reference_sample(sample_lens, samples):
     expected = json.loads((samples / "appa" / "expected.json").read_text())
     found = keyed(sample_lens.compare())

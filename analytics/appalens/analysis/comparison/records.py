@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import REMEDY_OUTCOMES, Figure, measured
