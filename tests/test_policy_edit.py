@@ -63,9 +63,9 @@ def test_a_change_touches_only_its_own_lines(index, keys, value, lines):
     assert changed(Document(TEXT).change("tool", index, keys, value, "note")) == ["+ # note", *lines]
 
 
-def test_a_new_rule_parts_no_rule_from_its_comment_or_its_tables():
-    above = Document(TEXT).insert("tool", {"name": "n"}, "note", before=1).text
-    assert '# note\n[[policy.tool]]\nname = "n"\n\n# about b\n' in above
+def test_a_new_entry_parts_no_rule_from_its_comment_or_its_tables():
+    added = Document(TEXT).insert("annotator", {"name": "n"}, "note").text
+    assert """name = 'x'\n\n# note\n[[policy.annotator]]\nname = "n"\n\n# about b\n""" in added
     assert Document(TEXT).insert("tool", {"name": "n"}, "note").text.startswith(TEXT)
 
 

@@ -1,7 +1,132 @@
 """A policy against the recorded conversations."""
 
-from appalens.api.base import Base
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from appalens.analysis.scope import Filters, Scope
+from appalens.api.base import Base, StrPath
+from appalens.api.policy_text import Reading
+from appalens.api.result import Result
+from appalens.errors import UsageError
+from appalens.store.database import Database
+from appalens.table import Table
+
+if TYPE_CHECKING:
+    from appalens.policy.model import Policy
+
+
+class Options(Filters, Reading, total=False):
+    """Which checks to take, and how to read the policy."""
+
+
+class Simulation(Result):
+    """The changed and unchanged checks, with the other two parts of the answer."""
+
+    opened: Result  # the flows that the old policy refused and the new one lets through
+    fidelity: Result  # how well the old policy reproduces the record
+    summary: tuple[str, str]  # a sentence on each
 
 
 class PolicyTraffic(Base):
-    pass
+    """A policy is the path of its file, or a registered name or id. Left out, it is the registered text."""
+
+    def policy_add(
+        self,
+        file: StrPath,
+        *,
+        id: str | Iterable[str] = (),
+        name: str | None = None,
+        **reading: Unpack[Reading],
+    ) -> Result:
+        """Tie a policy's text to the ids that it ran under, or take every text from a runtime's `appa.db`."""
+        from appalens.policy import registry
+
+        ids = [id] if isinstance(id, str) else list(id)
+        policies, notes = registry.read(Path(file).expanduser(), ids, name, reading)
+        with self._store.write() as db:
+            return Result.answering("policy_add", Table.of(registry.add(db, policies, name, reading), *notes))
+
+    def policy_explain(self, file: StrPath | None = None, **options: Unpack[Options]) -> Result:
+        """For each group of blocks, the rule that refused and the earlier calls that caused it."""
+        from appalens.policy.explain import explain
+        from appalens.policy.traffic import Traffic
+
+        with self._under(file, options) as (db, scope, policy, _):
+            return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
+
+    def policy_flows(
+        self, file: StrPath | None = None, *, previous: StrPath | None = None, **options: Unpack[Options]
+    ) -> Result:
+        """Which tools ran after untrusted or private data was read, and which of these `previous` refused.
+
+        `previous` defaults to the registered policy that ran before.
+        """
+        from appalens.policy import registry
+        from appalens.policy.flows import flows
+        from appalens.policy.traffic import Traffic
+
+        with self._under(file, options) as (db, scope, policy, reading):
+            if previous is None:
+                earlier = registry.previous(db, scope, policy, reading)
+            else:
+                earlier = registry.find(db, previous, reading)
+            return Result.answering("policy_flows", flows(Traffic.read(db, scope), policy, earlier))
+
+    def policy_simulate(
+        self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[Options]
+    ) -> Simulation:
+        """What `new` would have made of the checks recorded under `against`."""
+        from appalens.policy import registry
+        from appalens.policy.simulate import simulate, summary
+        from appalens.policy.traffic import Traffic
+
+        with self._under(against, options) as (db, scope, old, reading):
+            candidate = registry.find(db, new, {**reading, "host": old.host})
+            simulated = simulate(Traffic.read(db, scope), old, candidate)
+        changes, sentences = simulated.changes, summary(simulated)
+        result = Simulation.answering(
+            "policy_simulate", Table.of(changes.clone(), *sentences, *changes.notes)
+        )
+        result.opened = Result.answering("policy_opened", simulated.opened)
+        result.fidelity = Result.answering("policy_fidelity", simulated.fidelity)
+        result.summary = sentences
+        return result
+
+    def policy_propose(
+        self,
+        file: StrPath | None = None,
+        *,
+        output: StrPath | None = None,
+        top: int = 5,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`."""
+        from appalens.policy.propose import propose
+        from appalens.report import proposals
+
+        if top < 1:
+            raise UsageError(f"top cannot be {top}; give 1 or more")
+        with self._under(file, options) as (db, scope, policy, _):
+            proposed = propose(db, scope, policy, top=top)
+        folder = None if output is None else Path(output).expanduser()
+        if folder is not None:
+            proposals.write(folder, proposals.files(proposed))
+        return Result.answering("policy_propose", proposals.table(proposed, folder))
+
+    @contextmanager
+    def _under(
+        self, file: StrPath | None, options: Options
+    ) -> Iterator[tuple[Database, Scope, Policy, Reading]]:
+        from appalens.policy import registry
+
+        filters: Any = {"producer": "appa", **options}
+        reading: Any = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
+        with self._scoped(filters) as (db, scope):
+            if scope.producer != "appa":
+                raise UsageError("only OpenAPPA's checks have a policy; leave out producer")
+            policy, scope = registry.choose(db, scope, file, reading)
+            yield db, scope, policy, reading

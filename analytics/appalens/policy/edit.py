@@ -79,14 +79,7 @@ class Document:
     def entries(self, kind: str) -> list[dict[str, Any]]:
         return list(self.data.get("policy", self.data).get(kind, []))
 
-    def index_at(self, kind: str, line: int) -> int:
-        """The position of the entry that holds `line`, counted from 1."""
-        for index, (start, end) in enumerate(self._spans(kind)):
-            if start < line <= end:
-                return index
-        raise EditError(f"line {line} is in no [[{'.'.join(self._path(kind))}]] table")
-
-    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str) -> Document:
+    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str | None) -> Document:
         """Set a value in an entry, or with None remove it."""
         start, end = self._spans(kind)[index]
         entries = self.entries(kind)
@@ -97,25 +90,17 @@ class Document:
             entry = entry[key]
         _update(entry[0], entries[index], wanted)
         entries[index] = wanted
-        text = f"# {_visible(comment)}\n{block.as_string().rstrip()}\n"
+        text = (f"# {_visible(comment)}\n" if comment else "") + block.as_string().rstrip() + "\n"
         return self._splice(start, end, text, with_value(self.data, self._path(kind), entries))
 
-    def insert(
-        self, kind: str, entry: Mapping[str, Any], comment: str, before: int | None = None
-    ) -> Document:
-        """Add an entry above the one at `before` and its comments; by default, after the last of its kind."""
-        spans, entries = self._spans(kind), self.entries(kind)
-        entries.insert(len(entries) if before is None else before, dict(entry))
-        text = f"# {_visible(comment)}\n[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
-        wanted = with_value(self.data, self._path(kind), entries)
-        if before is None:
-            at = (spans or self._spans("tool") or [(0, len(self._lines))])[-1][1]
-            return self._splice(at, at, "\n" + text, wanted)
-        at = spans[before][0]
-        floor = max((end for _, end, _ in self._statements if end <= at), default=0)
-        while at > floor and self._lines[at - 1].strip():
-            at -= 1
-        return self._splice(at, at, text + "\n", wanted)
+    def insert(self, kind: str, entry: Mapping[str, Any], comment: str) -> Document:
+        """Add an entry after the last of its kind, or else at the end of the file."""
+        spans = self._spans(kind)
+        at = spans[-1][1] if spans else len(self._lines)
+        text = f"\n# {_visible(comment)}\n[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
+        return self._splice(
+            at, at, text, with_value(self.data, self._path(kind), [*self.entries(kind), entry])
+        )
 
     def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> Document:
         """Add a table at the end of the file."""
@@ -130,15 +115,11 @@ class Document:
     def _lines(self) -> list[str]:
         return split_lines(self.text.removeprefix(BOM))
 
-    @cached_property
-    def _statements(self) -> list[tuple[int, int, Keys | None]]:
-        return list(_statements(self._lines))
-
     def _spans(self, kind: str) -> list[tuple[int, int]]:
         """The lines of each entry, from its header to the last value of its last sub-table."""
         path, inside = self._path(kind), False
         spans: list[tuple[int, int]] = []
-        for start, end, header in self._statements:
+        for start, end, header in _statements(self._lines):
             if header == path:
                 spans.append((start, end))
             if header is not None:

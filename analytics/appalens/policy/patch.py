@@ -7,10 +7,14 @@ from pathlib import Path
 from appalens.policy.edit import split_lines
 
 
-def patch(path: Path, old: str, new: str) -> str:
-    """The patch applies in the file's folder and, if the file is in a git repository, at its root."""
-    path = path.resolve()
-    top = next((folder for folder in path.parents if (folder / ".git").exists()), path.parent)
+def patch(file: Path | str, old: str, new: str) -> str:
+    """The patch applies in the file's folder and, if the file is in a git repository, at its root.
+
+    `file` is a bare name where the file's place is unknown.
+    """
+    path = file.resolve() if isinstance(file, Path) else Path(file)
+    above = path.parents if path.is_absolute() else ()
+    top = next((folder for folder in above if (folder / ".git").exists()), path.parent)
     before, after = (_quoted(f"{side}/{path.relative_to(top).as_posix()}") for side in "ab")
     # With this header git reads the paths from the repository's root; without it, from the current folder.
     header = "" if top == path.parent else f"diff --git {before} {after}\n"

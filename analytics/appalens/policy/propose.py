@@ -1,0 +1,336 @@
+"""For the blocks that cost the most conversations: the options, and what each would let through."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from appalens.analysis.scope import Scope
+from appalens.errors import InputError
+from appalens.policy import fixes
+from appalens.policy.decisions import GAPS, Gap
+from appalens.policy.drafts import Drafter, Script
+from appalens.policy.evaluate import Evaluator
+from appalens.policy.explain import MISMATCH, generation_notes
+from appalens.policy.history import History
+from appalens.policy.load import load_texts
+from appalens.policy.model import Names, Policy, Rule
+from appalens.policy.names import is_canonical
+from appalens.policy.replay import Verdict
+from appalens.policy.simulate import Opened, Simulator
+from appalens.policy.traffic import UNDECLARED, Count, Event, Traffic
+from appalens.policy.wording import counted, listed, marking_rules, needs, places
+from appalens.store.database import Database
+
+MOST_CAUSES = 3
+_NONE = Count(0, 0)
+_EFFECTS = {
+    "now_allowed": "freed",
+    "now_narrows": "freed",
+    "maybe_allowed": "maybe_freed",
+    "now_blocked": "newly_blocked",
+    "maybe_blocked": "newly_blocked",
+}
+# What an agent or a maintainer can do, but no patch drafted from telemetry can.
+_ALTERNATIVES = {
+    "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
+    "An output sanitizer, or a selector rule for vetted arguments, is narrower than dropping a key.",
+    "includes": "The agent could make the call before the read, or leave the read to a subagent. "
+    "A sanitizer, or a selector rule for one destination, is narrower than dropping a key.",
+    "cap": "The agent could first run a tool that narrows the audience.",
+    "prior": "The agent could first run the tool that records the effect.",
+    "no_prior": "The agent could make the call earlier, or the effect could get finer names.",
+    "attention": "A selector rule could spare the harmless calls.",
+    UNDECLARED: "If a battery covers the tool, include that rather than write a rule.",
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """One drafted change, with its simulated effect on the recorded checks."""
+
+    fix: fixes.Fix
+    text: str  # the root file once changed
+    evidence: str
+    effect: dict[str, Count]  # freed, maybe_freed and remediable: of this problem; newly_blocked: of any tool
+    other_flows: dict[Opened, Count]
+    tests: list[Script]  # the wanted flow first
+
+
+@dataclass
+class Problem:
+    """The blocks of one tool with one set of gaps."""
+
+    tool: str
+    gaps: Names
+    count: Count
+    stuck_conversations: int
+    causes: dict[Names, Count]  # commonest first
+    evidence: str = ""
+    advice: str = ""  # the case for no change
+    options: list[Option] = field(default_factory=list)
+    undrafted: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(sorted(self.gaps))
+
+    @property
+    def main_causes(self) -> list[Names]:
+        """The commonest, and the next ones that each cost a fifth of the conversations."""
+        first = list(self.causes)[:MOST_CAUSES]
+        return first[:1] + [
+            key for key in first[1:] if 5 * self.causes[key].conversations >= self.count.conversations
+        ]
+
+
+class Outage(NamedTuple):
+    tool: str | None
+    problem: str
+    component: str | None
+    checks: int
+    conversations: int
+
+    @property
+    def advice(self) -> str:
+        suspects = {
+            "annotation_refused": "the tool's annotator",
+            "no_answer": "the authority or sanitizer that was asked",
+            "unexplained": "the audience source, or the agent's arguments",
+        }
+        failing = f"the {self.component}" if self.component else suspects.get(self.problem, "the runtime")
+        return f"look into {failing}; loosening a rule is no fix for a failure"
+
+
+class Proposals(NamedTuple):
+    policy: Policy
+    problems: list[Problem]
+    outages: list[Outage]
+    notes: list[str]
+
+
+def propose(
+    db: Database, scope: Scope, policy: Policy, *, top: int = 5, traffic: Traffic | None = None
+) -> Proposals:
+    """Writes no file. `traffic`, if already read, must be that of `scope`."""
+    traffic = traffic or Traffic.read(db, scope)
+    proposer = _Proposer(traffic, policy)
+    problems = proposer.problems()
+    for problem in problems[:top]:
+        proposer.work_out(problem)
+    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    if wrong := proposer.contradicted():
+        notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
+    if problems[top:]:
+        notes.append(
+            f"{counted(len(problems) - top, 'smaller group')} of blocks left out; raise --top to see them."
+        )
+    if any(event.counted and event.was == "narrowing" for event in traffic.events):
+        notes.append(
+            "Narrowing denials are left alone: they are routine, and the agent accepts them by itself."
+        )
+    if any(event.counted and event.was == "denied" for event in traffic.events):
+        notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
+    if "G2" in policy.generations and any(
+        rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
+    ):
+        notes.append(
+            "A G2 `appa replay` matches only rules with canonical names, and this policy has others."
+        )
+    outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
+    return Proposals(policy, problems[:top], outages, notes)
+
+
+class _Proposer:
+    def __init__(self, traffic: Traffic, policy: Policy) -> None:
+        self.policy, self.tools = policy, traffic.tools
+        idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
+        self.traffic = traffic.only(lambda event: event.refused or event.tool not in idle)
+        self.simulator = Simulator(self.traffic, policy)
+        self.evaluator = self.simulator.old
+        self._raised: dict[tuple[str, Names], dict[Gap, None]] = defaultdict(dict)
+
+    def contradicted(self) -> int:
+        found = self.traffic.count(
+            lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.policy)
+        )
+        return found.get("contradicted", _NONE).checks
+
+    def problems(self) -> list[Problem]:
+        """Those that left the most conversations stuck come first."""
+
+        def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
+            if event.refused:
+                blames = [self.simulator.blamer.blame(history, event.tool, gap) for gap in sorted(event.gaps)]
+                yield from (
+                    (event.tool, event.gaps, key) for key in ("all", "stuck" if event.stuck else "all")
+                )
+                if event.undeclared or all(blame.gaps for blame in blames):
+                    self._raised[event.tool, event.gaps] |= {gap: None for b in blames for gap in b.gaps}
+                    yield event.tool, event.gaps, frozenset(tool for blame in blames for tool in blame.causes)
+
+        found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
+        for (tool, gaps, key), count in self.traffic.count(keys, self.simulator.histories).items():
+            found[tool, gaps][key] = count
+        problems = []
+        for (tool, gaps), counts in found.items():
+            causes = {key: count for key, count in counts.items() if not isinstance(key, str)}
+            order = sorted(
+                causes, key=lambda key: (-causes[key].conversations, -causes[key].checks, sorted(key))
+            )
+            stuck = counts.get("stuck", _NONE).conversations
+            problems.append(Problem(tool, gaps, counts["all"], stuck, {key: causes[key] for key in order}))
+        return sorted(
+            problems, key=lambda p: (-p.stuck_conversations, -p.count.conversations, p.tool, p.name)
+        )
+
+    def work_out(self, problem: Problem) -> None:
+        tool, policy = problem.tool, self.policy
+        raised = sorted(self._raised[tool, problem.gaps], key=lambda gap: GAPS.index(gap.kind))
+        undeclared = UNDECLARED in problem.gaps
+        rule = self._rule_to_change(problem, raised)
+        gaps = list({gap[:2]: gap for gap in raised if gap.rule is rule and not gap.annotated}.values())
+        problem.evidence = f"No rule covers {tool}." if undeclared else self._evidence(problem, raised)
+
+        if not is_canonical(tool):
+            problem.advice = (
+                "This is no well-formed tool name, so nothing is drafted for it. Find out what sent it."
+            )
+        elif undeclared and not self.evaluator.check(self.evaluator.start, tool).undeclared:
+            problem.evidence = f"The runtime had no rule for {tool}, but {policy.root} has one."
+            problem.advice = MISMATCH
+        elif not undeclared and not raised:
+            problem.advice = MISMATCH
+        elif not undeclared and rule is None:
+            banned = any(fixes.is_forbidden(gap.rule) for gap in raised)
+            problem.advice = (
+                "The rule has the mark blocked. That is a deliberate ban, and is never proposed for lifting."
+                if banned
+                else "An annotator decides these calls. Review its hint and bounds, or write a static rule."
+            )
+        else:
+            problem.advice = self._advice(problem, gaps)
+            causes = problem.main_causes
+            found = (
+                fixes.for_undeclared(policy, tool)
+                if undeclared
+                else fixes.for_blocks(self.evaluator, tool, gaps, causes)
+            )
+            for fix in found:
+                try:
+                    option = self._option(problem, fix, rule)
+                except InputError as error:
+                    problem.undrafted.append(f"{fix.change}: {error}")
+                    continue
+                if option and all(option.text != other.text for other in problem.options):
+                    problem.options.append(option)
+
+    def _rule_to_change(self, problem: Problem, raised: Sequence[Gap]) -> Rule | None:
+        """The most general rule that raises all the gaps. Selector rules above it are left alone."""
+        return next(
+            (
+                rule
+                for rule in reversed(self.policy.candidates(problem.tool))
+                if problem.gaps <= {gap.kind for gap in raised if gap.rule is rule and not gap.annotated}
+                and not fixes.is_forbidden(rule)
+                and rule.tool != "*"
+            ),
+            None,
+        )
+
+    def _evidence(self, problem: Problem, raised: Sequence[Gap]) -> str:
+        if not raised:
+            return f"{self.policy.root} would not have raised {problem.name} for {problem.tool}."
+        sentences = [f"{problem.tool} needs {needs(raised)} ({places(gap.rule for gap in raised)})."]
+        for sources, count in list(problem.causes.items())[:MOST_CAUSES]:
+            if named := [f"{tool} ({places(marking_rules(self.policy, tool))})" for tool in sorted(sources)]:
+                sentences.append(
+                    f"{count.checks:,} of {counted(problem.count.checks, 'block')} followed {listed(named)}."
+                )
+        return " ".join(sentences)
+
+    def _advice(self, problem: Problem, gaps: Sequence[Gap]) -> str:
+        sentences = ["The policy may be doing its job."]
+        authorities = [
+            a.name
+            for a in self.policy.authorities.values()
+            if gaps and all(fixes.may_approve(self.policy, a, gap) for gap in gaps)
+        ]
+        if authorities:
+            sentences.append(f"The agent can already ask {listed(authorities, 'or')} to approve.")
+        if any(gap.kind == "includes" and not gap.certain for gap in gaps):
+            sentences.append("Check that the audience sources list the right members.")
+        return " ".join([*sentences, _ALTERNATIVES[min(problem.gaps, key=list(_ALTERNATIVES).index)]])
+
+    def _option(self, problem: Problem, fix: fixes.Fix, rule: Rule | None) -> Option | None:
+        """None if the fix would not help. Raises `InputError` if it cannot be drafted safely."""
+        policy, text = self.policy, fix.text(self.policy)
+        generation = policy.generations[0] if len(policy.generations) == 1 else None
+        candidate = load_texts(
+            {**policy.texts, policy.root: text}, policy.root, generation=generation, host=policy.host
+        )
+        _check_precedence(policy, candidate, self.tools, problem.tool if fix.declares else None)
+
+        def keys(event: Event, verdict: Verdict) -> list[str]:
+            effect = _EFFECTS.get(verdict.change, "remediable" if verdict.remediable else "")
+            own = (event.tool, event.gaps) == (problem.tool, problem.gaps)
+            return [effect] if effect == "newly_blocked" or (effect and own) else []
+
+        verdicts = self.simulator.verdicts(candidate)
+        effect = self.traffic.count(keys, verdicts)
+        if not effect.keys() - {"newly_blocked"}:
+            return None
+
+        drafter = Drafter(self.evaluator, Evaluator(candidate), self.tools)
+        causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
+        singles = [frozenset({tool}) for sources in causes for tool in sorted(sources)]
+        if not (wanted := drafter.wanted(problem.tool, rule, problem.gaps, [*causes, *singles])):
+            raise InputError("no test of it can be decided offline")
+        usual = fix.sources or problem.main_causes[0]
+        others = {
+            flow: count
+            for flow, count in self.simulator.opened(verdicts).items()
+            if flow.sink != problem.tool or (flow.source and flow.source not in usual)
+        }
+        tests = [wanted, *drafter.forbidden([problem.tool, *fix.sources], wanted)]
+        return Option(fix, text, self._grounds(problem, fix), effect, others, tests)
+
+    def _grounds(self, problem: Problem, fix: fixes.Fix) -> str:
+        if not fix.sources:
+            rules = places(edit.rule for edit in fix.edits)
+            return f"{counted(problem.count.checks, 'check')} failed on {rules or problem.name}."
+        checks = sum(
+            count.checks
+            for sources, count in problem.causes.items()
+            if sources and sources <= set(fix.sources)
+        )
+        rules = places(edit.rule for edit in fix.edits)
+        blocks = counted(problem.count.checks, "block")
+        return f"{checks:,} of {blocks} had no cause but {listed(fix.sources)} ({rules})."
+
+
+def _is_idle(policy: Policy, tool: str) -> bool:
+    """Whether every call of the tool passes and changes nothing, so that no fix can bear on it."""
+    rules = policy.candidates(tool)
+    return bool(rules) and not any(
+        rule.selector
+        or rule.delta
+        or rule.requires
+        or rule.effects
+        or (rule.annotator and not policy.annotators[rule.annotator].inert)
+        for rule in rules
+    )
+
+
+def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: str | None) -> None:
+    """Refuse a draft under which any call meets a rule of another name than before, or loses a ban."""
+    for tool in dict.fromkeys([*seen, *(rule.tool for rule in old.rules)]):
+        before, after = (
+            [(r.name, fixes.is_forbidden(r)) for r in each.candidates(tool)] for each in (old, new)
+        )
+        if tool == declared:
+            before, after = [each for each in before if each[0] != "*"], after[:-1]
+        if before != after:
+            raise InputError(f"it would hide a rule for {tool}")

@@ -1,0 +1,50 @@
+"""Phrases that the answers about a policy's traffic share."""
+
+from collections.abc import Iterable
+
+from appalens.policy.audiences import describe
+from appalens.policy.decisions import Gap
+from appalens.policy.model import Policy, Rule
+
+_NEEDS = {
+    "trust_floor": "{}",
+    "includes": "data that may reach {}",
+    "cap": "an audience no wider than {}",
+    "prior": "the earlier effect {}",
+    "no_prior": "no earlier effect {}",
+    "attention": "approval of the mark {}",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], last: str = "and", *, most: int = 5) -> str:
+    words = list(items)
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} others"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def needs(gaps: Iterable[Gap]) -> str:
+    """What a tool needs, in words that follow "needs"."""
+    by_rule: dict[Rule, dict[str, None]] = {}
+    for gap in gaps:
+        if gap.annotated:
+            phrase = f"what the annotator {gap.rule.annotator} asks for"
+        elif gap.kind == "attention" and "blocked" in gap.need:
+            phrase = "approval of the mark blocked, which nobody can give"
+        else:
+            phrase = _NEEDS[gap.kind].format(describe(gap.need))
+        by_rule.setdefault(gap.rule, {})[phrase] = None
+    return " or ".join(dict.fromkeys(map(listed, by_rule.values())))
+
+
+def places(rules: Iterable[Rule]) -> str:
+    return ", ".join(map(str, sorted({rule.place for rule in rules})))
+
+
+def marking_rules(policy: Policy, tool: str) -> list[Rule]:
+    """The rules that can give a result of `tool` a label or an effect."""
+    return [rule for rule in policy.candidates(tool) if rule.delta or rule.effects or rule.annotator]

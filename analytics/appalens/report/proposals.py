@@ -1,0 +1,195 @@
+"""Proposals as rows, and as a folder of patches and tests with an index."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from appalens.errors import InputError
+from appalens.policy.patch import patch
+from appalens.policy.propose import Option, Problem, Proposals
+from appalens.policy.traffic import Count
+from appalens.policy.wording import counted
+from appalens.report.escape import for_markdown
+from appalens.table import Table
+
+INDEX, MANIFEST = "index.md", ".appalens.json"
+UNVERIFIED = "Every draft is unverified until the real `appa replay` has run its tests on the patched policy."
+_EFFECTS = {
+    "freed": "frees {}",
+    "maybe_freed": "may free {}",
+    "remediable": "lets a person approve {}",
+    "newly_blocked": "blocks or may block a further {}",
+}
+_QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
+_COLUMNS: dict[str, Any] = {
+    "rank": pl.Int64,
+    **dict.fromkeys(("tool", "problem"), pl.String),
+    **dict.fromkeys(("checks", "conversations", "stuck_conversations", "option"), pl.Int64),
+    **dict.fromkeys(("kind", "change", "evidence", "caution", "effect"), pl.String),
+    **{f"{effect}_{unit}": pl.Int64 for effect in _EFFECTS for unit in Count._fields},
+    "other_flows": pl.List(pl.String),
+    **dict.fromkeys(("status", "patch"), pl.String),
+    "tests": pl.List(pl.String),
+}
+
+
+def table(proposals: Proposals, folder: Path | None = None) -> Table:
+    """One row per option, from "no change" on, then one per outage. Paths need a folder."""
+    rows: list[dict[str, Any]] = []
+    notes = list(proposals.notes)
+    for rank, problem in enumerate(proposals.problems, 1):
+        shared = {"rank": rank, "tool": problem.tool, "problem": problem.name, **problem.count._asdict()}
+        shared["stuck_conversations"] = problem.stuck_conversations
+        unchanged = {"kind": "no_change", "change": "no change", "evidence": problem.evidence}
+        rows.append(shared | _effect_columns({}) | unchanged | {"option": 0, "caution": problem.advice})
+        for number, option in enumerate(problem.options, 1):
+            fix = option.fix
+            row = {"option": number, "kind": fix.kind, "change": fix.change, "caution": fix.caution}
+            flows = list(dict.fromkeys(f"{flow}{_QUALIFIERS[flow.now]}" for flow in option.other_flows))
+            row |= {"evidence": option.evidence, "effect": _effect(option), "other_flows": flows}
+            if folder is not None:
+                patch_file, *tests = (str(folder / name) for name in _names(rank, problem, number))
+                row |= {"patch": patch_file, "tests": tests}
+            rows.append(shared | _effect_columns(option.effect) | row | {"status": "unverified"})
+        notes += [f"Not drafted: {reason}" for reason in problem.undrafted]
+    rows += [
+        outage._asdict() | {"kind": "repair_component", "change": outage.advice}
+        for outage in proposals.outages
+    ]
+    if any(problem.options for problem in proposals.problems):
+        notes.append(UNVERIFIED)
+    elif not proposals.problems:
+        notes.append("No check was blocked or undeclared, so there is nothing to change.")
+    frame = pl.DataFrame([[row.get(name) for name in _COLUMNS] for row in rows], _COLUMNS, orient="row")
+    return Table.of(frame, *notes)
+
+
+def _effect_columns(effect: Mapping[str, Count]) -> dict[str, Any]:
+    return {"other_flows": []} | {
+        f"{name}_{unit}": value
+        for name in _EFFECTS
+        for unit, value in effect.get(name, Count(0, 0))._asdict().items()
+    }
+
+
+def _amount(count: Count) -> str:
+    return f"{counted(count.checks, 'check')} in {counted(count.conversations, 'conversation')}"
+
+
+def _effect(option: Option) -> str:
+    return "; ".join(
+        words.format(_amount(option.effect[name]))
+        for name, words in _EFFECTS.items()
+        if name in option.effect
+    )
+
+
+def _names(rank: int, problem: Problem, number: int) -> list[str]:
+    """The patch and the tests. Of a tool's name only letters and digits are used."""
+    option = problem.options[number - 1]
+    words = re.findall("[A-Za-z0-9]+", problem.tool.partition("/")[2])
+    folder = f"{rank}-{'-'.join(words)[:60]}/{number}-{option.fix.kind.replace('_', '-')}"
+    tests = [f"forbidden-{n:02}.appa" for n in range(1, len(option.tests))]
+    return [f"{folder}/{name}" for name in ("change.patch", "wanted.appa", *tests)]
+
+
+def files(proposals: Proposals) -> dict[str, str]:
+    policy = proposals.policy
+    found = {INDEX: "\n".join(_index(proposals)) + "\n"}
+    for rank, problem in enumerate(proposals.problems, 1):
+        for number, option in enumerate(problem.options, 1):
+            change = patch(policy.paths.get(policy.root, policy.root), policy.texts[policy.root], option.text)
+            texts = [change, *(test.text for test in option.tests)]
+            found |= zip(_names(rank, problem, number), texts, strict=True)
+    return found
+
+
+def _index(proposals: Proposals) -> Iterator[str]:
+    text = for_markdown
+    yield f"# Proposed changes to {text(proposals.policy.root)}\n"
+    yield "A block may be the policy doing its job, so each list starts from no change and goes from the"
+    yield "safest option to the most permissive. The options are alternatives: each patch is against the"
+    yield "policy as it is now. Effects are simulated on the recorded order of calls.\n"
+    yield f"{UNVERIFIED} To try one:\n"
+    yield "```text\ngit apply OPTION/change.patch   # in the policy's folder"
+    yield "appalens policy test POLICY OPTION\nappalens policy test POLICY OPTION --replay\n```"
+    for rank, problem in enumerate(proposals.problems, 1):
+        yield f"\n## {rank}. {text(problem.tool)}: {text(problem.name)}\n"
+        yield f"{_amount(problem.count)}, of which {problem.stuck_conversations:,} stayed stuck."
+        yield f"{text(problem.evidence)}\n\n### No change\n\n{text(problem.advice)}"
+        for number, option in enumerate(problem.options, 1):
+            patch_file, *tests = _names(rank, problem, number)
+            yield f"\n### Option {number}: {text(option.fix.change)}\n"
+            yield f"- Evidence: {text(option.evidence)}\n- Simulated effect: {_effect(option)}."
+            yield f"- Caution: {text(option.fix.caution)}"
+            yield "- Other flows that it opens:" + ("" if option.other_flows else " none in this traffic.")
+            for flow, count in option.other_flows.items():
+                label = f", {flow.label}" if flow.label else ""
+                yield f"  - {text(str(flow))}{_QUALIFIERS[flow.now]}{label}: {_amount(count)}"
+            yield f"- [Patch]({patch_file}), and tests:"
+            yield from (f"  - [{text(t.title)}]({name})" for t, name in zip(option.tests, tests, strict=True))
+        yield from (f"\nNot drafted: {text(reason)}" for reason in problem.undrafted)
+    if proposals.outages:
+        yield "\n## Failures that no rule caused\n"
+    for outage in proposals.outages:
+        amount = _amount(Count(outage.checks, outage.conversations))
+        tool = text(outage.tool or "An unknown tool")
+        yield f"- {tool}, {text(outage.problem)}, {amount}: {text(outage.advice)}."
+    if proposals.notes:
+        yield "\n## Notes\n"
+    yield from (f"- {text(note)}" for note in proposals.notes)
+
+
+def write(folder: Path, texts: Mapping[str, str]) -> None:
+    """Replace what an earlier run wrote. A file that anyone else wrote or changed is never touched."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give a folder to -o")
+    folder = folder.resolve()
+    ours = _earlier_files(folder)
+    for name in texts:
+        path = folder / name
+        if (
+            path.resolve() != path
+            or (path.exists() and name not in ours)
+            or any(p.is_file() for p in path.parents)
+        ):
+            raise InputError(
+                f"{path} is not as appalens wrote it; move it away, or give another folder to -o"
+            )
+    for name in ours:
+        (folder / name).unlink()
+    for parent in sorted({p for name in ours for p in Path(name).parents[:-1]}, reverse=True):
+        if not any((folder / parent).iterdir()):
+            (folder / parent).rmdir()
+    digests = {name: _digest(text.encode()) for name, text in texts.items()}
+    for name, text in {MANIFEST: json.dumps({"files": digests}, indent=1), **texts}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    """The files that the manifest lists and that are still as they were written."""
+    manifest = folder / MANIFEST
+    try:
+        if manifest.is_symlink():
+            raise ValueError
+        digests = dict(json.loads(manifest.read_bytes())["files"]) if manifest.exists() else {}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{manifest} is not as appalens wrote it; give another folder to -o") from None
+    paths = {name: folder / name for name in digests if not Path(name).is_absolute()}
+    return {
+        name
+        for name, path in paths.items()
+        if path.resolve() == path and path.is_file() and _digest(path.read_bytes()) == digests[name]
+    }
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
