@@ -13,7 +13,7 @@ from appalens.policy.diff import changes
 from appalens.policy.evaluate import Evaluator
 from appalens.policy.load import load_texts
 
-SEEDS = int(os.environ.get("APPALENS_POLICY_SEEDS", "150"))
+SEEDS = int(os.environ.get("APPALENS_POLICY_SEEDS", "200"))
 TOOLS = ["mcp/s/a", "mcp/s/b", "mcp/s/c"]
 SELECTORS = ["", "", "", "(x:p*)", "(x:*q)", "(x:pq)", "(x:p|q)", "(to:al)", "(x:p*,to:bo)"]
 ARGUMENTS = [
@@ -52,9 +52,13 @@ class Maker:
         self.random = random.Random(seed)
         self.generation = self.random.choice(["G2", "G3", None])
         self.g3_keys = self.generation != "G2" and self.random.random() < 0.5
+        # Keys that bear on one another seldom meet by chance, so most policies keep to one theme.
+        self.theme = self.random.choice(["", "trust", "audience", "audience", "effects"])
 
     def keys(self, kind, share):
         usable = [key for key in CHOICES[kind] if self.g3_keys or not any(word in key for word in G3_ONLY)]
+        if self.theme and kind == "tool":
+            usable, share = [key for key in usable if self.theme in key or key == "tags"], 2 * share
         return {key: self.random.choice(CHOICES[kind][key]) for key in usable if self.random.random() < share}
 
     def entry(self, kind):
@@ -162,13 +166,16 @@ def test_a_diff_never_hides_a_released_call():
     for seed in range(SEEDS):
         maker = Maker(seed)
         made = maker.policy()
-        edited = maker.edit(made if seed % 4 else maker.edit(made))
-        first, second = maker.load(made), maker.load(edited)
-        for old, new in ((first, second), (second, first)):
-            directions = {row.direction for row in changes(old, new)}
-            released = releases(old, new)
-            assert not (released and directions <= {"tightens"}), f"seed {seed}"
-            tally["released" if released else "tightens" if directions == {"tightens"} else "other"] += 1
+        first = maker.load(made)
+        for attempt in range(8):
+            second = maker.load(maker.edit(made if attempt else maker.edit(made)))
+            for old, new in ((first, second), (second, first)):
+                directions = {row.direction for row in changes(old, new)}
+                if directions <= {"tightens"}:
+                    assert not releases(old, new), f"seed {seed}"
+                    tally["tightens"] += bool(directions)
+                elif not attempt:
+                    tally["released"] += releases(old, new)
     assert min(tally["released"], tally["tightens"]) > SEEDS / 10, tally  # neither side of the claim is idle
 
 
