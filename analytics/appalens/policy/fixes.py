@@ -294,7 +294,7 @@ def _widened(rule: Rule, readers: Names) -> list[str] | None:
 
 
 def _relabelling(edit: Change) -> str:
-    name = edit.rule.name
+    name = f"{edit.rule.tool}{edit.rule.selector}"
     if edit.keys == ("effects",):
         return f"stop recording {listed(sorted(edit.rule.effects - set(edit.value or ())))} for {name}"
     if edit.keys == ("delta", "trust"):

@@ -152,7 +152,8 @@ class Replay:
         blocked, narrows = max(gaps.values()), self._narrows(old, new, event, drift)
         if event.refused:
             if blocked is YES:
-                return "unchanged" if event.gaps == {k for k in gaps if gaps[k] is YES} else "still_blocked"
+                same = MAYBE not in gaps.values() and event.gaps == set(filter(gaps.get, GAPS))
+                return "unchanged" if same else "still_blocked"
             return (
                 "maybe_allowed"
                 if blocked or narrows is MAYBE
@@ -160,8 +161,10 @@ class Replay:
                 if narrows
                 else "now_allowed"
             )
+        if blocked is YES:
+            return "now_blocked"
         if blocked:
-            return "now_blocked" if blocked is YES else "maybe_blocked"
+            return "maybe_blocked" if event.ran or narrows is YES else "unknown"
         if event.ran:
             return ("unchanged", "unknown", "now_narrows")[narrows]
         return ("now_allowed", "maybe_allowed", "unchanged")[narrows]
@@ -253,7 +256,7 @@ def _runs(event: Event, change: str) -> Answer:
     """A call that ran runs again unless it is blocked; any other only if it is allowed outright."""
     if event.ran:
         return NO if change == "now_blocked" else MAYBE if change == "maybe_blocked" else YES
-    return YES if change == "now_allowed" else MAYBE if change == "maybe_allowed" else NO
+    return YES if change == "now_allowed" else MAYBE if change in ("maybe_allowed", "unknown") else NO
 
 
 def _result(evaluator: Evaluator, branch: Branch, event: Event, runs: Answer) -> State:
@@ -270,8 +273,8 @@ def _merged(event: Event, changes: set[str]) -> str:
     """The change, when any one of `changes` may be the true one."""
     if len(changes) == 1:
         return changes.pop()
-    closes = changes.intersection(_CLOSING)
-    opens = not event.ran and changes.intersection(OPENING)
+    closes = changes.intersection(_CLOSING) or (not event.ran and "unknown" in changes)
+    opens = not event.ran and changes & {*OPENING, "unknown"}
     if closes or opens:
         return "unknown" if closes and opens else "maybe_blocked" if closes else "maybe_allowed"
     return "still_blocked" if "still_blocked" in changes else "unknown"

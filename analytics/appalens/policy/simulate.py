@@ -139,7 +139,7 @@ def _caveats(old: Policy, changes: pl.DataFrame) -> Iterator[str]:
         tools = listed(tool for tool, _ in wrong.most_common())
         yield f"{old.root} contradicts {counted(wrong.total(), 'recorded check')}, of {tools}. {MISMATCH}"
     if changes["change"].is_in(["maybe_allowed", "maybe_blocked", "unknown"]).any():
-        yield "Some changes stay in doubt: telemetry lacks arguments and the answers of annotators and subagents."
+        yield "Some changes stay in doubt: telemetry lacks arguments and what annotators and subagents say."
 
 
 def summary(simulated: Simulated) -> tuple[str, str]:
