@@ -181,7 +181,6 @@ def test_zipkin_and_jaeger_spans_feed_the_same_views(load):
     assert "hunter2" not in stored_text(lens)
 
 
-@pytest.mark.xfail(strict=True, reason="the columnar OTLP path does not look at the resource")
 def test_a_run_named_by_the_resource_alone(load):
     bare = span(1, 0, "r") | {"attributes": attributes({"prompt": SECRET})}
     lens = load(request("Spans", [bare], {"awp.run.id": "r"}, "x"))

@@ -1,21 +1,23 @@
 -- Hooks outnumber checks two to one, so their ids, which do not compress, stay in the raw tables.
+-- Only a hook with no conversation keeps its trace, for a later import to find it by.
 CREATE OR REPLACE TABLE _hooks AS
 WITH logged AS NOT MATERIALIZED (
     SELECT * FROM _appa_logs WHERE event = 'appa.hook.completed'
 ), served AS (
-    SELECT time_ns, root, hook_event, outcome, origin_id FROM logged
+    SELECT trace, time_ns, root, hook_event, outcome, origin_id FROM logged
     UNION ALL
-    SELECT time_ns, root, hook_event, outcome, origin_id
+    SELECT trace, time_ns, root, hook_event, outcome, origin_id
     FROM _appa_span_events ANTI JOIN logged USING (trace, span)
     WHERE event = 'appa.hook.completed'
 )
-SELECT h.time_ns, h.root AS conversation, h.hook_event AS event, h.outcome, p.policy_id, o.service, o.env
+SELECT CASE WHEN h.root IS NULL THEN h.trace END AS trace,
+       h.time_ns, h.root AS conversation, h.hook_event AS event, h.outcome, p.policy_id, o.service, o.env
 FROM served AS h
 LEFT JOIN _policy_periods AS p ON p.conversation = h.root AND h.time_ns >= p.from_ns AND h.time_ns < p.until_ns
 LEFT JOIN _origins AS o USING (origin_id);
 
 CREATE OR REPLACE VIEW hooks AS
-SELECT _timestamp(time_ns) AS time, * FROM _hooks;
+SELECT _timestamp(time_ns) AS time, * EXCLUDE (trace) FROM _hooks;
 
 COMMENT ON VIEW hooks IS 'One hook that the runtime served. A hook is no check: it can hold none, or several.';
 COMMENT ON COLUMN hooks.time IS 'When it ended, UTC.';

@@ -6,21 +6,21 @@
 -- so that whole rows are read for few of them.
 
 CREATE OR REPLACE TEMP TABLE _copies AS
-WITH shared_by_spans AS (
-    SELECT DISTINCT span FROM (SELECT span FROM raw_spans GROUP BY span HAVING count(*) > 1)
-),
-shared_by_logs AS (
-    SELECT DISTINCT span FROM (SELECT span FROM raw_logs GROUP BY span, hash(identity) HAVING count(*) > 1)
-),
-spans AS (
-    FROM (SELECT rowid AS row_id, * FROM raw_spans) SEMI JOIN shared_by_spans USING (span)
-    UNION ALL SELECT rowid, * FROM raw_spans WHERE span IS NULL
-),
-logs AS (
-    FROM (SELECT rowid AS row_id, * FROM raw_logs) SEMI JOIN shared_by_logs USING (span)
-    UNION ALL SELECT rowid, * FROM raw_logs WHERE span IS NULL
-),
-candidates AS (
+WITH new_spans AS NOT MATERIALIZED (
+    SELECT span FROM raw_spans WHERE source_id >= $first_source
+), new_logs AS NOT MATERIALIZED (
+    SELECT span FROM raw_logs WHERE source_id >= $first_source
+), shared_by_spans AS (
+    SELECT span FROM raw_spans SEMI JOIN new_spans USING (span) GROUP BY span HAVING count(*) > 1
+), shared_by_logs AS (
+    SELECT span FROM raw_logs SEMI JOIN new_logs USING (span) GROUP BY span, hash(identity) HAVING count(*) > 1
+), spans AS (
+    SELECT rowid AS row_id, * FROM raw_spans
+    WHERE rowid IN (SELECT rowid FROM raw_spans WHERE span IS NULL OR span IN (FROM shared_by_spans))
+), logs AS (
+    SELECT rowid AS row_id, * FROM raw_logs
+    WHERE rowid IN (SELECT rowid FROM raw_logs WHERE span IS NULL OR span IN (FROM shared_by_logs))
+), candidates AS (
     SELECT 'spans' AS kind, row_id, trace, span, identity, fidelity, source_id,
            cardinality(other) + len(events) + (outcome IS NOT NULL)::INTEGER AS fullness,
            hash(*COLUMNS(* EXCLUDE (row_id, source_id))) AS content

@@ -80,7 +80,7 @@ def decode(
     """One result per source. `advance` is told of the bytes that are done."""
     tasks: list[list[Part]] = []
     size = TASK_BYTES
-    for part in (part for source in sources for part in parts_of(source)):
+    for part in (part for source in sources for part in parts_of(source, job.rules)):
         if size + part.end - part.start > TASK_BYTES or len(tasks[-1] if tasks else ()) in (0, TASK_FILES):
             tasks.append([])
             size = 0

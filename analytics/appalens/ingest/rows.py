@@ -219,7 +219,7 @@ class Rows:
     def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:
         for name, value in content.items():
             if text := self.rules.keep(name, value):
-                row = {"signal": signal, "record": record, "field": name, "text": text}
+                row: dict[str, Any] = {"signal": signal, "record": record, "field": name, "text": text}
                 row["identity"] = identity.digest(signal, record, name)
                 row["fidelity"] = LEVELS.index(self.rules.level) + len(LEVELS) * self.rules.redacts
                 self._rows["content"].append(row)

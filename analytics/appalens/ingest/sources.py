@@ -99,13 +99,13 @@ def reading_key(rules: ContentRules) -> str:
     return identity.digest(READER_VERSION, rules.level, rules.patterns, rules.fields)
 
 
-def parts_of(source: Source) -> list[Part]:
+def parts_of(source: Source, rules: ContentRules) -> list[Part]:
     """Uncompressed OTLP lines and length frames are cut between messages; anything else is one part.
 
     A cut depends only on the bytes before it, so a file that has grown begins with the same parts.
     """
     cuts: list[int] = []
-    if source.size > PART_BYTES:
+    if source.size > PART_BYTES and not rules.redacts:  # redaction must see a snapshot's chunks together
         with source.path.open("rb") as file:
             head = file.read(frames.LOOKAHEAD)
             if head.startswith(_REQUEST):

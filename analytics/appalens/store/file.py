@@ -13,13 +13,24 @@ from typing import Any
 import duckdb
 
 from appalens.errors import StoreError
-from appalens.store import model
+from appalens.store import model, settling
 from appalens.store.database import Database, sql_names
 
 FORMAT_VERSION = 1
 LOCK_WAIT_S = 5.0
 
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+def _write_settings() -> dict[str, Any]:
+    """DuckDB would take 80% of the memory if let. Past this limit it spills to a folder beside the store."""
+    threads = min(os.cpu_count() or 1, 8)
+    return {
+        "threads": threads,
+        "memory_limit": f"{250 * max(threads, 2)}MB",
+        "preserve_insertion_order": False,
+        "write_buffer_row_group_count": 1,
+    }
 
 
 class Store:
@@ -32,7 +43,8 @@ class Store:
         if not self.path.exists():
             raise StoreError(f"no store at {self.path}; run `appalens ingest PATH` first, or give --db FILE")
         with self._connect(read_only=True, enable_external_access=False, lock_configuration=True) as db:
-            if self._is_current(db):
+            meta = self._meta(db)
+            if meta.get("model") == model.version() and not meta.get(settling.UNSETTLED):
                 yield db
                 return
         with self.write():
@@ -41,14 +53,15 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self, **settings: Any) -> Iterator[Database]:
+    def write(self) -> Iterator[Database]:
         """The store, created or brought up to date first."""
         if not self.path.exists():
             self._create()
-        with self._connect(read_only=False, **settings) as db:
-            if not self._is_current(db):
-                with db.transaction():
-                    model.build(db)
+        with self._connect(read_only=False, **_write_settings()) as db:
+            outdated = self._meta(db).get("model") != model.version()
+            if outdated:
+                model.rebuild(db)
+            settling.settle(db, whole=outdated)
             yield db
 
     def _create(self) -> None:
@@ -65,7 +78,7 @@ class Store:
             with suppress(FileExistsError):
                 os.link(fresh.path, self.path)
 
-    def _is_current(self, db: Database) -> bool:
+    def _meta(self, db: Database) -> dict[str, str]:
         try:
             meta = dict(db.rows("store/meta"))
             version = int(meta["format_version"])
@@ -76,7 +89,7 @@ class Store:
                 f"{self.path} has store format {version}, and this version reads up to {FORMAT_VERSION}; "
                 "upgrade appalens"
             )
-        return bool(meta.get("model") == model.version())
+        return meta
 
     @contextmanager
     def _connect(self, *, read_only: bool, **settings: Any) -> Iterator[Database]:
@@ -95,4 +108,10 @@ class Store:
                     ) from error
                 time.sleep(0.1)
         with connection:
-            yield Database(connection)
+            try:
+                yield Database(connection)
+            except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.FatalException) as error:
+                reason = str(error).splitlines()[0]
+                raise StoreError(
+                    f"cannot use {self.path} ({reason}); check the disk and the memory"
+                ) from error

@@ -1,4 +1,4 @@
-"""Puts decoded files into the store, all in one transaction, and keeps one copy of each record."""
+"""Appends decoded files to the raw tables, all in one transaction."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from appalens.ingest.decoding import Decoded, Known
 from appalens.ingest.tables import SCHEMAS
-from appalens.store import model
+from appalens.store import settling
 from appalens.store.database import Database
 
 COUNTED = ("spans", "logs", "metric_points", "documents")
@@ -42,7 +42,7 @@ def describe(file: Decoded) -> dict[str, Any]:
 
 
 def load(db: Database, files: Sequence[Decoded]) -> list[int]:
-    """Add the files and rebuild the model. Gives, for each file, how many of its records were repeats."""
+    """Add the files and update the model. Gives, for each file, how many of its records were repeats."""
     with db.transaction():
         ((first,),) = db.rows("store/next_source")
         numbered = list(enumerate(files, first))
@@ -52,9 +52,9 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
             with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(name, numbered))):
                 db.execute(f"store/add_{name}")
-        repeats = dict(db.rows("store/drop_copies", first_source=first)) if added else {}
         if added:
-            model.build(db)
+            settling.mark(db, first)
+    repeats = settling.settle(db)
     return [repeats.get(number, 0) + file.already_loaded for number, file in numbered]
 
 

@@ -1,9 +1,14 @@
 """Builds the derived tables and views from the raw tables."""
 
 import hashlib
+import re
 from functools import cache
 
 from appalens.store.database import Database, sql_names, sql_text
+
+APPA_FILES = ("model/1", "model/2")
+
+_CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
 
 
 @cache
@@ -14,6 +19,42 @@ def version() -> str:
 
 def build(db: Database) -> None:
     """Run `queries/model/` in the order of its file names."""
-    for name in sql_names("model"):
+    names = sql_names("model")
+    for name in names:
         db.execute(name)
+    made = {found for name in names for found in _CREATED.findall(sql_text(name))}
+    db.execute("store/set_meta", key="derived", value=" ".join(sorted(made)))
     db.execute("store/set_meta", key="model", value=version())
+
+
+def rebuild(db: Database) -> None:
+    """Replace what other SQL built. Only that is dropped: a user's own tables stay."""
+    derived = dict(db.rows("store/meta")).get("derived", "").split()
+    with db.transaction():
+        for (statement,) in db.rows("store/drop_statements", names=derived):
+            db.connection.execute(statement)
+        build(db)
+
+
+def update(db: Database, first_source: int) -> None:
+    """Bring the model up to date with the sources from `first_source` on, as `build` would.
+
+    APPA's part, the only one that gets large, is built for the affected conversations alone where that is
+    safe. A table added to its files must also be named in `queries/store/merge_affected.sql`.
+    """
+    names = sql_names("model")
+    appa = [name for name in names if name.startswith(APPA_FILES)]
+    partial = _holds(db, "small_addition", first_source) and _holds(db, "affected", first_source)
+    if partial:
+        db.execute("store/enter_affected")
+        for name in appa:
+            db.execute(name)
+        if partial := _holds(db, "leave_affected", first_source):
+            db.execute("store/merge_affected")
+    for name in names:
+        if not (partial and name <= appa[-1]):
+            db.execute(name)
+
+
+def _holds(db: Database, condition: str, first_source: int) -> bool:
+    return bool(db.rows(f"store/{condition}", first_source=first_source)[0][0])

@@ -7,6 +7,7 @@ The result equals what `documents.py` gives record by record, which is where `No
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,11 +17,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from appalens.ingest import identity
+from appalens.ingest.records import Origin
 from appalens.ingest.tables import EVENT, EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS, TEXT
 
 Columns = dict[str, Any]
 
-_WITH_CONTENT = r"^a[cw]p\b|acp-runtime"
+_WITH_CONTENT = re.compile(r"^a[cw]p(\b|_)|acp-runtime")  # names of the producers whose records hold content
 
 
 class NotPlain(Exception):
@@ -89,8 +91,10 @@ def span_ids(data: bytes | pa.Buffer) -> pa.Array:
     return pa.array(numbers, mask=numbers == 0)
 
 
-def require_plain_scope(name: str | None) -> None:
-    _require_no_content(pa.array([name], TEXT))
+def require_plain_origin(origin: Origin) -> None:
+    names = (origin.scope_name, origin.resource.get("service.name"), *origin.resource)
+    if any(_WITH_CONTENT.search(str(name)) for name in names):
+        raise NotPlain
 
 
 def _require_ids(columns: Columns) -> None:
@@ -99,7 +103,7 @@ def _require_ids(columns: Columns) -> None:
 
 
 def _require_no_content(names: pa.Array) -> None:
-    if pc.any(pc.match_substring_regex(names.unique(), _WITH_CONTENT)).as_py():
+    if any(_WITH_CONTENT.search(name or "") for name in names.unique().to_pylist()):
         raise NotPlain
 
 

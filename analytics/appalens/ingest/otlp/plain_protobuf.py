@@ -109,7 +109,7 @@ def _origin(resource: bytes, scope: bytes) -> Origin:
     origin = origin_of(
         MessageToDict(Resource.FromString(resource)), MessageToDict(InstrumentationScope.FromString(scope))
     )
-    columns.require_plain_scope(origin.scope_name)
+    columns.require_plain_origin(origin)
     return origin
 
 

@@ -1,0 +1,23 @@
+-- Replace the rows of the affected conversations and traces with those of the partial build.
+
+DELETE FROM _checks WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _checks FROM affected._checks;
+DELETE FROM _remedies WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _remedies FROM affected._remedies;
+DELETE FROM _external_calls WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _external_calls FROM affected._external_calls;
+DELETE FROM _failures WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _failures FROM affected._failures;
+DELETE FROM _hooks WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _hooks FROM affected._hooks;
+DELETE FROM _denials WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
+INSERT INTO _denials FROM affected._denials;
+DELETE FROM _policy_periods WHERE conversation IN (FROM affected.conversations);
+INSERT INTO _policy_periods FROM affected._policy_periods;
+DELETE FROM _episodes WHERE conversation IN (FROM affected.conversations);
+INSERT INTO _episodes FROM affected._episodes;
+DELETE FROM _reports WHERE conversation IN (FROM affected.conversations);
+INSERT INTO _reports FROM affected._reports;
+
+UPDATE _span_period AS old SET start_ns = least(old.start_ns, new.start_ns), end_ns = greatest(old.end_ns, new.end_ns)
+FROM affected._span_period AS new;
