@@ -27,6 +27,12 @@ def sample_lens(samples, tmp_path_factory):
     return lens
 
 
+@pytest.fixture(scope="session")
+def demo_lens(tmp_path_factory):
+    """The demo's store; `demo_lens.path.parent` is its folder. Copy that before writing to either."""
+    return appalens.demo(tmp_path_factory.mktemp("demo"))
+
+
 @pytest.fixture
 def lens(tmp_path):
     """A store that does not exist yet."""

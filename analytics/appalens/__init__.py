@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from appalens.api import Lens, Result
 
 __version__ = "0.1.0"
-__all__ = ["AppalensError", "InputError", "Lens", "Result", "StoreError", "UsageError", "open"]
+__all__ = ["AppalensError", "InputError", "Lens", "Result", "StoreError", "UsageError", "demo", "open"]
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Lens:
@@ -22,6 +22,13 @@ def open(path: str | os.PathLike[str] | None = None) -> Lens:
     from appalens.api import Lens
 
     return Lens(path)
+
+
+def demo(output: str | os.PathLike[str] = "appalens-demo") -> Lens:
+    """A handle on a store of simulated data, which is made in the folder `output` if need be."""
+    from appalens.api import Lens
+
+    return Lens.demo(output)
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import appalens
+from appalens.cli.listing import ByTask, PlainUsage
 from appalens.errors import AppalensError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 def _group(help: str) -> typer.Typer:
     # Plain help: importing rich would triple the time that --help takes.
     return typer.Typer(
+        cls=ByTask,
         help=help,
         no_args_is_help=True,
         add_completion=False,
@@ -143,7 +145,7 @@ def command(
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
         # \b keeps an example on one line.
         text = (inspect.getdoc(function) or "").replace("\n\nExample", "\n\n\b\nExample")
-        group.command(name or function.__name__, help=text)(run)
+        group.command(name or function.__name__, cls=PlainUsage, help=text)(run)
         return function
 
     return register

@@ -1,1 +1,45 @@
 """The demo and the notebooks."""
+
+import os
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import appalens
+from appalens.cli.common import Call, app, command, say
+
+
+@command(app)
+def notebook(
+    call: Call,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for your copies.")
+    ] = Path("appalens-notebooks"),
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Only copy the notebooks.")] = False,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Print JupyterLab's address, and open no browser.")
+    ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="NUMBER", help="JupyterLab's port; 0 takes any free one."),
+    ] = None,
+) -> None:
+    """Copy the notebooks to a folder and open JupyterLab on the store.
+
+    A notebook that is already there is never replaced. With no store named and none in the current folder,
+    they open on the demo. JupyterLab listens on 127.0.0.1 only, and runs until Ctrl-C.
+
+    Example: appalens notebook --no-launch
+    """
+    lens = call.lens
+    call.show(lens.notebook(output, launch=False))
+    if no_launch:
+        return
+    if not (call.db or os.environ.get("APPALENS_DB") or lens.path.exists()):
+        say(f"There is no {lens.path} here, so the notebooks open on the demo's simulated data.")
+        lens = appalens.demo()
+    say(f"Starting JupyterLab on {lens.path}. Ctrl-C stops it.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that JupyterLab stops with us
+    lens.notebook(output, port=port, browser=not no_browser)

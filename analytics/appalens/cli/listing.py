@@ -1,0 +1,51 @@
+"""What --help shows: the commands by task with whole summaries, and each one's usage line."""
+
+import re
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+# Commands in the order of use. One that is missing here goes last, under "Commands".
+_TASKS = {
+    "appalens": {
+        "Start": "demo record ingest status",
+        "Review and change": "review compare policy",
+        "Ask about OpenAPPA": "denials latency remedies externals failures hooks reports timeline metrics",
+        "Ask about acp-runtime and AWP": "sessions runs audit",
+        "Explore": "notebook sql export",
+    },
+    "policy": {
+        "From the policy's text": "test lint diff",
+        "With the recorded conversations": "add explain flows simulate propose",
+    },
+}
+
+
+class ByTask(TyperGroup):
+    def tasks(self) -> dict[str, list[str]]:
+        """The names of the commands under each heading."""
+        listed = {
+            task: [name for name in names.split() if name in self.commands]
+            for task, names in _TASKS.get(self.name or "appalens", {}).items()
+        }
+        listed["Commands"] = [name for name in self.commands if not any(name in n for n in listed.values())]
+        return {task: names for task, names in listed.items() if names}
+
+    def summary(self, name: str) -> str:
+        return self.commands[name].get_short_help_str(limit=1000)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for names in self.tasks().values() for name in names]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for task, names in self.tasks().items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), self.summary(name)) for name in names])
+
+
+class PlainUsage(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """`FILE PATH...`, where Typer writes `{FILE} {PATH...}...`."""
+        pieces = super().collect_usage_pieces(ctx)
+        return [re.sub(r"[{}]|(?<=\.\.\.[]}])\.\.\.", "", piece).upper() for piece in pieces]

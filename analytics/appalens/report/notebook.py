@@ -1,0 +1,124 @@
+"""How results look in a notebook. Nothing here needs a network."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from appalens.report.comparison import moved_tools, readable
+from appalens.report.escape import for_terminal
+from appalens.report.tables import is_numeric
+from appalens.report.values import formatter, short_policy
+
+MOST_ROWS = 100
+_LONGEST_CELL = 1000
+_LONGEST_LINE = 48  # longer text wraps
+
+_STYLE = """<style>
+.appalens .rows { max-height: 27em; max-width: 100%; width: fit-content; overflow: auto }
+div.appalens .rows table { margin: 0; table-layout: auto; font-variant-numeric: tabular-nums }
+div.appalens .rows :is(th, td) { text-align: left; white-space: nowrap; vertical-align: top; padding: .4em .7em }
+div.appalens .rows th { position: sticky; top: 0; vertical-align: bottom; white-space: normal;
+  background: var(--jp-layout-color0, Canvas); box-shadow: inset 0 -1px #8888 }
+div.appalens .rows .number { text-align: right }
+div.appalens .rows .prose { white-space: normal; min-width: 26em; overflow-wrap: anywhere }
+div.appalens :is(small, .note) { color: var(--jp-content-font-color2, GrayText); font-size: 12px }
+div.appalens small { display: block; font-size: 11px }
+div.appalens .note { margin: .4em 0 0; max-width: 75em }
+</style>"""
+
+
+def table_html(frame: pl.DataFrame, notes: Sequence[str] = ()) -> str:
+    """The first rows in their units, with each rate's interval under it, and then the notes."""
+    if frame.is_empty():
+        return notes_html(notes or ["No rows."])
+    empty = [column.name for column in frame if not column.count()]
+    shown = frame.head(MOST_ROWS).drop(empty if len(empty) < frame.width else [])
+    bounds = {f"{name}_{end}" for name in shown.columns if _has_interval(shown, name) for end in _ENDS}
+    columns = [_column(shown, name) for name in shown.columns if name not in bounds]
+    heading, *rows = (f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
+    about = {
+        f"The first {MOST_ROWS} of {frame.height:,} rows.": frame.height > MOST_ROWS,
+        f"{frame.height} rows.": 8 < frame.height <= MOST_ROWS,
+        "Under each rate is its 95% interval.": bounds,
+        f"No value in: {', '.join(empty)}.": shown.width < frame.width,
+    }
+    layout = " ".join(text for text, applies in about.items() if applies)
+    table = f'<div class="rows"><table><thead>{heading}</thead><tbody>{"".join(rows)}</tbody></table></div>'
+    return _framed(table, [layout, *notes])
+
+
+def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
+    """The overall metrics and then the tools that moved, each in its metric's unit."""
+    overall = rows.filter(pl.col("tool").is_null())
+    shown = pl.concat([overall, moved_tools(rows)])
+    sides = [
+        f"Before: {one}. After: {other}." for one, other in rows["before_side", "after_side"].head(1).rows()
+    ]
+    rest = "Tools that did not move are in the frame, but not shown."
+    return table_html(
+        readable(shown).with_columns(shown["reason"]), [*map(short_policy, sides), *notes, rest]
+    )
+
+
+def notes_html(notes: Sequence[str]) -> str:
+    return _framed("", notes)
+
+
+def _framed(table: str, notes: Sequence[str]) -> str:
+    under = "".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)
+    # The last two classes keep MathJax 2 and 3 from reading $...$ as a formula.
+    return f'{_STYLE}<div class="appalens tex2jax_ignore mathjax_ignore">{table}{under}</div>'
+
+
+_ENDS = ("low", "high")
+
+
+def _has_interval(frame: pl.DataFrame, name: str) -> bool:
+    return name.endswith("_rate") and all(f"{name}_{end}" in frame.columns for end in _ENDS)
+
+
+def _column(frame: pl.DataFrame, name: str) -> list[str]:
+    """A column's heading, then its cells."""
+    show = formatter(name)
+    texts = [show(value) for value in frame[name].to_list()]
+    kind = "number" if is_numeric(frame[name]) else "prose" if any(map(_is_prose, texts)) else "word"
+    cells = [_text(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…") for text in texts]
+    if _has_interval(frame, name):
+        for index, (low, high) in enumerate(zip(*(frame[f"{name}_{end}"] for end in _ENDS), strict=True)):
+            if low is not None and high is not None:
+                cells[index] += f"<small>{_text(show(low).removesuffix('%') + '–' + show(high))}</small>"
+    heading = _text(name).replace("_", "_<wbr>")
+    return [f'<th class="{kind}">{heading}</th>', *(f'<td class="{kind}">{cell}</td>' for cell in cells)]
+
+
+def _is_prose(text: str) -> bool:
+    return len(text) > _LONGEST_LINE
+
+
+def _text(text: str) -> str:
+    return html.escape(for_terminal(text))
+
+
+def draw_offline() -> None:
+    """Have Altair draw with what the notebook already has, unless the user chose a renderer."""
+    import altair as alt
+
+    if alt.renderers.active == "default":  # which loads Vega from a CDN
+        alt.renderers.register("appalens", _chart_bundle)
+        alt.renderers.enable("appalens")
+
+
+def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """The chart as Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and as SVG for the rest."""
+    import vl_convert
+
+    vega = vl_convert.vegalite_to_vega(spec) | {"$schema": "https://vega.github.io/schema/vega/v5.json"}
+    return {
+        "application/vnd.vega.v5+json": vega,
+        "image/svg+xml": vl_convert.vega_to_svg(vega, allowed_base_urls=[]),
+        "text/plain": "<chart>",
+    }
