@@ -1,0 +1,82 @@
+"""Rows as the records that a chart holds. Values from telemetry are only ever data, never part of a spec."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
+from appalens.report.escape import for_terminal
+from appalens.report.labels import clipped, heading
+from appalens.report.values import formatter, short_policy
+
+Row = dict[str, Any]
+
+_MOST_TIPS = 10
+
+
+class Points:
+    """Collects records, each with a tooltip that shows `tips` of the row that it came from."""
+
+    def __init__(self, *tips: str) -> None:
+        self.tips = list(dict.fromkeys(tips))[:_MOST_TIPS]
+        self.records: list[Row] = []
+
+    def add(self, row: Row, **fields: Any) -> None:
+        shown = {f"tip{n}": text_of(row, [name], 300) for n, name in enumerate(self.tips)}
+        self.records.append(fields | shown)
+
+    def values(self, *fields: str) -> list[Any]:
+        return [record[field] for record in self.records for field in fields if record[field] is not None]
+
+    def chart(self, height: Any) -> Chart:
+        # The space keeps a column called "image" or "title" from meaning something to the tooltip.
+        tips = [alt.Tooltip(f"tip{n}:N", title=f"{heading(name)} ") for n, name in enumerate(self.tips)]
+        return chart_of(self.records).properties(width=WIDTH, height=height).encode(tooltip=tips)
+
+
+def chart_of(records: list[Row]) -> Chart:
+    return alt.Chart({"values": records})
+
+
+def nothing() -> Chart:
+    mark = chart_of([{"text": "Nothing to draw"}]).mark_text(color=GREY).encode(text="text:N")
+    return themed(mark.properties(width=WIDTH, height=40))
+
+
+def amount(value: Any) -> float | None:
+    """`value` if it has a place on an axis."""
+    value = float(value) if isinstance(value, Decimal) else value
+    return value if value is not None and math.isfinite(value) else None
+
+
+def text_of(row: Row, columns: Sequence[str], length: int = 110) -> str:
+    parts = [formatter(name)(row[name]) for name in columns if row[name] is not None or len(columns) == 1]
+    return clipped(for_terminal(short_policy(" · ".join(parts))), length) or "–"
+
+
+def labels_of(rows: Iterable[Row], keys: Sequence[str]) -> list[str]:
+    """A label for each row. Rows that would share one, and so be drawn as one, are numbered."""
+    seen = Counter[str]()
+    labels = []
+    for row in rows:
+        seen[label := text_of(row, keys)] += 1
+        labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return labels
+
+
+def first(rows: pl.DataFrame, most: int, noun: str = "rows") -> tuple[list[Row], str | None]:
+    """At most `most` rows, and a note if there were more."""
+    note = f"The first {most:,} of {rows.height:,} {noun}" if rows.height > most else None
+    return rows.head(most).to_dicts(), note
+
+
+def present(rows: pl.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Those of `columns` that hold something other than 0."""
+    return [name for name in columns if name in rows.columns and (rows[name] != 0).any()]

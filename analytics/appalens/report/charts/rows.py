@@ -1,0 +1,125 @@
+"""Charts with one row for each tool, metric or other name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import altair as alt
+import polars as pl
+
+from appalens.report.charts.points import (
+    Points,
+    amount,
+    chart_of,
+    first,
+    labels_of,
+    nothing,
+    present,
+    text_of,
+)
+from appalens.report.charts.theme import GREY, RED, Chart, colors, measure, names_above, themed
+from appalens.report.comparison import readable
+from appalens.report.labels import METRICS, heading
+from appalens.report.values import formatter, number
+
+MOST_ROWS = 12
+_ROW = 38
+_INTERVAL = ("change", "low", "high")
+
+
+def bars(
+    rows: pl.DataFrame, keys: Sequence[str], parts: Sequence[str], unit: str, *, color_by: str | None = None
+) -> Chart:
+    """A bar for each row, made of its `parts`. `unit` names the axis."""
+    parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
+    shown, note = first(rows, MOST_ROWS)
+    points, totals = Points(*keys, *parts, *present(rows, ["conversations"])), []
+    for row, label in zip(shown, labels_of(shown, keys), strict=True):
+        end: float = 0
+        for part in parts:
+            if (value := amount(row[part])) is not None:
+                series = text_of(row, [color_by]) if color_by else heading(part)
+                points.add(row, label=label, series=series, start=end, end=(end := end + value))
+        if points.records and points.records[-1]["label"] == label:
+            totals.append({"label": label, "end": end, "text": formatter(parts[0])(end)})
+    if not totals:
+        return nothing()
+    x = alt.X("end:Q", title=unit, **measure(parts[0], points.values("end")))
+    drawn = points.chart(alt.Step(_ROW)).mark_bar(size=14)
+    drawn = drawn.encode(x, names_above(), colors(points.values("series")), x2="start:Q")
+    figures = chart_of(totals).mark_text(align="left", dx=5).encode(x, names_above(), text="text:N")
+    return themed(drawn + figures, note)
+
+
+def steps(row: dict[str, int | None], unit: str) -> Chart:
+    """A bar for each count of one row."""
+    known = [(heading(name), count) for name, count in row.items() if count is not None]
+    return bars(
+        pl.DataFrame(known, {"what": pl.String, unit: pl.Int64}, orient="row"), ["what"], [unit], unit
+    )
+
+
+def quantiles(rows: pl.DataFrame, keys: Sequence[str], columns: Sequence[str], unit: str) -> Chart:
+    """A dot for each of some durations of each row, on a logarithmic axis."""
+    columns = present(rows, columns)
+    shown, note = first(rows, MOST_ROWS)
+    points = Points(*keys, *columns, *present(rows, ["checks", "calls", "conversations"]))
+    for row, label in zip(shown, labels_of(shown, keys) if keys else ["all"] * len(shown), strict=True):
+        for name in columns:
+            if (amount(row[name]) or 0) > 0:
+                points.add(row, label=label, series=heading(name), value=row[name])
+    if not points.records:
+        return nothing()
+    x = alt.X("value:Q", title=f"{unit} (log scale)", **measure("_s", points.values("value"), log=True))
+    base = points.chart(alt.Step(_ROW)).encode(x, names_above())
+    line = base.mark_line(color=GREY, strokeWidth=1.5, opacity=0.6).encode(detail="label:N")
+    dots = base.mark_circle(size=110, opacity=1).encode(colors(map(heading, columns)))
+    return themed(line + dots, note)
+
+
+def grid(rows: pl.DataFrame, keys: Sequence[str], across: str, value: str, unit: str) -> Chart:
+    """A cell for each name and each value of `across`, darker where `value` is larger."""
+    names, note = first(rows.select(keys).unique(maintain_order=True), MOST_ROWS)
+    points = Points(*keys, across, value, *present(rows, ["conversations", "stuck_conversations"]))
+    for name, label in zip(names, labels_of(names, keys), strict=True):
+        own = rows.filter(pl.col(key).eq_missing(name[key]) for key in keys).drop_nulls(value)
+        for row in own.head(MOST_ROWS).to_dicts():
+            points.add(
+                row, label=label, column=text_of(row, [across]), value=row[value], text=number(row[value])
+            )
+    if not points.records:
+        return nothing()
+    axis = alt.Axis(orient="top", labelAngle=0, labelOverlap=False, labelPadding=10, labelFontWeight="bold")
+    base = points.chart(alt.Step(_ROW + 6)).encode(alt.X("column:N", title=unit, axis=axis), names_above())
+    shade = alt.Opacity("value:Q", scale=alt.Scale(type="sqrt", range=[0.1, 0.75], zero=True), legend=None)
+    cells = base.mark_bar(color=RED, height=17, width={"band": 0.96}, cornerRadius=3).encode(opacity=shade)
+    return themed(cells + base.mark_text().encode(text="text:N"), note)
+
+
+def changes(rows: pl.DataFrame) -> Chart:
+    """Rows of `compare` in one unit: each change with its interval, and its verdict in words."""
+    rows = rows.drop_nulls("change")
+    shown, note = first(rows, len(METRICS))
+    is_time = rows["metric"].str.ends_with("_s").all()
+    points = Points("metric", "before", "after", "change", "interval", "verdict")
+    for row, text in zip(shown, readable(rows.head(len(shown))).to_dicts(), strict=True):
+        name = text_of(row | {"metric": METRICS.get(row["metric"], row["metric"])}, ["tool", "metric"])
+        moved = "worse" if row["verdict"] == row["bad_direction"] else "better"
+        points.add(
+            text,
+            label=f"{name}: {text['before']} → {text['after']}, {row['verdict']}",
+            series=moved if row["verdict"] in ("up", "down") else row["verdict"],
+            **{key: None if row[key] is None else row[key] * (1 if is_time else 100) for key in _INTERVAL},
+        )
+    if not points.records:
+        return nothing()
+    unit = "change in time" if is_time else "change in percentage points"
+    scaled = measure("_s" if is_time else "points", points.values(*_INTERVAL))
+    order = [each for each in ("worse", "better", "same", "inconclusive") if each in points.values("series")]
+    base = points.chart(alt.Step(_ROW - 4)).encode(names_above(), colors([*order, *points.values("series")]))
+    x, low = (
+        alt.X(f"{end}:Q", title=f"{unit}, with its 95% interval", **scaled) for end in ("change", "low")
+    )
+    zero = chart_of([{"change": 0}]).mark_rule(color=GREY, strokeDash=[3, 3]).encode(x)
+    spans = base.mark_rule(strokeWidth=3, strokeCap="round").encode(low, x2="high:Q")
+    return themed(zero + spans + base.mark_circle(size=100, opacity=1).encode(x), note)

@@ -1,0 +1,95 @@
+"""The one look of all charts. Its colours are Okabe and Ito's, and hold on a light or a dark page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from typing import Any
+
+import altair as alt
+
+from appalens.report.values import formatter, percent
+
+Chart = Any  # Altair's charts, layers and concatenations share no useful base
+
+BLUE, ORANGE, GREEN, RED, PINK, SKY = "#1f80c0", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+GREY, PALE, INK = "#7d8590", "#a9b1bb", "#24292f"
+WIDTH = 560
+
+_PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY)
+_MEANINGS = {
+    **dict.fromkeys(("blocked", "denied", "failed", "no answer", "rejected", "stuck", "worse", "p99"), RED),
+    **dict.fromkeys(("declined", "unanswered", "cancelled", "unresolved", "p95", "new"), ORANGE),
+    **dict.fromkeys(("errors", "error", "refused"), PINK),
+    **dict.fromkeys(("better", "p50", "executed", "answered", "completed", "passed", "ok", "resolved"), BLUE),
+    **dict.fromkeys(("allowed", "inconclusive", "unchanged"), PALE),
+    **dict.fromkeys(("denied, kind unknown", "unexplained"), ORANGE),
+    "narrowing": SKY,
+    "spawn": GREEN,
+    "same": GREY,
+}
+_DURATION = " : ".join(
+    [
+        "datum.value == 0 ? '0'",
+        "abs(datum.value) < 0.001 ? format(datum.value * 1e6, '.3~r') + ' µs'",
+        "abs(datum.value) < 1 ? format(datum.value * 1e3, '.3~r') + ' ms'",
+        "format(datum.value, ',.3~r') + ' s'",
+    ]
+)
+_FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
+_TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12}
+_CONFIG: dict[str, Any] = {
+    "font": _FONT,
+    "view": {"stroke": None},
+    "axis": _TEXT | {"titleFontWeight": "normal", "gridColor": "#e6e9ed", "domain": False, "ticks": False},
+    "axisX": {"labelPadding": 6, "titlePadding": 8, "labelOverlap": "greedy", "labelSeparation": 8},
+    "axisY": {"labelPadding": 6, "titlePadding": 8},
+    "legend": _TEXT | {"orient": "bottom", "title": None, "labelLimit": 280, "offset": 10},
+    "title": {"color": GREY, "fontSize": 12, "fontWeight": "normal", "anchor": "start", "orient": "bottom"},
+    "text": {"color": INK, "fontSize": 12},
+}
+
+
+def themed(chart: Chart, note: str | None = None) -> Chart:
+    """`chart` in the theme, with `note` beneath it."""
+    return (chart.properties(title=note) if note else chart).configure(**_CONFIG)
+
+
+def colors(series: Iterable[str], field: str = "series") -> Any:
+    """A colour for each of `series`, and a legend if there are several. Outcomes keep theirs everywhere."""
+    names = list(dict.fromkeys(series))
+    fixed = {_MEANINGS[name]: name for name in reversed(names) if name in _MEANINGS}
+    given = {name: color for color, name in fixed.items()}
+    spare = cycle([color for color in _PALETTE if color not in fixed] or _PALETTE)
+    scale = alt.Scale(domain=names, range=[given.get(name) or next(spare) for name in names])
+    return alt.Color(f"{field}:N", scale=scale, legend=alt.Legend() if len(names) > 1 else None)
+
+
+def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[str, Any]:
+    """The `axis` and `scale` for `values`, in the unit that the name of `column` implies."""
+    if column.endswith("_s") and log:
+        low, high = min(values, default=0.001) / 1.5, max(values, default=1) * 1.5
+        steps = (1,) if high / low > 300 else (1, 3) if high / low > 12 else (1, 2, 5)
+        ticks = [step * 10.0**power for power in range(-9, 7) for step in steps]
+        axis = alt.Axis(labelExpr=_DURATION, values=[tick for tick in ticks if low <= tick <= high])
+        return {"axis": axis, "scale": alt.Scale(type="log", domain=[low, high], nice=False)}
+    if column.endswith("_s"):
+        return {"axis": alt.Axis(labelExpr=_DURATION, tickCount=5)}
+    if formatter(column)(0.5) == percent(0.5):
+        return {"axis": alt.Axis(format="~%", tickCount=5)}
+    if all(isinstance(value, int) for value in values):
+        return {"axis": alt.Axis(format=",d", tickCount=min(5, int(max(map(abs, values), default=1)) or 1))}
+    return {"axis": alt.Axis(tickCount=5)}
+
+
+def names_above(field: str = "label") -> Any:
+    """Rows with their name above them, so that a long name has the whole width, even on a phone."""
+    axis = alt.Axis(
+        labelAlign="left",
+        labelBaseline="bottom",
+        labelPadding=0,
+        labelOffset=-9,
+        labelLimit=alt.ExprRef("width"),
+        zindex=1,
+    )
+    return alt.Y(f"{field}:N", sort=None, title=None, axis=axis)
