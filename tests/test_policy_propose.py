@@ -199,3 +199,9 @@ def test_reference_sample(samples, sample_lens, tmp_path):
     trusting = result.filter(rank=1, change="trust mcp/handbook/search").row(0, named=True)
     assert trusting["freed_checks"] == 144
     assert trusting["other_flows"] == ["mcp/handbook/search → mcp/status/publish"]
+
+
+def test_no_rule_of_a_source_is_relabelled_while_it_is_unknown_which_one_offended(lens, tmp_path):
+    text = rules(hr=[("(file:*.key)", PRIVATE), ("(file:*.pem)", PRIVATE), ("", "")], post=PUBLIC)
+    result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/post")
+    assert result["kind"].to_list() == ["no_change", APPROVE, "ease_requirement", DROP]

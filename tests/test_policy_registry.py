@@ -36,6 +36,7 @@ def test_adding_an_id_again_replaces_its_text_and_keeps_its_name(store, tmp_path
     store.policy_add(save(tmp_path, LOOSE), id=FIRST, name="old")
     assert store.policy_add(save(tmp_path, STRICT), id=FIRST)["name"].to_list() == ["old"]
     assert store.policy_explain(policy="old")["certainty"].to_list() == ["certain"]
+    assert store.policy_add(save(tmp_path, LOOSE), id="old")["policy_id"].to_list() == [FIRST]
 
 
 def test_only_a_hash_can_be_cut_short(store, tmp_path):

@@ -165,3 +165,14 @@ def test_the_demos_policies_reproduce_the_demos_simulator(tmp_path):
     for name, policy_id in json.loads((data / "truth.json").read_text())["policy_ids"].items():
         result = lens.policy_simulate(data / f"{name}.toml", against=data / f"{name}.toml", policy=policy_id)
         assert (result["contradicted"].sum(), set(result["change"])) == (0, {"unchanged"})
+
+
+def test_logs_alone_contradict_nothing_and_promise_nothing(load, tmp_path):
+    story = Story().tell("a", "+web !merge:trust_floor")
+    for span in [span for span in story.spans if span["name"] == "appa.policy.check"]:
+        story.log(span | {"spanId": "f" + span["spanId"][1:]}, "appa.hook.completed", {"appa.trajectory.root": "a"})
+    old, new = save(tmp_path, rules(**OLD)), save(tmp_path, rules(**OLD | {"merge": ""}), "new.toml")
+    result = load(story.log_records()).policy_simulate(new, against=old)
+    assert result.fidelity["checks"].to_list() == [0, 1, 2, 0]
+    assert changed(result) == [("merge", "denied", "unknown")]
+    assert "not known to open anything" in result.summary[1]

@@ -1,5 +1,6 @@
 -- Where a component failed, and not a rule: checks that ended in an error or in a denial with no block,
 -- and remedies that nobody answered. `component` is the external that gave no answer in the same trace.
+-- The runtime's own faults are no particular tool's, so their `tool` is NULL.
 WITH silent AS (
     SELECT trace_id, min(role || ' ' || name) AS component
     FROM external_calls
@@ -15,8 +16,9 @@ WITH silent AS (
     FROM remedies
     WHERE outcome = 'no_answer' AND _selected($scope, time, service, env, policy_id, tool)
 )
-SELECT tool, problem, component, count(*) AS checks, count(DISTINCT conversation) AS conversations
+SELECT CASE WHEN problem IN ('annotation_refused', 'unexplained', 'no_answer') THEN failed.tool END AS tool,
+       problem, component, count(*) AS checks, count(DISTINCT conversation) AS conversations
 FROM failed
 LEFT JOIN silent USING (trace_id)
-GROUP BY tool, problem, component
+GROUP BY ALL
 ORDER BY conversations DESC, checks DESC, tool, problem, component;

@@ -16,12 +16,17 @@ WITH conversations AS (
     FROM checks
     WHERE trajectory <> conversation
     GROUP BY conversation, trajectory
+), placed AS NOT MATERIALIZED (
+    -- A check that only a log shows is taken for the root's.
+    SELECT * REPLACE (coalesce(trajectory, conversation) AS trajectory) FROM checks
 ), denials AS (
-    SELECT conversation, trajectory, tool, time_ns, offers FROM checks WHERE outcome = 'denied'
+    SELECT conversation, trajectory, tool, time_ns, offers FROM placed WHERE outcome = 'denied'
 ), grants AS (
     -- An executed remedy is good for one call of its tool. One that matches no denial is a later step
     -- of the denial before it. Where the offers were not exported, any denial may have been remedied.
-    SELECT conversation, trajectory, tool, time_ns FROM remedies WHERE outcome = 'executed' AND matched
+    SELECT conversation, coalesce(trajectory, conversation) AS trajectory, tool, time_ns
+    FROM remedies
+    WHERE outcome = 'executed' AND matched
     UNION ALL
     SELECT r.conversation, d.trajectory, d.tool, r.time_ns
     FROM (FROM remedies WHERE outcome = 'executed' AND NOT matched) AS r
@@ -36,7 +41,7 @@ WITH conversations AS (
         SELECT conversation, trajectory, tool, time_ns, NULL AS depth, 1 AS amount FROM grants
         UNION ALL
         SELECT conversation, trajectory, tool, time_ns, depth, -1
-        FROM checks SEMI JOIN grants USING (conversation, trajectory, tool)
+        FROM placed SEMI JOIN grants USING (conversation, trajectory, tool)
         WHERE outcome = 'allowed'
     )
 ), remedied AS (

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from appalens.api.policy_traffic import Options
 
 _FILTERS = ("policy", "since", "until", "tool", "service", "env")
+_MOST_SHOWN = 5
 _File = Annotated[
     str | None,
     typer.Argument(metavar="[FILE]", help="The policy that ran. Default: the text added for --policy."),
@@ -46,7 +47,7 @@ def add(
     id: Annotated[
         list[str] | None,
         typer.Option(
-            "--id", metavar="ID", help="The policy id that it ran under; a hash may be cut short. Repeatable."
+            "--id", metavar="ID", help="Its policy id, the start of that hash, or a name given earlier. Repeatable."
         ),
     ] = None,
     name: Annotated[
@@ -83,11 +84,18 @@ def explain(
     Example: appalens policy explain before.toml --policy before
     """
     rows = call.lens.policy_explain(file, **_options(call, batteries_dir, generation, host))
-    if call.format == "table" and rows.height:
-        for sentence in rows["explanation"]:
-            _write(sentence, indent="- ", hanging="  ")
+    if call.format != "table":
+        return call.show(rows)
+    shown = rows.group_by("tool", "gap", maintain_order=True).head(_MOST_SHOWN)
+    for sentence in shown["explanation"]:
+        _write(sentence, indent="- ", hanging="  ")
+    if shown.height:
         print()
-    call.show(rows, ["tool", "gap", "rule", "causes", "certainty", "checks", "conversations"])
+    call.show(shown, ["tool", "gap", "rule", "causes", "certainty", "checks", "conversations"])
+    if hidden := rows.height - shown.height:
+        say(f"note: {hidden:,} rarer lists of causes are not shown; --format json or csv has them all.")
+    for note in rows.notes:
+        say(f"note: {note}")
 
 
 @command(policy, filters=_FILTERS)
@@ -174,6 +182,8 @@ def propose(
 
     Example: appalens policy propose after.toml --policy after -o proposals
     """
+    from appalens.policy.wording import listed
+
     rows = call.lens.policy_propose(
         file, output=output, top=top, **_options(call, batteries_dir, generation, host)
     )
@@ -183,7 +193,7 @@ def propose(
         amount = f"checks: {row['checks']:,}, conversations: {row['conversations']:,}"
         if row["rank"] is None:
             _write(
-                f"{row['tool'] or 'An unknown tool'}: {row['problem']} ({amount}): {row['change']}.",
+                f"{row['tool'] or 'Any tool'}: {row['problem']} ({amount}): {row['change']}.",
                 hanging="  ",
             )
         elif row["option"] == 0:
@@ -192,9 +202,11 @@ def propose(
             _write(row["evidence"], indent="   ")
             _write(f"No change. {row['caution']}", indent="   0) ", hanging="      ")
         else:
-            opens = f" Also opens {', '.join(row['other_flows'])}." if row["other_flows"] else ""
+            opens = (
+                f" Also opens {listed(row['other_flows'], most=_MOST_SHOWN)}." if row["other_flows"] else ""
+            )
             _write(
-                f"{row['change']}: {row['effect']}.{opens}", indent=f"   {row['option']}) ", hanging="      "
+                f"{row['change']}: {row['effect']}.{opens} {row['caution']}", indent=f"   {row['option']}) ", hanging="      "
             )
         if row["rank"] and row["option"] == rows.filter(rank=row["rank"]).height - 1:
             print()

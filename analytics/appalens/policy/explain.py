@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,10 +12,10 @@ import polars as pl
 from appalens.policy.answers import YES
 from appalens.policy.decisions import Gap
 from appalens.policy.evaluate import Evaluator
-from appalens.policy.history import Blame, Blamer, Historian, History
+from appalens.policy.history import Blame, Blamer, Historian, History, Unmet
 from appalens.policy.model import Policy
 from appalens.policy.traffic import Event, Traffic
-from appalens.policy.wording import counted, listed, marking_rules, needs, places
+from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.table import Table
 
 _COLUMNS: dict[str, Any] = {
@@ -51,7 +52,7 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
     def keys(event: Event, history: History) -> Iterator[tuple[_Group, bool]]:
         for gap in sorted(event.gaps) if event.was == "blocked" else ():
             blame = blamer.blame(history, event.tool, gap)
-            group = _Group(event.tool, gap, tuple(blame.causes), not blame.gaps)
+            group = _Group(event.tool, gap, tuple(blame.causes), not blame.unmet.gaps)
             blames[group].append(blame)
             yield from {(group, False), (group, event.stuck)}
 
@@ -60,23 +61,32 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
     for group in blames:
         totals[group[:2]] += counts[group, False].checks
 
+    @cache
+    def described(unmet: tuple[Unmet, ...]) -> tuple[list[Gap], str | None, str]:
+        gaps = list(dict.fromkeys(gap for each in unmet for gap in each.gaps))
+        rules = [gap.rule for gap in gaps]
+        head = f"needs {needs(gaps)} ({places(rules)})" if gaps else "was blocked"
+        return gaps, places(rules, most=len(rules)) or None, head
+
+    cited = cache(partial(cite, policy))
     rows = []
     for group, found in blames.items():
         count, stuck = counts[group, False], counts.get((group, True))
-        gaps = list(dict.fromkeys(gap for blame in found for gap in blame.gaps))
+        gaps, rule, head = described(tuple(dict.fromkeys(blame.unmet for blame in found)))
         certainty = "contradicted" if group.contradicted else "certain" if _exact(found, gaps) else "possible"
         subagents = sorted(set[str]().union(*(blame.subagents for blame in found)))
+        causes = [cited(tool) for tool in group.causes]
         share = f"in {count.checks:,} of {counted(totals[group[:2]], 'block')}"
         rows.append(
             (
                 *group[:2],
-                places(gap.rule for gap in gaps) or None,
+                rule,
                 group.causes,
                 certainty,
                 *count,
                 stuck.conversations if stuck else 0,
                 subagents,
-                _sentence(policy, group, gaps, share, certainty == "certain", subagents),
+                _sentence(policy, group, gaps, f"{group.tool} {head}; {share}", causes, certainty, subagents),
             )
         )
     rows.sort(key=lambda row: (-totals[row[:2]], row[:2], -row[5], row[3], row[4]))
@@ -91,17 +101,22 @@ def _exact(blames: list[Blame], gaps: list[Gap]) -> bool:
 
 
 def _sentence(
-    policy: Policy, group: _Group, gaps: list[Gap], share: str, certain: bool, subagents: list[str]
+    policy: Policy,
+    group: _Group,
+    gaps: list[Gap],
+    head: str,
+    causes: list[str],
+    certainty: str,
+    subagents: list[str],
 ) -> str:
     if group.contradicted:
-        return f"{group.tool} had the gap {group.gap}, but {share} {policy.root} would not have raised it."
-    head = f"{group.tool} needs {needs(gaps)} ({places(gap.rule for gap in gaps)}); {share}"
-    if causes := [f"{tool} ({places(marking_rules(policy, tool))})" for tool in group.causes]:
-        if not certain:
-            verb = "the possible causes were" if causes[1:] else "the likely cause was"
-        else:
+        return f"{head} {policy.root} would not have raised the recorded gap {group.gap}."
+    if causes:
+        if certainty == "certain":
             verb = "each of these was cause enough:" if causes[1:] else "the only cause was"
-        more = f" A subagent's answer may also have carried {listed(subagents)}." if subagents else ""
+        else:
+            verb = "the possible causes were" if causes[1:] else "a possible cause was"
+        more = f" A subagent's answer may have carried the label of {listed(subagents)}." if subagents else ""
         return f"{head} {verb} {listed(causes)}.{more}"
     if group.gap == "prior":
         missing = frozenset[str]().union(*(gap.need for gap in gaps))
@@ -125,7 +140,7 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
         yield f"Calls of {listed(undeclared)} had no rule; they are errors, not blocks, and are not listed."
     if any(event.was == "denied" for event in events):
         yield "Some denials lack their span, and so their gaps; they are not listed."
-    if events and frame.is_empty():
+    elif events and frame.is_empty():
         yield "No check was recorded as blocked."
     yield from generation_notes(policy, traffic.tools)
 

@@ -161,7 +161,9 @@ def for_blocks(
         dropping({}),
     )
     for sources in sorted(causes, key=len):
-        if edits := list(_relabelled(evaluator, gaps, sources)):
+        changes = [list(_relabelled(evaluator, gaps, source)) for source in sorted(sources)]
+        if changes and all(changes):
+            edits = [edit for each in changes for edit in each]
             yield Fix(
                 "relabel_source",
                 listed(map(_relabelling, edits)),
@@ -260,24 +262,28 @@ def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[C
     return changes
 
 
-def _relabelled(evaluator: Evaluator, gaps: Sequence[Gap], sources: Names) -> Iterator[Change]:
-    """For each source, the least edit to its most general offending rule that stops it raising the gaps."""
+def _relabelled(evaluator: Evaluator, gaps: Sequence[Gap], source: str) -> Iterator[Change]:
+    """The least edit that stops `source` raising the gaps, unless it is unknown which of its rules did."""
     policy = evaluator.policy
-    for source in sorted(sources):
-        offences = {
-            rule: [gap for gap in gaps if _offends(evaluator, rule, gap)]
-            for rule in policy.candidates(source)
-            if not (rule.annotator or is_forbidden(rule))
-        }
-        for rule in [rule for rule in offences if offences[rule]][-1:]:
-            for gap in offences[rule]:
-                if gap.kind == "trust_floor":
-                    top = min(gap.need) == policy.trust_chain[-1]
-                    yield Change(rule, ("delta", "trust"), None if top else min(gap.need))
-                elif gap.kind == "includes":
-                    yield Change(rule, ("delta", "audience"), _widened(rule, gap.need))
-            if barred := {min(gap.need) for gap in offences[rule] if gap.kind == "no_prior"}:
-                yield Change(rule, ("effects",), [e for e in rule.raw["effects"] if e not in barred] or None)
+    offences = {
+        rule: found
+        for rule in policy.candidates(source)
+        if (found := [gap for gap in gaps if _offends(evaluator, rule, gap)])
+    }
+    if len(offences) != 1:
+        return
+    ((rule, raised),) = offences.items()
+    if rule.annotator or is_forbidden(rule):
+        return
+    for gap in raised:
+        if gap.kind == "trust_floor":
+            yield Change(
+                rule, ("delta", "trust"), None if min(gap.need) == policy.trust_chain[-1] else min(gap.need)
+            )
+        elif gap.kind == "includes":
+            yield Change(rule, ("delta", "audience"), _widened(rule, gap.need))
+    if barred := {min(gap.need) for gap in raised if gap.kind == "no_prior"}:
+        yield Change(rule, ("effects",), [e for e in rule.raw["effects"] if e not in barred] or None)
 
 
 def _offends(evaluator: Evaluator, rule: Rule, gap: Gap) -> bool:

@@ -14,7 +14,7 @@ from appalens.policy.history import Historian, History, Marking, labels
 from appalens.policy.model import Policy
 from appalens.policy.remedies import covers
 from appalens.policy.replay import same_rules
-from appalens.policy.traffic import Event, Traffic
+from appalens.policy.traffic import Traffic
 from appalens.table import Table
 
 _COLUMNS = {
@@ -46,15 +46,14 @@ def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> T
             for label, marking in labels(each, source).items()
         }
 
-    def keys(event: Event, history: History) -> Iterator[tuple[str, str, str, Answer]]:
-        for source, reached in history.sources.items() if event.ran else ():
+    def keys(history: History) -> Iterator[tuple[str, str, Answer]]:
+        for source, reached in history.sources.items():
             for label, (marking, _) in marks(source).items():
-                yield source, event.tool, label, min(reached, marking.certain)
+                yield source, label, min(reached, marking.certain)
 
+    counts = traffic.count_runs(traffic.walk(Historian(*evaluators)), keys)
     rows = []
-    for (source, sink, label, sure), count in traffic.count(
-        keys, traffic.walk(Historian(*evaluators))
-    ).items():
+    for (sink, (source, label, sure)), count in counts.items():
         marking, judge = marks(source)[label]
         new = _is_new(evaluators[1], evaluators[0], source, sink) if previous else None
         if judge is policy or new is not False:
@@ -85,13 +84,11 @@ def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> T
 
 
 def _is_new(old: Evaluator, new: Evaluator, source: str, sink: str) -> bool | None:
-    before, after = _obstacles(old, source, sink), min(_obstacles(new, source, sink))
-    if min(before) > after:
+    before, after = (_obstacles(each, source, sink) for each in (old, new))
+    if min(before) > min(after):
         return True
-    unchanged = before == _obstacles(new, source, sink) and all(
-        same_rules(old.policy, new.policy, tool) for tool in (source, sink)
-    )
-    return False if max(before) <= after or unchanged else None
+    unchanged = before == after and all(same_rules(old.policy, new.policy, tool) for tool in (source, sink))
+    return False if max(before) <= min(after) or unchanged else None
 
 
 def _obstacles(evaluator: Evaluator, source: str, sink: str) -> set[int]:

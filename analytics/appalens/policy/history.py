@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import starmap
 from typing import NamedTuple
 
 from appalens.policy.answers import MAYBE, NO, YES, Answer, agreed
@@ -63,7 +65,7 @@ class Historian:
 
 
 def _joined(a: History, b: History) -> History:
-    if not any(b):
+    if not any(b) or all(map(frozenset.issubset, b, a)):
         return a
     read = a.read | b.read
     return History(read, (a.softened | b.softened) - read, (a.reported | b.reported) - read, a.done | b.done)
@@ -109,61 +111,70 @@ def labels(evaluator: Evaluator, tool: str) -> dict[str, Marking]:
     return {label: marking for label, marking in found.items() if marking.certain}
 
 
+@dataclass(frozen=True, eq=False)
+class Unmet:
+    """The requirements that can have raised a gap in one state; none if the policy contradicts the record."""
+
+    gaps: tuple[Gap, ...]
+    own: Answer  # whether the gap arises with no earlier call at all
+    offends: Callable[[str], Answer]  # whether a tool raises it, whichever of the rules decided
+
+
 class Blame(NamedTuple):
     """Why a check had a gap."""
 
-    gaps: tuple[
-        Gap, ...
-    ]  # the requirements that can have raised it; none if the policy contradicts the record
+    unmet: Unmet
     causes: Mapping[str, Answer]
-    subagents: Names  # further tools that subagents read, and whose label may have come back
-    own: Answer  # whether the gap arises with no earlier call at all
+    subagents: Names  # the causes, and further tools, that only subagents read
 
 
 class Blamer:
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
-        self.blame = cache(self._blame)
-        self._state = cache(self._state_after)
-        self._offends = cache(self._offence)
-
-    def _blame(self, history: History, tool: str, kind: str) -> Blame:
-        evaluator = self.evaluator
-        gaps = tuple(
-            dict.fromkeys(
-                gap
-                for branch in evaluator.check(self._state(history), tool).branches
-                for gap in branch.gaps
-                if gap.kind == kind
-            )
+        self._state, self._part = cache(self._state_after), cache(self._part_of)
+        self._meet, self._unmet, self._of_gaps = (
+            cache(evaluator.lattice.meet),
+            cache(self._unmet_in),
+            cache(self._of),
         )
+
+    def blame(self, history: History, tool: str, kind: str) -> Blame:
+        unmet = self._unmet(self._state(history), tool, kind)
         if kind == "no_prior":
-            earlier = dict.fromkeys(sorted(history.done), YES)
+            earlier = dict.fromkeys(history.done, YES)
         else:
             earlier = history.sources if kind in LABELS else {}
-        causes = {
-            source: answer
-            for source, reached in earlier.items()
-            if (answer := min(reached, self._offends(source, gaps)))
-        }
-        own = evaluator.check(evaluator.start, tool).raises(kind)
+        causes = {s: answer for s in sorted(earlier) if (answer := min(earlier[s], unmet.offends(s)))}
         reported = frozenset(causes.keys() & (history.reported - history.softened) if kind in LABELS else ())
-        if len(causes) == 1 and not own and not reported:  # the only explanation left
+        if len(causes) == 1 and not unmet.own and not reported:  # the only explanation left
             causes = dict.fromkeys(causes, YES)
-        if own is YES or any(causes[source] is YES for source in causes.keys() - reported):
-            return Blame(gaps, {s: causes[s] for s in sorted(causes.keys() - reported)}, reported, own)
-        return Blame(gaps, dict(sorted(causes.items())), reported, own)
+        if reported and (unmet.own is YES or YES in causes.values()):
+            causes = {source: answer for source, answer in causes.items() if source not in reported}
+        return Blame(unmet, causes, reported)
 
-    def _offence(self, source: str, gaps: tuple[Gap, ...]) -> Answer:
-        """Whether `source` raises one of the gaps, whichever of their rules decided."""
-        return agreed(
-            max((self.evaluator.blames(source, gap) for gap in gaps if gap.rule is rule), default=NO)
-            for rule in {gap.rule for gap in gaps}
-        )
+    def _unmet_in(self, state: State, tool: str, kind: str) -> Unmet:
+        branches = self.evaluator.check(state, tool).branches
+        gaps = dict.fromkeys(gap for branch in branches for gap in branch.gaps if gap.kind == kind)
+        return self._of_gaps(tuple(gaps), self.evaluator.check(self.evaluator.start, tool).raises(kind))
+
+    def _of(self, gaps: tuple[Gap, ...], own: Answer) -> Unmet:
+        @cache
+        def offends(source: str) -> Answer:
+            return agreed(
+                max(self.evaluator.blames(source, gap) for gap in gaps if gap.rule is rule)
+                for rule in {gap.rule for gap in gaps}
+            )
+
+        return Unmet(gaps, own, offends)
 
     def _state_after(self, history: History) -> State:
-        lattice, result = self.evaluator.lattice, self.evaluator.result
-        parts = [effects_of(lattice, result(tool)) for tool in sorted(history.done)]
-        for tool, reached in history.sources.items():
-            parts.append(result(tool) if reached is YES else label_in_doubt(lattice, result(tool)))
-        return reduce(lattice.meet, parts, self.evaluator.start)
+        tools = dict.fromkeys(sorted(history.done), NO) | history.sources
+        return reduce(self._meet, starmap(self._part, tools.items()), self.evaluator.start)
+
+    def _part_of(self, tool: str, label_arrived: Answer) -> State:
+        lattice, result = self.evaluator.lattice, self.evaluator.result(tool)
+        return (
+            result
+            if label_arrived is YES
+            else (label_in_doubt if label_arrived else effects_of)(lattice, result)
+        )

@@ -10,18 +10,19 @@ from typing import NamedTuple
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.policy import fixes
+from appalens.policy.answers import YES
 from appalens.policy.decisions import GAPS, Gap
 from appalens.policy.drafts import Drafter, Script
 from appalens.policy.evaluate import Evaluator
 from appalens.policy.explain import MISMATCH, generation_notes
-from appalens.policy.history import History
+from appalens.policy.history import Blame, History, Unmet
 from appalens.policy.load import load_texts
 from appalens.policy.model import Names, Policy, Rule
 from appalens.policy.names import is_canonical
 from appalens.policy.replay import Verdict
 from appalens.policy.simulate import Opened, Simulator
 from appalens.policy.traffic import UNDECLARED, Count, Event, Traffic
-from appalens.policy.wording import counted, listed, marking_rules, needs, places
+from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.store.database import Database
 
 MOST_CAUSES = 3
@@ -31,8 +32,9 @@ _EFFECTS = {
     "now_narrows": "freed",
     "maybe_allowed": "maybe_freed",
     "now_blocked": "newly_blocked",
-    "maybe_blocked": "newly_blocked",
+    "maybe_blocked": "maybe_blocked",
 }
+_HARMS = {"newly_blocked", "maybe_blocked"}
 # What an agent or a maintainer can do, but no patch drafted from telemetry can.
 _ALTERNATIVES = {
     "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
@@ -54,7 +56,7 @@ class Option:
     fix: fixes.Fix
     text: str  # the root file once changed
     evidence: str
-    effect: dict[str, Count]  # freed, maybe_freed and remediable: of this problem; newly_blocked: of any tool
+    effect: dict[str, Count]  # freed, maybe_freed and remediable: of this problem; the others: of any tool
     other_flows: dict[Opened, Count]
     tests: list[Script]  # the wanted flow first
 
@@ -150,11 +152,11 @@ class _Proposer:
         self.traffic = traffic.only(lambda event: event.refused or event.tool not in idle)
         self.simulator = Simulator(self.traffic, policy)
         self.evaluator = self.simulator.old
-        self._raised: dict[tuple[str, Names], dict[Gap, None]] = defaultdict(dict)
+        self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
 
     def contradicted(self) -> int:
         found = self.traffic.count(
-            lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.policy)
+            lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.evaluator)
         )
         return found.get("contradicted", _NONE).checks
 
@@ -163,13 +165,12 @@ class _Proposer:
 
         def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
             if event.refused:
-                blames = [self.simulator.blamer.blame(history, event.tool, gap) for gap in sorted(event.gaps)]
-                yield from (
-                    (event.tool, event.gaps, key) for key in ("all", "stuck" if event.stuck else "all")
-                )
-                if event.undeclared or all(blame.gaps for blame in blames):
-                    self._raised[event.tool, event.gaps] |= {gap: None for b in blames for gap in b.gaps}
-                    yield event.tool, event.gaps, frozenset(tool for blame in blames for tool in blame.causes)
+                blames = [self.simulator.blame(history, event.tool, gap) for gap in sorted(event.gaps)]
+                yield event.tool, event.gaps, "all"
+                yield event.tool, event.gaps, "stuck" if event.stuck else "all"
+                if event.undeclared or all(blame.unmet.gaps for blame in blames):
+                    self._unmet[event.tool, event.gaps] |= dict.fromkeys(blame.unmet for blame in blames)
+                    yield event.tool, event.gaps, frozenset[str]().union(*map(_likeliest, blames))
 
         found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
         for (tool, gaps, key), count in self.traffic.count(keys, self.simulator.histories).items():
@@ -188,7 +189,8 @@ class _Proposer:
 
     def work_out(self, problem: Problem) -> None:
         tool, policy = problem.tool, self.policy
-        raised = sorted(self._raised[tool, problem.gaps], key=lambda gap: GAPS.index(gap.kind))
+        met = dict.fromkeys(gap for unmet in self._unmet[tool, problem.gaps] for gap in unmet.gaps)
+        raised = sorted(met, key=lambda gap: GAPS.index(gap.kind))
         undeclared = UNDECLARED in problem.gaps
         rule = self._rule_to_change(problem, raised)
         gaps = list({gap[:2]: gap for gap in raised if gap.rule is rule and not gap.annotated}.values())
@@ -245,7 +247,7 @@ class _Proposer:
             return f"{self.policy.root} would not have raised {problem.name} for {problem.tool}."
         sentences = [f"{problem.tool} needs {needs(raised)} ({places(gap.rule for gap in raised)})."]
         for sources, count in list(problem.causes.items())[:MOST_CAUSES]:
-            if named := [f"{tool} ({places(marking_rules(self.policy, tool))})" for tool in sorted(sources)]:
+            if named := [cite(self.policy, tool) for tool in sorted(sources)]:
                 sentences.append(
                     f"{count.checks:,} of {counted(problem.count.checks, 'block')} followed {listed(named)}."
                 )
@@ -276,14 +278,15 @@ class _Proposer:
         def keys(event: Event, verdict: Verdict) -> list[str]:
             effect = _EFFECTS.get(verdict.change, "remediable" if verdict.remediable else "")
             own = (event.tool, event.gaps) == (problem.tool, problem.gaps)
-            return [effect] if effect == "newly_blocked" or (effect and own) else []
+            return [effect] if effect in _HARMS or (effect and own) else []
 
-        verdicts = self.simulator.verdicts(candidate)
+        evaluator = Evaluator(candidate)
+        verdicts = self.simulator.verdicts(evaluator)
         effect = self.traffic.count(keys, verdicts)
-        if not effect.keys() - {"newly_blocked"}:
+        if not effect.keys() - _HARMS:
             return None
 
-        drafter = Drafter(self.evaluator, Evaluator(candidate), self.tools)
+        drafter = Drafter(self.evaluator, evaluator, self.tools)
         causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
         singles = [frozenset({tool}) for sources in causes for tool in sorted(sources)]
         if not (wanted := drafter.wanted(problem.tool, rule, problem.gaps, [*causes, *singles])):
@@ -308,7 +311,12 @@ class _Proposer:
         )
         rules = places(edit.rule for edit in fix.edits)
         blocks = counted(problem.count.checks, "block")
-        return f"{checks:,} of {blocks} had no cause but {listed(fix.sources)} ({rules})."
+        return f"{checks:,} of {blocks} had no certain cause but {listed(fix.sources)} ({rules})."
+
+
+def _likeliest(blame: Blame) -> list[str]:
+    """The certain causes or, where there are none, the possible ones."""
+    return [source for source, answer in blame.causes.items() if answer is YES] or list(blame.causes)
 
 
 def _is_idle(policy: Policy, tool: str) -> bool:

@@ -193,7 +193,7 @@ def _runtime_texts(path: Path) -> dict[str, bytes]:
 def add(db: Database, policies: dict[str | None, Policy], name: str | None, reading: Reading) -> Table:
     """Register each policy under its id, or under the store's only id where the key is None."""
     known = _known(db)
-    added = {_full_id(known, key): policy for key, policy in policies.items()}
+    added = {key: policy for given, policy in policies.items() for key in _full_ids(known, given)}
     with db.transaction():
         for key, policy in added.items():
             db.execute(
@@ -221,20 +221,23 @@ def add(db: Database, policies: dict[str | None, Policy], name: str | None, read
     return Table.of(pl.DataFrame(rows, _COLUMNS, orient="row"), *notes)
 
 
-def _full_id(known: list[_Known], given: str | None) -> str:
-    """A hash may be cut short. Other ids are taken as they are: `prod@1` is no short form of `prod@12`."""
+def _full_ids(known: list[_Known], given: str | None) -> list[str]:
+    """An id, a name, or the start of a hash. `prod@1` is no short form of `prod@12`."""
     ids = [each.policy_id for each in known]
     if given is None:
         if len(ids) != 1:
             raise UsageError(
                 "give --id, the policy id that this text ran under; `appalens status` lists them"
             )
-        return ids[0]
+        return ids
     if not (given := given.strip()):
         raise UsageError("--id is empty; `appalens status` lists the policy ids")
     matches = [key for key in ids if _HASH.fullmatch(key) and key.startswith(given.lower())]
-    if given in ids or not matches:
-        return given
+    named = [each.policy_id for each in known if each.name == given]
+    if given in ids:
+        return [given]
+    if named or not matches:
+        return named or [given]
     if len(matches) > 1:
         raise UsageError(f"{given!r} begins {len(matches)} policy ids; give more of the id")
-    return matches[0]
+    return matches

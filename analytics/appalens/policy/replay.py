@@ -8,7 +8,7 @@ the ways in which they may have drifted apart.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from appalens.policy.answers import MAYBE, NO, YES, Answer, agreed
@@ -64,7 +64,7 @@ class Replay:
         self._generations = shared or None
         self._comparable = _vocabulary(old.policy) == _vocabulary(new.policy)
         self._nothing = Both(old.lattice.top, new.lattice.top)
-        self._pairs = cache(self._pair_up)
+        self._pairs, self._results = cache(self._pair_up), cache(_result)
         self.start = Both(old.start, new.start, self._drift(old.start, new.start))
 
     def step(self, state: Both, event: Event) -> tuple[Both, Verdict]:
@@ -198,8 +198,8 @@ class Replay:
     def _adds(self, event: Event, pairs: list[tuple[Branch, Branch]], runs: list[Answer]) -> Both:
         olds, news, drift = [], [], set[str]()
         for (old, new), now in zip(pairs, runs, strict=True):
-            olds.append(_result(self.old, old, event, YES if event.ran else NO))
-            news.append(_result(self.new, new, event, now))
+            olds.append(self._results(self.old, old.rule, event, YES if event.ran else NO))
+            news.append(self._results(self.new, new.rule, event, now))
             if not (
                 event.ran and now is YES and self._alike(old, new, _delta) and olds[-1][:4] == news[-1][:4]
             ):
@@ -259,11 +259,11 @@ def _runs(event: Event, change: str) -> Answer:
     return YES if change == "now_allowed" else MAYBE if change in ("maybe_allowed", "unknown") else NO
 
 
-def _result(evaluator: Evaluator, branch: Branch, event: Event, runs: Answer) -> State:
+def _result(evaluator: Evaluator, rule: Rule | None, event: Event, runs: Answer) -> State:
     lattice = evaluator.lattice
-    if not runs or branch.rule is None:
+    if not runs or rule is None:
         return lattice.top
-    result = lattice.result(branch.rule)
+    result = lattice.result(rule)
     if event.remedied and may_soften(evaluator, event.tool):
         result = label_in_doubt(lattice, result)
     return result if runs is YES else lattice.join(result, lattice.top, doubt="selector")
@@ -317,6 +317,7 @@ def _annotation(policy: Policy, rule: Rule) -> tuple[object, ...] | None:
     return annotator.raw, binding and binding.value, rule.raw.get("description")
 
 
+@lru_cache(maxsize=4096)
 def same_rules(old: Policy, new: Policy, tool: str) -> bool:
     """Whether both policies give every call of `tool` the same contract."""
 

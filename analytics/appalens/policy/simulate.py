@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.answers import YES
+from appalens.policy.answers import YES, Answer
 from appalens.policy.evaluate import Evaluator
 from appalens.policy.explain import MISMATCH, generation_notes
 from appalens.policy.history import LABELS, Blamer, Historian, History, labels
@@ -48,15 +48,16 @@ class Simulator:
 
     def __init__(self, traffic: Traffic, policy: Policy) -> None:
         self.traffic, self.old = traffic, Evaluator(policy)
-        self.blamer = Blamer(self.old)
+        self.blame = cache(Blamer(self.old).blame)
+        self._refusals = cache(self._refused_labels)
         self._labels = cache(lambda tool: labels(self.old, tool))
 
     @cached_property
     def histories(self) -> Walk[History]:
         return self.traffic.walk(Historian(self.old))
 
-    def verdicts(self, candidate: Policy) -> Walk[Verdict]:
-        return self.traffic.walk(Replay(self.old, Evaluator(candidate)))
+    def verdicts(self, candidate: Evaluator) -> Walk[Verdict]:
+        return self.traffic.walk(Replay(self.old, candidate))
 
     def opened(self, verdicts: Walk[Verdict]) -> dict[Opened, Count]:
         """What the candidate lets through, with the sources that the old policy's labels point to."""
@@ -76,7 +77,7 @@ class Simulator:
         if event.refused and (verdict.change in OPENING or verdict.remediable):
             now = _WAYS.get(verdict.change, "with_remedy")
             if event.gaps <= LABELS.keys():
-                blamed = ((self.blamer.blame(history, sink, gap), LABELS[gap]) for gap in event.gaps)
+                blamed = ((self.blame(history, sink, gap), LABELS[gap]) for gap in event.gaps)
                 found = [(source, label) for blame, label in blamed for source in blame.causes]
             else:  # it was refused whatever had been read, so every read is news
                 found = [(source, label) for source in history.sources for label in self._labels(source)]
@@ -85,16 +86,23 @@ class Simulator:
                 yield Opened(None, sink, None, now)
         # The old policy never met these sources here, as it refused them; it would have refused what follows.
         for source in verdict.after - history.sources.keys() if verdict.runs else ():
-            decision = self.old.check(self.old.lattice.meet(self.old.start, self.old.result(source)), sink)
-            for gap in decision.gaps:
-                if gap.kind in LABELS and not gap.annotated and self.old.blames(source, gap):
-                    yield Opened(source, sink, LABELS[gap.kind], "runs" if verdict.runs is YES else "may_run")
+            for label, refused in self._refusals(source, sink):
+                yield Opened(source, sink, label, "runs" if min(verdict.runs, refused) is YES else "may_run")
+
+    def _refused_labels(self, source: str, sink: str) -> list[tuple[str, Answer]]:
+        """The labels of `source` for which the old policy's own requirements refuse `sink`."""
+        old = self.old
+        gaps = old.check(old.lattice.meet(old.start, old.result(source)), sink).gaps
+        blamed = {
+            (gap.kind, old.blames(source, gap)) for gap in gaps if gap.kind in LABELS and not gap.annotated
+        }
+        return [(LABELS[kind], answer) for kind, answer in sorted(blamed) if answer]
 
 
 def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     """What `new` would have made of the checks that were recorded under `old`."""
     simulator = Simulator(traffic, old)
-    verdicts = simulator.verdicts(new)
+    verdicts = simulator.verdicts(Evaluator(new))
 
     flows = simulator.opened(verdicts)
     columns = dict.fromkeys(Opened._fields, pl.String) | _COUNTS
@@ -145,10 +153,14 @@ def _caveats(old: Policy, changes: pl.DataFrame) -> Iterator[str]:
 def summary(simulated: Simulated) -> tuple[str, str]:
     """Two sentences: how far the simulation can be trusted, and what the change opens."""
     shares = (f"{checks:,} {name.replace('_', ' ')}" for name, checks, _ in simulated.fidelity.rows())
+    unknown = int(simulated.changes.filter(change="unknown")["checks"].sum())
+    nothing = "The change opens nothing that this traffic tried"
+    if unknown:
+        nothing = f"The change is not known to open anything, but its effect on {counted(unknown, 'check')} is unknown"
     flows = dict.fromkeys(str(Opened(*row[:4])) for row in simulated.opened.rows())
     return (
         f"The recorded checks, replayed under the old policy: {', '.join(shares)}.",
         f"The change opens {listed(flows)}."
         if flows
-        else "The change opens nothing that this traffic tried.",
+        else f"{nothing}.",
     )

@@ -163,19 +163,47 @@ class Traffic:
                 keys(self.events[code], *(walk.results[n] for walk, n in zip(walks, numbers, strict=True)))
             )
         ]
-        totals = (
-            steps.join(pl.DataFrame(links, dict.fromkeys([*by, "key"], pl.UInt32), orient="row"), on=by)
-            .group_by("key", "conversation")
-            .agg(checks=pl.sum("weight"), conversations=pl.first("weight"))
-            .group_by("key")
-            .agg(pl.sum("checks", "conversations"))
-            .sort("key")
+        keyed = steps.join(pl.DataFrame(links, dict.fromkeys([*by, "key"], pl.UInt32), orient="row"), on=by)
+        return {key: Count(*row[1:]) for key, row in zip(numbered, _totals(keyed, "key"), strict=True)}
+
+    def count_runs(self, walk: Walk[R], keys: Callable[[R], Iterable[K]]) -> dict[tuple[str, K], Count]:
+        """The counted calls that ran, by tool and by each key of their result. Cheap for many results too."""
+        numbered: dict[K, int] = {}
+        links = [[numbered.setdefault(key, len(numbered)) for key in keys(result)] for result in walk.results]
+        tools = [
+            self.tools.index(event.tool) if event.ran and event.counted else None for event in self.events
+        ]
+        keyed = (
+            self._steps.lazy()
+            .select(
+                "conversation",
+                "weight",
+                tool=pl.lit(pl.Series(tools, dtype=pl.UInt32)).gather("event"),
+                key=pl.lit(pl.Series(links, dtype=pl.List(pl.UInt32)).gather(walk.numbers)),
+            )
+            .explode("key")
+            .drop_nulls()
         )
-        return {key: Count(*row[1:]) for key, row in zip(numbered, totals.rows(), strict=True)}
+        found = list(numbered)
+        return {(self.tools[tool], found[key]): Count(*n) for tool, key, *n in _totals(keyed, "tool", "key")}
 
     @cached_property
     def _conversations(self) -> list[tuple[list[int], list[int] | None]]:
         return self._shapes.select("event", pl.when(pl.col("lane").list.max() > 0).then("lane")).rows()
+
+
+def _totals(steps: pl.DataFrame | pl.LazyFrame, *by: str) -> list[tuple[Any, ...]]:
+    """The columns `by`, in order, with their checks and conversations."""
+    return (
+        steps.lazy()
+        .group_by(*by, "conversation")
+        .agg(checks=pl.sum("weight"), conversations=pl.first("weight"))
+        .group_by(by)
+        .agg(pl.sum("checks", "conversations"))
+        .sort(by)
+        .collect()
+        .rows()
+    )
 
 
 class _Node:

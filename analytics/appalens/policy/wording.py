@@ -41,10 +41,11 @@ def needs(gaps: Iterable[Gap]) -> str:
     return " or ".join(dict.fromkeys(map(listed, by_rule.values())))
 
 
-def places(rules: Iterable[Rule]) -> str:
-    return ", ".join(map(str, sorted({rule.place for rule in rules})))
+def places(rules: Iterable[Rule], *, most: int = 3) -> str:
+    found = [str(place) for place in sorted({rule.place for rule in rules})]
+    return ", ".join(found) if len(found) <= most else f"{found[0]} and {len(found) - 1} more rules"
 
 
-def marking_rules(policy: Policy, tool: str) -> list[Rule]:
-    """The rules that can give a result of `tool` a label or an effect."""
-    return [rule for rule in policy.candidates(tool) if rule.delta or rule.effects or rule.annotator]
+def cite(policy: Policy, tool: str) -> str:
+    """`tool`, with the rules that can give its result a label or an effect."""
+    return f"{tool} ({places(r for r in policy.candidates(tool) if r.delta or r.effects or r.annotator)})"

@@ -25,7 +25,8 @@ _EFFECTS = {
     "freed": "frees {}",
     "maybe_freed": "may free {}",
     "remediable": "lets a person approve {}",
-    "newly_blocked": "blocks or may block a further {}",
+    "newly_blocked": "blocks a further {}",
+    "maybe_blocked": "may block a further {}",
 }
 _QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
 _COLUMNS: dict[str, Any] = {
@@ -52,8 +53,7 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
         for number, option in enumerate(problem.options, 1):
             fix = option.fix
             row = {"option": number, "kind": fix.kind, "change": fix.change, "caution": fix.caution}
-            flows = list(dict.fromkeys(f"{flow}{_QUALIFIERS[flow.now]}" for flow in option.other_flows))
-            row |= {"evidence": option.evidence, "effect": _effect(option), "other_flows": flows}
+            row |= {"evidence": option.evidence, "effect": _effect(option), "other_flows": _flows(option)}
             if folder is not None:
                 patch_file, *tests = (str(folder / name) for name in _names(rank, problem, number))
                 row |= {"patch": patch_file, "tests": tests}
@@ -66,7 +66,7 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
     if any(problem.options for problem in proposals.problems):
         notes.append(UNVERIFIED)
     elif not proposals.problems:
-        notes.append("No check was blocked or undeclared, so there is nothing to change.")
+        notes.append("No check is on record as blocked or undeclared, so nothing is proposed.")
     frame = pl.DataFrame([[row.get(name) for name in _COLUMNS] for row in rows], _COLUMNS, orient="row")
     return Table.of(frame, *notes)
 
@@ -89,6 +89,14 @@ def _effect(option: Option) -> str:
         for name, words in _EFFECTS.items()
         if name in option.effect
     )
+
+
+def _flows(option: Option) -> list[str]:
+    """Each flow once, in the firmest way that it opens."""
+    ways: dict[str, str] = {}
+    for flow in option.other_flows:
+        ways.setdefault(str(flow), _QUALIFIERS[flow.now])
+    return [flow + way for flow, way in ways.items()]
 
 
 def _names(rank: int, problem: Problem, number: int) -> list[str]:
@@ -140,7 +148,7 @@ def _index(proposals: Proposals) -> Iterator[str]:
         yield "\n## Failures that no rule caused\n"
     for outage in proposals.outages:
         amount = _amount(Count(outage.checks, outage.conversations))
-        tool = text(outage.tool or "An unknown tool")
+        tool = text(outage.tool or "Any tool")
         yield f"- {tool}, {text(outage.problem)}, {amount}: {text(outage.advice)}."
     if proposals.notes:
         yield "\n## Notes\n"
