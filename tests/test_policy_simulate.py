@@ -170,7 +170,9 @@ def test_the_demos_policies_reproduce_the_demos_simulator(tmp_path):
 def test_logs_alone_contradict_nothing_and_promise_nothing(load, tmp_path):
     story = Story().tell("a", "+web !merge:trust_floor")
     for span in [span for span in story.spans if span["name"] == "appa.policy.check"]:
-        story.log(span | {"spanId": "f" + span["spanId"][1:]}, "appa.hook.completed", {"appa.trajectory.root": "a"})
+        story.log(
+            span | {"spanId": "f" + span["spanId"][1:]}, "appa.hook.completed", {"appa.trajectory.root": "a"}
+        )
     old, new = save(tmp_path, rules(**OLD)), save(tmp_path, rules(**OLD | {"merge": ""}), "new.toml")
     result = load(story.log_records()).policy_simulate(new, against=old)
     assert result.fidelity["checks"].to_list() == [0, 1, 2, 0]

@@ -47,7 +47,9 @@ def add(
     id: Annotated[
         list[str] | None,
         typer.Option(
-            "--id", metavar="ID", help="Its policy id, the start of that hash, or a name given earlier. Repeatable."
+            "--id",
+            metavar="ID",
+            help="Its policy id, the start of that hash, or a name given earlier. Repeatable.",
         ),
     ] = None,
     name: Annotated[
@@ -206,7 +208,9 @@ def propose(
                 f" Also opens {listed(row['other_flows'], most=_MOST_SHOWN)}." if row["other_flows"] else ""
             )
             _write(
-                f"{row['change']}: {row['effect']}.{opens} {row['caution']}", indent=f"   {row['option']}) ", hanging="      "
+                f"{row['change']}: {row['effect']}.{opens} {row['caution']}",
+                indent=f"   {row['option']}) ",
+                hanging="      ",
             )
         if row["rank"] and row["option"] == rows.filter(rank=row["rank"]).height - 1:
             print()

@@ -156,11 +156,9 @@ def summary(simulated: Simulated) -> tuple[str, str]:
     unknown = int(simulated.changes.filter(change="unknown")["checks"].sum())
     nothing = "The change opens nothing that this traffic tried"
     if unknown:
-        nothing = f"The change is not known to open anything, but its effect on {counted(unknown, 'check')} is unknown"
+        nothing = f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt"
     flows = dict.fromkeys(str(Opened(*row[:4])) for row in simulated.opened.rows())
     return (
         f"The recorded checks, replayed under the old policy: {', '.join(shares)}.",
-        f"The change opens {listed(flows)}."
-        if flows
-        else f"{nothing}.",
+        f"The change opens {listed(flows)}." if flows else f"{nothing}.",
     )
