@@ -23,26 +23,26 @@ WITH new_spans AS NOT MATERIALIZED (
 ), candidates AS (
     SELECT 'spans' AS kind, row_id, trace, span, identity, fidelity, source_id,
            cardinality(other) + len(events) + (outcome IS NOT NULL)::INTEGER AS fullness,
-           hash(*COLUMNS(* EXCLUDE (row_id, source_id))) AS content
+           hash(*COLUMNS(* EXCLUDE (row_id, source_id, origin_id))) AS content, origin_id
     FROM spans
     UNION ALL
     SELECT 'logs', row_id, trace, span, identity, fidelity, source_id,
            cardinality(other) + list_count([event, root, tool, outcome, offer_ids, duration_seconds, hook_event]),
-           hash(*COLUMNS(* EXCLUDE (row_id, source_id)))
+           hash(*COLUMNS(* EXCLUDE (row_id, source_id, origin_id))), origin_id
     FROM logs
     UNION ALL
     SELECT 'metric_points', rowid, NULL, NULL, identity, fidelity, source_id,
-           len(bucket_counts), hash(*COLUMNS(* EXCLUDE (source_id)))
+           len(bucket_counts), hash(*COLUMNS(* EXCLUDE (source_id, origin_id))), origin_id
     FROM raw_metric_points
     UNION ALL
-    SELECT 'documents', rowid, NULL, NULL, identity, fidelity, source_id, length(data), hash(data, position)
+    SELECT 'documents', rowid, NULL, NULL, identity, fidelity, source_id, length(data), hash(data, position), NULL
     FROM raw_documents
     UNION ALL
-    SELECT 'content', rowid, NULL, NULL, identity, fidelity, source_id, length(text), hash(text)
+    SELECT 'content', rowid, NULL, NULL, identity, fidelity, source_id, length(text), hash(text), NULL
     FROM raw_content
 )
 SELECT kind, row_id, source_id,
-       row_number() OVER (copies ORDER BY fidelity DESC, fullness DESC, content, source_id, row_id) > 1 AS dropped,
+       row_number() OVER (copies ORDER BY fidelity DESC, fullness DESC, content, origin_id, source_id, row_id) > 1 AS dropped,
        row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
 FROM candidates
 WINDOW copies AS (PARTITION BY kind, trace, span, identity)

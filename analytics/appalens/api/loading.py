@@ -43,6 +43,16 @@ class Loading(Base):
         options = Options(rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress)
         return Result.answering("ingest", import_files(self._store, listed, options))
 
+    def export(self, folder: StrPath, *, views: str | Iterable[str] = ()) -> Result:
+        """Write views as Parquet under `folder/<view>/day=YYYY-MM-DD/`, and give one row per view.
+
+        By default: every public view that has rows, except `content`.
+        """
+        from appalens.store.exporting import export
+
+        with self._store.read(sealed=False) as db:
+            return Result.answering("export", export(db, Path(folder).expanduser(), _several(views)))
+
 
 def _several(values: str | Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)

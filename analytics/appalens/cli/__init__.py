@@ -1,5 +1,8 @@
 """The command line. Its modules import the rest of appalens only when a command runs."""
 
+import io
+import sys
+
 from appalens.cli import (  # noqa: F401 (importing a module registers its commands)
     acp,
     awp,
@@ -17,4 +20,7 @@ from appalens.cli.common import app
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # the same bytes under any locale, and on Windows
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="appalens")

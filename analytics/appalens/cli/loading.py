@@ -71,6 +71,24 @@ def ingest(
         say(f"warning: {note}" if not note.startswith("skipped") else f"note: {note}")
 
 
+@command(app)
+def export(
+    call: Call,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write a folder for each view.")],
+    view: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this view. Repeatable.")
+    ] = None,
+) -> None:
+    """Write the views as Parquet, partitioned by day.
+
+    For Spark, Trino or Polars. An earlier export in DIR is replaced. Content is written only with
+    --view content.
+
+    Example: appalens export parquet/
+    """
+    call.show(call.lens.export(folder, views=view or ()))
+
+
 def _show_by_format(call: Call, files: Result) -> None:
     import polars as pl
 

@@ -19,6 +19,7 @@ from appalens.store.database import Database, sql_names
 FORMAT_VERSION = 1
 LOCK_WAIT_S = 5.0
 
+_SEALED: dict[str, Any] = {"enable_external_access": False, "lock_configuration": True}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -30,6 +31,8 @@ def _write_settings() -> dict[str, Any]:
         "memory_limit": f"{250 * max(threads, 2)}MB",
         "preserve_insertion_order": False,
         "write_buffer_row_group_count": 1,
+        "max_vacuum_tasks": 0,  # rewriting row groups leaves holes in the file; see loading.py
+        "zstd_min_string_length": 32,  # else snapshot chunks keep their whole column uncompressed
     }
 
 
@@ -38,18 +41,19 @@ class Store:
         self.path = path
 
     @contextmanager
-    def read(self) -> Iterator[Database]:
-        """The store, unable to write or to reach any other file."""
+    def read(self, *, sealed: bool = True) -> Iterator[Database]:
+        """The store, unable to change and, if `sealed`, to reach any other file."""
         if not self.path.exists():
             raise StoreError(f"no store at {self.path}; run `appalens ingest PATH` first, or give --db FILE")
-        with self._connect(read_only=True, enable_external_access=False, lock_configuration=True) as db:
+        settings = _SEALED if sealed else _write_settings()
+        with self._connect(read_only=True, **settings) as db:
             meta = self._meta(db)
             if meta.get("model") == model.version() and not meta.get(settling.UNSETTLED):
                 yield db
                 return
         with self.write():
             pass
-        with self.read() as db:
+        with self.read(sealed=sealed) as db:
             yield db
 
     @contextmanager

@@ -55,6 +55,8 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
         if added:
             settling.mark(db, first)
     repeats = settling.settle(db)
+    if 5 * sum(repeats.values()) > sum(file.tally.read.total() for file in files):
+        db.execute("store/allow_vacuum")
     return [repeats.get(number, 0) + file.already_loaded for number, file in numbered]
 
 

@@ -27,11 +27,15 @@ def build(db: Database) -> None:
     db.execute("store/set_meta", key="model", value=version())
 
 
+def derived(db: Database) -> list[str]:
+    """The names of all that the model made in this store."""
+    return str(dict(db.rows("store/meta")).get("derived", "")).split()
+
+
 def rebuild(db: Database) -> None:
     """Replace what other SQL built. Only that is dropped: a user's own tables stay."""
-    derived = dict(db.rows("store/meta")).get("derived", "").split()
     with db.transaction():
-        for (statement,) in db.rows("store/drop_statements", names=derived):
+        for (statement,) in db.rows("store/drop_statements", names=derived(db)):
             db.connection.execute(statement)
         build(db)
 

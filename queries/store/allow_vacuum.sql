@@ -1,0 +1,3 @@
+-- Rewrite row groups to be rid of deleted rows.
+RESET max_vacuum_tasks;
+CHECKPOINT;
