@@ -10,6 +10,7 @@ from appalens.errors import AppalensError, UsageError
 from appalens.ingest import limits
 
 WORTH_PROCESSES = 48 * limits.MIB  # below this, starting workers takes longer than they save
+CONNECT_S = 10.0
 MAX_WORKERS = 8  # by default: each takes about 150 MB
 
 
@@ -46,7 +47,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     except ImportError:
         raise UsageError("--scheduler needs Dask; install appalens with the extra `cluster`") from None
     try:
-        client = Client(address, timeout=10, set_as_default=False)
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}; check the address") from error
     with client:

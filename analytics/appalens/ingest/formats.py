@@ -45,6 +45,7 @@ class _Reading:
         self.messages = Messages(out, self.read_json_message)
         self.readers: dict[type[DocumentReader], DocumentReader] = {}
         self.refusal: NotTelemetry | None = None
+        self.rejected_at: tuple[int | None, int | None] | None = None
         self.is_otlp = False  # by its looks, whether or not any record can be read
 
     def read(self) -> None:
@@ -144,7 +145,7 @@ class _Reading:
     def read_document(self, found: json_text.Found) -> None:
         out = self.out
         if found.fault:
-            out.reject(found.fault, found.source)
+            self.reject_once(found.fault, found.source)
         elif found.document in ({}, []):  # an export request with nothing in it
             return
         else:
@@ -155,6 +156,13 @@ class _Reading:
             if not out.tally.formats:
                 self.give_up()
 
+    def reject_once(self, reason: str, source: Any) -> None:
+        """The rest of a cut line can fall apart into many pieces of JSON, but it is one record."""
+        place = (self.out.line, self.out.offset)
+        if place != self.rejected_at:
+            self.rejected_at = place
+            self.out.reject(reason, source)
+
     def dispatch(self, document: Any) -> None:
         out = self.out
         kind = next((kind for kind in DOCUMENT_READERS if kind.recognises(document, out.path)), None)
@@ -163,7 +171,7 @@ class _Reading:
                 for request in document:  # as `jq --slurp` leaves them
                     self.dispatch(request)
             else:
-                out.reject(_UNKNOWN_JSON, document)
+                self.reject_once(_UNKNOWN_JSON, document)
             return
         if kind not in self.readers:
             self.readers[kind] = kind(out)

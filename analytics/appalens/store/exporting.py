@@ -14,7 +14,7 @@ from appalens.store import model
 from appalens.store.database import Database
 from appalens.table import Table
 
-MARK = ".appalens-export"  # in a folder whose views may be replaced
+MARK = ".appalens-export"  # lists the folders that an export wrote, which alone may be replaced
 
 
 def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
@@ -23,10 +23,10 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
     for view in views:
         check_choice("view", view, public)
     chosen = list(dict.fromkeys(views)) or [view for view in public if view != "content"]
-    if not (folder / MARK).exists() and (taken := [view for view in chosen if (folder / view).exists()]):
+    ours = set((folder / MARK).read_text().split()) if (folder / MARK).exists() else set()
+    if taken := [view for view in chosen if view not in ours and (folder / view).exists()]:
         raise UsageError(f"{folder / taken[0]} exists and is no earlier export; give another folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (folder / MARK).touch()
     rows = []
     for view in chosen:
         ((count,),) = db.rows("export/count", view=view)
@@ -40,6 +40,8 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
             if (folder / view).exists():
                 shutil.rmtree(folder / view)
             if files := len(list(fresh.rglob("*.parquet"))):
+                ours.add(view)
+                (folder / MARK).write_text("\n".join(sorted(ours)))
                 fresh.rename(folder / view)
                 rows.append((view, count, files, str(folder / view)))
     schema = {"view": pl.String, "rows": pl.Int64, "files": pl.Int64, "path": pl.String}
