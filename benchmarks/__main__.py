@@ -61,7 +61,7 @@ def ask(store: Path, truth: dict[str, Any]) -> dict[str, Run]:
     }
     asked["review"] = measure("appalens review", APPALENS, "review", "--db", store, "-o", f"{store}.html")
     require(math.isclose(asked["latency"].answer[0]["p95_s"], truth["all"]["p95_s"], rel_tol=1e-6), "p95")
-    attempts = {row["outcome"]: row["attempts"] for row in asked["remedies"].answer}
+    attempts = asked["remedies"].answer[0]
     require(all(attempts[name] == count for name, count in truth["all"]["remedies"].items()), "remedies")
     stuck = next(row for row in asked["compare"].answer if row["metric"] == "stuck_rate" and not row["tool"])
     for side in ("before", "after"):

@@ -16,12 +16,30 @@ from appalens.ingest.readers import NotTelemetry
 
 TIMES = {"startTimeUnixNano": "5", "timeUnixNano": "9"}
 METRICS = [
-    {"name": "g", "gauge": {"dataPoints": [TIMES | {"asDouble": 0.5, "attributes": attributes({"count": 3})}]}},
-    {"name": "s", "sum": {"aggregationTemporality": 1, "isMonotonic": True, "dataPoints": [TIMES | {"asInt": "0"}]}},
-    {"name": "h", "histogram": {"dataPoints": [TIMES | {"count": "3", "explicitBounds": [1], "bucketCounts": ["1", "2"]}]}},
-    {"name": "e", "exponentialHistogram": {"dataPoints": [TIMES | {"count": "2", "scale": -1, "positive": {"offset": -2, "bucketCounts": ["2"]}}]}},
+    {
+        "name": "g",
+        "gauge": {"dataPoints": [TIMES | {"asDouble": 0.5, "attributes": attributes({"count": 3})}]},
+    },
+    {
+        "name": "s",
+        "sum": {"aggregationTemporality": 1, "isMonotonic": True, "dataPoints": [TIMES | {"asInt": "0"}]},
+    },
+    {
+        "name": "h",
+        "histogram": {
+            "dataPoints": [TIMES | {"count": "3", "explicitBounds": [1], "bucketCounts": ["1", "2"]}]
+        },
+    },
+    {
+        "name": "e",
+        "exponentialHistogram": {
+            "dataPoints": [
+                TIMES | {"count": "2", "scale": -1, "positive": {"offset": -2, "bucketCounts": ["2"]}}
+            ]
+        },
+    },
     {"name": "q", "summary": {"dataPoints": [TIMES | {"count": "1", "quantileValues": [{"value": 4.0}]}]}},
-]  # fmt: skip
+]
 
 
 def requests():

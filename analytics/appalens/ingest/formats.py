@@ -15,7 +15,12 @@ from appalens.ingest.otlp.messages import Messages
 from appalens.ingest.readers import DocumentReader, NotTelemetry, Reader, TextReader, Unrecognised
 from appalens.ingest.rows import Rows
 
-DOCUMENT_READERS = [OtlpJson, *acp.DOCUMENT_READERS, *backends.DOCUMENT_READERS, *awp.DOCUMENT_READERS]
+DOCUMENT_READERS: list[type[DocumentReader]] = [
+    OtlpJson,
+    *acp.DOCUMENT_READERS,
+    *backends.DOCUMENT_READERS,
+    *awp.DOCUMENT_READERS,
+]
 TEXT_READERS = [*awp.TEXT_READERS, *acp.TEXT_READERS, *backends.TEXT_READERS]
 
 EMPTY = "the file is empty"

@@ -40,7 +40,7 @@ def appa_log(event: str, chunk_index: str | None, time_ns: int | None) -> str:
 
 
 def log_content(log: Log) -> str:
-    """The hash of a log that has no id. ACP's leaves the resource out: its files lack the one its OTLP has."""
+    """The hash of a log with no id. ACP's omits the resource: its files lack the one that its OTLP has."""
     resource = None if (log.event_name or "").startswith("acp.") else log.origin.resource
     time_ns = log.time_ns or log.observed_ns
     return digest(time_ns, log.trace_id, log.span_id, log.event_name, log.body, log.attributes, resource)

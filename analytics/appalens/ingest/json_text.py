@@ -132,7 +132,7 @@ def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
 
 
 def _recover(text: str, number: int, source: _Source) -> bytes:
-    """Give back to `source` all of `text` that may belong to later documents; return the first line's rest."""
+    """Give back to `source` all of `text` that may belong to later documents, and return the bad part."""
     first, *later = re.split(r"(?<=\n)", text)
     bad, *glued = _REQUEST.split(first)  # a restarted writer appends a request to half a line
     if not bad:

@@ -39,7 +39,7 @@ class DocumentReader(Reader, ABC):
     def read(self, document: Any) -> None:
         """Add the document's records to `self.out`. It runs inside `out.record()`."""
 
-    def finish(self) -> None:  # noqa: B027 (optional)
+    def finish(self) -> None:
         """Called once, after the file's last document."""
 
 

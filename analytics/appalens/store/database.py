@@ -43,7 +43,8 @@ class Database:
     def query(self, name: str, /, **values: Any) -> pl.DataFrame:
         """The rows of a query's last statement."""
         with self._running(name, values) as (last, bound):
-            return self.connection.sql(last, params=bound).pl()
+            frame: pl.DataFrame = self.connection.sql(last, params=bound).pl()
+            return frame
 
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(name, **values).fetchall()

@@ -108,7 +108,7 @@ class Store:
                     raise StoreError(f"cannot open {self.path} as a store ({reason}); check --db") from error
                 if time.monotonic() > deadline:
                     raise StoreError(
-                        f"{self.path} is locked by another process; let that finish or close it, then try again"
+                        f"{self.path} is locked by another process; try again when that has finished"
                     ) from error
                 time.sleep(0.1)
         with connection:

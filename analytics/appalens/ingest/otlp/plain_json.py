@@ -51,7 +51,7 @@ class _Event(_Record):
     name: str = ""
 
 
-class _Status(_Plain, frozen=True):
+class _Status(_Plain):
     code: int = 0
     message: str = ""
 
@@ -71,12 +71,12 @@ class _Span(_InSpan):
     end_time_unix_nano: int = 0
     events: tuple[_Event, ...] = ()
     links: tuple[()] = ()
-    status: _Status = _Status()
+    status: _Status = msgspec.field(default_factory=_Status)
     dropped_events_count: int = 0
     dropped_links_count: int = 0
 
 
-class _Body(_Plain, frozen=True):
+class _Body(_Plain):
     string_value: str = ""
 
 
@@ -86,7 +86,7 @@ class _Log(_InSpan):
     severity_number: int = 0
     severity_text: str = ""
     event_name: str = ""
-    body: _Body = _Body()
+    body: _Body = msgspec.field(default_factory=_Body)
 
 
 class _Scoped(_Plain):
@@ -180,7 +180,7 @@ def _entries(records: Sequence[_Record]) -> Entries:
     """Cut each attribute list, still as text, where its entries open, and decode the distinct pieces."""
     lists = [record.attributes for record in records]
     offsets = np.concatenate([[0], np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)))])
-    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(b"".join(lists))]  # type: ignore[arg-type]
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(b"".join(lists))]
     pieces = pc.split_pattern(pa.Array.from_buffers(pa.binary(), len(lists), buffers), _ENTRY)
     encoded, starts = pieces.flatten().dictionary_encode(), pieces.offsets.to_numpy()
     distinct, codes = pc.ascii_rtrim(encoded.dictionary.cast(TEXT), " \t\r\n,]"), encoded.indices.to_numpy()

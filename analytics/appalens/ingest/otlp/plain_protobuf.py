@@ -87,7 +87,9 @@ def _handlers() -> dict[str, Any]:
                 field.type = getattr(Field, f"TYPE_{type.upper()}")
         if any(field.HasField("oneof_index") for field in message.field):
             message.oneof_decl.add(name="held")
-    described = descriptor_pool.DescriptorPool().Add(file)
+    descriptors = descriptor_pool.DescriptorPool()
+    descriptors.Add(file)
+    described = descriptors.FindFileByName(file.name)
     pool = ptars.HandlerPool([described])
     return {name: pool.get_for_message(found) for name, found in described.message_types_by_name.items()}
 
