@@ -1,8 +1,8 @@
 -- Prepare to rebuild the APPA model for only those conversations that the sources from $first_source on
--- touch. The schema `affected` gets raw tables that hold just their records, so that the model's own SQL
+-- touch. The schema `_affected` gets raw tables that hold just their records, so that the model's own SQL
 -- runs on them unchanged. The result says whether that is sure to equal a full build.
 
-CREATE SCHEMA affected;
+CREATE SCHEMA _affected;
 
 CREATE OR REPLACE TEMP MACRO _roots_in(spans, logs) AS TABLE
     SELECT * FROM (
@@ -13,17 +13,17 @@ CREATE OR REPLACE TEMP MACRO _roots_in(spans, logs) AS TABLE
     WHERE root <> '';
 
 -- First the traces that got a record: their older records may be the ones that name the conversation.
-CREATE TABLE affected.traces AS
+CREATE TABLE _affected.traces AS
 SELECT trace FROM raw_spans WHERE source_id >= $first_source
 UNION SELECT trace FROM raw_logs WHERE source_id >= $first_source;
 
-CREATE TABLE affected.raw_spans AS
-FROM raw_spans WHERE rowid IN (SELECT rowid FROM raw_spans SEMI JOIN affected.traces USING (trace));
-CREATE TABLE affected.raw_logs AS
-FROM raw_logs WHERE rowid IN (SELECT rowid FROM raw_logs SEMI JOIN affected.traces USING (trace));
+CREATE TABLE _affected.raw_spans AS
+FROM raw_spans WHERE rowid IN (SELECT rowid FROM raw_spans SEMI JOIN _affected.traces USING (trace));
+CREATE TABLE _affected.raw_logs AS
+FROM raw_logs WHERE rowid IN (SELECT rowid FROM raw_logs SEMI JOIN _affected.traces USING (trace));
 
-CREATE TABLE affected.conversations AS
-SELECT DISTINCT root AS conversation FROM _roots_in('affected.raw_spans', 'affected.raw_logs');
+CREATE TABLE _affected.conversations AS
+SELECT DISTINCT root AS conversation FROM _roots_in('_affected.raw_spans', '_affected.raw_logs');
 
 -- Then the other traces of those conversations. Span events are costly to read, so only spans from an
 -- hour before the conversations' first known record are searched for them.
@@ -34,11 +34,11 @@ SET VARIABLE affected_from_ns = (
         UNION ALL SELECT conversation, time_ns FROM _remedies UNION ALL SELECT conversation, time_ns FROM _failures
         UNION ALL SELECT conversation, time_ns FROM _external_calls UNION ALL SELECT conversation, time_ns FROM _reports
     )
-    SEMI JOIN affected.conversations USING (conversation)
+    SEMI JOIN _affected.conversations USING (conversation)
     HAVING count(*) > 0
 );
 
-CREATE TABLE affected.older_traces AS
+CREATE TABLE _affected.older_traces AS
 SELECT DISTINCT trace
 FROM (
     SELECT trace, root FROM raw_spans
@@ -48,29 +48,29 @@ FROM (
     FROM raw_spans
     WHERE end_ns >= getvariable('affected_from_ns')::UBIGINT OR end_ns IS NULL
 )
-ANTI JOIN affected.traces USING (trace)
-WHERE getvariable('affected_from_ns') IS NOT NULL AND root IN (FROM affected.conversations);
+ANTI JOIN _affected.traces USING (trace)
+WHERE getvariable('affected_from_ns') IS NOT NULL AND root IN (FROM _affected.conversations);
 
-INSERT INTO affected.raw_spans
-FROM raw_spans WHERE rowid IN (SELECT rowid FROM raw_spans SEMI JOIN affected.older_traces USING (trace));
-INSERT INTO affected.raw_logs
-FROM raw_logs WHERE rowid IN (SELECT rowid FROM raw_logs SEMI JOIN affected.older_traces USING (trace));
-INSERT INTO affected.traces FROM affected.older_traces;
+INSERT INTO _affected.raw_spans
+FROM raw_spans WHERE rowid IN (SELECT rowid FROM raw_spans SEMI JOIN _affected.older_traces USING (trace));
+INSERT INTO _affected.raw_logs
+FROM raw_logs WHERE rowid IN (SELECT rowid FROM raw_logs SEMI JOIN _affected.older_traces USING (trace));
+INSERT INTO _affected.traces FROM _affected.older_traces;
 
-CREATE TABLE affected.raw_documents AS FROM raw_documents LIMIT 0;
+CREATE TABLE _affected.raw_documents AS FROM raw_documents LIMIT 0;
 
 -- Records that no trace and no conversation ties down can match anything, so they call for a full build.
 WITH roots AS (
-    FROM _roots_in('affected.raw_spans', 'affected.raw_logs')
+    FROM _roots_in('_affected.raw_spans', '_affected.raw_logs')
 ), linking AS (
-    SELECT trace, root FROM affected.raw_logs WHERE event IN ('appa.remedy.completed', 'appa.yell.report')
+    SELECT trace, root FROM _affected.raw_logs WHERE event IN ('appa.remedy.completed', 'appa.yell.report')
     UNION ALL
-    SELECT trace, e.root FROM (SELECT trace, unnest(events) AS e FROM affected.raw_spans)
+    SELECT trace, e.root FROM (SELECT trace, unnest(events) AS e FROM _affected.raw_spans)
     WHERE e.event IN ('appa.remedy.completed', 'appa.yell.report')
 )
-SELECT NOT EXISTS (FROM roots WHERE root NOT IN (FROM affected.conversations))
+SELECT NOT EXISTS (FROM roots WHERE root NOT IN (FROM _affected.conversations))
    AND NOT EXISTS (FROM linking WHERE coalesce(root, '') = '')
-   AND NOT EXISTS (FROM affected.raw_logs ANTI JOIN roots USING (trace) WHERE event = 'appa.yell.snapshot')
+   AND NOT EXISTS (FROM _affected.raw_logs ANTI JOIN roots USING (trace) WHERE event = 'appa.yell.snapshot')
    AND NOT EXISTS (FROM raw_logs WHERE event IS NOT NULL AND (trace IS NULL OR span IS NULL))
    AND NOT EXISTS (FROM raw_spans WHERE (trace IS NULL OR span IS NULL) AND name LIKE 'appa.%')
    AND NOT EXISTS (FROM raw_documents WHERE producer = 'appa')

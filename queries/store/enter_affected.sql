@@ -1,2 +1,2 @@
--- From here on, names are created in the schema `affected`, and looked up there first.
-SET search_path = 'affected,main';
+-- From here on, names are created in the schema `_affected`, and looked up there first.
+SET search_path = '_affected,main';

@@ -1,23 +1,23 @@
 -- Replace the rows of the affected conversations and traces with those of the partial build.
 
-DELETE FROM _checks WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _checks FROM affected._checks;
-DELETE FROM _remedies WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _remedies FROM affected._remedies;
-DELETE FROM _external_calls WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _external_calls FROM affected._external_calls;
-DELETE FROM _failures WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _failures FROM affected._failures;
-DELETE FROM _hooks WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _hooks FROM affected._hooks;
-DELETE FROM _denials WHERE conversation IN (FROM affected.conversations) OR trace IN (FROM affected.traces);
-INSERT INTO _denials FROM affected._denials;
-DELETE FROM _policy_periods WHERE conversation IN (FROM affected.conversations);
-INSERT INTO _policy_periods FROM affected._policy_periods;
-DELETE FROM _episodes WHERE conversation IN (FROM affected.conversations);
-INSERT INTO _episodes FROM affected._episodes;
-DELETE FROM _reports WHERE conversation IN (FROM affected.conversations);
-INSERT INTO _reports FROM affected._reports;
+DELETE FROM _checks WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _checks FROM _affected._checks;
+DELETE FROM _remedies WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _remedies FROM _affected._remedies;
+DELETE FROM _external_calls WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _external_calls FROM _affected._external_calls;
+DELETE FROM _failures WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _failures FROM _affected._failures;
+DELETE FROM _hooks WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _hooks FROM _affected._hooks;
+DELETE FROM _denials WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _denials FROM _affected._denials;
+DELETE FROM _policy_periods WHERE conversation IN (FROM _affected.conversations);
+INSERT INTO _policy_periods FROM _affected._policy_periods;
+DELETE FROM _episodes WHERE conversation IN (FROM _affected.conversations);
+INSERT INTO _episodes FROM _affected._episodes;
+DELETE FROM _reports WHERE conversation IN (FROM _affected.conversations);
+INSERT INTO _reports FROM _affected._reports;
 
 UPDATE _span_period AS old SET start_ns = least(old.start_ns, new.start_ns), end_ns = greatest(old.end_ns, new.end_ns)
-FROM affected._span_period AS new;
+FROM _affected._span_period AS new;

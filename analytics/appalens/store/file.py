@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +79,11 @@ class Store:
                 db.execute("store/set_meta", key="format_version", value=str(FORMAT_VERSION))
                 model.build(db)
             fresh.path.chmod(0o600)
-            with suppress(FileExistsError):
-                os.link(fresh.path, self.path)
+            try:
+                os.link(fresh.path, self.path)  # unlike a rename, it cannot replace another process's store
+            except OSError:
+                if not self.path.exists():  # a file system without links
+                    fresh.path.rename(self.path)
 
     def _meta(self, db: Database) -> dict[str, str]:
         try:
