@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from appalens.errors import AppalensError, InputError, StoreError, UsageError
 
 if TYPE_CHECKING:
-    from appalens.api import Lens, Result
+    from appalens.api import Lens, Result, Review
 
 __version__ = "0.1.0"
-__all__ = ["AppalensError", "InputError", "Lens", "Result", "StoreError", "UsageError", "demo", "open"]
+__all__ = ["AppalensError", "InputError", "Lens", "Result", "Review", "StoreError", "UsageError", "demo", "open"]
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Lens:
@@ -33,7 +33,7 @@ def demo(output: str | os.PathLike[str] = "appalens-demo") -> Lens:
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `appalens --help` loads neither DuckDB nor Polars.
-    if name in ("Lens", "Result"):
+    if name in ("Lens", "Result", "Review"):
         from appalens import api
 
         return getattr(api, name)

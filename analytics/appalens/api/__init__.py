@@ -10,12 +10,12 @@ from appalens.api.policy_traffic import PolicyTraffic
 from appalens.api.questions import Questions
 from appalens.api.recording import Recording
 from appalens.api.result import Result
-from appalens.api.reviewing import Reviewing
+from appalens.api.reviewing import Review, Reviewing
 
-__all__ = ["Lens", "Result"]
+__all__ = ["Lens", "Result", "Review"]
 
 
 class Lens(
-    Loading, Questions, Comparison, PolicyText, PolicyTraffic, Acp, Awp, Reviewing, Recording, Exploring
+    Reviewing, Loading, Questions, Comparison, PolicyText, PolicyTraffic, Acp, Awp, Recording, Exploring
 ):
     """A store, with one method per command. It holds a path and no lock."""

@@ -1,7 +1,111 @@
 """The maintenance review."""
 
-from appalens.api.base import Base
+from __future__ import annotations
+
+import html
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from appalens.api.base import StrPath
+from appalens.api.loading import Loading
+from appalens.api.policy_text import Reading
+from appalens.api.policy_traffic import Options
+from appalens.api.result import Result
+from appalens.errors import UsageError
+
+if TYPE_CHECKING:
+    from appalens.report.review.content import Content
+
+_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".json": "json"}
 
 
-class Reviewing(Base):
-    pass
+class Review:
+    """A finished review, which needs the store no more. It prints as text and displays in a notebook."""
+
+    def __init__(self, content: Content) -> None:
+        from appalens.report.review.as_json import FIELDS, findings
+
+        self._content = content
+        columns = dict.fromkeys(("rank", *FIELDS, "next_command", "command"), pl.String)
+        rows = pl.DataFrame(findings(content), columns | dict.fromkeys(("rank", "conversations"), pl.Int64))
+        top = len(content.findings)
+        self.summary: str = content.summary
+        self.findings = Result.answering("findings", Result.of(rows[:top], *content.notes))
+        self.more_findings = Result.answering("findings", rows[top:])
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from appalens.report.review.as_html import render
+
+        return render(self._content)
+
+    def to_markdown(self) -> str:
+        """Short enough for a pull-request comment."""
+        from appalens.report.review.as_markdown import render
+
+        return render(self._content)
+
+    def to_json(self) -> str:
+        """For a program or an agent, as `review.schema.json` describes it."""
+        from appalens.report.review.as_json import render
+
+        return render(self._content)
+
+    def save(self, path: StrPath) -> Path:
+        """Write the review in the format that the ending of `path` names: .html, .md or .json."""
+        target = destination(path)
+        text: str = getattr(self, f"to_{_FORMATS[target.suffix.lower()]}")()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(text.encode())
+        return target
+
+    def __repr__(self) -> str:
+        from appalens.report.review.as_text import render
+
+        return render(self._content)
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" title="Maintenance review" style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+
+def destination(path: StrPath) -> Path:
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in _FORMATS or target.is_dir():
+        raise UsageError(f"cannot write a review to {target}; name a file that ends in .html, .md or .json")
+    return target
+
+
+class Reviewing(Loading):
+    def review(
+        self,
+        *paths: StrPath | Iterable[StrPath],
+        output: StrPath | None = None,
+        before: str | None = None,
+        after: str | None = None,
+        policy_files: StrPath | Iterable[StrPath] = (),
+        **options: Unpack[Options],
+    ) -> Review:
+        """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
+
+        `before` and `after` are as in `compare`. `policy_files` is the newest policy's file, or the old
+        one and the new one; without them the review uses the texts that `policy_add` registered.
+        """
+        from appalens.report.review.build import build
+
+        target = None if output is None else destination(output)
+        files = [policy_files] if isinstance(policy_files, str | os.PathLike) else policy_files
+        filters: Any = dict(options)
+        reading = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
+        loaded = self.ingest(*paths).notes if paths else ()
+        with self._store.read() as db:
+            content = build(db, self.path, filters, (before, after), list(map(os.fspath, files)), reading)
+        review = Review(content)
+        review.findings.notes += loaded
+        if target:
+            review.save(target)
+        return review

@@ -102,7 +102,7 @@ def _compare(rows: pl.DataFrame) -> Chart:
     return themed(alt.vconcat(*panels).resolve_scale(color="independent"))
 
 
-def flows(rows: pl.DataFrame, color_by: str) -> Chart:
+def flows(rows: pl.DataFrame, color_by: str | None) -> Chart:
     """Conversations by source and sink."""
     flow = pl.concat_str("source", "sink", separator=" → ", ignore_nulls=True)
     rows = rows.with_columns(flow=flow)

@@ -35,7 +35,11 @@ class Points:
     def values(self, *fields: str) -> list[Any]:
         return [record[field] for record in self.records for field in fields if record[field] is not None]
 
-    def chart(self, height: Any) -> Chart:
+    def rows(self, height: int) -> Chart:
+        """A chart with `height` for each label."""
+        return self.chart(height * len(set(self.values("label"))))
+
+    def chart(self, height: int) -> Chart:
         # The space keeps a column called "image" or "title" from meaning something to the tooltip.
         tips = [alt.Tooltip(f"tip{n}:N", title=f"{heading(name)} ") for n, name in enumerate(self.tips)]
         return chart_of(self.records).properties(width=WIDTH, height=height).encode(tooltip=tips)
@@ -47,7 +51,7 @@ def chart_of(records: list[Row]) -> Chart:
 
 def nothing() -> Chart:
     mark = chart_of([{"text": "Nothing to draw"}]).mark_text(color=GREY).encode(text="text:N")
-    return themed(mark.properties(width=WIDTH, height=40))
+    return themed(mark.properties(width=WIDTH, height=40, usermeta={"empty": True}))
 
 
 def amount(value: Any) -> float | None:
@@ -58,7 +62,7 @@ def amount(value: Any) -> float | None:
 
 def text_of(row: Row, columns: Sequence[str], length: int = 110) -> str:
     parts = [formatter(name)(row[name]) for name in columns if row[name] is not None or len(columns) == 1]
-    return clipped(for_terminal(short_policy(" · ".join(parts))), length) or "–"
+    return clipped(for_terminal(short_policy(" · ".join(filter(None, parts)))), length) or "–"
 
 
 def labels_of(rows: Iterable[Row], keys: Sequence[str]) -> list[str]:

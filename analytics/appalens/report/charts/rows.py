@@ -31,6 +31,7 @@ def bars(
     rows: pl.DataFrame, keys: Sequence[str], parts: Sequence[str], unit: str, *, color_by: str | None = None
 ) -> Chart:
     """A bar for each row, made of its `parts`. `unit` names the axis."""
+    legend = len(parts) > 1 or color_by is not None
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     shown, note = first(rows, MOST_ROWS)
     points, totals = Points(*keys, *parts, *present(rows, ["conversations"])), []
@@ -45,8 +46,8 @@ def bars(
     if not totals:
         return nothing()
     x = alt.X("end:Q", title=unit, **measure(parts[0], points.values("end")))
-    drawn = points.chart(alt.Step(_ROW)).mark_bar(size=14)
-    drawn = drawn.encode(x, names_above(), colors(points.values("series")), x2="start:Q")
+    drawn = points.rows(_ROW).mark_bar(size=14)
+    drawn = drawn.encode(x, names_above(), colors(points.values("series"), legend=legend), x2="start:Q")
     figures = chart_of(totals).mark_text(align="left", dx=5).encode(x, names_above(), text="text:N")
     return themed(drawn + figures, note)
 
@@ -71,7 +72,7 @@ def quantiles(rows: pl.DataFrame, keys: Sequence[str], columns: Sequence[str], u
     if not points.records:
         return nothing()
     x = alt.X("value:Q", title=f"{unit} (log scale)", **measure("_s", points.values("value"), log=True))
-    base = points.chart(alt.Step(_ROW)).encode(x, names_above())
+    base = points.rows(_ROW).encode(x, names_above(ruled=True))
     line = base.mark_line(color=GREY, strokeWidth=1.5, opacity=0.6).encode(detail="label:N")
     dots = base.mark_circle(size=110, opacity=1).encode(colors(map(heading, columns)))
     return themed(line + dots, note)
@@ -90,7 +91,7 @@ def grid(rows: pl.DataFrame, keys: Sequence[str], across: str, value: str, unit:
     if not points.records:
         return nothing()
     axis = alt.Axis(orient="top", labelAngle=0, labelOverlap=False, labelPadding=10, labelFontWeight="bold")
-    base = points.chart(alt.Step(_ROW + 6)).encode(alt.X("column:N", title=unit, axis=axis), names_above())
+    base = points.rows(_ROW + 6).encode(alt.X("column:N", title=unit, axis=axis), names_above())
     shade = alt.Opacity("value:Q", scale=alt.Scale(type="sqrt", range=[0.1, 0.75], zero=True), legend=None)
     cells = base.mark_bar(color=RED, height=17, width={"band": 0.96}, cornerRadius=3).encode(opacity=shade)
     return themed(cells + base.mark_text().encode(text="text:N"), note)
@@ -116,7 +117,9 @@ def changes(rows: pl.DataFrame) -> Chart:
     unit = "change in time" if is_time else "change in percentage points"
     scaled = measure("_s" if is_time else "points", points.values(*_INTERVAL))
     order = [each for each in ("worse", "better", "same", "inconclusive") if each in points.values("series")]
-    base = points.chart(alt.Step(_ROW - 4)).encode(names_above(), colors([*order, *points.values("series")]))
+    base = points.rows(_ROW).encode(
+        names_above(ruled=True), colors([*order, *points.values("series")])
+    )
     x, low = (
         alt.X(f"{end}:Q", title=f"{unit}, with its 95% interval", **scaled) for end in ("change", "low")
     )

@@ -31,6 +31,7 @@ _HEIGHT = 170
 def daily(rows: pl.DataFrame, parts: Sequence[str], unit: str, policies: pl.DataFrame | None = None) -> Chart:
     """A column for each day, made of its `parts`, under a line for the time of each of `policies`."""
     rows = rows.drop_nulls("day").sort("day")
+    legend = len(parts) > 1
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     note = f"The last {_MOST_DAYS} of {rows.height:,} days" if rows.height > _MOST_DAYS else None
     points = Points("day", *parts, *present(rows, ["checks", "conversations"]))
@@ -45,7 +46,7 @@ def daily(rows: pl.DataFrame, parts: Sequence[str], unit: str, policies: pl.Data
     spans = _spans(policies, min(points.values("start")) if note else 0)
     x = _days("start", [*points.values("start"), *(span[end] for span in spans for end in ("start", "end"))])
     y = alt.Y("top:Q", title=unit, **measure(parts[0], points.values("top")))
-    color = colors(map(heading, parts))
+    color = colors(map(heading, parts), legend=legend)
     chart = points.chart(_HEIGHT).mark_rect().encode(x, y, color, x2="end:Q", y2="bottom:Q")
     for lane, span in enumerate(spans):
         base, height = chart_of([span]).encode(x, tooltip="tip:N"), -10 - 22 * lane
@@ -148,8 +149,8 @@ def events(rows: pl.DataFrame) -> Chart:
     if not points.records:
         return nothing()
     x = alt.X("since:Q", title="time since the first event", **measure("_s", []))
-    dots = points.chart(alt.Step(34)).mark_circle(size=80, opacity=0.9)
-    return themed(dots.encode(x, names_above(), colors(points.values("series"))), note)
+    dots = points.rows(34).mark_circle(size=80, opacity=0.9)
+    return themed(dots.encode(x, names_above(ruled=True), colors(points.values("series"))), note)
 
 
 def _days(field: str, moments: Sequence[int], middle: int = _DAY_MS // 2) -> Any:
@@ -157,7 +158,7 @@ def _days(field: str, moments: Sequence[int], middle: int = _DAY_MS // 2) -> Any
     first_day, last_day = min(moments) // _DAY_MS, max(moments) // _DAY_MS
     spare = max(0, 5 - (last_day - first_day)) // 2
     days = range(first_day - spare, last_day + spare + 1)
-    ticks = [day * _DAY_MS + middle for day in days[:: -(-len(days) // 14)]]
+    ticks = [day * _DAY_MS + middle for day in days[:: -(-len(days) // 7)]]
     edges = [days[0] * _DAY_MS + middle - _DAY_MS // 2, days[-1] * _DAY_MS + middle + _DAY_MS // 2]
     axis = alt.Axis(values=ticks, labelExpr="utcFormat(datum.value, '%-d %b')", grid=False, labelFlush=False)
     scale = alt.Scale(domain=edges, nice=False, zero=False)

@@ -22,7 +22,7 @@ _MEANINGS = {
     **dict.fromkeys(("declined", "unanswered", "cancelled", "unresolved", "p95", "new"), ORANGE),
     **dict.fromkeys(("errors", "error", "refused"), PINK),
     **dict.fromkeys(("better", "p50", "executed", "answered", "completed", "passed", "ok", "resolved"), BLUE),
-    **dict.fromkeys(("allowed", "inconclusive", "unchanged"), PALE),
+    **dict.fromkeys(("allowed", "inconclusive", "unchanged", "not new"), PALE),
     **dict.fromkeys(("denied, kind unknown", "unexplained"), ORANGE),
     "narrowing": SKY,
     "spawn": GREEN,
@@ -44,7 +44,8 @@ _CONFIG: dict[str, Any] = {
     "axis": _TEXT | {"titleFontWeight": "normal", "gridColor": "#e6e9ed", "domain": False, "ticks": False},
     "axisX": {"labelPadding": 6, "titlePadding": 8, "labelOverlap": "greedy", "labelSeparation": 8},
     "axisY": {"labelPadding": 6, "titlePadding": 8},
-    "legend": _TEXT | {"orient": "bottom", "title": None, "labelLimit": 280, "offset": 10},
+    "legend": _TEXT
+    | {"orient": "bottom", "title": None, "labelLimit": 280, "offset": 10, "columnPadding": 16},
     "title": {"color": GREY, "fontSize": 12, "fontWeight": "normal", "anchor": "start", "orient": "bottom"},
     "text": {"color": INK, "fontSize": 12},
 }
@@ -55,14 +56,14 @@ def themed(chart: Chart, note: str | None = None) -> Chart:
     return (chart.properties(title=note) if note else chart).configure(**_CONFIG)
 
 
-def colors(series: Iterable[str], field: str = "series") -> Any:
+def colors(series: Iterable[str], *, legend: bool = False) -> Any:
     """A colour for each of `series`, and a legend if there are several. Outcomes keep theirs everywhere."""
     names = list(dict.fromkeys(series))
     fixed = {_MEANINGS[name]: name for name in reversed(names) if name in _MEANINGS}
     given = {name: color for color, name in fixed.items()}
     spare = cycle([color for color in _PALETTE if color not in fixed] or _PALETTE)
     scale = alt.Scale(domain=names, range=[given.get(name) or next(spare) for name in names])
-    return alt.Color(f"{field}:N", scale=scale, legend=alt.Legend() if len(names) > 1 else None)
+    return alt.Color("series:N", scale=scale, legend=alt.Legend() if legend or names[1:] else None)
 
 
 def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[str, Any]:
@@ -82,14 +83,14 @@ def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[
     return {"axis": alt.Axis(tickCount=5)}
 
 
-def names_above(field: str = "label") -> Any:
+def names_above(*, ruled: bool = False) -> Any:
     """Rows with their name above them, so that a long name has the whole width, even on a phone."""
     axis = alt.Axis(
         labelAlign="left",
         labelBaseline="bottom",
         labelPadding=0,
-        labelOffset=-9,
+        labelOffset=-6 if ruled else -9,
+        grid=ruled,
         labelLimit=alt.ExprRef("width"),
-        zindex=1,
     )
-    return alt.Y(f"{field}:N", sort=None, title=None, axis=axis)
+    return alt.Y("label:N", sort=None, title=None, axis=axis)

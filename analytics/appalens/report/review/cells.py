@@ -1,0 +1,77 @@
+"""Exhibits and headlines as text that is not yet escaped, for the formats that people read."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import polars as pl
+
+from appalens.report.comparison import readable
+from appalens.report.escape import for_terminal
+from appalens.report.labels import METRICS, clipped, heading
+from appalens.report.review.content import Content, Exhibit, Headline
+from appalens.report.tables import is_numeric
+from appalens.report.values import display, formatter, percent
+
+LONGEST_CELL, LONGEST_TEXT = 400, 1200
+PRIORITIES = {"high": "High", "medium": "Medium", "low": "Minor"}
+
+
+class Cells(NamedTuple):
+    columns: list[str]
+    headings: list[str]
+    numeric: list[bool]
+    rows: list[tuple[str, ...]]
+    cut: str  # says so if there are more rows
+
+
+def text(value: str, length: int = LONGEST_TEXT) -> str:
+    return clipped(for_terminal(clipped(value, length)), length)
+
+
+def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
+    """Without the columns that hold nothing. A rate and its interval share a cell."""
+    rows = exhibit.rows if most is None else exhibit.rows.head(most)
+    figures = {column.name for column in rows if is_numeric(column)}
+    if "verdict" in rows.columns:
+        rows = readable(rows).with_columns(pl.col("metric").replace(METRICS))
+        figures.add("interval")
+    shown = {c.name: list(map(formatter(c.name), c.to_list())) for c in rows if c.count()}
+    for rate in [name for name in shown if f"{name}_low" in shown]:
+        bounds = rows.select(f"{rate}_low", f"{rate}_high").rows()
+        shown[rate] = [
+            value if low is None else f"{value} ({percent(low)[:-1]}–{percent(high)})"
+            for value, (low, high) in zip(shown[rate], bounds, strict=True)
+        ]
+        del shown[f"{rate}_low"], shown[f"{rate}_high"]
+    return Cells(
+        list(shown),
+        [heading(name) for name in shown],
+        [name in figures for name in shown],
+        [tuple(text(cell, LONGEST_CELL) for cell in row) for row in zip(*shown.values(), strict=True)],
+        f"The first {rows.height:,} of {exhibit.total_rows:,} rows." * (rows.height < exhibit.total_rows),
+    )
+
+
+def headline(figure: Headline) -> tuple[str, str]:
+    """Its value, and what there is to say of it."""
+    show = formatter(figure.metric)
+    moves = {"up": "up from {}", "down": "down from {}", "same": "about the same; was {}"}
+    said = []
+    if figure.before is not None:
+        said.append(moves.get(figure.verdict or "", "inconclusive; was {}").format(show(figure.before)))
+    return show(figure.value), "; ".join(filter(None, [*said, figure.remark]))
+
+
+def scope_of(content: Content) -> list[str]:
+    """The phrases under the title."""
+    days = dict.fromkeys(display(time)[:10] for time in (content.first_time, content.last_time) if time)
+    phrases = [f"{' to '.join(days)} (UTC)"] * bool(days) + list(content.holds)
+    if content.sides:
+        phrases.append(" → ".join(content.sides))
+    return [text(phrase, 200) for phrase in (*phrases, *(f"{k} {v}" for k, v in content.filters.items()))]
+
+
+def unlisted(content: Content) -> str:
+    count = content.unlisted_findings
+    return f"Smaller findings that are not listed: {count:,}." * bool(count)

@@ -1,0 +1,73 @@
+"""The commands that reproduce a review's figures, quoted for a shell."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from appalens.analysis.scope import Scope
+from appalens.report.values import short_policy
+from appalens.store.database import sql_text
+
+_DEFAULT_STORE = Path("appalens.duckdb")
+_LONGEST = 500  # a longer name is left out of a command, which then shows more rows
+
+
+@dataclass(frozen=True)
+class Commands:
+    store: Path
+    names: dict[str, str | None]  # each policy id, with the name that it is registered under
+
+    def __call__(self, command: str, scope: Scope | None = None, *arguments: str, **options: object) -> str:
+        """`command` is our own text; `arguments`, `options` and the filters of `scope` may be any."""
+        given = {**(self.filters(scope) if scope else {}), **options}
+        if self.store != _DEFAULT_STORE:
+            given["db"] = self.store
+        flags = [
+            word
+            for name, value in given.items()
+            if value is not None and len(str(value)) <= _LONGEST
+            for word in (f"--{name}", quoted(str(value)))
+        ]
+        words = [quoted(argument[:_LONGEST]) for argument in arguments]
+        dashed = any(argument.startswith("-") for argument in arguments)
+        return " ".join(["appalens", command, *([*flags, "--", *words] if dashed else [*words, *flags])])
+
+    @property
+    def storeless(self) -> Commands:
+        """For the commands that take no `--db`."""
+        return replace(self, store=_DEFAULT_STORE)
+
+    def sql(self, name: str) -> str:
+        lines = (line for line in sql_text(name).splitlines() if not line.startswith("--"))
+        return self("sql", None, " ".join(" ".join(lines).split()).removesuffix(";"))
+
+    def filters(self, scope: Scope) -> dict[str, str]:
+        """`scope` as options. A time such as 7d has become a date, so they mean the same next week."""
+        since, until = (t and t.isoformat().removesuffix("T00:00:00") for t in (scope.since, scope.until))
+        policy = self.policy(scope.policies) if scope.policies else None
+        found = {"since": since, "until": until, "policy": policy, "tool": scope.tool}
+        found |= {"service": scope.service, "env": scope.env}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def policy(self, ids: tuple[str, ...]) -> str:
+        """The shortest word that `--policy` reads as `ids`."""
+        name = self.names.get(ids[0])
+        if name and (ids[1:] or list(self.names.values()).count(name) == 1):
+            return name
+        short = short_policy(ids[0])
+        return short if sum(key.startswith(short) for key in self.names) == 1 else ids[0]
+
+
+def quoted(word: str) -> str:
+    """`word` for bash or zsh, with any control character spelled out so that it can be shown."""
+    if word.isprintable() and "'" in word and set(word).isdisjoint('"$`\\!'):
+        return f'"{word}"'
+    if word.isprintable():
+        return shlex.quote(word)
+    spelled = (
+        c if c.isprintable() and c not in "\\'" else "".join(f"\\{b:03o}" for b in c.encode(errors="replace"))
+        for c in word
+    )
+    return f"$'{''.join(spelled)}'"

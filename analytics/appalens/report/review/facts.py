@@ -1,0 +1,155 @@
+"""What findings and sections draw on. Each question is put to the store once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from appalens.analysis import awp
+from appalens.analysis.comparison import Comparison, Side, compare
+from appalens.analysis.conversations import reports
+from appalens.analysis.denials import denials
+from appalens.analysis.scope import Scope
+from appalens.analysis.sessions import sessions
+from appalens.analysis.status import status
+from appalens.errors import UsageError
+from appalens.report.review.commands import Commands
+from appalens.store.database import Database
+from appalens.table import Table
+
+Row = dict[str, Any]
+
+# A problem is gone once this many conversations should have met it again, and none did (p < 0.05).
+ENOUGH_CHANCES = 3
+_STILL_RUNNING = 0.05  # a policy with checks in this last part of the period has not been replaced
+
+
+class Facts:
+    """The store within `scope`, whose producer is APPA. `only` limits the review to one producer."""
+
+    def __init__(
+        self, db: Database, scope: Scope, command: Commands, only: str | None, sides: tuple[str | None, ...]
+    ) -> None:
+        self.db, self.scope, self.command, self._only = db, scope, command, only
+        self._answers: dict[Any, Table] = {}
+        self._sides = sides
+        self.no_comparison = ""  # the reason
+        self.policies = db.query("review/policies", scope=scope.value)  # charts read it once db is closed
+
+    def ask(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Table:
+        key = (question, scope or self.scope, *options.items())
+        if key not in self._answers:
+            self._answers[key] = question(self.db, scope or self.scope, **options)
+        return self._answers[key]
+
+    def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
+        return self.ask(question, scope, **options).row(0, named=True)
+
+    def of(self, producer: str) -> Scope:
+        return replace(self.scope, producer=producer)
+
+    @cached_property
+    def status(self) -> Table:
+        return status(self.db)
+
+    @cached_property
+    def extent(self) -> Row:
+        """How many of APPA's records are in scope, and from when to when."""
+        return self.db.query("review/extent", scope=self.scope.value).row(0, named=True)
+
+    @cached_property
+    def producers(self) -> list[str]:
+        """Those with records in scope. Only APPA's records have a policy, or tools as `--tool` names them."""
+        acp, runs = self.of("acp"), self.of("awp")
+        holds: dict[str, Callable[[], Any]] = {
+            "appa": lambda: self.extent["records"] or self.row(denials)["checks"],
+            "acp": lambda: any(self.ask(sessions, acp, by=by).height for by in ("total", "open")),
+            "awp": lambda: (
+                any(self.ask(awp.runs, runs, by=by).height for by in (None, "agent"))
+                or self.ask(awp.findings, runs).height
+            ),
+        }
+        wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else list(holds)
+        return [name for name in wanted if self._only in (None, name) and holds[name]()]
+
+    @cached_property
+    def comparison(self) -> Comparison | None:
+        """Of APPA's traffic, or of the only producer's if sides were named."""
+        named = any(side is not None for side in self._sides)
+        if not named and "appa" not in self.producers:
+            return None
+        producer = self._only or next(iter(self.producers), "appa")
+        try:
+            return compare(self.db, self.of(producer), *self._sides)
+        except UsageError as error:
+            if named:
+                raise
+            self.no_comparison = str(error)
+            return None
+
+    @cached_property
+    def change(self) -> Comparison | None:
+        """The comparison, unless its sides are merely the two halves of the period."""
+        found = self.comparison
+        return found if found and (found.after.by_policy or any(self._sides)) else None
+
+    @cached_property
+    def now(self) -> Scope:
+        """APPA's traffic since the change, which is what findings are about."""
+        return replace(self.change.after.scope, producer="appa") if self.change else self.scope
+
+    @cached_property
+    def earlier(self) -> list[Side]:
+        """The traffic that findings are not about, newest first: the other side, and other live policies."""
+        if not self.change or self.change.before.scope.producer != "appa":
+            return []
+        sides = [self.change.before]
+        for label, ids in self.policies.select("policy", "policy_ids").reverse().rows():
+            side = Side(label, replace(self.scope, policies=tuple(ids)), by_policy=True)
+            known = {*(self.now.policies or ids), *(sides[0].scope.policies or ())}
+            if not any(self._sides) and known.isdisjoint(ids) and self.still_runs(side):
+                sides.append(side)
+        return sides
+
+    def still_runs(self, side: Side) -> bool:
+        own = self.policies.filter(pl.col("policy_ids").list.first().is_in(side.scope.policies or ()))
+        if own.is_empty():
+            return False
+        first: datetime = self.extent["first_time"]
+        last: datetime = self.extent["last_time"]
+        return bool(last - max(own["last_time"]) <= (last - first) * _STILL_RUNNING)
+
+    def is_gone(self, conversations: int | None, side: Side) -> bool:
+        """Whether a problem that so many of `side`'s conversations had, and none since, can be let go."""
+        then, since = (self.row(denials, scope)["conversations"] for scope in (side.scope, self.now))
+        expected = (conversations or 0) / (then or 1) * (since or 0)
+        return expected >= ENOUGH_CHANCES and not self.still_runs(side)
+
+    def under(self, side: Side | None) -> str:
+        """The words that place a count on `side`, with a space before them."""
+        if side is None:
+            return ""
+        return f" under policy {self.name(side)}" if side.by_policy else f" in {side.label}"
+
+    def name(self, side: Side) -> str:
+        """What `--before` and `--after` take for `side`."""
+        ids = side.scope.policies
+        return self.command.policy(ids) if side.by_policy and ids else side.label
+
+    def compare_command(self) -> str:
+        assert self.comparison
+        before, after = self.comparison.before, self.comparison.after
+        producer = None if after.scope.producer == "appa" else after.scope.producer
+        sides = {"before": self.name(before), "after": self.name(after)}
+        return self.command("compare", self.scope, **sides, producer=producer)
+
+    @cached_property
+    def reports(self) -> Table:
+        """Newest first."""
+        rows = self.ask(reports)
+        return Table.of(rows.reverse().rename({"message": "untrusted_message"}), *rows.notes)

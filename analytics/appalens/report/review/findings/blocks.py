@@ -1,0 +1,176 @@
+"""Where agents get nowhere: stuck conversations, undeclared tools and retry loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from appalens.analysis.comparison import Side
+from appalens.analysis.denials import denials
+from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
+from appalens.analysis.scope import Scope
+from appalens.policy.wording import counted, listed
+from appalens.report.review.content import Evidence, Exhibit, Finding
+from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
+from appalens.report.review.findings.common import evidence, from_earlier, severity_of, sized
+from appalens.report.review.policies import Policies
+
+
+def by_tool(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    """A finding for each tool: about the later traffic if it shows the problem, else about the earlier."""
+    seen = set()
+    sides = [facts.change and facts.change.after, *facts.earlier]
+    for is_earlier, side in enumerate(sides):
+        scope, texts = (side.scope, None) if side and is_earlier else (facts.now, policies)
+        undeclared = facts.ask(undeclared_tools, scope).to_dicts()
+        stuck = facts.ask(denials, scope, by="tool").filter(pl.col("stuck_conversations") > 0)
+        for make, rows in (
+            (_undeclared, undeclared),
+            (_stuck, stuck.filter(pl.col("blocked") > 0).to_dicts()),
+        ):
+            for row in rows:
+                if (make, row["tool"]) not in seen:
+                    seen.add((make, row["tool"]))
+                    found = make(facts, texts, row, scope, side)
+                    gone = bool(row.get("declared_since"))
+                    if side and is_earlier:
+                        yield from_earlier(facts, found, side, gone=gone or _gets_through(facts, row))
+                    elif gone and not scope.policies and facts.policies.height != 1:
+                        yield replace(
+                            found, status="gone", severity="low", detail="It has been declared since."
+                        )
+                    else:
+                        yield found
+
+
+def _gets_through(facts: Facts, row: Row) -> bool:
+    """Whether the later traffic has called the tool often enough to show that it no longer sticks."""
+    later = facts.ask(denials, facts.now, by="tool").filter(pl.col("tool") == row["tool"])
+    share = (row["stuck_conversations"] or 0) / (row["conversations"] or 1)
+    return bool(
+        later.height and later["allowed"][0] and share * (later["conversations"][0] or 0) >= ENOUGH_CHANCES
+    )
+
+
+def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope, side: Side | None) -> Finding:
+    tool, stuck = row["tool"], row["stuck_conversations"]
+    sentences = [
+        f"Of the {counted(row['conversations'] or stuck, 'conversation')} that called it, {stuck:,} never got "
+        f"through; it was blocked {counted(row['blocked'], 'time')}."
+    ]
+    if policies and facts.earlier:
+        then = facts.ask(denials, facts.earlier[0].scope, by="tool").filter(pl.col("tool") == tool)
+        for count, callers in then.select("stuck_conversations", "conversations").drop_nulls().rows():
+            sentences.append(f"It was {count:,} of {callers:,}{facts.under(facts.earlier[0])}.")
+    if policies and policies.causes is not None:
+        causes = policies.causes.filter(tool=tool).sort(
+            "stuck_conversations", descending=True, maintain_order=True
+        )
+        sentences.extend(causes["explanation"].head(1))
+    step, command = _next_step(
+        facts, policies, tool, "Decide whether these calls should run: the block may be right."
+    )
+    return Finding(
+        kind="stuck_conversations",
+        severity=severity_of(stuck, facts.row(denials, scope)["conversations"]),
+        subject=tool,
+        title=f"Conversations get stuck on {tool or 'a tool with no name'}",
+        conversations=stuck,
+        size=sized(facts, stuck, scope, side),
+        detail=" ".join(sentences),
+        next_step=step,
+        next_command=command,
+        command=facts.command("denials --show stuck", replace(scope, tool=tool)),
+        gather=partial(_tool_evidence, facts, tool, scope),
+    )
+
+
+def _undeclared(
+    facts: Facts, policies: Policies | None, row: Row, scope: Scope, side: Side | None
+) -> Finding:
+    tool = row["tool"]
+    step, command = _next_step(facts, policies, tool, "Decide whether the agents should make these calls.")
+    return Finding(
+        kind="undeclared_tool",
+        severity=severity_of(row["conversations"], facts.row(denials, scope)["conversations"]),
+        subject=tool,
+        title=f"Agents call {f'{tool}, which' if tool else 'tools that'} the policy does not declare",
+        conversations=row["conversations"],
+        size=sized(facts, row["conversations"], scope, side),
+        detail=f"APPA refused {counted(row['checks'], 'call')} as an error, which offers the agent no remedy."
+        + " Only spans name the tool, and none was loaded for these calls." * (tool is None),
+        next_step=step,
+        next_command=command,
+        command=facts.command("denials --show undeclared", replace(scope, tool=tool or scope.tool)),
+        gather=partial(_tool_evidence, facts, tool, scope),
+    )
+
+
+def _next_step(
+    facts: Facts, policies: Policies | None, tool: str | None, step: str
+) -> tuple[str, str | None]:
+    if policies is None or tool is None:
+        return step, None
+    if policies.suggestions is None:
+        return f"{step} Give the review --policy-file to see the cause and the options.", None
+    options = policies.suggestions.filter(pl.col("tool") == tool)
+    for first in options.filter(pl.col("rank") == pl.col("rank").min(), option=1).to_dicts():
+        # Only a change that leaves a person in charge is named without its cautions.
+        if first["remediable_checks"] and not first["freed_checks"] and not first["maybe_freed_checks"]:
+            step += f" To allow them with the least risk, {first['change']}."
+        else:
+            step += " Every drafted change would remove a safeguard, so read what else it lets through."
+    return step, policies.command("propose", tool, output="proposals")
+
+
+def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
+    if tool is None:
+        return Evidence()
+    own = replace(facts.scope, tool=tool)
+    days = facts.ask(denials, own, by="day")
+    exhibit = Exhibit.of(
+        "tool_by_day",
+        "Checks of this tool, by day",
+        days,
+        "day checks conversations stuck_conversations allowed blocked narrowing errors",
+        facts.command("denials --by day", own),
+        lambda charts: charts.daily(
+            days, ["blocked", "errors", "narrowing", "allowed"], "checks", facts.policies
+        ),
+        notes=(),
+    )
+    return evidence(
+        facts, exhibit, facts.ask(stuck_conversations, replace(scope, tool=tool))["conversation"], tool
+    )
+
+
+def loops(facts: Facts) -> Iterator[Finding]:
+    rows = facts.ask(retry_loops, facts.now)
+    if rows.is_empty():
+        return
+    tools = facts.ask(episodes, facts.now).filter(pl.col("retry_loops") > 0)
+    tools = tools.sort("retry_loops", descending=True, maintain_order=True)
+    affected, longest = rows["conversation"].n_unique(), rows.row(0, named=True)
+    exhibit = Exhibit.of(
+        "retry_loops",
+        "Retry loops, by tool",
+        tools,
+        "tool retry_loops most_denials episodes unresolved",
+        facts.command("denials --show episodes", facts.now),
+        lambda charts: charts.bars(tools, ["tool"], ["retry_loops"], "retry loops"),
+    )
+    yield Finding(
+        kind="retry_loops",
+        severity=severity_of(affected, facts.row(denials, facts.now)["conversations"], at_most="medium"),
+        title=f"Agents keep retrying denied calls of {listed(tools['tool'].fill_null('unnamed tools'), most=2)}",
+        conversations=affected,
+        size=sized(facts, affected, facts.now, facts.change and facts.change.after),
+        detail=f"{counted(rows.height, 'time')}, one tool was denied {LOOP} times or more in a row, at worst "
+        f"{longest['denials']:,} times. Arguments are not exported, so some of these calls may have differed.",
+        next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",
+        command=facts.command("denials --show loops", facts.now),
+        gather=lambda: evidence(facts, exhibit, rows["conversation"]),
+    )

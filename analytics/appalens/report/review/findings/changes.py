@@ -1,0 +1,213 @@
+"""What a change did: the flows that it opened, and the metrics that got worse."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from appalens.analysis.denials import denials
+from appalens.policy.explain import MISMATCH
+from appalens.policy.wording import counted, listed
+from appalens.report.comparison import moved_tools, readable
+from appalens.report.labels import METRICS
+from appalens.report.review.content import Evidence, Exhibit, Finding
+from appalens.report.review.facts import Facts, Row
+from appalens.report.review.findings.common import evidence
+from appalens.report.review.policies import Policies
+from appalens.report.review.sections.comparing import changes_exhibit
+
+# Each metric that can regress, with the one that judges in its place where that has a verdict.
+_WATCHED = {
+    "stuck_rate": "stuck_rate_depth_adjusted",
+    "block_rate": "block_rate_mix_adjusted",
+    "denial_rate": "denial_rate_mix_adjusted",
+    "error_rate": None,
+    "remedy_success_rate": None,
+    "external_no_answer_rate": None,
+    "store_failure_rate": None,
+    "hook_refusal_rate": None,
+    "p95_s": "p95_depth_adjusted_s",
+}
+
+
+def regressions(facts: Facts) -> Iterator[Finding]:
+    if not facts.comparison:
+        return
+    table = facts.comparison.table
+    overall = {row["metric"]: row for row in table.filter(pl.col("tool").is_null()).to_dicts()}
+    for metric, adjusted in _WATCHED.items():
+        if metric == "denial_rate" and overall["block_rate"]["change"] is not None:
+            continue  # the rest of it is routine narrowing
+        rows = [overall[name] for name in (metric, adjusted) if name and overall[name]["low"] is not None]
+        if worse := [row for row in rows if row["verdict"] == row["bad_direction"]]:
+            yield _regression(facts, worse[0], rows, confirmed=worse[-1] is rows[-1])
+    for row in moved_tools(table).filter(pl.col("metric") != "narrowing_rate", verdict="up").to_dicts():
+        found = _regression(facts, row, [row], confirmed=True)
+        if row["metric"] == "denial_rate" and facts.comparison.after.scope.producer == "appa":
+            found = replace(found, severity="low", detail=f"{found.detail} That may be routine narrowing.")
+        yield found
+
+
+def _regression(facts: Facts, row: Row, related: list[Row], *, confirmed: bool) -> Finding:
+    assert facts.comparison
+    rows = pl.DataFrame(related, facts.comparison.table.schema)
+    texts = readable(rows).to_dicts()
+    text, tool = texts[related.index(row)], row["tool"]
+    when = "after the change" if facts.change else "in the second half of the period"
+    moved = f"{'rose' if row['verdict'] == 'up' else 'fell'} from {text['before']} to {text['after']}"
+    sentences = [
+        f"{METRICS[each['metric']]}: {each['change']} (95% interval {each['interval']}), {each['verdict']}."
+        for each in texts
+    ]
+    if not confirmed:
+        sentences.append("So the traffic may have changed, rather than the policy's effect.")
+    measured = row["after_conversations"]
+    exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
+    return Finding(
+        kind="regression",
+        severity="high" if confirmed and facts.change and tool is None else "medium" if confirmed else "low",
+        subject=tool or row["metric"],
+        title=f"{METRICS[row['metric']]}{f' of {tool}' if tool else ''} {moved} {when}",
+        conversations=measured,
+        size=f"measured on {counted(measured, 'conversation')}" if measured else "conversations unknown",
+        detail=" ".join(sentences),
+        next_step="Check whether that was meant, and what else changed then: the comparison is observational.",
+        command=facts.compare_command(),
+        gather=lambda: evidence(facts, exhibit, _regressed(facts, row)),
+    )
+
+
+def _regressed(facts: Facts, row: Row) -> list[str]:
+    """The later conversations with the most of what the metric counts, where `denials` counts it."""
+    counts = {"stuck": "stuck_conversations", "block": "blocked", "denial": "denied", "error": "errors"}
+    if not facts.comparison or not (count := counts.get(row["metric"].partition("_")[0])):
+        return []
+    scope = facts.comparison.after.scope
+    scope = scope if row["tool"] is None else replace(scope, tool=row["tool"])
+    rows = facts.ask(denials, scope, by="conversation").filter(pl.col(count) > 0)
+    return rows.sort(count, descending=True, maintain_order=True)["conversation"].to_list()
+
+
+def opened_flows(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    """A finding for each edit that opened flows, and for each other edit that does not only tighten."""
+    if policies.diff is None:
+        return
+    looser = policies.diff.filter(pl.col("direction") != "tightens")
+    edits = looser.rows_by_key("subject", named=True, include_key=True)
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for flow in _new_flows(policies):
+        edited = [tool for tool in (flow["sink"], flow["source"]) if tool in edits]
+        groups[edited[0] if edited else flow["sink"]].append(flow)
+    for subject, flows in groups.items():
+        yield _opened(facts, policies, subject, flows, edits.get(subject, []))
+    for subject, rows in edits.items():
+        if subject not in groups:
+            yield _loosened(facts, policies, subject, rows)
+
+
+def _new_flows(policies: Policies) -> list[Row]:
+    """Those that ran under the new policy, then those that only the old traffic tried."""
+    ran = [] if policies.flows is None else policies.flows.filter("new").to_dicts()
+    tried = policies.simulated.opened.drop_nulls("source").to_dicts() if policies.simulated else []
+    found: dict[tuple[str, ...], Row] = {}
+    for seen, rows in (("ran", ran), ("simulated", tried)):
+        for row in rows:
+            found.setdefault((row["source"], row["sink"], row["label"]), row | {"seen": seen})
+    return list(found.values())
+
+
+def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], edits: list[Row]) -> Finding:
+    assert policies.old and policies.new
+    ran = [flow for flow in flows if flow["seen"] == "ran"]
+    counted_flows = ran or flows
+    most = max(flow["conversations"] for flow in counted_flows)
+    sinks, sources, labels = (
+        list(dict.fromkeys(f[key] for f in flows)) for key in ("sink", "source", "label")
+    )
+    data = f"{listed(sorted(labels), 'or')} data from {listed(sources, 'or', most=2)}"
+    sentences = [_edit(policies, edits[:2])] if edits else []
+    for flow in flows[:3]:
+        verb = "ran" if flow["seen"] == "ran" else "was refused, and now could run,"
+        amount = counted(flow["conversations"], "conversation")
+        sentences.append(f"{flow['sink']} {verb} after {flow['source']} in {amount}.")
+    sentences.append("That is an order of calls, not proof that data moved.")
+    rows = pl.DataFrame(flows, infer_schema_length=None).select(
+        "source", "sink", "label", "seen", "checks", "conversations"
+    )
+    command = (
+        policies.command("flows") if ran else policies.simulate_command(policies.old, policies.new, "opened")
+    )
+    exhibit = Exhibit.of(
+        "opened_flows",
+        "The flows that this edit opened",
+        rows,
+        " ".join(rows.columns),
+        command,
+        lambda charts: charts.flows(rows, "seen" if len(ran) < len(flows) else None),
+    )
+    return Finding(
+        kind="opened_flow",
+        severity="high" if ran else "medium",
+        subject=subject,
+        title=f"{listed(sinks, most=2)} {'can now' if policies.new.scope else 'would'} run after {data}",
+        conversations=most,
+        size="at least " * (len(counted_flows) > 1)
+        + counted(most, "conversation")
+        + " in simulation" * (not ran),
+        detail=" ".join(sentences),
+        next_step=f"Confirm that {'each flow was' if flows[1:] else 'this flow was'} meant. If not, add a "
+        "requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
+        command=command,
+        gather=partial(_flow_evidence, facts, policies, exhibit, ran),
+    )
+
+
+def _flow_evidence(facts: Facts, policies: Policies, exhibit: Exhibit, ran: list[Row]) -> Evidence:
+    if not ran or not policies.current or not policies.current.scope:
+        return Evidence(exhibit)
+    pairs = {key + "s": [flow[key] for flow in ran[:3]] for key in ("source", "sink")}
+    rows = facts.db.query("review/flow_examples", scope=policies.current.scope.value, **pairs)
+    return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples)
+
+
+def _edit(policies: Policies, edits: list[Row]) -> str:
+    assert policies.new
+    place = edits[0]["new_place"] or policies.new.policy.root
+    return f"The edit ({place}): {edits[0]['subject']}: {'; '.join(edit['change'] for edit in edits)}."
+
+
+def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) -> Finding:
+    assert policies.old and policies.new
+    sure = any(edit["direction"] == "loosens" for edit in edits)
+    replay = policies.simulate_command(policies.old, policies.new) if policies.old.scope else None
+    return Finding(
+        kind="loosened_rule",
+        severity="medium",
+        subject=subject,
+        title=f"The new policy {'loosens' if sure else 'may loosen'} {subject}",
+        conversations=None,
+        size="no flow traced to it",
+        detail=f"{_edit(policies, edits[:3])} Traffic cannot show everything that an edit allows.",
+        next_step="Confirm that this was meant, and add a policy test for what must stay denied.",
+        command=policies.diff_command() or replay or policies.command("flows"),
+    )
+
+
+def mismatches(policies: Policies) -> Iterator[Finding]:
+    for text in (policies.new, policies.old):
+        if text and text.scope and (wrong := policies.contradicted(text))["checks"]:
+            yield Finding(
+                kind="policy_mismatch",
+                severity="high" if text is policies.current else "medium",
+                subject=text.word,
+                title=f"{text.policy.root} would have decided {counted(wrong['checks'], 'recorded check')} otherwise",
+                conversations=wrong["conversations"],
+                size=counted(wrong["conversations"], "conversation"),
+                detail=f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong.",
+                next_step="Give the text that really ran, and --generation or --host if they were guessed wrongly.",
+                command=policies.simulate_command(text, text, "fidelity"),
+            )

@@ -1,0 +1,52 @@
+"use strict";
+
+const specs = JSON.parse(document.getElementById("charts").textContent);
+const drawn = new Map(); // each chart's element, with its width and view
+
+async function draw(element) {
+  const width = element.clientWidth;
+  if (!width || drawn.get(element)?.width === width) return;
+  drawn.get(element)?.view.finalize();
+  const spec = structuredClone(specs[element.dataset.chart]);
+  Object.assign(spec, { width, padding: 2, background: "transparent" });
+  spec.autosize = { type: "fit-x", contains: "padding" };
+  for (const layer of spec.layer ?? []) delete layer.width;
+  if (width < 400) Object.assign(spec.config.legend, { columns: 2, labelLimit: width / 2 - 30 });
+  const theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  // `ast` interprets Vega's expressions, as the page's security policy forbids compiling them.
+  const options = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, tooltip: { theme } };
+  drawn.set(element, { width, view: (await vegaEmbed(element, spec, options)).view });
+}
+
+let drawing = Promise.resolve();
+function drawAll() {
+  drawing = drawing.then(async () => {
+    for (const element of document.querySelectorAll(".chart")) await draw(element).catch(console.error);
+    document.body.dataset.drawn = drawn.size;
+  });
+}
+new ResizeObserver(drawAll).observe(document.querySelector("main"));
+
+async function copy(button) {
+  const label = (button.dataset.label ??= button.textContent);
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.style.minWidth = `${button.offsetWidth}px`;
+    button.textContent = button.matches(".example") ? "Command copied" : "Copied";
+    setTimeout(() => (button.textContent = label), 1200);
+  } catch {
+    // With no clipboard, as in a notebook's frame, the command is selected instead.
+    if (button.matches(".example")) button.textContent = button.dataset.copy;
+    getSelection().selectAllChildren(button.matches(".example") ? button : button.previousElementSibling);
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const [button, link] = ["[data-copy]", "nav a"].map((kind) => event.target.closest(kind));
+  if (button) copy(button);
+  if (link && window !== top) {
+    // In a frame, the link would lead to the page around it.
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
+  }
+});

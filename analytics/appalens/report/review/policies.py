@@ -1,0 +1,188 @@
+"""Which policy text goes with which traffic, and what the policy commands say of the two."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from appalens.analysis.scope import Scope
+from appalens.errors import UsageError
+from appalens.policy import registry
+from appalens.policy.diff import diff_policies
+from appalens.policy.explain import explain
+from appalens.policy.flows import flows
+from appalens.policy.model import Policy
+from appalens.policy.propose import propose
+from appalens.policy.registry import Reading
+from appalens.policy.simulate import Simulated, simulate
+from appalens.policy.traffic import Traffic
+from appalens.report import proposals
+from appalens.report.review.facts import Facts
+from appalens.table import Table
+
+MOST_PROPOSALS = 3
+
+
+@dataclass(frozen=True)
+class Text:
+    """A policy, the word that names it in a command, and the traffic that ran under it if there is any."""
+
+    policy: Policy
+    word: str
+    scope: Scope | None = None
+
+
+class Policies:
+    """`old` and `new` are the two sides of a change. `current` is the last of them that has traffic."""
+
+    def __init__(self, facts: Facts, files: Sequence[str], reading: Reading) -> None:
+        self.facts, self.reading = facts, reading
+        self.notes: list[str] = []
+        self._traffic: dict[Scope, Traffic] = {}
+        self._replays: dict[tuple[str, str, Scope], Simulated] = {}
+        self.old: Text | None = None
+        self.new: Text | None = None
+        if len(files) > 2:
+            raise UsageError("a review takes one policy file, or two: the old one, then the new one")
+        given = [Text(registry.find(facts.db, file, reading), file) for file in files]
+        if "appa" in facts.producers and facts.extent["spans"]:
+            self.old, self.new = self._match(given)
+        elif given:
+            self.old, self.new = [None, *given][-2:]
+            self.notes.append("The policy cannot be tied to any check: that takes APPA's spans.")
+        self.current = next((text for text in (self.new, self.old) if text and text.scope), None)
+
+    def _match(self, given: list[Text]) -> tuple[Text | None, Text | None]:
+        """Files go to the sides in their order, unless the record contradicts that and allows another."""
+        change = self.facts.change
+        now = self.facts.now
+        if not now.policies and self.facts.policies.height:
+            newest = self.facts.db.query("review/policies", scope=now.value)["policy_ids"].to_list()
+            now = replace(now, policies=tuple(newest[-1])) if newest else now
+        then = change.before.scope if change and change.before.by_policy else None
+        old, new = self._added(then), self._added(now)
+        if not given:
+            return old or (new and self._added_before(new)), new
+        last = self._tied(given[-1], now)
+        if len(given) == 1:
+            if then and not self._fits(last) and self._fits(first := self._tied(given[0], then)):
+                self.notes.append(f"{first.word} was taken as the earlier policy: only that record fits it.")
+                return first, new
+            return old or self._added_before(last), last
+        first = self._tied(given[0], then)
+        if not self._fits(last) and self._fits(running := self._tied(given[0], now)):
+            if then is None or not self._fits(swapped := self._tied(given[1], then)):
+                self.notes.append(f"{last.word} was taken as a draft: the record fits {first.word} instead.")
+                return running, given[1]
+            self.notes.append(
+                f"{running.word} was taken as the later policy: the record fits only that order."
+            )
+            return swapped, running
+        return first, last
+
+    def _added(self, scope: Scope | None) -> Text | None:
+        if (
+            scope
+            and scope.policies
+            and (policy := registry.registered(self.facts.db, scope.policies, self.reading))
+        ):
+            return Text(policy, self.facts.command.policy(scope.policies), scope)
+        return None
+
+    def _added_before(self, text: Text) -> Text | None:
+        """The text added for the policy before, whose traffic the filters leave out."""
+        assert text.scope
+        policy = registry.previous(self.facts.db, text.scope, text.policy, self.reading)
+        for key in self.facts.command.names if policy else ():
+            added = self._added(Scope(policies=(key,)))
+            if policy and added and added.policy.texts == policy.texts:
+                return replace(added, scope=None)
+        return None
+
+    def _tied(self, text: Text, scope: Scope | None) -> Text:
+        if scope is None:
+            return text
+        policy, _ = registry.choose(self.facts.db, scope, text.word, self.reading)
+        return Text(policy, text.word, scope)
+
+    def _fits(self, text: Text) -> bool:
+        return not self.contradicted(text)["checks"]
+
+    def contradicted(self, text: Text) -> dict[str, int]:
+        """The `checks` and `conversations` that `text` would have decided otherwise than the record."""
+        target = self.new if text is self.old and self.new else text
+        fidelity = self._replay(text, target).fidelity
+        return fidelity.row(by_predicate=pl.col("fidelity") == "contradicted", named=True)
+
+    def _read(self, text: Text) -> Traffic:
+        assert text.scope
+        if text.scope not in self._traffic:
+            self._traffic[text.scope] = Traffic.read(self.facts.db, text.scope)
+        return self._traffic[text.scope]
+
+    def _replay(self, ran: Text, candidate: Text) -> Simulated:
+        assert ran.scope
+        if (key := (ran.word, candidate.word, ran.scope)) not in self._replays:
+            self._replays[key] = simulate(self._read(ran), ran.policy, candidate.policy)
+        return self._replays[key]
+
+    @cached_property
+    def diff(self) -> Table | None:
+        return diff_policies(self.old.policy, self.new.policy) if self.old and self.new else None
+
+    @cached_property
+    def simulated(self) -> Simulated | None:
+        """The new policy against the old one's traffic."""
+        return self._replay(self.old, self.new) if self.old and self.old.scope and self.new else None
+
+    @cached_property
+    def causes(self) -> Table | None:
+        return self.current and explain(self._read(self.current), self.current.policy)
+
+    @cached_property
+    def flows(self) -> Table | None:
+        return self.current and flows(
+            self._read(self.current), self.current.policy, self._previous and self._previous.policy
+        )
+
+    @cached_property
+    def suggestions(self) -> Table | None:
+        if not (text := self.current) or not text.scope:
+            return None
+        found = propose(self.facts.db, text.scope, text.policy, top=MOST_PROPOSALS, traffic=self._read(text))
+        return proposals.table(found)
+
+    @property
+    def _previous(self) -> Text | None:
+        return self.old if self.current is self.new else None
+
+    def command(self, name: str, tool: str | None = None, **options: object) -> str:
+        """`policy explain`, `flows` or `propose` on the current policy."""
+        assert self.current and self.current.scope
+        if name == "flows" and self._previous:
+            options["previous"] = self._previous.word
+        scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)
+        return self.facts.command(f"policy {name}", scope, self.current.word, **options, **self._flags)
+
+    def simulate_command(self, ran: Text, candidate: Text, show: str | None = None) -> str:
+        options = {"against": ran.word, "show": show, **self._flags}
+        return self.facts.command("policy simulate", ran.scope, candidate.word, **options)
+
+    def diff_command(self) -> str | None:
+        """`policy diff` reads files, and no store."""
+        words = [
+            text.word for text in (self.old, self.new) if text and Path(text.word).expanduser().is_file()
+        ]
+        return (
+            self.facts.command.storeless("policy diff", None, *words, **self._flags)
+            if len(words) == 2
+            else None
+        )
+
+    @property
+    def _flags(self) -> dict[str, object]:
+        return {name.replace("_", "-"): value for name, value in self.reading.items()}

@@ -1,0 +1,78 @@
+"""acp-runtime's sessions and AWP's runs. No view that they read holds prompts, replies or arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from appalens.analysis import awp
+from appalens.analysis.sessions import sessions
+from appalens.policy.wording import counted
+from appalens.report.review.content import Exhibit, Section
+from appalens.report.review.facts import Facts
+
+# Each view: its title, its columns, and whether it has a chart.
+_SESSIONS = {
+    "agent": (
+        "By agent",
+        "agent_type sessions turns turns_failed tool_calls denied turn_p95_s total_tokens cost_usd",
+        False,
+    ),
+    "turn": ("Turns, by outcome", "outcome error_type turns sessions p50_s p95_s without_wait_p95_s", True),
+    "permission": (
+        "Permission requests",
+        "kind tool_kind outcome requests sessions wait_p50_s wait_p95_s",
+        True,
+    ),
+    "tool": ("Tool calls", "kind outcome tool_calls sessions p50_s p95_s without_wait_p95_s", True),
+    "open": ("Attempts to open a session", "agent_type action outcome cause opens last_time", False),
+}
+_RUNS = {
+    "status": ("Runs, by status", "engine status reason runs sub_runs budget_tokens", True),
+    "budget": ("Budget use", "run_id resource used allowed used_share exceeded", True),
+    "model": ("Tokens, by model", "model runs calls prompt_tokens completion_tokens total_tokens", True),
+    "tool": ("Tool calls", "tool runs calls ok failed refused causes", True),
+    "gate": ("Gates", "gate rejected passed runs_rejected", False),
+    "agent": ("Agents, from metrics", "agent executions errors tool_calls tool_failures", False),
+}
+
+
+def sessions_exhibit(facts: Facts, by: str) -> Exhibit:
+    title, columns, drawn = _SESSIONS[by]
+    rows, command = (
+        facts.ask(sessions, facts.of("acp"), by=by),
+        facts.command(f"sessions --by {by}", facts.scope),
+    )
+    exhibit = Exhibit.of(f"sessions_by_{by}", title, rows, columns, command)
+    return replace(exhibit, draw=lambda charts: charts.chart_for("sessions", rows)) if drawn else exhibit
+
+
+def runs_exhibit(facts: Facts, by: str) -> Exhibit:
+    title, columns, drawn = _RUNS[by]
+    rows, command = facts.ask(awp.runs, facts.of("awp"), by=by), facts.command(f"runs --by {by}", facts.scope)
+    fullest = (
+        rows.sort("used_share", descending=True, nulls_last=True, maintain_order=True)
+        if by == "budget"
+        else rows
+    )
+    exhibit = Exhibit.of(f"runs_by_{by}", title, fullest, columns, command, notes=rows.notes)
+    return replace(exhibit, draw=lambda charts: charts.chart_for("runs", rows)) if drawn else exhibit
+
+
+def acp_sections(facts: Facts) -> Iterator[Section]:
+    lead = "No session was opened."
+    for total in facts.ask(sessions, facts.of("acp"), by="total").to_dicts():
+        lead = (
+            f"{counted(total['sessions'] or 0, 'session')} with {counted(total['turns'], 'turn')}. "
+            f"{total['denied']:,} of {counted(total['permission_requests'], 'permission request')} were denied."
+        )
+    yield Section("acp", "ACP sessions", lead, [sessions_exhibit(facts, by) for by in _SESSIONS])
+
+
+def awp_sections(facts: Facts) -> Iterator[Section]:
+    runs = facts.ask(awp.runs, facts.of("awp"), by=None)
+    sub_runs, verdicts = runs["parent_run_id"].count(), runs["chain_valid"]
+    lead = f"{counted(runs.height - sub_runs, 'run')} and {counted(sub_runs, 'sub-run')}."
+    if verdicts.count():
+        lead += f" The audit chain holds in {verdicts.sum():,} of the {verdicts.count():,} with one that can be checked."
+    yield Section("awp", "AWP runs", lead, [runs_exhibit(facts, by) for by in _RUNS])

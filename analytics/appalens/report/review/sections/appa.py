@@ -1,0 +1,176 @@
+"""APPA's traffic: denials, latency, remedies, externals and reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from appalens.analysis.denials import KINDS, denials
+from appalens.analysis.latency import latency
+from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
+from appalens.policy.wording import counted
+from appalens.report.review.content import Draw, Exhibit, Section
+from appalens.report.review.facts import Facts
+from appalens.report.values import duration, percent
+from appalens.table import Table
+
+_DENIALS = "checks conversations stuck_conversations denied blocked narrowing errors"
+_RATES = "denial_rate denial_rate_low denial_rate_high"
+
+
+def sections(facts: Facts) -> Iterator[Section]:
+    if facts.row(denials)["checks"]:
+        yield _denials(facts)
+        yield _latency(facts)
+    yield from _remedies(facts)
+    yield _runtime(facts)
+    if facts.reports.height:
+        yield Section(
+            "reports",
+            "Reports",
+            f"{counted(facts.reports.height, 'report')}, newest first.",
+            [
+                Exhibit.of(
+                    "reports",
+                    "What agents and people reported",
+                    facts.reports,
+                    "time conversation untrusted_message recent_denials snapshot",
+                    facts.command("reports", facts.scope),
+                )
+            ],
+        )
+
+
+def _exhibit(
+    facts: Facts,
+    question: Callable[..., Table],
+    by: str | None,
+    title: str,
+    columns: str,
+    draw: Draw | None = None,
+) -> Exhibit:
+    """The answer to `question`, drawn as `Result.chart` would unless `draw` is given."""
+    name = question.__name__
+    rows = facts.ask(question, by=by) if by else facts.ask(question)
+    command = name.replace("remedy_funnel", "remedies --funnel") + (f" --by {by}" if by else "")
+    return Exhibit.of(
+        f"{name}_by_{by.replace(',', '_and_')}" if by else name,
+        title,
+        rows,
+        columns,
+        facts.command(command, facts.scope),
+        draw or (lambda charts: charts.chart_for(name, rows)),
+    )
+
+
+def _denials(facts: Facts) -> Section:
+    total, days = facts.row(denials), facts.ask(denials, by="day")
+    lead = f"{total['denied']:,} of {counted(total['checks'], 'check')} were denied"
+    if total["blocked"] is None:
+        lead += ". How many of those were routine narrowing is unknown."
+    else:
+        lead += f": {total['blocked']:,} blocked, and {total['narrowing']:,} a routine narrowing."
+    if total["errors"]:
+        lead += f" Another {total['errors']:,} ended in an error."
+    kinds = ["denied", "errors"] if total["blocked"] is None else [*KINDS, "kind_unknown", "errors"]
+    if not (total["denied"] or total["errors"]):
+        kinds = ["allowed", "denied"]
+    exhibits = [
+        _exhibit(
+            facts,
+            denials,
+            "day",
+            "Denials and errors, by day" if "errors" in kinds else "Checks, by day",
+            f"day {_DENIALS} {_RATES}",
+            lambda charts: charts.daily(days, kinds, "checks", facts.policies),
+        ),
+        _exhibit(facts, denials, "tool", "By tool", f"tool {_DENIALS} {_RATES}"),
+        _exhibit(
+            facts,
+            denials,
+            "tool,gap",
+            "Blocks by tool and gap",
+            "tool gap denied conversations stuck_conversations",
+        ),
+    ]
+    return Section("denials", "Denials", lead, exhibits)
+
+
+def _latency(facts: Facts) -> Section:
+    total = facts.row(latency)
+    lead = "No check has a recorded duration."
+    if total["p95_s"] is not None:
+        lead = f"Half of the checks took under {duration(total['p50_s'])}, and 95% under {duration(total['p95_s'])}."
+    if total["source"] == "metrics":
+        lead += " These are estimates from histogram buckets."
+        columns = "day checks p50_s p95_s p95_low_s p95_high_s"
+        return Section("latency", "Latency", lead, [_exhibit(facts, latency, "day", "By day", columns)])
+    if total["external_share"]:
+        lead += f" Externals took {percent(total['external_share'])} of all check time."
+    bins = facts.db.query("review/latency_bins", scope=facts.scope.value)
+    spread = Exhibit.of(
+        "latency_distribution",
+        "Distribution of check time",
+        bins,
+        "from_s to_s checks",
+        facts.command("latency", facts.scope),
+        lambda charts: charts.histogram(bins, {"p95": total["p95_s"], "p50": total["p50_s"]}),
+        notes=facts.ask(latency).notes,
+    )
+    return Section("latency", "Latency", lead, [spread, depth_exhibit(facts)])
+
+
+def depth_exhibit(facts: Facts) -> Exhibit:
+    columns = "depth_band checks conversations p50_s p95_s own_p50_s own_p95_s"
+    return _exhibit(facts, latency, "depth_band", "Check time by depth", columns)
+
+
+def _remedies(facts: Facts) -> Iterator[Section]:
+    total, denied = facts.row(remedies), facts.row(remedy_funnel)["denied"]
+    if not (total["attempts"] or denied):
+        return
+    lead = "No remedy was attempted."
+    if total["attempts"]:
+        lead = f"{total['executed']:,} of {counted(total['attempts'], 'attempt')} were executed."
+    columns = "attempts conversations executed declined no_answer refused success_rate wait_p50_s wait_p95_s"
+    exhibits = [
+        _exhibit(facts, remedies, None, "Attempts", columns)
+        if total["source"] == "metrics"
+        else _exhibit(facts, remedies, "tool", "Attempts, by tool", f"tool {columns}")
+    ]
+    if denied:
+        steps = "denied offered attempted executed allowed"
+        exhibits.insert(0, _exhibit(facts, remedy_funnel, None, "From a denial to an allowed call", steps))
+    yield Section("remedies", "Remedies", lead, exhibits)
+
+
+def _runtime(facts: Facts) -> Section:
+    calls, faults = facts.ask(externals)["calls"].sum(), facts.ask(failures)
+    lead = f"{counted(int(calls), 'call')} went to authorities, annotators and other externals."
+    exhibits = [
+        _exhibit(
+            facts,
+            externals,
+            None,
+            "External calls",
+            "name role calls conversations no_answer no_answer_rate p50_s p95_s error_types",
+        ),
+        Exhibit.of(
+            "failures",
+            "Runtime failures",
+            faults,
+            "component error_type operation failures conversations failed_checks last_time",
+            facts.command("failures", facts.scope),
+        ),
+    ]
+    if facts.scope.tool is None:
+        stopped = facts.ask(hooks).filter(pl.sum_horizontal("refused", "withheld", "unreadable") > 0)
+        columns, command = "event hooks refused withheld unreadable", facts.command("hooks", facts.scope)
+        exhibits.append(Exhibit.of("hooks", "Refused hooks and withheld results", stopped, columns, command))
+    return Section(
+        "externals",
+        "Externals and failures",
+        lead + " No failure was recorded." * faults.is_empty(),
+        exhibits,
+    )

@@ -1,0 +1,58 @@
+"""Before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from appalens.policy.wording import counted
+from appalens.report.comparison import moved_tools
+from appalens.report.labels import METRICS
+from appalens.report.review.content import Exhibit, Section
+from appalens.report.review.facts import Facts
+
+
+def sections(facts: Facts) -> Iterator[Section]:
+    if not (found := facts.comparison):
+        if facts.no_comparison:
+            yield Section("comparison", "Before and after", f"No comparison: {facts.no_comparison}.")
+        return
+    overall = found.table.filter(pl.col("tool").is_null(), pl.col("metric").is_in(list(METRICS)))
+    known = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
+    is_time = pl.col("metric").str.ends_with("_s")
+    sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
+    sides = []
+    for name, side in (("before", found.before), ("after", found.after)):
+        count = sizes[f"{name}_conversations"]
+        size = f" ({counted(count, 'conversation')})" if count else ""
+        sides.append(f"{'policy ' * side.by_policy}{facts.name(side)}{size}")
+    limits = overall.drop_nulls("reason").group_by("reason", maintain_order=True).agg("metric").rows()
+    notes = [
+        *found.table.notes,
+        *(f"{', '.join(map(METRICS.__getitem__, names))}: {why}." for why, names in limits),
+    ]
+    yield Section(
+        "comparison",
+        "Before and after",
+        f"From {sides[0]} to {sides[1]}. A change is up or down only where its interval leaves out zero.",
+        [
+            changes_exhibit(facts, "rates", "Rates", known.filter(~is_time), notes=notes),
+            changes_exhibit(facts, "times", "Check time", known.filter(is_time), notes=()),
+            changes_exhibit(facts, "moved_tools", "Tools that moved", moved_tools(found.table), notes=()),
+        ],
+    )
+
+
+def changes_exhibit(
+    facts: Facts, id: str, title: str, rows: pl.DataFrame, *, notes: Sequence[str]
+) -> Exhibit:
+    return Exhibit.of(
+        id,
+        title,
+        rows,
+        "metric tool before after change low high verdict",
+        facts.compare_command(),
+        (lambda charts: charts.changes(rows)) if rows["change"].count() else None,
+        notes=notes,
+    )

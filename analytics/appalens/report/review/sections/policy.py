@@ -1,0 +1,82 @@
+"""What the policy's text adds: the edit, the flows that it opened, causes and suggestions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from appalens.policy.simulate import summary
+from appalens.policy.wording import counted
+from appalens.report.review.content import Exhibit, Section
+from appalens.report.review.facts import Facts
+from appalens.report.review.policies import Policies
+
+
+def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
+    if policies.old and policies.new and policies.diff is not None:
+        edits = counted(policies.diff.height, "edit")
+        lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, by meaning."
+        if policies.simulated:
+            lead += f" {summary(policies.simulated)[0]}"
+        yield Section("policy_change", "The policy change", lead, list(_change(policies)))
+    if policies.current:
+        lead = (
+            f"Why {policies.current.policy.root} blocks calls, and what could change. A block may be right."
+        )
+        yield Section("policy", "Causes and suggestions", lead, list(_current(policies)))
+    elif facts.extent["spans"] and "appa" in facts.producers and not policies.new:
+        lead = (
+            "These need the text of the newest policy. Give --policy-file OLD --policy-file NEW, or run "
+            "`appalens policy add`, to see causes, newly opened flows and suggestions."
+        )
+        yield Section("policy", "Causes and suggestions", lead)
+
+
+def _change(policies: Policies) -> Iterator[Exhibit]:
+    assert policies.old and policies.new and policies.diff is not None
+    columns = "subject direction change old_place new_place"
+    yield Exhibit.of("diff", "What changed", policies.diff, columns, policies.diff_command())
+    if policies.flows is not None and policies.current is policies.new:
+        yield Exhibit.of(
+            "new_flows",
+            "Newly opened flows that ran",
+            policies.flows.filter(pl.col("new").fill_null(True)),
+            "source sink label checks conversations new certainty",
+            policies.command("flows"),
+            notes=policies.flows.notes,
+        )
+    if policies.simulated:
+        yield Exhibit.of(
+            "simulated_flows",
+            "What the new policy would have let through in the old one's traffic",
+            policies.simulated.opened,
+            "source sink label now checks conversations",
+            policies.simulate_command(policies.old, policies.new, "opened"),
+        )
+
+
+def _current(policies: Policies) -> Iterator[Exhibit]:
+    assert policies.causes is not None and policies.suggestions is not None and policies.flows is not None
+    yield Exhibit.of(
+        "causes",
+        "Causes of blocks",
+        policies.causes,
+        "explanation certainty checks conversations stuck_conversations",
+        policies.command("explain"),
+    )
+    yield Exhibit.of(
+        "suggestions",
+        "Options, from safest to most permissive",
+        policies.suggestions,
+        "tool problem change effect other_flows",
+        policies.command("propose"),
+    )
+    if not policies.old:
+        yield Exhibit.of(
+            "flows",
+            "Tools that ran after untrusted or private data was read",
+            policies.flows,
+            "source sink label checks conversations certainty",
+            policies.command("flows"),
+        )

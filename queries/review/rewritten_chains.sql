@@ -1,0 +1,2 @@
+-- A review prints this as the command behind its finding.
+FROM awp_audit WHERE rewritten;
