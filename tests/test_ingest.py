@@ -168,6 +168,7 @@ def test_stores_that_cannot_be_used(cli, lens, tmp_path, monkeypatch):
 
     assert "no store at" in complaint("denials")
     path = write(tmp_path / "spans", 1)
+    assert "data file" in complaint("ingest", path, "--db", tmp_path / "store.json")
     (tmp_path / "text.duckdb").write_text("x" * 20_000)
     assert "cannot open" in complaint("ingest", path, "--db", tmp_path / "text.duckdb")
     duckdb.connect(tmp_path / "other.duckdb").close()

@@ -120,11 +120,10 @@ class _Reading:
             raise Unrecognised("its content is in no format that appalens reads")
         self.is_otlp = bool(_OTLP.match(head))
         lines = json_text.Lines(stream)
-        add = self.messages.add_json
-        for found in json_text.documents(lines, lambda line: add(line.data or b"", line.number, None)):
+        for found in json_text.documents(lines, self.messages.add_json):
             self.out.line, self.out.offset = found.line, None
             self.read_document(found)
-        self.lines = lines.count
+        self.lines = lines.passed
 
     def read_with(self, kind: type[TextReader], stream: Stream) -> None:
         unbroken = 0
@@ -144,7 +143,7 @@ class _Reading:
                 self.out.tally.formats.add(self.out.format)
 
     def read_json_message(self, data: bytes) -> None:
-        for found in json_text.documents([json_text.Line(1, data)]):
+        for found in json_text.documents(json_text.Lines(io.BytesIO(data))):
             self.read_document(found)
 
     def read_document(self, found: json_text.Found) -> None:

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from io import BufferedReader
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, NamedTuple
 
 from appalens.ingest import limits
 
 _DECODER = json.JSONDecoder()
 _FILLER = re.compile(r"[ \t\r\n\0\ufeff]*")  # files that were joined keep their BOMs
-_REQUEST = re.compile(r'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
-_BLANK = b" \t\r\n\0"
+_NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
+_NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
+_REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
 _NOT_UTF8 = "\x01"  # stands for undecodable bytes, and is valid nowhere in JSON
-
-
-class Line(NamedTuple):
-    number: int
-    data: bytes | None  # None where the line is over the limit
 
 
 class Found(NamedTuple):
@@ -31,58 +26,45 @@ class Found(NamedTuple):
 
 
 class Lines:
-    """The lines of a stream that are not blank. `count` is the number of lines passed."""
+    """A stream that counts its lines, and takes back what was read too early."""
 
-    def __init__(self, stream: BufferedReader) -> None:
-        self._stream, self.count = stream, 0
+    def __init__(self, stream: BinaryIO) -> None:
+        self._streams, self.passed = [stream], 0
 
-    def __iter__(self) -> Iterator[Line]:
-        stream, blanks = self._stream, 0
-        while data := stream.readline(limits.MESSAGE_BYTES + 1):
-            self.count += 1
-            if len(data) > limits.MESSAGE_BYTES:
-                while data and not data.endswith(b"\n"):
-                    data = stream.readline(limits.MIB)
-                yield Line(self.count, None)
-            elif data[0] not in _BLANK or data.strip(_BLANK):
-                blanks = 0
-                yield Line(self.count, data)
-            elif (blanks := blanks + 1) % 64 == 0:  # a long run of blank lines is skipped in bulk
-                ahead = stream.peek(1)
-                blank = ahead.rfind(b"\n", 0, len(ahead) - len(ahead.lstrip(_BLANK))) + 1
-                self.count += stream.read(blank).count(b"\n")
+    def read(self, size: int = 0) -> bytes:
+        """`size` bytes and the rest of their line, which is cut once it is over the limit."""
+        while not (data := self._read(self._streams[-1], size)) and len(self._streams) > 1:
+            self._streams.pop()
+        self.passed += data.count(b"\n") if size else data.endswith(b"\n")
+        return data
+
+    def unread(self, data: bytes) -> None:
+        self._streams.append(io.BytesIO(data))
+        self.passed -= data.count(b"\n")
+
+    def skip_to(self, find: Callable[[bytes], int | None]) -> None:
+        """Drop whole blocks of lines, up to the position that `find` gives in one."""
+        size = 256
+        while data := self.read(size := min(2 * size, limits.MIB)):
+            if (at := find(data)) is not None:
+                return self.unread(data[at:])
+
+    @staticmethod
+    def _read(stream: BinaryIO, size: int) -> bytes:
+        return stream.read(size) + stream.readline(limits.MESSAGE_BYTES + 1)
 
 
-def documents(lines: Iterable[Line], divert: Callable[[Line], bool] = lambda line: False) -> Iterator[Found]:
+def documents(lines: Lines, divert: Callable[[bytes, int], bool] | None = None) -> Iterator[Found]:
     """Each document, or the fault in its place. A line that `divert` takes is not parsed here."""
-    source = _Source(lines)
-    while line := source.next():
-        if line.data is None:
-            yield Found(line.number, fault=limits.TOO_LARGE)
-        elif not divert(line):
-            yield from _parse_from(line, source)
-
-
-class _Source:
-    """Lines that can be put back."""
-
-    def __init__(self, lines: Iterable[Line]) -> None:
-        self._lines = iter(lines)
-        self.returned: deque[Line] = deque()
-
-    def next(self) -> Line | None:
-        return self.returned.popleft() if self.returned else next(self._lines, None)
-
-    def more(self, size: int, number: int) -> str:
-        """About `size` more bytes of whole lines after line `number`, with blank lines as bare newlines."""
-        parts = []
-        while size > 0 and (line := self.next()):
-            if line.data is None:
-                self.returned.appendleft(line)
-                break
-            parts += [b"\n" * (line.number - number), line.data]
-            number, size = line.number + line.data.endswith(b"\n"), size - len(line.data)
-        return _text(b"".join(parts))
+    while (number := lines.passed + 1) and (line := lines.read()):
+        if not _NOT_BLANK.search(line):
+            lines.skip_to(lambda data: (found := _NOT_BLANK.search(data)) and found.start())
+        elif len(line) > limits.MESSAGE_BYTES:
+            while line and not line.endswith(b"\n"):
+                line = lines.read()
+            yield Found(number, fault=limits.TOO_LARGE)
+        elif not (divert and divert(line, number)):
+            yield from _parse(_text(line), number, lines)
 
 
 def _text(data: bytes) -> str:
@@ -92,9 +74,9 @@ def _text(data: bytes) -> str:
         return data.decode(errors="replace").replace("\ufffd", _NOT_UTF8)
 
 
-def _parse_from(line: Line, source: _Source) -> Iterator[Found]:
+def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
     """The documents that start on this line, and on the lines that had to be read to finish them."""
-    text, number, start = _text(line.data or b""), line.number, 0
+    start = 0
     while True:
         at = _FILLER.match(text, start).end()  # type: ignore[union-attr]
         number, start = number + text.count("\n", start, at), at
@@ -103,12 +85,11 @@ def _parse_from(line: Line, source: _Source) -> Iterator[Found]:
         try:
             document, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            text, stop = text[start:], error.pos - start
-            start, unfinished = 0, stop == len(text)
-            if unfinished and len(text) > limits.MESSAGE_BYTES:
+            text, stop, start = text[start:], error.pos - start, 0
+            if stop == len(text) > limits.MESSAGE_BYTES:
                 fault = limits.TOO_LARGE
-            elif unfinished and (more := source.more(len(text), number + text.count("\n"))):
-                text += more
+            elif stop == len(text) and (more := lines.read(min(3 * stop, limits.MESSAGE_BYTES + 1 - stop))):
+                text += _text(more)  # fourfold, so that the failed attempts cost little
                 continue
             else:
                 fault = _fault(error, text, stop)
@@ -119,7 +100,7 @@ def _parse_from(line: Line, source: _Source) -> Iterator[Found]:
             yield Found(number, document)
             number, start = number + text.count("\n", start, end), end
             continue
-        yield Found(number, fault=fault, source=_recover(text, number, source))
+        yield Found(number, fault=fault, source=_recover(text.encode(), lines))
         return
 
 
@@ -131,22 +112,14 @@ def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
 
 
-def _recover(text: str, number: int, source: _Source) -> bytes:
-    """Give back to `source` all of `text` that may belong to later documents, and return the bad part."""
-    first, *later = re.split(r"(?<=\n)", text)
-    bad, *glued = _REQUEST.split(first)  # a restarted writer appends a request to half a line
-    if not bad:
-        bad, *glued = glued
-    pieces = [Line(number, piece.encode()) for piece in glued]
-    pieces += [Line(number + n, piece.encode()) for n, piece in enumerate(later, 1) if piece.strip()]
-    source.returned.extendleft(reversed(pieces))
-    if first.strip() in ("{", "[", "[{"):  # pretty-printed: the indented lines and the closer belong to it
-        bad = text[: limits.MIB]
-        while line := source.next():
-            if line.data is None or line.data[:1] not in b" \t}]":
-                source.returned.appendleft(line)
-                break
-            if (rest := line.data.lstrip(b"}]")) != line.data and rest.startswith(b"{"):
-                source.returned.appendleft(Line(line.number, rest))
-                break
-    return bad.encode()
+def _recover(data: bytes, lines: Lines) -> bytes:
+    """Give back to `lines` all of `data` that may belong to later documents, and return the bad part."""
+    end = data.find(b"\n") + 1 or len(data)
+    lines.unread(data[end:])
+    if data[:end].strip() in (b"{", b"[", b"[{"):  # pretty-printed: the indented lines belong to it
+        lines.skip_to(lambda block: (found := _NOT_INDENTED.search(b"\n" + block)) and found.end() - 1)
+        return data[: limits.MIB]
+    bad, *glued = filter(None, _REQUEST.split(data[:end]))  # a restarted writer appends to half a line
+    for request in reversed(glued):
+        lines.unread(request)
+    return bad

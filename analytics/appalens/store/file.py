@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from appalens.store.database import Database, sql_names
 FORMAT_VERSION = 1
 LOCK_WAIT_S = 5.0
 
+# DuckDB opens a file with such a name as a table in memory, where an import would be lost.
+_DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx)(\.gz|\.zst)?$", re.IGNORECASE)
 _SEALED: dict[str, Any] = {"enable_external_access": False, "lock_configuration": True}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -38,6 +41,8 @@ def _write_settings() -> dict[str, Any]:
 
 class Store:
     def __init__(self, path: Path) -> None:
+        if _DATA_FILE.search(path.name):
+            raise StoreError(f"{path} is named like a data file, not a store; end --db in .duckdb")
         self.path = path
 
     @contextmanager

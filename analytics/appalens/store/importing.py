@@ -52,6 +52,8 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
             before, known = loading.loaded_sources(db), loading.loaded_parts(db)
 
     parent = options.scratch or (store.path.absolute().parent if options.scheduler else None)
+    if parent:
+        parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".appalens-", dir=parent and parent.absolute()) as scratch:
         stdin = sys.stdin.buffer if sources.STDIN in paths else None
         found = sources.find(paths, options.rules, stdin, Path(scratch))

@@ -42,7 +42,7 @@ class Messages:
         self._batches: dict[tuple[str, str], list[_Message]] = {}
         self._sizes: dict[tuple[str, str], int] = {}
 
-    def add_json(self, data: bytes, line: int | None, offset: int | None) -> bool:
+    def add_json(self, data: bytes, line: int | None, offset: int | None = None) -> bool:
         """Take `data` if it looks like one whole request of spans or logs."""
         opening = _OPENING.match(data)
         if opening and data[-8:].rstrip().endswith(b"]}"):
