@@ -30,7 +30,7 @@ class Review:
         from appalens.report.review.as_json import FIELDS, findings
 
         self._content = content
-        columns = dict.fromkeys(("rank", *FIELDS, "next_command", "command"), pl.String)
+        columns = dict.fromkeys(("rank", *FIELDS), pl.String)
         rows = pl.DataFrame(findings(content), columns | dict.fromkeys(("rank", "conversations"), pl.Int64))
         top = len(content.findings)
         self.summary: str = content.summary

@@ -20,6 +20,14 @@ METRICS = {
     "p95_depth_adjusted_s": "p95 check time at equal depth",
 }
 
+# The metric that allows for a change in the traffic, for each that has one.
+ADJUSTED = {
+    "stuck_rate": "stuck_rate_depth_adjusted",
+    "block_rate": "block_rate_mix_adjusted",
+    "denial_rate": "denial_rate_mix_adjusted",
+    "p95_s": "p95_depth_adjusted_s",
+}
+
 _COLUMNS = {
     "stuck_conversations": "stuck",
     "kind_unknown": "denied, kind unknown",

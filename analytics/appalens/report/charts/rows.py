@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -22,8 +24,8 @@ from appalens.report.comparison import readable
 from appalens.report.labels import METRICS, heading
 from appalens.report.values import formatter, number
 
-MOST_ROWS = 12
-_ROW = 38
+MOST_ROWS = 10
+_ROW = 40
 _INTERVAL = ("change", "low", "high")
 
 
@@ -43,7 +45,7 @@ def bars(
                 points.add(row, label=label, series=series, start=end, end=(end := end + value))
         if points.records and points.records[-1]["label"] == label:
             totals.append({"label": label, "end": end, "text": formatter(parts[0])(end)})
-    if not totals:
+    if not any(total["end"] for total in totals):
         return nothing()
     x = alt.X("end:Q", title=unit, **measure(parts[0], points.values("end")))
     drawn = points.rows(_ROW).mark_bar(size=14)
@@ -90,10 +92,15 @@ def grid(rows: pl.DataFrame, keys: Sequence[str], across: str, value: str, unit:
             )
     if not points.records:
         return nothing()
+    every = product(*(dict.fromkeys(points.values(field)) for field in ("label", "column")))
+    blanks = chart_of([{"label": label, "column": column} for label, column in every])
     axis = alt.Axis(orient="top", labelAngle=0, labelOverlap=False, labelPadding=10, labelFontWeight="bold")
-    base = points.rows(_ROW + 6).encode(alt.X("column:N", title=unit, axis=axis), names_above())
-    shade = alt.Opacity("value:Q", scale=alt.Scale(type="sqrt", range=[0.1, 0.75], zero=True), legend=None)
-    cells = base.mark_bar(color=RED, height=17, width={"band": 0.96}, cornerRadius=3).encode(opacity=shade)
+    place = (alt.X("column:N", title=unit, axis=axis), names_above())
+    base = points.rows(_ROW + 4).encode(*place)
+    cell: dict[str, Any] = {"height": 17, "width": {"band": 0.97}, "cornerRadius": 3}
+    shade = alt.Opacity("value:Q", scale=alt.Scale(type="sqrt", range=[0.15, 0.75], zero=True), legend=None)
+    cells = blanks.mark_bar(color=GREY, opacity=0.1, **cell).encode(*place)
+    cells += base.mark_bar(color=RED, **cell).encode(opacity=shade)
     return themed(cells + base.mark_text().encode(text="text:N"), note)
 
 
@@ -117,12 +124,11 @@ def changes(rows: pl.DataFrame) -> Chart:
     unit = "change in time" if is_time else "change in percentage points"
     scaled = measure("_s" if is_time else "points", points.values(*_INTERVAL))
     order = [each for each in ("worse", "better", "same", "inconclusive") if each in points.values("series")]
-    base = points.rows(_ROW).encode(
-        names_above(ruled=True), colors([*order, *points.values("series")])
-    )
+    base = points.rows(_ROW).encode(names_above(ruled=True), colors([*order, *points.values("series")]))
     x, low = (
         alt.X(f"{end}:Q", title=f"{unit}, with its 95% interval", **scaled) for end in ("change", "low")
     )
     zero = chart_of([{"change": 0}]).mark_rule(color=GREY, strokeDash=[3, 3]).encode(x)
     spans = base.mark_rule(strokeWidth=3, strokeCap="round").encode(low, x2="high:Q")
-    return themed(zero + spans + base.mark_circle(size=100, opacity=1).encode(x), note)
+    dots = base.mark_circle(size=100, opacity=1).encode(x)
+    return themed(zero + spans + dots if points.values("low") else zero + dots, note)

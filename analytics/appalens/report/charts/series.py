@@ -130,12 +130,16 @@ def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
     )
     y = alt.Y("top:Q", title="checks", **measure("checks", points.values("top")))
     chart = points.chart(_HEIGHT).mark_rect(color=BLUE).encode(x, y, x2="end:Q", y2="bottom:Q")
+    turn = (
+        bins["from_s"][0] ** 0.25 * bins["to_s"][-1] ** 0.75
+    )  # a label past here would not fit on its right
     for lane, (name, value) in enumerate(marks.items()):
         if value:
             base = chart_of([{"start": value, "text": f"{name} {duration(value)}"}]).encode(x)
             top = -14 * (len(marks) - lane)
             chart += base.mark_rule(color=GREY, strokeDash=[3, 3], y=top, y2=_HEIGHT)
-            chart += base.mark_text(align="right", baseline="top", dx=-4, y=top).encode(text="text:N")
+            side: Any = {"align": "right", "dx": -4} if value > turn else {"align": "left", "dx": 4}
+            chart += base.mark_text(baseline="top", y=top, **side).encode(text="text:N")
     return themed(chart)
 
 

@@ -22,8 +22,9 @@ _MEANINGS = {
     **dict.fromkeys(("declined", "unanswered", "cancelled", "unresolved", "p95", "new"), ORANGE),
     **dict.fromkeys(("errors", "error", "refused"), PINK),
     **dict.fromkeys(("better", "p50", "executed", "answered", "completed", "passed", "ok", "resolved"), BLUE),
-    **dict.fromkeys(("allowed", "inconclusive", "unchanged", "not new"), PALE),
+    **dict.fromkeys(("allowed", "inconclusive", "unchanged", "not new", "within budget"), PALE),
     **dict.fromkeys(("denied, kind unknown", "unexplained"), ORANGE),
+    "over budget": RED,
     "narrowing": SKY,
     "spawn": GREEN,
     "same": GREY,
@@ -36,7 +37,7 @@ _DURATION = " : ".join(
         "format(datum.value, ',.3~r') + ' s'",
     ]
 )
-_FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
+_FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', system-ui, sans-serif"
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12}
 _CONFIG: dict[str, Any] = {
     "font": _FONT,
@@ -89,7 +90,7 @@ def names_above(*, ruled: bool = False) -> Any:
         labelAlign="left",
         labelBaseline="bottom",
         labelPadding=0,
-        labelOffset=-6 if ruled else -9,
+        labelOffset=-7 if ruled else -9,
         grid=ruled,
         labelLimit=alt.ExprRef("width"),
     )

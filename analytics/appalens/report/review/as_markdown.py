@@ -56,6 +56,8 @@ def _finding(rank: int, finding: Finding, rows: int) -> Iterator[str]:
     yield f"### {rank}. {_md(finding.title)}"
     yield f"**{PRIORITIES[finding.severity]}** · {_md(finding.size)}"
     yield _md(finding.detail)
+    if finding.cause:
+        yield f"**Why:** {_md(finding.cause)}"
     yield f"**Next:** {_md(finding.next_step)}"
     yield from _folded("Evidence and commands", _evidence(finding, rows))
 
@@ -77,12 +79,14 @@ def _briefly(findings: list[Finding], rows: int) -> Iterator[str]:
     for each in findings:
         yield f"**{_md(each.title)}** ({PRIORITIES[each.severity].lower()}; {_md(each.size)})"
         if rows:
-            yield _md(each.detail) + f" Next: {_md(each.next_step)}" * (each.status == "open")
+            step = each.next_step if each.status == "open" else None
+            parts = (("", each.detail), ("Why: ", each.cause), ("Next: ", step))
+            yield " ".join(label + _md(words) for label, words in parts if words)
             yield _fenced(each.command)
 
 
 def _exhibit(exhibit: Exhibit, rows: int) -> Iterator[str]:
-    yield f"**{exhibit.title}**"
+    yield f"**{_md(exhibit.title)}**"
     table = cells(exhibit, rows)
     if table.rows:
         rule = ["---:" if numeric else "---" for numeric in table.numeric]

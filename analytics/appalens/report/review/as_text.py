@@ -23,6 +23,7 @@ def render(content: Content) -> str:
         lines = [
             wrapped(each.title, f"{rank}. ", "   "),
             wrapped(f"{PRIORITIES[each.severity]}; {each.size}.", "   "),
+            *([wrapped(f"Why: {each.cause}", "   ")] if each.cause else []),
             wrapped(f"Next: {each.next_step}", "   "),
             f"   $ {each.command}",
         ]

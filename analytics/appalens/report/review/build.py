@@ -16,7 +16,7 @@ from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
 from appalens.policy.registry import Reading
 from appalens.policy.wording import counted
-from appalens.report.labels import METRICS
+from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.commands import Commands
 from appalens.report.review.content import Content, Headline
 from appalens.report.review.facts import Facts
@@ -79,12 +79,22 @@ def _summary(facts: Facts, ranked: Ranked, headlines: list[Headline]) -> str:
                 f"The data cannot say whether the change moved {name} ({before} to {after}).",
             )
         )
+        if lead.remark:
+            sentences[0] = f"{sentences[0][:-1]} ({lead.remark})."
+    if any(each.kind == "opened_flow" for each in ranked.top):
+        sentences.append(
+            f"The new policy{' also' * bool(sentences)} lets through flows that the old one held back."
+        )
     others = sum(each.status == "open" for each in ranked.more)
     if ranked.top:
-        sentences.append(f"{counted(len(ranked.top), 'finding')} to look at{' first' * bool(others)}.")
+        count = ("One finding", *(f"{n} findings" for n in ("Two", "Three", "Four", "Five")))[
+            len(ranked.top) - 1
+        ]
+        sentences.append(f"{count} to look at{' first' * bool(others)}.")
     else:
-        sentences.append("A quiet period: nothing needs attention.")
-        sentences += [f"Minor points: {others:,}."] * bool(others)
+        sentences.append(
+            "A quiet period: nothing needs attention" + ", apart from minor points" * bool(others) + "."
+        )
     return " ".join(sentences)
 
 
@@ -115,6 +125,9 @@ def _headlines(facts: Facts) -> Iterator[Headline]:
                 remark = "includes routine narrowing"
             elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
                 remark = "estimated from buckets"
+            elif (adjusted := ADJUSTED.get(metric, "")) in known and known[metric][2] in ("up", "down"):
+                if (verdict := known[adjusted][2]) != known[metric][2]:
+                    remark = f"{verdict} at {METRICS[adjusted].partition(' at ')[2]}"
             yield Headline(metric, METRICS[metric], *known[metric], remark)
 
 

@@ -11,7 +11,7 @@ from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
 from appalens.report.review.content import Content, Exhibit, Headline
 from appalens.report.tables import is_numeric
-from appalens.report.values import display, formatter, percent
+from appalens.report.values import MISSING, display, formatter, percent
 
 LONGEST_CELL, LONGEST_TEXT = 400, 1200
 PRIORITIES = {"high": "High", "medium": "Medium", "low": "Minor"}
@@ -31,12 +31,13 @@ def text(value: str, length: int = LONGEST_TEXT) -> str:
 
 def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
     """Without the columns that hold nothing. A rate and its interval share a cell."""
-    rows = exhibit.rows if most is None else exhibit.rows.head(most)
+    rows = exhibit.rows.drop(exhibit.implied)[:most]
     figures = {column.name for column in rows if is_numeric(column)}
     if "verdict" in rows.columns:
         rows = readable(rows).with_columns(pl.col("metric").replace(METRICS))
         figures.add("interval")
-    shown = {c.name: list(map(formatter(c.name), c.to_list())) for c in rows if c.count()}
+    shown = {c.name: list(map(formatter(c.name), c.to_list())) for c in rows}
+    shown = {name: values for name, values in shown.items() if set(values) - {"", MISSING}}
     for rate in [name for name in shown if f"{name}_low" in shown]:
         bounds = rows.select(f"{rate}_low", f"{rate}_high").rows()
         shown[rate] = [
@@ -68,7 +69,7 @@ def scope_of(content: Content) -> list[str]:
     days = dict.fromkeys(display(time)[:10] for time in (content.first_time, content.last_time) if time)
     phrases = [f"{' to '.join(days)} (UTC)"] * bool(days) + list(content.holds)
     if content.sides:
-        phrases.append(" → ".join(content.sides))
+        phrases.append("comparing “{}” with “{}”".format(*content.sides))
     return [text(phrase, 200) for phrase in (*phrases, *(f"{k} {v}" for k, v in content.filters.items()))]
 
 

@@ -29,6 +29,7 @@ class Exhibit:
     notes: tuple[str, ...] = ()
     command: str | None = None
     draw: Draw | None = None
+    implied: tuple[str, ...] = ()  # columns whose one value is in the title
 
     @classmethod
     def of(
@@ -89,6 +90,7 @@ class Finding:
     next_step: str
     command: str  # reproduces the figures
     subject: str | None = None  # the tool, external, metric or run
+    cause: str | None = None  # where the policy's text tells
     next_command: str | None = None
     status: Literal["open", "gone"] = "open"
     # Only the top findings show evidence, so it is gathered once they are ranked.

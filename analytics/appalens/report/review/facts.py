@@ -132,9 +132,12 @@ class Facts:
 
     def under(self, side: Side | None) -> str:
         """The words that place a count on `side`, with a space before them."""
-        if side is None:
+        if side is None or self.change is None:
             return ""
-        return f" under policy {self.name(side)}" if side.by_policy else f" in {side.label}"
+        if not side.by_policy:
+            return f" in {side.label}"
+        ages = {self.change.before: "the old policy", self.change.after: "the new policy"}
+        return f" under {ages.get(side) or f'the policy {self.name(side)}'}"
 
     def name(self, side: Side) -> str:
         """What `--before` and `--after` take for `side`."""

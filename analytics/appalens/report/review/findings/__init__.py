@@ -34,7 +34,7 @@ def find(facts: Facts, policies: Policies) -> Ranked:
 
 def _all(facts: Facts, policies: Policies) -> Iterator[Finding]:
     yield from changes.opened_flows(facts, policies)
-    yield from changes.mismatches(policies)
+    yield from changes.mismatches(facts, policies)
     yield from changes.regressions(facts)
     yield from records.doubts(facts)
     if "appa" in facts.producers:

@@ -48,7 +48,7 @@ def in_runs(facts: Facts) -> Iterator[Finding]:
             rows["run_id"].drop_nulls().unique(maintain_order=True),
             facts.command.sql(f"review/{query}"),
         )
-        cases = [_case(row) for row in rows.head(2).to_dicts()]
+        cases = [_case(row) for row in rows.head(1).to_dicts()]
         exhibit = Exhibit.of(kind, "Each case", rows, "run_id subject count detail", command)
         yield Finding(
             kind=kind,
@@ -66,7 +66,7 @@ def in_runs(facts: Facts) -> Iterator[Finding]:
             gather=partial(_run_evidence, facts, exhibit, runs.to_list()),
         )
     runs_table = facts.ask(awp.runs, scope, by=None).filter(pl.col("parent_run_id").is_null())
-    unfinished = runs_table.filter(~pl.col("status").is_in(["clean", "complete"]))
+    unfinished = runs_table.filter(~pl.col("status").is_in(["clean", "complete", "completed", "finished"]))
     if unfinished.height:
         statuses = unfinished["status"].value_counts().sort("count", "status", descending=[True, False])
         yield Finding(

@@ -48,7 +48,7 @@ def by_tool(facts: Facts, policies: Policies) -> Iterator[Finding]:
 
 def _gets_through(facts: Facts, row: Row) -> bool:
     """Whether the later traffic has called the tool often enough to show that it no longer sticks."""
-    later = facts.ask(denials, facts.now, by="tool").filter(pl.col("tool") == row["tool"])
+    later = facts.ask(denials, facts.now, by="tool").filter(pl.col("tool").eq_missing(row["tool"]))
     share = (row["stuck_conversations"] or 0) / (row["conversations"] or 1)
     return bool(
         later.height and later["allowed"][0] and share * (later["conversations"][0] or 0) >= ENOUGH_CHANCES
@@ -57,19 +57,20 @@ def _gets_through(facts: Facts, row: Row) -> bool:
 
 def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope, side: Side | None) -> Finding:
     tool, stuck = row["tool"], row["stuck_conversations"]
+    callers = counted(row["conversations"] or stuck, "conversation")
     sentences = [
-        f"Of the {counted(row['conversations'] or stuck, 'conversation')} that called it, {stuck:,} never got "
-        f"through; it was blocked {counted(row['blocked'], 'time')}."
+        f"It was blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, {stuck:,} never "
+        "got past the block."
     ]
     if policies and facts.earlier:
-        then = facts.ask(denials, facts.earlier[0].scope, by="tool").filter(pl.col("tool") == tool)
-        for count, callers in then.select("stuck_conversations", "conversations").drop_nulls().rows():
-            sentences.append(f"It was {count:,} of {callers:,}{facts.under(facts.earlier[0])}.")
+        then = facts.ask(denials, facts.earlier[0].scope, by="tool").filter(pl.col("tool").eq_missing(tool))
+        for count, total in then.select("stuck_conversations", "conversations").drop_nulls().rows():
+            sentences.append(f"That was {count:,} of {total:,}{facts.under(facts.earlier[0])}.")
+    cause = None
     if policies and policies.causes is not None:
-        causes = policies.causes.filter(tool=tool).sort(
-            "stuck_conversations", descending=True, maintain_order=True
-        )
-        sentences.extend(causes["explanation"].head(1))
+        causes = policies.causes.filter(pl.col("tool").eq_missing(tool))
+        causes = causes.sort("stuck_conversations", descending=True, maintain_order=True)
+        cause = next(iter(causes["explanation"]), None)
     step, command = _next_step(
         facts, policies, tool, "Decide whether these calls should run: the block may be right."
     )
@@ -81,6 +82,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope, side
         conversations=stuck,
         size=sized(facts, stuck, scope, side),
         detail=" ".join(sentences),
+        cause=cause,
         next_step=step,
         next_command=command,
         command=facts.command("denials --show stuck", replace(scope, tool=tool)),
@@ -116,7 +118,7 @@ def _next_step(
         return step, None
     if policies.suggestions is None:
         return f"{step} Give the review --policy-file to see the cause and the options.", None
-    options = policies.suggestions.filter(pl.col("tool") == tool)
+    options = policies.suggestions.filter(pl.col("tool").eq_missing(tool))
     for first in options.filter(pl.col("rank") == pl.col("rank").min(), option=1).to_dicts():
         # Only a change that leaves a person in charge is named without its cautions.
         if first["remediable_checks"] and not first["freed_checks"] and not first["maybe_freed_checks"]:

@@ -13,36 +13,39 @@ from appalens.analysis.denials import denials
 from appalens.policy.explain import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.comparison import moved_tools, readable
-from appalens.report.labels import METRICS
+from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.content import Evidence, Exhibit, Finding
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence
+from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
 
-# Each metric that can regress, with the one that judges in its place where that has a verdict.
-_WATCHED = {
-    "stuck_rate": "stuck_rate_depth_adjusted",
-    "block_rate": "block_rate_mix_adjusted",
-    "denial_rate": "denial_rate_mix_adjusted",
-    "error_rate": None,
-    "remedy_success_rate": None,
-    "external_no_answer_rate": None,
-    "store_failure_rate": None,
-    "hook_refusal_rate": None,
-    "p95_s": "p95_depth_adjusted_s",
-}
+_WATCHED = (
+    *ADJUSTED,
+    *(
+        "error_rate",
+        "remedy_success_rate",
+        "external_no_answer_rate",
+        "store_failure_rate",
+        "hook_refusal_rate",
+    ),
+)
 
 
 def regressions(facts: Facts) -> Iterator[Finding]:
+    """A rise that the adjusted metric does not confirm may be the traffic's doing, and ranks lower."""
     if not facts.comparison:
         return
     table = facts.comparison.table
     overall = {row["metric"]: row for row in table.filter(pl.col("tool").is_null()).to_dicts()}
-    for metric, adjusted in _WATCHED.items():
+    for metric in _WATCHED:
         if metric == "denial_rate" and overall["block_rate"]["change"] is not None:
             continue  # the rest of it is routine narrowing
-        rows = [overall[name] for name in (metric, adjusted) if name and overall[name]["low"] is not None]
+        rows = [
+            overall[name]
+            for name in (metric, ADJUSTED.get(metric))
+            if name and overall[name]["low"] is not None
+        ]
         if worse := [row for row in rows if row["verdict"] == row["bad_direction"]]:
             yield _regression(facts, worse[0], rows, confirmed=worse[-1] is rows[-1])
     for row in moved_tools(table).filter(pl.col("metric") != "narrowing_rate", verdict="up").to_dicts():
@@ -69,7 +72,7 @@ def _regression(facts: Facts, row: Row, related: list[Row], *, confirmed: bool) 
     exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
     return Finding(
         kind="regression",
-        severity="high" if confirmed and facts.change and tool is None else "medium" if confirmed else "low",
+        severity="high" if confirmed and facts.change and tool is None else "medium",
         subject=tool or row["metric"],
         title=f"{METRICS[row['metric']]}{f' of {tool}' if tool else ''} {moved} {when}",
         conversations=measured,
@@ -122,6 +125,7 @@ def _new_flows(policies: Policies) -> list[Row]:
 
 def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], edits: list[Row]) -> Finding:
     assert policies.old and policies.new
+    flows.sort(key=lambda flow: (flow["seen"] != "ran", flow["label"] != "private", -flow["conversations"]))
     ran = [flow for flow in flows if flow["seen"] == "ran"]
     counted_flows = ran or flows
     most = max(flow["conversations"] for flow in counted_flows)
@@ -129,12 +133,14 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         list(dict.fromkeys(f[key] for f in flows)) for key in ("sink", "source", "label")
     )
     data = f"{listed(sorted(labels), 'or')} data from {listed(sources, 'or', most=2)}"
-    sentences = [_edit(policies, edits[:2])] if edits else []
-    for flow in flows[:3]:
-        verb = "ran" if flow["seen"] == "ran" else "was refused, and now could run,"
-        amount = counted(flow["conversations"], "conversation")
-        sentences.append(f"{flow['sink']} {verb} after {flow['source']} in {amount}.")
-    sentences.append("That is an order of calls, not proof that data moved.")
+    pairs = counted(len({(flow["source"], flow["sink"]) for flow in flows}), "flow")
+    seen = "None of them has run yet." if flows[1:] else "It has not run yet."
+    if ran:
+        amount = counted(ran[0]["conversations"], "conversation")
+        seen = (
+            f"{'For example, ' * bool(ran[1:])}{ran[0]['sink']} ran after {ran[0]['source']} in {amount}. "
+            "That is an order of calls, not proof that data moved."
+        )
     rows = pl.DataFrame(flows, infer_schema_length=None).select(
         "source", "sink", "label", "seen", "checks", "conversations"
     )
@@ -153,12 +159,13 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         kind="opened_flow",
         severity="high" if ran else "medium",
         subject=subject,
-        title=f"{listed(sinks, most=2)} {'can now' if policies.new.scope else 'would'} run after {data}",
+        title=f"{listed(sinks, most=2)} {'can now' if policies.new.scope else 'could'} run after reading {data}",
         conversations=most,
         size="at least " * (len(counted_flows) > 1)
         + counted(most, "conversation")
         + " in simulation" * (not ran),
-        detail=" ".join(sentences),
+        detail=f"The new policy opens {pairs} that the old one held back. {seen}",
+        cause=_edit(edits[:2]) if edits else None,
         next_step=f"Confirm that {'each flow was' if flows[1:] else 'this flow was'} meant. If not, add a "
         "requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
         command=command,
@@ -174,10 +181,10 @@ def _flow_evidence(facts: Facts, policies: Policies, exhibit: Exhibit, ran: list
     return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples)
 
 
-def _edit(policies: Policies, edits: list[Row]) -> str:
-    assert policies.new
-    place = edits[0]["new_place"] or policies.new.policy.root
-    return f"The edit ({place}): {edits[0]['subject']}: {'; '.join(edit['change'] for edit in edits)}."
+def _edit(edits: list[Row]) -> str:
+    place = edits[0]["new_place"] or edits[0]["old_place"]
+    where = f" at {place}" if place else ""
+    return f"The edit to {edits[0]['subject']}{where}: {'; '.join(edit['change'] for edit in edits)}."
 
 
 def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) -> Finding:
@@ -190,19 +197,24 @@ def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) 
         subject=subject,
         title=f"The new policy {'loosens' if sure else 'may loosen'} {subject}",
         conversations=None,
-        size="no flow traced to it",
-        detail=f"{_edit(policies, edits[:3])} Traffic cannot show everything that an edit allows.",
+        size="conversations unknown",
+        detail="Traffic cannot show everything that an edit allows.",
+        cause=_edit(edits[:3]),
         next_step="Confirm that this was meant, and add a policy test for what must stay denied.",
         command=policies.diff_command() or replay or policies.command("flows"),
     )
 
 
-def mismatches(policies: Policies) -> Iterator[Finding]:
+def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for text in (policies.new, policies.old):
         if text and text.scope and (wrong := policies.contradicted(text))["checks"]:
             yield Finding(
                 kind="policy_mismatch",
-                severity="high" if text is policies.current else "medium",
+                severity=severity_of(
+                    wrong["conversations"],
+                    facts.row(denials, text.scope)["conversations"],
+                    at_most="high" if text is policies.current else "medium",
+                ),
                 subject=text.word,
                 title=f"{text.policy.root} would have decided {counted(wrong['checks'], 'recorded check')} otherwise",
                 conversations=wrong["conversations"],

@@ -45,11 +45,17 @@ def from_earlier(
     assert facts.change
     since = facts.under(facts.change.after)
     if facts.still_runs(side):
-        remark = f"It {absent}{since}, but policy {facts.name(side)} was still running at the end."
+        remark = f"It {absent}{since}, but the policy {facts.name(side)} was still running at the end."
     elif gone or facts.is_gone(finding.conversations, side):
         detail = f"It {absent}{since}."
         return replace(
-            finding, status="gone", severity="low", detail=detail, next_step="None.", next_command=None
+            finding,
+            status="gone",
+            cause=None,
+            severity="low",
+            detail=detail,
+            next_step="None.",
+            next_command=None,
         )
     else:
         remark = f"It {absent}{since}, but there is too little traffic to call it gone."

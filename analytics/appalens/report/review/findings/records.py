@@ -32,7 +32,7 @@ def doubts(facts: Facts) -> Iterator[Finding]:
             "missing_telemetry",
             "medium",
             "lost",
-            f"There are only {'metrics' if checks['source'] == 'metrics' else 'logs'}, so nobody can be seen to get stuck",
+            f"There are only {'metrics' if checks['source'] == 'metrics' else 'logs'}, which cannot show where agents get stuck",
             counted(checks["checks"], "check"),
             "Only spans say whether a denial was a block or a routine narrowing, and under which policy.",
             "Export APPA's traces too, and ingest them.",

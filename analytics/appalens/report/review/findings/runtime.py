@@ -23,22 +23,25 @@ SILENT_SHARE, FAILING_SHARE = 0.02, 0.2
 SLOW_EXTERNAL_S, LONG_WAIT_S, SLOW_CHECK_S = 1.0, 30.0, 0.1
 DEPTH_GROWTH, ENOUGH_CHECKS = 3.0, 10
 
-Rule = Callable[[Facts, Scope], Iterator[Finding]]
+_LINGERING = 0.25  # a problem is not over while it reaches this part of its threshold
+
+Rule = Callable[[Facts, Scope, float], Iterator[Finding]]  # the number scales its thresholds
 
 
 def around_checks(facts: Facts) -> Iterator[Finding]:
     """These are seldom the policy's doing, so they are judged on the whole period and on its later side."""
     rules: tuple[Rule, ...] = (_externals, _remedies, _failures)
     for rule in rules:
-        whole = {(each.kind, each.subject): each for each in rule(facts, facts.scope)}
+        whole = {(each.kind, each.subject): each for each in rule(facts, facts.scope, 1)}
         if not facts.earlier:
             yield from whole.values()
             continue
-        later = {(each.kind, each.subject): each for each in rule(facts, facts.now)}
+        later = {(each.kind, each.subject): each for each in rule(facts, facts.now, 1)}
+        lingering = {(each.kind, each.subject) for each in rule(facts, facts.now, _LINGERING)}
         for key, finding in (later | whole).items():
             yield (
                 finding
-                if key in later
+                if key in lingering
                 else from_earlier(facts, finding, facts.earlier[0], absent="does not stand out")
             )
     yield from _depth(facts)
@@ -55,12 +58,12 @@ def _finding(facts: Facts, scope: Scope, conversations: int | None, **fields: ob
     return Finding(**known | fields)  # type: ignore[arg-type]
 
 
-def _externals(facts: Facts, scope: Scope) -> Iterator[Finding]:
+def _externals(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
     for row in facts.ask(externals, scope).to_dicts():
         role = row["role"] or "external"
         name = f"The {role} {row['name']}" if row["name"] else f"An external in the role {role}"
         shared = {"subject": row["name"] or role, "gather": partial(_external_evidence, facts, scope, row)}
-        if (row["no_answer_rate"] or 0) >= SILENT_SHARE:
+        if (row["no_answer_rate"] or 0) >= bar * SILENT_SHARE:
             outcomes = facts.ask(externals, scope, by="name,role,outcome").filter(
                 _is(row), outcome="no_answer"
             )
@@ -76,7 +79,7 @@ def _externals(facts: Facts, scope: Scope) -> Iterator[Finding]:
                 command=facts.command("externals", scope),
                 **shared,
             )
-        if role != "authority" and (row["p95_s"] or 0) >= SLOW_EXTERNAL_S:
+        if role != "authority" and (row["p95_s"] or 0) >= bar * SLOW_EXTERNAL_S:
             yield _finding(
                 facts,
                 scope,
@@ -116,7 +119,7 @@ def _external_evidence(facts: Facts, scope: Scope, row: Row) -> Evidence:
     return evidence(facts, exhibit, worst["conversation"])
 
 
-def _remedies(facts: Facts, scope: Scope) -> Iterator[Finding]:
+def _remedies(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
     rows = facts.ask(remedies, scope, by="tool")
     if rows.is_empty():  # metrics name no tool
         rows = facts.ask(remedies, scope).filter(pl.col("attempts") > 0).with_columns(tool=pl.lit(None))
@@ -133,19 +136,19 @@ def _remedies(facts: Facts, scope: Scope) -> Iterator[Finding]:
             "command": facts.command("remedies" + " --by tool" * (row["source"] != "metrics"), own),
             "gather": partial(_remedy_evidence, facts, own, tool),
         }
-        if sum(failed.values()) >= FAILING_SHARE * row["attempts"]:
+        if sum(failed.values()) >= bar * FAILING_SHARE * row["attempts"]:
             each = facts.ask(remedies, scope, by="tool,conversation").filter(pl.col("tool").eq_missing(tool))
             yield _finding(
                 facts,
                 scope,
                 each.filter(pl.col("executed") < pl.col("attempts"))["conversation"].count() or None,
                 kind="failing_remedy",
-                title=f"{name} succeed in {percent(row['success_rate'])} of attempts",
+                title=f"{name} succeed in only {percent(row['success_rate'])} of attempts",
                 detail=f"Of {attempts}: {outcomes}. A declined remedy may be an authority doing its job.",
                 next_step="Check that the authority is reachable, and read what was declined.",
                 **shared,
             )
-        if (row["wait_p95_s"] or 0) >= LONG_WAIT_S:
+        if (row["wait_p95_s"] or 0) >= bar * LONG_WAIT_S:
             yield _finding(
                 facts,
                 scope,
@@ -173,12 +176,12 @@ def _remedy_evidence(facts: Facts, scope: Scope, tool: str | None) -> Evidence:
     return evidence(facts, exhibit, worst["conversation"].head(3))
 
 
-def _failures(facts: Facts, scope: Scope) -> Iterator[Finding]:
+def _failures(facts: Facts, scope: Scope, _: float) -> Iterator[Finding]:
     by = "component,error_type"
     for row in facts.ask(failures, scope, by=by).to_dicts():
         if row["error_type"] == "undeclared_tool" and row["source"] != "metrics":
             continue  # a finding of its own
-        name = f"{row['error_type'] or 'an unknown error'} in {row['component'] or 'the runtime'}"
+        name = f"{row['component'] or 'runtime'}: {row['error_type'] or 'type unknown'}"
         ended = row["failed_checks"]
         found = _finding(
             facts,
@@ -186,7 +189,7 @@ def _failures(facts: Facts, scope: Scope) -> Iterator[Finding]:
             row["conversations"],
             kind="runtime_failure",
             subject=name,
-            title=f"The runtime failed {counted(row['failures'], 'time')} with {name}",
+            title=f"The runtime failed {counted(row['failures'], 'time')} ({name})",
             detail="Metrics hold only the count."
             if ended is None
             else f"That ended {counted(ended, 'check')}.",

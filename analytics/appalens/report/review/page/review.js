@@ -3,6 +3,22 @@
 const specs = JSON.parse(document.getElementById("charts").textContent);
 const drawn = new Map(); // each chart's element, with its width and view
 
+// Row names that are too long for the chart take two lines.
+function wrapNames(spec, room) {
+  const parts = [spec, ...(spec.layer ?? [])];
+  const axes = parts.map((part) => part.encoding?.y).filter((y) => y?.field === "label").map((y) => y.axis);
+  const records = Object.values(spec.datasets ?? {}).flat();
+  if (!axes.length || !records.some((record) => record.label?.length > room)) return;
+  const space = `lastindexof(slice(datum.value, 0, ${room}), ' ')`;
+  const cut = `(${space} > ${room / 3} ? ${space} + 1 : ${room})`;
+  const lines = `[slice(datum.value, 0, ${cut}), slice(datum.value, ${cut})]`;
+  for (const axis of axes) {
+    axis.labelExpr = `length(datum.value) > ${room} ? ${lines} : [' ', datum.value]`;
+    axis.labelOffset -= 14;
+  }
+  for (const part of parts) if (part.height) part.height *= 1.35;
+}
+
 async function draw(element) {
   const width = element.clientWidth;
   if (!width || drawn.get(element)?.width === width) return;
@@ -11,6 +27,7 @@ async function draw(element) {
   Object.assign(spec, { width, padding: 2, background: "transparent" });
   spec.autosize = { type: "fit-x", contains: "padding" };
   for (const layer of spec.layer ?? []) delete layer.width;
+  wrapNames(spec, Math.floor(width / 6.4));
   if (width < 400) Object.assign(spec.config.legend, { columns: 2, labelLimit: width / 2 - 30 });
   const theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   // `ast` interprets Vega's expressions, as the page's security policy forbids compiling them.

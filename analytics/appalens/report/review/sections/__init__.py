@@ -17,4 +17,5 @@ def sections(facts: Facts, policies: Policies) -> list[Section]:
     for producer in facts.producers:
         found += makers[producer](facts)
     found.append(quality.section(facts))
-    return [replace(each, exhibits=[one for one in each.exhibits if one.total_rows]) for each in found]
+    found = [replace(each, exhibits=[one for one in each.exhibits if one.total_rows]) for each in found]
+    return sorted(found, key=lambda each: not each.exhibits)  # those that only say what is lacking go last

@@ -74,5 +74,5 @@ def awp_sections(facts: Facts) -> Iterator[Section]:
     sub_runs, verdicts = runs["parent_run_id"].count(), runs["chain_valid"]
     lead = f"{counted(runs.height - sub_runs, 'run')} and {counted(sub_runs, 'sub-run')}."
     if verdicts.count():
-        lead += f" The audit chain holds in {verdicts.sum():,} of the {verdicts.count():,} with one that can be checked."
+        lead += f" Audit chains that hold: {verdicts.sum():,} of {verdicts.count():,} that can be checked."
     yield Section("awp", "AWP runs", lead, [runs_exhibit(facts, by) for by in _RUNS])

@@ -24,7 +24,7 @@ def sections(facts: Facts) -> Iterator[Section]:
         yield _denials(facts)
         yield _latency(facts)
     yield from _remedies(facts)
-    yield _runtime(facts)
+    yield from _runtime(facts)
     if facts.reports.height:
         yield Section(
             "reports",
@@ -66,15 +66,15 @@ def _exhibit(
 
 def _denials(facts: Facts) -> Section:
     total, days = facts.row(denials), facts.ask(denials, by="day")
-    lead = f"{total['denied']:,} of {counted(total['checks'], 'check')} were denied"
-    if total["blocked"] is None:
-        lead += ". How many of those were routine narrowing is unknown."
-    else:
-        lead += f": {total['blocked']:,} blocked, and {total['narrowing']:,} a routine narrowing."
+    lead = f"Denied: {total['denied']:,} of {counted(total['checks'], 'check')}."
+    kinds = ["denied", "errors"] if total["blocked"] is None else [*KINDS, "kind_unknown", "errors"]
+    if total["denied"] and total["blocked"] is None:
+        lead += " How much of that was routine narrowing is unknown."
+    elif total["denied"]:
+        lead = f"{lead[:-1]}, of which {total['blocked']:,} blocked and {total['narrowing']:,} routine narrowing."
     if total["errors"]:
         lead += f" Another {total['errors']:,} ended in an error."
-    kinds = ["denied", "errors"] if total["blocked"] is None else [*KINDS, "kind_unknown", "errors"]
-    if not (total["denied"] or total["errors"]):
+    elif not total["denied"]:
         kinds = ["allowed", "denied"]
     exhibits = [
         _exhibit(
@@ -94,14 +94,14 @@ def _denials(facts: Facts) -> Section:
             "tool gap denied conversations stuck_conversations",
         ),
     ]
-    return Section("denials", "Denials", lead, exhibits)
+    return Section("denials", "Denials", lead, exhibits if "errors" in kinds else exhibits[:1])
 
 
 def _latency(facts: Facts) -> Section:
     total = facts.row(latency)
     lead = "No check has a recorded duration."
     if total["p95_s"] is not None:
-        lead = f"Half of the checks took under {duration(total['p50_s'])}, and 95% under {duration(total['p95_s'])}."
+        lead = f"The median check took {duration(total['p50_s'])}, and 95% took at most {duration(total['p95_s'])}."
     if total["source"] == "metrics":
         lead += " These are estimates from histogram buckets."
         columns = "day checks p50_s p95_s p95_low_s p95_high_s"
@@ -115,10 +115,11 @@ def _latency(facts: Facts) -> Section:
         bins,
         "from_s to_s checks",
         facts.command("latency", facts.scope),
-        lambda charts: charts.histogram(bins, {"p95": total["p95_s"], "p50": total["p50_s"]}),
+        lambda charts: charts.histogram(bins, {"p50": total["p50_s"], "p95": total["p95_s"]}),
         notes=facts.ask(latency).notes,
     )
-    return Section("latency", "Latency", lead, [spread, depth_exhibit(facts)])
+    by_depth = depth_exhibit(facts)
+    return Section("latency", "Latency", lead, [spread, by_depth] if by_depth.total_rows > 1 else [spread])
 
 
 def depth_exhibit(facts: Facts) -> Exhibit:
@@ -132,7 +133,7 @@ def _remedies(facts: Facts) -> Iterator[Section]:
         return
     lead = "No remedy was attempted."
     if total["attempts"]:
-        lead = f"{total['executed']:,} of {counted(total['attempts'], 'attempt')} were executed."
+        lead = f"Executed: {total['executed']:,} of {counted(total['attempts'], 'attempt')}."
     columns = "attempts conversations executed declined no_answer refused success_rate wait_p50_s wait_p95_s"
     exhibits = [
         _exhibit(facts, remedies, None, "Attempts", columns)
@@ -145,9 +146,12 @@ def _remedies(facts: Facts) -> Iterator[Section]:
     yield Section("remedies", "Remedies", lead, exhibits)
 
 
-def _runtime(facts: Facts) -> Section:
+def _runtime(facts: Facts) -> Iterator[Section]:
     calls, faults = facts.ask(externals)["calls"].sum(), facts.ask(failures)
+    timed = facts.ask(externals).drop_nulls("p95_s")
     lead = f"{counted(int(calls), 'call')} went to authorities, annotators and other externals."
+    if not calls:
+        lead = "The files hold no external call."
     exhibits = [
         _exhibit(
             facts,
@@ -155,6 +159,14 @@ def _runtime(facts: Facts) -> Section:
             None,
             "External calls",
             "name role calls conversations no_answer no_answer_rate p50_s p95_s error_types",
+        ),
+        Exhibit.of(
+            "external_times",
+            "Time that externals take",
+            timed,
+            "name role calls p50_s p95_s max_s",
+            facts.command("externals", facts.scope),
+            lambda charts: charts.quantiles(timed, ["name", "role"], ["p50_s", "p95_s"], "time"),
         ),
         Exhibit.of(
             "failures",
@@ -168,9 +180,5 @@ def _runtime(facts: Facts) -> Section:
         stopped = facts.ask(hooks).filter(pl.sum_horizontal("refused", "withheld", "unreadable") > 0)
         columns, command = "event hooks refused withheld unreadable", facts.command("hooks", facts.scope)
         exhibits.append(Exhibit.of("hooks", "Refused hooks and withheld results", stopped, columns, command))
-    return Section(
-        "externals",
-        "Externals and failures",
-        lead + " No failure was recorded." * faults.is_empty(),
-        exhibits,
-    )
+    if any(exhibit.total_rows for exhibit in exhibits):
+        yield Section("externals", "Externals", lead, exhibits)

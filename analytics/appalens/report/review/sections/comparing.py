@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from appalens.analysis.comparison import Side
 from appalens.policy.wording import counted
 from appalens.report.comparison import moved_tools
 from appalens.report.labels import METRICS
 from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.values import display
 
 
 def sections(facts: Facts) -> Iterator[Section]:
@@ -26,22 +28,29 @@ def sections(facts: Facts) -> Iterator[Section]:
     for name, side in (("before", found.before), ("after", found.after)):
         count = sizes[f"{name}_conversations"]
         size = f" ({counted(count, 'conversation')})" if count else ""
-        sides.append(f"{'policy ' * side.by_policy}{facts.name(side)}{size}")
+        sides.append(f"{f'the policy “{facts.name(side)}”' if side.by_policy else _period(side)}{size}")
     limits = overall.drop_nulls("reason").group_by("reason", maintain_order=True).agg("metric").rows()
     notes = [
         *found.table.notes,
         *(f"{', '.join(map(METRICS.__getitem__, names))}: {why}." for why, names in limits),
     ]
+    producer = found.after.scope.producer
+    whose = f"Of {producer.upper()}'s decisions. " * (producer != "appa")
     yield Section(
         "comparison",
         "Before and after",
-        f"From {sides[0]} to {sides[1]}. A change is up or down only where its interval leaves out zero.",
+        f"{whose}Before: {sides[0]}. After: {sides[1]}. A change is up or down only where its interval leaves out zero.",
         [
             changes_exhibit(facts, "rates", "Rates", known.filter(~is_time), notes=notes),
             changes_exhibit(facts, "times", "Check time", known.filter(is_time), notes=()),
             changes_exhibit(facts, "moved_tools", "Tools that moved", moved_tools(found.table), notes=()),
         ],
     )
+
+
+def _period(side: Side) -> str:
+    ends = (("from", side.scope.since), ("until", side.scope.until))
+    return " ".join(f"{word} {display(time)}" for word, time in ends if time) or "all the time"
 
 
 def changes_exhibit(
@@ -53,6 +62,6 @@ def changes_exhibit(
         rows,
         "metric tool before after change low high verdict",
         facts.compare_command(),
-        (lambda charts: charts.changes(rows)) if rows["change"].count() else None,
+        (lambda charts: charts.changes(rows)) if rows["low"].count() else None,
         notes=notes,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from appalens.policy.simulate import summary
 from appalens.policy.wording import counted
 from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
-from appalens.report.review.policies import Policies
+from appalens.report.review.policies import MOST_PROPOSALS, Policies
 
 
 def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
@@ -19,18 +20,18 @@ def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
         lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, by meaning."
         if policies.simulated:
             lead += f" {summary(policies.simulated)[0]}"
-        yield Section("policy_change", "The policy change", lead, list(_change(policies)))
+        yield Section("policy_change", "Policy change", lead, list(_change(policies)))
     if policies.current:
         lead = (
             f"Why {policies.current.policy.root} blocks calls, and what could change. A block may be right."
         )
-        yield Section("policy", "Causes and suggestions", lead, list(_current(policies)))
+        yield Section("policy", "Causes and options", lead, list(_current(policies)))
     elif facts.extent["spans"] and "appa" in facts.producers and not policies.new:
         lead = (
             "These need the text of the newest policy. Give --policy-file OLD --policy-file NEW, or run "
             "`appalens policy add`, to see causes, newly opened flows and suggestions."
         )
-        yield Section("policy", "Causes and suggestions", lead)
+        yield Section("policy", "Causes and options", lead)
 
 
 def _change(policies: Policies) -> Iterator[Exhibit]:
@@ -65,13 +66,17 @@ def _current(policies: Policies) -> Iterator[Exhibit]:
         "explanation certainty checks conversations stuck_conversations",
         policies.command("explain"),
     )
-    yield Exhibit.of(
-        "suggestions",
-        "Options, from safest to most permissive",
-        policies.suggestions,
-        "tool problem change effect other_flows",
-        policies.command("propose"),
-    )
+    options = policies.suggestions.drop_nulls("option")
+    for (rank, tool, problem), rows in options.group_by("rank", "tool", "problem", maintain_order=True):
+        exhibit = Exhibit.of(
+            f"options_{rank}",
+            f"Options for {tool} ({problem}), from safest to most permissive",
+            rows,
+            "tool problem change effect other_flows caution",
+            policies.command("propose", top=MOST_PROPOSALS),
+            notes=policies.suggestions.notes if rank == options["rank"].max() else (),
+        )
+        yield replace(exhibit, implied=("tool", "problem"))
     if not policies.old:
         yield Exhibit.of(
             "flows",
