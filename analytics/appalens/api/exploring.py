@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,14 +81,19 @@ class Exploring(Base):
         bundled = (entry for entry in files("appalens.notebooks").iterdir() if entry.name.endswith(".ipynb"))
         copies = sorted(copy for entry in bundled for copy in copy_missing(entry, folder))
         if launch:
-            _serve(folder, self.path, port, browser)
+            _serve(copies[0][0], self.path, port, browser)
         rows = pl.DataFrame([(str(path), how) for path, how in copies], ["file", "status"], orient="row")
         notes = ["Your changed notebooks were kept. Move one away to get a fresh copy."]
         return Result.answering("notebook", Table.of(rows, *notes * ("kept" in rows["status"])))
 
 
-def _serve(folder: Path, store: Path, port: int | None, browser: bool) -> None:
-    command = [sys.executable, "-m", "jupyterlab", *_LAB_OPTIONS, f"--ServerApp.root_dir={folder.resolve()}"]
+def _serve(first: Path, store: Path, port: int | None, browser: bool) -> None:
+    """Run JupyterLab in the folder of the notebook `first`, which it opens."""
+    command = [sys.executable, "-m", "jupyterlab", *_LAB_OPTIONS]
+    command += [
+        f"--ServerApp.root_dir={first.parent.resolve()}",
+        f"--LabApp.default_url=/lab/tree/{first.name}",
+    ]
     if port is not None:
         command += [f"--port={port}", "--ServerApp.port_retries=0"]
     if not browser:
@@ -96,10 +102,11 @@ def _serve(folder: Path, store: Path, port: int | None, browser: bool) -> None:
     # With no terminal to ask on, JupyterLab takes the first Ctrl-C for an answer.
     with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as server:
         try:
-            if server.wait() > 0:
-                raise UsageError(
-                    "JupyterLab failed, and says why above; --no-launch only copies the notebooks"
-                )
+            while server.poll() is None:  # not wait(), which Polars' handler of SIGINT resumes
+                time.sleep(0.2)
         except KeyboardInterrupt:
             server.terminate()
             server.wait()
+            return
+    if server.returncode > 0:
+        raise UsageError("JupyterLab failed, and says why above; --no-launch only copies the notebooks")

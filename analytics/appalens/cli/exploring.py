@@ -1,6 +1,7 @@
 """The demo and the notebooks."""
 
 import os
+import shlex
 import signal
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,32 @@ import typer
 
 import appalens
 from appalens.cli.common import Call, app, command, say
+
+_TO_TRY = ("denials --by tool", "compare", "policy propose --policy after", "notebook")
+
+
+@command(app, db=False, format=False)
+def demo(
+    call: Call,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder, or an earlier demo's."),
+    ] = Path("appalens-demo"),
+) -> None:
+    """Try appalens on simulated data, in a folder of its own.
+
+    Loads the data, prints the top findings and writes the review. Your own store is never used, and the
+    only file that a second run replaces is review.html.
+
+    Example: appalens demo
+    """
+    say("Loading simulated data: two weeks of a finance team's agents, before and after a policy change.")
+    lens = appalens.demo(output)
+    page = lens.path.with_name("review.html")
+    print(f"\n{str(lens.review(output=page)).rstrip()}\n")
+    print(f"All of this data is simulated. The full review, with charts, is {page}\n\nTry next:")
+    for words in _TO_TRY:
+        print(f"  appalens {words} --db {shlex.quote(str(lens.path))}")
 
 
 @command(app)
@@ -41,5 +68,9 @@ def notebook(
         say(f"There is no {lens.path} here, so the notebooks open on the demo's simulated data.")
         lens = appalens.demo()
     say(f"Starting JupyterLab on {lens.path}. Ctrl-C stops it.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that JupyterLab stops with us
+    for number in (
+        signal.SIGINT,
+        signal.SIGTERM,
+    ):  # so that JupyterLab stops with us, in a background job too
+        signal.signal(number, signal.default_int_handler)
     lens.notebook(output, port=port, browser=not no_browser)

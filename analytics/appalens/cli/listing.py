@@ -1,9 +1,8 @@
 """What --help shows: the commands by task with whole summaries, and each one's usage line."""
 
-import re
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 # Commands in the order of use. One that is missing here goes last, under "Commands".
 _TASKS = {
@@ -46,6 +45,6 @@ class ByTask(TyperGroup):
 
 class PlainUsage(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """`FILE PATH...`, where Typer writes `{FILE} {PATH...}...`."""
-        pieces = super().collect_usage_pieces(ctx)
-        return [re.sub(r"[{}]|(?<=\.\.\.[]}])\.\.\.", "", piece).upper() for piece in pieces]
+        """`PATH... [FILE]`, where Typer would write `{PATH...}... [[FILE]]`."""
+        arguments = (param for param in self.params if isinstance(param, TyperArgument))
+        return ["[OPTIONS]", *(argument.metavar or str(argument.name).upper() for argument in arguments)]

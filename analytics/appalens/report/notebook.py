@@ -14,18 +14,21 @@ from appalens.report.tables import is_numeric
 from appalens.report.values import formatter, short_policy
 
 MOST_ROWS = 100
+_ENDS = ("low", "high")
 _LONGEST_CELL = 1000
 _LONGEST_LINE = 48  # longer text wraps
 
 _STYLE = """<style>
-.appalens .rows { max-height: 27em; max-width: 100%; width: fit-content; overflow: auto }
+.appalens .rows { max-width: 100%; width: fit-content; overflow: auto }
+.appalens .long { max-height: 27em }
 div.appalens .rows table { margin: 0; table-layout: auto; font-variant-numeric: tabular-nums }
-div.appalens .rows :is(th, td) { text-align: left; white-space: nowrap; vertical-align: top; padding: .4em .7em }
-div.appalens .rows th { position: sticky; top: 0; vertical-align: bottom; white-space: normal;
+div.appalens .rows :is(th, td) { text-align: left; white-space: nowrap; vertical-align: top;
+  padding: .4em .6em }
+div.appalens .rows th { position: sticky; top: 0; z-index: 1; vertical-align: bottom; white-space: normal;
   background: var(--jp-layout-color0, Canvas); box-shadow: inset 0 -1px #8888 }
 div.appalens .rows .number { text-align: right }
-div.appalens .rows .prose { white-space: normal; min-width: 26em; overflow-wrap: anywhere }
-div.appalens :is(small, .note) { color: var(--jp-content-font-color2, GrayText); font-size: 12px }
+div.appalens .rows .prose { white-space: normal; min-width: 19em; overflow-wrap: anywhere }
+div.appalens :is(small, .note) { opacity: .72; font-size: 12px }
 div.appalens small { display: block; font-size: 11px }
 div.appalens .note { margin: .4em 0 0; max-width: 75em }
 </style>"""
@@ -33,48 +36,57 @@ div.appalens .note { margin: .4em 0 0; max-width: 75em }
 
 def table_html(frame: pl.DataFrame, notes: Sequence[str] = ()) -> str:
     """The first rows in their units, with each rate's interval under it, and then the notes."""
+    return _framed(_table(frame) + _notes(notes))
+
+
+def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
+    """The overall metrics and then the tools that moved, each in its metric's unit."""
+    overall, moved = rows.filter(pl.col("tool").is_null()), moved_tools(rows)
+    metrics = readable(overall).drop("tool")
+    if overall["reason"].count():
+        metrics = metrics.with_columns(overall["reason"])
+    sides = rows["before_side", "after_side"].head(1).rows()
+    parts = [
+        _notes([short_policy(f"From “{before}” to “{after}”:") for before, after in sides]),
+        _table(metrics, scrolls_from=MOST_ROWS),
+        _notes(["Tools that moved; the frame has the others too:"]) + _table(readable(moved))
+        if moved.height
+        else "",
+    ]
+    return _framed("".join(parts) + _notes(notes))
+
+
+def notes_html(notes: Sequence[str]) -> str:
+    return _framed(_notes(notes))
+
+
+def _framed(inner: str) -> str:
+    # The last two classes keep MathJax 2 and 3 from reading $...$ as a formula.
+    return f'{_STYLE}<div class="appalens tex2jax_ignore mathjax_ignore">{inner}</div>'
+
+
+def _notes(notes: Sequence[str]) -> str:
+    return "".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)
+
+
+def _table(frame: pl.DataFrame, *, scrolls_from: int = 18) -> str:
     if frame.is_empty():
-        return notes_html(notes or ["No rows."])
+        return _notes(["No rows."])
     empty = [column.name for column in frame if not column.count()]
     shown = frame.head(MOST_ROWS).drop(empty if len(empty) < frame.width else [])
     bounds = {f"{name}_{end}" for name in shown.columns if _has_interval(shown, name) for end in _ENDS}
     columns = [_column(shown, name) for name in shown.columns if name not in bounds]
     heading, *rows = (f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
-    about = {
-        f"The first {MOST_ROWS} of {frame.height:,} rows.": frame.height > MOST_ROWS,
-        f"{frame.height} rows.": 8 < frame.height <= MOST_ROWS,
+    scrolls = frame.height >= scrolls_from
+    count = f"The first {MOST_ROWS} of {frame.height:,}" if frame.height > MOST_ROWS else frame.height
+    layout = {
+        f"{count} rows; the table scrolls.": scrolls,
         "Under each rate is its 95% interval.": bounds,
         f"No value in: {', '.join(empty)}.": shown.width < frame.width,
     }
-    layout = " ".join(text for text, applies in about.items() if applies)
-    table = f'<div class="rows"><table><thead>{heading}</thead><tbody>{"".join(rows)}</tbody></table></div>'
-    return _framed(table, [layout, *notes])
-
-
-def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
-    """The overall metrics and then the tools that moved, each in its metric's unit."""
-    overall = rows.filter(pl.col("tool").is_null())
-    shown = pl.concat([overall, moved_tools(rows)])
-    sides = [
-        f"Before: {one}. After: {other}." for one, other in rows["before_side", "after_side"].head(1).rows()
-    ]
-    rest = "Tools that did not move are in the frame, but not shown."
-    return table_html(
-        readable(shown).with_columns(shown["reason"]), [*map(short_policy, sides), *notes, rest]
-    )
-
-
-def notes_html(notes: Sequence[str]) -> str:
-    return _framed("", notes)
-
-
-def _framed(table: str, notes: Sequence[str]) -> str:
-    under = "".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)
-    # The last two classes keep MathJax 2 and 3 from reading $...$ as a formula.
-    return f'{_STYLE}<div class="appalens tex2jax_ignore mathjax_ignore">{table}{under}</div>'
-
-
-_ENDS = ("low", "high")
+    table = f"<table><thead>{heading}</thead><tbody>{''.join(rows)}</tbody></table>"
+    said = " ".join(text for text, applies in layout.items() if applies)
+    return f'<div class="rows{" long" * scrolls}">{table}</div>{_notes([said])}'
 
 
 def _has_interval(frame: pl.DataFrame, name: str) -> bool:

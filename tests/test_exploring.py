@@ -1,0 +1,102 @@
+"""`appalens demo` and `appalens notebook`."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from importlib.resources import files
+
+import pytest
+
+import appalens
+
+TRUTH = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())
+
+
+def test_the_demo_store_has_each_policy_under_its_name_and_all_producers(demo_lens):
+    for name in ("before", "after"):
+        assert demo_lens.denials(policy=name)["checks"].item() == TRUTH[name]["checks"]
+        assert demo_lens.policy_explain(policy=name)["rule"][0].startswith(f"{name}.toml:")
+    assert set(demo_lens.sql("SELECT producer FROM decisions")["producer"]) == {"appa", "acp", "awp"}
+
+
+def test_the_demo_reports_and_leaves_the_users_store_alone(cli, lens, demo_lens, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder = shutil.copytree(demo_lens.path.parent, tmp_path / "appalens-demo")
+    done = cli("demo")
+    assert done.exit_code == 0
+    for said in ("simulated", "mcp/ledger/post_entry", "appalens-demo/review.html", "appalens notebook"):
+        assert said in done.output
+    assert "mcp/ledger/post_entry" in (folder / "review.html").read_text(encoding="utf-8")
+    assert list(tmp_path.iterdir()) == [folder]
+    assert not lens.path.exists()  # which APPALENS_DB names
+
+
+def test_a_second_demo_keeps_edits_and_restores_what_is_missing(demo_lens, tmp_path):
+    folder = shutil.copytree(demo_lens.path.parent, tmp_path / "démo two")
+    (folder / "after.toml").write_text("my draft")
+    shutil.rmtree(folder / "policy-tests")
+    again = appalens.demo(folder)
+    assert (folder / "after.toml").read_text() == "my draft"
+    assert list((folder / "policy-tests").glob("*.appa"))
+    assert again.denials()["checks"].item() == TRUTH["all"]["checks"]
+    assert again.policy_explain(policy="after").equals(demo_lens.policy_explain(policy="after"))
+
+
+@pytest.mark.parametrize(("target", "reason"), [(".", "holds other files"), ("review.html", "is a file")])
+def test_the_demo_writes_nothing_among_other_files(cli, tmp_path, target, reason):
+    (tmp_path / "review.html").write_text("mine")
+    done = cli("demo", "-o", tmp_path / target)
+    assert (done.exit_code, reason in done.stderr) == (2, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_notebooks_are_never_copied_over_an_edit(cli, tmp_path):
+    def statuses():
+        done = cli("notebook", "--no-launch", "-o", tmp_path / "mine", "--format", "json")
+        return [row["status"] for row in json.loads(done.stdout)]
+
+    assert statuses() == ["copied"] * 7
+    first, second, *_ = sorted((tmp_path / "mine").iterdir())
+    first.write_text("my work")
+    second.unlink()
+    assert statuses() == ["kept", "copied", *["unchanged"] * 5]
+    assert first.read_text() == "my work"
+
+
+def test_a_named_store_that_is_missing_is_not_replaced_by_the_demo(cli, tmp_path):
+    done = cli("notebook", "-o", tmp_path / "mine", "--port", 0, "--no-browser")
+    assert (done.exit_code, "no store at" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_path, stop):
+    private = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    words = ["notebook", "--db", demo_lens.path, "--port", "0", "--no-browser"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "appalens", *words],
+        cwd=tmp_path,
+        env=os.environ | private,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            pattern = r"(http://127\.0\.0\.1:[1-9]\d*)/lab/tree/1-\S+\?token=(\w+)"
+            base, token = next(filter(None, (re.search(pattern, line) for line in process.stderr))).groups()
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(f"{base}/api/contents?token={token}") as answer:
+                assert len(json.load(answer)["content"]) == 7
+            with pytest.raises(urllib.error.HTTPError, match="403"):
+                direct.open(f"{base}/api/contents")
+            [running] = (tmp_path / "RUNTIME").glob("jpserver-*.json")
+            assert json.loads(running.read_text())["hostname"] == "127.0.0.1"
+        finally:
+            process.send_signal(stop)
+            process.communicate()
+    assert process.returncode == 0
+    assert not running.exists()  # JupyterLab removes it as it stops

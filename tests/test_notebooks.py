@@ -1,0 +1,119 @@
+"""The notebooks run as they ship, on the demo and on stores that lack what the demo has."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from importlib.resources import files
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import appalens
+from telemetry import Traffic, store_of
+
+NOTEBOOKS = {
+    entry.name: nbformat.reads(entry.read_text(encoding="utf-8"), 4)
+    for entry in sorted(files("appalens.notebooks").iterdir(), key=str)
+    if entry.name.endswith(".ipynb")
+}
+each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
+CHART = "application/vnd.vega.v5+json"
+
+
+class Kernel:
+    """One kernel for all notebooks, as a start takes seconds. Each run begins with no variables."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.client = NotebookClient(nbformat.v4.new_notebook(), resources={"metadata": {"path": folder}})
+
+    def run(self, name, store=None):
+        """What the notebook displays, with APPALENS_DB set to `store`. Raises if a cell does."""
+        reset = f"%reset -f\n__import__('os').environ['APPALENS_DB'] = {str(store or '')!r}"
+        cells = [nbformat.v4.new_code_cell(reset), *nbformat.from_dict(NOTEBOOKS[name]).cells]
+        self.client.nb = nbformat.v4.new_notebook(cells=cells)
+        self.client.reset_execution_trackers()
+        for index, cell in enumerate(self.client.nb.cells):
+            self.client.execute_cell(cell, index)
+        outputs = [output for cell in self.client.nb.cells for output in cell.get("outputs", ())]
+        assert [output.text for output in outputs if output.output_type == "stream"] == []  # no warnings
+        return [output.data for output in outputs]
+
+
+@pytest.fixture(scope="module")
+def kernel(demo_lens, tmp_path_factory):
+    kernel = Kernel(tmp_path_factory.mktemp("notebooks"))
+    shutil.copytree(demo_lens.path.parent, kernel.folder / "appalens-demo")
+    with kernel.client.setup_kernel():
+        yield kernel
+
+
+def text_of(shown):
+    return "\n".join(data.get("text/html", data["text/plain"]) for data in shown)
+
+
+def test_there_are_seven():
+    assert len(NOTEBOOKS) == 7
+
+
+@each_notebook
+def test_a_notebook_is_stored_clean_with_its_settings_first(name):
+    nbformat.validate(NOTEBOOKS[name])
+    code = [cell for cell in NOTEBOOKS[name].cells if cell.cell_type == "code"]
+    assert [cell.id for cell in code if "appalens.open" in cell.source] == [code[0].id] == ["settings"]
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert not any(re.search(r"\b(def|lambda|class) |mcp/|cc:|\.toml", cell.source) for cell in code[1:])
+    links = re.findall(r"\]\((.+?)\)", "".join(cell.source for cell in NOTEBOOKS[name].cells))
+    assert set(links) <= set(NOTEBOOKS)
+
+
+@each_notebook
+def test_on_the_demo_every_cell_has_an_answer(kernel, name):
+    shown = kernel.run(name)
+    assert "appalens-demo" in shown[0]["text/plain"]
+    assert "Not available" not in text_of(shown)
+    assert "<table>" in text_of(shown)
+    charts = [data for data in shown if CHART in data]
+    assert charts
+    assert all("role-mark" in chart["image/svg+xml"] for chart in charts)
+    assert "<script" not in json.dumps(shown)
+    assert len(json.dumps(shown)) < 1_000_000
+
+
+@pytest.fixture(scope="module")
+def one_check(tmp_path_factory):
+    traffic = Traffic()
+    traffic.check("c1", "read")
+    return store_of(tmp_path_factory.mktemp("one-check"), *traffic.documents())
+
+
+@pytest.fixture(scope="module")
+def only_acp(demo_lens, tmp_path_factory):
+    lens = appalens.open(tmp_path_factory.mktemp("only-acp") / "store.duckdb")
+    lens.ingest(demo_lens.path.with_name("acp"))
+    return lens
+
+
+@each_notebook
+@pytest.mark.parametrize("store", ["one_check", "only_acp", "sample_lens"])
+def test_on_another_store_a_notebook_runs_to_its_end(kernel, name, store, request):
+    path = request.getfixturevalue(store).path
+    shown = kernel.run(name, path)
+    assert str(path) in shown[0]["text/plain"]
+    assert "mcp/ledger" not in text_of(shown)  # nothing of the demo's APPA traffic
+
+
+def test_what_a_store_cannot_answer_is_explained(kernel, one_check):
+    assert text_of(kernel.run("4-before-and-after.ipynb", one_check.path)).count("Not available: ") == 4
+
+
+def test_an_open_notebook_does_not_block_ingest(kernel, only_acp, demo_lens, tmp_path):
+    store = shutil.copy(only_acp.path, tmp_path)
+    for name in ("1-maintenance-review.ipynb", "7-your-own-sql.ipynb"):
+        kernel.run(name, store)
+    command = [sys.executable, "-m", "appalens", "ingest", demo_lens.path.with_name("awp"), "--db", store]
+    subprocess.run(command, check=True, capture_output=True)
+    assert "suppliers" in text_of(kernel.run("6-awp-runs-and-audit.ipynb", store))
