@@ -63,7 +63,8 @@ def alarms(scenario, runs):
     """The share of runs in which each metric, and "any tool" for the block rate, went up or down."""
     rng, raised = np.random.default_rng(list(SCENARIOS).index(scenario)), Counter()
     for _ in range(runs):
-        figures = Decisions(pl.concat([side(rng, 0), side(rng, 1, **SCENARIOS[scenario])])).figures()
+        decisions = Decisions(pl.concat([side(rng, 0), side(rng, 1, **SCENARIOS[scenario])]))
+        figures = [figure for family in decisions.families() for figure in family]
         moved = [row for row in judged(figures, MARGIN, LATENCY_MARGIN) if row["verdict"] in ("up", "down")]
         raised.update(row["metric"] for row in moved if row["tool"] is None)
         raised["any tool"] += any(row["tool"] and row["metric"] == "block_rate" for row in moved)

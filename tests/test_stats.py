@@ -175,7 +175,10 @@ def test_stuck_steps_follow_the_definition_at_every_depth(rng):
         rng.integers(0, 3, 360),
         rng.integers(0, 3, 360),
     )
-    steps = stuck_steps(conversation, tool, outcome == 0, outcome == 1)
+    order, steps = np.lexsort((tool, conversation)), np.zeros(360)
+    steps[order] = stuck_steps(
+        conversation[order], tool[order], order, outcome[order] == 0, outcome[order] == 1
+    )
     for end in range(360):
         so_far = range(end - end % 12, end + 1)
         stuck = any(

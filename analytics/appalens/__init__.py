@@ -11,7 +11,17 @@ if TYPE_CHECKING:
     from appalens.api import Lens, Result, Review
 
 __version__ = "0.1.0"
-__all__ = ["AppalensError", "InputError", "Lens", "Result", "Review", "StoreError", "UsageError", "demo", "open"]
+__all__ = [
+    "AppalensError",
+    "InputError",
+    "Lens",
+    "Result",
+    "Review",
+    "StoreError",
+    "UsageError",
+    "demo",
+    "open",
+]
 
 
 def open(path: str | os.PathLike[str] | None = None) -> Lens:

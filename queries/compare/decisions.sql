@@ -7,8 +7,7 @@ WITH decided AS NOT MATERIALIZED (
     UNION ALL BY NAME
     SELECT * FROM decisions WHERE producer <> 'appa'
 )
-SELECT CASE WHEN _selected($before, time, service, env, policy_id, $before.tool) THEN 0
-            WHEN _selected($after, time, service, env, policy_id, $after.tool) THEN 1 END::TINYINT AS side,
+SELECT _side($before, $after, time, service, env, policy_id, $before.tool) AS side,
        $before.tool IS NULL OR tool IS NOT DISTINCT FROM $before.tool::VARCHAR AS chosen,
        conversation, tool, depth, duration_s, stuck, has_span,
        outcome = 'allowed' AS allowed,

@@ -1,5 +1,7 @@
 """The command line. Its modules import the rest of appalens only when a command runs."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,9 @@ from appalens.cli.common import app
 
 
 def main() -> None:
+    # Sweeping the libraries' objects, as they load and again at exit, would take a quarter of a question's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # the same bytes under any locale, and on Windows
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,11 +16,12 @@ from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
 
 NO_KINDS = "needs the kinds of denials, which only OpenAPPA's spans hold"
+LOST = "lost records could hide enough stuck conversations to explain the change"
 YOUNGER = "conversations are shorter on one side, and the change does not hold at equal depth"
 
 
 class Decisions:
-    """Both sides' decisions as arrays, in order of conversation, side and depth.
+    """Both sides' decisions as arrays, in order of conversation, tool, side and depth.
 
     Conversations and tools are numbered from 1; 0 stands for an unknown one.
     """
@@ -30,40 +30,46 @@ class Decisions:
         self.tools: list[str] = rows["tool"].drop_nulls().unique().sort().to_list()
         names = rows["conversation"].drop_nulls().unique().sort()
         self.conversations = len(names) + 1
-        rows = rows.with_columns(
-            conversation=_numbered("conversation", names),
-            tool=_numbered("tool", pl.Series(self.tools, dtype=pl.String)),
-            depth=pl.col("depth").fill_null(0),
-        ).sort("conversation", "side", "depth")
+        side, depth = _integers(rows["side"]), _integers(rows["depth"].fill_null(0))
+        conversation = _numbered(rows["conversation"], names)
+        tool = _numbered(rows["tool"], pl.Series(self.tools, dtype=pl.String))
+        pair = conversation * (len(self.tools) + 1) + tool
+        order = np.argsort((pair * 2 + side) * (depth.max() + 1) + depth)
+        order = order[rows["chosen"].to_numpy()[order]]
+        self._rows, self._order = rows, order
+        self.side, self.depth = side[order], depth[order]
+        self.conversation, self.tool = conversation[order], tool[order]
+        self.after = self.side == 1
+        self.stint = self.conversation * 2 + self.side  # a conversation on one side
+
+        # The conversation and the tool of each pair that occurs, and each decision's pair and side.
+        first = first_of(pair[order])
+        self._pairs = self.conversation[first], self.tool[first], (np.cumsum(first) - 1) * 2 + self.side
 
         # How far conversations reach is judged on all their checks, not just those of a chosen tool.
-        side, depth = _integers(rows, "side"), _integers(rows, "depth")
-        chosen, common = rows["chosen"].to_numpy(), common_depths(side, depth)
+        common = common_depths(side, depth)
         self.is_depth_limited = common is not None
         common = np.ones(len(side), bool) if common is None else common
-        self.common, self.level = common[chosen], level_weights(side, depth * common)[chosen]
+        self.common, self.level = common[order], level_weights(side, depth * common)[order]
 
-        self.rows = rows = rows.filter("chosen")
-        self.side, self.depth = side[chosen], depth[chosen]
-        self.conversation, self.tool = _integers(rows, "conversation"), _integers(rows, "tool")
         self.allowed, self.denied = self._flags("allowed"), self._flags("denied")
         self.decided = self.allowed | self.denied
         # Where some denials lack their span, and so their kind, only decisions with a span count.
         has_span = self._flags("has_span")
-        complete = (np.bincount(self.side, self.denied & ~has_span, 2) == 0) & has_span.any()
+        complete = ~self._sides_with(self.denied & ~has_span) & has_span.any()
         self.kinded = self.decided & (has_span | complete[self.side])
 
-    def figures(self) -> list[Figure]:
-        return [*self.stuck_rates(), *self.rates(), *self.latencies()]
+    def families(self) -> list[Iterator[Figure]]:
+        """The figures in groups that can be worked out side by side, the slowest first."""
+        return [self.rates(), self.stuck_rates(), self.latencies()]
 
     def stuck_rates(self) -> Iterator[Figure]:
         placed = self.conversation > 0
-        present, stuck, doubtful = (
-            (self._by_conversation(placed & flags) > 0).astype(float)
-            for flags in (placed, self._flags("stuck"), self.rows["stuck"].is_null().to_numpy())
+        present, stuck, perhaps = (
+            np.sign(self._by_conversation(placed & flags))
+            for flags in (placed, self._flags("stuck"), self._flags("stuck", unknown=True))
         )
-        has_spans = self._by_conversation(self._flags("has_span")).sum(axis=1) > 0
-        known = has_spans & ((stuck.sum(axis=1) > 0) | (doubtful.sum(axis=1) == 0))
+        known = self._sides_with(self._flags("has_span")) & (stuck.any(axis=1) | ~perhaps.any(axis=1))
         overall = measured(
             "stuck_rate", rate_change(stuck, present * known[:, None]), present, "conversations"
         )
@@ -71,26 +77,26 @@ class Decisions:
             yield replace(overall, reason=NO_KINDS)
             yield Figure("stuck_rate_depth_adjusted", reason=NO_KINDS)
             return
-        yield overall
+        doubt = (perhaps - stuck).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
+        yield _doubted(overall, doubt)
 
-        rows = np.flatnonzero(placed & self.common)
-        stint = self.conversation[rows] * 2 + self.side[rows]
-        steps, entries = np.zeros(len(placed)), np.zeros(len(placed))
-        steps[rows] = stuck_steps(stint, self.tool[rows], self._flags("obstructed")[rows], self.allowed[rows])
-        entries[rows] = first_of(stint)
+        counted = placed & self.common
+        obstructed, allowed = self._flags("obstructed") & counted, self.allowed & counted
+        steps = stuck_steps(self.stint, self.tool, self.depth, obstructed, allowed)
+        shallowest = np.full(2 * self.conversations, self.depth.max())
+        np.minimum.at(shallowest, self.stint[counted], self.depth[counted])
+        entries = counted & (self.depth == shallowest[self.stint])
         plain, level = (
             rate_change(self._by_conversation(steps * weights), self._by_conversation(entries * weights))
             for weights in (1, self.level)
         )
         figure = measured("stuck_rate_depth_adjusted", plain, self._by_conversation(entries), "conversations")
-        yield _guarded(figure, level)
+        yield _doubted(_guarded(figure, level), doubt)
 
     def rates(self) -> Iterator[Figure]:
         yield from self._rate("denial_rate", self.denied, self.decided, "decisions")
         yield from self._rate("error_rate", self._flags("error"), np.ones(len(self.side), bool), "checks")
-        if (
-            self._by_conversation(self.kinded).any(axis=1) == self._by_conversation(self.decided).any(axis=1)
-        ).all():
+        if (self._sides_with(self.kinded) == self._sides_with(self.decided)).all():
             yield from self._rate("block_rate", self._flags("blocked"), self.kinded, "decisions")
             yield from self._rate("narrowing_rate", self._flags("narrowing"), self.kinded, "decisions")
         else:
@@ -98,10 +104,11 @@ class Decisions:
             yield from (Figure(metric, reason=NO_KINDS) for metric in by_kind)
 
     def latencies(self) -> Iterator[Figure]:
-        seconds = self.rows["duration_s"].to_numpy()
+        seconds = self._rows["duration_s"].to_numpy()[self._order]
         timed = ~np.isnan(seconds)
         ordered = np.argsort(seconds)[: timed.sum()]
-        sides = [ordered[self.side[ordered] == side] for side in (0, 1)]
+        after = self.after[ordered]
+        sides = ordered[~after], ordered[after]
         level = level_weights(self.side, self.depth * timed)
         for metric, weights, unit in (
             ("p95_s", timed.astype(float), "check durations"),
@@ -115,10 +122,7 @@ class Decisions:
         """A rate overall, split by mix, and per tool."""
         sizes = self._by_conversation(trials)
         yield measured(metric, rate_change(self._by_conversation(events), sizes), sizes, unit)
-        at_any_depth, plain, level = (
-            (self._by_pair(events * weights), self._by_pair(trials * weights))
-            for weights in (True, self.common, self.level)
-        )
+        at_any_depth, plain, level = zip(self._by_pair(events), self._by_pair(trials), strict=True)
         if f"{metric}_mix_adjusted" in BAD_DIRECTIONS:
             yield from self._mix(metric, plain, level)
         yield from self._per_tool(metric, plain, level, at_any_depth, unit)
@@ -165,44 +169,56 @@ class Decisions:
             else:
                 yield _guarded(replace(figure, tool=name), at_equal_depth[n])
 
-    @cached_property
-    def _pairs(self) -> tuple[Integers, Integers, Integers]:
-        """The conversation and the tool of each pair that occurs, and the pair of each decision."""
-        pairs, pair = np.unique(self.conversation * (len(self.tools) + 1) + self.tool, return_inverse=True)
-        return *np.divmod(pairs, len(self.tools) + 1), pair
-
     def _by_conversation(self, values: Floats | Flags) -> Floats:
-        return _by_side(self.conversation * 2 + self.side, values, self.conversations)
+        return _by_side(self.stint, values, self.conversations)
 
-    def _by_pair(self, values: Floats | Flags) -> Floats:
+    def _by_pair(self, flags: Flags) -> list[Floats]:
+        """The flagged decisions at any depth, at the common depths, and weighted to equal depth."""
         _, tool, pair = self._pairs
-        return _by_side(pair * 2 + self.side, values, len(tool))
+        rows = np.flatnonzero(flags)
+        index, weightings = pair[rows], (None, self.common[rows], self.level[rows])
+        return [_by_side(index, weights, len(tool)) for weights in weightings]
 
     def _by_tool(self, by_pair: Floats) -> Floats:
         return np.array([np.bincount(self._pairs[1], row, len(self.tools) + 1) for row in by_pair])
 
+    def _sides_with(self, flags: Flags) -> Flags:
+        return np.array([(flags & ~self.after).any(), (flags & self.after).any()])
+
     def _on_both_sides(self, trials: Floats) -> Flags:
         return np.asarray(self._by_tool(trials).all(axis=0))
 
-    def _flags(self, column: str) -> Flags:
-        return self.rows[column].fill_null(False).to_numpy()
+    def _flags(self, column: str, *, unknown: bool = False) -> Flags:
+        return self._rows[column].fill_null(unknown).to_numpy()[self._order]
 
 
 def _guarded(figure: Figure, at_equal_depth: Change) -> Figure:
     """Widen the interval to hold the change at equal depth: within the common depths, one side's
     conversations can still end sooner."""
-    change = figure.change.covering(at_equal_depth)
-    lost = figure.change.verdict(0) in ("up", "down") and change.verdict(0) == "inconclusive"
-    return replace(figure, change=change, reason=YOUNGER if lost else figure.reason)
+    return _widened(figure, figure.change.covering(at_equal_depth), YOUNGER)
 
 
-def _numbered(column: str, names: pl.Series) -> pl.Expr:
-    return (pl.col(column).cast(pl.Enum(names)).to_physical().cast(pl.Int64) + 1).fill_null(0)
+def _doubted(figure: Figure, doubt: Floats) -> Figure:
+    """Widen the interval by the share of each side's conversations that may be stuck unseen."""
+    change = figure.change
+    if change.low is None or change.high is None:
+        return figure
+    low, high = max(change.low - float(doubt[0]), -1), min(change.high + float(doubt[1]), 1)
+    return _widened(figure, change._replace(low=low, high=high), LOST)
 
 
-def _integers(rows: pl.DataFrame, column: str) -> Integers:
-    return rows[column].to_numpy().astype(np.intp, copy=False)
+def _widened(figure: Figure, change: Change, reason: str) -> Figure:
+    undone = figure.change.verdict(0) in ("up", "down") and change.verdict(0) == "inconclusive"
+    return replace(figure, change=change, reason=reason if undone else figure.reason)
 
 
-def _by_side(index: Integers, values: Floats | Flags, count: int) -> Floats:
-    return np.bincount(index, values, 2 * count).reshape(-1, 2).T.astype(float)
+def _numbered(column: pl.Series, names: pl.Series) -> Integers:
+    return _integers((column.cast(pl.Enum(names)).to_physical().cast(pl.Int64) + 1).fill_null(0))
+
+
+def _integers(column: pl.Series) -> Integers:
+    return column.to_numpy().astype(np.intp, copy=False)
+
+
+def _by_side(index: Integers, values: Floats | Flags | None, count: int) -> Floats:
+    return np.ascontiguousarray(np.bincount(index, values, 2 * count).reshape(-1, 2).T, float)

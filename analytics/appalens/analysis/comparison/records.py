@@ -25,7 +25,7 @@ _METRICS_ONLY = "metrics name no conversations, and checks are not independent, 
 
 
 def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
-    rows = db.query("compare/records", before=before.value, after=after.value)
+    rows = db.query("compare/records", before=before.value, after=after.value).drop_nulls("side")
     place = rows["side"].to_numpy(), rows["conversation"].to_numpy()
 
     def by_conversation(column: str) -> Floats:
@@ -35,6 +35,12 @@ def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure
 
     for metric, (events, trials, unit) in _RATES.items():
         sizes = by_conversation(trials)
+        if metric == "store_failure_rate":
+            # Where no error has its cause, the logs and span events that name store faults are missing.
+            errors, causes = (by_conversation(name).any(axis=1) for name in ("errors", "explained_errors"))
+            if (errors & ~causes).any():
+                yield Figure(metric, reason="needs logs or span events")
+                continue
         yield measured(metric, rate_change(by_conversation(events), sizes), sizes, unit)
 
 

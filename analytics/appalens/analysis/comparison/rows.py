@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import polars as pl
@@ -117,12 +118,14 @@ def _figures(db: Database, before: Side, after: Side) -> tuple[list[Figure], lis
     """Every metric, computable or not, and the notes that go with them."""
     producer = before.scope.producer
     rows = db.query("compare/decisions", before=before.scope.value, after=after.scope.value)
-    present = set(rows.filter("chosen")["side"].unique())
+    present = set(rows["side"].filter(rows["chosen"]).unique())
     if len(present) == 2:
-        decisions = Decisions(rows)
-        figures, notes = decisions.figures(), _notes_on(decisions)
-        if producer == "appa":
-            figures += record_figures(db, before.scope, after.scope)
+        with ThreadPoolExecutor(3) as pool:  # DuckDB and NumPy release the interpreter's lock
+            others = record_figures(db, before.scope, after.scope) if producer == "appa" else iter(())
+            recorded = pool.submit(lambda: list(others))
+            decisions = Decisions(rows)
+            families = pool.map(list, decisions.families())
+            figures, notes = list(chain(*families, recorded.result())), _notes_on(decisions)
         lacking = f"{producer} does not record it"
     else:
         figures, notes = metric_figures(db, before.scope, after.scope) if producer == "appa" else ([], [])

@@ -32,38 +32,39 @@ def level_weights(side: Integers, depth: Integers) -> Floats:
     counts = _counts(side, depth)
     weights = np.nan_to_num(counts.min(axis=0) / counts)
     scale = (counts * weights).sum(axis=1) / (counts * weights**2).sum(axis=1)
-    return np.asarray(np.nan_to_num(weights * scale[:, None])[side, depth])
+    return np.asarray(np.nan_to_num(weights * scale[:, None]).T.ravel()[depth * 2 + side])
 
 
-def stuck_steps(conversation: Integers, tool: Integers, obstructed: Flags, allowed: Flags) -> Floats:
+def stuck_steps(
+    conversation: Integers, tool: Integers, depth: Integers, obstructed: Flags, allowed: Flags
+) -> Floats:
     """+1 at each check that makes its conversation stuck, and -1 at each that frees it again.
 
-    The checks are in order of conversation and depth. A conversation is stuck while the latest
-    obstructed or allowed check of any tool is an obstructed one.
+    A conversation's checks of one tool lie together, in order of depth. A conversation is stuck while
+    the latest obstructed or allowed check of any tool is an obstructed one.
     """
     rows = np.flatnonzero(obstructed | allowed)
-    pair = conversation[rows] * (tool.max(initial=0) + 1) + tool[rows]
-    order = np.argsort(pair, kind="stable")
-    opened = np.zeros(len(conversation))
-    opened[rows[order]] = _steps(pair[order], obstructed[rows[order]])
+    opened = _steps(first_of(conversation[rows]) | first_of(tool[rows]), obstructed[rows])
+    turns, opened = rows[opened != 0], opened[opened != 0]
+    order = np.lexsort((depth[turns], conversation[turns]))
+    turns, opened = turns[order], opened[order]
 
-    turns = np.flatnonzero(opened)
-    running = np.cumsum(opened[turns])
+    running = np.cumsum(opened)
     starts = np.searchsorted(conversation[turns], conversation[turns])
-    open_tools = running - (running - opened[turns])[starts]
+    open_tools = running - (running - opened)[starts]
     steps = np.zeros(len(conversation))
-    steps[turns] = _steps(conversation[turns], open_tools > 0)
+    steps[turns] = _steps(first_of(conversation[turns]), open_tools > 0)
     return steps
 
 
 def first_of(group: Integers) -> Flags:
     """Marks the first entry of each run of equal numbers."""
-    return np.asarray(np.diff(group, prepend=-1) != 0)
+    return np.concatenate([np.ones(len(group[:1]), bool), group[1:] != group[:-1]])
 
 
-def _steps(group: Integers, state: Flags) -> Floats:
-    """The change of `state` since the entry before, where each run of `group` starts from false."""
-    return np.where(first_of(group), state, np.diff(state.astype(float), prepend=0))
+def _steps(first: Flags, state: Flags) -> NDArray[np.int8]:
+    """The change of `state` since the entry before, or since false at those marked `first`."""
+    return state.astype(np.int8) - (np.roll(state, 1) & ~first)
 
 
 def _counts(side: Integers, depth: Integers) -> Floats:

@@ -25,7 +25,8 @@ def split_change(
     terms = _terms(tool_events, tool_trials)
     whole = terms.sum(axis=1, keepdims=True)
     # Leaving a conversation out alters only the terms of its own tools.
-    altered = _terms(tool_events[:, tool] - events, tool_trials[:, tool] - trials) - terms[:, tool]
+    altered = _terms(tool_events.take(tool, axis=1) - events, tool_trials.take(tool, axis=1) - trials)
+    altered -= terms.take(tool, axis=1)
     values, left_out = _standardised(whole), _standardised(whole + _sums(conversation, altered))
 
     sizes = _sums(conversation, trials * (terms[2] > 0)[tool])
