@@ -43,7 +43,8 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
 def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """The figures of each group, from its conversations' sums."""
     # Ordered by content, so that floating-point sums do not depend on the order in which rows arrived.
-    sums = sums[sums.hash_rows().arg_sort()].with_columns(group=_group_numbers(keys))
+    sums = sums[sums.hash_rows().arg_sort()].with_row_index("group")
+    sums = sums.with_columns(group=pl.first("group").over(keys).rank("dense") - 1 if keys else pl.lit(0))
     seen = pl.col("known") & (pl.col("checks") > 0)
     has_spans = pl.col("with_span").sum() > 0
     kinds_known = has_spans & ((pl.col("kind_unknown").sum() == 0) | (pl.col("classified").sum() > 0))
@@ -73,11 +74,6 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             for end, values in (("", found.value), ("_low", found.low), ("_high", found.high))
         )
     return rows.select(*keys, *_FIGURES)
-
-
-def _group_numbers(keys: list[str]) -> pl.Expr:
-    """Numbers the groups from 0, in the order in which they first occur."""
-    return pl.int_range(pl.len()).first().over(keys).rank("dense") - 1 if keys else pl.lit(0)
 
 
 def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.DataFrame) -> Table:
