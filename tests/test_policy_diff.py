@@ -229,3 +229,25 @@ def test_the_reference_policies(samples):
     assert [(row.subject, row.direction) for row in changes(before, after)] == [
         ("mcp/handbook/search", "loosens"), ("mcp/tracker/create_issue", "loosens"),
     ]  # fmt: skip
+
+
+def test_a_bar_that_an_edit_adds_does_not_settle_the_generation():
+    """Under G2 `a|b` is plain text, and `within` is enforced."""
+    narrow, wide = (tool(f"{T}(to:{pattern})", requires=TRUSTED) for pattern in ("a", "a|b"))
+    for old, new in (
+        (policy(narrow, OPEN), policy(wide, OPEN)),
+        (policy(CAPPED, wide), policy(tool("mcp/hr/file"), wide)),
+    ):
+        loosening = [row.change for row in changes(old, new) if row.direction == "loosens"]
+        assert len(loosening) == 1 and loosening[0].endswith("only under G2")
+    wider = tool(f"{T}(to:a|b|c)", requires=TRUSTED)
+    assert [row.direction for row in changes(policy(wide, OPEN), policy(wider, OPEN))] == ["tightens"]
+
+
+def test_the_order_of_a_sources_selectors_and_of_a_schemas_types_is_no_change():
+    def ordered(step):
+        source = {"url": "http://dir.invalid", "selectors": [{"template": "a"}, {"template": "b"}][::step]}
+        schema = {"properties": {"to": {"type": ["string", "null"][::step]}}}
+        return policy(tool(T, parameters=schema), top={"externals": {"audience": {"dir": source}}})
+
+    assert changes(ordered(1), ordered(-1)) == []

@@ -43,6 +43,7 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
     meant = {name: name if name in subjects else _tool(resolve(name, new.host), hosts) for name in accept}
     frame = pl.DataFrame(rows, schema=dict.fromkeys(Change._fields, pl.String), orient="row")
     notes = [f"--accept {name} names no changed subject" for name in accept if meant[name] not in subjects]
+    new = new.succeeding(old)
     if old.generations != new.generations and len(shared := _generations(old, new)) == 1:
         reason = old.generation_reason or new.generation_reason
         notes.append(f"both policies are read as {shared[0]}, because of {reason}")
@@ -52,6 +53,7 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
 
 
 def changes(old: Policy, new: Policy) -> list[Change]:
+    new = new.succeeding(old)
     generations = _generations(old, new)
     hosts = _hosts(old, new)
     found: dict[tuple[str, str], dict[str, list[Change]]] = {}

@@ -233,7 +233,7 @@ def _canonical(value: object, key: str = "") -> object:
         return {name: _canonical(inner, name) for name, inner in value.items()}
     if isinstance(value, list | tuple):
         items = [_canonical(each) for each in value]
-        return sorted(items, key=repr) if key in ("required", "enum") else items
+        return sorted(items, key=repr) if key in ("required", "enum", "type", "selectors") else items
     return value if isinstance(value, frozenset) else repr(value)
 
 

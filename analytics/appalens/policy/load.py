@@ -105,14 +105,16 @@ def _load(
     context_control = bool(deployment.get("context_control", bool))
     directory = _directory(bodies, bindings)
     settings = aliases.settings | _settings(tops, bodies, reader)
-    generations, reason = _generations(generation, saw_cap, reader, written)
+    generations, reason = _generations(generation, saw_cap, reader)
+    guess = None if reason or reader.signs["G3"] else _alternatives(written)
 
     policy = Policy(
         root=root,
         texts=texts,
         paths={},
-        generations=generations,
-        generation_reason=reason,
+        generations=("G3",) if guess else generations,
+        generation_reason=reason or guess,
+        generation_guessed=guess is not None,
         host=host,
         hosts=hosts,
         trust_chain=reader.chain,
@@ -252,9 +254,7 @@ def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[
     return found
 
 
-def _generations(
-    given: str | None, saw_cap: bool, reader: Reader, rules: list[Rule]
-) -> tuple[tuple[str, ...], str | None]:
+def _generations(given: str | None, saw_cap: bool, reader: Reader) -> tuple[tuple[str, ...], str | None]:
     """The generations that may be reading this policy, and what tells."""
     signs = {generation: found[0] for generation, found in reader.signs.items() if found}
     if saw_cap:
@@ -267,8 +267,11 @@ def _generations(
     if len(signs) == 2:
         reader.warnings.append(f"{signs['G2']} belongs to G2 but {signs['G3']} to G3; give --generation")
         return GENERATIONS, None
-    # A `|` is legal in both, so it is a weak sign, and `within` is one the other way.
-    capped = any(rule.requires.within for rule in rules)
-    if not signs and not capped and (rule := next((rule for rule in rules if rule.selector.needs_g3), None)):
-        signs["G3"] = f"the | in the selector at {rule.place}"
     return next((((generation,), sign) for generation, sign in signs.items()), (GENERATIONS, None))
+
+
+def _alternatives(rules: list[Rule]) -> str | None:
+    """A weak sign of G3: a `|` is legal in both generations, and a `within` points the other way."""
+    if any(rule.requires.within for rule in rules):
+        return None
+    return next((f"the | in the selector at {rule.place}" for rule in rules if rule.selector.needs_g3), None)

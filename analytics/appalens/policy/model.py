@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -125,6 +125,7 @@ class Policy:
     paths: Mapping[str, Path]  # where each was found; empty when loaded from memory
     generations: tuple[str, ...]  # both, unless something tells which
     generation_reason: str | None
+    generation_guessed: bool  # from a `|`, which both generations load
     host: str | None  # as given by the user
     hosts: tuple[str, ...]  # that host, or those that the rule names suggest
     trust_chain: tuple[str, ...]  # lowest first
@@ -143,6 +144,12 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"<Policy {self.root}: {len(self.rules)} rules, {' or '.join(self.generations)}>"
+
+    def succeeding(self, old: Policy) -> Policy:
+        """This policy as the runtime of `old` may read it: a `|` that an edit adds tells nothing of that."""
+        if not self.generation_guessed or old.generation_guessed:
+            return self
+        return replace(self, generations=GENERATIONS, generation_reason=None, generation_guessed=False)
 
     def rank(self, name: str) -> int:
         return self.trust_chain.index(name)

@@ -101,7 +101,7 @@ class Simulator:
 
 def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     """What `new` would have made of the checks that were recorded under `old`."""
-    simulator = Simulator(traffic, old)
+    simulator, new = Simulator(traffic, old), new.succeeding(old)
     verdicts = simulator.verdicts(Evaluator(new))
 
     flows = simulator.opened(verdicts)
