@@ -251,3 +251,7 @@ def test_the_order_of_a_sources_selectors_and_of_a_schemas_types_is_no_change():
         return policy(tool(T, parameters=schema), top={"externals": {"audience": {"dir": source}}})
 
     assert changes(ordered(1), ordered(-1)) == []
+
+
+def test_an_empty_name_in_confined_results_is_compared_like_any_other():
+    assert len(changes(policy(), policy(deployment={"confined_results": [""]}))) == 1

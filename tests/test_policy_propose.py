@@ -205,3 +205,12 @@ def test_no_rule_of_a_source_is_relabelled_while_it_is_unknown_which_one_offende
     text = rules(hr=[("(file:*.key)", PRIVATE), ("(file:*.pem)", PRIVATE), ("", "")], post=PUBLIC)
     result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/post")
     assert result["kind"].to_list() == ["no_change", APPROVE, "ease_requirement", DROP]
+
+
+@pytest.mark.parametrize(
+    "schema", ["required = 5", "required = [{}]", 'required = ["a"], properties = { a = { enum = 5 } }']
+)
+def test_a_malformed_schema_leaves_only_the_drafts_that_can_be_tested(lens, tmp_path, schema):
+    text = rules(web=UNTRUSTED, merge=f"{TRUSTED}\nparameters = {{ {schema} }}")
+    result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/merge")
+    assert result["kind"].to_list() == ["no_change"]

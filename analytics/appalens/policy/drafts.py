@@ -32,19 +32,23 @@ class Call(NamedTuple):
     def arguments(self) -> dict[str, Any]:
         if self.rule is None:
             return {}
-        schema = self.rule.raw.get("parameters", {})
-        found = {
-            name: _sample(schema.get("properties", {}).get(name, {})) for name in schema.get("required", ())
-        }
+        schema = self.rule.raw.get("parameters")
+        properties = _part(schema, "properties", dict)
+        found = {name: _sample(properties.get(name)) for name in map(str, _part(schema, "required", list))}
         found |= dict.fromkeys(sorted(placeholders(self.rule.delta.audience)), "example")
         found |= dict.fromkeys(sorted(placeholders(self.rule.requires.contains)), "someone@example.org")
         return found | {name: _matching(pattern) for name, pattern in self.rule.selector.clauses}
 
 
+def _part(schema: Any, key: str, kind: type) -> Any:
+    """A key of a JSON schema, or an empty value where the schema lacks it or is malformed."""
+    return schema[key] if isinstance(schema, dict) and isinstance(schema.get(key), kind) else kind()
+
+
 def _sample(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return "example"
-    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    choices = [schema["const"]] if "const" in schema else _part(schema, "enum", list)
     return choices[0] if choices else _SAMPLES.get(str(schema.get("type")), "example")
 
 

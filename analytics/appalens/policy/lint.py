@@ -81,6 +81,8 @@ def lint_policy(policy: Policy, *, against: Policy | None = None, traffic: Seque
             f"these seem to send data out and have no requirement: {', '.join(dict.fromkeys(open_tools))}; "
             "--against OLD tells which are newly declared"
         )
+    if not rows:
+        notes.append("nothing to report")
     return Table.of(
         pl.DataFrame(rows, schema=dict.fromkeys(Finding._fields, pl.String), orient="row"), *notes
     )

@@ -42,7 +42,7 @@ def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
         elif "__" in name:
             found.add("archestra")
         else:
-            lower_case |= name[0].islower()
+            lower_case |= name[:1].islower()
     if lower_case and "archestra" not in found:
         found.add("kagent")
     return tuple(host for host in HOSTS if host in found)
