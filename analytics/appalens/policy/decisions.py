@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from appalens.policy.answers import NO, Answer, agreed
+from appalens.policy.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.audiences import describe
 from appalens.policy.model import Names, Rule
 from appalens.policy.states import State
@@ -67,12 +67,14 @@ class Branch:
         return NO if self.refused else self.blocked.negated
 
     def raises(self, *kinds: str) -> Answer:
-        gaps = [gap for gap in self.gaps if gap.kind in kinds]
-        return Answer.of(certain=any(gap.certain for gap in gaps), possible=gaps)
+        return _firmest([gap.certain for gap in self.gaps if gap.kind in kinds])
 
     def offered(self, *kinds: str, name: str | None = None) -> Answer:
-        offers = [each for each in self.offers if each.kind in kinds and name in (None, *each.names)]
-        return Answer.of(certain=any(offer.certain for offer in offers), possible=offers)
+        return _firmest([o.certain for o in self.offers if o.kind in kinds and name in (None, *o.names)])
+
+
+def _firmest(certain: list[bool]) -> Answer:
+    return YES if True in certain else MAYBE if certain else NO
 
 
 @dataclass(frozen=True, eq=False)

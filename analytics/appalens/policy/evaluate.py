@@ -36,6 +36,7 @@ class Evaluator:
         self._check_unknown = cache(self._check)
         self._select_unknown = cache(policy.select)
         self._result_unknown = cache(self.lattice.result)
+        self.unmet = cache(self._unmet)
 
     def check(self, state: State, tool: str, arguments: Arguments = None) -> Decision:
         return (
@@ -60,7 +61,7 @@ class Evaluator:
         answer = self.unmet(gap.kind, gap.need, self.result(source))
         return min(answer, MAYBE) if gap.annotated else answer
 
-    def unmet(self, kind: str, need: Names, state: State) -> Answer:
+    def _unmet(self, kind: str, need: Names, state: State) -> Answer:
         """Whether `state` fails one requirement."""
         labels, directory = (state.best, state.worst), self.policy.directory
         if kind == "trust_floor":

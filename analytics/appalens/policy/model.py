@@ -141,6 +141,7 @@ class Policy:
     settings: Mapping[str, Setting]  # every other key that can bear on a decision, by its dotted name
     written: Mapping[str, Setting]  # where the deployment-wide keys above, and each "@group", stand
     warnings: tuple[str, ...]
+    _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"<Policy {self.root}: {len(self.rules)} rules, {' or '.join(self.generations)}>"
@@ -184,8 +185,10 @@ class Policy:
 
     def candidates(self, tool: str) -> list[Rule]:
         """The rules that can decide a call of this tool whose arguments are unknown, in order."""
-        found = (rule for generation in self.generations for rule, _ in self.select(tool, None, generation))
-        return sorted({rule for rule in found if rule}, key=lambda r: (r.tool == "*", self.rules.index(r)))
+        if tool not in self._candidates:
+            found = {rule for each in self.generations for rule, _ in self.select(tool, None, each) if rule}
+            self._candidates[tool] = sorted(found, key=lambda r: (r.tool == "*", self.rules.index(r)))
+        return list(self._candidates[tool])
 
     def confines(self, tool: str) -> Answer:
         """Whether the host can hold back this tool's result."""

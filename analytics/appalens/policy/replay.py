@@ -170,15 +170,17 @@ class Replay:
         return ("now_allowed", "maybe_allowed", "unchanged")[narrows]
 
     def _raises(self, old: Branch, new: Branch, kind: str, event: Event, drift: Names) -> Answer:
-        answer = new.raises(kind)
+        if not (answer := new.raises(kind)):
+            return NO
         key, raising, clearing = _GAPS[kind]
-        offered, still_offered = old.offered(*_REMEDIES), new.offered(*_REMEDIES)
-        if event.remedied and old.raises(kind) and (offered or old.raises(kind) is YES):
+        if event.remedied and old.raises(kind):
+            offered, still_offered = old.offered(*_REMEDIES), new.offered(*_REMEDIES)
             if still_offered < offered:
                 return min(answer, still_offered.negated)
             if old.raises(kind) is YES:
                 return NO
-            answer = min(answer, MAYBE)
+            if offered:
+                answer = MAYBE
         if answer is MAYBE and self._alike(old, new, lambda branch, rule: _requirement(branch, rule, key)):
             recorded = kind in event.gaps
             if (clearing if recorded else raising) not in drift:

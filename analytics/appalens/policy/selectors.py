@@ -106,6 +106,7 @@ def _fits(value: str, glob: Glob) -> bool:
     return True
 
 
+@cache
 def _covers(pattern: str, other: str, generation: str) -> bool:
     # A lone surrogate cannot be written in TOML, so only a star can match it.
     samples = ("\ud800".join(glob) for glob in _globs(other, generation))

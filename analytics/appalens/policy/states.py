@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from appalens.policy.answers import Answer
@@ -35,6 +35,9 @@ class Lattice:
         self.policy, self.directory = policy, policy.directory
         top = Label(len(policy.trust_chain) - 1, PUBLIC)
         self.top = State(top, top)
+        # A replay asks these of the same few states over and over.
+        self.meet, self._lower, self.bounds = cache(self._meet), cache(self._lower_of), cache(self._bounds)
+        self._either = cache(self._either_of)
 
     def of(self, delta: Delta, arguments: Arguments = None) -> State:
         label = Label(
@@ -55,7 +58,7 @@ class Lattice:
         )
         return self.meet(state, State(self.top.best, worst, frozenset(), effects, frozenset({"annotator"})))
 
-    def bounds(self, annotator: Annotator) -> tuple[Names, Names | None, Names, Names]:
+    def _bounds(self, annotator: Annotator) -> tuple[Names, Names | None, Names, Names]:
         """The ranks, audiences (None for any), marks and effects that an annotator may answer with."""
         rules, authorities = self.policy.rules, self.policy.authorities.values()
         others = self.policy.annotators.values()
@@ -76,7 +79,7 @@ class Lattice:
             effects if annotator.effects is None else annotator.effects,
         )
 
-    def meet(self, first: State, second: State) -> State:
+    def _meet(self, first: State, second: State) -> State:
         """The state after both."""
         return _settled(
             self._lower(first.best, second.best),
@@ -88,17 +91,16 @@ class Lattice:
 
     def join(self, *states: State, doubt: str) -> State:
         """The state that is one of `states`; `doubt` names what decides which."""
+        return reduce(partial(self._either, doubt), states)
 
-        def both(a: State, b: State) -> State:
-            return _settled(
-                Label(max(a.best.trust, b.best.trust), self.directory.join(a.best.audience, b.best.audience)),
-                self._lower(a.worst, b.worst),
-                a.effects & b.effects,
-                a.possible_effects | b.possible_effects,
-                a.doubts | b.doubts | ({doubt} if a[:4] != b[:4] else set()),
-            )
-
-        return reduce(both, states)
+    def _either_of(self, doubt: str, a: State, b: State) -> State:
+        return _settled(
+            Label(max(a.best.trust, b.best.trust), self.directory.join(a.best.audience, b.best.audience)),
+            self._lower(a.worst, b.worst),
+            a.effects & b.effects,
+            a.possible_effects | b.possible_effects,
+            a.doubts | b.doubts | ({doubt} if a[:4] != b[:4] else set()),
+        )
 
     def narrows(self, state: State, result: State) -> Answer:
         """Whether admitting `result` lowers the label."""
@@ -113,7 +115,7 @@ class Lattice:
         audience = " and ".join(sorted(f"[{describe(each)}]" for each in label.audience)) or "public"
         return f"{self.policy.trust_chain[label.trust]}, {audience}"
 
-    def _lower(self, a: Label, b: Label) -> Label:
+    def _lower_of(self, a: Label, b: Label) -> Label:
         if a.audience == b.audience or not b.audience:
             return Label(min(a.trust, b.trust), a.audience)
         return Label(min(a.trust, b.trust), self.directory.meet(*a.audience, *b.audience))
