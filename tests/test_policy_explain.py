@@ -68,6 +68,13 @@ def test_a_selector_is_a_possible_cause_unless_it_is_the_only_one(explain):
     ]
 
 
+def test_the_sentence_tells_a_certain_cause_from_a_possible_one(explain):
+    sentence = explain("selector").filter(certainty="possible")["explanation"][0]
+    assert sentence.endswith(
+        "one cause was mcp/t/web (appa.toml:4); mcp/t/file (appa.toml:16) may have been another."
+    )
+
+
 def test_a_missing_effect_has_no_culprit(explain):
     found = explain("effects")
     assert rows(found, "gap", "causes") == [("no_prior", ["close"]), ("prior", [])]

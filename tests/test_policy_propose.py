@@ -133,6 +133,28 @@ def test_the_costliest_comes_first_with_what_else_it_opens(proposed):
     assert row["other_flows"] == ["mcp/t/hr → mcp/t/mail"]
 
 
+def test_an_option_owns_up_to_the_flows_that_no_conversation_tried(proposed):
+    def untried(tool, kind):
+        found = proposed[1].filter(tool=f"mcp/t/{tool}", kind=kind)["untried_flows"][0]
+        return [flow.replace("mcp/t/", "") for flow in found]
+
+    assert untried("merge", DROP) == ["file → merge"]
+    assert untried("merge", APPROVE) == ["file → merge (on approval)"]
+    assert untried("merge", RELABEL) == ["web → both", "web → send (possibly)"]
+    assert untried("book", DROP) == []
+    assert proposed[1].filter(tool="mcp/t/book", kind=DROP)["flows"][0][0] == "mcp/t/close → mcp/t/book"
+
+
+def test_an_option_counts_the_other_blocks_that_it_frees(proposed):
+    row = proposed[1].filter(tool="mcp/t/post", kind=RELABEL).row(0, named=True)
+    assert (row["flows"], row["freed_checks"], row["also_freed_checks"]) == (["mcp/t/hr → mcp/t/post"], 1, 1)
+
+
+def test_easing_one_requirement_warns_of_the_one_that_it_drops(proposed):
+    caution = proposed[1].filter(tool="mcp/t/both", kind="ease_requirement")["caution"][0]
+    assert caution.endswith("It then runs after any untrusted content.")
+
+
 def test_a_copied_battery_rule_keeps_its_keys_and_the_bans_above_it(lens, proposed, tmp_path):
     file, result = proposed
     steps = (
@@ -187,7 +209,9 @@ def test_a_second_run_replaces_only_its_own_files(lens, tmp_path):
 
 def test_the_terminal_lists_each_option(lens, proposed, cli):
     result = cli("policy", "propose", proposed[0], "--policy", "p1", "--top", "1")
-    assert "3) trust mcp/t/web: frees 2 checks in 2 conversations." in result.stdout
+    assert (
+        "3) Trust mcp/t/web Effect frees 2 checks in 2 conversations Opens mcp/t/web → mcp/t/merge Would open"
+    ) in " ".join(result.stdout.split())
     assert "unverified" in result.stderr
 
 

@@ -20,6 +20,7 @@ OLD = {
     "pay": MARK,
     "vault": f"{MARK}\n{PRIVATE}",
     "shell": 'annotator = "model"',
+    "push": [("(repo:ours)", ""), ("(repo:theirs)", MARK)],
 }
 REST = SPAWN + '\n[[policy.annotator]]\nname = "model"\nranks = ["suspicious", "trusted"]\neffects = []\n'
 BOSS = '\n[[policy.authority]]\nname = "boss"\npermits = { attention = ["ok"] }\n'
@@ -72,6 +73,8 @@ def simulate(tmp_path_factory):
         story.block("p", "mcp/t/pay", "attention", offers=[offer], policy="parallel")
     story.remedy("p", "1").remedy("p", "2").tell("p", "pay pay pay", policy="parallel")
     story.tell("m", "+web", policy="rev1").tell("m", "merge", policy="rev2")
+    story.tell("d", "+web shell !merge:trust_floor", policy="doubt")
+    story.tell("s", "!push:attention", policy="selectors")
     story.tell("g", "!merge:quota", policy="newer")
     lens, old = story.store(folder), save(folder, rules(**OLD) + REST + BOSS)
 
@@ -132,6 +135,15 @@ def test_a_new_authority_opens_a_flow_without_changing_a_check(simulate):
 def test_a_source_that_newly_runs_opens_the_flows_after_it(simulate):
     opened = simulate("chain", {"vault": ""}).opened
     assert rows(opened, "source", "sink") == [("vault", "post"), (None, "vault")]
+
+
+def test_a_source_that_would_still_block_the_sink_is_no_opened_flow(simulate):
+    opened = simulate("doubt", {"web": ""}).opened
+    assert rows(opened, "source", "sink", "now") == [("web", "merge", "may_run")]
+
+
+def test_an_exception_for_other_arguments_frees_nothing(simulate):
+    assert changed(simulate("selectors", {"push": [("(repo:mine)", ""), ("(repo:theirs)", MARK)]})) == []
 
 
 def test_reference_sample(samples, sample_lens, cli):

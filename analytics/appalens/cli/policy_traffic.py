@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _FILTERS = ("policy", "since", "until", "tool", "service", "env")
 _MOST_SHOWN = 5
+_FLOWS = {"flows": "Opens", "other_flows": "Also opens", "untried_flows": "Would open"}
 _File = Annotated[
     str | None,
     typer.Argument(metavar="[FILE]", help="The policy that ran. Default: the text added for --policy."),
@@ -204,14 +205,16 @@ def propose(
             _write(row["evidence"], indent="   ")
             _write(f"No change. {row['caution']}", indent="   0) ", hanging="      ")
         else:
-            opens = (
-                f" Also opens {listed(row['other_flows'], most=_MOST_SHOWN)}." if row["other_flows"] else ""
-            )
             _write(
-                f"{row['change']}: {row['effect']}.{opens} {row['caution']}",
-                indent=f"   {row['option']}) ",
-                hanging="      ",
+                row["change"][0].upper() + row["change"][1:], indent=f"   {row['option']}) ", hanging=" " * 6
             )
+            details = {"Effect": row["effect"]}
+            details |= {label: listed(row[name], most=_MOST_SHOWN) for name, label in _FLOWS.items()}
+            details["Would open"] += ", which no conversation has tried" * bool(row["untried_flows"])
+            details |= {"Caution": row["caution"], "Patch": row["patch"]}
+            for label, text in details.items():
+                if text:
+                    _write(text, indent=f"      {label:<12}", hanging=" " * 18)
         if row["rank"] and row["option"] == rows.filter(rank=row["rank"]).height - 1:
             print()
     for note in rows.notes:

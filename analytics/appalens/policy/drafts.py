@@ -136,15 +136,20 @@ class Drafter:
             yield self._prepared(calls)
 
     @cached_property
-    def _calls(self) -> list[Call]:
-        """A call for each static rule of each tool that a test can name."""
+    def tools(self) -> list[str]:
+        """The tools that a test can name: those seen, then the others that have a rule."""
         policy = self.new.policy
         host = policy.hosts[0] if len(policy.hosts) == 1 else None
         tools = dict.fromkeys([*self._seen, *(resolve(rule.tool, host) for rule in policy.rules)])
+        return list(filter(is_canonical, tools))
+
+    @cached_property
+    def _calls(self) -> list[Call]:
+        """A call for each static rule of each tool."""
         return [
             Call(tool, rule)
-            for tool in filter(is_canonical, tools)
-            for rule in policy.candidates(tool)
+            for tool in self.tools
+            for rule in self.new.policy.candidates(tool)
             if not rule.annotator
         ]
 

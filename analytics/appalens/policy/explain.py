@@ -75,7 +75,7 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
         gaps, rule, head = described(tuple(dict.fromkeys(blame.unmet for blame in found)))
         certainty = "contradicted" if group.contradicted else "certain" if _exact(found, gaps) else "possible"
         subagents = sorted(set[str]().union(*(blame.subagents for blame in found)))
-        causes = [cited(tool) for tool in group.causes]
+        causes = {cited(tool): all(blame.causes[tool] is YES for blame in found) for tool in group.causes}
         share = f"in {count.checks:,} of {counted(totals[group[:2]], 'block')}"
         rows.append(
             (
@@ -86,7 +86,7 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
                 *count,
                 stuck.conversations if stuck else 0,
                 subagents,
-                _sentence(policy, group, gaps, f"{group.tool} {head}; {share}", causes, certainty, subagents),
+                _sentence(policy, group, gaps, f"{group.tool} {head}; {share}", causes, subagents),
             )
         )
     rows.sort(key=lambda row: (-totals[row[:2]], row[:2], -row[5], row[3], row[4]))
@@ -105,19 +105,24 @@ def _sentence(
     group: _Group,
     gaps: list[Gap],
     head: str,
-    causes: list[str],
-    certainty: str,
+    causes: dict[str, bool],
     subagents: list[str],
 ) -> str:
+    """`causes` tells of each whether it is certain."""
     if group.contradicted:
         return f"{head} {policy.root} would not have raised the recorded gap {group.gap}."
     if causes:
-        if certainty == "certain":
-            verb = "each of these was cause enough:" if causes[1:] else "the only cause was"
+        sure, unsure = ([name for name in causes if causes[name] is each] for each in (True, False))
+        if not sure:
+            words = f"{'the possible causes were' if unsure[1:] else 'a possible cause was'} {listed(unsure)}"
+        elif sure[1:]:
+            words = f"each of these was cause enough: {listed(sure)}"
         else:
-            verb = "the possible causes were" if causes[1:] else "a possible cause was"
+            words = f"{'one' if unsure else 'the only'} cause was {sure[0]}"
+        if sure and unsure:
+            words += f"; {listed(unsure)} may have been {'others' if unsure[1:] else 'another'}"
         more = f" A subagent's answer may have carried the label of {listed(subagents)}." if subagents else ""
-        return f"{head} {verb} {listed(causes)}.{more}"
+        return f"{head} {words}.{more}"
     if group.gap == "prior":
         missing = frozenset[str]().union(*(gap.need for gap in gaps))
         emitters = [f"{rule.name} ({rule.place})" for rule in policy.rules if rule.effects & missing]

@@ -26,6 +26,14 @@ _KEYS = {
     "no_prior": ("requires", "effects", "excludes"),
     "attention": ("requires", "attention"),
 }
+_UNGUARDED = {
+    "trust_floor": "after any untrusted content",
+    "includes": "after any private data",
+    "cap": "however wide the audience is",
+    "prior": "without the step that had to come first",
+    "no_prior": "after the step that was to rule it out",
+    "attention": "without that approval",
+}
 _PERMITS = {"no_prior": "effects_containing", "prior": "prior_effects_containing", "attention": "attention"}
 
 
@@ -156,8 +164,8 @@ def for_blocks(
         yield from _eased(evaluator, tool, gaps, sources, dropping)
     yield Fix(
         "drop_requirement",
-        f"stop requiring {needs(gaps)} for {tool}",
-        f"{tool} then runs after any source, also those that this traffic did not show.",
+        f"let {tool} run without requiring {needs(gaps)}",
+        _unguarded(gaps),
         dropping({}),
     )
     for sources in sorted(causes, key=len):
@@ -242,13 +250,22 @@ def _eased(
         values["includes"] = sorted(readers)
         words.append(f"data that may reach {describe(readers)}")
     if values:
-        caution = f"Right only if nobody but {describe(readers)} can see what {tool} sends."
+        dropped = [gap for gap in gaps if gap.kind not in values]
+        cautions = [
+            f"Right only if nobody but {describe(readers)} can see what it sends." * ("includes" in values),
+            "It then runs after any source of that rank." * ("trust_floor" in values),
+            _unguarded(dropped) if dropped else "",
+        ]
         yield Fix(
             "ease_requirement",
             f"require only {listed(words)} for {tool}, in place of {needs(gaps)}",
-            caution if "includes" in values else f"{tool} then runs after any source of that rank.",
+            " ".join(filter(None, cautions)),
             dropping(values),
         )
+
+
+def _unguarded(gaps: Sequence[Gap]) -> str:
+    return f"It then runs {listed(dict.fromkeys(_UNGUARDED[gap.kind] for gap in gaps))}."
 
 
 def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[Change]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
@@ -12,80 +11,29 @@ from appalens.errors import InputError
 from appalens.policy import fixes
 from appalens.policy.answers import YES
 from appalens.policy.decisions import GAPS, Gap
-from appalens.policy.drafts import Drafter, Script
-from appalens.policy.evaluate import Evaluator
 from appalens.policy.explain import MISMATCH, generation_notes
 from appalens.policy.history import Blame, History, Unmet
-from appalens.policy.load import load_texts
 from appalens.policy.model import Names, Policy, Rule
 from appalens.policy.names import is_canonical
-from appalens.policy.replay import Verdict
-from appalens.policy.simulate import Opened, Simulator
+from appalens.policy.options import MOST_CAUSES, Problem, draft
+from appalens.policy.simulate import Simulator
 from appalens.policy.traffic import UNDECLARED, Count, Event, Traffic
 from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.store.database import Database
 
-MOST_CAUSES = 3
 _NONE = Count(0, 0)
-_EFFECTS = {
-    "now_allowed": "freed",
-    "now_narrows": "freed",
-    "maybe_allowed": "maybe_freed",
-    "now_blocked": "newly_blocked",
-    "maybe_blocked": "maybe_blocked",
-}
-_HARMS = {"newly_blocked", "maybe_blocked"}
 # What an agent or a maintainer can do, but no patch drafted from telemetry can.
 _ALTERNATIVES = {
     "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
-    "An output sanitizer, or a selector rule for vetted arguments, is narrower than dropping a key.",
+    "A sanitizer on the source, or a selector rule for vetted arguments, could free only the safe calls.",
     "includes": "The agent could make the call before the read, or leave the read to a subagent. "
-    "A sanitizer, or a selector rule for one destination, is narrower than dropping a key.",
+    "A sanitizer, or a selector rule for one destination, could free only the safe calls.",
     "cap": "The agent could first run a tool that narrows the audience.",
     "prior": "The agent could first run the tool that records the effect.",
     "no_prior": "The agent could make the call earlier, or the effect could get finer names.",
     "attention": "A selector rule could spare the harmless calls.",
     UNDECLARED: "If a battery covers the tool, include that rather than write a rule.",
 }
-
-
-@dataclass(frozen=True)
-class Option:
-    """One drafted change, with its simulated effect on the recorded checks."""
-
-    fix: fixes.Fix
-    text: str  # the root file once changed
-    evidence: str
-    effect: dict[str, Count]  # freed, maybe_freed and remediable: of this problem; the others: of any tool
-    other_flows: dict[Opened, Count]
-    tests: list[Script]  # the wanted flow first
-
-
-@dataclass
-class Problem:
-    """The blocks of one tool with one set of gaps."""
-
-    tool: str
-    gaps: Names
-    count: Count
-    stuck_conversations: int
-    causes: dict[Names, Count]  # commonest first
-    evidence: str = ""
-    advice: str = ""  # the case for no change
-    options: list[Option] = field(default_factory=list)
-    undrafted: list[str] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return " + ".join(sorted(self.gaps))
-
-    @property
-    def main_causes(self) -> list[Names]:
-        """The commonest, and the next ones that each cost a fifth of the conversations."""
-        first = list(self.causes)[:MOST_CAUSES]
-        return first[:1] + [
-            key for key in first[1:] if 5 * self.causes[key].conversations >= self.count.conversations
-        ]
 
 
 class Outage(NamedTuple):
@@ -222,7 +170,7 @@ class _Proposer:
             )
             for fix in found:
                 try:
-                    option = self._option(problem, fix, rule)
+                    option = draft(self.simulator, self.tools, problem, fix, rule)
                 except InputError as error:
                     problem.undrafted.append(f"{fix.change}: {error}")
                     continue
@@ -262,56 +210,11 @@ class _Proposer:
         ]
         if authorities:
             sentences.append(f"The agent can already ask {listed(authorities, 'or')} to approve.")
-        if any(gap.kind == "includes" and not gap.certain for gap in gaps):
+        if any(gap.unanswerable for gap in gaps):
+            sentences.append("APPA cannot tell who may read: first name a source under [policy.audience].")
+        elif any(gap.kind == "includes" and not gap.certain for gap in gaps):
             sentences.append("Check that the audience sources list the right members.")
         return " ".join([*sentences, _ALTERNATIVES[min(problem.gaps, key=list(_ALTERNATIVES).index)]])
-
-    def _option(self, problem: Problem, fix: fixes.Fix, rule: Rule | None) -> Option | None:
-        """None if the fix would not help. Raises `InputError` if it cannot be drafted safely."""
-        policy, text = self.policy, fix.text(self.policy)
-        generation = policy.generations[0] if len(policy.generations) == 1 else None
-        candidate = load_texts(
-            {**policy.texts, policy.root: text}, policy.root, generation=generation, host=policy.host
-        )
-        _check_precedence(policy, candidate, self.tools, problem.tool if fix.declares else None)
-
-        def keys(event: Event, verdict: Verdict) -> list[str]:
-            effect = _EFFECTS.get(verdict.change, "remediable" if verdict.remediable else "")
-            own = (event.tool, event.gaps) == (problem.tool, problem.gaps)
-            return [effect] if effect in _HARMS or (effect and own) else []
-
-        evaluator = Evaluator(candidate)
-        verdicts = self.simulator.verdicts(evaluator)
-        effect = self.traffic.count(keys, verdicts)
-        if not effect.keys() - _HARMS:
-            return None
-
-        drafter = Drafter(self.evaluator, evaluator, self.tools)
-        causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
-        singles = [frozenset({tool}) for sources in causes for tool in sorted(sources)]
-        if not (wanted := drafter.wanted(problem.tool, rule, problem.gaps, [*causes, *singles])):
-            raise InputError("no test of it can be decided offline")
-        usual = fix.sources or problem.main_causes[0]
-        others = {
-            flow: count
-            for flow, count in self.simulator.opened(verdicts).items()
-            if flow.sink != problem.tool or (flow.source and flow.source not in usual)
-        }
-        tests = [wanted, *drafter.forbidden([problem.tool, *fix.sources], wanted)]
-        return Option(fix, text, self._grounds(problem, fix), effect, others, tests)
-
-    def _grounds(self, problem: Problem, fix: fixes.Fix) -> str:
-        if not fix.sources:
-            rules = places(edit.rule for edit in fix.edits)
-            return f"{counted(problem.count.checks, 'check')} failed on {rules or problem.name}."
-        checks = sum(
-            count.checks
-            for sources, count in problem.causes.items()
-            if sources and sources <= set(fix.sources)
-        )
-        rules = places(edit.rule for edit in fix.edits)
-        blocks = counted(problem.count.checks, "block")
-        return f"{checks:,} of {blocks} had no certain cause but {listed(fix.sources)} ({rules})."
 
 
 def _likeliest(blame: Blame) -> list[str]:
@@ -330,15 +233,3 @@ def _is_idle(policy: Policy, tool: str) -> bool:
         or (rule.annotator and not policy.annotators[rule.annotator].inert)
         for rule in rules
     )
-
-
-def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: str | None) -> None:
-    """Refuse a draft under which any call meets a rule of another name than before, or loses a ban."""
-    for tool in dict.fromkeys([*seen, *(rule.tool for rule in old.rules)]):
-        before, after = (
-            [(r.name, fixes.is_forbidden(r)) for r in each.candidates(tool)] for each in (old, new)
-        )
-        if tool == declared:
-            before, after = [each for each in before if each[0] != "*"], after[:-1]
-        if before != after:
-            raise InputError(f"it would hide a rule for {tool}")

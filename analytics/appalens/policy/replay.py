@@ -62,7 +62,7 @@ class Replay:
         self.old, self.new = old, new
         shared = set(old.policy.generations) & set(new.policy.generations)
         self._generations = shared or None
-        self._comparable = _vocabulary(old.policy) == _vocabulary(new.policy)
+        self._comparable = comparable(old.policy, new.policy)
         self._nothing = Both(old.lattice.top, new.lattice.top)
         self._pairs, self._results = cache(self._pair_up), cache(_result)
         self.start = Both(old.start, new.start, self._drift(old.start, new.start))
@@ -142,7 +142,9 @@ class Replay:
             if (self._generations is None or old.generation == new.generation) and (a == b or not same)
         ]
         return [
-            (a, b) for a, b in every if not missed(olds, a, news[b]) and not missed(news, b, olds[a])
+            (a, b)
+            for a, b in every
+            if _overlap(olds[a], news[b]) and not missed(olds, a, news[b]) and not missed(news, b, olds[a])
         ] or every
 
     def _change(self, old: Branch, new: Branch, event: Event, drift: Names) -> str:
@@ -228,6 +230,13 @@ class Replay:
         return frozenset(_drift(self.old.lattice, old, new)) if self._comparable else _ANY_DRIFT
 
 
+def _overlap(old: Branch, new: Branch) -> bool:
+    """Whether one call can match the selectors of both."""
+    return not (old.rule and new.rule) or any(
+        old.rule.selector.overlaps(new.rule.selector, each.generation) for each in (old, new)
+    )
+
+
 def _drift(lattice: Lattice, old: State, new: State) -> Iterator[str]:
     meet = lattice.directory.meet
     for a, b, words in (
@@ -296,8 +305,12 @@ def _outcome(branch: Branch) -> tuple[object, ...]:
     return branch.refused, branch.narrows, *map(branch.raises, GAPS)
 
 
+def comparable(old: Policy, new: Policy) -> bool:
+    """Whether ranks and audiences mean the same in both."""
+    return _vocabulary(old) == _vocabulary(new)
+
+
 def _vocabulary(policy: Policy) -> tuple[object, ...]:
-    """What gives ranks and audiences their meaning."""
     members = {key: each.value for key, each in policy.settings.items() if key.startswith("audience.")}
     services = {name: each.value for (kind, name), each in policy.bindings.items() if kind == "audience"}
     return policy.trust_chain, policy.directory, members, services

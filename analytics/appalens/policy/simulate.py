@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,9 +12,9 @@ import polars as pl
 from appalens.policy.answers import YES, Answer
 from appalens.policy.evaluate import Evaluator
 from appalens.policy.explain import MISMATCH, generation_notes
-from appalens.policy.history import LABELS, Blamer, Historian, History, labels
+from appalens.policy.history import LABELS, Blamer, Historian, History, labels, may_soften
 from appalens.policy.model import Policy
-from appalens.policy.replay import FIDELITIES, OPENING, Replay, Verdict
+from appalens.policy.replay import FIDELITIES, OPENING, Replay, Verdict, comparable, same_rules
 from appalens.policy.traffic import Count, Event, Traffic, Walk
 from appalens.policy.wording import counted, listed
 from appalens.table import Table
@@ -26,7 +26,7 @@ _COUNTS = dict.fromkeys(Count._fields, pl.Int64)
 
 
 class Opened(NamedTuple):
-    """Calls of `sink` that the old policy refused. `source` is None where no labelled read bears on that."""
+    """Calls of `sink` that the old policy refused. `source` is None where no earlier call bears on that."""
 
     source: str | None
     sink: str
@@ -59,10 +59,10 @@ class Simulator:
     def verdicts(self, candidate: Evaluator) -> Walk[Verdict]:
         return self.traffic.walk(Replay(self.old, candidate))
 
-    def opened(self, verdicts: Walk[Verdict]) -> dict[Opened, Count]:
+    def opened(self, candidate: Evaluator, verdicts: Walk[Verdict]) -> dict[Opened, Count]:
         """What the candidate lets through, with the sources that the old policy's labels point to."""
         found = self.traffic.count(
-            self._opened,
+            partial(self._opened, cache(partial(_still_bars, self.old, candidate))),
             verdicts,
             self.histories,
             only=lambda v: v.change in OPENING or v.remediable or v.after,
@@ -72,15 +72,20 @@ class Simulator:
         )
         return {flow: found[flow] for flow in order}
 
-    def _opened(self, event: Event, verdict: Verdict, history: History) -> Iterator[Opened]:
+    def _opened(
+        self, still_bars: Callable[[str, str, str], bool], event: Event, verdict: Verdict, history: History
+    ) -> Iterator[Opened]:
         sink = event.tool
         if event.refused and (verdict.change in OPENING or verdict.remediable):
             now = _WAYS.get(verdict.change, "with_remedy")
-            if event.gaps <= LABELS.keys():
-                blamed = ((self.blame(history, sink, gap), LABELS[gap]) for gap in event.gaps)
-                found = [(source, label) for blame, label in blamed for source in blame.causes]
-            else:  # it was refused whatever had been read, so every read is news
-                found = [(source, label) for source in history.sources for label in self._labels(source)]
+            found = [
+                (source, LABELS.get(gap))
+                for gap in event.gaps & {*LABELS, "no_prior"}
+                for source in self.blame(history, sink, gap).causes
+                if verdict.remediable or not still_bars(source, sink, gap)
+            ]
+            if not event.gaps <= LABELS.keys():  # it was refused whatever had been read: every read is news
+                found += [(source, label) for source in history.sources for label in self._labels(source)]
             yield from (Opened(source, sink, label, now) for source, label in found)
             if not found:
                 yield Opened(None, sink, None, now)
@@ -99,12 +104,23 @@ class Simulator:
         return [(LABELS[kind], answer) for kind, answer in sorted(blamed) if answer]
 
 
+def _still_bars(old: Evaluator, new: Evaluator, source: str, sink: str, gap: str) -> bool:
+    """Whether a label or effect of `source` that raised `gap` at `sink` under the old policy still does."""
+    if may_soften(new, source):
+        return False
+    untouched = all(same_rules(old.policy, new.policy, tool) for tool in (source, sink))
+    return (untouched and comparable(old.policy, new.policy)) or (
+        new.check(new.result(source), sink).raises(gap) is YES
+    )
+
+
 def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     """What `new` would have made of the checks that were recorded under `old`."""
     simulator, new = Simulator(traffic, old), new.succeeding(old)
-    verdicts = simulator.verdicts(Evaluator(new))
+    candidate = Evaluator(new)
+    verdicts = simulator.verdicts(candidate)
 
-    flows = simulator.opened(verdicts)
+    flows = simulator.opened(candidate, verdicts)
     columns = dict.fromkeys(Opened._fields, pl.String) | _COUNTS
     opened = pl.DataFrame([(*flow, *count) for flow, count in flows.items()], columns, orient="row")
 

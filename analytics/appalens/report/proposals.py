@@ -5,15 +5,17 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from appalens.errors import InputError
+from appalens.policy.options import Option, Problem
 from appalens.policy.patch import patch
-from appalens.policy.propose import Option, Problem, Proposals
+from appalens.policy.propose import Proposals
+from appalens.policy.simulate import Opened
 from appalens.policy.traffic import Count
 from appalens.policy.wording import counted
 from appalens.report.escape import for_markdown
@@ -25,9 +27,11 @@ _EFFECTS = {
     "freed": "frees {}",
     "maybe_freed": "may free {}",
     "remediable": "lets a person approve {}",
+    "also_freed": "frees a further {} that other blocks held",
     "newly_blocked": "blocks a further {}",
     "maybe_blocked": "may block a further {}",
 }
+_FLOWS = ("flows", "other_flows", "untried_flows")
 _QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
 _COLUMNS: dict[str, Any] = {
     "rank": pl.Int64,
@@ -35,7 +39,7 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("checks", "conversations", "stuck_conversations", "option"), pl.Int64),
     **dict.fromkeys(("kind", "change", "evidence", "caution", "effect"), pl.String),
     **{f"{effect}_{unit}": pl.Int64 for effect in _EFFECTS for unit in Count._fields},
-    "other_flows": pl.List(pl.String),
+    **dict.fromkeys(_FLOWS, pl.List(pl.String)),
     **dict.fromkeys(("status", "patch"), pl.String),
     "tests": pl.List(pl.String),
 }
@@ -53,7 +57,8 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
         for number, option in enumerate(problem.options, 1):
             fix = option.fix
             row = {"option": number, "kind": fix.kind, "change": fix.change, "caution": fix.caution}
-            row |= {"evidence": option.evidence, "effect": _effect(option), "other_flows": _flows(option)}
+            row |= {"evidence": option.evidence, "effect": _effect(option)}
+            row |= {name: _flows(getattr(option, name)) for name in _FLOWS}
             if folder is not None:
                 patch_file, *tests = (str(folder / name) for name in _names(rank, problem, number))
                 row |= {"patch": patch_file, "tests": tests}
@@ -72,7 +77,7 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
 
 
 def _effect_columns(effect: Mapping[str, Count]) -> dict[str, Any]:
-    return {"other_flows": []} | {
+    return dict.fromkeys(_FLOWS, ()) | {
         f"{name}_{unit}": value
         for name in _EFFECTS
         for unit, value in effect.get(name, Count(0, 0))._asdict().items()
@@ -91,10 +96,10 @@ def _effect(option: Option) -> str:
     )
 
 
-def _flows(option: Option) -> list[str]:
+def _flows(flows: Iterable[Opened]) -> list[str]:
     """Each flow once, in the firmest way that it opens."""
     ways: dict[str, str] = {}
-    for flow in option.other_flows:
+    for flow in flows:
         ways.setdefault(str(flow), _QUALIFIERS[flow.now])
     return [flow + way for flow, way in ways.items()]
 
@@ -137,10 +142,17 @@ def _index(proposals: Proposals) -> Iterator[str]:
             yield f"\n### Option {number}: {text(option.fix.change)}\n"
             yield f"- Evidence: {text(option.evidence)}\n- Simulated effect: {_effect(option)}."
             yield f"- Caution: {text(option.fix.caution)}"
-            yield "- Other flows that it opens:" + ("" if option.other_flows else " none in this traffic.")
-            for flow, count in option.other_flows.items():
-                label = f", {flow.label}" if flow.label else ""
-                yield f"  - {text(str(flow))}{_QUALIFIERS[flow.now]}{label}: {_amount(count)}"
+            for heading, flows in (
+                ("Flows that it is meant to open", option.flows),
+                ("Other flows that it opens", option.other_flows),
+            ):
+                yield f"- {heading}:" + ("" if flows else " none in this traffic.")
+                for flow, count in flows.items():
+                    label = f", {flow.label}" if flow.label else ""
+                    yield f"  - {text(str(flow))}{_QUALIFIERS[flow.now]}{label}: {_amount(count)}"
+            if option.untried_flows:
+                yield "- Flows that it opens and that no conversation has tried:"
+                yield from (f"  - {text(flow)}" for flow in _flows(option.untried_flows))
             yield f"- [Patch]({patch_file}), and tests:"
             yield from (f"  - [{text(t.title)}]({name})" for t, name in zip(option.tests, tests, strict=True))
         yield from (f"\nNot drafted: {text(reason)}" for reason in problem.undrafted)
