@@ -69,9 +69,18 @@ def test_a_new_entry_parts_no_rule_from_its_comment_or_its_tables():
     assert Document(TEXT).insert("tool", {"name": "n"}, "note").text.startswith(TEXT)
 
 
-def test_rules_in_an_inline_array_are_declined():
-    with pytest.raises(EditError, match="not written as"):
-        Document('[policy]\nversion = 2\ntool = [{ name = "a" }]\n').insert("tool", {"name": "b"}, "note")
+@pytest.mark.parametrize("head", ["[policy]\nversion = 2\n", "version = 2\n", "policy.version = 2\npolicy."])
+def test_an_inline_array_keeps_its_comments_and_its_other_entries(head):
+    body = 'tool = [\n  # first\n  {name="a"},\n  { name = "b" },  # why\n]\n'
+    edited = Document(head + body).change("tool", 1, ("tags",), ["t"], None)
+    assert edited.text == head + body.replace('"b" }', '"b", tags = ["t"] }')
+    added = edited.insert("tool", {"name": "c"}, "note").text
+    assert added.endswith('["t"] },  # why\n  { name = "c" },\n]\n') and "# note\n" in added
+
+
+def test_a_table_that_cannot_be_extended_is_declined():
+    with pytest.raises(EditError, match="layout"):
+        Document("externals = {}\n").append(("externals", "authorities", "a"), {"builtin": "hitl"}, "note")
 
 
 @given(st.text())

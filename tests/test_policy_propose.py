@@ -126,6 +126,17 @@ def test_under_g2_and_as_windows_saves_it(lens, tmp_path):
     check_drafts(lens, file, result, tmp_path, generation="G2")
 
 
+def test_rules_in_an_inline_array_get_their_patches(lens, tmp_path):
+    entries = f'{{ name = "mcp/t/web", {UNTRUSTED} }}, {{ name = "mcp/t/merge", {TRUSTED} }}'
+    file = save(tmp_path / "policy", f"[policy]\nversion = 2\ntool = [{entries}]\nauthority = []\n")
+    for tool in ("merge", "jira"):
+        result = lens.policy_propose(file, policy="p1", tool=f"mcp/t/{tool}", output=tmp_path / "out")
+        assert result["kind"].to_list() == ["no_change", *CASES[tool][1]]
+        for row in result.drop_nulls("patch").to_dicts():
+            steps = lens.policy_test(patched(file, row, tmp_path / "copy"), row["tests"])
+            assert set(steps["outcome"]) == {"passed"}
+
+
 def test_the_costliest_comes_first_with_what_else_it_opens(proposed):
     row = proposed[1].row(3, named=True)
     assert (row["tool"], row["change"], row["freed_conversations"]) == ("mcp/t/merge", "trust mcp/t/web", 2)

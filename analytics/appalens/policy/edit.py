@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomlkit
 from tomlkit.items import InlineTable, Table
@@ -21,6 +21,12 @@ from appalens.errors import InputError
 
 Keys = tuple[str, ...]
 BOM = "\ufeff"
+
+
+class _Statement(NamedTuple):
+    start: int
+    end: int
+    header: Keys | None  # None for a key and its value
 
 
 class EditError(InputError):
@@ -81,20 +87,22 @@ class Document:
 
     def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str | None) -> Document:
         """Set a value in an entry, or with None remove it."""
-        start, end = self._spans(kind)[index]
         entries = self.entries(kind)
         wanted = with_value(entries[index], keys, value)
-        block = tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
-        entry: Any = block
-        for key in self._path(kind):
-            entry = entry[key]
-        _update(entry[0], entries[index], wanted)
+        if self._is_inline(kind):
+            return self._put_inline(kind, index, wanted, comment)
+        start, end = self._spans(kind)[index]
+        block = self._block(start, end)
+        _update(_at(block, self._path(kind))[0], entries[index], wanted)
         entries[index] = wanted
-        text = (f"# {_visible(comment)}\n" if comment else "") + block.as_string().rstrip() + "\n"
-        return self._splice(start, end, text, with_value(self.data, self._path(kind), entries))
+        return self._splice(
+            start, end, _noted(comment, block), with_value(self.data, self._path(kind), entries)
+        )
 
     def insert(self, kind: str, entry: Mapping[str, Any], comment: str) -> Document:
         """Add an entry after the last of its kind, or else at the end of the file."""
+        if self._is_inline(kind):
+            return self._put_inline(kind, len(self.entries(kind)), entry, comment)
         spans = self._spans(kind)
         at = spans[-1][1] if spans else len(self._lines)
         text = f"\n# {_visible(comment)}\n[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
@@ -115,19 +123,47 @@ class Document:
     def _lines(self) -> list[str]:
         return split_lines(self.text.removeprefix(BOM))
 
+    @cached_property
+    def _statements(self) -> list[_Statement]:
+        return list(_statements(self._lines))
+
+    def _block(self, start: int, end: int) -> tomlkit.TOMLDocument:
+        return tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
+
+    def _is_inline(self, kind: str) -> bool:
+        path = self._path(kind)
+        return _at(self.data, path) is not None and all(each.header != path for each in self._statements)
+
+    def _put_inline(self, kind: str, index: int, entry: Mapping[str, Any], comment: str | None) -> Document:
+        """Replace or add an element of an array that is written as `tool = [...]`."""
+        path, entries, table = self._path(kind), self.entries(kind), Keys()
+        entries[index : index + 1] = [dict(entry)]
+        for start, end, header in self._statements:
+            if header is not None:
+                table = header
+            elif table == path[: len(table)]:
+                block = self._block(start, end)
+                if isinstance(array := _at(block, path[len(table) :]), list):
+                    if index < len(array):
+                        array[index] = tomlkit.value(literal(entry))
+                    else:
+                        array.append(tomlkit.value(literal(entry)))
+                    return self._splice(
+                        start, end, _noted(comment, block), with_value(self.data, path, entries)
+                    )
+        raise EditError(f"its {kind} entries were not found")
+
     def _spans(self, kind: str) -> list[tuple[int, int]]:
         """The lines of each entry, from its header to the last value of its last sub-table."""
         path, inside = self._path(kind), False
         spans: list[tuple[int, int]] = []
-        for start, end, header in _statements(self._lines):
+        for start, end, header in self._statements:
             if header == path:
                 spans.append((start, end))
             if header is not None:
                 inside = header == path or (inside and header[: len(path)] == path)
             if inside:
                 spans[-1] = (spans[-1][0], end)
-        if len(spans) != len(self.entries(kind)):
-            raise EditError(f"its {kind} entries are not written as [[{'.'.join(path)}]] tables")
         return spans
 
     def _splice(self, start: int, end: int, text: str, wanted: dict[str, Any]) -> Document:
@@ -143,11 +179,21 @@ class Document:
         raise EditError("its layout does not allow this edit in place")
 
 
+def _at(data: Any, keys: Keys) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, Mapping) else None
+    return data
+
+
+def _noted(comment: str | None, block: tomlkit.TOMLDocument) -> str:
+    return (f"# {_visible(comment)}\n" if comment else "") + block.as_string().rstrip() + "\n"
+
+
 def _pairs(table: Mapping[str, Any]) -> str:
     return "".join(f"{_key(key)} = {literal(value)}\n" for key, value in table.items())
 
 
-def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, Keys | None]]:
+def _statements(lines: Sequence[str]) -> Iterator[_Statement]:
     """The lines of each header (with its keys) and each value: the shortest run that is TOML by itself."""
     start = 0
     for end in range(1, len(lines) + 1):
@@ -160,9 +206,9 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, int, Keys | None]]:
             while isinstance(data, dict) and data:
                 ((key, data),) = data.items()
                 keys += (key,)
-            yield start, end, keys
+            yield _Statement(start, end, keys)
         elif data:
-            yield start, end, None
+            yield _Statement(start, end, None)
         start = end
 
 
