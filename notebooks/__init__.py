@@ -10,7 +10,7 @@ __all__ = ["if_possible"]
 
 @contextmanager
 def if_possible(advice: str = "") -> Iterator[None]:
-    """Where the store or the settings cannot answer, show the reason and `advice`, and let the notebook go on."""
+    """Where the store or the settings cannot answer, show the reason and `advice`, and go on."""
     try:
         yield
     except (InputError, UsageError) as error:

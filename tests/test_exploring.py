@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from importlib.resources import files
@@ -74,6 +76,11 @@ def test_a_named_store_that_is_missing_is_not_replaced_by_the_demo(cli, tmp_path
     assert (done.exit_code, "no store at" in done.stderr) == (2, True)
 
 
+def answers(base):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(base.rpartition(":")[2]))) == 0
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_path, stop):
     private = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
@@ -88,6 +95,9 @@ def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_
         try:
             pattern = r"(http://127\.0\.0\.1:[1-9]\d*)/lab/tree/1-\S+\?token=(\w+)"
             base, token = next(filter(None, (re.search(pattern, line) for line in process.stderr))).groups()
+            while not answers(base):  # it prints its address just before it listens
+                assert process.poll() is None
+                time.sleep(0.1)
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with direct.open(f"{base}/api/contents?token={token}") as answer:
                 assert len(json.load(answer)["content"]) == 7

@@ -10,9 +10,9 @@ from importlib.resources import files
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from telemetry import Traffic, store_of
 
 import appalens
-from telemetry import Traffic, store_of
 
 NOTEBOOKS = {
     entry.name: nbformat.reads(entry.read_text(encoding="utf-8"), 4)
@@ -55,8 +55,9 @@ def text_of(shown):
     return "\n".join(data.get("text/html", data["text/plain"]) for data in shown)
 
 
-def test_there_are_seven():
-    assert len(NOTEBOOKS) == 7
+def test_the_installed_jupyterlab_has_a_renderer_for_our_charts():
+    scripts = (entry for entry in (files("jupyterlab") / "static").iterdir() if entry.name.endswith(".js"))
+    assert any(CHART.encode() in script.read_bytes() for script in scripts)
 
 
 @each_notebook
@@ -91,14 +92,21 @@ def one_check(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def only_acp(demo_lens, tmp_path_factory):
-    lens = appalens.open(tmp_path_factory.mktemp("only-acp") / "store.duckdb")
-    lens.ingest(demo_lens.path.with_name("acp"))
+def no_appa(demo_lens, tmp_path_factory):
+    lens = appalens.open(tmp_path_factory.mktemp("no-appa") / "store.duckdb")
+    lens.ingest(demo_lens.path.with_name("acp"), demo_lens.path.with_name("awp"))
+    return lens
+
+
+@pytest.fixture(scope="module")
+def only_metrics(demo_lens, tmp_path_factory):
+    lens = appalens.open(tmp_path_factory.mktemp("only-metrics") / "store.duckdb")
+    lens.ingest(demo_lens.path.with_name("telemetry").glob("metrics.*"))
     return lens
 
 
 @each_notebook
-@pytest.mark.parametrize("store", ["one_check", "only_acp", "sample_lens"])
+@pytest.mark.parametrize("store", ["one_check", "only_metrics", "no_appa", "sample_lens"])
 def test_on_another_store_a_notebook_runs_to_its_end(kernel, name, store, request):
     path = request.getfixturevalue(store).path
     shown = kernel.run(name, path)
@@ -110,8 +118,8 @@ def test_what_a_store_cannot_answer_is_explained(kernel, one_check):
     assert text_of(kernel.run("4-before-and-after.ipynb", one_check.path)).count("Not available: ") == 4
 
 
-def test_an_open_notebook_does_not_block_ingest(kernel, only_acp, demo_lens, tmp_path):
-    store = shutil.copy(only_acp.path, tmp_path)
+def test_an_open_notebook_does_not_block_ingest(kernel, one_check, demo_lens, tmp_path):
+    store = shutil.copy(one_check.path, tmp_path)
     for name in ("1-maintenance-review.ipynb", "7-your-own-sql.ipynb"):
         kernel.run(name, store)
     command = [sys.executable, "-m", "appalens", "ingest", demo_lens.path.with_name("awp"), "--db", store]

@@ -125,7 +125,7 @@ def draw_offline() -> None:
 
 
 def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """The chart as Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and as SVG for the rest."""
+    """Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and SVG for other viewers."""
     import vl_convert
 
     vega = vl_convert.vegalite_to_vega(spec) | {"$schema": "https://vega.github.io/schema/vega/v5.json"}
