@@ -141,3 +141,10 @@ def test_an_error_exits_1_and_an_unknown_key_warns(cli, tmp_path):
 @pytest.mark.parametrize("name", ["claude-code-default", "slack-battery"])
 def test_the_reference_policies_are_clean(lens, samples, name):
     assert lens.policy_lint(samples / "appa-policies" / name / "appa.toml").is_empty()
+
+
+@pytest.mark.parametrize(("mark", "codes"), [("blocked", ["hides-battery-rule"]), ("ok", [])])
+def test_an_exception_to_a_plain_battery_rule_is_reported_only_if_that_is_a_ban(mark, codes):
+    battery = text(tool("mcp/db/drop", requires={"attention": [mark]}))
+    root = policy(tool("mcp/db/drop(table:tmp*)"), top={"include": ["b.toml"]}, files={"b.toml": battery})
+    assert [code for code in lint_policy(root)["code"] if code != "unmeetable"] == codes

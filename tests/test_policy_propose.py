@@ -249,3 +249,11 @@ def test_a_malformed_schema_leaves_only_the_drafts_that_can_be_tested(lens, tmp_
     text = rules(web=UNTRUSTED, merge=f"{TRUSTED}\nparameters = {{ {schema} }}")
     result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/merge")
     assert result["kind"].to_list() == ["no_change"]
+
+
+def test_no_person_is_promised_where_a_program_approves_every_mark(lens, tmp_path):
+    robot = '[[policy.authority]]\nname = "auto"\npermits = { attention = ["*"] }\n'
+    text = rules(web="") + robot + '[externals.authorities.auto]\nbuiltin = "approve"\n'
+    result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/jira")
+    assert result["kind"].to_list() == ["no_change", *DECLARE[1:]]
+    assert "the authority auto may approve any mark" in result["caution"][0]

@@ -18,6 +18,7 @@ from appalens.policy.model import Policy, Rule
 from appalens.policy.names import reaches
 from appalens.policy.places import Place
 from appalens.policy.remedies import covers
+from appalens.policy.wording import counted
 from appalens.table import Table
 
 SEVERITIES = ("error", "warning", "info")
@@ -137,7 +138,9 @@ def _outranked(policy: Policy) -> Iterator[Finding]:
         hiders = [_hider(policy, rule, each) for each in policy.generations]
         for first in (each for each in _earlier(policy, rule) if _weakens(policy, each, rule)):
             overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.generations)
-            if first in hiders or (overlaps and rule.selector and not any(hiders)):
+            # An exception to a plain rule is the usual way to tune a battery, unless that rule is a ban.
+            guards = rule.selector or "blocked" in rule.requires.attention
+            if first in hiders or (overlaps and guards and not any(hiders)):
                 taken.setdefault((first, first in hiders), []).append(rule)
     for (first, whole), rules in taken.items():
         listed = ", ".join(f"{rule.name} at {rule.place}" for rule in rules[:3])
@@ -216,7 +219,7 @@ def _newly_declared(
         }
     else:
         new = {
-            rule: f"it was refused as undeclared {usage.undeclared:,} times"
+            rule: f"it was refused as undeclared {counted(usage.undeclared, 'time')}"
             for usage in traffic
             if usage.undeclared
             for rule in policy.candidates(usage.tool)
@@ -233,7 +236,7 @@ def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iter
     for usage in traffic:
         candidates = policy.candidates(usage.tool)
         used |= {rule.place for rule in candidates}
-        count = f"{usage.checks:,} checks in {usage.conversations:,} conversations"
+        count = f"{counted(usage.checks, 'check')} in {counted(usage.conversations, 'conversation')}"
         if not candidates:
             yield Finding(
                 "warning", "undeclared-tool", usage.tool, f"has no rule, so it is refused; {count}", None
@@ -242,7 +245,9 @@ def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iter
             message = f'has no rule of its own, so the annotator of "*" decides; {count}'
             yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
         elif usage.undeclared and all(rule.selector for rule in candidates):
-            message = f"has only selector rules, and {usage.undeclared:,} checks matched no rule; {count}"
+            message = (
+                f"has only selector rules, and {counted(usage.undeclared, 'check')} matched no rule; {count}"
+            )
             yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
     total = sum(usage.checks for usage in traffic)
     for rule in live:

@@ -68,6 +68,7 @@ def draft(
 ) -> Option | None:
     """None if the fix would not help. Raises `InputError` if it cannot be drafted safely."""
     policy = simulator.old.policy
+    _check_approvers(policy, fix)
     text = fix.text(policy)
     generation = policy.generations[0] if len(policy.generations) == 1 else None
     new = Evaluator(
@@ -138,6 +139,16 @@ def _grounds(problem: Problem, fix: Fix) -> str:
     rules = places(edit.rule for edit in fix.edits)
     blocks = counted(problem.count.checks, "block")
     return f"{checks:,} of {blocks} had no certain cause but {listed(fix.sources)} ({rules})."
+
+
+def _check_approvers(policy: Policy, fix: Fix) -> None:
+    """Refuse a draft that promises a person's approval of a mark which a program may grant instead."""
+    marks = fix.authority["permits"].get("attention", ()) if fix.authority else ()
+    for each in policy.authorities.values():
+        if any(map(each.grants, marks)) and policy.builtin("authorities", each) not in (None, "hitl"):
+            raise InputError(
+                f"the authority {each.name} may approve any mark, and is not known to be a person"
+            )
 
 
 def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: str | None) -> None:

@@ -53,7 +53,8 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
         shared = {"rank": rank, "tool": problem.tool, "problem": problem.name, **problem.count._asdict()}
         shared["stuck_conversations"] = problem.stuck_conversations
         unchanged = {"kind": "no_change", "change": "no change", "evidence": problem.evidence}
-        rows.append(shared | _effect_columns({}) | unchanged | {"option": 0, "caution": problem.advice})
+        advice = " ".join([problem.advice, *(f"Not drafted: {reason}." for reason in problem.undrafted)])
+        rows.append(shared | _effect_columns({}) | unchanged | {"option": 0, "caution": advice})
         for number, option in enumerate(problem.options, 1):
             fix = option.fix
             row = {"option": number, "kind": fix.kind, "change": fix.change, "caution": fix.caution}
@@ -63,7 +64,6 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
                 patch_file, *tests = (str(folder / name) for name in _names(rank, problem, number))
                 row |= {"patch": patch_file, "tests": tests}
             rows.append(shared | _effect_columns(option.effect) | row | {"status": "unverified"})
-        notes += [f"Not drafted: {reason}" for reason in problem.undrafted]
     rows += [
         outage._asdict() | {"kind": "repair_component", "change": outage.advice}
         for outage in proposals.outages
