@@ -244,6 +244,7 @@ def test_metrics_stand_in_and_then_show_the_loss(tmp_path):
     assert rows(lens.remedies(), "attempts success_rate source") == [(4, 0.75, "metrics")]
     assert rows(lens.externals(), "name role calls no_answer_rate") == [(None, "authority", 2, 1.0)]
     assert rows(lens.failures(), "error_type failures") == [("spawn", 4)]
+    assert rows(lens.remedy_funnel(), "denied offered") == [(None, None)]
 
     lens = store_of(tmp_path, *traffic().documents())
     assert rows(lens.denials(), "checks source") == [(10, "checks")]
@@ -287,6 +288,7 @@ def test_status_lists_a_bad_record_once_and_only_while_it_is_there(tmp_path):
         ("latency --slowest 1", "cc:c"),
         ("remedies --by outcome", "declined"),
         ("remedies --funnel", "offered"),
+        ("remedies", "offered"),
         ("externals", "judge"),
         ("failures", "annotation_refused"),
         ("hooks --policy p1", "tool_result"),

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import exports
 import pytest
-from telemetry import Traffic, rows
+from telemetry import Traffic, attributes, request, rows
 
 DEMO = files("appalens.datasets")
 
@@ -81,3 +81,18 @@ def test_other_producers_have_rates_but_no_kinds(load, producer):
 def test_an_errors_file_alone_is_flagged(lens):
     lens.ingest(DEMO / "acp" / "runtime.log.errors.jsonl")
     assert any("may be overstated" in note for note in lens.denials().notes)
+
+
+def test_metrics_alone_make_appa_the_default_producer(load):
+    point = {"timeUnixNano": "5", "asInt": "7", "attributes": attributes({"outcome": "denied"})}
+    counter = {"aggregationTemporality": 2, "isMonotonic": True, "dataPoints": [point]}
+    lens = load(request("Metrics", [{"name": "appa.policy.decisions", "sum": counter}]))
+    lens.ingest(DEMO / "acp")
+    assert rows(lens.denials(), "denied source") == [(7, "metrics")]
+
+
+def test_attempts_are_unknown_without_the_records_that_would_show_them(load, cli):
+    traffic = Traffic().block("a", "Send", offers=["0" * 16]).lose("events")
+    assert load(traffic.traces()).remedies()["attempts"].item() is None
+    assert "unknown" in cli("remedies").stderr
+    assert load(traffic.log_records()).remedies()["attempts"].item() == 0

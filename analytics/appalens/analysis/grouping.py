@@ -58,7 +58,7 @@ class Grouping:
         """`rows`, or where totals were asked for and nothing matched, one row with `counts` at 0."""
         if self.chosen or rows.height:
             return rows
-        return rows.clear(1).with_columns(pl.col(counts).fill_null(0))
+        return rows.clear(1).with_columns(pl.col(count).fill_null(0) for count in counts)
 
 
 def shaped_like(template: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

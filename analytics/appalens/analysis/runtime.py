@@ -19,14 +19,15 @@ def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
     grouping = Grouping.of(by, ("outcome", "tool", *SHARED))
     rows = _events(db, scope, grouping, "remedies/attempts", "attempts")
     if rows.height:
-        unmatched = "An unmatched attempt has no tool: its offer was for a withheld result or a further step."
+        unmatched = "An unmatched attempt has no tool: no loaded denial made its offer. That is normal."
         return Table.of(rows, *[unmatched] * bool(rows["unmatched"].sum()))
     if counted := _counted(db, scope, grouping, REMEDIES, ("outcome",), "attempts", REMEDY_OUTCOMES):
         totals, notes = counted
         rate = (pl.col("executed") / pl.col("attempts")).fill_nan(None)
         return Table.of(shaped_like(rows, totals.with_columns(success_rate=rate)), *notes)
-    zeros = grouping.or_zeros(rows, "attempts", "conversations", *REMEDY_OUTCOMES, "unmatched")
-    return Table.of(zeros.with_columns(source=pl.lit("events")), nothing_matches("remedy attempts"))
+    counts = ("attempts", "conversations", *REMEDY_OUTCOMES, "unmatched")
+    none = _none(db, grouping, rows, counts, "remedy attempts")
+    return Table.of(none.with_columns(source=pl.lit("events")), *none.notes)
 
 
 def remedy_funnel(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -34,7 +35,8 @@ def remedy_funnel(db: Database, scope: Scope, *, by: By = None) -> Table:
     grouping = Grouping.of(by, ("tool", "kind", *SHARED))
     rows = grouping.arrange(db, grouping.query(db, "remedies/funnel", scope), "denied")
     if rows.is_empty():
-        return Table.of(grouping.or_zeros(rows, "denied", "conversations"), nothing_matches("denials"))
+        steps = ("denied", "conversations", "offered", "attempted", "executed", "allowed")
+        return _none(db, grouping, rows, steps, "denials")
     notes = ["Each step counts denials. The last is a heuristic: a later allowed check of the same tool."]
     if unknown := rows["offers_unknown"].sum():
         notes.append(f"Denials without a log or span event, whose offers are unknown: {unknown:,}.")
@@ -89,6 +91,14 @@ def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
         return Table.of(rows, nothing_matches("hooks"), "An embedded runtime records no hooks.")
     wider = "Denied hooks include some check errors and calls stopped before any check; see `denials`."
     return Table.of(rows, *[wider] * bool(rows["denied"].sum()))
+
+
+def _none(db: Database, grouping: Grouping, empty: pl.DataFrame, counts: tuple[str, ...], what: str) -> Table:
+    """Counts of 0 where remedies would have been seen, and NULL where they would not."""
+    if db.rows("remedies/recorded")[0][0]:
+        return Table.of(grouping.or_zeros(empty, *counts), nothing_matches(what))
+    unknown = "The store has no logs or span events of APPA, so this is unknown."
+    return Table.of(grouping.or_zeros(empty), unknown)
 
 
 def _events(db: Database, scope: Scope, grouping: Grouping, query: str, *weights: str) -> pl.DataFrame:

@@ -32,7 +32,8 @@ class Comparison(Base):
 
         margins = {"margin": margin, "latency_margin": latency_margin}
         given = {name: value for name, value in margins.items() if value is not None}
-        gates = [fail_on] if isinstance(fail_on, str) else fail_on
+        listed = [fail_on] if isinstance(fail_on, str) else fail_on
+        gates = [metric.strip() for text in listed for metric in text.split(",")]
         with self._scoped(filters) as (db, scope):
             return Result.answering(
                 "compare", compare(db, scope, before, after, fail_on=gates, **given).table

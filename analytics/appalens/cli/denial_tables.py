@@ -27,6 +27,8 @@ def _totals(row: dict[str, Any]) -> pl.DataFrame:
         *((f"  {kind.replace('_', ' ')}", row[kind], row["decisions"], None, None) for kind in others),
         line("errors", "errors", "checks", "error_rate"),
     ]
+    if row["blocked"] is None:  # the notes say why
+        lines = [cells for cells in lines if not cells[0].startswith(" ")]
     return pl.DataFrame(lines, [f"from {row['source']}", "count", "of", "rate", "95% interval"], orient="row")
 
 

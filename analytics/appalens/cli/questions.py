@@ -101,18 +101,17 @@ def remedies(
 
     Example: appalens remedies --funnel --by tool
     """
-    if funnel:
-        figures = "denied conversations offered attempted executed allowed"
-        return _show(call, call.lens.remedy_funnel(by, **call.filters), limit, figures, after="denied")
-    outcomes = "" if by else "executed declined no_answer refused"
-    figures = f"attempts conversations {outcomes} success_rate unmatched"
-    _show(
-        call,
-        call.lens.remedies(by, **call.filters),
-        limit,
-        f"{figures} wait_p50_s wait_p95_s",
-        after="attempts",
-    )
+    if not funnel:
+        rows = call.lens.remedies(by, **call.filters)
+        outcomes = "" if by else "executed declined no_answer refused"
+        rate = "" if "outcome" in rows.columns else "success_rate"
+        figures = f"attempts conversations {outcomes} {rate} unmatched wait_p50_s wait_p95_s"
+        _show(call, rows, limit, figures, after="attempts")
+        if by or call.format != "table" or rows["source"][0] == "metrics" or not rows["attempts"][0]:
+            return
+        print("\nFrom a denial to an allowed call (--funnel)")
+    figures = "denied conversations offered attempted executed allowed"
+    _show(call, call.lens.remedy_funnel(by, **call.filters), limit, figures, after="denied")
 
 
 @command(app, filters=ALL)
@@ -183,4 +182,4 @@ def _show(
     """Print `rows`. A table has the columns that precede `after`, then the `figures` that hold a value."""
     keys = [key for key in rows.columns[: rows.columns.index(after) if after else 0] if key != "policy_id"]
     known = [name for name in (figures or "").split() if rows.is_empty() or rows[name].count()]
-    call.show(first_rows(call, rows, limit), known and keys + known)
+    call.show(first_rows(call, rows, limit), keys + (known or (figures or "").split()) if figures else None)

@@ -36,8 +36,8 @@ def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
     overall = rows.filter(pl.col("tool").is_null())
     sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
     for side in ("before", "after"):
-        counts = {"conversations": sizes[f"{side}_conversations"], "checks": sizes[f"{side}_n"]}
-        size = ", ".join(f"{number(count)} {name}" for name, count in counts.items() if count is not None)
+        counts = {"conversation": sizes[f"{side}_conversations"], "check": sizes[f"{side}_n"]}
+        size = ", ".join(f"{number(n)} {name}{'s' * (n != 1)}" for name, n in counts.items() if n is not None)
         out.write(f"{side + ':':7} {for_terminal(short_policy(sizes[f'{side}_side']))} ({size})\n")
     overall = overall.filter(~pl.col("metric").is_in(_DETAILS) | pl.col("gate").is_not_null())
     out.write("\n")

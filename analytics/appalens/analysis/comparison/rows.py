@@ -64,6 +64,7 @@ def compare(
     table = Table.of(
         rows,
         *notes,
+        *_notes_on_sides(db, scope, first, second),
         f"Intervals are 95%. 'same' means that one lies within ±{margin * 100:g} points for a rate, or "
         f"±{latency_margin * 100:g}% of before for a p95.",
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
@@ -137,11 +138,23 @@ def _figures(db: Database, before: Side, after: Side) -> tuple[list[Figure], lis
         lacking = "needs checks, which metrics do not hold"
     found = {figure.metric for figure in figures}
     figures += [Figure(metric, reason=lacking) for metric in BAD_DIRECTIONS if metric not in found]
-    if not (before.by_policy and after.by_policy):
-        notes.insert(
-            0, "Split by time: each side holds whatever policies ran in its period, which excludes END."
-        )
     return figures, notes
+
+
+def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:
+    if not (before.by_policy and after.by_policy):
+        yield "Split by time: each side holds whatever policies ran in its period, which excludes END."
+        return
+    [(unnamed, errors, backwards)] = db.rows(
+        "compare/doubts", scope=scope.value, before=before.scope.value, after=after.scope.value
+    )
+    if unnamed:
+        yield (
+            f"Checks that name no policy, and so are on neither side: {unnamed:,} (errors: {errors:,}). "
+            "They lost their span, or failed before a policy was loaded."
+        )
+    if backwards:
+        yield "The side before ran later than the side after. If that is the wrong way round, name both sides."
 
 
 def _notes_on(decisions: Decisions) -> list[str]:
