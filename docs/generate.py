@@ -10,8 +10,7 @@ from typing import Any
 import typer.main
 
 import appalens
-from appalens.cli import app
-from appalens.cli.common import FILTERS
+from appalens.cli.common import FILTERS, app
 from appalens.store.file import Store
 
 DOCS = Path(__file__).parent

@@ -19,4 +19,4 @@ def if_possible(advice: str = "") -> Iterator[None]:
         from appalens.report.notebook import notes_html
 
         notes = [f"Not available: {error}.", advice]
-        display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)
+        display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)  # type: ignore[no-untyped-call]

@@ -78,7 +78,7 @@ def test_hostile_text_stays_text():
 
 def test_what_is_left_out_is_said():
     shown = Shown(result(n=range(1500), text=["x" * 5000] * 1500))
-    assert (len(shown.rows), shown.notes) == (101, ["The first 100 of 1,500 rows; the table scrolls."])
+    assert (len(shown.rows), shown.notes) == (301, ["The first 300 of 1,500 rows; the table scrolls."])
     assert shown.rows[1][1] == "x" * 1000 + "…"
 
 

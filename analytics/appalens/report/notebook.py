@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from appalens.report.escape import for_terminal
 from appalens.report.tables import is_numeric
 from appalens.report.values import formatter, short_policy
 
-MOST_ROWS = 100
+MOST_ROWS = 300
 _ENDS = ("low", "high")
 _LONGEST_CELL = 1000
 _LONGEST_LINE = 48  # longer text wraps
@@ -27,7 +28,7 @@ div.appalens .rows :is(th, td) { text-align: left; white-space: nowrap; vertical
 div.appalens .rows th { position: sticky; top: 0; z-index: 1; vertical-align: bottom; white-space: normal;
   background: var(--jp-layout-color0, Canvas); box-shadow: inset 0 -1px #8888 }
 div.appalens .rows .number { text-align: right }
-div.appalens .rows .prose { white-space: normal; min-width: 19em; overflow-wrap: anywhere }
+div.appalens .rows .prose { white-space: normal; min-width: 16em; overflow-wrap: anywhere }
 div.appalens :is(small, .note) { opacity: .72; font-size: 12px }
 div.appalens small { display: block; font-size: 11px }
 div.appalens .note { margin: .4em 0 0; max-width: 75em }
@@ -103,7 +104,7 @@ def _column(frame: pl.DataFrame, name: str) -> list[str]:
         for index, (low, high) in enumerate(zip(*(frame[f"{name}_{end}"] for end in _ENDS), strict=True)):
             if low is not None and high is not None:
                 cells[index] += f"<small>{_text(show(low).removesuffix('%') + '–' + show(high))}</small>"
-    heading = _text(name).replace("_", "_<wbr>")
+    heading = re.sub("_(?!s$)", "_<wbr>", _text(name))
     return [f'<th class="{kind}">{heading}</th>', *(f'<td class="{kind}">{cell}</td>' for cell in cells)]
 
 
