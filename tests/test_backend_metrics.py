@@ -52,7 +52,7 @@ def test_a_scrape():
     assert columns([histogram], "bounds", "bucket_counts", "count", "sum") == [([0.1, 1], [2, 2, 1], 5, 7.5)]
     assert columns([summary], "quantiles", "quantile_values", "count") == [([0.5], [0.25], 9)]
     assert dict(got.origins[0]["resource"]) == {"service.name": "gate", "deployment.environment.name": "prod"}
-    assert (got.warnings, got.rejects) == ("read 11 samples of 11 series as 5 metric points", [])
+    assert (got.warnings, got.rejects) == ("", [])
 
 
 def test_scrapes_appended_to_one_file_stay_apart():

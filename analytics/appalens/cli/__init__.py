@@ -22,7 +22,7 @@ from appalens.cli.common import app
 
 
 def main() -> None:
-    # Sweeping the libraries' objects, as they load and again at exit, would take a quarter of a question's time.
+    # Sweeping the libraries' objects, as they load and again at exit, would slow every command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):

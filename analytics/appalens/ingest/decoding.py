@@ -59,6 +59,7 @@ class Decoded:
             :MAX_LISTED_REJECTS
         ]
         tally.warnings = list(dict.fromkeys(tally.warnings + more.warnings))
+        tally.remarks += more.remarks
         tally.skipped = None if tally.formats else tally.skipped or more.skipped
         self.lines += part.lines
         self.tables += part.tables
@@ -128,7 +129,7 @@ def _decode_part(part: Part, job: Job) -> Decoded:
     tally.rejects = [
         replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
     ]
-    if digest and not (tally.rejected or tally.warnings or tally.read["documents"]):
+    if digest and not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
         counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
         result.clean_parts[digest] = Known(sorted(tally.formats), result.lines, *counts)
     return result

@@ -44,6 +44,7 @@ class Tally:
     rejected: int = 0
     rejects: list[Reject] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
     skipped: str | None = None
 
 

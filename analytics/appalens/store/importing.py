@@ -72,7 +72,10 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
                 repeats = dict(zip((file.source for file in kept), loading.load(db, kept), strict=True))
 
     rows = {s: _row(s, row, None) for s, row in unchanged.items()}
-    rows |= {f.source: _row(f.source, loading.describe(f), repeats.get(f.source, 0)) for f in files}
+    rows |= {
+        f.source: _row(f.source, loading.describe(f), repeats.get(f.source, 0), f.tally.remarks)
+        for f in files
+    }
     frame = pl.DataFrame([rows[source] for source in found], _SUMMARY)
     return Table.of(frame, *_notes(files, unchanged))
 
@@ -123,12 +126,14 @@ def _place(file: Decoded, reject: Reject) -> str:
     return f"{file.source.name}{place}: {reject.reason}"
 
 
-def _row(source: sources.Source, facts: dict[str, Any], repeated: int | None) -> dict[str, Any]:
+def _row(
+    source: sources.Source, facts: dict[str, Any], repeated: int | None, remarks: Sequence[str] = ()
+) -> dict[str, Any]:
     """`repeated` is None for a file that was not read, being unchanged."""
     read = sum(facts[name] for name in loading.COUNTED)
     status = "skipped" if facts["skipped"] else "unchanged" if repeated is None else "loaded"
     repeated = read if repeated is None else repeated
-    note = facts["skipped"] or "; ".join(facts["warnings"]) or None
+    note = facts["skipped"] or "; ".join([*facts["warnings"], *remarks]) or None
     return facts | {
         "file": source.name,
         "status": status,

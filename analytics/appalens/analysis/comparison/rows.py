@@ -122,11 +122,11 @@ def _figures(db: Database, before: Side, after: Side) -> tuple[list[Figure], lis
     present = set(rows["side"].filter(rows["chosen"]).unique())
     if len(present) == 2:
         with ThreadPoolExecutor(3) as pool:  # DuckDB and NumPy release the interpreter's lock
-            others = record_figures(db, before.scope, after.scope) if producer == "appa" else iter(())
-            recorded = pool.submit(lambda: list(others))
+            records = [record_figures(db, before.scope, after.scope)] if producer == "appa" else []
+            recorded = pool.map(list[Figure], records)
             decisions = Decisions(rows)
-            families = pool.map(list, decisions.families())
-            figures, notes = list(chain(*families, recorded.result())), _notes_on(decisions)
+            decided = pool.map(list[Figure], decisions.families())
+            figures, notes = list(chain(*decided, *recorded)), _notes_on(decisions)
         lacking = f"{producer} does not record it"
     else:
         figures, notes = metric_figures(db, before.scope, after.scope) if producer == "appa" else ([], [])
@@ -154,7 +154,7 @@ def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> It
             "They lost their span, or failed before a policy was loaded."
         )
     if backwards:
-        yield "The side before ran later than the side after. If that is the wrong way round, name both sides."
+        yield "The side before ran later than the side after: check that they are the right way round."
 
 
 def _notes_on(decisions: Decisions) -> list[str]:

@@ -119,7 +119,9 @@ class Series:
                     self._write_distribution(key, time_ns, parts)
         self.out.fidelity = Fidelity.TEXT
         points = self.out.tally.read["metric_points"] - self._points_before
-        self.out.warn(f"read {self.samples} samples of {len(self._names)} series as {points} metric points")
+        self.out.tally.remarks.append(
+            f"read {self.samples} samples of {len(self._names)} series as {points} metric points"
+        )
 
     def _count(self, name: str, labels: Labels) -> Labels:
         """Count a sample, and give its labels without the empty ones, which Prometheus takes for absent."""
