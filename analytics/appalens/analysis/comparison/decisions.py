@@ -189,7 +189,7 @@ class Decisions:
         return np.asarray(self._by_tool(trials).all(axis=0))
 
     def _flags(self, column: str, *, unknown: bool = False) -> Flags:
-        return self._rows[column].fill_null(unknown).to_numpy().take(self._order)
+        return np.asarray(self._rows[column].fill_null(unknown).to_numpy()[self._order])
 
 
 def _guarded(figure: Figure, at_equal_depth: Change) -> Figure:
