@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import math
 import os
@@ -131,6 +132,7 @@ def main() -> None:
     parser.add_argument("--checks", type=int, default=1_000_000, help="default: a million, which needs 15 GB")
     parser.add_argument("--data", type=Path, help="keep the simulated data here, and reuse it")
     options = parser.parse_args()
+    compileall.compile_dir(Path(appalens.__file__).parent, quiet=1)  # as an installed package is
     with tempfile.TemporaryDirectory(prefix="appalens-benchmark-") as work:
         folder = (options.data or Path(work)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
