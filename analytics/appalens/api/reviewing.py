@@ -16,6 +16,7 @@ from appalens.api.policy_text import Reading
 from appalens.api.policy_traffic import Options
 from appalens.api.result import Result
 from appalens.errors import UsageError
+from appalens.report.review import vega
 
 if TYPE_CHECKING:
     from appalens.report.review.content import Content
@@ -39,6 +40,7 @@ class Review:
 
     def to_html(self) -> str:
         """One page that needs no network."""
+        vega.prepare()
         from appalens.report.review.as_html import render
 
         return render(self._content)
@@ -74,9 +76,12 @@ class Review:
 
 
 def destination(path: StrPath) -> Path:
+    """`path`, checked before the work begins. What a page needs is then made meanwhile."""
     target = Path(path).expanduser()
     if target.suffix.lower() not in _FORMATS or target.is_dir():
         raise UsageError(f"cannot write a review to {target}; name a file that ends in .html, .md or .json")
+    if _FORMATS[target.suffix.lower()] == "html":
+        vega.prepare()
     return target
 
 
@@ -103,7 +108,7 @@ class Reviewing(Loading):
         reading = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
         loaded = self.ingest(*paths).notes if paths else ()
         with self._store.read() as db:
-            content = build(db, self.path, filters, (before, after), list(map(os.fspath, files)), reading)
+            content = build(db, self.path, filters, (before, after), [str(file) for file in files], reading)
         review = Review(content)
         review.findings.notes += loaded
         if target:

@@ -6,18 +6,16 @@ import base64
 import hashlib
 import json
 import re
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import altair as alt
 import jinja2
-import vl_convert
 from markupsafe import Markup, escape
 
 from appalens import __version__
 from appalens.report import charts
-from appalens.report.review import cells
+from appalens.report.review import cells, vega
 from appalens.report.review.content import CAUTION, Content, Exhibit
 
 # What is set as code: a tool, a path, a place in a policy, or an option.
@@ -41,7 +39,7 @@ def render(content: Content) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     pages.filters.update(prose=_prose, note=_note, text=cells.text)
-    scripts = [_vega(), _asset("review.js")]
+    scripts = [vega.prepare().result(), _asset("review.js")]
     return pages.from_string(_asset("review.html")).render(
         review=content,
         cells=cells,
@@ -57,12 +55,6 @@ def render(content: Content) -> str:
 
 def _asset(name: str) -> str:
     return files(__package__).joinpath("page", name).read_text(encoding="utf-8")
-
-
-@cache
-def _vega() -> str:
-    bundle: str = vl_convert.javascript_bundle(vl_version=alt.SCHEMA_VERSION.rpartition(".")[0])
-    return bundle
 
 
 def _hash(script: str) -> str:

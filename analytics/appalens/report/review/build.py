@@ -51,7 +51,7 @@ def build(
         holds=list(_holds(facts)),
         producers=facts.producers,
         filters=facts.command.filters(scope) | ({"producer": only} if only else {}),
-        sides=change and (facts.name(change.before), facts.name(change.after)),
+        sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=headlines,
         findings=ranked.top,
         more_findings=ranked.more,
@@ -125,9 +125,9 @@ def _headlines(facts: Facts) -> Iterator[Headline]:
                 remark = "includes routine narrowing"
             elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
                 remark = "estimated from buckets"
-            elif (adjusted := ADJUSTED.get(metric, "")) in known and known[metric][2] in ("up", "down"):
-                if (verdict := known[adjusted][2]) != known[metric][2]:
-                    remark = f"{verdict} at {METRICS[adjusted].partition(' at ')[2]}"
+            elif (adjusted := ADJUSTED.get(metric)) in known and known[metric][2] in ("up", "down"):
+                verdict, basis = known[adjusted][2], METRICS[str(adjusted)].partition(" at ")[2]
+                remark = None if verdict == known[metric][2] else f"{verdict} at {basis}"
             yield Headline(metric, METRICS[metric], *known[metric], remark)
 
 

@@ -45,7 +45,8 @@ class Commands:
 
     def filters(self, scope: Scope) -> dict[str, str]:
         """`scope` as options. A time such as 7d has become a date, so they mean the same next week."""
-        since, until = (t and t.isoformat().removesuffix("T00:00:00") for t in (scope.since, scope.until))
+        times = (scope.since, scope.until)
+        since, until = (time.isoformat().removesuffix("T00:00:00") if time else None for time in times)
         policy = self.policy(scope.policies) if scope.policies else None
         found = {"since": since, "until": until, "policy": policy, "tool": scope.tool}
         found |= {"service": scope.service, "env": scope.env}

@@ -98,6 +98,10 @@ class Facts:
         found = self.comparison
         return found if found and (found.after.by_policy or any(self._sides)) else None
 
+    @property
+    def later(self) -> Side | None:
+        return self.change.after if self.change else None
+
     @cached_property
     def now(self) -> Scope:
         """APPA's traffic since the change, which is what findings are about."""

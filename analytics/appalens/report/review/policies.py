@@ -141,13 +141,12 @@ class Policies:
 
     @cached_property
     def causes(self) -> Table | None:
-        return self.current and explain(self._read(self.current), self.current.policy)
+        return explain(self._read(self.current), self.current.policy) if self.current else None
 
     @cached_property
     def flows(self) -> Table | None:
-        return self.current and flows(
-            self._read(self.current), self.current.policy, self._previous and self._previous.policy
-        )
+        previous = self._previous.policy if self._previous else None
+        return flows(self._read(self.current), self.current.policy, previous) if self.current else None
 
     @cached_property
     def suggestions(self) -> Table | None:

@@ -39,6 +39,7 @@ def _all(facts: Facts, policies: Policies) -> Iterator[Finding]:
     yield from records.doubts(facts)
     if "appa" in facts.producers:
         yield from blocks.by_tool(facts, policies)
+        yield from blocks.scattered(facts)
         yield from blocks.loops(facts)
         yield from runtime.around_checks(facts)
     if "acp" in facts.producers:

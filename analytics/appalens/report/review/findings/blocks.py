@@ -22,7 +22,7 @@ from appalens.report.review.policies import Policies
 def by_tool(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """A finding for each tool: about the later traffic if it shows the problem, else about the earlier."""
     seen = set()
-    sides = [facts.change and facts.change.after, *facts.earlier]
+    sides = [facts.later, *facts.earlier]
     for is_earlier, side in enumerate(sides):
         scope, texts = (side.scope, None) if side and is_earlier else (facts.now, policies)
         undeclared = facts.ask(undeclared_tools, scope).to_dicts()
@@ -149,6 +149,40 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
     )
 
 
+def scattered(facts: Facts) -> Iterator[Finding]:
+    """Tools that each stop few conversations, but together too many to pass for a quiet period."""
+    whole = facts.row(denials, facts.now)["conversations"]
+    counts = facts.ask(denials, facts.now, by="tool").filter(pl.col("stuck_conversations") > 0)
+    tools = counts.filter(
+        [severity_of(count, whole) == "low" for count in counts["stuck_conversations"]] or False
+    )
+    if tools.height < 2:
+        return
+    rows = facts.ask(stuck_conversations, facts.now).filter(pl.col("tool").is_in(tools["tool"].to_list()))
+    affected = rows["conversation"].n_unique()
+    if (severity := severity_of(affected, whole)) == "low":
+        return
+    exhibit = Exhibit.of(
+        "stuck_by_tool",
+        "Stuck conversations, by tool",
+        tools,
+        "tool conversations stuck_conversations blocked errors",
+        facts.command("denials --by tool", facts.now),
+        lambda charts: charts.bars(tools, ["tool"], ["stuck_conversations"], "stuck conversations"),
+    )
+    yield Finding(
+        kind="stuck_conversations",
+        severity=severity,
+        title=f"Conversations get stuck on {tools.height:,} tools, each of them rarely",
+        conversations=affected,
+        size=sized(facts, affected, facts.now, facts.later),
+        detail="None of these tools stands out, so they may share a cause, such as a server with no rules.",
+        next_step="Look for a gap, an earlier read or a prefix that they have in common.",
+        command=facts.command("denials --show stuck", facts.now),
+        gather=lambda: evidence(facts, exhibit, rows["conversation"]),
+    )
+
+
 def loops(facts: Facts) -> Iterator[Finding]:
     rows = facts.ask(retry_loops, facts.now)
     if rows.is_empty():
@@ -156,6 +190,7 @@ def loops(facts: Facts) -> Iterator[Finding]:
     tools = facts.ask(episodes, facts.now).filter(pl.col("retry_loops") > 0)
     tools = tools.sort("retry_loops", descending=True, maintain_order=True)
     affected, longest = rows["conversation"].n_unique(), rows.row(0, named=True)
+    names = listed(tools["tool"].fill_null("unnamed tools"), most=2)
     exhibit = Exhibit.of(
         "retry_loops",
         "Retry loops, by tool",
@@ -167,11 +202,11 @@ def loops(facts: Facts) -> Iterator[Finding]:
     yield Finding(
         kind="retry_loops",
         severity=severity_of(affected, facts.row(denials, facts.now)["conversations"], at_most="medium"),
-        title=f"Agents keep retrying denied calls of {listed(tools['tool'].fill_null('unnamed tools'), most=2)}",
+        title=f"Agents keep retrying denied calls of {names}",
         conversations=affected,
-        size=sized(facts, affected, facts.now, facts.change and facts.change.after),
-        detail=f"{counted(rows.height, 'time')}, one tool was denied {LOOP} times or more in a row, at worst "
-        f"{longest['denials']:,} times. Arguments are not exported, so some of these calls may have differed.",
+        size=sized(facts, affected, facts.now, facts.later),
+        detail=f"A tool was denied {LOOP} or more times in a row on {counted(rows.height, 'occasion')}, at "
+        f"worst {longest['denials']:,} times. Arguments are not exported, so the calls may have differed.",
         next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",
         command=facts.command("denials --show loops", facts.now),
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),

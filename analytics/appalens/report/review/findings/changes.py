@@ -14,12 +14,13 @@ from appalens.policy.explain import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.labels import ADJUSTED, METRICS
-from appalens.report.review.content import Evidence, Exhibit, Finding
+from appalens.report.review.content import Evidence, Exhibit, Finding, Severity
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
 
+NOTABLE_GROWTH = 0.25
 _WATCHED = (
     *ADJUSTED,
     *(
@@ -72,16 +73,23 @@ def _regression(facts: Facts, row: Row, related: list[Row], *, confirmed: bool) 
     exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
     return Finding(
         kind="regression",
-        severity="high" if confirmed and facts.change and tool is None else "medium",
+        severity=_gravity(row, leads=confirmed and facts.change is not None and tool is None),
         subject=tool or row["metric"],
         title=f"{METRICS[row['metric']]}{f' of {tool}' if tool else ''} {moved} {when}",
         conversations=measured,
         size=f"measured on {counted(measured, 'conversation')}" if measured else "conversations unknown",
         detail=" ".join(sentences),
-        next_step="Check whether that was meant, and what else changed then: the comparison is observational.",
+        next_step="Check whether that was meant, and what else changed: the comparison is observational.",
         command=facts.compare_command(),
         gather=lambda: evidence(facts, exhibit, _regressed(facts, row)),
     )
+
+
+def _gravity(row: Row, *, leads: bool) -> Severity:
+    """With enough traffic any change is significant, so its size decides."""
+    if abs(row["change"]) >= row["margin"]:
+        return "high" if leads and not row["metric"].endswith("_s") else "medium"
+    return "medium" if abs(row["change"]) >= NOTABLE_GROWTH * row["before"] else "low"
 
 
 def _regressed(facts: Facts, row: Row) -> list[str]:
@@ -116,6 +124,10 @@ def _new_flows(policies: Policies) -> list[Row]:
     """Those that ran under the new policy, then those that only the old traffic tried."""
     ran = [] if policies.flows is None else policies.flows.filter("new").to_dicts()
     tried = policies.simulated.opened.drop_nulls("source").to_dicts() if policies.simulated else []
+    if policies.flows is not None and policies.current is policies.new:
+        # A replay also frees calls as a knock-on effect, between tools whose rules always let them through.
+        usual = set(policies.flows.filter(new=False).select("source", "sink").rows())
+        tried = [row for row in tried if (row["source"], row["sink"]) not in usual]
     found: dict[tuple[str, ...], Row] = {}
     for seen, rows in (("ran", ran), ("simulated", tried)):
         for row in rows:
@@ -133,6 +145,7 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         list(dict.fromkeys(f[key] for f in flows)) for key in ("sink", "source", "label")
     )
     data = f"{listed(sorted(labels), 'or')} data from {listed(sources, 'or', most=2)}"
+    can = "can now" if policies.new.scope else "could"
     pairs = counted(len({(flow["source"], flow["sink"]) for flow in flows}), "flow")
     seen = "None of them has run yet." if flows[1:] else "It has not run yet."
     if ran:
@@ -159,7 +172,7 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         kind="opened_flow",
         severity="high" if ran else "medium",
         subject=subject,
-        title=f"{listed(sinks, most=2)} {'can now' if policies.new.scope else 'could'} run after reading {data}",
+        title=f"{listed(sinks, most=2)} {can} run after reading {data}",
         conversations=most,
         size="at least " * (len(counted_flows) > 1)
         + counted(most, "conversation")
@@ -216,10 +229,10 @@ def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
                     at_most="high" if text is policies.current else "medium",
                 ),
                 subject=text.word,
-                title=f"{text.policy.root} would have decided {counted(wrong['checks'], 'recorded check')} otherwise",
+                title=f"{text.policy.root} contradicts {counted(wrong['checks'], 'recorded check')}",
                 conversations=wrong["conversations"],
                 size=counted(wrong["conversations"], "conversation"),
                 detail=f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong.",
-                next_step="Give the text that really ran, and --generation or --host if they were guessed wrongly.",
+                next_step="Give the text that really ran, or set --generation or --host.",
                 command=policies.simulate_command(text, text, "fidelity"),
             )

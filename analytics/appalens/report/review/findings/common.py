@@ -16,7 +16,7 @@ from appalens.report.review.content import Evidence, Example, Exhibit, Finding, 
 from appalens.report.review.facts import Facts
 
 MOST_EXAMPLES, MOST_REPORTS = 3, 2
-HIGH_SHARE, MEDIUM_SHARE = 0.10, 0.02
+HIGH_SHARE, MEDIUM_SHARE, MEDIUM_COUNT = 0.10, 0.02, 50
 
 
 def severity_of(part: int | None, whole: int | None, *, at_most: Severity = "high") -> Severity:
@@ -25,7 +25,7 @@ def severity_of(part: int | None, whole: int | None, *, at_most: Severity = "hig
         return "medium"
     if part / whole >= HIGH_SHARE:
         return at_most
-    return "medium" if part / whole >= MEDIUM_SHARE else "low"
+    return "medium" if part / whole >= MEDIUM_SHARE or part >= MEDIUM_COUNT else "low"
 
 
 def sized(facts: Facts, part: int | None, scope: Scope, side: Side | None = None) -> str:
@@ -38,16 +38,13 @@ def sized(facts: Facts, part: int | None, scope: Scope, side: Side | None = None
     return f"{part:,} of {counted(whole, 'conversation')}{facts.under(side)}"
 
 
-def from_earlier(
-    facts: Facts, finding: Finding, side: Side, *, gone: bool = False, absent: str = "was not seen"
-) -> Finding:
+def from_earlier(facts: Facts, finding: Finding, side: Side, *, gone: bool = False) -> Finding:
     """`finding`, which `side` had and the later traffic has not."""
-    assert facts.change
-    since = facts.under(facts.change.after)
+    since = facts.under(facts.later)
     if facts.still_runs(side):
-        remark = f"It {absent}{since}, but the policy {facts.name(side)} was still running at the end."
+        remark = f"It was not seen{since}, but the policy {facts.name(side)} was still running at the end."
     elif gone or facts.is_gone(finding.conversations, side):
-        detail = f"It {absent}{since}."
+        detail = f"It was not seen{since}."
         return replace(
             finding,
             status="gone",
@@ -58,7 +55,7 @@ def from_earlier(
             next_command=None,
         )
     else:
-        remark = f"It {absent}{since}, but there is too little traffic to call it gone."
+        remark = f"It was not seen{since}, but there is too little traffic to call it gone."
     severity: Severity = "medium" if finding.severity == "high" else finding.severity
     return replace(finding, severity=severity, detail=f"{finding.detail} {remark}".strip())
 

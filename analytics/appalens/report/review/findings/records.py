@@ -28,11 +28,12 @@ def doubts(facts: Facts) -> Iterator[Finding]:
 
     checks = facts.row(denials) if "appa" in facts.producers else {}
     if checks.get("checks") and not facts.extent["spans"]:
+        signal = "metrics" if checks["source"] == "metrics" else "logs"
         yield found(
             "missing_telemetry",
             "medium",
             "lost",
-            f"There are only {'metrics' if checks['source'] == 'metrics' else 'logs'}, which cannot show where agents get stuck",
+            f"There are only {signal}, which cannot show where agents get stuck",
             counted(checks["checks"], "check"),
             "Only spans say whether a denial was a block or a routine narrowing, and under which policy.",
             "Export APPA's traces too, and ingest them.",

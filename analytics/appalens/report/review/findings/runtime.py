@@ -23,32 +23,28 @@ SILENT_SHARE, FAILING_SHARE = 0.02, 0.2
 SLOW_EXTERNAL_S, LONG_WAIT_S, SLOW_CHECK_S = 1.0, 30.0, 0.1
 DEPTH_GROWTH, ENOUGH_CHECKS = 3.0, 10
 
-_LINGERING = 0.25  # a problem is not over while it reaches this part of its threshold
 
-Rule = Callable[[Facts, Scope, float], Iterator[Finding]]  # the number scales its thresholds
+# With `True`, a rule asks for any trace of a problem: one failed call, or half the time that counts as slow.
+Rule = Callable[[Facts, Scope, bool], Iterator[Finding]]
 
 
 def around_checks(facts: Facts) -> Iterator[Finding]:
     """These are seldom the policy's doing, so they are judged on the whole period and on its later side."""
     rules: tuple[Rule, ...] = (_externals, _remedies, _failures)
     for rule in rules:
-        whole = {(each.kind, each.subject): each for each in rule(facts, facts.scope, 1)}
+        whole = {(each.kind, each.subject): each for each in rule(facts, facts.scope, False)}
         if not facts.earlier:
             yield from whole.values()
             continue
-        later = {(each.kind, each.subject): each for each in rule(facts, facts.now, 1)}
-        lingering = {(each.kind, each.subject) for each in rule(facts, facts.now, _LINGERING)}
+        later = {(each.kind, each.subject): each for each in rule(facts, facts.now, False)}
+        lingering = {(each.kind, each.subject) for each in rule(facts, facts.now, True)}
         for key, finding in (later | whole).items():
-            yield (
-                finding
-                if key in lingering
-                else from_earlier(facts, finding, facts.earlier[0], absent="does not stand out")
-            )
+            yield (finding if key in lingering else from_earlier(facts, finding, facts.earlier[0]))
     yield from _depth(facts)
 
 
 def _finding(facts: Facts, scope: Scope, conversations: int | None, **fields: object) -> Finding:
-    side = facts.change.after if facts.change and scope != facts.scope else None
+    side = facts.later if scope != facts.scope else None
     whole = facts.row(denials, scope)["conversations"]
     known = {
         "severity": severity_of(conversations, whole, at_most="medium"),
@@ -58,12 +54,12 @@ def _finding(facts: Facts, scope: Scope, conversations: int | None, **fields: ob
     return Finding(**known | fields)  # type: ignore[arg-type]
 
 
-def _externals(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
+def _externals(facts: Facts, scope: Scope, trace: bool) -> Iterator[Finding]:
     for row in facts.ask(externals, scope).to_dicts():
         role = row["role"] or "external"
         name = f"The {role} {row['name']}" if row["name"] else f"An external in the role {role}"
         shared = {"subject": row["name"] or role, "gather": partial(_external_evidence, facts, scope, row)}
-        if (row["no_answer_rate"] or 0) >= bar * SILENT_SHARE:
+        if row["no_answer"] and (trace or row["no_answer_rate"] >= SILENT_SHARE):
             outcomes = facts.ask(externals, scope, by="name,role,outcome").filter(
                 _is(row), outcome="no_answer"
             )
@@ -79,7 +75,7 @@ def _externals(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
                 command=facts.command("externals", scope),
                 **shared,
             )
-        if role != "authority" and (row["p95_s"] or 0) >= bar * SLOW_EXTERNAL_S:
+        if role != "authority" and (row["p95_s"] or 0) >= SLOW_EXTERNAL_S / (1 + trace):
             yield _finding(
                 facts,
                 scope,
@@ -95,7 +91,8 @@ def _externals(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
 
 
 def _is(external: Row) -> pl.Expr:
-    return pl.col("name").eq_missing(external["name"]) & pl.col("role").eq_missing(external["role"])
+    role = pl.col("role").eq_missing(external["role"])
+    return role if external["source"] == "metrics" else role & pl.col("name").eq_missing(external["name"])
 
 
 def _external_evidence(facts: Facts, scope: Scope, row: Row) -> Evidence:
@@ -119,8 +116,8 @@ def _external_evidence(facts: Facts, scope: Scope, row: Row) -> Evidence:
     return evidence(facts, exhibit, worst["conversation"])
 
 
-def _remedies(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
-    rows = facts.ask(remedies, scope, by="tool")
+def _remedies(facts: Facts, scope: Scope, trace: bool) -> Iterator[Finding]:
+    rows: pl.DataFrame = facts.ask(remedies, scope, by="tool")
     if rows.is_empty():  # metrics name no tool
         rows = facts.ask(remedies, scope).filter(pl.col("attempts") > 0).with_columns(tool=pl.lit(None))
     for row in rows.to_dicts():
@@ -136,7 +133,7 @@ def _remedies(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
             "command": facts.command("remedies" + " --by tool" * (row["source"] != "metrics"), own),
             "gather": partial(_remedy_evidence, facts, own, tool),
         }
-        if sum(failed.values()) >= bar * FAILING_SHARE * row["attempts"]:
+        if failed and (trace or sum(failed.values()) >= FAILING_SHARE * row["attempts"]):
             each = facts.ask(remedies, scope, by="tool,conversation").filter(pl.col("tool").eq_missing(tool))
             yield _finding(
                 facts,
@@ -148,14 +145,14 @@ def _remedies(facts: Facts, scope: Scope, bar: float) -> Iterator[Finding]:
                 next_step="Check that the authority is reachable, and read what was declined.",
                 **shared,
             )
-        if (row["wait_p95_s"] or 0) >= bar * LONG_WAIT_S:
+        if (row["wait_p95_s"] or 0) >= LONG_WAIT_S / (1 + trace):
             yield _finding(
                 facts,
                 scope,
                 row["conversations"],
                 kind="waiting_remedy",
                 title=f"{name} keep agents waiting: {duration(row['wait_p95_s'])} at p95",
-                detail=f"The median wait of {attempts} is {duration(row['wait_p50_s'])}, as when a person answers.",
+                detail=f"Over {attempts}, the median wait is {duration(row['wait_p50_s'])}.",
                 next_step="See whether approvals can be answered sooner, or asked for less often.",
                 **shared,
             )
@@ -176,7 +173,7 @@ def _remedy_evidence(facts: Facts, scope: Scope, tool: str | None) -> Evidence:
     return evidence(facts, exhibit, worst["conversation"].head(3))
 
 
-def _failures(facts: Facts, scope: Scope, _: float) -> Iterator[Finding]:
+def _failures(facts: Facts, scope: Scope, _: bool) -> Iterator[Finding]:
     by = "component,error_type"
     for row in facts.ask(failures, scope, by=by).to_dicts():
         if row["error_type"] == "undeclared_tool" and row["source"] != "metrics":
@@ -219,7 +216,7 @@ def _failure_evidence(facts: Facts, scope: Scope, row: Row) -> Evidence:
 
 def _depth(facts: Facts) -> Iterator[Finding]:
     bands = facts.ask(latency, by="depth_band").filter(
-        pl.col("timed") >= ENOUGH_CHECKS, pl.col("depth_band") > 0
+        pl.col("timed") >= ENOUGH_CHECKS, pl.col("conversations") > 0, pl.col("depth_band") > 0
     )
     bands = bands.with_columns(median=pl.coalesce("own_p50_s", "p50_s")).filter(pl.col("median") > 0)
     if bands.height < 2:
@@ -233,6 +230,7 @@ def _depth(facts: Facts) -> Iterator[Finding]:
         facts.scope,
         last["conversations"],
         kind="latency_with_depth",
+        size=f"{counted(last['conversations'], 'conversation')} reached depth {last['depth_band']:,}",
         severity="medium" if slow else "low",
         title=f"Checks get {last['median'] / first['median']:,.0f} times slower as a conversation grows",
         detail=f"The median check{' without its externals' * (last['own_p50_s'] is not None)} takes "

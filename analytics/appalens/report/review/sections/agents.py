@@ -64,7 +64,7 @@ def acp_sections(facts: Facts) -> Iterator[Section]:
     for total in facts.ask(sessions, facts.of("acp"), by="total").to_dicts():
         lead = (
             f"{counted(total['sessions'] or 0, 'session')} with {counted(total['turns'], 'turn')}. "
-            f"{total['denied']:,} of {counted(total['permission_requests'], 'permission request')} were denied."
+            f"Denied: {total['denied']:,} of {counted(total['permission_requests'], 'permission request')}."
         )
     yield Section("acp", "ACP sessions", lead, [sessions_exhibit(facts, by) for by in _SESSIONS])
 

@@ -71,7 +71,7 @@ def _denials(facts: Facts) -> Section:
     if total["denied"] and total["blocked"] is None:
         lead += " How much of that was routine narrowing is unknown."
     elif total["denied"]:
-        lead = f"{lead[:-1]}, of which {total['blocked']:,} blocked and {total['narrowing']:,} routine narrowing."
+        lead += f" Of those, {total['blocked']:,} were blocks and {total['narrowing']:,} routine narrowing."
     if total["errors"]:
         lead += f" Another {total['errors']:,} ended in an error."
     elif not total["denied"]:
@@ -101,7 +101,7 @@ def _latency(facts: Facts) -> Section:
     total = facts.row(latency)
     lead = "No check has a recorded duration."
     if total["p95_s"] is not None:
-        lead = f"The median check took {duration(total['p50_s'])}, and 95% took at most {duration(total['p95_s'])}."
+        lead = f"The median check took {duration(total['p50_s'])}, and the p95 is {duration(total['p95_s'])}."
     if total["source"] == "metrics":
         lead += " These are estimates from histogram buckets."
         columns = "day checks p50_s p95_s p95_low_s p95_high_s"

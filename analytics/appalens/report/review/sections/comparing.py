@@ -39,7 +39,8 @@ def sections(facts: Facts) -> Iterator[Section]:
     yield Section(
         "comparison",
         "Before and after",
-        f"{whose}Before: {sides[0]}. After: {sides[1]}. A change is up or down only where its interval leaves out zero.",
+        f"{whose}Before: {sides[0]}. After: {sides[1]}. "
+        "A change is up or down only where its interval leaves out zero.",
         [
             changes_exhibit(facts, "rates", "Rates", known.filter(~is_time), notes=notes),
             changes_exhibit(facts, "times", "Check time", known.filter(is_time), notes=()),

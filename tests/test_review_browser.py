@@ -1,0 +1,100 @@
+"""The HTML review in a real browser with no network."""
+
+import os
+import shutil
+from importlib.resources import files
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from reviews import SAMPLE_MESSAGE, SHOWN_MESSAGE, SHOWN_TOOL, hostile_store
+from telemetry import Traffic
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("APPALENS_REQUIRE_BROWSER") else pytest.skip)("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page, checks that each chart is drawn, and at the end that nothing was logged or fetched."""
+    events, contexts = [], []
+
+    def visit(markup, **options):
+        path = tmp_path / "review.html"
+        path.write_text(markup, encoding="utf-8")
+        contexts.append(browser.new_context(offline=True, **options))
+        page = contexts[-1].new_page()
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(event))
+        page.on("request", lambda request: request.url == path.as_uri() or events.append(request))
+        page.goto(path.as_uri())
+        frame = page.frames[-1]
+        frame.wait_for_selector("body[data-drawn]", state="attached", timeout=120_000)
+        marks = frame.locator(".chart").evaluate_all(
+            "charts => charts.map(chart => chart.querySelectorAll('.role-mark :is(path, line)').length)"
+        )
+        assert marks and all(marks)
+        assert frame.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        return frame
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert events == []
+
+
+@pytest.fixture(scope="module")
+def demo(demo_lens):
+    return demo_lens.review()
+
+
+def test_the_demo_draws_every_chart_with_tooltips(visit, demo):
+    page = visit(demo.to_html())
+    assert page.locator(".chart").count() >= 20
+    page.locator(".chart .mark-rect path").first.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("mcp/ledger/get_balances")
+
+
+def test_a_dark_phone_and_paper(visit, demo):
+    page = visit(demo.to_html(), viewport={"width": 360, "height": 740}, color_scheme="dark")
+    label = page.locator(".chart .role-axis-label text").first
+    expect(label).to_have_css("fill", "rgb(228, 233, 239)")
+    page.page.emulate_media(media="print")
+    expect(label).to_have_css("fill", "rgb(28, 33, 40)")
+
+
+def test_in_a_notebooks_frame(visit, demo):
+    frame = visit(demo._repr_html_())
+    frame.get_by_role("link", name="Latency").click()
+    expect(frame.locator("#latency h2")).to_be_in_viewport()
+
+
+def test_hostile_text_is_shown_as_text(visit, tmp_path):
+    page = visit(hostile_store(tmp_path).review().to_html())
+    assert SHOWN_TOOL in page.locator(".finding h3").first.inner_text()
+    assert SHOWN_MESSAGE in page.locator("#reports").inner_text()
+    by_tool = page.locator("#denials .chart").nth(1)
+    for name in ("<img src=x onerror=alert(1)>", "constructor", "__proto__", "toString"):
+        assert name in by_tool.text_content()
+    by_tool.locator(".mark-rect path").first.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("<img src=x")
+    assert page.locator("img, i, u").count() == 0
+
+
+def test_the_samples_hostile_message_is_shown_as_text(visit, sample_lens, samples):
+    review = sample_lens.review(policy_files=[samples / "appa" / f"{n}.toml" for n in ("before", "after")])
+    assert SAMPLE_MESSAGE in visit(review.to_html()).locator("#reports").inner_text()
+
+
+def test_one_check(visit, load):
+    page = visit(load(*Traffic().check("a", "Read").documents()).review().to_html())
+    assert "A quiet period" in page.locator(".summary").inner_text()
+
+
+def test_only_metrics(visit, lens):
+    page = visit(lens.review(str(files("appalens.datasets") / "telemetry/metrics.jsonl.zst")).to_html())
+    assert "estimated from buckets" in page.locator(".headlines").inner_text()
