@@ -92,6 +92,10 @@ def test_a_second_file_that_never_ran_is_a_draft(changed):
     assert "draft" in review.findings.notes[0]
 
 
+def test_without_the_texts_it_says_what_it_cannot_see(changed):
+    assert "What the change opened is unknown" in changed[0].review().findings.notes[0]
+
+
 def test_named_sides_choose_what_findings_are_about(changed):
     review = changed[0].review(before="new", after="old")
     assert the(review, "stuck_conversations", "mcp/t/post")["status"] == "open"

@@ -125,9 +125,9 @@ def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
         points.add(row, start=row["from_s"], end=row["to_s"], top=row["checks"], bottom=0)
     if not points.records:
         return nothing()
-    x = alt.X(
-        "start:Q", title="check time (log scale)", **measure("_s", points.values("start", "end"), log=True)
-    )
+    low, high = bins["from_s"][0], bins["to_s"][-1]
+    room = max(1, (100 * low / high) ** 0.5)  # two powers of ten at least, so that a single bin is no wall
+    x = alt.X("start:Q", title="check time (log scale)", **measure("_s", [low / room, high * room], log=True))
     y = alt.Y("top:Q", title="checks", **measure("checks", points.values("top")))
     chart = points.chart(_HEIGHT).mark_rect(color=BLUE).encode(x, y, x2="end:Q", y2="bottom:Q")
     turn = (

@@ -72,7 +72,7 @@ def _evidence(finding: Finding, rows: int) -> Iterator[str]:
     for report in found.reports:
         yield f"> Reported (untrusted text): {_md(report.untrusted_message or '')}"
     if found.exhibit:
-        yield from _exhibit(found.exhibit, rows)
+        yield from (block for block in _exhibit(found.exhibit, rows) if block != _fenced(finding.command))
 
 
 def _briefly(findings: list[Finding], rows: int) -> Iterator[str]:

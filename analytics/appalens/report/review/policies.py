@@ -54,6 +54,10 @@ class Policies:
         elif given:
             self.old, self.new = [None, *given][-2:]
             self.notes.append("The policy cannot be tied to any check: that takes APPA's spans.")
+        if facts.later and facts.later.by_policy and not (self.old and self.new):
+            self.notes.append(
+                "What the change opened is unknown. Give both texts: --policy-file OLD --policy-file NEW."
+            )
         self.current = next((text for text in (self.new, self.old) if text and text.scope), None)
 
     def _match(self, given: list[Text]) -> tuple[Text | None, Text | None]:
