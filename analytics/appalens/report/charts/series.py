@@ -130,9 +130,7 @@ def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
     x = alt.X("start:Q", title="check time (log scale)", **measure("_s", [low / room, high * room], log=True))
     y = alt.Y("top:Q", title="checks", **measure("checks", points.values("top")))
     chart = points.chart(_HEIGHT).mark_rect(color=BLUE).encode(x, y, x2="end:Q", y2="bottom:Q")
-    turn = (
-        bins["from_s"][0] ** 0.25 * bins["to_s"][-1] ** 0.75
-    )  # a label past here would not fit on its right
+    turn = (low / room) ** 0.25 * (high * room) ** 0.75  # a label past here has no room on its right
     for lane, (name, value) in enumerate(marks.items()):
         if value:
             base = chart_of([{"start": value, "text": f"{name} {duration(value)}"}]).encode(x)

@@ -131,7 +131,7 @@ def _remedies(facts: Facts) -> Iterator[Section]:
     total, denied = facts.row(remedies), facts.row(remedy_funnel)["denied"]
     if not (total["attempts"] or denied):
         return
-    lead = "No remedy was attempted."
+    lead = "No remedy was attempted." if total["attempts"] == 0 else "The files do not show the attempts."
     if total["attempts"]:
         lead = f"Executed: {total['executed']:,} of {counted(total['attempts'], 'attempt')}."
     columns = "attempts conversations executed declined no_answer refused success_rate wait_p50_s wait_p95_s"

@@ -72,7 +72,7 @@ def _current(policies: Policies) -> Iterator[Exhibit]:
             f"options_{rank}",
             f"Options for {tool} ({problem}), from safest to most permissive",
             rows,
-            "tool problem change effect other_flows caution",
+            "tool problem change effect other_flows untried_flows caution",
             policies.command("propose", top=MOST_PROPOSALS),
             notes=policies.suggestions.notes if rank == options["rank"].max() else (),
         )
