@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -32,7 +33,7 @@ def _write(text: str, *, indent: str = "", hanging: str = "") -> None:
 
     from appalens.report.escape import for_terminal
 
-    width = max(60, min(shutil.get_terminal_size((10_000, 0)).columns, 10_000) - 1)
+    width = max(60, shutil.get_terminal_size().columns - 1) if sys.stdout.isatty() else sys.maxsize
     wrapper = textwrap.TextWrapper(
         width, indent, hanging or indent, break_long_words=False, break_on_hyphens=False
     )
