@@ -240,8 +240,20 @@ def test_a_bar_that_an_edit_adds_does_not_settle_the_generation():
     ):
         loosening = [row.change for row in changes(old, new) if row.direction == "loosens"]
         assert len(loosening) == 1 and loosening[0].endswith("only under G2")
-    wider = tool(f"{T}(to:a|b|c)", requires=TRUSTED)
-    assert [row.direction for row in changes(policy(wide, OPEN), policy(wider, OPEN))] == ["tightens"]
+
+
+def test_a_bar_in_both_files_does_not_hide_what_loosens_under_g2():
+    """Under G2 the first rule is about a shell pipe, so it does not hide the second."""
+    piped, plain = (tool(f"{T}(command:{pattern})", requires=TRUSTED) for pattern in ("curl*|sh", "curl*"))
+    (row,) = changes(policy(piped, plain, OPEN), policy(piped, OPEN))
+    assert row.direction == "loosens" and row.change.endswith("only under G2")
+
+
+def test_a_g3_key_does_not_hide_that_a_cap_is_lost():
+    new = policy(tool("mcp/hr/file", forwards={"trust": "suspicious"}))
+    assert [(row.subject, row.direction) for row in changes(policy(CAPPED), new)] == [
+        ("generation", "unknown"), ("mcp/hr/file", "tightens"),
+    ]  # fmt: skip
 
 
 def test_the_order_of_a_sources_selectors_and_of_a_schemas_types_is_no_change():

@@ -54,6 +54,32 @@ def test_new_flows_are_those_that_the_previous_policy_refused(flows, previous, n
     assert rows(found.filter(found["new"].ne_missing(False)), "source", "sink", "new", "judged_by") == new
 
 
+def approver(builtin):
+    text = '[[policy.authority]]\nname = "desk"\npermits = { trust_below = "trusted" }\n'
+    return text + (f'[externals.authorities.desk]\nbuiltin = "{builtin}"\n' if builtin else "")
+
+
+EMITS = UNTRUSTED + '\neffects = ["browsed"]'
+GUARDED = rules(web=EMITS, merge=TRUSTED)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "new"),
+    [
+        (rules(web=EMITS, merge='requires.effects.excludes = ["browsed"]'), rules(web=EMITS, merge=""), True),
+        (rules(web=EMITS, merge='requires.effects.contains = ["x"]'), rules(web=EMITS, merge=""), False),
+        (GUARDED + approver("hitl"), GUARDED + approver("approve"), True),
+        (GUARDED + approver(None), GUARDED + approver("hitl"), True),
+        (GUARDED + approver("approve"), GUARDED + approver("hitl"), False),
+    ],
+    ids=["exclusion dropped", "prerequisite dropped", "always approved", "authority bound", "a person again"],
+)
+def test_effects_and_approvers_bear_on_what_is_new(tmp_path, before, now, new):
+    lens = Story().tell("a", "+web merge").store(tmp_path)
+    found = lens.policy_flows(save(tmp_path, now), previous=save(tmp_path, before, "old.toml"))
+    assert rows(found, "source", "sink", "new") == [("web", "merge", new)]
+
+
 def test_reference_sample(samples, sample_lens):
     folder = samples / "appa"
     expected = json.loads((folder / "expected.json").read_text())

@@ -60,6 +60,13 @@ CASES = {
         policy(AFTER_TESTS, tool(T, effects=["tested"])),
         ["error unmeetable appa.toml:4", "warning hidden-rule appa.toml:5"],
     ),
+    "two rules that wait for each other": (
+        policy(
+            AFTER_TESTS | {"effects": ["sent"]},
+            tool("mcp/ci/test", effects=["tested"], requires={"effects": {"contains": ["sent"]}}),
+        ),
+        ["error unmeetable appa.toml:4", "error unmeetable appa.toml:5"],
+    ),
     "a waived effect": (
         policy(AFTER_TESTS, authority=approver(prior_effects_containing=["tested"]), top=PERSON), [],
     ),

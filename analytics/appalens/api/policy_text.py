@@ -55,8 +55,7 @@ class PolicyText(Base):
         from appalens.policy.diff import diff_policies
         from appalens.policy.load import load_policy
 
-        before, after = load_policy(old, **reading), load_policy(new, **reading)
-        after = after.succeeding(before)
+        before, after = (load_policy(file, **reading).without_guess() for file in (old, new))
         subjects = [accept] if isinstance(accept, str) else list(accept)
         return _answer("policy_diff", diff_policies(before, after, accept=subjects), before, after)
 

@@ -43,17 +43,19 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
     meant = {name: name if name in subjects else _tool(resolve(name, new.host), hosts) for name in accept}
     frame = pl.DataFrame(rows, schema=dict.fromkeys(Change._fields, pl.String), orient="row")
     notes = [f"--accept {name} names no changed subject" for name in accept if meant[name] not in subjects]
-    new = new.succeeding(old)
+    old, new = old.without_guess(), new.without_guess()
     if old.generations != new.generations and len(shared := _generations(old, new)) == 1:
         reason = old.generation_reason or new.generation_reason
         notes.append(f"both policies are read as {shared[0]}, because of {reason}")
+    if any("under G" in row.change for row in rows):
+        notes.append("some rows depend on the generation; --generation says which runs")
     if not rows:
         notes.append("the two policies decide every call alike")
     return Table.of(frame.with_columns(accepted=pl.col("subject").is_in(list(meant.values()))), *notes)
 
 
 def changes(old: Policy, new: Policy) -> list[Change]:
-    new = new.succeeding(old)
+    old, new = old.without_guess(), new.without_guess()
     generations = _generations(old, new)
     hosts = _hosts(old, new)
     found: dict[tuple[str, str], dict[str, list[Change]]] = {}
@@ -67,9 +69,13 @@ def changes(old: Policy, new: Policy) -> list[Change]:
             ):
                 found.setdefault(row[:2], {}).setdefault(generation, []).append(row)
     rows = [_merged(by_generation, generations) for by_generation in found.values()]
+    capped = next((rule for rule in old.rules if rule.requires.within), None)
     if not set(old.generations) & set(new.generations):
         words = f"is now {new.generations[0]} (was {old.generations[0]}), which decides differently"
         rows.append(Change("generation", words, UNKNOWN, None, None))
+    elif capped and "G2" in old.generations and "G2" not in generations:  # an upgrade may come with the edit
+        words = "is now G3; if it was G2, requires.audience.within is no longer enforced"
+        rows.append(Change("generation", words, UNKNOWN, str(capped.place), None))
     order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
     return sorted(rows, key=lambda row: (order.index(row.direction), row.subject, row.change))
 

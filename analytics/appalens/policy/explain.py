@@ -151,7 +151,10 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
 
 
 def generation_notes(policy: Policy, tools: list[str]) -> Iterator[str]:
-    """A warning where the policy's generation is open and decides a call of one of these tools."""
+    """A warning where the policy's generation is a guess, or is open and matters to one of these tools."""
+    if policy.generation_guessed:
+        reason = policy.generation_reason
+        yield f"{policy.root} is read as G3 because of {reason}; if G2 ran, give --generation."
     evaluator = Evaluator(policy)
     if split := [tool for tool in tools if "generation" in evaluator.check(evaluator.start, tool).depends_on]:
         yield f"G2 and G3 read {policy.root} differently for {listed(split)}; --generation says which ran."

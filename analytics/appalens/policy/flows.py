@@ -28,7 +28,8 @@ _COLUMNS = {
     "label_value": pl.String,
     "judged_by": pl.String,
 }
-_FREE, _ON_APPROVAL, _BARRED = range(3)
+_FREE, _ON_REQUEST, _ON_APPROVAL, _BARRED = range(4)
+_APPROVERS = {"approve": _ON_REQUEST, None: _BARRED}  # one always says yes, an unbound one never answers
 
 
 def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> Table:
@@ -92,20 +93,23 @@ def _is_new(old: Evaluator, new: Evaluator, source: str, sink: str) -> bool | No
 
 
 def _obstacles(evaluator: Evaluator, source: str, sink: str) -> set[int]:
-    """How hard it may be to call `source` and then `sink`. The order of effects is left aside."""
+    """How hard it may be to call `source` and then `sink`. Any effect that they need may have come first."""
 
     def levels(branch: Branch) -> set[int]:
-        gaps = [gap for gap in branch.gaps if gap.kind not in ("prior", "no_prior")]
+        gaps = [gap for gap in branch.gaps if gap.kind != "prior"]
         if branch.refused:
             return {_BARRED}
         return {level(branch, [gap for gap in gaps if gap.certain]), level(branch, gaps)}
 
     def level(branch: Branch, gaps: list[Gap]) -> int:
-        authorities = evaluator.policy.authorities.values()
-        covered = all(
-            any(covers(evaluator.policy, a, gap, branch.generation) for a in authorities) for gap in gaps
-        )
-        return _FREE if not gaps else _ON_APPROVAL if covered or branch.offered("sanitizer") else _BARRED
+        hardest = max((approval(gap, branch.generation) for gap in gaps), default=_FREE)
+        return min(hardest, _ON_APPROVAL) if branch.offered("sanitizer") else hardest
+
+    def approval(gap: Gap, generation: str) -> int:
+        policy = evaluator.policy
+        able = (each for each in policy.authorities.values() if covers(policy, each, gap, generation))
+        ways = (_APPROVERS.get(policy.builtin("authorities", each), _ON_APPROVAL) for each in able)
+        return min(ways, default=_BARRED)
 
     reading = evaluator.check(evaluator.start, source)
     reached = {_BARRED if levels(branch) == {_BARRED} else _FREE for branch in reading.branches}

@@ -18,6 +18,7 @@ from appalens.policy.model import Policy, Rule
 from appalens.policy.names import reaches
 from appalens.policy.places import Place
 from appalens.policy.remedies import covers
+from appalens.policy.states import State
 from appalens.policy.wording import counted
 from appalens.table import Table
 
@@ -30,7 +31,7 @@ _UNMET = {
     "trust_floor": "needs trust {}, which is above the best that it can be tested on",
     "includes": "needs to reach {}, which even a new conversation cannot",
     "cap": "needs an audience within {}, and no rule narrows that far",
-    "prior": "needs the effect {}, which no other rule emits",
+    "prior": "needs the effect {}, which no rule that can run emits",
     "attention": "needs the mark {}",
 }
 
@@ -154,22 +155,36 @@ def _outranked(policy: Policy) -> Iterator[Finding]:
         )
 
 
+def _unmet(evaluator: Evaluator, anything: State, rule: Rule) -> dict[Gap, list[str]]:
+    """The gaps that neither a state within `anything` nor a remedy clears, each with its generations."""
+    policy = evaluator.policy
+    unmet: dict[Gap, list[str]] = {}
+    for branch in evaluator.probe(anything, rule).branches:
+        for gap in (gap for gap in branch.gaps if gap.certain):
+            approvers = (covers(policy, each, gap, branch.generation) for each in policy.authorities.values())
+            if not any(approvers) and not (gap.kind == "includes" and branch.offered("sanitizer")):
+                unmet.setdefault(gap, []).append(branch.generation)
+    return unmet
+
+
+def _reachable(evaluator: Evaluator, live: list[Rule]) -> State:
+    """The span from a new conversation to one in which every rule that can run has run."""
+    lattice, generations = evaluator.lattice, set(evaluator.policy.generations)
+    anything, waiting = evaluator.start, live
+    while ready := [
+        rule for rule in waiting if generations.difference(*_unmet(evaluator, anything, rule).values())
+    ]:
+        spans = (lattice.join(lattice.top, lattice.result(rule), doubt="") for rule in ready)
+        anything = reduce(lattice.meet, spans, anything)
+        waiting = [rule for rule in waiting if rule not in ready]
+    return anything
+
+
 def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
     evaluator = Evaluator(policy)
-    lattice = evaluator.lattice
-    # For each rule, the span from a new conversation to one in which that rule has run.
-    spans = {rule: lattice.join(lattice.top, lattice.result(rule), doubt="") for rule in live}
+    anything = _reachable(evaluator, live)
     for rule in (rule for rule in live if rule.requires and "blocked" not in rule.requires.attention):
-        anything = reduce(lattice.meet, (spans[each] for each in live if each is not rule), evaluator.start)
-        unmet: dict[Gap, list[str]] = {}
-        for branch in evaluator.probe(anything, rule).branches:
-            for gap in (gap for gap in branch.gaps if gap.certain):
-                approvers = (
-                    covers(policy, each, gap, branch.generation) for each in policy.authorities.values()
-                )
-                if not any(approvers) and not (gap.kind == "includes" and branch.offered("sanitizer")):
-                    unmet.setdefault(gap, []).append(branch.generation)
-        for gap, generations in unmet.items():
+        for gap, generations in _unmet(evaluator, anything, rule).items():
             under = _under(policy, generations)
             message = f"can never run{under}: it {_UNMET[gap.kind].format(describe(gap.need))}"
             message += "" if gap.kind == "cap" else ", and no authority covers that"

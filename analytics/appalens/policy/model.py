@@ -148,7 +148,11 @@ class Policy:
 
     def succeeding(self, old: Policy) -> Policy:
         """This policy as the runtime of `old` may read it: a `|` that an edit adds tells nothing of that."""
-        if not self.generation_guessed or old.generation_guessed:
+        return self if old.generation_guessed else self.without_guess()
+
+    def without_guess(self) -> Policy:
+        """This policy under every generation that loads it."""
+        if not self.generation_guessed:
             return self
         return replace(self, generations=GENERATIONS, generation_reason=None, generation_guessed=False)
 
