@@ -103,6 +103,21 @@ def test_files_and_otlp_are_copies_in_any_order(load):
     assert rows(lens, "SELECT service, count(*) FROM logs GROUP BY ALL") == [("host", len(run.logs))]
 
 
+def test_a_merged_file_gives_usage_to_the_right_session(load):
+    a, b = (
+        Run(session, NOON_MS + late, traced=False).open().turn("go", tokens=tokens).logs
+        for session, late, tokens in (("a", 0, (1, 1)), ("b", 500, (5, 5)))
+    )
+    lens = load(*sorted(a + b, key=lambda record: record["hrTime"]))
+    assert lens.sessions().select("session_id", "total_tokens").rows() == [("a", 2), ("b", 10)]
+
+
+def test_a_log_joined_to_its_mirror_opens_once(load):
+    lens = load(*story(traced=False).logs * 2)
+    assert_story(lens)
+    assert lens.sessions("open")["opens"].to_list() == [1]
+
+
 def test_sessions(loaded):
     table = loaded.sessions()
     expected = {

@@ -14,7 +14,7 @@ WITH both_signals AS (
     FROM raw_logs
     WHERE starts_with(event_name, 'acp.')
 ), typed AS (
-    SELECT is_span, name, trace, context, time_ns, end_ns, failed, error_type, identity, o.service, o.env,
+    SELECT is_span, name, trace, context, time_ns, end_ns, failed, error_type, identity, o.format, o.service, o.env,
            a['acp.session.id'] AS session_id, a['acp.turn.id'] AS turn_id, a['acp.agent.type'] AS agent_type,
            a['acp.session.reused'] = 'true' AS reused,
            a['acp.operation.id'] AS operation_id, a['acp.permission.id'] AS permission_id,

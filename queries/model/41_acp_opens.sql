@@ -10,7 +10,9 @@ SELECT min(session_id) AS session_id, _timestamp(min(time_ns)) AS time, min(agen
        coalesce(bool_or(reused), false) AS reused,
        max(_seconds(time_ns, end_ns)) AS duration_s, min(service) AS service, min(env) AS env
 FROM attempts
-GROUP BY action, trace, context, if(context IS NULL, identity, '');
+-- The command line opens one session per process, so equal records from its files are copies that were joined.
+GROUP BY action, trace, context,
+         CASE WHEN context IS NULL THEN if(format = 'acp-jsonl', split_part(identity, ':', 1), identity) END;
 
 COMMENT ON TABLE acp_opens IS 'One attempt to start, load, resume or fork an acp-runtime session.';
 COMMENT ON COLUMN acp_opens.session_id IS 'NULL where a start failed. A failed load may name a session that does not exist.';

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from appalens.ingest.records import Attributes, Log, text_of
 
@@ -24,23 +24,40 @@ class PlacedLog(Log, kw_only=True):
     turn_id: str | None = None
 
 
+class _Start(NamedTuple):
+    turn_id: str | None
+    session_id: Any
+    time_ns: int
+
+
 class Turns:
     """Follows one log file, which is one process, to tell which turn a protocol message belongs to."""
 
     def __init__(self) -> None:
-        self._current: str | None = None
-        self._by_request: dict[str | None, str | None] = {}
+        self._current: _Start | None = None
+        self._by_request: dict[str | None, _Start | None] = {}
+        self._running: dict[str | None, str | None] = {}  # the turn of each session that is in one
 
     def place(self, log: Log) -> str | None:
         method, request = log.attributes.get("acp.protocol.method"), log.attributes.get("acp.protocol.id")
+        session = log.attributes.get("acp.session.id")
         if log.event_name == "acp.turn.started":
-            self._current = text_of(log.attributes.get("acp.turn.id"))
+            self._current = _Start(text_of(log.attributes.get("acp.turn.id")), session, log.time_ns or 0)
+            self._running[text_of(session)] = self._current.turn_id
+        elif "acp.turn.outcome" in log.attributes:
+            if self._running.get(text_of(session)) == text_of(log.attributes.get("acp.turn.id")):
+                self._running.pop(text_of(session), None)
         elif method == "initialize":  # the next process, where files were joined
             self._current, self._by_request = None, {}
         elif method == "session/prompt":
             self._by_request[text_of(request)] = self._current
         # The reply to a prompt that timed out can arrive during the next turn.
-        return self._by_request.get(text_of(request), self._current)
+        turn = self._by_request.get(text_of(request), self._current)
+        # In a file that was sorted or merged, the place proves nothing. The model then goes by ids and times.
+        if not turn or turn.time_ns > (log.time_ns or 0):
+            return None
+        candidates = set(self._running) if session is None else {text_of(session)}
+        return turn.turn_id if candidates <= {text_of(turn.session_id)} else None
 
 
 def reported(log: Log) -> Attributes:
