@@ -7,7 +7,7 @@ from awp_files import DATASET, findings, rows, write
 
 from appalens.datasets.awp_writer import chained
 from appalens.errors import AppalensError
-from appalens.ingest.awp.chain import entry_hash
+from appalens.ingest.awp.chain import entry_hash, judge, read_lines
 
 RUN = "0123456789ab"
 
@@ -70,6 +70,10 @@ CASES = {  # entries, valid, first_bad_line, reason
     "torn": (text(T)[:-40], 4, True, None, None),
     "garbled": (text(T[:1]) + "{oops\n" + text(T[1:]), 5, False, 2, "unreadable line"),
     "garbled first line": ("oops\n" + text(T[1:]), 4, False, 1, "unreadable line"),
+    "garbled last line": (text(T).replace('"duration_s": ', '"duration_s" '), 4, False, 5, "unreadable line"),
+    "key repeated": (
+        text(T).replace('"confidence": ', '"confidence": 0, "confidence": '), 4, False, 3, "unreadable line",
+    ),
     "restarted": (text(T + T), 10, False, 6, "link (writer restarted)"),
     "restarted, then edited": (text(T) + EDITED, 10, False, 6, "link"),
     "other scheme": (text(other_scheme()), 4, None, None, "unknown scheme"),
@@ -151,3 +155,22 @@ def test_a_rewrite_between_imports_is_a_finding_and_growth_is_not(lens, tmp_path
     assert findings(lens).is_empty()
     lens.ingest(write(tmp_path / "late.jsonl", *trail(confidence=0.2)))
     assert findings(lens)["finding", "count"].rows() == [("rewritten_chain", 3)]
+
+
+def test_a_rewrite_that_moves_the_times_is_a_finding(lens, tmp_path):
+    lens.ingest(write(tmp_path / "t.jsonl", *T))
+    moved = [
+        {key: entry[key] for key in ("event_type", "agent_id", "details")}
+        | {"timestamp": entry["timestamp"].replace("T00", "T01")}
+        for entry in T
+    ]
+    lens.ingest(write(tmp_path / "t.jsonl", *chained(moved, "sha256")))
+    assert findings(lens)["finding"].to_list() == ["rewritten_chain"]
+
+
+def test_a_write_cut_anywhere_is_torn_and_not_broken():
+    whole = text(T[:1]).splitlines()
+    for last in (json.dumps(T[1]), json.dumps(T[0])):
+        for end in range(1, len(last)):
+            verdict = judge(list(read_lines([*whole, last[:end]])))
+            assert (verdict.valid, verdict.torn_line) == (True, 2), last[:end]

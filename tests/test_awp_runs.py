@@ -155,6 +155,30 @@ def test_copies_parts_and_strays_change_nothing(demo, lens, tmp_path):
         assert (lens.runs(by).rows(), lens.runs(by).notes) == (demo.runs(by).rows(), demo.runs(by).notes)
 
 
+@pytest.mark.parametrize("name", ["{} copy", "run {1}"])
+def test_a_renamed_folder_keeps_its_run(demo, lens, tmp_path, name):
+    copy = shutil.copytree(DATASET, tmp_path / "awp")
+    for number, folder in enumerate([*copy.glob("suppliers/logs/*"), *copy.glob("*/workspace/runs/*")]):
+        folder.rename(folder.with_name(name.format(folder.name, number)))
+    lens.ingest(copy, strict=True)
+    for by in VIEWS:
+        assert lens.runs(by).rows() == demo.runs(by).rows()
+
+
+def test_a_stray_file_is_a_copy_of_the_same_calls_in_another_stream(lens, tmp_path):
+    run = Loop(workflow(tmp_path / "flow"))
+    run.tool("w", "t")
+    (tmp_path / "flow" / run.logs / "tool_calls.jsonl").rename(tmp_path / "stray.jsonl")
+    lens.ingest(tmp_path / "flow", tmp_path / "stray.jsonl")
+    assert rows(lens, "SELECT run_id, tool FROM awp_tool_calls") == [(run.id, "t")]
+
+
+def test_a_field_is_redacted_under_each_of_its_names(demo, lens):
+    lens.ingest(DATASET, redact_fields="worker_id")
+    assert "abroad" not in str(rows(lens, "SELECT data FROM raw_documents"))
+    assert len(lens.runs("worker")) == len(demo.runs("worker"))
+
+
 def test_metrics_alone_cannot_tell_a_refusal(lens):
     lens.ingest(DATASET.glob("suppliers/logs/**/metrics.jsonl"))
     assert lens.runs("tool")["tool", "calls", "failed", "refused"].row(0) == ("file.read", 5, 3, None)
@@ -318,6 +342,7 @@ def test_a_damaged_file_is_counted_and_the_rest_loads(lens, tmp_path):
         ("/f/logs/tool_calls.jsonl", (None,) * 5),
         ("/workspace/runs/monday/traces.jsonl", (None,) * 5),
         ("/f/output/traces.jsonl", (None,) * 5),
+        ("/no workflow/output/0123456789ab/traces.jsonl", (None,) * 5),
     ],
 )  # fmt: skip
 def test_what_a_path_says(path, place):
@@ -329,3 +354,5 @@ def test_a_path_in_an_error_cannot_change_its_class():
     assert failure("File not found: /x/is forbidden") == "not_found"
     assert failure("Cannot decode 'outside the workflow directory.txt'") == "other"
     assert failure("Access to '/etc/not found' is forbidden") == "denied"
+    assert failure("Path '/x' is outside the workflow directory '/jo's not found'") == "denied"
+    assert failure(f"Path '/{'x' * 300}' is forbidden"[:200]) == "cut_short"

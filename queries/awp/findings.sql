@@ -1,8 +1,8 @@
 -- What a reviewer must hear of, gravest first: broken audit chains, security events, sub-runs over budget.
 WITH found(rank, finding, run_id, subject, count, detail) AS (
-    SELECT 1, 'broken_chain', run_id, file, 1, concat('line ', first_bad_line, ', ', reason, ': ', detail)
+    SELECT DISTINCT 1, 'broken_chain', run_id, file, 1, concat('line ', first_bad_line, ', ', reason, ': ', detail)
     FROM _awp_rows_of('awp_chains', $scope, $run, $workflow)
-    WHERE NOT valid
+    WHERE NOT valid  -- DISTINCT, as a trail that has grown has a verdict for each version
     UNION ALL
     SELECT 2, 'rewritten_chain', run_id, NULL, count(*),
            concat('entries from number ', min(seq), ' on were loaded in two versions with different hashes')

@@ -17,6 +17,20 @@ CREATE OR REPLACE MACRO _awp_count(data, field) AS try_cast(data ->> field AS BI
 CREATE OR REPLACE MACRO _awp_number(data, field) AS try_cast(data ->> field AS DOUBLE);
 CREATE OR REPLACE MACRO _awp_flag(data, field) AS try_cast(data ->> field AS BOOLEAN);
 
+-- A row from a file that had left its folder takes the run of the same event in another `source`: one with the
+-- same `likeness`, written at that moment. The two then count as copies.
+CREATE OR REPLACE MACRO _awp_adopted(reports) AS TABLE
+WITH twins AS (
+    SELECT stray.record, arg_min(placed.run_id, (abs(epoch(stray.time - placed.time)), placed.run_id)) AS twin_run
+    FROM query_table(reports) AS stray
+    JOIN query_table(reports) AS placed USING (likeness)
+    WHERE stray.run_id IS NULL AND placed.run_id IS NOT NULL AND stray.source <> placed.source
+      AND abs(epoch(stray.time - placed.time)) < 0.1
+    GROUP BY stray.record
+)
+SELECT * EXCLUDE (twin_run) REPLACE (coalesce(run_id, twin_run) AS run_id)
+FROM query_table(reports) LEFT JOIN twins USING (record);
+
 -- AWP writes most facts to several files, with no id. Of the rows that share a `fact`, keep those of one
 -- `source`: the one that has the most, as the others may have been loaded earlier, and then the lowest.
 CREATE OR REPLACE MACRO _awp_fullest(copies) AS TABLE

@@ -3,7 +3,13 @@ SELECT run_id, _awp_count(data, 'seq') AS seq, time, event AS event_type, worker
        failure, tool, data ->> 'security_type' AS security_type,
        coalesce(_awp_number(data, 'duration_s'), duration_ms / 1000) AS duration_s, confidence,
        data ->> 'hash' AS hash, _awp_flag(data, 'hash_ok') AS hash_ok,
-       count(DISTINCT hash) OVER versions > 1 AS rewritten, position AS line, identity AS record
+       -- A rewrite may also move times and numbers. Only a restarted writer, a broken link, uses a number twice.
+       count(DISTINCT hash) OVER versions > 1
+           OR (count(DISTINCT hash) OVER (PARTITION BY run_id, seq) > 1 AND seq IS NOT NULL AND run_id IS NOT NULL
+               AND run_id NOT IN (SELECT run_id FROM _awp_records
+                                  WHERE kind = 'chain' AND starts_with(reason, 'link') AND run_id IS NOT NULL))
+           AS rewritten,
+       position AS line, identity AS record
 FROM _awp_records
 WHERE kind = 'audit'
 -- An entry that was edited between two imports is one entry: take the version that matches its hash.

@@ -4,12 +4,16 @@ WITH audited AS (  -- a trail has no call ids: an agent's nth result of a tool a
     FROM awp_audit
     WHERE event_type IN ('tool.call', 'tool.result')
 ),
-copies AS (
-    SELECT run_id AS fact, list_position(['tool_call', 'event.tool', 'metric.tool_call'], kind) AS source,
+streamed AS (
+    SELECT list_position(['tool_call', 'event.tool', 'metric.tool_call'], kind) AS source,
            run_id, time, iteration, worker, tool, _awp_flag(data, 'ok') AS ok, failure,
-           duration_ms / 1000 AS duration_s, position AS line, identity AS record
+           duration_ms / 1000 AS duration_s, position AS line, identity AS record,
+           concat_ws(' ', worker, tool, ok, duration_ms) AS likeness
     FROM _awp_records
     WHERE source IS NOT NULL
+),
+copies AS (
+    SELECT coalesce(run_id, likeness) AS fact, * EXCLUDE (likeness) FROM _awp_adopted(streamed)
     UNION ALL
     SELECT run_id, 4, run_id, time, NULL, worker, tool, coalesce(tool_status = 'ok', NOT failed),
            CASE WHEN tool_status = 'denied' THEN 'denied' ELSE failure END, duration_s, NULL, record
@@ -22,7 +26,7 @@ copies AS (
     FROM audited
     GROUP BY run_id, agent_id, tool, nth
 )
-SELECT run_id, time, iteration, worker, tool, ok, ok IS NOT TRUE AND failure = 'denied' AS refused,
+SELECT run_id, time, iteration, worker, tool, ok, ok IS NOT TRUE AND nullif(failure, 'cut_short') = 'denied' AS refused,
        CASE WHEN ok IS NOT TRUE THEN failure END AS failure, duration_s, line, record
 FROM _awp_fullest(copies);
 
@@ -33,8 +37,8 @@ COMMENT ON COLUMN awp_tool_calls.iteration IS 'Iteration of the delegation loop,
 COMMENT ON COLUMN awp_tool_calls.worker IS 'The worker or agent. A repair attempt has _repair after the name.';
 COMMENT ON COLUMN awp_tool_calls.tool IS 'The name that the model asked for, whether or not such a tool exists.';
 COMMENT ON COLUMN awp_tool_calls.ok IS 'Whether the call succeeded; NULL where it has no result.';
-COMMENT ON COLUMN awp_tool_calls.refused IS 'Whether access control refused it; NULL for a failure whose error text was not loaded.';
-COMMENT ON COLUMN awp_tool_calls.failure IS 'Class of the error text: denied, not_found, unknown_tool, bad_arguments, timeout, http_error, rate_limited, circuit_breaker or other.';
+COMMENT ON COLUMN awp_tool_calls.refused IS 'Whether access control refused it; NULL for a failure whose error text was not loaded or was cut short.';
+COMMENT ON COLUMN awp_tool_calls.failure IS 'Class of the error text: denied, not_found, unknown_tool, bad_arguments, timeout, http_error, rate_limited, circuit_breaker, cut_short or other.';
 COMMENT ON COLUMN awp_tool_calls.duration_s IS 'Seconds that the tool ran.';
 COMMENT ON COLUMN awp_tool_calls.line IS 'Line in its file. Orders calls that have equal times.';
 COMMENT ON COLUMN awp_tool_calls.record IS 'Key of this call in the view content.';

@@ -54,7 +54,8 @@ class ContentRules:
         """A copy of `record` as it may be stored. Called only where `redacts` holds."""
         hide, name = self.redactor.structure, self.redactor.name
         if isinstance(record, Document):
-            return replace(record, subject=hide(record.subject, "subject_id"), data=hide(record.data))
+            field = "run_id" if record.producer == "awp" else "subject_id"
+            return replace(record, subject=hide(record.subject, field), data=hide(record.data))
         record = replace(
             record, attributes=self._attributes(record.attributes), origin=self._origin(record.origin)
         )

@@ -16,6 +16,16 @@ MARK = "[redacted]"
 # The producers' own names for spans, events, metrics and scopes, by which the model finds their records.
 _OWN_NAME = re.compile(r"(appa|acp|awp)([._-][a-z]+)*|exception")
 
+# AWP has several names for each of these, and the readers add their own. Hiding one alone would leave the
+# value readable under the next, and would count one run or worker as two.
+_SYNONYMS = (
+    ("run_id", "awp.run.id", "parent_run_id", "sub_run_id", "refines"),
+    ("worker", "worker_id", "agent", "agent_id", "awp.agent.id", "parent_worker"),
+    ("tool", "tool_name", "awp.tool.name"),
+    ("model", "awp.llm.model", "awp.agent.model", "manager_model", "worker_model"),
+    ("workflow", "workflow_name", "workflow.name", "awp.workflow.name", "folder"),
+)
+
 
 class Redactor:
     """`content` hides every match. `structure` too, short of changing a figure or merging names."""
@@ -25,10 +35,13 @@ class Redactor:
         names = "|".join(map(re.escape, fields)) or "(?!)"
         self._field = re.compile(rf"(?:^|\.)(?:{names})$", re.IGNORECASE)
         self._member = re.compile(rf"""["'.](?:{names})\\*["']\s*:\s*""", re.IGNORECASE)
+        self._synonyms = {
+            name for group in _SYNONYMS if any(map(self._field.search, group)) for name in group
+        }
 
     def names(self, field: str) -> bool:
-        """Whether the user named this field, in full or by its last dotted parts."""
-        return bool(self._field.search(field))
+        """Whether the user named this field, in full, by its last dotted parts or by a synonym."""
+        return field in self._synonyms or bool(self._field.search(field))
 
     def content(self, value: Any, field: str = "") -> Any:
         if self.names(field):

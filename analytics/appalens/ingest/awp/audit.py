@@ -50,7 +50,7 @@ class AuditReader(TextReader):
         for line in lines:
             self.out.line = line.number
             if line.entry is None:
-                self.out.reject("not a JSON object, or cut short", line.text)
+                self.out.reject("not a JSON object with distinct keys, or cut short", line.text)
                 continue
             with self.out.record(line.text):
                 run = _run_stated(line.entry) or run

@@ -61,16 +61,36 @@ def read_lines(text: Iterable[str]) -> Iterator[Line]:
     for number, line in enumerate(text, 1):
         if line := line.strip(" \t\r\n\ufeff"):
             try:
-                entry = json.loads(line)
+                entry = json.loads(line, object_pairs_hook=_object)
                 algorithm = ALGORITHMS.get(len(stated)) if (stated := hex_digest(entry.get("hash"))) else None
                 yield Line(number, line, entry, bool(algorithm and entry_hash(entry, algorithm) == stated))
             except (ValueError, AttributeError, RecursionError):
                 yield Line(number, line, None, False)
 
 
+def _object(pairs: list[tuple[str, Any]]) -> Record:
+    """The writer never repeats a key, and the hash would cover only its last value."""
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return record
+
+
+def _is_torn(text: str) -> bool:
+    """Whether the line is the start of an entry, as an interrupted write leaves it. An edit leaves more."""
+    text = text.rstrip("\0\ufffd")
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        ends_early = error.msg.startswith("Unterminated") or re.fullmatch(r"\\?[\w.+-]*", text[error.pos :])
+        return text[:1] in ("{", "") and error.msg != "Extra data" and bool(ends_early)
+    except (ValueError, RecursionError):
+        pass
+    return False
+
+
 def judge(lines: list[Line], expect_head: str | None = None) -> Verdict:
     verdict = Verdict()
-    if lines and lines[-1].entry is None:
+    if lines and lines[-1].entry is None and _is_torn(lines[-1].text):
         verdict.torn_line, lines = lines[-1].number, lines[:-1]
         verdict.warnings.append(f"line {verdict.torn_line}, the last, is torn; the verdict covers the rest")
     entries = [line.entry for line in lines if line.entry is not None]
@@ -106,7 +126,7 @@ _RESTART = "link (writer restarted)"
 _DETAILS = {
     "hash": "the entry differs from what was hashed",
     "link": "the entry does not follow the one before: entries were removed, added or moved",
-    "unreadable line": "the line is not a JSON object",
+    "unreadable line": "the line is not a JSON object, or repeats a key",
     _RESTART: "a second writer began a new chain here; each chain holds by itself",
 }
 

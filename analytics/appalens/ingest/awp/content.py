@@ -6,6 +6,8 @@ import re
 from typing import Any
 
 from appalens.ingest.awp.fields import Sort, code, failure, name, word
+from appalens.ingest.awp.signals import SCOPE
+from appalens.ingest.identity import EVENT_NAME
 from appalens.ingest.records import Attributes, Event, Log, Span
 
 # What is learnt from content before it is removed is kept in these attributes.
@@ -21,6 +23,7 @@ _JOURNAL = {
     "strategy_switch": "to_strategy",
     "terminate": None,
 }
+_OTHERS = ("appa.", "acp.")  # their own rules apply to these attributes
 _ERRORS = ("error", "error.message", "error_message", "exception.message", "awp.tool.error")
 
 
@@ -73,16 +76,21 @@ def take_content(record: Span | Log) -> dict[str, Any]:
 
 def _is_awp(record: Span | Log) -> bool:
     origin, title = record.origin, record.name if isinstance(record, Span) else record.event_name
-    owners = {key.partition(".")[0] for key in (*record.attributes, title or "")}
-    if owners & {"appa", "acp"}:  # they may run inside a workflow, and be tagged with it
+    # The other producers may run inside a workflow and be tagged with it, and AWP's records with theirs.
+    if (title or "").startswith(_OTHERS) or EVENT_NAME in record.attributes:
+        return False
+    keys = (*record.attributes, title or "")
+    if origin.scope_name == SCOPE or any(key.partition(".")[0] == "awp" for key in keys):
+        return True
+    if any(key.startswith(_OTHERS) for key in keys):
         return False
     names = [*origin.resource, origin.scope_name, origin.resource.get("service.name")]
-    return "awp" in owners or any(re.match(r"awp\b", str(text)) for text in names)
+    return any(re.match(r"awp\b", str(text)) for text in names)
 
 
 def _take(attributes: Attributes, structure: dict[str, Sort]) -> dict[str, Any]:
     is_content = [key for key, value in attributes.items() if structure.get(key, _none)(value) is None]
-    return {key: attributes.pop(key) for key in is_content}
+    return {key: attributes.pop(key) for key in is_content if not key.startswith(_OTHERS)}
 
 
 def _none(value: Any) -> None:

@@ -18,6 +18,10 @@ Shape = dict[str, Sort | tuple[str, Sort]]  # field: its sort, or (the name it i
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
+_CUT_LENGTH = 200  # of an error in events.jsonl
+# The workflow's directory follows this, and may have a quote in its name.
+_REFUSED_PATH = re.compile(r"path '.*' is (outside the workflow directory|forbidden)", re.DOTALL)
+
 # Tried in order on an error's text, in which quoted parts, such as paths, have been blanked.
 _FAILURES = {
     "unknown_tool": r"^unknown tool",
@@ -72,7 +76,12 @@ def failure(value: Any) -> str | None:
     """The class of an error, from its text."""
     if not value:
         return None
-    text = re.sub(r"'.*'", "''", str(value)[:2000].lower())
+    text = str(value)[:2000].lower()
+    if _REFUSED_PATH.match(text):
+        return "denied"
+    if len(text) >= _CUT_LENGTH and text.startswith("path '") and not re.search(r"' .{40}", text):
+        return "cut_short"  # the path took up the room for what was wrong with it
+    text = re.sub(r"'.*'", "''", text)
     return next((kind for kind, pattern in _FAILURES.items() if re.search(pattern, text)), "other")
 
 

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from appalens.ingest.containers import Unwrapped
+from appalens.ingest.readers import NotTelemetry
 
 LOOP_ID = r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_[0-9a-f]{8}"
 DAG_ID = r"[0-9a-f]{12}"
@@ -37,6 +41,10 @@ _LAYOUTS = [
     ]
 ]
 _WORKFLOW = re.compile(rf".*/([^/]+)/(?:data|logs(?:/[^/]+)*|workspace/runs(?:/[^/]+/{_WORKER}/runs)*)")
+_IN_RUN_FOLDER = re.compile(rf"(?:{_WORKER}/runs/[^/]+/)*(?:{_RUN_FILE})", re.DOTALL)
+_IN_LOG_FOLDER = re.compile(rf"(?:sub_[^/]+/)*(?:{_STREAM})")
+_STATED_RUN = re.compile(rf'"run_id": ?"({LOOP_ID})"'.encode())
+_COPY_OF_RUN = re.compile(rf"^({LOOP_ID}|{DAG_ID})[ .].*")  # "ID copy", "ID (1)", "ID.bak"
 _SPAWNER = re.compile(r".*/([^/]+)/iterations/\d+/delegations/([^/]+)/runs")
 
 
@@ -63,23 +71,59 @@ def plain_name(path: Path) -> str:
 
 
 def place_of(path: Path) -> Place:
-    text = (path.parent / plain_name(path)).as_posix().encode(errors="replace").decode()
+    text = _as_written(path.parent / plain_name(path)).as_posix().encode(errors="replace").decode()
     for area, pattern in _LAYOUTS:
         if match := pattern.fullmatch(text):
             parts = match.groupdict()
+            if area == "output" and not _holds_runs(Path(parts["above"])):
+                continue
             workflow = _WORKFLOW.fullmatch(parts["above"])
             parent, parent_worker = _spawner(parts["above"], parts.get("pairs"))
             return Place(
                 area=area,
                 name=parts["name"],
                 workflow=workflow[1] if workflow else None,
-                run=parts.get("run"),
+                run=_COPY_OF_RUN.sub(r"\1", parts["run"]) if "run" in parts else None,
                 parent=parent,
                 parent_worker=parent_worker,
                 iteration=int(parts["iteration"]) if parts.get("iteration") else None,
                 worker=parts.get("worker"),
             )
     return Place()
+
+
+def _holds_runs(folder: Path) -> bool:
+    """Whether this is a workflow's folder. Other programs have an `output/<12 hex digits>` too."""
+    return any(any(folder.glob(part)) for part in ("workspace/runs", "data/state", "logs/*/events.jsonl*"))
+
+
+def _as_written(path: Path) -> Path:
+    """`path` with a loop's folder that was renamed called by its run again."""
+    for depth in range(1, len(path.parts) - 1):
+        inside = "/".join(path.parts[-depth:])
+        is_run, is_log = _IN_RUN_FOLDER.fullmatch(inside), _IN_LOG_FOLDER.fullmatch(inside)
+        if not (is_run or is_log) or re.fullmatch(f"(sub_.+__)?{LOOP_ID}", path.parts[-depth - 1]):
+            continue
+        folder = path.parents[depth - 1]
+        run = _run_of(folder, "run_manifest.json", "iterations") if is_run else None
+        if is_log and not run:
+            run = _run_of(folder, "events.jsonl", "metrics.jsonl", "tool_calls.jsonl")
+        if run:
+            return folder.parent / run / inside
+    return path
+
+
+def _run_of(folder: Path, naming: str, *others: str) -> str | None:
+    """The one run that the file `naming` states. Without the `others`, the folder may be a pile of strays."""
+    with suppress(OSError, NotTelemetry, StopIteration):
+        file, *_ = [next(folder.glob(f"{name}*")) for name in (naming, *others)]
+        with file.open("rb") as stream:
+            text = Unwrapped(stream, file.stat().st_size)
+            text.as_utf8()
+            runs = {run for line in text.stream for run in _STATED_RUN.findall(line)}
+        if len(runs) == 1:
+            return str(runs.pop().decode())
+    return None
 
 
 def _spawner(above: str, pairs: str | None) -> tuple[str | None, str | None]:
