@@ -184,3 +184,38 @@ def test_a_yell_report_is_one_document():
     assert (document["time_ns"], json.loads(document["data"])) == (1_790_000_000_250_000_000, report)
     with pytest.raises(NotTelemetry):
         read({"$schema": "openappa.yell.v1", "report_id": "r1"})
+
+
+@pytest.mark.parametrize("between", ["", "\r\n"])
+def test_joined_csv_downloads_are_each_read_by_their_own_header(between):
+    first = '\ufeff"Time","Line","appa_outcome","appa_tool_name"\r\n1790000000000,time,denied,line'
+    second = '\ufeff"Time","Line","appa_tool_name","x"\r\n1790000000001,b,Read,"\ufeff"""\r\nsoon,c,d,e'
+    got = read(first + between + second)
+    assert [(log["outcome"], log["tool"], log["other"]) for log in got.logs] == [
+        ("denied", "line", []),
+        (None, "Read", [("x", '\ufeff"')]),
+    ]
+    assert [number for number, _ in got.rejects] == [5 if between else 4]
+
+
+def test_a_csv_cut_inside_an_id_makes_no_second_check():
+    got = read(f"Time,Line,span_id,trace_id\n1790000000000,policy check completed,{'a' * 16},{'b' * 20}")
+    assert (got.logs, got.rejects) == ([], [(2, "trace_id is cut short")])
+
+
+@pytest.mark.parametrize("name", ["loki", "logcli", "grafana json", "csv"])
+def test_overlapping_exports_in_one_file_repeat_logs_that_have_no_id(name):
+    traffic = scenario()
+    for log in traffic.logs:
+        log["traceId"] = log["spanId"] = ""
+    got = read(WRITERS[name][1](traffic) * 2)
+    assert (len(got.logs), len({log["identity"] for log in got.logs})) == (18, 9)
+
+
+def test_equal_entries_of_one_moment_are_two():
+    assert len({log["identity"] for log in read(line("tick", job="a") * 2).logs}) == 2
+
+
+def test_a_damaged_export_is_rejected_and_not_taken_for_another_kind_of_file():
+    got = read(exports.loki(scenario()).replace('"values":', '"values"', 1))
+    assert (got.logs, len(got.rejects)) == ([], 1)

@@ -130,3 +130,7 @@ def test_a_native_histogram():
 def test_what_is_no_counter_is_refused(document, cause):
     with pytest.raises(NotTelemetry, match=cause):
         read(document)
+
+
+def test_a_part_of_a_scrape_warns_that_it_would_add_to_the_whole():
+    assert "no target_info" in read(SCRAPE[: SCRAPE.index("target_info")]).warnings

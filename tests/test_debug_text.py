@@ -165,3 +165,15 @@ def test_metrics():
         [1, 2],
     )
     assert (summary["quantiles"], summary["quantile_values"]) == ([0.5], [2])
+
+
+def test_a_span_cut_between_two_lines_is_rejected():
+    text = debug_text(scenario())
+    got = read(text + text[: text.index("     -> appa.outcome", text.index("Span #5"))])
+    assert len(got.spans) == 6 + 5
+    assert [reason for _, reason in got.rejects] == ["the record is cut short"]
+
+
+def test_otlp_lines_far_into_a_log_are_not_passed_over_in_silence():
+    text = debug_text(scenario()) * 10 + json.dumps(scenario().log_records())
+    assert "OTLP/JSON were not read" in read(text).warnings

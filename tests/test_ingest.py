@@ -1,5 +1,6 @@
 """Importing into a store: the command, bad input, repeats, large files, kills and locks."""
 
+import gzip
 import json
 import os
 import signal
@@ -93,6 +94,17 @@ def test_a_call_that_finds_no_telemetry(cli, tmp_path, content):
     for path in (tmp_path, tmp_path / "file"):
         done = cli("ingest", path)
         assert (done.exit_code, "no telemetry" in done.stderr) == (2, True)
+
+
+def test_strict_does_not_skip_a_file_that_is_over_a_limit(cli, tmp_path):
+    data = lines([Traffic().check("a", "Read").traces()])
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/plain").write_bytes(data)
+    for _ in range(4):
+        data = gzip.compress(data)
+    (tmp_path / "in/wrapped").write_bytes(data)
+    results = [cli("ingest", tmp_path / "in", *options) for options in (["--strict"], [])]
+    assert [(result.exit_code, "times over" in result.stderr) for result in results] == [(2, True), (0, True)]
 
 
 def test_rejections_and_strict(cli, lens, tmp_path):

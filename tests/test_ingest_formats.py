@@ -190,6 +190,13 @@ def test_a_damaged_frame_costs_one_record(damage, encode):
     assert (sorted(span["span"] for span in found.spans), len(found.rejects)) == ([11, 31], 1)
 
 
+def test_a_field_that_starts_like_a_frame_is_none():
+    lookalike = framed([b"\n\x02\n\x00" + b"text" * 20]).decode()
+    a = framed([protobuf(Traffic().check("a", lookalike).traces())])
+    found = read(a + b"\xff" * 50)
+    assert ([span["tool"] for span in found.spans], len(found.rejects)) == ([lookalike], 1)
+
+
 def test_limits(monkeypatch):
     monkeypatch.setattr(limits, "MESSAGE_BYTES", 5_000)
     long = B.replace(b"Read", b"x" * 6_000)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from appalens.ingest import limits
 from appalens.ingest.frames import GZIP, ZSTD, frame_length
-from appalens.ingest.readers import NotTelemetry
+from appalens.ingest.readers import OverLimit
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -68,7 +68,7 @@ class Unwrapped:
                 break
             self.stream = stream_of(self._guarded(layer.read1))
         else:
-            raise NotTelemetry(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
+            raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
         self.start = self._skip_nuls()
 
     def as_utf8(self) -> None:
@@ -90,7 +90,7 @@ class Unwrapped:
         """Count decompressed bytes against the limit."""
         self._allowance -= size
         if self._allowance < 0:
-            raise NotTelemetry(
+            raise OverLimit(
                 f"it expands past the limit ({limits.EXPANSION} times its size, or "
                 f"{limits.EXPANDED_BYTES // limits.MIB} MiB); decompress it first if that is intended"
             )

@@ -12,7 +12,7 @@ from appalens.ingest import acp, awp, backends, containers, frames, json_text, l
 from appalens.ingest.containers import Stream, Unwrapped, head_of, stream_of
 from appalens.ingest.otlp.documents import OtlpJson
 from appalens.ingest.otlp.messages import Messages
-from appalens.ingest.readers import DocumentReader, NotTelemetry, Reader, TextReader, Unrecognised
+from appalens.ingest.readers import DocumentReader, NotTelemetry, OverLimit, Reader, TextReader, Unrecognised
 from appalens.ingest.rows import Rows
 
 DOCUMENT_READERS: list[type[DocumentReader]] = [
@@ -26,7 +26,12 @@ TEXT_READERS = [*awp.TEXT_READERS, *acp.TEXT_READERS, *backends.TEXT_READERS]
 EMPTY = "the file is empty"
 _UNKNOWN_JSON = "JSON of no shape that appalens reads"
 _OTLP = re.compile(r'\s*\{\s*"resource_?(spans|logs|metrics)', re.IGNORECASE)
-_ARCHIVES = {b"PK\x03\x04": 0, b"ustar": 257, b"BZh9": 0, b"\xfd7zXZ": 0}
+# Keys by which a back end's JSON is known even where it does not parse.
+_EXPORT = re.compile(
+    r'\s*+[\[{].*?"(?:(?:trace(?:Id|ID)|resultType|resourceSpans|appa_event_name)"\s*:|openappa\.yell\.)',
+    re.DOTALL,
+)
+_ARCHIVES = {b"PK\x03\x04": 0, b"ustar": 257, b"BZh": 0, b"\xfd7zXZ": 0}
 
 AnyReader = TypeVar("AnyReader", bound=Reader)
 
@@ -51,7 +56,8 @@ class _Reading:
         self.readers: dict[type[DocumentReader], DocumentReader] = {}
         self.refusal: NotTelemetry | None = None
         self.rejected_at: tuple[int | None, int | None] | None = None
-        self.is_otlp = False  # by its looks, whether or not any record can be read
+        self.is_telemetry = False  # by its looks, whether or not any record can be read
+        self.is_export = False  # the same, but only if its JSON is damaged
 
     def read(self) -> None:
         source, out = self.source, self.out
@@ -82,16 +88,19 @@ class _Reading:
         place = f"line {first.line}: " if first.line else f"offset {first.offset}: " if first.offset else ""
         if self.refusal:
             raise self.refusal
-        if self.is_otlp or self.source.damage or first.reason.endswith(("cut short", limits.TOO_LARGE)):
+        if self.is_telemetry or (self.is_export and first.reason != _UNKNOWN_JSON):
+            raise _NothingReadable
+        if self.source.damage or first.reason.endswith(("cut short", limits.TOO_LARGE)):
             raise _NothingReadable
         raise Unrecognised(place + first.reason)
 
     def use(self, reader: AnyReader) -> AnyReader:
         self.out.format, self.out.fidelity = reader.format, reader.fidelity
+        self.is_telemetry = True
         return reader
 
     def read_frames(self, found: Iterable[frames.Frame]) -> None:
-        out, self.is_otlp = self.out, True
+        out, self.is_telemetry = self.out, True
         for offset, data, fault in found:
             out.line, out.offset = None, offset
             if not fault and (layer := containers.decompressor(io.BytesIO(data), data)):
@@ -118,7 +127,7 @@ class _Reading:
         # A rotated file can begin with the rest of a line, so the first line need not be JSON.
         if head.strip() and not (head.lstrip().startswith(("{", "[")) or "\n{" in head or '":' in head):
             raise Unrecognised("its content is in no format that appalens reads")
-        self.is_otlp = bool(_OTLP.match(head))
+        self.is_telemetry, self.is_export = bool(_OTLP.match(head)), bool(_EXPORT.match(head))
         lines = json_text.Lines(stream)
         for found in json_text.documents(lines, self.messages.add_json):
             self.out.line, self.out.offset = found.line, None
@@ -133,7 +142,7 @@ class _Reading:
             data = stream.read(size)
             unbroken = len(data) - data.rfind(b"\n") if b"\n" in data else unbroken + len(data)
             if unbroken > limits.MESSAGE_BYTES:
-                raise NotTelemetry(limits.TOO_LARGE)
+                raise OverLimit(limits.TOO_LARGE)
             return data
 
         with self.out.record():

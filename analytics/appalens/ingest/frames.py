@@ -11,6 +11,7 @@ from appalens.ingest.otlp.wire import varint
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 LOOKAHEAD = 32  # enough to judge a header
+_GROUPS_CHECKED = 100
 
 _CANDIDATE = re.compile(rb'(?=[\x00-\x10]...(?:\x28\xb5\x2f\xfd|\n[^\n]..|\{"res))', re.DOTALL)
 
@@ -86,9 +87,23 @@ def _next_header(data: bytes, end: int) -> int | None:
         at = match.start()
         if at >= end:
             break
-        if 0 < (frame_length(data[at : at + LOOKAHEAD]) or 0) <= limits.MESSAGE_BYTES:
+        length = frame_length(data[at : at + LOOKAHEAD]) or 0
+        if 0 < length <= limits.MESSAGE_BYTES and _holds_groups(data, at + 4, at + 4 + length):
             return at
     return None
+
+
+def _holds_groups(data: bytes, at: int, end: int) -> bool:
+    """Whether protobuf at `at` goes on as a message does. Many a field inside one starts like a frame."""
+    if data[at] != 0x0A:
+        return True
+    for _ in range(_GROUPS_CHECKED):
+        if at >= end or at + LOOKAHEAD > len(data):
+            break
+        if not (group := _group_length(data[at : at + LOOKAHEAD])):
+            return False
+        at += group
+    return at <= end
 
 
 def resource_groups(stream: BinaryIO, offset: int) -> Iterator[Frame]:

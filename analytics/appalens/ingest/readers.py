@@ -20,6 +20,10 @@ class Unrecognised(NotTelemetry):
     """No reader knows the file. In a folder that is normal: a README, a licence."""
 
 
+class OverLimit(NotTelemetry):
+    """The file may well hold records, so `--strict` does not let it be skipped."""
+
+
 class Reader:
     format: ClassVar[str]
     fidelity: ClassVar[Fidelity] = Fidelity.EXACT

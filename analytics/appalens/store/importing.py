@@ -16,7 +16,7 @@ from appalens.ingest import sources
 from appalens.ingest.content import ContentRules
 from appalens.ingest.decoding import Decoded, Job, decode
 from appalens.ingest.executors import executor_for
-from appalens.ingest.readers import NotTelemetry
+from appalens.ingest.readers import OverLimit, Unrecognised
 from appalens.ingest.rows import Reject, Tally
 from appalens.store import loading
 from appalens.store.file import Store
@@ -100,7 +100,7 @@ def _judge(files: list[Decoded], unchanged: list[dict[str, Any]], paths: Sequenc
     """Raise unless the import may go ahead. Refusals that do not stop it become skips."""
     for file in files:
         if file.refusal:
-            if file.source.named:
+            if file.source.named or (strict and isinstance(file.refusal, OverLimit)):
                 raise InputError(f"cannot load {file.source.name}: {file.refusal}; nothing was loaded")
             file.tally = Tally(skipped=str(file.refusal))
         if strict and file.tally.rejects:
@@ -156,7 +156,7 @@ def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]
     warnings = [f"{file.source.name}: {text}" for file in files for text in file.tally.warnings]
     # A file that a reader knew and declined is worth a line; the many companions of telemetry are not.
     skipped = [file for file in files if file.tally.skipped]
-    shown = [f for f in skipped if f.source.named or type(f.refusal) is NotTelemetry]
+    shown = [f for f in skipped if f.source.named or (f.refusal and not isinstance(f.refusal, Unrecognised))]
     shown = (skipped if len(skipped) <= 3 else shown)[:NOTES_SHOWN]
     skips = [f"skipped {file.source.name}: {file.tally.skipped}" for file in shown]
     if len(skipped) > len(shown):

@@ -65,6 +65,7 @@ class Entries:
         self.out, self.fix, self.count = out, fix, 0
         self._missing: set[str] = set()
         self._previous: tuple[int, Attributes] = (0, {})
+        out.new_request()
 
     def add(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
         values = typed({
@@ -73,8 +74,15 @@ class Entries:
             if value not in ("", None) and dotted(label) not in _LOKI_OWN and not label.startswith("__")
         })  # fmt: skip
         _restore_event(values, line)
+        for name, digits in (("trace_id", 32), ("span_id", 16)):
+            # Padded with zeros, it would name another check than the whole copy does.
+            if EVENT_NAME in values and name in values and len(values[name]) < digits:
+                raise ValueError(f"{name} is cut short")
         if _is_next_chunk(values, self._previous[1]) and abs(time_ns - self._previous[0]) < 10**9:
             values = {k: v for k, v in self._previous[1].items() if k != "appa.report.chunk"} | values
+        # Exports are in order of time, so an entry that comes again after another time is a second copy.
+        if time_ns != self._previous[0]:
+            self.out.new_request()
         self._previous = (time_ns, dict(values))
 
         expected = (*_ALWAYS, *_EXPECTED.get(values[EVENT_NAME], ())) if EVENT_NAME in values else ()

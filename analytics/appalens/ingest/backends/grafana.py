@@ -75,7 +75,10 @@ class LogsCsv(TextReader):
         header = found.columns
         entries = Entries(self.out, _ALL_FIELDS)
         for cells in self._rows(text, found):
-            if _columns(cells) == header:  # downloads joined into one file
+            # Downloads joined into one file each have the columns of their own labels. A row has a time.
+            if not any(cell[:1].isdigit() for cell in cells) and _is_header(columns := _columns(cells)):
+                _finish(self.out, entries)
+                header, entries = columns, Entries(self.out, _ALL_FIELDS)
                 continue
             with self.out.record(cells):
                 if len(cells) < len(header) or any(cells[len(header) :]):
@@ -86,9 +89,22 @@ class LogsCsv(TextReader):
 
     def _rows(self, text: TextIO, header: _Header) -> Iterator[list[str]]:
         csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
-        reader = csv.reader(text, delimiter=header.separator, skipinitialspace=header.spaced, strict=True)
+        following = header.line + 1
+
+        def lines() -> Iterator[str]:
+            """A download has no final newline, so the next one's header can begin on its last line."""
+            nonlocal following
+            for line in text:
+                glued = line.rfind("\ufeff")
+                if glued > 0 and _find_header(io.StringIO(line[glued + 1 :], newline="")):
+                    yield line[:glued]
+                    line = line[glued:]
+                following += 1
+                yield line
+
+        reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=header.spaced, strict=True)
         while True:
-            self.out.line = header.line + reader.line_num + 1
+            self.out.line = following
             try:
                 cells = next(reader, None)
             except csv.Error:
@@ -109,12 +125,17 @@ def _find_header(text: TextIO) -> _Header | None:
         elif len(line) < 100_000 and not line.lstrip().startswith(("{", "[")):
             for separator in separators:
                 header = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-                names = set(header)
-                if ("line" in names and names & {"tsns", "time", "date"}) or (
-                    {"body", "timestamp"} <= names and names & {"id", "labels"}
-                ):
+                if _is_header(header):
                     return _Header(number, separator, f"{separator} " in line, header)
     return None
+
+
+def _is_header(columns: list[str]) -> bool:
+    names = set(columns)
+    return bool(
+        ("line" in names and names & {"tsns", "time", "date"})
+        or ({"body", "timestamp"} <= names and names & {"id", "labels"})
+    )
 
 
 def _columns(cells: list[str]) -> list[str]:

@@ -33,6 +33,7 @@ class Streams(DocumentReader):
 
     def read(self, document: Any) -> None:
         pushed, before = "streams" in document, self._entries.count
+        self.out.new_request()
         for stream in document["streams"] if pushed else document["data"]["result"] or ():
             with self.out.record(stream):
                 for entry in stream["values"]:

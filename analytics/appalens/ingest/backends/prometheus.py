@@ -102,13 +102,18 @@ class Exposition(TextReader):
 
     def read(self, text: TextIO) -> None:
         series = Series(self.out)
-        for self.out.line, line in enumerate(map(str.strip, text), 1):
+        for self.out.line, line in enumerate((raw.lstrip("\ufeff").strip() for raw in text), 1):
             if declared := _TYPE.fullmatch(line):
                 series.types[_unquoted(declared[1])] = declared[2]
             elif line and not line.startswith("#"):
                 with self.out.record(line):
                     _read_sample(line, series)
         series.finish()
+        if series.has_unplaced:
+            self.out.warn(
+                "it has no target_info or job, so it counts as another process than a page that has; "
+                "do not load both a whole page and a part of it"
+            )
 
 
 def _read_sample(line: str, series: Series) -> None:

@@ -55,6 +55,7 @@ class Series:
 
     def __init__(self, out: Rows) -> None:
         self.out, self.samples = out, 0
+        self.has_unplaced = False  # whether one of APPA's or AWP's series names no resource
         self.types: dict[str, str] = {}
         self.targets: dict[tuple[str | None, str | None], Labels] = {}
         self._names: set[_Key] = set()
@@ -175,6 +176,7 @@ class Series:
         resource, own = split_resource({dotted(label): value for label, value in labels.items()})
         resource = {dotted(label): value for label, value in target.items()} | resource
         _name_target(resource, own.pop("job", None), own.pop("instance", None))
+        self.has_unplaced |= not resource and is_known(key[0])
         own.pop("otel_scope_schema_url", None)
         scope, version = own.pop("otel_scope_name", None), own.pop("otel_scope_version", None)
         return Point(

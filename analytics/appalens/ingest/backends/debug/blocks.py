@@ -53,6 +53,8 @@ class Batch:
     lines: list[Line] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     doubtful_from: int | None = None  # the first block that may be forged, where that cannot be settled
+    has_trailer: bool = False
+    is_cut: bool = False  # it lacks the logger's closing line, which the batches before it have
 
     def parts(self) -> Iterator[tuple[Block, list[Line]]]:
         ends = [block.start for block in self.blocks[1:]] + [len(self.lines)]
@@ -80,6 +82,7 @@ class Splitter:
         self._announced: dict[str, list[int]] = {}
         self._hosts: dict[Place, tuple[int, Block]] = {}  # by the header that would follow them
         self._logged = False  # whether batches begin with the logger's time and level
+        self._trailed = False  # whether they end with the logger's fields
         self._in_string = self._in_log = self._outside = False
 
     def feed(self, line: Line) -> Batch | None:
@@ -96,6 +99,8 @@ class Splitter:
             self._begin(header[1], int(header[2]), line)
         elif line.logged or _TRAILER.match(line.text):
             self._outside = True
+            if not line.logged:
+                self._batch.has_trailer = self._trailed = True
             if summary := SUMMARY.search(line.text):
                 self._announced.setdefault(summary[1], []).append(int(summary[2]))
         elif blocks and not self._outside:
@@ -104,6 +109,7 @@ class Splitter:
 
     def close(self) -> Batch:
         batch, self._batch, self._hosts = self._batch, Batch(), {}
+        batch.is_cut = self._trailed and bool(batch.lines) and not batch.has_trailer
         batch.settle()
         return batch
 

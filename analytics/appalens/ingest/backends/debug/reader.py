@@ -26,6 +26,7 @@ _BUCKET = re.compile(r"Buckets #\d++, Count: (\d++)")
 _EDGES = re.compile(r"Bucket [\[(]([^,]++), ([^\])]++)[\])], Count: (\d++)")
 _QUANTILE = re.compile(r"QuantileValue #\d++: Quantile ([^,]++), Value (\S++)")
 _SIX_DECIMALS = 1e-6
+_OTLP_LINES = ('{"resourceSpans"', '{"resourceLogs"', '{"resourceMetrics"')
 
 
 class DebugText(TextReader):
@@ -40,6 +41,8 @@ class DebugText(TextReader):
         writers: defaultdict[str, Splitter] = defaultdict(Splitter)
         records = 0
         for line in unwrap(text):
+            if line.text.startswith(_OTLP_LINES):
+                self.out.warn("its lines of OTLP/JSON were not read; put them in a file of their own")
             if batch := writers[line.source].feed(line):
                 records += self._read_batch(batch)
         records += sum(self._read_batch(writer.close()) for writer in writers.values())
@@ -72,6 +75,8 @@ class DebugText(TextReader):
                     metric = fields
                 elif batch.doubtful_from is not None and index >= batch.doubtful_from:
                     raise ValueError("the batch has more records than announced, and this one may be forged")
+                elif batch.is_cut and block is batch.blocks[-1] and block.kind != "LogRecord":
+                    raise ValueError("the record is cut short")  # only a log has a last line of its own
                 elif block.kind == "Span":
                     self.out.span(_span(fields, origin))
                 elif block.kind == "LogRecord":
@@ -125,8 +130,16 @@ def _all(pattern: re.Pattern[str], fields: Fields) -> list[tuple[str, ...]]:
 
 def _time(text: str) -> int | None:
     """From Go's `2026-09-21 14:13:20.127456789 +0000 UTC`."""
-    day, clock, offset, *_ = text.split()
+    if len(words := text.split()) < 3:
+        raise ValueError("a time is cut short")
+    day, clock, offset, *_ = words
     return iso_ns(f"{day}T{clock}{offset}") % 2**64 or None  # Go prints the unsigned time as a signed one
+
+
+def _code(names: tuple[str, ...], name: str) -> int:
+    if name not in names:
+        raise ValueError(f"a kind or status is none of {', '.join(names)}")
+    return names.index(name)
 
 
 def _scoped(origin: Origin, fields: Fields) -> Origin:
@@ -144,10 +157,10 @@ def _span(fields: Fields, origin: Origin) -> Span:
         span_id=own["ID"],
         parent_span_id=own["Parent ID"],
         name=own["Name"],
-        kind=_KINDS.index(own["Kind"]),
+        kind=_code(_KINDS, own["Kind"]),
         start_ns=_time(own["Start time"]),
         end_ns=_time(own["End time"]),
-        status_code=_STATUS_CODES.index(own["Status code"]),
+        status_code=_code(_STATUS_CODES, own["Status code"]),
         status_message=own["Status message"],
         attributes=fields.attributes,
         events=[
