@@ -59,7 +59,7 @@ class Awp(Base):
         show a cut tail or a full rewrite: pass the `head` of an earlier check as `expect_head`. The store
         is not used.
         """
-        from appalens.ingest.awp.verify import verify
+        from appalens.ingest.formats.awp.verify import verify
 
         verdicts = verify([os.fspath(path) for path in paths], expect_head)
         frame = pl.DataFrame([{"file": file} | asdict(verdict) for file, verdict in verdicts], _VERDICT)

@@ -31,7 +31,7 @@ class Loading(Base):
         `redact_fields` field names. `scheduler` is the address of a Dask cluster, whose workers must see
         the files and the folder `scratch`. `progress` is called with the bytes read and their total.
         """
-        from appalens.ingest.content import ContentRules
+        from appalens.ingest.privacy.options import ContentRules
         from appalens.store.importing import Options, import_files
 
         listed = [

@@ -15,7 +15,7 @@ from appalens.table import Table
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
-    from appalens.policy.model import Policy
+    from appalens.policy.model.policy import Policy
 
 
 class Reading(TypedDict, total=False):
@@ -31,8 +31,8 @@ class PolicyText(Base):
         self, file: StrPath, *tests: StrPath | Iterable[StrPath], **reading: Unpack[Reading]
     ) -> Result:
         """Run `.appa` files, or folders of them, against a policy: one row per step. Needs no store."""
-        from appalens.policy.load import load_policy
-        from appalens.policy.testing import run_scripts
+        from appalens.policy.checks.testing import run_scripts
+        from appalens.policy.loading.load import load_policy
 
         policy = load_policy(file, **reading)
         return _answer("policy_test", run_scripts(policy, _paths(tests)), policy)
@@ -41,7 +41,7 @@ class PolicyText(Base):
         self, file: StrPath, *tests: StrPath | Iterable[StrPath], batteries_dir: StrPath | None = None
     ) -> CompletedProcess[str]:
         """Run the tests with the `appa replay` on PATH, which calls the services that the policy names."""
-        from appalens.policy.testing import replay
+        from appalens.policy.checks.testing import replay
 
         return replay(Path(file).expanduser(), _paths(tests), batteries_dir)
 
@@ -52,8 +52,8 @@ class PolicyText(Base):
 
         `accept` names the subjects that were reviewed; their rows have `accepted` set.
         """
-        from appalens.policy.diff import diff_policies
-        from appalens.policy.load import load_policy
+        from appalens.policy.checks.diff import diff_policies
+        from appalens.policy.loading.load import load_policy
 
         before, after = (load_policy(file, **reading).without_guess() for file in (old, new))
         subjects = [accept] if isinstance(accept, str) else list(accept)
@@ -74,8 +74,8 @@ class PolicyText(Base):
 
         `traffic` says whether to use the recorded checks; by default they are used if the store exists.
         """
-        from appalens.policy.lint import Usage, lint_policy
-        from appalens.policy.load import load_policy
+        from appalens.policy.checks.lint import Usage, lint_policy
+        from appalens.policy.loading.load import load_policy
 
         reading = Reading(batteries_dir=batteries_dir, generation=generation, host=host)
         policy = load_policy(file, **reading)

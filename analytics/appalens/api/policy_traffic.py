@@ -16,7 +16,7 @@ from appalens.store.database import Database
 from appalens.table import Table
 
 if TYPE_CHECKING:
-    from appalens.policy.model import Policy
+    from appalens.policy.model.policy import Policy
 
 
 class Options(Filters, Reading, total=False):
@@ -43,7 +43,7 @@ class PolicyTraffic(Base):
         **reading: Unpack[Reading],
     ) -> Result:
         """Tie a policy's text to the ids that it ran under, or take every text from a runtime's `appa.db`."""
-        from appalens.policy import registry
+        from appalens.policy.traffic import registry
 
         ids = [id] if isinstance(id, str) else list(id)
         policies, notes = registry.read(Path(file).expanduser(), ids, name, reading)
@@ -52,8 +52,8 @@ class PolicyTraffic(Base):
 
     def policy_explain(self, file: StrPath | None = None, **options: Unpack[Options]) -> Result:
         """For each group of blocks, the rule that refused and the earlier calls that caused it."""
-        from appalens.policy.explain import explain
-        from appalens.policy.traffic import Traffic
+        from appalens.policy.traffic.explain import explain
+        from appalens.policy.traffic.recorded import Traffic
 
         with self._under(file, options) as (db, scope, policy, _):
             return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
@@ -65,9 +65,9 @@ class PolicyTraffic(Base):
 
         `previous` defaults to the registered policy that ran before.
         """
-        from appalens.policy import registry
-        from appalens.policy.flows import flows
-        from appalens.policy.traffic import Traffic
+        from appalens.policy.traffic import registry
+        from appalens.policy.traffic.flows import flows
+        from appalens.policy.traffic.recorded import Traffic
 
         with self._under(file, options) as (db, scope, policy, reading):
             if previous is None:
@@ -80,9 +80,9 @@ class PolicyTraffic(Base):
         self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[Options]
     ) -> Simulation:
         """What `new` would have made of the checks recorded under `against`."""
-        from appalens.policy import registry
-        from appalens.policy.simulate import simulate, summary
-        from appalens.policy.traffic import Traffic
+        from appalens.policy.traffic import registry
+        from appalens.policy.traffic.recorded import Traffic
+        from appalens.policy.traffic.simulate import simulate, summary
 
         with self._under(against, options) as (db, scope, old, reading):
             candidate = registry.find(db, new, {**reading, "host": old.host})
@@ -105,7 +105,7 @@ class PolicyTraffic(Base):
         **options: Unpack[Options],
     ) -> Result:
         """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`."""
-        from appalens.policy.propose import propose
+        from appalens.policy.drafts.propose import propose
         from appalens.report import proposals
 
         if top < 1:
@@ -121,7 +121,7 @@ class PolicyTraffic(Base):
     def _under(
         self, file: StrPath | None, options: Options
     ) -> Iterator[tuple[Database, Scope, Policy, Reading]]:
-        from appalens.policy import registry
+        from appalens.policy.traffic import registry
 
         filters: Any = {"producer": "appa", **options}
         reading: Any = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}

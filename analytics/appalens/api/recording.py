@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from appalens.api.base import Base, StrPath
 
 if TYPE_CHECKING:
-    from appalens.record.server import Recorder
+    from appalens.recorder.server import Recorder
 
 
 class Recording(Base):
@@ -20,6 +20,6 @@ class Recording(Base):
         It serves in the background until it is closed, and does not touch the store. Its `endpoint` is the
         value for OTEL_EXPORTER_OTLP_ENDPOINT; port 0 takes any free port.
         """
-        from appalens.record.server import Recorder
+        from appalens.recorder.server import Recorder
 
         return Recorder(Path(output).expanduser(), host=host, port=port, rotate_mb=rotate_mb)

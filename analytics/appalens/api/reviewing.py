@@ -19,7 +19,7 @@ from appalens.errors import UsageError
 from appalens.report.review import vega
 
 if TYPE_CHECKING:
-    from appalens.report.review.content import Content
+    from appalens.report.review.model import Content
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".json": "json"}
 

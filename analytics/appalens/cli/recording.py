@@ -29,7 +29,7 @@ def record(
     Example: appalens record -o recorded
     """
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("appalens.record").setLevel(logging.INFO)
+    logging.getLogger("appalens.recorder").setLevel(logging.INFO)
     # SIGINT too, as a shell starts a background job with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

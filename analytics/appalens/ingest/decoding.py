@@ -15,12 +15,13 @@ import pyarrow as pa
 import xxhash
 
 from appalens.errors import InputError
-from appalens.ingest import formats, limits
-from appalens.ingest.containers import stream_of
-from appalens.ingest.content import ContentRules
-from appalens.ingest.readers import NotTelemetry
-from appalens.ingest.rows import MAX_LISTED_REJECTS, Rows, Tally
-from appalens.ingest.sources import Part, Source, parts_of, reading_key
+from appalens.ingest.files import limits
+from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
+from appalens.ingest.files.unwrapping import stream_of
+from appalens.ingest.formats import recognition
+from appalens.ingest.formats.readers import NotTelemetry
+from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.records.rows import MAX_LISTED_REJECTS, Rows, Tally
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 200
@@ -163,4 +164,4 @@ def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -
 
         out = Rows(part.source.path, job.rules, emit)
         result.tally = out.tally
-        result.lines = formats.read(stream_of(read), part.end - part.start, out)
+        result.lines = recognition.read(stream_of(read), part.end - part.start, out)

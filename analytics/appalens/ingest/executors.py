@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from appalens.errors import AppalensError, UsageError
-from appalens.ingest import limits
+from appalens.ingest.files import limits
 
 WORTH_PROCESSES = 48 * limits.MIB  # below this, starting workers takes longer than they save
 CONNECT_S = 10.0

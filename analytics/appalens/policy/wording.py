@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from appalens.policy.audiences import describe
-from appalens.policy.decisions import Gap
-from appalens.policy.model import Policy, Rule
+from appalens.policy.evaluation.decisions import Gap
+from appalens.policy.model.audiences import describe
+from appalens.policy.model.policy import Policy, Rule
 
 _NEEDS = {
     "trust_floor": "{}",

@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError
-from appalens.policy.options import Option, Problem
-from appalens.policy.patch import patch
-from appalens.policy.propose import Proposals
-from appalens.policy.simulate import Opened
-from appalens.policy.traffic import Count
+from appalens.policy.drafts.options import Option, Problem
+from appalens.policy.drafts.patch import patch
+from appalens.policy.drafts.propose import Proposals
+from appalens.policy.traffic.recorded import Count
+from appalens.policy.traffic.simulate import Opened
 from appalens.policy.wording import counted
 from appalens.report.escape import for_markdown
 from appalens.table import Table

@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError, UsageError
-from appalens.ingest import sources
-from appalens.ingest.content import ContentRules
 from appalens.ingest.decoding import Decoded, Job, decode
 from appalens.ingest.executors import executor_for
-from appalens.ingest.readers import OverLimit, Unrecognised
-from appalens.ingest.rows import Reject, Tally
+from appalens.ingest.files import sources
+from appalens.ingest.formats.readers import OverLimit, Unrecognised
+from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.records.rows import Reject, Tally
 from appalens.store import loading
 from appalens.store.file import Store
 from appalens.table import Table

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from appalens.ingest.decoding import Decoded, Known
-from appalens.ingest.tables import SCHEMAS
+from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import settling
 from appalens.store.database import Database
 

@@ -6,20 +6,26 @@ from functools import cache
 
 from appalens.store.database import Database, sql_names, sql_text
 
-APPA_FILES = ("model/1", "model/2")
+# The folders of `queries/model/`. Each may use what the earlier ones made.
+FOLDERS = ("core", "appa", "acp", "awp", "shared")
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
+
+
+def files(*folders: str) -> list[str]:
+    """The queries of these folders of the model, in the order in which they run."""
+    return [name for folder in folders for name in sql_names(f"model/{folder}")]
 
 
 @cache
 def version() -> str:
     """A hash of the model's SQL. A store built by other SQL is rebuilt, so corrections reach old data."""
-    return hashlib.sha256("".join(map(sql_text, sql_names("model"))).encode()).hexdigest()
+    return hashlib.sha256("".join(map(sql_text, files(*FOLDERS))).encode()).hexdigest()
 
 
 def build(db: Database) -> None:
-    """Run `queries/model/` in the order of its file names."""
-    names = sql_names("model")
+    """Run `queries/model/` folder by folder, each in the order of its file names."""
+    names = files(*FOLDERS)
     for name in names:
         db.execute(name)
     made = {found for name in names for found in _CREATED.findall(sql_text(name))}
@@ -46,17 +52,16 @@ def update(db: Database, first_source: int) -> None:
     APPA's part, the only one that gets large, is built for the affected conversations alone where that is
     safe. A table added to its files must also be named in `queries/store/merge_affected.sql`.
     """
-    names = sql_names("model")
-    appa = [name for name in names if name.startswith(APPA_FILES)]
     partial = _holds(db, "small_addition", first_source) and _holds(db, "affected", first_source)
     if partial:
         db.execute("store/enter_affected")
-        for name in appa:
+        for name in files("appa"):
             db.execute(name)
         if partial := _holds(db, "leave_affected", first_source):
             db.execute("store/merge_affected")
-    for name in names:
-        if not (partial and name <= appa[-1]):
+    up_to_date = files("core", "appa") if partial else []
+    for name in files(*FOLDERS):
+        if name not in up_to_date:
             db.execute(name)
 
 

@@ -16,7 +16,7 @@ from markupsafe import Markup, escape
 from appalens import __version__
 from appalens.report import charts
 from appalens.report.review import cells, vega
-from appalens.report.review.content import CAUTION, Content, Exhibit
+from appalens.report.review.model import CAUTION, Content, Exhibit
 
 # What is set as code: a tool, a path, a place in a policy, or an option.
 _NAME = re.compile(r"([\w.:-]*(?:/[\w.-]+)+(?<!\.)|\b[\w-]+\.toml(?::\d+)?|(?<!\S)--[a-z-]+)")

@@ -9,7 +9,7 @@ import msgspec
 
 from appalens import __version__
 from appalens.report.escape import for_json
-from appalens.report.review.content import CAUTION, Content, Exhibit, Finding
+from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
 from appalens.report.values import to_json
 
 SCHEMA_VERSION = 1

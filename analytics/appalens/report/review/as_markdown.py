@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from appalens.report.escape import for_markdown
 from appalens.report.review.cells import LONGEST_TEXT, PRIORITIES, cells, headline, scope_of, text, unlisted
-from appalens.report.review.content import CAUTION, Content, Exhibit, Finding
+from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
 
 LIMIT = 60_000  # GitHub takes 65,536 characters
 

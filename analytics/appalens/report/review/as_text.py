@@ -6,7 +6,7 @@ import shutil
 import textwrap
 
 from appalens.report.review.cells import PRIORITIES, scope_of, text, unlisted
-from appalens.report.review.content import CAUTION, Content
+from appalens.report.review.model import CAUTION, Content
 
 
 def render(content: Content) -> str:

@@ -14,13 +14,13 @@ from appalens.analysis.latency import latency
 from appalens.analysis.scope import PRODUCERS, Filters, resolve
 from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
-from appalens.policy.registry import Reading
+from appalens.policy.traffic.registry import Reading
 from appalens.policy.wording import counted
 from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.commands import Commands
-from appalens.report.review.content import Content, Headline
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import Ranked, find
+from appalens.report.review.model import Content, Headline
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import sections
 from appalens.report.values import duration, percent

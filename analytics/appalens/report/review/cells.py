@@ -9,7 +9,7 @@ import polars as pl
 from appalens.report.comparison import readable
 from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
-from appalens.report.review.content import Content, Exhibit, Headline
+from appalens.report.review.model import Content, Exhibit, Headline
 from appalens.report.tables import is_numeric
 from appalens.report.values import MISSING, display, formatter, percent
 

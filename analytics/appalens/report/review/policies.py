@@ -11,15 +11,15 @@ import polars as pl
 
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
-from appalens.policy import registry
-from appalens.policy.diff import diff_policies
-from appalens.policy.explain import explain
-from appalens.policy.flows import flows
-from appalens.policy.model import Policy
-from appalens.policy.propose import propose
-from appalens.policy.registry import Reading
-from appalens.policy.simulate import Simulated, simulate
-from appalens.policy.traffic import Traffic
+from appalens.policy.checks.diff import diff_policies
+from appalens.policy.drafts.propose import propose
+from appalens.policy.model.policy import Policy
+from appalens.policy.traffic import registry
+from appalens.policy.traffic.explain import explain
+from appalens.policy.traffic.flows import flows
+from appalens.policy.traffic.recorded import Traffic
+from appalens.policy.traffic.registry import Reading
+from appalens.policy.traffic.simulate import Simulated, simulate
 from appalens.report import proposals
 from appalens.report.review.facts import Facts
 from appalens.table import Table

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from appalens.report.review.content import Finding
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import agents, blocks, changes, records, runtime
+from appalens.report.review.model import Finding
 from appalens.report.review.policies import Policies
 
 TOP, MOST_LISTED, MOST_OF_A_KIND = 5, 30, 8

@@ -10,9 +10,9 @@ import polars as pl
 from appalens.analysis import awp
 from appalens.analysis.sessions import sessions
 from appalens.policy.wording import counted, listed
-from appalens.report.review.content import Evidence, Exhibit, Finding, Severity
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of
+from appalens.report.review.model import Evidence, Exhibit, Finding, Severity
 from appalens.report.review.sections.agents import runs_exhibit, sessions_exhibit
 
 _CHAIN = (

@@ -13,9 +13,9 @@ from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted, listed
-from appalens.report.review.content import Evidence, Exhibit, Finding
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
 from appalens.report.review.findings.common import evidence, from_earlier, severity_of, sized
+from appalens.report.review.model import Evidence, Exhibit, Finding
 from appalens.report.review.policies import Policies
 
 

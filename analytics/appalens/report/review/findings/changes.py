@@ -10,13 +10,13 @@ from functools import partial
 import polars as pl
 
 from appalens.analysis.denials import denials
-from appalens.policy.explain import MISMATCH
+from appalens.policy.traffic.explain import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.labels import ADJUSTED, METRICS
-from appalens.report.review.content import Evidence, Exhibit, Finding, Severity
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of
+from appalens.report.review.model import Evidence, Exhibit, Finding, Severity
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
 

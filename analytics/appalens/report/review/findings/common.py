@@ -12,8 +12,8 @@ from appalens.analysis.comparison import Side
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
-from appalens.report.review.content import Evidence, Example, Exhibit, Finding, Report, Severity
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Evidence, Example, Exhibit, Finding, Report, Severity
 
 MOST_EXAMPLES, MOST_REPORTS = 3, 2
 HIGH_SHARE, MEDIUM_SHARE, MEDIUM_COUNT = 0.10, 0.02, 50

@@ -9,8 +9,8 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted, listed
-from appalens.report.review.content import Evidence, Finding, Severity
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Evidence, Finding, Severity
 from appalens.report.review.sections.quality import quality_exhibit
 
 NOTABLE_LOSS = 0.01

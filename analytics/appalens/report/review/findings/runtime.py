@@ -13,9 +13,9 @@ from appalens.analysis.latency import latency, slowest_checks
 from appalens.analysis.runtime import externals, failures, remedies
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted, listed
-from appalens.report.review.content import Evidence, Exhibit, Finding
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, from_earlier, severity_of, sized
+from appalens.report.review.model import Evidence, Exhibit, Finding
 from appalens.report.review.sections.appa import depth_exhibit
 from appalens.report.values import duration, percent
 

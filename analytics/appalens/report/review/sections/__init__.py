@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from appalens.report.review.content import Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Section
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import agents, appa, comparing, policy, quality
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from appalens.analysis import awp
 from appalens.analysis.sessions import sessions
 from appalens.policy.wording import counted
-from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Exhibit, Section
 
 # Each view: its title, its columns, and whether it has a chart.
 _SESSIONS = {

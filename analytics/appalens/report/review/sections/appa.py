@@ -10,8 +10,8 @@ from appalens.analysis.denials import KINDS, denials
 from appalens.analysis.latency import latency
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
 from appalens.policy.wording import counted
-from appalens.report.review.content import Draw, Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Draw, Exhibit, Section
 from appalens.report.values import duration, percent
 from appalens.table import Table
 

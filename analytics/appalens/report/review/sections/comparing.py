@@ -10,8 +10,8 @@ from appalens.analysis.comparison import Side
 from appalens.policy.wording import counted
 from appalens.report.comparison import moved_tools
 from appalens.report.labels import METRICS
-from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Exhibit, Section
 from appalens.report.values import display
 
 

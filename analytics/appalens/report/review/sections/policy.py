@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from appalens.policy.simulate import summary
+from appalens.policy.traffic.simulate import summary
 from appalens.policy.wording import counted
-from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import MOST_PROPOSALS, Policies
 
 

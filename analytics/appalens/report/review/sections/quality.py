@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from appalens.report.review.content import Exhibit, Section
 from appalens.report.review.facts import Facts
+from appalens.report.review.model import Exhibit, Section
 
 # Sections of `status`, with their titles and columns.
 _PARTS = {

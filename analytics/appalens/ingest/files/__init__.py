@@ -1,0 +1,1 @@
+"""From a path to its messages: sources, compression, framing and limits."""

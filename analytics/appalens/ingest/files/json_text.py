@@ -1,0 +1,125 @@
+"""Finds the JSON documents in a text: one to a line, pretty-printed back to back, or a mix with damage."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from appalens.ingest.files import limits
+
+_DECODER = json.JSONDecoder()
+_FILLER = re.compile(r"[ \t\r\n\0\ufeff]*")  # files that were joined keep their BOMs
+_NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
+_NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
+_REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
+_NOT_UTF8 = "\x01"  # stands for undecodable bytes, and is valid nowhere in JSON
+
+
+class Found(NamedTuple):
+    line: int
+    document: Any = None
+    fault: str | None = None
+    source: bytes = b""
+
+
+class Lines:
+    """A stream that counts its lines, and takes back what was read too early."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._streams, self.passed = [stream], 0
+
+    def read(self, size: int = 0) -> bytes:
+        """`size` bytes and the rest of their line, which is cut once it is over the limit."""
+        while not (data := self._read(self._streams[-1], size)) and len(self._streams) > 1:
+            self._streams.pop()
+        self.passed += data.count(b"\n") if size else data.endswith(b"\n")
+        return data
+
+    def unread(self, data: bytes) -> None:
+        self._streams.append(io.BytesIO(data))
+        self.passed -= data.count(b"\n")
+
+    def skip_to(self, find: Callable[[bytes], int | None]) -> None:
+        """Drop whole blocks of lines, up to the position that `find` gives in one."""
+        size = 256
+        while data := self.read(size := min(2 * size, limits.MIB)):
+            if (at := find(data)) is not None:
+                return self.unread(data[at:])
+
+    @staticmethod
+    def _read(stream: BinaryIO, size: int) -> bytes:
+        return stream.read(size) + stream.readline(limits.MESSAGE_BYTES + 1)
+
+
+def documents(lines: Lines, divert: Callable[[bytes, int], bool] | None = None) -> Iterator[Found]:
+    """Each document, or the fault in its place. A line that `divert` takes is not parsed here."""
+    while (number := lines.passed + 1) and (line := lines.read()):
+        if not _NOT_BLANK.search(line):
+            lines.skip_to(lambda data: (found := _NOT_BLANK.search(data)) and found.start())
+        elif len(line) > limits.MESSAGE_BYTES:
+            while line and not line.endswith(b"\n"):
+                line = lines.read()
+            yield Found(number, fault=limits.TOO_LARGE)
+        elif not (divert and divert(line, number)):
+            yield from _parse(_text(line), number, lines)
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(errors="replace").replace("\ufffd", _NOT_UTF8)
+
+
+def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
+    """The documents that start on this line, and on the lines that had to be read to finish them."""
+    start = 0
+    while True:
+        at = _FILLER.match(text, start).end()  # type: ignore[union-attr]
+        number, start = number + text.count("\n", start, at), at
+        if start == len(text):
+            return
+        try:
+            document, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            text, stop, start = text[start:], error.pos - start, 0
+            if stop == len(text) > limits.MESSAGE_BYTES:
+                fault = limits.TOO_LARGE
+            elif stop == len(text) and (more := lines.read(min(3 * stop, limits.MESSAGE_BYTES + 1 - stop))):
+                text += _text(more)  # fourfold, so that the failed attempts cost little
+                continue
+            else:
+                fault = _fault(error, text, stop)
+        except (RecursionError, ValueError) as error:
+            text = text[start:]
+            fault = "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
+        else:
+            yield Found(number, document)
+            number, start = number + text.count("\n", start, end), end
+            continue
+        yield Found(number, fault=fault, source=_recover(text.encode(), lines))
+        return
+
+
+def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
+    if text[stop : stop + 1] == _NOT_UTF8:
+        return "the text is not UTF-8; save it as UTF-8"
+    if error.msg.startswith("Unterminated") or not text[stop : stop + 80].strip():
+        return "the JSON is cut short"
+    return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
+
+
+def _recover(data: bytes, lines: Lines) -> bytes:
+    """Give back to `lines` all of `data` that may belong to later documents, and return the bad part."""
+    end = data.find(b"\n") + 1 or len(data)
+    lines.unread(data[end:])
+    if data[:end].strip() in (b"{", b"[", b"[{"):  # pretty-printed: the indented lines belong to it
+        lines.skip_to(lambda block: (found := _NOT_INDENTED.search(b"\n" + block)) and found.end() - 1)
+        return data[: limits.MIB]
+    bad, *glued = filter(None, _REQUEST.split(data[:end]))  # a restarted writer appends to half a line
+    for request in reversed(glued):
+        lines.unread(request)
+    return bad

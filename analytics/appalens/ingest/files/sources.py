@@ -1,0 +1,135 @@
+"""Finds the files to read, and cuts large ones into parts that can be read side by side."""
+
+from __future__ import annotations
+
+import glob
+import itertools
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from appalens.errors import InputError
+from appalens.ingest.files import frames, limits
+from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.records import identity
+
+# Raise this whenever a reader's output changes, so that files loaded before are read again.
+READER_VERSION = 1
+PART_BYTES = 32 * limits.MIB
+STDIN = "-"
+
+_REQUEST = b'{"resource'
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # where to read it
+    name: str  # what to call it
+    named: bool  # given by the user, not found in a folder
+    size: int
+    signature: str | None  # equal as long as the file, the readers and the options are; None for a pipe
+
+
+@dataclass(frozen=True)
+class Part:
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def whole(self) -> bool:
+        return self.end - self.start == self.source.size
+
+
+def find(paths: Iterable[str], rules: ContentRules, stdin: BinaryIO | None, scratch: Path) -> list[Source]:
+    """Each file once, in a fixed order. Pipes are first copied to `scratch`."""
+    found: dict[Path, Source] = {}
+    for number, given in enumerate(paths):
+        path = Path(given).expanduser()
+        if given == STDIN or path.is_fifo() or path.is_char_device():
+            copy = scratch / f"pipe-{number}"
+            with copy.open("wb") as target, stdin if given == STDIN and stdin else path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, target)
+            found[copy] = Source(
+                copy, "<stdin>" if given == STDIN else given, True, copy.stat().st_size, None
+            )
+            continue
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise InputError(f"{given}: no such file or folder")
+        for match in matches:
+            for file in _files_under(match) if match.is_dir() else [match]:
+                found.setdefault(file.resolve(), _source(file, file == match, rules))
+    return list(found.values())
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Regular files, in order. Folders of tools are left out, and a linked folder is entered once."""
+
+    def fail(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}")
+
+    entered = set()
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        entered.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name not in (".git", ".venv") and not name.startswith(".appalens-")
+            if Path(parent, name).resolve() not in entered
+        )
+        yield from (file for name in sorted(files) if (file := Path(parent, name)).is_file())
+
+
+def _source(file: Path, named: bool, rules: ContentRules) -> Source:
+    path = Path(os.path.abspath(file))  # noqa: PTH100 (links stay as they are: AWP's paths carry meaning)
+    facts = path.stat()
+    if not stat.S_ISREG(facts.st_mode):
+        raise InputError(f"{file}: not a file or folder")
+    state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
+    name = os.fsencode(path).decode(errors="replace")
+    return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
+
+
+def reading_key(rules: ContentRules) -> str:
+    """Equal where the same bytes would give the same rows."""
+    return identity.digest(READER_VERSION, rules.level, rules.patterns, rules.fields)
+
+
+def parts_of(source: Source, rules: ContentRules) -> list[Part]:
+    """Uncompressed OTLP lines and length frames are cut between messages; anything else is one part.
+
+    A cut depends only on the bytes before it, so a file that has grown begins with the same parts.
+    """
+    cuts: list[int] = []
+    if source.size > PART_BYTES and not rules.redacts:  # redaction must see a snapshot's chunks together
+        with source.path.open("rb") as file:
+            head = file.read(frames.LOOKAHEAD)
+            if head.startswith(_REQUEST):
+                cuts = list(_line_cuts(file))
+            elif frames.frame_length(head):
+                cuts = list(_frame_cuts(file))
+    edges = [0, *(cut for cut in cuts if cut < source.size), source.size]
+    return [Part(source, start, end) for start, end in itertools.pairwise(edges)]
+
+
+def _line_cuts(file: BinaryIO) -> Iterator[int]:
+    at = PART_BYTES
+    while file.seek(at) and len(block := file.read(limits.MIB)) > len(_REQUEST):
+        if (newline := block.find(b"\n" + _REQUEST)) < 0:
+            at += len(block) - len(_REQUEST)
+        else:
+            yield at + newline + 1
+            at += newline + PART_BYTES
+
+
+def _frame_cuts(file: BinaryIO) -> Iterator[int]:
+    at = start = file.seek(0)
+    while length := frames.frame_length(file.read(frames.LOOKAHEAD)):
+        if at - start >= PART_BYTES // 2:  # protobuf is about half the size of the same JSON
+            yield (start := at)
+        at = file.seek(at + 4 + length)

@@ -1,0 +1,129 @@
+"""Takes off what may be wrapped around records: compression, leading NULs and text encodings."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import sys
+import zlib
+from collections.abc import Callable
+
+from appalens.ingest.files import limits
+from appalens.ingest.files.frames import GZIP, ZSTD, frame_length
+from appalens.ingest.formats.readers import OverLimit
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+HEAD_BYTES = 64 * 1024
+DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, UnicodeError)
+
+Stream = io.BufferedReader
+
+
+class _Pulled(io.RawIOBase):
+    """A file object over a function that gives up to so many bytes."""
+
+    def __init__(self, pull: Callable[[int], bytes]) -> None:
+        self._pull = pull
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        # Filled as far as possible, so that one `peek` sees a whole head.
+        filled = 0
+        while filled < len(buffer) and (data := self._pull(len(buffer) - filled)):
+            buffer[filled : filled + len(data)] = data
+            filled += len(data)
+        return filled
+
+
+def stream_of(pull: Callable[[int], bytes]) -> Stream:
+    return io.BufferedReader(_Pulled(pull), limits.MIB)
+
+
+def head_of(stream: Stream) -> bytes:
+    return stream.peek()[:HEAD_BYTES]
+
+
+def decompressor(stream: Stream | io.BytesIO, head: bytes) -> gzip.GzipFile | zstd.ZstdFile | None:
+    if head.startswith(GZIP):
+        return gzip.GzipFile(fileobj=stream)
+    return zstd.ZstdFile(stream) if head.startswith(ZSTD) else None
+
+
+class Unwrapped:
+    """The records' own bytes. A damaged layer ends the stream early, and `damage` then says why."""
+
+    def __init__(self, stream: Stream, size: int) -> None:
+        self.stream = stream
+        self.damage: str | None = None
+        self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
+        for _ in range(limits.COMPRESSION_LAYERS + 1):
+            if (layer := decompressor(self.stream, head_of(self.stream))) is None:
+                break
+            self.stream = stream_of(self._guarded(layer.read1))
+        else:
+            raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
+        self.start = self._skip_nuls()
+
+    def as_utf8(self) -> None:
+        """Take the stream as text."""
+        encoding = json.detect_encoding(head_of(self.stream))
+        if encoding != "utf-8":
+            text = io.TextIOWrapper(self.stream, encoding, errors="surrogateescape", newline="")
+            pending = io.BytesIO()
+
+            def pull(size: int) -> bytes:
+                nonlocal pending
+                if not (data := pending.read(size)):
+                    pending = io.BytesIO(text.read(HEAD_BYTES).encode(errors="surrogateescape"))
+                return data or pending.read(size)
+
+            self.stream = stream_of(self._guarded(pull))
+
+    def expanded(self, size: int) -> None:
+        """Count decompressed bytes against the limit."""
+        self._allowance -= size
+        if self._allowance < 0:
+            raise OverLimit(
+                f"it expands past the limit ({limits.EXPANSION} times its size, or "
+                f"{limits.EXPANDED_BYTES // limits.MIB} MiB); decompress it first if that is intended"
+            )
+
+    def _guarded(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
+        ended = False
+
+        def pull(size: int) -> bytes:
+            nonlocal ended
+            try:
+                data = b"" if ended else read(size)
+            except DAMAGE as error:
+                fault = "cut short" if isinstance(error, EOFError) else "corrupt"
+                self.damage, ended = self.damage or f"the compressed or encoded data is {fault}", True
+                return b""
+            self.expanded(len(data))
+            return data
+
+        return pull
+
+    def _skip_nuls(self) -> int:
+        """Skip the NULs that a file emptied under a live writer begins with, and give their number.
+
+        Up to three of them are kept where they are the start of a length frame.
+        """
+        if not head_of(self.stream).startswith(b"\0"):
+            return 0
+        inner, skipped, rest = self.stream, 0, b""
+        while not rest and (block := inner.read(limits.MIB)):
+            rest = block.lstrip(b"\0")
+            skipped += len(block) - len(rest)
+        rest += inner.read(HEAD_BYTES)
+        kept = next((n for n in range(min(skipped, 3), 0, -1) if frame_length(bytes(n) + rest[:32])), 0)
+        first = io.BytesIO(bytes(kept) + rest)
+        self.stream = stream_of(lambda size: first.read(size) or inner.read(size))
+        return skipped - kept

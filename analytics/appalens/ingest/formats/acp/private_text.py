@@ -1,0 +1,69 @@
+"""Tells content from structure in spans and logs, whichever format they arrive in."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from appalens.ingest.formats.acp.protocol import reported
+from appalens.ingest.records.model import Attributes, Log, Span
+
+SCOPE = "@saaskit-dev/acp-runtime"
+
+# The attributes that hold ids, counts or words of a fixed vocabulary. Any other attribute of the runtime is
+# content, so one that a later version adds stays out of the store. A dot also matches the underscore that
+# some back ends put in its place.
+STRUCTURE = re.compile(
+    r"""acp.(
+        agent.(id|type|mode) | auth.(method_id|skipped) | content.kind
+      | session.(id|action|reused|list.count)
+      | turn.(id|outcome|output_part_count)
+      | prompt.(kind|text_length|part_count|message_count)
+      | operation.(id|kind|phase|outcome|target.type)
+      | permission.(id|kind|phase|decision|outcome|scope|triggered_by)
+      | protocol.(id|direction|method|transport|has_error)
+      | tool.(tool_call_id|diff.\d+.change_type|terminal.\d+.(id|status))
+      | usage.(\w+_tokens|cost_usd)
+    ) | (exception|error).type""",
+    re.VERBOSE,
+)
+# Attributes outside these families were added by the host or a Collector, and are kept.
+FAMILIES = re.compile(r"(acp|exception|error)[._]|log.record.original")
+
+
+def take_content(record: Span | Log) -> dict[str, Any]:
+    """Remove the content from a record of this producer and return it by field. Others are left alone."""
+    if not _is_ours(record):
+        return {}
+    if isinstance(record, Log):
+        facts = reported(record)
+        content = _take(record.attributes) | {"body": record.body}
+        record.attributes, record.body = facts | record.attributes, None
+        return content
+    content = _take(record.attributes) | {"status_message": record.status_message}
+    record.status_message = None
+    for number, event in enumerate(record.events, 1):
+        content |= _take(event.attributes, f"events.{number}.")
+    for number, link in enumerate(record.links, 1):
+        content |= _take(link.get("attributes") or {}, f"links.{number}.")
+    return content
+
+
+def _is_ours(record: Span | Log) -> bool:
+    """By name, by scope or, since a back end may lose both, by attributes."""
+    name = (record.event_name if isinstance(record, Log) else record.name) or ""
+    if name.startswith("appa.") or "appa.event.name" in record.attributes:
+        return False
+    return (
+        name.startswith("acp.")
+        or (record.origin.scope_name or "").startswith(SCOPE)
+        or any(key.startswith(("acp.", "acp_")) for key in record.attributes)
+    )
+
+
+def _take(attributes: Attributes, prefix: str = "") -> dict[str, Any]:
+    return {prefix + key: attributes.pop(key) for key in list(attributes) if _is_content(key)}
+
+
+@lru_cache(maxsize=1024)
+def _is_content(key: str) -> bool:
+    return bool(FAMILIES.match(key)) and not STRUCTURE.fullmatch(key)

@@ -1,0 +1,146 @@
+"""Turns Loki's entries back into log records, whichever tool exported them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from appalens.ingest.formats.backends.names import dotted, split_resource, typed
+from appalens.ingest.formats.backends.values import epoch_ns
+from appalens.ingest.records.identity import CHUNK_INDEX, EVENT_NAME
+from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin
+from appalens.ingest.records.rows import Rows
+
+_DECISION, _FAILURE, _SNAPSHOT = "appa.policy.decision", "appa.runtime.failure", "appa.yell.snapshot"
+_EXTERNAL, _REMEDY = "appa.external.completed", "appa.remedy.completed"
+_HOOK, _REPORT = "appa.hook.completed", "appa.yell.report"
+
+# What the fixed body of an APPA log tells.
+_BODIES = {
+    "policy check completed": {EVENT_NAME: _DECISION},
+    "runtime flow refused": {EVENT_NAME: _FAILURE, "appa.component": "policy_check"},
+    "store operation failed": {EVENT_NAME: _FAILURE, "appa.component": "store"},
+    "external call completed": {EVENT_NAME: _EXTERNAL},
+    "remedy completed": {EVENT_NAME: _REMEDY},
+    "hook completed": {EVENT_NAME: _HOOK},
+    "agent report prepared": {EVENT_NAME: _REPORT},
+    "agent report diagnostic snapshot": {EVENT_NAME: _SNAPSHOT},
+}
+# Attributes that one event alone has.
+_MARKS = {
+    "appa.offer.ids": _DECISION,
+    "appa.duration.seconds": _DECISION,
+    "appa.component": _FAILURE,
+    "appa.external.role": _EXTERNAL,
+    "appa.offer.id": _REMEDY,
+    "appa.hook.event": _HOOK,
+    "appa.report.message": _REPORT,
+    "appa.report.chunk": _SNAPSHOT,
+    CHUNK_INDEX: _SNAPSHOT,
+}
+# What APPA never leaves empty. If one is absent, the export dropped it.
+_ALWAYS = ("service.name", "trace_id", "span_id")
+_EXPECTED = {
+    _DECISION: ("appa.tool.name", "appa.outcome", "appa.offer.ids", "appa.duration.seconds"),
+    _FAILURE: ("appa.component", "appa.error.type"),
+    _EXTERNAL: ("appa.external.name", "appa.external.role", "appa.outcome", "appa.duration.ms"),
+    _REMEDY: ("appa.offer.id", "appa.outcome", "appa.duration.ms"),
+    _HOOK: ("appa.hook.event", "appa.outcome"),
+    _REPORT: ("appa.report.id", "appa.report.message"),
+    _SNAPSHOT: (
+        "appa.report.id",
+        "appa.report.chunk",
+        CHUNK_INDEX,
+        "appa.report.chunk.count",
+        "appa.report.bytes",
+    ),
+}
+_LOKI_OWN = ("detected_level", "flags", "scope_dropped_attributes_count")
+
+
+class Entries:
+    """The entries of one file. `fix` tells the user how to export them with all their labels."""
+
+    def __init__(self, out: Rows, fix: str) -> None:
+        self.out, self.fix, self.count = out, fix, 0
+        self._missing: set[str] = set()
+        self._previous: tuple[int, Attributes] = (0, {})
+        out.new_request()
+
+    def add(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
+        values = typed({
+            dotted(label): value
+            for label, value in labels.items()
+            if value not in ("", None) and dotted(label) not in _LOKI_OWN and not label.startswith("__")
+        })  # fmt: skip
+        _restore_event(values, line)
+        for name, digits in (("trace_id", 32), ("span_id", 16)):
+            # Padded with zeros, it would name another check than the whole copy does.
+            if EVENT_NAME in values and name in values and len(values[name]) < digits:
+                raise ValueError(f"{name} is cut short")
+        if _is_next_chunk(values, self._previous[1]) and abs(time_ns - self._previous[0]) < 10**9:
+            values = {k: v for k, v in self._previous[1].items() if k != "appa.report.chunk"} | values
+        # Exports are in order of time, so an entry that comes again after another time is a second copy.
+        if time_ns != self._previous[0]:
+            self.out.new_request()
+        self._previous = (time_ns, dict(values))
+
+        expected = (*_ALWAYS, *_EXPECTED.get(values[EVENT_NAME], ())) if EVENT_NAME in values else ()
+        missing = {name for name in expected if name not in values}
+        self._missing |= missing
+        # Of two copies, the one that lost less is kept. Odd ranks are those of redacted copies.
+        lost = len(missing or {"service.name"} - values.keys()) + (time_ns % 10**6 == 0)
+        self.out.fidelity = max(Fidelity.PARTIAL, Fidelity.TEXT - 2 * lost)
+        self.out.log(_log(time_ns, line, values))
+        self.count += 1
+
+    def finish(self) -> None:
+        if self._missing:
+            labels = ", ".join(sorted(name.replace(".", "_") for name in self._missing))
+            self.out.warn(f"some entries lack {labels}, so what depends on that is unknown; {self.fix}")
+
+
+def _restore_event(values: Attributes, line: str | None) -> None:
+    """Put back what an export dropped from an APPA log, where the rest of the entry leaves no doubt."""
+    marked = {_MARKS[name] for name in values.keys() & _MARKS.keys()}
+    if len(marked) == 1:
+        values.setdefault(EVENT_NAME, marked.pop())
+    # Another service could write the same words.
+    if "service.name" not in values or any(name.startswith("appa.") for name in values):
+        told = _BODIES.get(line or "", {})
+        if told and values.get(EVENT_NAME, told[EVENT_NAME]) == told[EVENT_NAME]:
+            values.update(told | values)
+    if values.get(EVENT_NAME) == _DECISION and values.get("appa.offer.ids", "[]") != "[]":
+        values.setdefault("appa.outcome", "denied")  # only a denial has offers
+
+
+def _is_next_chunk(values: Attributes, previous: Attributes) -> bool:
+    """Whether a chunk that lost its report id continues the entry before it.
+
+    logcli starts each page with the last entry of the page before, and drops only the labels that the
+    whole page shares. So the dropped labels are that entry's.
+    """
+    if "appa.report.id" in values or CHUNK_INDEX not in values or CHUNK_INDEX not in previous:
+        return False
+    return bool(abs(values[CHUNK_INDEX] - previous[CHUNK_INDEX]) == 1)
+
+
+def _log(time_ns: int, line: str | None, values: Attributes) -> Log:
+    resource, own = split_resource(values)
+    observed = own.pop("observed_timestamp", None)
+    return Log(
+        trace_id=own.pop("trace_id", None),
+        span_id=own.pop("span_id", None),
+        time_ns=time_ns,
+        observed_ns=epoch_ns(observed) if str(observed).isdecimal() else None,
+        event_name=own.pop("event_name", None),
+        severity_number=own.pop("severity_number", 0),
+        severity_text=own.pop("severity_text", None),
+        body=line,
+        origin=Origin(
+            resource=resource,
+            scope_name=own.pop("scope_name", None),
+            scope_version=own.pop("scope_version", None),
+        ),
+        attributes=own,
+    )

@@ -1,0 +1,146 @@
+"""Builds span and log tables a column at a time, for the plain records that make up nearly all of the data.
+
+Touching each attribute from Python is what makes ingest slow. So both encodings hand over attributes as
+undecoded entries. Most entries repeat; each distinct one is decoded once, and the rest is array work.
+The result equals what `documents.py` gives record by record, which is where `NotPlain` sends a message.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from appalens.ingest.records import identity
+from appalens.ingest.records.model import Origin
+from appalens.ingest.records.tables import EVENT, EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS, TEXT
+
+Columns = dict[str, Any]
+
+_WITH_CONTENT = re.compile(r"^a[cw]p(\b|_)|acp-runtime")  # names of the producers whose records hold content
+
+
+class NotPlain(Exception):
+    """The message needs to be read record by record."""
+
+
+class Entries(NamedTuple):
+    """The attributes of many records."""
+
+    counts: NDArray[Any]  # how many entries each record has
+    codes: NDArray[Any]  # each entry's index in `keys` and `texts`
+    keys: pa.Array
+    texts: pa.Array
+
+
+def spans(columns: Columns, attributes: Entries, events: Columns, in_events: Entries, counts: Any) -> Columns:
+    """The columns of `SCHEMAS["spans"]`. `counts` is the number of events of each span."""
+    _require_ids(columns)
+    _require_no_content(columns["name"])
+    events = _emptied(events) | _spread(in_events, EVENT_COLUMNS)
+    flat = pa.StructArray.from_arrays([events[field.name] for field in EVENT], fields=list(EVENT))
+    size = len(attributes.counts)
+    return (
+        _emptied(columns)
+        | _spread(attributes, SPAN_COLUMNS)
+        | {"events": pa.ListArray.from_arrays(_offsets(counts), flat), "identity": pa.repeat("", size)}
+    )
+
+
+def logs(columns: Columns, attributes: Entries) -> Columns:
+    """The columns of `SCHEMAS["logs"]`, for APPA's logs only: others are identified by their content."""
+    _require_ids(columns)
+    _require_no_content(columns["event_name"])
+    columns = _emptied(columns) | _spread(attributes, EVENT_COLUMNS)
+    event = columns["event"]
+    if event.null_count or not pc.all(pc.starts_with(event, "appa.")).as_py():
+        raise NotPlain
+    several = pc.invert(pc.is_in(event, pa.array(identity.ONE_PER_SPAN)))
+    rare = zip(
+        event.filter(several).to_pylist(),
+        pc.map_lookup(columns["other"].filter(several), identity.CHUNK_INDEX, "last").to_pylist(),
+        pc.coalesce(columns["time_ns"], columns["observed_ns"]).filter(several).to_pylist(),
+        strict=True,
+    )
+    same = pa.array([identity.appa_log(*parts) for parts in rare], TEXT)
+    return columns | {"identity": pc.replace_with_mask(event, several, same)}
+
+
+def table(name: str, columns: Columns, origin_ids: Sequence[int], counts: Any, fidelity: int) -> pa.Table:
+    """`counts` is the number of records of each origin. Columns that are not given are NULL."""
+    ids = np.repeat(np.array(origin_ids, np.uint64), counts)
+    columns = columns | {"origin_id": ids, "fidelity": np.full(len(ids), fidelity, np.uint8)}
+    schema = SCHEMAS[name]
+    arrays = [columns[f.name] if f.name in columns else pa.nulls(len(ids), f.type) for f in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def trace_ids(data: bytes | pa.Buffer) -> pa.Array:
+    if not np.frombuffer(data, np.uint64).reshape(-1, 2).any(axis=1).all():
+        raise NotPlain
+    return pa.Array.from_buffers(pa.binary(16), len(data) // 16, [None, pa.py_buffer(data)])
+
+
+def span_ids(data: bytes | pa.Buffer) -> pa.Array:
+    numbers = np.frombuffer(data, ">u8").astype(np.uint64)
+    return pa.array(numbers, mask=numbers == 0)
+
+
+def require_plain_origin(origin: Origin) -> None:
+    names = (origin.scope_name, origin.resource.get("service.name"), *origin.resource)
+    if any(_WITH_CONTENT.search(str(name)) for name in names):
+        raise NotPlain
+
+
+def _require_ids(columns: Columns) -> None:
+    if columns["span"].null_count:
+        raise NotPlain
+
+
+def _require_no_content(names: pa.Array) -> None:
+    if any(_WITH_CONTENT.search(name or "") for name in names.unique().to_pylist()):
+        raise NotPlain
+
+
+def _emptied(columns: Columns) -> Columns:
+    """With NULL for the times of 0 and the empty texts, which OTLP does not tell from absent ones."""
+    emptied = dict(columns)
+    for name, column in columns.items():
+        if name.endswith("_ns") or column.type == TEXT:
+            empty = pc.equal(column, pa.scalar("" if column.type == TEXT else 0, column.type))
+            if empty.true_count:
+                emptied[name] = pc.if_else(empty, pa.scalar(None, column.type), column)
+    return emptied
+
+
+def _offsets(counts: Any) -> pa.Array:
+    return pa.array(np.concatenate([[0], np.cumsum(counts)]).astype(np.int32))
+
+
+def _spread(entries: Entries, names: dict[str, str]) -> Columns:
+    """A column for each of `names`, and the map `other`. Of a key that repeats, the last value counts."""
+    size, codes = len(entries.counts), entries.codes
+    keys = entries.keys.dictionary_encode()
+    _require_no_content(keys.dictionary)
+    row, key = np.repeat(np.arange(size), entries.counts), keys.indices.to_numpy()[codes]
+    cell = row * len(keys.dictionary) + key
+    if not np.diff(np.sort(cell)).all():
+        last = np.sort(len(cell) - 1 - np.unique(cell[::-1], return_index=True)[1])
+        row, key, codes = row[last], key[last], codes[last]
+
+    place = pc.index_in(keys.dictionary, pa.array(list(names))).fill_null(len(names)).to_numpy()[key]
+    chosen = np.full((len(names) + 1, size), -1, np.int32)
+    chosen[place, row] = codes
+    columns = {
+        name: entries.texts.take(pa.array(picked, mask=picked < 0))
+        for name, picked in zip(names.values(), chosen, strict=False)
+    }
+    rest = place == len(names)
+    offsets = _offsets(np.bincount(row[rest], minlength=size))
+    other = pa.MapArray.from_arrays(offsets, keys.dictionary.take(key[rest]), entries.texts.take(codes[rest]))
+    return columns | {"other": other}

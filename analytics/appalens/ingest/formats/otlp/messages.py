@@ -1,0 +1,110 @@
+"""Reads whole OTLP messages: in bulk where they are plain, else record by record."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from appalens.ingest.files import limits
+from appalens.ingest.formats.otlp import plain_json, wire
+from appalens.ingest.formats.otlp.columns import NotPlain
+from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
+from appalens.ingest.records.model import Fidelity
+from appalens.ingest.records.rows import MALFORMED, Rows
+
+JSON, PROTOBUF = OtlpJson.format, "otlp-proto"
+BATCH_BYTES = {JSON: 6 * limits.MIB, PROTOBUF: 3 * limits.MIB}
+
+_OPENING = re.compile(rb'\{ ?"resource(Spans|Logs)"')
+_CLASSES = {
+    "spans": ("trace", "TracesData"),
+    "logs": ("logs", "LogsData"),
+    "metrics": ("metrics", "MetricsData"),
+}
+
+
+class _Message(NamedTuple):
+    data: bytes
+    line: int | None
+    offset: int | None
+
+
+class Messages:
+    """Gathers messages into batches. `read_json` reads one JSON message that is not plain."""
+
+    def __init__(self, out: Rows, read_json: Callable[[bytes], None]) -> None:
+        self._out, self._read_json = out, read_json
+        self._batches: dict[tuple[str, str], list[_Message]] = {}
+        self._sizes: dict[tuple[str, str], int] = {}
+
+    def add_json(self, data: bytes, line: int | None, offset: int | None = None) -> bool:
+        """Take `data` if it looks like one whole request of spans or logs."""
+        opening = _OPENING.match(data)
+        if opening and data[-8:].rstrip().endswith(b"]}"):
+            self._add((JSON, opening[1].decode().lower()), _Message(data, line, offset))
+            return True
+        return False
+
+    def add_protobuf(self, data: bytes, offset: int) -> None:
+        signal = None
+        with self._out.record(data):
+            signal = wire.signal_of(data)
+            self._out.tally.formats.add(PROTOBUF)
+        if signal:
+            self._add((PROTOBUF, signal), _Message(data, None, offset))
+
+    def flush(self) -> None:
+        for kind in list(self._batches):
+            self._flush(kind)
+
+    def _add(self, kind: tuple[str, str], message: _Message) -> None:
+        self._batches.setdefault(kind, []).append(message)
+        self._sizes[kind] = self._sizes.get(kind, 0) + len(message.data)
+        if self._sizes[kind] >= BATCH_BYTES[kind[0]]:
+            self._flush(kind)
+
+    def _flush(self, kind: tuple[str, str]) -> None:
+        batch, self._sizes[kind] = self._batches.pop(kind), 0
+        if len(batch) > 1 and self._read_plain(*kind, batch):
+            return
+        for message in batch:
+            if not self._read_plain(*kind, [message]):
+                self._out.line, self._out.offset = message.line, message.offset
+                if kind[0] == JSON:
+                    self._read_json(message.data)
+                else:
+                    self._read_protobuf(kind[1], message.data)
+
+    def _read_plain(self, format: str, signal: str, batch: list[_Message]) -> bool:
+        out = self._out
+        out.format, out.fidelity = format, Fidelity.EXACT
+        if out.rules.redacts or signal == "metrics":
+            return False
+        # The protobuf libraries are imported only when there is protobuf to read.
+        decoder: Any = (
+            plain_json if format == JSON else import_module("appalens.ingest.formats.otlp.plain_protobuf")
+        )
+        try:
+            table = decoder.decode(signal, [message.data for message in batch], out)
+        except (NotPlain, msgspec.MsgspecError, pa.ArrowException, *MALFORMED):
+            return False
+        out.table(signal, table)
+        return True
+
+    def _read_protobuf(self, signal: str, data: bytes) -> None:
+        from google.protobuf.json_format import MessageToDict
+        from google.protobuf.message import DecodeError
+
+        package, name = _CLASSES[signal]
+        message = getattr(import_module(f"opentelemetry.proto.{package}.v1.{package}_pb2"), name)
+        try:
+            request = MessageToDict(message.FromString(data), use_integers_for_enums=True)
+        except DecodeError:
+            self._out.reject("the protobuf message is corrupt, or nested too deeply", data)
+        else:
+            read_request(request, self._out)

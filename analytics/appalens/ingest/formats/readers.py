@@ -1,0 +1,60 @@
+"""What a format's reader must provide. One instance reads one file, so it may keep state."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TextIO
+
+from appalens.ingest.records.model import Fidelity
+
+if TYPE_CHECKING:
+    from appalens.ingest.records.rows import Rows
+
+
+class NotTelemetry(Exception):
+    """The file cannot be loaded, for the reason given. An error if it was named, a skip if it was found."""
+
+
+class Unrecognised(NotTelemetry):
+    """No reader knows the file. In a folder that is normal: a README, a licence."""
+
+
+class OverLimit(NotTelemetry):
+    """The file may well hold records, so `--strict` does not let it be skipped."""
+
+
+class Reader:
+    format: ClassVar[str]
+    fidelity: ClassVar[Fidelity] = Fidelity.EXACT
+
+    def __init__(self, out: Rows) -> None:
+        self.out = out
+
+
+class DocumentReader(Reader, ABC):
+    """Reads a JSON shape, one top-level value at a time. Readers are asked in turn about every value."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(document: Any, path: Path) -> bool: ...
+
+    @abstractmethod
+    def read(self, document: Any) -> None:
+        """Add the document's records to `self.out`. It runs inside `out.record()`."""
+
+    def finish(self) -> None:
+        """Called once, after the file's last document."""
+
+
+class TextReader(Reader, ABC):
+    """Reads a whole file as text. Text readers are asked before a file is taken for JSON."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(head: str, path: Path) -> bool:
+        """`head` is the start of the file, decompressed and decoded, and may end mid-line."""
+
+    @abstractmethod
+    def read(self, text: TextIO) -> None:
+        """Add the file's records to `self.out`, keeping `out.line` current. Line ends are left as written."""

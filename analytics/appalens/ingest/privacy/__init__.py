@@ -1,0 +1,1 @@
+"""What of a record may be stored: content and redaction."""

@@ -1,0 +1,103 @@
+"""What the user lets into the store: how much content, and what to redact."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from appalens.errors import UsageError, check_choice
+from appalens.ingest.privacy.field_roles import Role, role
+from appalens.ingest.privacy.redaction import Redactor
+from appalens.ingest.privacy.snapshots import CHUNK
+from appalens.ingest.records.model import Attributes, Document, Log, Origin, Point, Span, text_of
+
+LEVELS = ("none", "summary", "full")
+SUMMARY_LENGTH = 240
+
+R = TypeVar("R", Span, Log, Point, Document)
+
+
+@dataclass(frozen=True)
+class ContentRules:
+    level: str = "none"
+    patterns: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_choice("content", self.level, LEVELS)
+        if not all((*self.patterns, *self.fields)):
+            raise UsageError("--redact and --redact-field cannot be empty, as that would hide nothing")
+        for pattern in self.patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise UsageError(f"--redact {pattern!r} is not a regular expression: {error}") from None
+        for field in self.fields:
+            if field.lower().startswith(("appa.", "acp.")) and role(field) in (Role.WORD, Role.FIGURE):
+                raise UsageError(
+                    f"--redact-field {field!r} holds no free text, and figures need it; leave it out"
+                )
+
+    @property
+    def redacts(self) -> bool:
+        return bool(self.patterns or self.fields)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.patterns, self.fields)
+
+    def redact(self, record: R) -> R:
+        """A copy of `record` as it may be stored. Called only where `redacts` holds."""
+        hide, name = self.redactor.structure, self.redactor.name
+        if isinstance(record, Document):
+            field = "run_id" if record.producer == "awp" else "subject_id"
+            return replace(record, subject=hide(record.subject, field), data=hide(record.data))
+        record = replace(
+            record, attributes=self._attributes(record.attributes), origin=self._origin(record.origin)
+        )
+        if isinstance(record, Log):
+            record.event_name, record.body = name(record.event_name), hide(record.body, "body")
+        elif isinstance(record, Span):
+            record.name, record.status_message = (
+                name(record.name),
+                hide(record.status_message, "status_message"),
+            )
+            record.events = [
+                replace(event, name=name(event.name), attributes=self._attributes(event.attributes))
+                for event in record.events
+            ]
+            record.links = [link | {"attributes": hide(link.get("attributes"))} for link in record.links]
+        else:
+            record.name = name(record.name) or ""
+        return record
+
+    def redact_text(self, text: str) -> str:
+        """Free text, such as the reason for a rejection, as it may be stored."""
+        return str(self.redactor.content(text)) if self.redacts else text
+
+    def keep(self, field: str, value: Any) -> str | None:
+        """The text to store for one content field, or None to store nothing."""
+        text = None if self.level == "none" else text_of(value)
+        if not text:
+            return None
+        if self.redacts:  # first, or a secret could be cut to a stub that no longer matches
+            text = str(self.redactor.content(text, field))
+        if self.level == "summary" and len(text) > SUMMARY_LENGTH:
+            text = text[: SUMMARY_LENGTH - 1] + "…"
+        return text
+
+    def _attributes(self, attributes: Attributes) -> Attributes:
+        # A chunk cannot be judged alone: `Snapshots` puts its text back.
+        return self.redactor.members({key: value for key, value in attributes.items() if key != CHUNK})
+
+    def _origin(self, origin: Origin) -> Origin:
+        return replace(
+            origin,
+            resource=self._attributes(origin.resource),
+            scope_name=self.redactor.name(origin.scope_name),
+            scope_attributes=self._attributes(origin.scope_attributes),
+        )

@@ -1,0 +1,1 @@
+"""What a reader emits, and what makes two records the same."""

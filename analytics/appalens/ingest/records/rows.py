@@ -1,0 +1,299 @@
+"""Collects the records of one file: gives each its identity, sets its content apart, builds the tables."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import asdict
+
+from appalens.ingest.privacy.options import LEVELS, ContentRules, R
+from appalens.ingest.privacy.snapshots import Snapshots
+from appalens.ingest.records import identity
+from appalens.ingest.records.model import (
+    Attributes,
+    Document,
+    Fidelity,
+    Log,
+    Origin,
+    Point,
+    Span,
+    id_of,
+    text_of,
+)
+from appalens.ingest.records.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
+
+BATCH_ROWS = 10_000
+MAX_LISTED_REJECTS = 1_000
+
+# What reading a record of the wrong shape raises.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Reject:
+    line: int | None
+    offset: int | None
+    reason: str
+    digest: str  # equal for two copies of one bad record
+
+
+@dataclass
+class Tally:
+    """What reading a file, or a part of one, came to."""
+
+    formats: set[str] = field(default_factory=set)
+    read: Counter[str] = field(default_factory=Counter)
+    rejected: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
+    skipped: str | None = None
+
+
+class Rows:
+    """The sink that readers write to. Full batches go to `emit` as (table name, Arrow table)."""
+
+    def __init__(self, path: Path, rules: ContentRules, emit: Callable[[str, pa.Table], None]) -> None:
+        # These packages import `Rows` for their readers.
+        from appalens.ingest.formats.acp.private_text import take_content as take_acp
+        from appalens.ingest.formats.awp.private_text import take_content as take_awp
+
+        self.path, self.rules, self.tally = path, rules, Tally()
+        self.format, self.fidelity = "", int(Fidelity.EXACT)
+        self.line: int | None = None
+        self.offset: int | None = None
+        self._emit, self._takers = emit, (take_acp, take_awp)
+        self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._origins: set[int] = set()
+        self._last_origin: tuple[Origin, str, int] | None = None
+        self._seen: Counter[str] = Counter()
+        self._position = 0
+        self._snapshots = Snapshots(rules.redactor)
+
+    def span(self, span: Span) -> None:
+        span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
+        span.attributes = _texts(span.attributes)
+        for event in span.events:
+            event.attributes = _texts(event.attributes)
+        same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
+        span = self._set_apart("spans", span, same)
+        row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
+        row["parent"] = _number(id_of(span.parent_span_id, 8))
+        row["events"] = [
+            {"time_ns": e.time_ns or None, "name": e.name or None} | _columns(e.attributes, EVENT_COLUMNS)
+            for e in span.events
+        ]
+        row["links"] = text_of(span.links) if span.links else None
+        self._add("spans", row, same, span.origin)
+
+    def log(self, log: Log) -> None:
+        log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
+        log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
+        log.event_name, position = log.event_name or None, None
+        event = log.attributes.get(identity.EVENT_NAME)
+        if event and log.trace_id and log.span_id:
+            chunk = log.attributes.get(identity.CHUNK_INDEX)
+            same = identity.appa_log(event, chunk, log.time_ns or log.observed_ns or None)
+        else:
+            log.origin = _canonical(log.origin)
+            same, position = self.occurrence(identity.log_content(log)), self._position
+            self._position += 1
+        original, log = log.attributes, self._set_apart("logs", log, same)
+        row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
+        self._add("logs", row, same, log.origin)
+        if self.rules.redacts and (whole := self._snapshots.completed(original, row)):
+            self._rows["logs"] += whole
+
+    def point(self, point: Point) -> None:
+        point.attributes, point.unit = _texts(point.attributes), point.unit or None
+        point.origin = _canonical(point.origin)
+        stream = identity.stream(point)
+        same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
+        if not point.time_ns:  # a snapshot with no time is told from the next one by its values alone
+            same += ":" + identity.digest(point.value, point.count, point.sum, point.bucket_counts)
+        point = self._redacted(point)
+        self._add("metric_points", asdict(point) | {"stream": stream}, same, point.origin)
+
+    def document(self, document: Document, content: dict[str, Any] | None = None) -> None:
+        """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
+        same = f"{document.producer}:{document.kind}:{document.identity}"
+        self._content("documents", same, content or {})
+        document = self._redacted(document)
+        data = json.dumps(document.data, ensure_ascii=False)
+        self._add("documents", asdict(document) | {"data": data, "position": self.line}, same)
+
+    def table(self, name: str, table: pa.Table) -> None:
+        """Add rows that are already in the shape of `SCHEMAS[name]`."""
+        self.tally.formats.add(self.format)
+        self.tally.read[name] += table.num_rows
+        self._emit(name, table)
+
+    def origin(self, origin: Origin) -> int:
+        """The id under which `origin` is stored."""
+        last = self._last_origin
+        if last and last[0] is origin and last[1] == self.format:
+            return last[2]
+        stored = _canonical(origin)
+        if self.rules.redacts:
+            stored = _canonical(self.rules.redact(Log(origin=stored)).origin)
+        key = identity.origin_id(stored, self.format)
+        if key not in self._origins:
+            self._origins.add(key)
+            self._rows["origins"].append(asdict(stored) | {"origin_id": key, "format": self.format})
+        self._last_origin = (origin, self.format, key)
+        return key
+
+    def occurrence(self, content_hash: str) -> str:
+        """The hash with its count so far in this request or file: equal records can be separate events."""
+        self._seen[content_hash] += 1
+        return f"{content_hash}:{self._seen[content_hash]}"
+
+    def new_request(self) -> None:
+        """Start counting occurrences anew, so that a request sent twice is recognised as a repeat."""
+        self._seen.clear()
+
+    @contextmanager
+    def record(self, source: Any = None) -> Iterator[None]:
+        """Reject the record being read, and go on, if its shape is wrong. `source` is that record."""
+        try:
+            yield
+        except MALFORMED as error:
+            self.reject(_reason(error), source)
+
+    def reject(self, reason: str, source: Any = None) -> None:
+        """Count a record that cannot be read, at `line` and `offset`. `reason` must quote no content."""
+        self.tally.rejected += 1
+        if len(self.tally.rejects) < MAX_LISTED_REJECTS:
+            try:
+                data = source if isinstance(source, bytes) else ascii(source or (self.line, reason)).encode()
+            except RecursionError:
+                data = reason.encode()
+            digest = hashlib.blake2b(data.strip(), digest_size=16).hexdigest()
+            self.tally.rejects.append(Reject(self.line, self.offset, self.rules.redact_text(reason), digest))
+
+    def warn(self, text: str) -> None:
+        """Tell the user something about this file that needs no record to be rejected."""
+        if text not in self.tally.warnings:
+            self.tally.warnings.append(text)
+
+    def skip(self, reason: str) -> None:
+        """Note that the file is a known companion of telemetry with nothing to load. Never an error alone."""
+        self.tally.skipped = reason
+
+    def flush(self) -> None:
+        for name in list(self._rows):
+            self._flush(name)
+
+    def _flush(self, name: str) -> None:
+        rows, schema = self._rows.pop(name), SCHEMAS[name]
+        try:
+            table = pa.Table.from_pylist(rows, schema)
+        except (pa.ArrowException, *MALFORMED):
+            table = pa.Table.from_pylist([r for r in map(_encodable, rows) if self._fits(name, r)], schema)
+        self._emit(name, table)
+
+    def _fits(self, name: str, row: dict[str, Any]) -> bool:
+        """Whether the row's values fit their columns; rejects it, at the place it was read, if not."""
+        for column in SCHEMAS[name]:
+            try:
+                pa.scalar(row.get(column.name), column.type)
+            except (pa.ArrowException, *MALFORMED):
+                place, (self.line, self.offset) = (self.line, self.offset), row.get("place", (None, None))
+                self.reject(f"{column.name} is of the wrong type or out of range", row.get("identity"))
+                self.line, self.offset = place
+                self.tally.read[name] -= 1
+                return False
+        return True
+
+    def _set_apart(self, signal: str, record: Any, same: str) -> Any:
+        key = f"{record.trace_id or ''}:{record.span_id or ''}:{same}"
+        for take in self._takers:
+            self._content(signal, key, take(record))
+        return self._redacted(record)
+
+    def _redacted(self, record: R) -> R:
+        if not self.rules.redacts:
+            return record
+        redacted = self.rules.redact(record)
+        if not isinstance(redacted, Document):
+            redacted.origin = record.origin  # `origin` redacts it, once for all its records
+        return redacted
+
+    def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:
+        for name, value in content.items():
+            if text := self.rules.keep(name, value):
+                row: dict[str, Any] = {"signal": signal, "record": record, "field": name, "text": text}
+                row["identity"] = identity.digest(signal, record, name)
+                row["fidelity"] = LEVELS.index(self.rules.level) + len(LEVELS) * self.rules.redacts
+                self._rows["content"].append(row)
+
+    def _add(self, name: str, row: dict[str, Any], same: str, origin: Origin | None = None) -> None:
+        for column in _EMPTY_IS_NULL.intersection(row):
+            row[column] = row[column] or None
+        # A redacted copy outranks a plain one of the same format.
+        row.update(identity=same, fidelity=self.fidelity + self.rules.redacts, place=(self.line, self.offset))
+        if origin is not None:
+            row["origin_id"] = self.origin(origin)
+        self.tally.formats.add(self.format)
+        self.tally.read[name] += 1
+        self._rows[name].append(row)
+        if len(self._rows[name]) >= BATCH_ROWS:
+            self.flush()
+
+
+# OTLP leaves out 0 and "", so absent and empty must be stored alike.
+_EMPTY_IS_NULL = {"name", "start_ns", "end_ns", "time_ns", "observed_ns", "status_message", "severity_text"}
+
+
+def _ids(record: Span | Log) -> dict[str, Any]:
+    return {"trace": record.trace_id and bytes.fromhex(record.trace_id), "span": _number(record.span_id)}
+
+
+def _number(span_id: str | None) -> int | None:
+    return int(span_id, 16) if span_id else None
+
+
+def _encodable(value: Any) -> Any:
+    """With U+FFFD for half a surrogate pair, which JavaScript leaves when it shortens a text."""
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    return [_encodable(item) for item in value] if isinstance(value, list) else value
+
+
+def _texts(attributes: Attributes) -> Attributes:
+    return {key: value if type(value) is str else text_of(value) for key, value in attributes.items()}
+
+
+def _canonical(origin: Origin) -> Origin:
+    return Origin(
+        resource=dict(sorted(_texts(origin.resource).items())),
+        scope_name=origin.scope_name or None,
+        scope_version=origin.scope_version or None,
+        scope_attributes=dict(sorted(_texts(origin.scope_attributes).items())),
+    )
+
+
+def _columns(attributes: Attributes, columns: dict[str, str]) -> dict[str, Any]:
+    other = _texts(attributes)
+    return {column: other.pop(key, None) for key, column in columns.items()} | {"other": other}
+
+
+def _reason(error: Exception) -> str:
+    """Why a record is malformed. Python's own messages can quote content, so only ours are passed on."""
+    if isinstance(error, KeyError):
+        return f"the field {error} is missing"
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    if type(error) is ValueError and not any(quote in str(error) for quote in "'\""):
+        return str(error)
+    return "a field has the wrong type or an unreadable value"

@@ -1,0 +1,1 @@
+"""What the text of a policy shows, with no recorded traffic."""

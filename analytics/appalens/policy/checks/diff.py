@@ -1,0 +1,226 @@
+"""Two policies compared by meaning: which rule decides each call before and after, and what else changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import polars as pl
+
+from appalens.policy.checks.directions import (
+    LOOSENS,
+    MIXED,
+    TIGHTENS,
+    UNKNOWN,
+    Comparison,
+    Edit,
+    changed,
+    reverse,
+    shown,
+)
+from appalens.policy.model.names import hosts_suggested, resolve
+from appalens.policy.model.policy import GENERATIONS, Entry, Policy, Rule, Setting
+from appalens.policy.model.selectors import Selector
+from appalens.table import Table
+
+E = TypeVar("E", bound=Entry)
+
+
+class Change(NamedTuple):
+    subject: str
+    change: str
+    direction: str
+    old_place: str | None
+    new_place: str | None
+
+
+def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> Table:
+    """One row per change of meaning. `accepted` says whether `accept` names its subject."""
+    rows = changes(old, new)
+    subjects = {row.subject for row in rows}
+    hosts = _hosts(old, new)
+    meant = {name: name if name in subjects else _tool(resolve(name, new.host), hosts) for name in accept}
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(Change._fields, pl.String), orient="row")
+    notes = [f"--accept {name} names no changed subject" for name in accept if meant[name] not in subjects]
+    old, new = old.without_guess(), new.without_guess()
+    if old.generations != new.generations and len(shared := _generations(old, new)) == 1:
+        reason = old.generation_reason or new.generation_reason
+        notes.append(f"both policies are read as {shared[0]}, because of {reason}")
+    if any("under G" in row.change for row in rows):
+        notes.append("some rows depend on the generation; --generation says which runs")
+    if not rows:
+        notes.append("the two policies decide every call alike")
+    return Table.of(frame.with_columns(accepted=pl.col("subject").is_in(list(meant.values()))), *notes)
+
+
+def changes(old: Policy, new: Policy) -> list[Change]:
+    old, new = old.without_guess(), new.without_guess()
+    generations = _generations(old, new)
+    hosts = _hosts(old, new)
+    found: dict[tuple[str, str], dict[str, list[Change]]] = {}
+    for generation in generations:
+        for reading in [(host,) for host in hosts] if hosts else [hosts]:
+            comparison = Comparison(replace(old, hosts=reading), replace(new, hosts=reading), generation)
+            for row in (
+                *_rules(comparison, hosts),
+                *_components(comparison),
+                *_deployment(comparison, hosts),
+            ):
+                found.setdefault(row[:2], {}).setdefault(generation, []).append(row)
+    rows = [_merged(by_generation, generations) for by_generation in found.values()]
+    capped = next((rule for rule in old.rules if rule.requires.within), None)
+    if not set(old.generations) & set(new.generations):
+        words = f"is now {new.generations[0]} (was {old.generations[0]}), which decides differently"
+        rows.append(Change("generation", words, UNKNOWN, None, None))
+    elif capped and "G2" in old.generations and "G2" not in generations:  # an upgrade may come with the edit
+        words = "is now G3; if it was G2, requires.audience.within is no longer enforced"
+        rows.append(Change("generation", words, UNKNOWN, str(capped.place), None))
+    order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
+    return sorted(rows, key=lambda row: (order.index(row.direction), row.subject, row.change))
+
+
+def _generations(old: Policy, new: Policy) -> tuple[str, ...]:
+    """One runtime reads both, so what either file tells about it holds for the other."""
+    return tuple(each for each in old.generations if each in new.generations) or GENERATIONS
+
+
+def _hosts(old: Policy, new: Policy) -> tuple[str, ...]:
+    return tuple(sorted({*old.hosts, *new.hosts}))
+
+
+def _tool(name: str, hosts: tuple[str, ...]) -> str:
+    """The id that stands for a resolved rule name. A kagent short name stands for itself, on any server."""
+    if "/" in name or name == "*":
+        return name
+    host, *others = (hosts if len(hosts) == 1 else hosts_suggested([name])) or ["kagent"]
+    return name if others or host == "kagent" else f"host/{host}/{name}"
+
+
+def _merged(by_generation: Mapping[str, list[Change]], generations: tuple[str, ...]) -> Change:
+    directions = {name: _overall(row.direction for row in rows) for name, rows in by_generation.items()}
+    row = next(iter(by_generation.values()))[0]
+    if len(directions) < len(generations):
+        row = row._replace(change=f"{row.change}; only under {min(directions)}")
+    elif len(set(directions.values())) > 1:
+        row = row._replace(
+            change=f"{row.change}; " + ", ".join(f"{b} under {a}" for a, b in directions.items())
+        )
+    return row._replace(direction=_overall(directions.values()))
+
+
+def _overall(directions: Iterable[str]) -> str:
+    found = set(directions)
+    return UNKNOWN if UNKNOWN in found else MIXED if len(found) > 1 else min(found)
+
+
+def _rows(
+    subject: str, edits: Iterable[Edit], old: Entry | Setting | None, new: Entry | Setting | None
+) -> Iterator[Change]:
+    places = [str(each.place) if each else None for each in (old, new)]
+    return (Change(subject, edit.words, edit.direction, *places) for edit in edits)
+
+
+def _rules(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
+    old, new, generation = comparison.old, comparison.new, comparison.generation
+    edits = comparison.rules(old.wildcard, new.wildcard)
+    yield from _rows("*", _about("any tool without a rule: ", edits), old.wildcard, new.wildcard)
+    for tool in sorted({_tool(rule.tool, hosts) for rule in (*old.rules, *new.rules)} - {"*"}):
+        before, after = ([rule for rule, _ in each.select(tool, None, generation)] for each in (old, new))
+        for was, now in _successions(before, after, generation):
+            if was is not old.wildcard or now is not new.wildcard:
+                calls = _calls(_selector(was), _selector(now), before, after)
+                yield from _rows(tool, _about(calls, comparison.rules(was, now)), was, now)
+
+
+def _successions(
+    before: list[Rule | None], after: list[Rule | None], generation: str
+) -> Iterator[tuple[Rule | None, Rule | None]]:
+    """Every pair of an old and a new rule that may be the first match of one and the same call."""
+    old, new = list(map(_selector, before)), list(map(_selector, after))
+    for i, was in enumerate(old):
+        for j, now in enumerate(new):
+            earlier = (*old[:i], *new[:j])
+            if was.overlaps(now, generation) and not any(
+                each.covers(was, now, generation=generation) for each in earlier
+            ):
+                yield before[i], after[j]
+
+
+def _selector(rule: Rule | None) -> Selector:
+    return rule.selector if rule else Selector()
+
+
+def _calls(was: Selector, now: Selector, before: list[Rule | None], after: list[Rule | None]) -> str:
+    """Names the calls that pass from one rule to the other."""
+    if was == now and not now:
+        return "calls that match no selector: " if len(before) > 1 or len(after) > 1 else ""
+    if now and (was == now or not was or now not in map(_selector, before)):
+        return f"calls that match {now}: "
+    if not now or was not in map(_selector, after):
+        return f"calls that match {was}: "
+    return f"calls that match both {was} and {now}: "
+
+
+def _about(prefix: str, edits: Iterable[Edit]) -> Iterator[Edit]:
+    return (Edit(prefix + edit.words, edit.direction) for edit in edits)
+
+
+def _components(comparison: Comparison) -> Iterator[Change]:
+    old, new = comparison.old, comparison.new
+    yield from _named("authority", old.authorities, new.authorities, comparison.authorities, LOOSENS)
+    yield from _named("sanitizer", old.sanitizers, new.sanitizers, comparison.sanitizers, LOOSENS)
+    yield from _named("annotator", old.annotators, new.annotators, comparison.annotators, UNKNOWN)
+    for kind, name in sorted({*old.bindings, *new.bindings}):
+        declared = {*getattr(old, kind, ()), *getattr(new, kind, ())}
+        if name not in declared:  # a component's binding is compared with the component
+            key = (kind, name)
+            yield from _setting(f"externals.{kind}.{name}", old.bindings.get(key), new.bindings.get(key))
+
+
+def _named(
+    kind: str,
+    old: Mapping[str, E],
+    new: Mapping[str, E],
+    compare: Callable[[E, E], Iterator[Edit]],
+    added: str,
+) -> Iterator[Change]:
+    for name in sorted({*old, *new}):
+        was, now = old.get(name), new.get(name)
+        if was and now:
+            edits = list(compare(was, now))
+        else:
+            permits = f", and permits {shown(now.raw['permits'])}" if now and "permits" in now.raw else ""
+            edits = [Edit(f"is added{permits}", added) if now else Edit("is removed", reverse(added))]
+        yield from _rows(f"{kind}:{name}", edits, was, now)
+
+
+def _deployment(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
+    old, new = comparison.old, comparison.new
+    label = comparison.label("starting_label", old.starting_label, new.starting_label, comparison.wider_data)
+    for subject, edits in (
+        ("trust_chain", changed("trust_chain", old.trust_chain, new.trust_chain)),
+        ("starting_label", label),
+        ("context_control", changed("context_control", old.context_control, new.context_control)),
+    ):
+        yield from _rows(subject, edits, old.written.get(subject), new.written.get(subject))
+
+    before, after = (
+        {_tool(name, hosts): Setting(name, at) for name, at in each.confined.items()} for each in (old, new)
+    )
+    for tool in sorted(before.keys() ^ after.keys()):
+        words = "is now" if tool in after else "is no longer"
+        edit = Edit(f"{words} in confined_results", LOOSENS if tool in after else TIGHTENS)
+        yield from _rows(tool, [edit], before.get(tool), after.get(tool))
+
+    for group in sorted({*old.directory.within, *new.directory.within}):
+        was, now = old.directory.within.get(group), new.directory.within.get(group)
+        edits = changed("within", was, now, LOOSENS if was is None or now == "self" else TIGHTENS)
+        yield from _rows(group, edits, old.written.get(group), new.written.get(group))
+
+    for key in sorted({*old.settings, *new.settings}):
+        yield from _setting(key, old.settings.get(key), new.settings.get(key))
+
+
+def _setting(key: str, old: Setting | None, new: Setting | None) -> Iterator[Change]:
+    return _rows(key, changed(key, old and old.value, new and new.value), old, new)

@@ -1,0 +1,271 @@
+"""Mistakes that a policy's text shows, alone or beside an older policy or the recorded tools."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import polars as pl
+
+from appalens.policy.checks.directions import TIGHTENS, Comparison
+from appalens.policy.evaluation.decisions import Gap
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.remedies import covers
+from appalens.policy.evaluation.states import State
+from appalens.policy.model.answers import YES
+from appalens.policy.model.audiences import describe
+from appalens.policy.model.names import reaches
+from appalens.policy.model.places import Place
+from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.wording import counted
+from appalens.table import Table
+
+SEVERITIES = ("error", "warning", "info")
+
+_OUTBOUND = re.compile(
+    r"mcp/[^/]+/(?:.*[_.-])?(?:create|send|post|publish|push|upload|export|share)(?:[_.-].*)?"
+)
+_UNMET = {
+    "trust_floor": "needs trust {}, which is above the best that it can be tested on",
+    "includes": "needs to reach {}, which even a new conversation cannot",
+    "cap": "needs an audience within {}, and no rule narrows that far",
+    "prior": "needs the effect {}, which no rule that can run emits",
+    "attention": "needs the mark {}",
+}
+
+
+class Finding(NamedTuple):
+    severity: str
+    code: str
+    subject: str
+    message: str
+    place: Place | None
+
+
+class Usage(NamedTuple):
+    """The recorded checks of one tool."""
+
+    tool: str
+    checks: int
+    conversations: int
+    undeclared: int  # the checks that ended in `undeclared_tool`
+
+
+def lint_policy(policy: Policy, *, against: Policy | None = None, traffic: Sequence[Usage] = ()) -> Table:
+    """One row per finding, the most severe first."""
+    live = [
+        rule for rule in policy.rules if any(not _hider(policy, rule, each) for each in policy.generations)
+    ]
+    findings = [
+        *_hidden(policy),
+        *_outranked(policy),
+        *_unmeetable(policy, live),
+        *_generation_traps(policy, live),
+        *_components(policy),
+        *_newly_declared(policy, live, against, traffic),
+        *(_traffic(policy, live, traffic) if traffic else ()),
+    ]
+    files = list(policy.texts)
+    findings = sorted(
+        dict.fromkeys(findings),
+        key=lambda f: (
+            SEVERITIES.index(f.severity),
+            (files.index(f.place.file), f.place.line) if f.place else (0, 0),
+        ),
+    )
+    rows = [(*finding[:-1], finding.place and str(finding.place)) for finding in findings]
+    notes = []
+    open_tools = [rule.tool for rule in live if _is_open(rule) and _OUTBOUND.fullmatch(rule.tool)]
+    if against is None and not traffic and open_tools and any(rule.delta or rule.annotator for rule in live):
+        notes.append(
+            f"these seem to send data out and have no requirement: {', '.join(dict.fromkeys(open_tools))}; "
+            "--against OLD tells which are newly declared"
+        )
+    if not rows:
+        notes.append("nothing to report")
+    return Table.of(
+        pl.DataFrame(rows, schema=dict.fromkeys(Finding._fields, pl.String), orient="row"), *notes
+    )
+
+
+def _subject(rule: Rule) -> str:
+    return f"{rule.tool}{rule.selector}"
+
+
+def _under(policy: Policy, generations: Sequence[str]) -> str:
+    return "" if len(generations) == len(policy.generations) else f" under {generations[0]}"
+
+
+def _earlier(policy: Policy, rule: Rule) -> list[Rule]:
+    """The rules before `rule` that name every tool that it names."""
+    above = policy.rules[: policy.rules.index(rule)]
+    return [each for each in above if reaches(each.tool, rule.tool, policy.hosts) is YES]
+
+
+def _hider(policy: Policy, rule: Rule, generation: str) -> Rule | None:
+    found = (
+        each for each in _earlier(policy, rule) if each.selector.covers(rule.selector, generation=generation)
+    )
+    return next(found, None)
+
+
+def _weakens(policy: Policy, first: Rule, rule: Rule) -> bool:
+    """Whether `first` is a root rule that asks less than the included `rule`, or may."""
+    protective = rule.requires or rule.delta or rule.forwards or rule.effects or rule.annotator
+    if not protective or first.place.file != policy.root or rule.place.file == policy.root:
+        return False
+    edits = Comparison(policy, policy, policy.generations[0]).rules(rule, first)
+    return any(edit.direction != TIGHTENS for edit in edits)
+
+
+def _hidden(policy: Policy) -> Iterator[Finding]:
+    for rule in policy.rules:
+        hiders = {each: first for each in policy.generations if (first := _hider(policy, rule, each))}
+        first = next(iter(hiders.values()), None)
+        if first and not _weakens(policy, first, rule):
+            override = first.place.file == policy.root != rule.place.file  # the way to change a battery
+            message = f"is never chosen{_under(policy, list(hiders))}: {first.name} at {first.place} hides it"
+            yield Finding(
+                "info" if override else "warning", "hidden-rule", _subject(rule), message, rule.place
+            )
+
+
+def _outranked(policy: Policy) -> Iterator[Finding]:
+    """Root rules that take calls away from the protective rules of an included file."""
+    taken: dict[tuple[Rule, bool], list[Rule]] = {}
+    for rule in (rule for rule in policy.rules if rule.place.file != policy.root):
+        hiders = [_hider(policy, rule, each) for each in policy.generations]
+        for first in (each for each in _earlier(policy, rule) if _weakens(policy, each, rule)):
+            overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.generations)
+            # An exception to a plain rule is the usual way to tune a battery, unless that rule is a ban.
+            guards = rule.selector or "blocked" in rule.requires.attention
+            if first in hiders or (overlaps and guards and not any(hiders)):
+                taken.setdefault((first, first in hiders), []).append(rule)
+    for (first, whole), rules in taken.items():
+        listed = ", ".join(f"{rule.name} at {rule.place}" for rule in rules[:3])
+        listed += f" and {len(rules) - 3} more" if len(rules) > 3 else ""
+        if whole:
+            message = f"hides protective rules of an included file: {listed}; keep what they ask for"
+        else:
+            message = f"outranks protective rules of an included file on calls that match both: {listed}"
+        yield Finding(
+            "warning" if whole else "info", "hides-battery-rule", _subject(first), message, first.place
+        )
+
+
+def _unmet(evaluator: Evaluator, anything: State, rule: Rule) -> dict[Gap, list[str]]:
+    """The gaps that neither a state within `anything` nor a remedy clears, each with its generations."""
+    policy = evaluator.policy
+    unmet: dict[Gap, list[str]] = {}
+    for branch in evaluator.probe(anything, rule).branches:
+        for gap in (gap for gap in branch.gaps if gap.certain):
+            approvers = (covers(policy, each, gap, branch.generation) for each in policy.authorities.values())
+            if not any(approvers) and not (gap.kind == "includes" and branch.offered("sanitizer")):
+                unmet.setdefault(gap, []).append(branch.generation)
+    return unmet
+
+
+def _reachable(evaluator: Evaluator, live: list[Rule]) -> State:
+    """The span from a new conversation to one in which every rule that can run has run."""
+    lattice, generations = evaluator.lattice, set(evaluator.policy.generations)
+    anything, waiting = evaluator.start, live
+    while ready := [
+        rule for rule in waiting if generations.difference(*_unmet(evaluator, anything, rule).values())
+    ]:
+        spans = (lattice.join(lattice.top, lattice.result(rule), doubt="") for rule in ready)
+        anything = reduce(lattice.meet, spans, anything)
+        waiting = [rule for rule in waiting if rule not in ready]
+    return anything
+
+
+def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
+    evaluator = Evaluator(policy)
+    anything = _reachable(evaluator, live)
+    for rule in (rule for rule in live if rule.requires and "blocked" not in rule.requires.attention):
+        for gap, generations in _unmet(evaluator, anything, rule).items():
+            under = _under(policy, generations)
+            message = f"can never run{under}: it {_UNMET[gap.kind].format(describe(gap.need))}"
+            message += "" if gap.kind == "cap" else ", and no authority covers that"
+            yield Finding("warning" if under else "error", "unmeetable", _subject(rule), message, rule.place)
+        for effect in sorted(rule.requires.prior & rule.requires.no_prior):
+            if not any(effect in each.effects | each.prior_effects for each in policy.authorities.values()):
+                message = f"can never run: it both needs and excludes the effect {effect}"
+                yield Finding("error", "unmeetable", _subject(rule), message, rule.place)
+
+
+def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
+    for rule in live if "G3" in policy.generations else ():
+        if rule.requires.within:
+            message = "has requires.audience.within, which G3 ignores"
+            severity = "info" if "G2" in policy.generations else "warning"
+            yield Finding(severity, "ignored-within", _subject(rule), message, rule.place)
+        if rule.selector.has_pipe:
+            message = r"has a | that looks like a shell pipe, and G3 reads it as 'or'; there, write \|"
+            yield Finding("warning", "selector-pipe", _subject(rule), message, rule.place)
+
+
+def _components(policy: Policy) -> Iterator[Finding]:
+    for name, authority in policy.authorities.items():
+        builtin = policy.builtin("authorities", authority)
+        if builtin == "approve":
+            message = "always approves, so what it permits is not checked at all; bind it to hitl"
+            yield Finding("warning", "always-approves", f"authority:{name}", message, authority.place)
+        elif builtin is None:
+            message = "has no entry under [externals.authorities], so it is offered and never answers"
+            yield Finding("warning", "unbound-authority", f"authority:{name}", message, authority.place)
+
+
+def _is_open(rule: Rule) -> bool:
+    return not rule.requires and not rule.annotator
+
+
+def _newly_declared(
+    policy: Policy, live: list[Rule], against: Policy | None, traffic: Sequence[Usage]
+) -> Iterator[Finding]:
+    if against:
+        new = {rule: "the old policy has no rule for it" for rule in live if not against.named(rule.tool)}
+        # A short name is not new where the old policy spelled it out.
+        new = {
+            rule: why
+            for rule, why in new.items()
+            if not any(rule in policy.named(old.tool) for old in against.rules)
+        }
+    else:
+        new = {
+            rule: f"it was refused as undeclared {counted(usage.undeclared, 'time')}"
+            for usage in traffic
+            if usage.undeclared
+            for rule in policy.candidates(usage.tool)
+        }
+    for rule, why in new.items():
+        if _is_open(rule):
+            message = f"is newly declared ({why}) with no requirement, so it runs whatever was read before"
+            severity = "info" if rule.delta else "warning"  # one with a delta was written as a source
+            yield Finding(severity, "no-requirement", _subject(rule), message, rule.place)
+
+
+def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iterator[Finding]:
+    used: set[Place] = set()
+    for usage in traffic:
+        candidates = policy.candidates(usage.tool)
+        used |= {rule.place for rule in candidates}
+        count = f"{counted(usage.checks, 'check')} in {counted(usage.conversations, 'conversation')}"
+        if not candidates:
+            yield Finding(
+                "warning", "undeclared-tool", usage.tool, f"has no rule, so it is refused; {count}", None
+            )
+        elif candidates == [policy.wildcard]:
+            message = f'has no rule of its own, so the annotator of "*" decides; {count}'
+            yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
+        elif usage.undeclared and all(rule.selector for rule in candidates):
+            message = (
+                f"has only selector rules, and {counted(usage.undeclared, 'check')} matched no rule; {count}"
+            )
+            yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
+    total = sum(usage.checks for usage in traffic)
+    for rule in live:
+        if rule.place not in used and rule.tool != "*":
+            message = f"is never used: none of the {total:,} recorded checks is of this tool"
+            yield Finding("info", "unused-rule", _subject(rule), message, rule.place)

@@ -1,0 +1,180 @@
+"""Runs `.appa` steps through the evaluator, or through the user's own `appa replay`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from appalens.errors import InputError, UsageError
+from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_script
+from appalens.policy.evaluation.decisions import Branch, Decision
+from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
+from appalens.policy.evaluation.states import State
+from appalens.policy.loading.entries import Reader
+from appalens.policy.loading.sources import read_text
+from appalens.policy.loading.typed_table import Fields
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
+from appalens.policy.model.places import Document, PolicyError
+from appalens.policy.model.policy import Policy, Rule
+from appalens.table import Table
+
+_REMEDIES = ("authority", "sanitizer", "withhold")
+
+
+class StepResult(NamedTuple):
+    file: str
+    line: int
+    tool: str
+    expected: str | None
+    got: str | None  # None when undecided
+    outcome: str  # passed, failed or undecided
+    rule: str | None
+    detail: str | None
+
+
+def run_scripts(policy: Policy, paths: Sequence[Path]) -> Table:
+    """One row per step. Every file is parsed before any is run."""
+    scripts = {path: parse_script(str(path), read_text(path)) for path in find_scripts(paths)}
+    if not any(scripts.values()):
+        raise InputError(f"{next(iter(scripts))} has no steps; write a call and an expect line")
+    evaluator = Evaluator(policy)
+    rows: list[StepResult] = []
+    notes = []
+    for path, steps in scripts.items():
+        results = run_steps(evaluator, steps)
+        rows += results
+        if skipped := len(steps) - len(results):
+            notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
+    if undecided := sum(row.outcome == "undecided" for row in rows):
+        notes.append(
+            f"warning: {undecided} of {len(rows)} steps are undecided, not passed; --replay can decide them"
+        )
+    schema = dict.fromkeys(StepResult._fields, pl.String) | {"line": pl.Int64}
+    return Table.of(pl.DataFrame(rows, schema=schema, orient="row"), *notes)
+
+
+def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
+    """The results of one file's steps, up to and including the first that fails."""
+    policy = evaluator.policy
+    if len(policy.generations) > 1 and any(step.expect == "withhold" for step in steps):
+        evaluator = Evaluator(replace(policy, generations=("G3",)))  # G2 cannot read such a file
+    state, results = evaluator.start, []
+    for step in steps:
+        result, state = _run(evaluator, state, step)
+        results.append(result)
+        if result.outcome == "failed":
+            break
+    return results
+
+
+def replay(
+    policy: Path, tests: Sequence[Path], batteries_dir: str | os.PathLike[str] | None
+) -> subprocess.CompletedProcess[str]:
+    """Run the `appa replay` on PATH. Unlike appalens, it calls the services that the policy names."""
+    if not (appa := shutil.which("appa")):
+        raise UsageError("there is no `appa` on PATH; install OpenAPPA, or test without --replay")
+    paths = [f"./{path}" if str(path).startswith("-") else str(path) for path in (policy, *tests)]
+    batteries = {} if batteries_dir is None else {"APPA_BATTERIES_DIR": os.fspath(batteries_dir)}
+    return subprocess.run(
+        [appa, "replay", "--config", *paths],
+        env=os.environ | batteries,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, State]:
+    if step.tool == PROBE:
+        decision = evaluator.probe(state, _probe(evaluator.policy, step))
+    else:
+        decision = evaluator.check(state, step.tool, step.arguments)
+    doubts = list(decision.depends_on)
+    met = agreed(_meets(branch, step) for branch in decision.branches)
+    if any(
+        rule.annotator and not evaluator.policy.annotators[rule.annotator].inert for rule in decision.rules
+    ):
+        met, doubts = MAYBE, ["annotator"]
+    elif "parameters" in doubts:
+        met = min(met, MAYBE)
+
+    afters = [after for branch in decision.branches for after in _afters(branch, step, state)]
+    if met is MAYBE:  # it may have run in any of the ways offered, or not at all
+        afters += [state, decision.after, *(offer.after for offer in decision.offers)]
+        detail: str | None = "depends on " + " and on ".join(DOUBTS[doubt] for doubt in doubts)
+    else:
+        detail = _reason(decision)
+    result = StepResult(
+        *step.place,
+        tool=step.tool,
+        expected=" ".join(filter(None, (step.expect, step.party))) or None,
+        got=None if met is MAYBE else " or ".join(dict.fromkeys(map(_got, decision.branches))),
+        outcome={YES: "passed", NO: "failed", MAYBE: "undecided"}[met],
+        rule=", ".join(str(rule.place) for rule in decision.rules) or None,
+        detail=detail,
+    )
+    doubt = doubts[0] if doubts else "remedy"
+    return result, evaluator.lattice.join(*afters or [state], doubt=doubt)
+
+
+def _meets(branch: Branch, step: Step) -> Answer:
+    if branch.refused:
+        return NO
+    if step.expect == "allow":
+        return branch.passes
+    if step.expect == "deny":
+        return min(branch.blocked, branch.offered(*_REMEDIES).negated)
+    return branch.offered(step.expect, name=step.party) if step.expect else YES
+
+
+def _afters(branch: Branch, step: Step, state: State) -> Iterator[State]:
+    """The states that a step which meets its expectation can leave."""
+    if step.expect in _REMEDIES:
+        taken = (
+            each for each in branch.offers if each.kind == step.expect and step.party in (None, *each.names)
+        )
+        yield from (offer.after for offer in taken)
+        return
+    if step.expect != "deny" and branch.passes:
+        yield branch.after
+    if step.expect != "allow" and branch.passes is not YES:
+        yield state
+
+
+def _got(branch: Branch) -> str:
+    if branch.refused:
+        return "error"
+    offers = [
+        str(offer) + ("" if offer.certain else "?") for offer in branch.offers if offer.kind != "accept"
+    ]
+    if branch.blocked is YES:
+        return " | ".join(offers) or "deny"
+    return " | ".join(["allow" if branch.passes is YES else "allow?", *offers])
+
+
+def _reason(decision: Decision) -> str | None:
+    if decision.undeclared is YES:
+        return "no rule covers this call, which is an error (undeclared_tool) and not a denial"
+    if invalid := next((branch.invalid for branch in decision.branches if branch.invalid), None):
+        return f"the arguments are rejected: {invalid}"
+    reasons = dict.fromkeys(f"{gap}{'' if gap.certain else '?'}" for gap in decision.gaps)
+    return ", ".join([*reasons, *(["narrows"] if decision.narrows is YES else [])]) or None
+
+
+def _probe(policy: Policy, step: Step) -> Rule:
+    table = Fields(Document(step.place.file, ""), (), step.arguments)
+    try:
+        requires = Reader(policy.trust_chain).requires(table.table("requires"))
+        for key, _, _ in table.unknown():
+            table.fail(key, f"is not an argument of {PROBE}")
+    except PolicyError as error:
+        raise PolicyError(step.place, error.detail) from None
+    return Rule(name=PROBE, tool=PROBE, place=step.place, requires=requires)

@@ -1,0 +1,1 @@
+"""Edits to a policy, and their tests."""

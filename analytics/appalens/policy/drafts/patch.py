@@ -1,0 +1,30 @@
+"""A change to one file, as a patch that `git apply` takes."""
+
+import difflib
+import os
+from pathlib import Path
+
+from appalens.policy.drafts.edit import split_lines
+
+
+def patch(file: Path | str, old: str, new: str) -> str:
+    """The patch applies in the file's folder and, if the file is in a git repository, at its root.
+
+    `file` is a bare name where the file's place is unknown.
+    """
+    path = file.resolve() if isinstance(file, Path) else Path(file)
+    above = path.parents if path.is_absolute() else ()
+    top = next((folder for folder in above if (folder / ".git").exists()), path.parent)
+    before, after = (_quoted(f"{side}/{path.relative_to(top).as_posix()}") for side in "ab")
+    # With this header git reads the paths from the repository's root; without it, from the current folder.
+    header = "" if top == path.parent else f"diff --git {before} {after}\n"
+    lines = difflib.unified_diff(split_lines(old), split_lines(new), before, after)
+    return header + "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+    )
+
+
+def _quoted(path: str) -> str:
+    """A path as git writes it: in quotes and with octal escapes, unless it is plain."""
+    text = "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(path))
+    return text if text == path and " " not in path else f'"{text}"'

@@ -1,0 +1,235 @@
+"""For the blocks that cost the most conversations: the options, and what each would let through."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from appalens.analysis.scope import Scope
+from appalens.errors import InputError
+from appalens.policy.drafts import fixes
+from appalens.policy.drafts.options import MOST_CAUSES, Problem, draft
+from appalens.policy.evaluation.decisions import GAPS, Gap
+from appalens.policy.model.answers import YES
+from appalens.policy.model.names import is_canonical
+from appalens.policy.model.policy import Names, Policy, Rule
+from appalens.policy.traffic.explain import MISMATCH, generation_notes
+from appalens.policy.traffic.history import Blame, History, Unmet
+from appalens.policy.traffic.recorded import UNDECLARED, Count, Event, Traffic
+from appalens.policy.traffic.simulate import Simulator
+from appalens.policy.wording import cite, counted, listed, needs, places
+from appalens.store.database import Database
+
+_NONE = Count(0, 0)
+# What an agent or a maintainer can do, but no patch drafted from telemetry can.
+_ALTERNATIVES = {
+    "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
+    "A sanitizer on the source, or a selector rule for vetted arguments, could free only the safe calls.",
+    "includes": "The agent could make the call before the read, or leave the read to a subagent. "
+    "A sanitizer, or a selector rule for one destination, could free only the safe calls.",
+    "cap": "The agent could first run a tool that narrows the audience.",
+    "prior": "The agent could first run the tool that records the effect.",
+    "no_prior": "The agent could make the call earlier, or the effect could get finer names.",
+    "attention": "A selector rule could spare the harmless calls.",
+    UNDECLARED: "If a battery covers the tool, include that rather than write a rule.",
+}
+
+
+class Outage(NamedTuple):
+    tool: str | None
+    problem: str
+    component: str | None
+    checks: int
+    conversations: int
+
+    @property
+    def advice(self) -> str:
+        suspects = {
+            "annotation_refused": "the tool's annotator",
+            "no_answer": "the authority or sanitizer that was asked",
+            "unexplained": "the audience source, or the agent's arguments",
+        }
+        failing = f"the {self.component}" if self.component else suspects.get(self.problem, "the runtime")
+        return f"look into {failing}; loosening a rule is no fix for a failure"
+
+
+class Proposals(NamedTuple):
+    policy: Policy
+    problems: list[Problem]
+    outages: list[Outage]
+    notes: list[str]
+
+
+def propose(
+    db: Database, scope: Scope, policy: Policy, *, top: int = 5, traffic: Traffic | None = None
+) -> Proposals:
+    """Writes no file. `traffic`, if already read, must be that of `scope`."""
+    traffic = traffic or Traffic.read(db, scope)
+    proposer = _Proposer(traffic, policy)
+    problems = proposer.problems()
+    for problem in problems[:top]:
+        proposer.work_out(problem)
+    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    if wrong := proposer.contradicted():
+        notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
+    if problems[top:]:
+        notes.append(
+            f"{counted(len(problems) - top, 'smaller group')} of blocks left out; raise --top to see them."
+        )
+    if any(event.counted and event.was == "narrowing" for event in traffic.events):
+        notes.append(
+            "Narrowing denials are left alone: they are routine, and the agent accepts them by itself."
+        )
+    if any(event.counted and event.was == "denied" for event in traffic.events):
+        notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
+    if "G2" in policy.generations and any(
+        rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
+    ):
+        notes.append(
+            "A G2 `appa replay` matches only rules with canonical names, and this policy has others."
+        )
+    outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
+    return Proposals(policy, problems[:top], outages, notes)
+
+
+class _Proposer:
+    def __init__(self, traffic: Traffic, policy: Policy) -> None:
+        self.policy, self.tools = policy, traffic.tools
+        idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
+        self.traffic = traffic.only(lambda event: event.refused or event.tool not in idle)
+        self.simulator = Simulator(self.traffic, policy)
+        self.evaluator = self.simulator.old
+        self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
+
+    def contradicted(self) -> int:
+        found = self.traffic.count(
+            lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.evaluator)
+        )
+        return found.get("contradicted", _NONE).checks
+
+    def problems(self) -> list[Problem]:
+        """Those that left the most conversations stuck come first."""
+
+        def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
+            if event.refused:
+                blames = [self.simulator.blame(history, event.tool, gap) for gap in sorted(event.gaps)]
+                yield event.tool, event.gaps, "all"
+                yield event.tool, event.gaps, "stuck" if event.stuck else "all"
+                if event.undeclared or all(blame.unmet.gaps for blame in blames):
+                    self._unmet[event.tool, event.gaps] |= dict.fromkeys(blame.unmet for blame in blames)
+                    yield event.tool, event.gaps, frozenset[str]().union(*map(_likeliest, blames))
+
+        found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
+        for (tool, gaps, key), count in self.traffic.count(keys, self.simulator.histories).items():
+            found[tool, gaps][key] = count
+        problems = []
+        for (tool, gaps), counts in found.items():
+            causes = {key: count for key, count in counts.items() if not isinstance(key, str)}
+            order = sorted(
+                causes, key=lambda key: (-causes[key].conversations, -causes[key].checks, sorted(key))
+            )
+            stuck = counts.get("stuck", _NONE).conversations
+            problems.append(Problem(tool, gaps, counts["all"], stuck, {key: causes[key] for key in order}))
+        return sorted(
+            problems, key=lambda p: (-p.stuck_conversations, -p.count.conversations, p.tool, p.name)
+        )
+
+    def work_out(self, problem: Problem) -> None:
+        tool, policy = problem.tool, self.policy
+        met = dict.fromkeys(gap for unmet in self._unmet[tool, problem.gaps] for gap in unmet.gaps)
+        raised = sorted(met, key=lambda gap: GAPS.index(gap.kind))
+        undeclared = UNDECLARED in problem.gaps
+        rule = self._rule_to_change(problem, raised)
+        gaps = list({gap[:2]: gap for gap in raised if gap.rule is rule and not gap.annotated}.values())
+        problem.evidence = f"No rule covers {tool}." if undeclared else self._evidence(problem, raised)
+
+        if not is_canonical(tool):
+            problem.advice = (
+                "This is no well-formed tool name, so nothing is drafted for it. Find out what sent it."
+            )
+        elif undeclared and not self.evaluator.check(self.evaluator.start, tool).undeclared:
+            problem.evidence = f"The runtime had no rule for {tool}, but {policy.root} has one."
+            problem.advice = MISMATCH
+        elif not undeclared and not raised:
+            problem.advice = MISMATCH
+        elif not undeclared and rule is None:
+            banned = any(fixes.is_forbidden(gap.rule) for gap in raised)
+            problem.advice = (
+                "The rule has the mark blocked. That is a deliberate ban, and is never proposed for lifting."
+                if banned
+                else "An annotator decides these calls. Review its hint and bounds, or write a static rule."
+            )
+        else:
+            problem.advice = self._advice(problem, gaps)
+            causes = problem.main_causes
+            found = (
+                fixes.for_undeclared(policy, tool)
+                if undeclared
+                else fixes.for_blocks(self.evaluator, tool, gaps, causes)
+            )
+            for fix in found:
+                try:
+                    option = draft(self.simulator, self.tools, problem, fix, rule)
+                except InputError as error:
+                    problem.undrafted.append(f"{fix.change}: {error}")
+                    continue
+                if option and all(option.text != other.text for other in problem.options):
+                    problem.options.append(option)
+
+    def _rule_to_change(self, problem: Problem, raised: Sequence[Gap]) -> Rule | None:
+        """The most general rule that raises all the gaps. Selector rules above it are left alone."""
+        return next(
+            (
+                rule
+                for rule in reversed(self.policy.candidates(problem.tool))
+                if problem.gaps <= {gap.kind for gap in raised if gap.rule is rule and not gap.annotated}
+                and not fixes.is_forbidden(rule)
+                and rule.tool != "*"
+            ),
+            None,
+        )
+
+    def _evidence(self, problem: Problem, raised: Sequence[Gap]) -> str:
+        if not raised:
+            return f"{self.policy.root} would not have raised {problem.name} for {problem.tool}."
+        sentences = [f"{problem.tool} needs {needs(raised)} ({places(gap.rule for gap in raised)})."]
+        for sources, count in list(problem.causes.items())[:MOST_CAUSES]:
+            if named := [cite(self.policy, tool) for tool in sorted(sources)]:
+                sentences.append(
+                    f"{count.checks:,} of {counted(problem.count.checks, 'block')} followed {listed(named)}."
+                )
+        return " ".join(sentences)
+
+    def _advice(self, problem: Problem, gaps: Sequence[Gap]) -> str:
+        sentences = ["The policy may be doing its job."]
+        authorities = [
+            a.name
+            for a in self.policy.authorities.values()
+            if gaps and all(fixes.may_approve(self.policy, a, gap) for gap in gaps)
+        ]
+        if authorities:
+            sentences.append(f"The agent can already ask {listed(authorities, 'or')} to approve.")
+        if any(gap.unanswerable for gap in gaps):
+            sentences.append("APPA cannot tell who may read: first name a source under [policy.audience].")
+        elif any(gap.kind == "includes" and not gap.certain for gap in gaps):
+            sentences.append("Check that the audience sources list the right members.")
+        return " ".join([*sentences, _ALTERNATIVES[min(problem.gaps, key=list(_ALTERNATIVES).index)]])
+
+
+def _likeliest(blame: Blame) -> list[str]:
+    """The certain causes or, where there are none, the possible ones."""
+    return [source for source, answer in blame.causes.items() if answer is YES] or list(blame.causes)
+
+
+def _is_idle(policy: Policy, tool: str) -> bool:
+    """Whether every call of the tool passes and changes nothing, so that no fix can bear on it."""
+    rules = policy.candidates(tool)
+    return bool(rules) and not any(
+        rule.selector
+        or rule.delta
+        or rule.requires
+        or rule.effects
+        or (rule.annotator and not policy.annotators[rule.annotator].inert)
+        for rule in rules
+    )

@@ -1,0 +1,146 @@
+"""What the evaluator answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from appalens.policy.evaluation.states import State
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
+from appalens.policy.model.audiences import describe
+from appalens.policy.model.policy import Names, Rule
+
+GAPS = ("trust_floor", "includes", "cap", "prior", "no_prior", "attention")
+
+
+class Gap(NamedTuple):
+    """A requirement that is, or may be, unmet."""
+
+    kind: str  # one of GAPS
+    need: Names  # the readers, or the one rank, effect or mark
+    rule: Rule
+    certain: bool = True  # given that `rule` decides the call
+    annotated: bool = False  # `need` is only the most that an annotator may ask for
+    unanswerable: bool = False  # denied for want of a member list; APPA may record no gap and offer nothing
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({describe(self.need)})"
+
+
+class Offer(NamedTuple):
+    """A way on from a denial."""
+
+    kind: str  # accept, authority, sanitizer or withhold
+    names: tuple[str, ...]  # the sanitizer, or every authority that covers one of the gaps
+    certain: bool
+    after: State  # once it is taken and the call has succeeded
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'+'.join(self.names)}".strip()
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The check of a call, supposing that one generation and one rule decide it."""
+
+    generation: str
+    rule: Rule | None  # None: the tool is undeclared
+    after: State  # if the call runs and its result is admitted as it is
+    gaps: tuple[Gap, ...] = ()
+    narrows: Answer = NO
+    offers: tuple[Offer, ...] = ()
+    invalid: str | None = None  # why the arguments are rejected
+    doubts: Names = frozenset()
+
+    @property
+    def refused(self) -> bool:
+        """Whether the check ends in an error instead of a decision."""
+        return self.rule is None or self.invalid is not None
+
+    @property
+    def blocked(self) -> Answer:
+        return self.raises(*GAPS)
+
+    @property
+    def passes(self) -> Answer:
+        return NO if self.refused else self.blocked.negated
+
+    def raises(self, *kinds: str) -> Answer:
+        return _firmest([gap.certain for gap in self.gaps if gap.kind in kinds])
+
+    def offered(self, *kinds: str, name: str | None = None) -> Answer:
+        return _firmest([o.certain for o in self.offers if o.kind in kinds and name in (None, *o.names)])
+
+
+def _firmest(certain: list[bool]) -> Answer:
+    return YES if True in certain else MAYBE if certain else NO
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """The check of a call. Exactly one of `branches` is the true one."""
+
+    branches: tuple[Branch, ...]
+    after: State  # if the call runs and its result is admitted as it is, under whichever rule
+    depends_on: tuple[str, ...]  # what gaps, narrowing or offers hang on; empty when all are certain
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(dict.fromkeys(branch.rule for branch in self.branches if branch.rule))
+
+    @cached_property
+    def undeclared(self) -> Answer:
+        return agreed(branch.rule is None for branch in self.branches)
+
+    @cached_property
+    def blocked(self) -> Answer:
+        """Whether it has a gap."""
+        return agreed(branch.blocked for branch in self.branches)
+
+    @cached_property
+    def narrows(self) -> Answer:
+        return agreed(branch.narrows for branch in self.branches)
+
+    @cached_property
+    def passes(self) -> Answer:
+        """Whether the agent can run it by itself: it is allowed, or only a narrowing must be accepted."""
+        return agreed(branch.passes for branch in self.branches)
+
+    @cached_property
+    def allowed(self) -> Answer:
+        return agreed(min(branch.passes, branch.narrows.negated) for branch in self.branches)
+
+    @cached_property
+    def gaps(self) -> tuple[Gap, ...]:
+        """The gaps of all branches. Here `certain` means that every branch has such a gap."""
+
+        def everywhere(gap: Gap) -> bool:
+            return all(
+                any(each.certain and each[:2] == gap[:2] for each in branch.gaps) for branch in self.branches
+            )
+
+        found = (gap._replace(certain=everywhere(gap)) for branch in self.branches for gap in branch.gaps)
+        return tuple(sorted(dict.fromkeys(found), key=lambda gap: GAPS.index(gap.kind)))
+
+    @cached_property
+    def offers(self) -> tuple[Offer, ...]:
+        """The offers of all branches. Here `certain` means that every branch makes it."""
+
+        def everywhere(offer: Offer) -> bool:
+            return all(
+                any(each.certain and each[:2] == offer[:2] for each in branch.offers)
+                for branch in self.branches
+            )
+
+        found = (
+            each._replace(certain=everywhere(each)) for branch in self.branches for each in branch.offers
+        )
+        return tuple(dict.fromkeys(found))
+
+    def raises(self, *kinds: str) -> Answer:
+        """Whether it has a gap of one of these kinds."""
+        return agreed(branch.raises(*kinds) for branch in self.branches)
+
+    def offered(self, *kinds: str, name: str | None = None) -> Answer:
+        return agreed(branch.offered(*kinds, name=name) for branch in self.branches)

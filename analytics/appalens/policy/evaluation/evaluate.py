@@ -1,0 +1,202 @@
+"""The evaluator: APPA's check of one call, with "maybe" wherever the policy's text cannot tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from appalens.policy.evaluation.decisions import Branch, Decision, Gap
+from appalens.policy.evaluation.remedies import Remedies
+from appalens.policy.evaluation.states import Arguments, Lattice, State
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
+from appalens.policy.model.audiences import EVERYONE, filled, placeholders
+from appalens.policy.model.policy import Names, Policy, Rule
+
+DOUBTS = {
+    "selector": "the call's arguments, which choose between rules",
+    "annotator": "an annotator's answer",
+    "placeholder": "the audience that an argument names",
+    "membership": "who belongs to an audience",
+    "generation": "the generation (give --generation)",
+    "host": "the host (give --host)",
+    "parameters": "a parameter schema that cannot be checked offline",
+    "remedy": "which remedies APPA offers here",
+}
+
+
+class Evaluator:
+    """Checks calls against one policy. Tools are canonical ids; checks without arguments are cached."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.lattice = Lattice(policy)
+        self.start = self.lattice.of(policy.starting_label)
+        self._check_unknown = cache(self._check)
+        self._select_unknown = cache(policy.select)
+        self._result_unknown = cache(self.lattice.result)
+        self.unmet = cache(self._unmet)
+
+    def check(self, state: State, tool: str, arguments: Arguments = None) -> Decision:
+        return (
+            self._check_unknown(state, tool, None)
+            if arguments is None
+            else self._check(state, tool, arguments)
+        )
+
+    def probe(self, state: State, rule: Rule) -> Decision:
+        """The check of a call that `rule` decides, whether or not the policy has that rule."""
+        branches = [self._branch(state, rule.tool, None, rule, each) for each in self.policy.generations]
+        return self._decision(state, branches, "selector")
+
+    def result(self, tool: str) -> State:
+        """What one successful call of `tool` adds to a conversation, by itself."""
+        return self.check(self.lattice.top, tool).after
+
+    def blames(self, source: str, gap: Gap) -> Answer:
+        """Whether one earlier result of `source` alone raises `gap`: certainly, possibly, or not at all."""
+        if gap.kind not in ("trust_floor", "includes", "no_prior"):
+            return NO
+        answer = self.unmet(gap.kind, gap.need, self.result(source))
+        return min(answer, MAYBE) if gap.annotated else answer
+
+    def _unmet(self, kind: str, need: Names, state: State) -> Answer:
+        """Whether `state` fails one requirement."""
+        labels, directory = (state.best, state.worst), self.policy.directory
+        if kind == "trust_floor":
+            return agreed(label.trust < self.policy.rank(min(need)) for label in labels)
+        if kind in ("includes", "cap"):
+            holds = directory.reaches if kind == "includes" else directory.confined
+            return agreed(holds(label.audience, need) for label in labels).negated
+        if kind == "attention":
+            return YES
+        happened = Answer.of(certain=need <= state.effects, possible=need <= state.possible_effects)
+        return happened if kind == "no_prior" else happened.negated
+
+    def _check(self, state: State, tool: str, arguments: Arguments) -> Decision:
+        select = self._select_unknown if arguments is None else self.policy.select
+        branches, chooser = [], "selector"
+        for generation in self.policy.generations:
+            for rule, named in select(tool, arguments, generation):
+                chooser = chooser if named is YES else "host"
+                branches.append(self._branch(state, tool, arguments, rule, generation))
+        return self._decision(state, branches, chooser)
+
+    def _decision(self, state: State, branches: list[Branch], chooser: str) -> Decision:
+        doubts = set[str]().union(*(branch.doubts for branch in branches))
+        outcomes, afters = [], []
+        for generation in self.policy.generations:
+            own = [branch for branch in branches if branch.generation == generation]
+            outcomes.append(set(map(_outcome, own)))
+            if ran := [branch.after for branch in own if not branch.refused]:
+                afters.append(self.lattice.join(*ran, doubt=chooser))
+        if any(len(found) > 1 for found in outcomes):
+            doubts.add(chooser)
+        if outcomes[0] != outcomes[-1]:
+            doubts.add("generation")
+        after = self.lattice.join(*afters, doubt="generation") if afters else state
+        return Decision(tuple(branches), after, tuple(sorted(doubts)))
+
+    def _branch(
+        self, state: State, tool: str, arguments: Arguments, rule: Rule | None, generation: str
+    ) -> Branch:
+        if rule is None:
+            return Branch(generation, None, state)
+        try:
+            checked = arguments is None or _validate(rule.raw.get("parameters"), arguments)
+            result = self._result_unknown(rule) if arguments is None else self.lattice.result(rule, arguments)
+            contains = rule.requires.contains and filled(rule.requires.contains, arguments)
+        except ValueError as error:
+            return Branch(generation, rule, state, invalid=str(error))
+        after = self.lattice.meet(state, result)
+        sent = result if generation == "G2" else self.lattice.of(rule.forwards)
+        tested = self.lattice.meet(state, sent._replace(effects=frozenset(), possible_effects=frozenset()))
+        gaps = tuple(self._gaps(rule, contains, tested, generation))
+        branch = Branch(generation, rule, after, gaps, self.lattice.narrows(state, result))
+        if gaps or branch.narrows:
+            branch = replace(
+                branch, offers=Remedies(self.lattice, tool, state, tested, result).offers(rule, branch)
+            )
+        doubts = self._doubts(branch, tested, state.doubts | result.doubts, result)
+        return replace(branch, doubts=frozenset(doubts if checked else [*doubts, "parameters"]))
+
+    def _gaps(self, rule: Rule, contains: Names | None, tested: State, generation: str) -> Iterator[Gap]:
+        requires = rule.requires
+        needs = [
+            *_each("trust_floor", [requires.trust] if requires.trust else []),
+            ("includes", contains),
+            ("cap", requires.within if generation == "G2" else None),
+            *_each("prior", requires.prior),
+            *_each("no_prior", requires.no_prior),
+            *_each("attention", requires.attention),
+        ]
+        for kind, need in needs:
+            if need and (answer := self.unmet(kind, need, tested)):
+                lists = tested.best.audience | tested.worst.audience if kind == "includes" else ()
+                unanswerable = any(self.policy.directory.unanswerable(need, each) for each in lists)
+                yield Gap(kind, need, rule, answer is YES, unanswerable=unanswerable)
+        if rule.annotator and not (annotator := self.policy.annotators[rule.annotator]).inert:
+            ranks, audiences, marks, effects = self.lattice.bounds(annotator)
+            caps = ["self"] if audiences is None else audiences
+            for kind, need in [
+                *_each("trust_floor", [max(ranks, key=self.policy.rank)] if ranks else []),
+                ("includes", EVERYONE),
+                *_each("cap", caps if generation == "G2" else []),
+                *_each("prior", effects),
+                *_each("no_prior", effects),
+                *_each("attention", marks),
+            ]:
+                if self.unmet(kind, need, tested):
+                    yield Gap(kind, need, rule, certain=False, annotated=True)
+
+    def _doubts(self, branch: Branch, tested: State, inherited: Names, result: State) -> Iterator[str]:
+        """What the uncertain parts of a branch hang on."""
+        for gap in branch.gaps:
+            if gap.annotated:
+                yield "annotator"
+            elif not gap.certain:
+                yield from inherited
+                if (
+                    self.unmet(gap.kind, gap.need, tested._replace(best=tested.worst)) is MAYBE
+                    or not inherited
+                ):
+                    lists = (gap.need, *tested.worst.audience)
+                    if gap.kind in ("includes", "cap"):
+                        yield "placeholder" if any(map(placeholders, lists)) else "membership"
+        if branch.narrows is MAYBE:
+            yield from inherited
+            if any(map(placeholders, result.worst.audience)):
+                yield "placeholder"
+        settled = branch.narrows is not MAYBE and all(gap.certain for gap in branch.gaps)
+        if settled and not all(offer.certain for offer in branch.offers):
+            yield "remedy"
+
+
+def _each(kind: str, names: Names | list[str]) -> list[tuple[str, Names]]:
+    return [(kind, frozenset({name})) for name in sorted(names)]
+
+
+def _outcome(branch: Branch) -> tuple[Any, ...]:
+    """What can be observed of a branch."""
+    gaps = frozenset((gap.kind, gap.need, gap.certain) for gap in branch.gaps)
+    return branch.refused, gaps, branch.narrows, frozenset(offer[:3] for offer in branch.offers)
+
+
+def _validate(schema: dict[str, Any] | None, arguments: Arguments) -> bool:
+    """Raise `ValueError` if the arguments break a rule's `parameters`. False if that cannot be told."""
+    if not schema:
+        return True
+    from jsonschema import Draft202012Validator, SchemaError
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    try:
+        Draft202012Validator.check_schema(schema)
+        # An empty registry: by default a `$ref` would be fetched.
+        error = next(Draft202012Validator(schema, registry=Registry()).iter_errors(arguments), None)
+    except (SchemaError, Unresolvable, RecursionError):
+        return False
+    if error:
+        raise ValueError(error.message)
+    return True

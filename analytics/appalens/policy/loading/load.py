@@ -1,0 +1,277 @@
+"""Loads a policy as APPA composes it. Nothing that the policy names is ever run or fetched."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from appalens.errors import InputError, check_choice
+from appalens.policy.loading.aliases import Aliases
+from appalens.policy.loading.entries import Reader
+from appalens.policy.loading.sources import Disk, Memory, Source, battery_folders, gather, read_text
+from appalens.policy.loading.typed_table import Fields
+from appalens.policy.model.audiences import LEVELS, Directory
+from appalens.policy.model.names import HOSTS, hosts_suggested
+from appalens.policy.model.places import Place, PolicyError
+from appalens.policy.model.policy import GENERATIONS, Annotator, Entry, Policy, Rule, Setting
+
+E = TypeVar("E", bound=Entry)
+
+_BINDINGS = ("authorities", "sanitizers", "annotators", "audience", "context", "recorders")
+_BINDING_KEYS = ("url", "command", "builtin", "uses", "token_env", "selectors", "lookup", "readers")
+_EXTERNALS = ("timeout_ms", "max_body_bytes", "review_timeout_ms", "llm", "claude_code", "jev")
+_HOST_FACTS = ("hint", "assumed_tools", "provider_run_tools", "provider_surfaces", "dispatch", "binding")
+
+
+def load_policy(
+    path: str | os.PathLike[str],
+    *,
+    batteries_dir: str | os.PathLike[str] | None = None,
+    generation: str | None = None,
+    host: str | None = None,
+    saw_cap: bool = False,
+) -> Policy:
+    """The policy whose root file is `path`. `saw_cap` says that traffic under it had a `cap` gap."""
+    root = Path(path).expanduser()
+    disk = Disk(root, battery_folders(batteries_dir))
+    text = read_text(root)
+    try:
+        return replace(_load(root.name, text, disk, generation, host, saw_cap), paths=disk.paths)
+    except PolicyError as error:
+        file, line = error.place
+        raise PolicyError(Place(str(disk.paths.get(file, file)), line), error.detail) from None
+
+
+def load_texts(
+    texts: Mapping[str, str],
+    root: str,
+    *,
+    generation: str | None = None,
+    host: str | None = None,
+    saw_cap: bool = False,
+) -> Policy:
+    """The policy in `texts`, which maps file names to their text as `Policy.texts` does."""
+    if root not in texts:
+        raise InputError(f"the policy's root file {root!r} is not among its texts")
+    return _load(root, texts[root], Memory(texts), generation, host, saw_cap)
+
+
+def _load(
+    root: str, text: str, source: Source, generation: str | None, host: str | None, saw_cap: bool
+) -> Policy:
+    if generation is not None:
+        generation = (
+            "G" + generation.upper().removeprefix("G")
+            if generation.lstrip("gG") in ("2", "3")
+            else generation
+        )
+        check_choice("generation", generation, GENERATIONS)
+    if host is not None:
+        check_choice("host", host, HOSTS)
+    texts, tops = gather(root, text, source)
+    bodies = [_body(top) for top in tops]
+    reader = Reader(_trust_chain(bodies))
+    if any("*" in entry for entry in tops[0].strings("include")):
+        reader.sign("G3", "an include pattern", tops[0].place("include"))
+
+    written = [reader.rule(table) for body in bodies for table in body.tables("tool")]
+    if len(wildcards := [rule for rule in written if rule.tool == "*"]) > 1:
+        raise PolicyError(wildcards[1].place, f'a second "*" rule; the first is at {wildcards[0].place}')
+    hosts = (host,) if host else hosts_suggested(rule.tool for rule in written)
+    if len(hosts) > 1:
+        reader.warnings.append(f"{root} spells tools the way of {' and of '.join(hosts)}; give --host")
+    aliases = Aliases(host, hosts)
+    for top in tops:
+        aliases.read(top, reader, is_root=top is tops[0])
+
+    deployment = bodies[0].table("deployment")
+    confined = aliases.confined | {
+        name: body.table("deployment").place("confined_results", index)
+        for body in bodies
+        for index, name in enumerate(body.table("deployment").strings("confined_results"))
+    }
+    annotators = _components(bodies, "annotator", reader.annotator)
+    for rule in written:
+        if rule.annotator and rule.annotator not in annotators:
+            reader.warnings.append(f"{rule.place}: annotator {rule.annotator!r} is not declared")
+            annotators[rule.annotator] = Annotator(name=rule.annotator, place=rule.place)
+    authorities = _components(bodies, "authority", reader.authority)
+    sanitizers = _components(bodies, "sanitizer", reader.sanitizer)
+    bindings = _bindings(tops)
+    starting_label = reader.label(deployment.table("starting_label"))
+    context_control = bool(deployment.get("context_control", bool))
+    directory = _directory(bodies, bindings)
+    settings = aliases.settings | _settings(tops, bodies, reader)
+    generations, reason = _generations(generation, saw_cap, reader)
+    guess = None if reason or reader.signs["G3"] else _alternatives(written)
+
+    policy = Policy(
+        root=root,
+        texts=texts,
+        paths={},
+        generations=("G3",) if guess else generations,
+        generation_reason=reason or guess,
+        generation_guessed=guess is not None,
+        host=host,
+        hosts=hosts,
+        trust_chain=reader.chain,
+        starting_label=starting_label,
+        context_control=context_control,
+        confined={tool: place for name, place in confined.items() for tool in aliases.tools(name)},
+        rules=tuple(copy for rule in written for copy in aliases.rules(rule)),
+        annotators=annotators,
+        authorities=authorities,
+        sanitizers=sanitizers,
+        bindings=bindings,
+        directory=directory,
+        settings=settings,
+        written=_written(bodies),
+        warnings=tuple(reader.warnings),
+    )
+    # An included sanitizer that nothing implements is dropped and never offered.
+    usable = {
+        name: each
+        for name, each in sanitizers.items()
+        if each.place.file == root or name == "attest-schema" or policy.builtin("sanitizers", each)
+    }
+    return replace(policy, sanitizers=usable)
+
+
+def _body(top: Fields) -> Fields:
+    """The `[policy]` table, which snippets write without its header."""
+    body = top if "policy" not in top and "version" in top else top.table("policy")
+    version = body.get("version", int)
+    if version == 1:
+        raise PolicyError(
+            body.place("version"),
+            "policy version 1 is an older dialect that appalens does not read; migrate it to version 2",
+        )
+    if version is None:
+        body.fail("version", "is missing; an OpenAPPA policy has [policy] with version = 2")
+    if version != 2:
+        body.fail("version", f"is {version}, and appalens reads version 2")
+    return body
+
+
+def _trust_chain(bodies: list[Fields]) -> tuple[str, ...]:
+    for body in bodies[1:]:
+        deployment = body.table("deployment")
+        for table, key in (
+            (body, "trust_chain"),
+            (deployment, "starting_label"),
+            (deployment, "context_control"),
+        ):
+            if key in table:
+                table.fail(key, "is only allowed in the root file")
+    if "trust_chain" not in bodies[0]:
+        return ("suspicious", "trusted")
+    chain = bodies[0].strings("trust_chain")
+    if not chain or len(set(chain)) < len(chain):
+        bodies[0].fail("trust_chain", "must list distinct ranks, lowest first")
+    return tuple(chain)
+
+
+def _components(bodies: list[Fields], kind: str, read: Callable[[Fields], E]) -> dict[str, E]:
+    """Components by name. An annotator or sanitizer of the root replaces an included one whole."""
+    found: dict[str, E] = {}
+    root = bodies[0].document.name
+    for entry in (read(table) for body in bodies for table in body.tables(kind)):
+        first = found.setdefault(entry.name, entry)
+        replaced = kind != "authority" and first.place.file == root != entry.place.file
+        if first is not entry and not replaced:
+            raise PolicyError(entry.place, f"{kind} {entry.name!r} is already declared at {first.place}")
+    return found
+
+
+def _bindings(tops: list[Fields]) -> dict[tuple[str, str], Setting]:
+    found: dict[tuple[str, str], Setting] = {}
+    for top in tops:
+        for kind in _BINDINGS:
+            tables = top.table("externals").table(kind)
+            for name in tables:
+                if (kind, name) in found:
+                    tables.fail(name, f"is already bound at {found[kind, name].place}")
+                table = tables.table(name)
+                table.skip(*_BINDING_KEYS)
+                table.get("builtin", str)
+                table.tables("selectors")
+                found[kind, name] = Setting(table.data, table.place())
+    return found
+
+
+def _directory(bodies: list[Fields], bindings: dict[tuple[str, str], Setting]) -> Directory:
+    within: dict[str, str] = {}
+    fed = [each.get("feeds") for binding in bindings.values() for each in binding.value.get("selectors", ())]
+    for body in bodies:
+        audience = body.table("audience")
+        fed += [level for level in LEVELS if audience.strings(level)]
+        for name in audience.table("group"):
+            if level := audience.table("group").table(name).choice("within", LEVELS):
+                within.setdefault(f"@{name}", level)
+    return Directory(within, frozenset(level for level in LEVELS if level in fed))
+
+
+def _written(bodies: list[Fields]) -> dict[str, Setting]:
+    root, deployment = bodies[0], bodies[0].table("deployment")
+    keys = [
+        ("", root, "trust_chain"),
+        ("", deployment, "starting_label"),
+        ("", deployment, "context_control"),
+    ]
+    for groups in (body.table("audience").table("group") for body in bodies):
+        keys += [("@", groups, name) for name in groups]
+    return {at + key: Setting(table.data[key], table.place(key)) for at, table, key in keys if key in table}
+
+
+def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[str, Setting]:
+    """The keys that the evaluator does not interpret, unknown ones included, so that a diff can see them."""
+    found: dict[str, Setting] = {}
+
+    def keep(key: str, value: object, place: Place) -> None:
+        found[f"{key} in {place.file}" if key in found else key] = Setting(value, place)
+
+    for top, body in zip(tops, bodies, strict=True):
+        top.skip("reporting", "bundle", "appa_inventory", "appa_composed")
+        audience = body.table("audience")
+        groups = audience.table("group")
+        for table, keys in (
+            (body, ("limits", "boundary")),
+            (body.table("deployment"), _HOST_FACTS),
+            (top.table("externals"), _EXTERNALS),
+            (audience, LEVELS),
+            *((groups.table(name), ("from",)) for name in groups),
+        ):
+            table.skip(*keys)
+            for key in filter(table.__contains__, keys):
+                name = ".".join(map(str, (*table.path, key))).removeprefix("policy.")
+                value = table.data[key]
+                keep(name, sorted(value, key=str) if isinstance(value, list) else value, table.place(key))
+        for key, value, place in reader.unknown(top):
+            keep(key, value, place)
+    return found
+
+
+def _generations(given: str | None, saw_cap: bool, reader: Reader) -> tuple[tuple[str, ...], str | None]:
+    """The generations that may be reading this policy, and what tells."""
+    signs = {generation: found[0] for generation, found in reader.signs.items() if found}
+    if saw_cap:
+        signs.setdefault("G2", "a recorded cap gap")
+    if given:
+        reader.warnings += [
+            f"{sign} belongs to {other}, not {given}" for other, sign in signs.items() if other != given
+        ]
+        return (given,), "as given"
+    if len(signs) == 2:
+        reader.warnings.append(f"{signs['G2']} belongs to G2 but {signs['G3']} to G3; give --generation")
+        return GENERATIONS, None
+    return next((((generation,), sign) for generation, sign in signs.items()), (GENERATIONS, None))
+
+
+def _alternatives(rules: list[Rule]) -> str | None:
+    """A weak sign of G3: a `|` is legal in both generations, and a `within` points the other way."""
+    if any(rule.requires.within for rule in rules):
+        return None
+    return next((f"the | in the selector at {rule.place}" for rule in rules if rule.selector.needs_g3), None)

@@ -1,0 +1,72 @@
+"""Tool names. Telemetry holds canonical ids; a rule may use its host's spelling instead."""
+
+import re
+from collections.abc import Iterable
+
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer
+
+HOSTS = ("claude-code", "kagent", "archestra")
+
+_SEGMENT = r"[A-Za-z0-9_.-]+"
+_CANONICAL = re.compile(rf"(?:mcp|host|agent)/(?![^/]*__){_SEGMENT}/{_SEGMENT}")
+_SPELLED = re.compile(rf"(?:(?:mcp|host|agent|tool)/{_SEGMENT}/)?{_SEGMENT}|\*")
+_NAMESPACES = {"kagent-gate": "kagent"} | {host: host for host in HOSTS}
+_CLAUDE_CODE_TOOLS = re.compile("Agent|Bash|Edit|Glob|Grep|Read|Skill|Task|WebFetch|WebSearch|Write")
+
+
+def is_canonical(tool: str) -> bool:
+    """Whether `tool` is a well-formed `<family>/<namespace>/<tool>`, and so safe to write into a rule."""
+    return _CANONICAL.fullmatch(tool) is not None
+
+
+def is_rule_name(name: str) -> bool:
+    return _SPELLED.fullmatch(name) is not None
+
+
+def host_of(tool: str) -> str | None:
+    """The host that a canonical id gives away, if any."""
+    family, _, rest = tool.partition("/")
+    if family == "host":
+        return _NAMESPACES.get(rest.partition("/")[0])
+    return "kagent" if family == "agent" else None
+
+
+def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
+    """The hosts whose spellings occur among rule names. A sound policy has at most one."""
+    found, lower_case = set(), False
+    for name in names:
+        if "/" in name:
+            found.add(host_of(name))
+        elif name.startswith("mcp__") or _CLAUDE_CODE_TOOLS.fullmatch(name):
+            found.add("claude-code")
+        elif "__" in name:
+            found.add("archestra")
+        else:
+            lower_case |= name[:1].islower()
+    if lower_case and "archestra" not in found:
+        found.add("kagent")
+    return tuple(host for host in HOSTS if host in found)
+
+
+def resolve(name: str, host: str | None) -> str:
+    """The canonical id that a rule's name stands for. A short name of several meanings stays short."""
+    if "/" in name or name == "*" or host == "kagent":
+        return name
+    if host != "archestra" and (parts := re.fullmatch(r"mcp__(.+?)__(.+)", name)):
+        return f"mcp/{parts[1]}/{parts[2]}"
+    if host != "claude-code" and (parts := re.fullmatch(r"(.+)__(.+)", name)):
+        return f"mcp/{parts[1]}/{parts[2]}"
+    return f"host/{host}/{name}" if host else name
+
+
+def reaches(name: str, tool: str, hosts: tuple[str, ...]) -> Answer:
+    """Whether a resolved name covers the canonical id `tool`, in a policy written for one of `hosts`."""
+    if name == tool:
+        return YES
+    if name != tool.rpartition("/")[2]:
+        return NO
+    if tool.startswith("host/"):
+        return YES if host_of(tool) else NO
+    if tool.startswith("mcp/") and (not hosts or "kagent" in hosts):  # only kagent looks on every server
+        return MAYBE if len(hosts) > 1 else YES
+    return NO

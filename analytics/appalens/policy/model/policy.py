@@ -1,0 +1,207 @@
+"""A loaded policy: composed, with its aliases expanded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from appalens.policy.model.answers import NO, YES, Answer
+from appalens.policy.model.audiences import Directory, Readers
+from appalens.policy.model.names import reaches
+from appalens.policy.model.places import KeyPath, Place
+from appalens.policy.model.selectors import Selector
+
+GENERATIONS = ("G2", "G3")
+MODELS = ("llm", "claude-code", "jev")  # the builtins that ask a language model
+
+Names = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Delta:
+    """A label as a policy writes it. None leaves that dimension alone."""
+
+    trust: str | None = None
+    audience: Readers | None = None
+
+    def __bool__(self) -> bool:
+        return self != Delta()
+
+
+@dataclass(frozen=True)
+class Requires:
+    trust: str | None = None
+    contains: Readers | None = None
+    within: Readers | None = None
+    prior: Names = frozenset()  # effects.contains
+    no_prior: Names = frozenset()  # effects.excludes
+    attention: Names = frozenset()
+
+    def __bool__(self) -> bool:
+        return self != Requires()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry:
+    """One table of a policy file."""
+
+    name: str  # as written
+    place: Place  # of its header
+    path: KeyPath = ()  # where it lies in its file, such as ("policy", "tool", 3)
+    raw: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    unknown: Mapping[str, Any] = field(default_factory=dict)  # the keys that appalens does not know
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rule(Entry):
+    """A `[[policy.tool]]`. An alias makes several rules of one table."""
+
+    tool: str  # a canonical id, a short name or "*"
+    selector: Selector = field(default_factory=Selector)
+    delta: Delta = Delta()
+    forwards: Delta = Delta()
+    requires: Requires = Requires()
+    effects: Names = frozenset()
+    tags: Names = frozenset()
+    annotator: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Annotator(Entry):
+    """Each bound is None where omitted, which allows everything that the policy names."""
+
+    ranks: Names | None = None
+    audiences: Names | None = None
+    marks: Names | None = None
+    effects: Names | None = None
+
+    @property
+    def inert(self) -> bool:
+        """Whether its bounds leave it nothing to say."""
+        return self.ranks == self.audiences == self.marks == self.effects == frozenset()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Authority(Entry):
+    tags: Names
+    except_tags: Names
+    unattended_only: bool
+    trust_below: str | None
+    audience_missing: Readers | None
+    effects: Names  # effects_containing
+    prior_effects: Names  # prior_effects_containing
+    attention: Names
+
+    def grants(self, mark: str) -> bool:
+        return mark != "blocked" and bool(self.attention & {mark, "*"})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sanitizer(Entry):
+    on: Names
+    tags: Names
+    source: Delta  # permits.*.from
+    target: Delta  # permits.*.to
+
+
+class Setting(NamedTuple):
+    value: Any
+    place: Place
+
+
+class Candidate(NamedTuple):
+    """A rule that may decide a call. None stands for having no rule."""
+
+    rule: Rule | None
+    named: Answer = YES  # MAYBE where only some hosts read the rule's name as this tool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Policy:
+    root: str  # the key of the root file in `texts`
+    texts: Mapping[str, str]  # each file exactly as read, root first, by its path from the root's folder
+    paths: Mapping[str, Path]  # where each was found; empty when loaded from memory
+    generations: tuple[str, ...]  # both, unless something tells which
+    generation_reason: str | None
+    generation_guessed: bool  # from a `|`, which both generations load
+    host: str | None  # as given by the user
+    hosts: tuple[str, ...]  # that host, or those that the rule names suggest
+    trust_chain: tuple[str, ...]  # lowest first
+    starting_label: Delta
+    context_control: bool
+    confined: Mapping[str, Place]  # resolved like the names of rules
+    rules: tuple[Rule, ...]  # in order of precedence, "*" among them
+    annotators: Mapping[str, Annotator]
+    authorities: Mapping[str, Authority]
+    sanitizers: Mapping[str, Sanitizer]
+    bindings: Mapping[tuple[str, str], Setting]  # (kind, name) -> its table under [externals]
+    directory: Directory
+    settings: Mapping[str, Setting]  # every other key that can bear on a decision, by its dotted name
+    written: Mapping[str, Setting]  # where the deployment-wide keys above, and each "@group", stand
+    warnings: tuple[str, ...]
+    _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.root}: {len(self.rules)} rules, {' or '.join(self.generations)}>"
+
+    def succeeding(self, old: Policy) -> Policy:
+        """This policy as the runtime of `old` may read it: a `|` that an edit adds tells nothing of that."""
+        return self if old.generation_guessed else self.without_guess()
+
+    def without_guess(self) -> Policy:
+        """This policy under every generation that loads it."""
+        if not self.generation_guessed:
+            return self
+        return replace(self, generations=GENERATIONS, generation_reason=None, generation_guessed=False)
+
+    def rank(self, name: str) -> int:
+        return self.trust_chain.index(name)
+
+    @property
+    def wildcard(self) -> Rule | None:
+        return next((rule for rule in self.rules if rule.tool == "*"), None)
+
+    def named(self, tool: str) -> list[Rule]:
+        """Every rule that may name this canonical id, hidden ones too. Never "*"."""
+        return [rule for rule in self.rules if rule.tool != "*" and reaches(rule.tool, tool, self.hosts)]
+
+    def select(self, tool: str, arguments: Mapping[str, Any] | None, generation: str) -> list[Candidate]:
+        """The rules that may be the first to match, in order. `arguments` is None when they are unknown."""
+        found: list[Candidate] = []
+        declared = NO
+        for rule in self.named(tool):
+            named = reaches(rule.tool, tool, self.hosts)
+            declared = max(declared, named)
+            if arguments is not None and not rule.selector.matches(arguments, generation):
+                continue
+            earlier = (each.selector for each, sure in found if each and sure is YES)
+            if not any(selector.covers(rule.selector, generation=generation) for selector in earlier):
+                found.append(Candidate(rule, named))
+            if named is YES and (arguments is not None or not rule.selector):
+                return found
+        # Under G2 a tool that has rules never falls through to "*".
+        last = [None] if generation == "G2" and declared else []
+        if generation == "G3" or declared is not YES:
+            return found + [Candidate(rule) for rule in dict.fromkeys([self.wildcard, *last])]
+        return [*found, Candidate(None)]
+
+    def candidates(self, tool: str) -> list[Rule]:
+        """The rules that can decide a call of this tool whose arguments are unknown, in order."""
+        if tool not in self._candidates:
+            found = {rule for each in self.generations for rule, _ in self.select(tool, None, each) if rule}
+            self._candidates[tool] = sorted(found, key=lambda r: (r.tool == "*", self.rules.index(r)))
+        return list(self._candidates[tool])
+
+    def confines(self, tool: str) -> Answer:
+        """Whether the host can hold back this tool's result."""
+        return max((reaches(name, tool, self.hosts) for name in self.confined), default=NO)
+
+    def builtin(self, kind: str, entry: Entry) -> str | None:
+        """The builtin behind a component, "external" for a URL or command, None if nothing is bound."""
+        binding = self.bindings.get((kind, entry.name))
+        for table in (binding.value if binding else {}, entry.raw):
+            if name := table.get("builtin") or table.get("uses"):
+                return str(name)
+        return "external" if binding else None

@@ -1,0 +1,1 @@
+"""A policy against the recorded conversations."""
