@@ -200,7 +200,7 @@ def test_stores_that_cannot_be_used(cli, lens, tmp_path, monkeypatch):
         assert checks(lens) == 1  # a lock that ends soon is waited for
 
     with duckdb.connect(lens.path) as connection:
-        connection.execute("UPDATE meta SET value = '2' WHERE key = 'format_version'")
+        connection.execute("UPDATE meta SET value = '99' WHERE key = 'format_version'")
     assert "upgrade appalens" in complaint("denials")
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -11,11 +13,27 @@ import appalens
 from appalens.store.file import FORMAT_VERSION
 
 COUNTS = ("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors", "blocked")
+ARCHIVES = Path(__file__).parents[1] / "stores"
+FROZEN = sorted(int(path.name.split(".")[0].removeprefix("format-")) for path in ARCHIVES.glob("*.tar.xz"))
+
+# Opens a store, and dies without any clean-up just after the query that is named.
+KILLED = """
+import os, sys, appalens
+from appalens.store.database import Database
+execute = Database.execute
+def execute_and_die(db, name, /, **values):
+    result = execute(db, name, **values)
+    if name == sys.argv[2]:
+        os._exit(9)
+    return result
+Database.execute = execute_and_die
+appalens.open(sys.argv[1]).sql("SELECT 1")
+"""
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=FROZEN)
 def folder(request, tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "stores" / f"format-{request.param}.tar.xz", tmp_path)
+    shutil.unpack_archive(ARCHIVES / f"format-{request.param}.tar.xz", tmp_path)
     return tmp_path
 
 
@@ -43,3 +61,26 @@ def test_its_records_keep_their_identity(folder):
     assert "unchanged" not in loaded["status"]
     assert loaded["new"].sum() == 0 < loaded["repeated"].sum()
     assert_true_figures(folder)
+
+
+def test_only_the_newest_format_may_lack_a_frozen_store():
+    assert FROZEN in (list(range(1, FORMAT_VERSION)), list(range(1, FORMAT_VERSION + 1)))
+
+
+def test_it_gets_the_raw_tables_of_a_new_store(folder):
+    columns = """
+        SELECT table_name, column_name, data_type FROM duckdb_columns()
+        WHERE starts_with(table_name, 'raw_') ORDER BY table_name, column_index"""
+    new = appalens.open(folder / "new.duckdb")
+    new.ingest(folder / "inputs" / "acp")
+    assert appalens.open(folder / "store.duckdb").sql(columns).rows() == new.sql(columns).rows()
+
+
+@pytest.mark.parametrize("last_query", ["schema/format_2/event_log", "model/appa/30_checks"])
+def test_an_upgrade_that_was_killed_is_finished_by_the_next_reader(tmp_path, last_query):
+    shutil.unpack_archive(ARCHIVES / "format-1.tar.xz", tmp_path)
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED, tmp_path / "store.duckdb", last_query], check=False
+    )
+    assert killed.returncode == 9
+    assert_true_figures(tmp_path)

@@ -14,10 +14,10 @@ from typing import Any
 import duckdb
 
 from appalens.errors import StoreError
-from appalens.store import model, settling
-from appalens.store.database import Database, sql_names
+from appalens.store import formats, model, settling
+from appalens.store.database import Database
+from appalens.store.formats import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 LOCK_WAIT_S = 5.0
 
 # DuckDB opens a file with such a name as a table in memory, where an import would be lost.
@@ -53,7 +53,8 @@ class Store:
         settings = _SEALED if sealed else _write_settings()
         with self._connect(read_only=True, **settings) as db:
             meta = self._meta(db)
-            if meta.get("model") == model.version() and not meta.get(settling.UNSETTLED):
+            current = int(meta["format_version"]) == FORMAT_VERSION and meta.get("model") == model.version()
+            if current and not meta.get(settling.UNSETTLED):
                 yield db
                 return
         with self.write():
@@ -67,6 +68,9 @@ class Store:
         if not self.path.exists():
             self._create()
         with self._connect(read_only=False, **_write_settings()) as db:
+            if (version := int(self._meta(db)["format_version"])) < FORMAT_VERSION:
+                with db.transaction():
+                    formats.upgrade(db, version)
             outdated = self._meta(db).get("model") != model.version()
             if outdated:
                 model.rebuild(db)
@@ -79,9 +83,7 @@ class Store:
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".appalens-") as folder:
             fresh = Store(Path(folder, "new.duckdb"))
             with fresh._connect(read_only=False) as db, db.transaction():
-                for name in sql_names("schema"):
-                    db.execute(name)
-                db.execute("store/set_meta", key="format_version", value=str(FORMAT_VERSION))
+                formats.upgrade(db, 0)
                 model.build(db)
             fresh.path.chmod(0o600)
             try:

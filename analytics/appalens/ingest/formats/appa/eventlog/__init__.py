@@ -1,0 +1,1 @@
+"""The runtime's event log: `appa.db`, and the same rows from PostgreSQL."""

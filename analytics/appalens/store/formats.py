@@ -1,0 +1,20 @@
+"""The store's formats, and the way from each to the next.
+
+`queries/schema/format_N/` holds the SQL that turns format N - 1 into N. A new store is an empty file
+taken through all of them, so it cannot differ from one that was upgraded. To change a raw table, add a file
+to the folder of the format that is not released yet. A released format has a frozen store in `tests/stores/`,
+and never changes.
+"""
+
+from appalens.store.database import Database, sql_names
+
+FORMAT_VERSION = 2
+
+
+def upgrade(db: Database, version: int) -> None:
+    """Take a store from `version`, 0 for an empty file, to the current format. Call it in a transaction."""
+    for step in range(version + 1, FORMAT_VERSION + 1):
+        for name in sql_names(f"schema/format_{step}"):
+            db.execute(name)
+    db.execute("store/set_meta", key="format_version", value=str(FORMAT_VERSION))
+    db.execute("store/set_meta", key="model", value=None)  # so whoever opens it next builds the model anew
