@@ -1,0 +1,36 @@
+"""The share of conversations that something affected, and its change between two countings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from appalens.analysis.stats.changes import Change, rate_change
+
+
+@dataclass(frozen=True)
+class Share:
+    affected: int
+    among: int
+    since: datetime | None = None  # when the traffic that was counted begins
+
+
+def share_change(earlier: Share, later: Share) -> Change:
+    """With the interval that `compare` gives a rate of conversations.
+
+    Two countings that begin at the same time are of one store that has grown, so the earlier one is
+    compared with what was added to it. Any other overlap only makes the interval wider than it need be.
+    """
+    if earlier.since is not None and earlier.since == later.since:
+        later = Share(later.affected - earlier.affected, later.among - earlier.among)
+    if not all(0 <= each.affected <= each.among and each.among > 0 for each in (earlier, later)):
+        return Change()
+    trials = np.zeros((2, earlier.among + later.among))
+    trials[0, : earlier.among] = 1
+    trials[1, earlier.among :] = 1
+    events = np.zeros_like(trials)
+    events[0, : earlier.affected] = 1
+    events[1, earlier.among : earlier.among + later.affected] = 1
+    return rate_change(events, trials)

@@ -1,0 +1,142 @@
+"""Reads `appalens.toml`: the decisions on findings, and the guards that a policy must keep."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import Path
+
+from appalens.analysis.stats.shares import Share
+from appalens.policy.loading.sources import read_text
+from appalens.policy.loading.typed_table import Fields
+from appalens.policy.model.places import Document, Place, PolicyError
+
+FILE_NAME = "appalens.toml"
+
+
+class Verdict(StrEnum):
+    INTENDED = "intended"
+    FIX = "fix"
+    LATER = "later"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A finding as it stood at one time, to tell later whether it has changed."""
+
+    meaning: frozenset[str] = frozenset()
+    shares: Mapping[str, Share] = field(default_factory=dict)  # of each symptom
+
+
+@dataclass(frozen=True)
+class Decision:
+    finding: str  # its id
+    verdict: Verdict
+    reason: str
+    until: date | None  # the last day on which it holds
+    baseline: Baseline | None  # `appalens decide` writes one; a decision typed by hand may have none
+    place: Place
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What must not happen. The patterns are as written."""
+
+    name: str
+    after: tuple[str, ...]  # empty: always
+    also_after: tuple[str, ...]
+    never: tuple[str, ...]
+    unless_person: bool
+    place: Place
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None = None  # None where there is no file
+    decisions: tuple[Decision, ...] = ()
+    guards: tuple[Guard, ...] = ()
+
+
+def config_path(given: str | os.PathLike[str] | None) -> Path:
+    return Path(FILE_NAME if given is None else given).expanduser()
+
+
+def read_config(given: str | os.PathLike[str] | None = None) -> Config:
+    """The file that is given, which must exist, or else the one in the working folder, if there is one."""
+    path = config_path(given)
+    if given is None and not os.path.lexists(path):
+        return Config()
+    return parse_config(path, read_text(path))
+
+
+def parse_config(path: Path, text: str) -> Config:
+    document = Document(str(path), text)
+    top = Fields(document, (), document.data)
+    _allow_only(top, "decision", "guard")
+    decisions = [_decision(entry) for entry in top.tables("decision")]
+    guards = [_guard(entry) for entry in top.tables("guard")]
+    _refuse_repeats("a decision on", [(each.finding, each.place) for each in decisions])
+    _refuse_repeats("a guard named", [(each.name, each.place) for each in guards])
+    return Config(path, tuple(decisions), tuple(guards))
+
+
+def _decision(entry: Fields) -> Decision:
+    _allow_only(entry, "finding", "verdict", "reason", "until", "covers", "measured")
+    finding = entry.required("finding")
+    verdict = entry.choice("verdict", list(Verdict)) or entry.fail("verdict", "is missing")
+    until = entry.data.get("until")
+    if until is not None and type(until) is not date:
+        entry.fail("until", "must be a date with no quotes and no time, such as 2027-03-01")
+    baseline = None
+    if "covers" in entry or "measured" in entry:
+        measured = entry.table("measured")
+        baseline = Baseline(entry.names("covers"), {key: _share(measured.table(key)) for key in measured})
+    return Decision(finding, Verdict(verdict), entry.required("reason"), until, baseline, entry.place())
+
+
+def _share(entry: Fields) -> Share:
+    _allow_only(entry, "affected", "among", "since")
+    affected, among, since = entry.get("affected", int), entry.get("among", int), entry.data.get("since")
+    if affected is None or among is None or not 0 <= affected <= among:
+        entry.fail("affected", "must be a count from 0 up to `among`")
+    if since is not None and not isinstance(since, datetime):
+        entry.fail("since", "must be a time with no quotes, such as 2027-03-01T09:00:00")
+    return Share(affected, among, since)
+
+
+def _guard(entry: Fields) -> Guard:
+    _allow_only(entry, "name", "after", "also_after", "never", "unless")
+    name = entry.required("name")
+    for key in ("after", "also_after", "never"):
+        if key in entry and not entry.strings(key):
+            entry.fail(key, "is empty; list at least one tool")
+    if "never" not in entry:
+        entry.fail("never", "is missing")
+    if "also_after" in entry and "after" not in entry:
+        entry.fail("also_after", "needs `after` beside it")
+    return Guard(
+        name=name,
+        after=tuple(entry.strings("after")),
+        also_after=tuple(entry.strings("also_after")),
+        never=tuple(entry.strings("never")),
+        unless_person=entry.choice("unless", ["person"]) is not None,
+        place=entry.place(),
+    )
+
+
+def _allow_only(entry: Fields, *keys: str) -> None:
+    """Checked first, so that a misspelt key is named rather than the one that it leaves missing."""
+    for key in entry:
+        if key not in keys:
+            raise PolicyError(entry.place(key), f"unknown key {key!r}; choose from {', '.join(keys)}")
+
+
+def _refuse_repeats(what: str, entries: list[tuple[str, Place]]) -> None:
+    first: dict[str, Place] = {}
+    for name, place in entries:
+        if name in first:
+            raise PolicyError(place, f"line {first[name].line} already has {what} {name!r}; keep one of them")
+        first[name] = place

@@ -1,0 +1,54 @@
+"""Reading appalens.toml."""
+
+from datetime import date
+
+import pytest
+
+from appalens.errors import InputError
+from appalens.policy.config import Config, read_config
+
+DECISION = '[[decision]]\nfinding = "stuck_conversations:mcp/a/b"\nverdict = "later"\nreason = "Busy."\n'
+GUARD = '[[guard]]\nname = "inside"\nafter = ["mcp/crm/*"]\nnever = ["mcp/mail/send"]\n'
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
+def test_both_tables_are_read_from_the_working_folder(tmp_path, start, newline):
+    text = f'{start}{DECISION}until = 2027-03-01\n{GUARD}unless = "person"\n'
+    (tmp_path / "appalens.toml").write_text(text, encoding="utf-8", newline=newline)
+    [decision], [guard] = read_config().decisions, read_config().guards
+    assert (decision.verdict, decision.until, decision.baseline) == ("later", date(2027, 3, 1), None)
+    assert (guard.after, guard.never, guard.unless_person) == (("mcp/crm/*",), ("mcp/mail/send",), True)
+    assert str(guard.place) == "appalens.toml:6"
+
+
+def test_only_a_named_file_must_exist():
+    assert read_config() == Config()
+    with pytest.raises(InputError, match=r"cannot read appalens\.toml"):
+        read_config("appalens.toml")
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        (GUARD.replace("[[guard]]", "[[gaurd]]"), ":1: unknown key 'gaurd'"),
+        (GUARD.replace("never", "nevr"), ":4: unknown key 'nevr'"),
+        (GUARD.replace('["mcp/mail/send"]', "[]"), ":4: guard.never is empty"),
+        (GUARD.replace("after", "also_after"), ":3: guard.also_after needs"),
+        (GUARD + 'unless = "model"', ":5: guard.unless cannot be 'model'"),
+        (GUARD + GUARD, ":5: line 1 already has a guard named"),
+        (DECISION.replace("later", "ok"), ":3: decision.verdict cannot be 'ok'; choose from intended, fix"),
+        (DECISION + 'until = "soon"', ":5: decision.until must be a date"),
+        (DECISION + "measured.x = { affected = 9, among = 2 }", ":5: decision.measured.x.affected must"),
+        (DECISION.replace('reason = "Busy."', ""), ":1: decision.reason is missing"),
+        (DECISION + DECISION, ":5: line 1 already has a decision on"),
+    ],
+)
+def test_a_mistake_is_an_error_with_its_line(tmp_path, text, message):
+    (tmp_path / "other.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_config("other.toml")
