@@ -1,6 +1,8 @@
 -- Store format 2: what the runtime's own records hold. No table here has a column for a tool's result.
 --
 -- `step` orders the proposals and facts of one root: the row's `seq` times 2^20, plus a count within the row.
+-- A root can begin anew in another database. `history`, a hash of its first batch, tells those runs apart, and
+-- the steps of the nth are moved up by n times 2^50. So (root, step) names one row of the two tables.
 -- `call` and `dispatch` are 64-bit hashes: of tool and arguments, and of one release of that call.
 -- Offers have the 16 digits that telemetry shows. Labels, annotations, evidence and plans are JSON text, in
 -- the shapes of ingest/formats/appa/eventlog/values.py.
@@ -10,7 +12,7 @@
 -- and `remedy` its plan. The columns from `rule` to `reproduction` are the evaluator's, made while the
 -- arguments were at hand.
 CREATE TABLE raw_proposals (
-    root VARCHAR, step BIGINT, trajectory VARCHAR, batch UBIGINT, tool VARCHAR, call UBIGINT, call_id VARCHAR,
+    root VARCHAR, history UBIGINT, step BIGINT, trajectory VARCHAR, batch UBIGINT, tool VARCHAR, call UBIGINT, call_id VARCHAR,
     policy_id VARCHAR, principal VARCHAR, spawn BOOLEAN, dispatch UBIGINT,
     label VARCHAR, effects VARCHAR[], reserved_effects VARCHAR[], held VARCHAR,
     annotator VARCHAR, annotation VARCHAR, unrestricted BOOLEAN, evidence VARCHAR,
@@ -31,17 +33,19 @@ CREATE TABLE raw_proposals (
 --               and `softened` that a sanitizer stood between the source and the value
 --   remedy      `offer` was executed or, by the authority `other`, declined: see `outcome`
 --   call_id     the host's id, in `other`, of `dispatch` or of the denied `batch`, where it came in a later row
+--   unknown     a kind of fact, named in `other`, that the reader did not know
 CREATE TABLE raw_facts (
-    root VARCHAR, step BIGINT, trajectory VARCHAR, kind VARCHAR, dispatch UBIGINT, batch UBIGINT, offer VARCHAR,
+    root VARCHAR, history UBIGINT, step BIGINT, trajectory VARCHAR, kind VARCHAR, dispatch UBIGINT, batch UBIGINT, offer VARCHAR,
     outcome VARCHAR, other VARCHAR, effects VARCHAR[], label VARCHAR, label_before VARCHAR, label_after VARCHAR,
     lowered BOOLEAN, softened BOOLEAN, fidelity UTINYINT, source_id INTEGER
 );
 
 -- How far each root of an event log has been read, with the readers and options of `reading`. `root_key` is a
 -- hash of the root's name, and `last_row` one of the last row read. `lasting` has the `seq` of the few rows on
--- which the reading of later ones depends.
+-- which the reading of later ones depends, and `records` counts the proposals and facts so far.
 CREATE TABLE raw_log_cursors (
-    root_key VARCHAR, reading VARCHAR, next_seq BIGINT, last_row VARCHAR, lasting BIGINT[], source_id INTEGER
+    root_key VARCHAR, history UBIGINT, reading VARCHAR, next_seq BIGINT, last_row UINTEGER, lasting BIGINT[],
+    records BIGINT, source_id INTEGER
 );
 
 -- The policy texts that an event log holds, composed into one file, under the ids that checks carry.

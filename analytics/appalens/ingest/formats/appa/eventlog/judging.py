@@ -39,9 +39,6 @@ class Judgement(Struct, frozen=True):
     rule_index: int | None = None  # its position among the rules of the recorded text
     gaps: tuple[str, ...] | None = None  # the classes of the unmet requirements, sorted; None if in doubt
     narrowing: bool | None = None
-    placeholders: tuple[
-        tuple[str, Readers], ...
-    ] = ()  # an entry such as "$to", and the names that it came to
     detail: str | None = None  # for the evaluator's own later use; names in it go through `stored_name`
     reproduction: str | None = None  # of a contradiction
 

@@ -1,7 +1,7 @@
 """Labels, annotations and plans as the store keeps them. Each is JSON text there.
 
-A reader's or group's name can come from an argument. So one that the policy's text does not spell is stored as
-its `stand_in`, which is equal only for equal names.
+A reader's or group's name can come from an argument. So one that the policy's text does not spell is stored
+as its `stand_in`, which is equal only for equal names.
 """
 
 from __future__ import annotations
