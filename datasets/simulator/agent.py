@@ -1,15 +1,19 @@
 """How an agent works through its plan, and what it does when it is refused."""
 
+from itertools import count
+
 from . import story
-from .records import SECOND, Check
 from .reports import Reporter
+from .rules import Call
 from .runtime import Runtime
+from .steps import Proposed
 
 
 class Agent:
     def __init__(self, runtime: Runtime, reporter: Reporter) -> None:
         self.runtime, self.reporter, self.random = runtime, reporter, runtime.random
         self.patience = story.patience(self.random)
+        self._requests = count(1)
 
     def converse(self) -> None:
         self.runtime.hook("session_start")
@@ -23,12 +27,14 @@ class Agent:
 
     def _pursue(self, tool: str) -> bool:
         """Propose a call until it runs or patience ends, and say whether it ran."""
+        call = Call(tool, f'{{"request":{next(self._requests)}}}')
         retries = self.patience
-        while (check := self._propose(tool)).outcome != "allowed":
+        while (proposed := self._propose(call)).check.outcome != "allowed":
+            check = proposed.check
             if check.offers:
-                remedy = "ignored" if self.random.random() < 0.03 else self._take_offer(check)
+                remedy = "ignored" if self.random.random() < 0.03 else self._take_offer(proposed)
                 if remedy == "executed":
-                    return self._propose(tool, cleared=True).outcome == "allowed"
+                    return self._propose(call, retries=proposed).check.outcome == "allowed"
                 if remedy in ("ignored", "declined"):
                     return False
             elif check.gaps == ("attention", "prior"):
@@ -40,29 +46,23 @@ class Agent:
                 return False
         return True
 
-    def _propose(self, tool: str, *, cleared: bool = False) -> Check:
-        self._wait(5)
-        check = self.runtime.check(tool, cleared=cleared)
-        if check.outcome == "allowed":
-            self._wait(0.4)
-            if tool == story.SPAWN:
-                self._run_subagent()
+    def _propose(self, call: Call, *, retries: Proposed | None = None) -> Proposed:
+        self.runtime.wait(5)
+        proposed = self.runtime.check(call, retries=retries)
+        if proposed.check.outcome == "allowed":
+            self.runtime.wait(0.4)
+            if call.tool == story.SPAWN:
+                self._run_subagent(proposed)
             else:
-                self.runtime.admit(tool)
-        return check
+                self.runtime.finish(proposed)
+        return proposed
 
-    def _take_offer(self, denial: Check) -> str:
-        self._wait(3)
+    def _take_offer(self, denial: Proposed) -> str:
+        self.runtime.wait(3)
         return self.runtime.remedy(denial)
 
-    def _run_subagent(self) -> None:
-        self.runtime.trajectory = f"{self.runtime.root}:{self.random.randbytes(8).hex()}"
-        self.runtime.hook("child_start")
+    def _run_subagent(self, spawn: Proposed) -> None:
+        fork = self.runtime.fork(spawn)
         for tool in [story.SQL, *story.errands(self.random, 5)]:
             self._pursue(tool)
-        self.runtime.hook("child_end")
-        self.runtime.trajectory = self.runtime.root
-        self.runtime.hook("spawn_result")
-
-    def _wait(self, seconds: float) -> None:
-        self.runtime.now += int(seconds * SECOND * (0.2 + self.random.expovariate(1.25)))
+        self.runtime.join(fork)

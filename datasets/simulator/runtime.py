@@ -5,7 +5,8 @@ from random import Random
 
 from . import story
 from .records import SECOND, SNAPSHOT_SCOPE, Attributes, Check, Log, Measurement, Span, Trace
-from .rules import Policy, State
+from .rules import Call, Contract, Policy, State, rule_on
+from .steps import Finished, Forked, Proposed, Remedied, Returned, Step
 
 _REVIEW_TIMEOUT_S = 600
 
@@ -19,19 +20,25 @@ class Runtime:
         self.root = self.trajectory = f"cc:{random.randbytes(12).hex()}"
         self.state = State()
         self.traces: list[Trace] = []
+        self.steps: list[Step] = []
         self.checks: list[Check] = []
         self.remedies: list[str] = []
         self.externals: list[str] = []
         self.store_faults = 0
         self._root = ("appa.trajectory.root", self.root)
 
+    def wait(self, seconds: float) -> None:
+        """Let the agent think, or a tool run, for roughly that long."""
+        self.now += int(seconds * SECOND * (0.2 + self.random.expovariate(1.25)))
+
     def hook(self, event: str, outcome: str = "acked", *, store_fault: str = "") -> None:
         span_id, start = self._open()
         logs = [self._store_fault(store_fault)] if store_fault else []
         self._close_hook(span_id, start, event, outcome, logs)
 
-    def check(self, tool: str, *, cleared: bool = False) -> Check:
-        """Decide a proposed call. `cleared` says that a remedy for it has just been executed."""
+    def check(self, call: Call, *, retries: Proposed | None = None) -> Proposed:
+        """Decide a proposed call. `retries` is a denial of it, whose remedy has just been executed."""
+        tool, contract, cleared = call.tool, self.policy.contract(call), retries is not None
         hook_id, hook_start = self._open()
         span_id, start = self.random.randbytes(8), self._spend(20e-6)
         # APPA rebuilds its state from the whole log, so a check slows down with depth.
@@ -39,23 +46,22 @@ class Runtime:
         self._spend(280e-6 + 16e-6 * depth + 0.11e-6 * depth**2)
         busy_ns = self.now - start
         logs: list[Log] = []
-        error = ""
-        if tool not in self.policy.rules:
-            error = "undeclared_tool"
+        if contract is None:
+            check = self._fail(tool, "undeclared_tool", start, logs)
         elif not cleared and self.random.random() < 0.002:
-            error = "storage"
             logs.append(self._store_fault("storage"))
-        elif (annotator := self.policy.rules[tool].get("annotator")) and not self._annotate(
-            annotator, span_id
-        ):
-            error = "annotation_refused"
-        check = self._fail(tool, error, start, logs) if error else self._decide(tool, cleared, start, logs)
+            check = self._fail(tool, "storage", start, logs)
+        elif contract.annotator and not self._annotate(contract.annotator, span_id):
+            check = self._fail(tool, "annotation_refused", start, logs)
+        else:
+            check = self._decide(tool, contract, cleared, start, logs)
 
+        call_id = f"toolu_{self.random.randbytes(8).hex()}"
         attributes: Attributes = (
             self._root,
             ("appa.trajectory.id", self.trajectory),
             ("appa.tool.name", tool),
-            ("appa.tool.call.id", f"toolu_{self.random.randbytes(8).hex()}"),
+            ("appa.tool.call.id", call_id),
             ("appa.policy.id", self.policy.id),
         )
         if check.outcome == "denied":
@@ -65,21 +71,43 @@ class Runtime:
         self._span("appa.policy.check", span_id, hook_id, start, logs, attributes, busy_ns)
         self._measure("appa.policy.check.duration", (("outcome", check.outcome),), check.seconds)
         self.checks.append(check)
-        answer = "refused" if error == "storage" else "denied" if error else check.outcome
+        answer = "refused" if check.error == "storage" else "denied" if check.error else check.outcome
         self._close_hook(hook_id, hook_start, "tool_call", answer, [])
-        return check
+        proposed = Proposed(self.trajectory, self.policy, call, call_id, contract, self.state, check, retries)
+        self.steps.append(proposed)
+        return proposed
 
-    def admit(self, tool: str) -> None:
+    def finish(self, release: Proposed, *, failed: bool = False) -> None:
         """Take in the result of a call that ran: only now do the label and the effects move."""
-        self.state = self.policy.rule_on(tool, self.state).after
-        luck = self.random.random() if tool in story.ROUTINE else 1
+        if release.contract and not failed:
+            self.state = self.state.met_with(release.contract.result)
+        self.steps.append(Finished(release, failed))
+        luck = self.random.random() if release.call.tool in story.ROUTINE else 1
         if luck < 0.002:
             self.hook("tool_result", "refused", store_fault="conflict")
         else:
             self.hook("tool_result", "blocked" if luck < 0.008 else "acked")
 
-    def remedy(self, denial: Check) -> str:
+    def fork(self, spawn: Proposed) -> Forked:
+        """Serve a new subagent from now on. It starts with its parent's label."""
+        self.trajectory = f"{self.root}:{self.random.randbytes(8).hex()}"
+        self.hook("child_start")
+        fork = Forked(spawn, self.trajectory)
+        self.steps.append(fork)
+        return fork
+
+    def join(self, fork: Forked, *, answers: bool = True) -> None:
+        """Serve the parent again. The subagent's label reaches it only with an answer."""
+        self.hook("child_end")
+        self.steps.append(Returned(fork, self.state.label() if answers else None))
+        if not answers:
+            self.state = fork.spawn.before._replace(effects=self.state.effects)
+        self.trajectory = fork.spawn.trajectory
+        self.hook("spawn_result")
+
+    def remedy(self, proposed: Proposed) -> str:
         """Execute the first offer of a denial, and give the outcome."""
+        denial = proposed.check
         self.hook("tool_call", "pass_control")
         span_id, start = self._open()
         self._spend(600e-6)
@@ -91,7 +119,7 @@ class Runtime:
             wait = min(self.random.lognormvariate(4.4, 0.9), _REVIEW_TIMEOUT_S - 1)
             silence = "timeout" if outcome == "no_answer" else ""
             self._external(
-                "controller", "authority", span_id, _REVIEW_TIMEOUT_S if silence else wait, silence
+                self.policy.approver, "authority", span_id, _REVIEW_TIMEOUT_S if silence else wait, silence
             )
         milliseconds = (self.now - start) // 1_000_000
         attributes = (
@@ -105,6 +133,7 @@ class Runtime:
         self._measure("appa.remedy.attempts", (("outcome", outcome),))
         self._measure("appa.remedy.duration", (("outcome", outcome),), milliseconds / 1000)
         self.remedies.append(outcome)
+        self.steps.append(Remedied(proposed, outcome))
         return outcome
 
     def report(self, report_id: str, message: str, chunks: list[Attributes]) -> None:
@@ -123,15 +152,13 @@ class Runtime:
         self._span("appa.yell", span_id, b"", start, logs)
         self._measure("appa.yell.reports", (("source", "agent"),))
 
-    def _decide(self, tool: str, cleared: bool, start: int, logs: list[Log]) -> Check:
-        gaps, narrowing, _ = self.policy.rule_on(tool, self.state)
+    def _decide(self, tool: str, contract: Contract, cleared: bool, start: int, logs: list[Log]) -> Check:
+        gaps, narrowing, _ = rule_on(contract, self.state)
         seconds = (self.now - start) / SECOND
         if cleared or not (gaps or narrowing or tool == story.SPAWN):
             check = Check(start, tool, "allowed", seconds)
         else:
-            # The one authority covers attention and nothing else. A narrowing may go to a subagent instead.
-            count = (1 if gaps == ("attention",) else 0) if gaps else 1 + narrowing
-            offers = tuple(self.random.randbytes(8).hex() for _ in range(count))
+            offers = tuple(self.random.randbytes(8).hex() for _ in range(_offer_count(gaps, narrowing)))
             check = Check(start, tool, "denied", seconds, gaps, narrowing, offers)
         attributes = (
             ("appa.event.name", "appa.policy.decision"),
@@ -232,3 +259,10 @@ class Runtime:
         """Let about that long pass, and give the time."""
         self.now += int(seconds * SECOND * (0.75 + self.random.random() / 2))
         return self.now
+
+
+def _offer_count(gaps: tuple[str, ...], narrowing: bool) -> int:
+    """The one authority covers attention and nothing else. A narrowing may go to a subagent instead."""
+    if gaps:
+        return 1 if gaps == ("attention",) else 0
+    return 2 if narrowing else 1
