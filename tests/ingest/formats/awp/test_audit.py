@@ -116,6 +116,30 @@ def test_only_an_expected_head_shows_a_cut_or_a_rewrite(cli, tmp_path):
     assert verify(T, "--expect-head", "abc").exit_code == 2
 
 
+def unlinked(entry):
+    """An entry whose hash is right, but covers no earlier entry."""
+    rest = {key: value for key, value in entry.items() if key not in ("prev_hash", "hash")}
+    return rest | {"hash": hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()}
+
+
+UNCONFIRMABLE = {
+    "every entry edited": [entry | {"agent_id": "forged"} for entry in T],
+    "only the head left, and edited": [T[4] | {"seq": 1, "prev_hash": "0" * 64}],
+    "links removed": [{key: value for key, value in entry.items() if key != "prev_hash"} for entry in T],
+    "hashed but not linked": [unlinked(entry) for entry in T],
+    "another scheme": other_scheme(),
+}
+
+
+@pytest.mark.parametrize("case", UNCONFIRMABLE)
+def test_a_head_that_is_only_stated_fails(case, cli, tmp_path):
+    entries = UNCONFIRMABLE[case]
+    path = write(tmp_path / "t.jsonl", *entries)
+    result = cli("audit", "verify", path, "--expect-head", entries[-1]["hash"], "--format", "json")
+    [row] = json.loads(result.stdout)
+    assert (result.exit_code, row["valid"], row["reason"]) == (1, False, "head unconfirmed")
+
+
 def test_trails_are_found_in_folders_compressed_or_piped(lens, cli, tmp_path):
     assert lens.audit_verify(DATASET)["valid"].to_list() == [True, True]
     (tmp_path / "t.gz").write_bytes(gzip.compress(EDITED.encode()))

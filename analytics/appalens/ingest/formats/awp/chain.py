@@ -7,7 +7,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from appalens.ingest.formats.awp.structure import Record, count, word
 
@@ -16,7 +17,7 @@ CLOSING = "workflow.complete"
 
 
 @dataclass(frozen=True)
-class Line:
+class AuditLine:
     number: int
     text: str
     entry: Record | None  # None if the line is not a JSON object
@@ -24,7 +25,7 @@ class Line:
 
 
 @dataclass
-class Verdict:
+class ChainVerdict:
     entries: int = 0
     valid: bool | None = True  # None where the hashes can be neither confirmed nor refuted
     first_bad_line: int | None = None
@@ -56,16 +57,22 @@ def event_of(entry: Record) -> str | None:
     return word(entry.get(event_key(entry) or ""))
 
 
-def read_lines(text: Iterable[str]) -> Iterator[Line]:
+def read_lines(text: Iterable[str]) -> Iterator[AuditLine]:
     """The lines that are not blank."""
     for number, line in enumerate(text, 1):
         if line := line.strip(" \t\r\n\ufeff"):
             try:
                 entry = json.loads(line, object_pairs_hook=_object)
-                algorithm = ALGORITHMS.get(len(stated)) if (stated := hex_digest(entry.get("hash"))) else None
-                yield Line(number, line, entry, bool(algorithm and entry_hash(entry, algorithm) == stated))
+                yield AuditLine(number, line, entry, _hash_holds(entry))
             except (ValueError, AttributeError, RecursionError):
-                yield Line(number, line, None, False)
+                yield AuditLine(number, line, None, False)
+
+
+def _hash_holds(entry: Record) -> bool:
+    stated = hex_digest(entry.get("hash"))
+    if stated is None or len(stated) not in ALGORITHMS:
+        return False
+    return entry_hash(entry, ALGORITHMS[len(stated)]) == stated
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:
@@ -88,16 +95,18 @@ def _is_torn(text: str) -> bool:
     return False
 
 
-def judge(lines: list[Line], expect_head: str | None = None) -> Verdict:
-    verdict = Verdict()
+def judge(lines: list[AuditLine], expect_head: str | None = None) -> ChainVerdict:
+    verdict = ChainVerdict()
     if lines and lines[-1].entry is None and _is_torn(lines[-1].text):
-        verdict.torn_line, lines = lines[-1].number, lines[:-1]
+        verdict.torn_line = lines[-1].number
         verdict.warnings.append(f"line {verdict.torn_line}, the last, is torn; the verdict covers the rest")
+        lines = lines[:-1]
     entries = [line.entry for line in lines if line.entry is not None]
     verdict.entries = len(entries)
-    verdict.head = hex_digest(entries[-1].get("hash")) if entries else None
-    verdict.algorithm = ALGORITHMS.get(len(verdict.head or ""))
-    verdict.closed = bool(entries) and event_of(entries[-1]) == CLOSING
+    if entries:
+        verdict.head = hex_digest(entries[-1].get("hash"))
+        verdict.algorithm = ALGORITHMS.get(len(verdict.head or ""))
+        verdict.closed = event_of(entries[-1]) == CLOSING
     if not verdict.closed:
         verdict.warnings.append(f"no closing entry ({CLOSING}): the run did not end, or the tail was cut")
 
@@ -105,62 +114,87 @@ def judge(lines: list[Line], expect_head: str | None = None) -> Verdict:
     chained = any("prev_hash" in entry for entry in entries)
     if faults := list(_faults(lines, recomputes, chained)):
         _blame(verdict, faults)
-    elif expect_head and expect_head != verdict.head:
-        verdict.valid, verdict.reason = False, "head"
-        earlier = [line.number for line in lines if line.entry and line.entry.get("hash") == expect_head]
-        verdict.detail = (
-            f"the expected head is on line {earlier[0]}: entries were added since"
-            if earlier
-            else "the expected head is not in the file: the tail was cut or the chain rewritten"
-        )
     elif entries and not chained:
         verdict.valid, verdict.reason = None, "no chain"
         verdict.detail = "the entries are not linked, so nothing can be checked"
     elif entries and not recomputes:
         verdict.valid, verdict.reason = None, "unknown scheme"
-        verdict.detail = "the links hold, but no entry's hash can be recomputed"
+        verdict.detail = (
+            "the links hold, but no entry's hash can be recomputed: "
+            "another writer made them, or every entry was edited"
+        )
+    if expect_head and not faults:
+        _confirm_head(verdict, lines, expect_head)
     return verdict
 
 
-_RESTART = "link (writer restarted)"
+def _confirm_head(verdict: ChainVerdict, lines: list[AuditLine], expected: str) -> None:
+    """A head vouches for a trail only if every entry's hash is recomputed and leads up to it."""
+    if verdict.head != expected:
+        verdict.valid, verdict.reason = False, "head"
+        earlier = [line.number for line in lines if line.entry and line.entry.get("hash") == expected]
+        if earlier:
+            verdict.detail = f"the expected head is on line {earlier[0]}: entries were added since"
+        else:
+            verdict.detail = "the expected head is not in the file: the tail was cut or the chain rewritten"
+    elif verdict.valid is None:
+        verdict.valid, verdict.reason = False, "head unconfirmed"
+        verdict.detail = f"the last entry states the expected head, which proves nothing: {verdict.detail}"
+
+
+class _Check(StrEnum):
+    HASH = "hash"
+    LINK = "link"
+    UNREADABLE = "unreadable line"
+    RESTART = "link (writer restarted)"
+
+
 _DETAILS = {
-    "hash": "the entry differs from what was hashed",
-    "link": "the entry does not follow the one before: entries were removed, added or moved",
-    "unreadable line": "the line is not a JSON object, or repeats a key",
-    _RESTART: "a second writer began a new chain here; each chain holds by itself",
+    _Check.HASH: "the entry differs from what was hashed",
+    _Check.LINK: "the entry does not follow the one before: entries were removed, added or moved",
+    _Check.UNREADABLE: "the line is not a JSON object, or repeats a key",
+    _Check.RESTART: "a second writer began a new chain here; each chain holds by itself",
 }
 
 
-def _faults(lines: list[Line], recomputes: bool, chained: bool) -> Iterator[tuple[Line, str]]:
+class _ChainFault(NamedTuple):
+    line: AuditLine
+    failed: _Check
+
+
+def _faults(lines: list[AuditLine], recomputes: bool, chained: bool) -> Iterator[_ChainFault]:
     """Each line that fails, with the check it fails. The link is checked before the hash."""
     previous: Record | None = None
     for line in lines:
         if line.entry is None:
-            yield line, "unreadable line"
+            yield _ChainFault(line, _Check.UNREADABLE)
             continue
         link = line.entry.get("prev_hash")
-        starts = _is_zero(link) or (not recomputes and not link)
-        if previous is None:  # another scheme may start from any constant, but not from a digest
-            linked = starts or not (recomputes or len(hex_digest(link) or "") in ALGORITHMS)
-        else:
+        begins_chain = _is_zero(link) or (not recomputes and not link)
+        if previous is not None:
             linked = bool(link) and link == previous.get("hash")
-        hashed = line.hash_ok or not recomputes
+        elif recomputes:
+            linked = begins_chain
+        else:  # another scheme may start from any constant, but not from a digest
+            linked = begins_chain or len(hex_digest(link) or "") not in ALGORITHMS
+        hash_fails = recomputes and not line.hash_ok
         if chained and not linked:
-            yield line, _RESTART if starts and hashed and line.entry.get("seq", 1) == 1 else "link"
-        elif not hashed:
-            yield line, "hash"
+            is_restart = begins_chain and not hash_fails and line.entry.get("seq", 1) == 1
+            yield _ChainFault(line, _Check.RESTART if is_restart else _Check.LINK)
+        elif hash_fails:
+            yield _ChainFault(line, _Check.HASH)
         previous = line.entry
 
 
-def _blame(verdict: Verdict, faults: list[tuple[Line, str]]) -> None:
-    line, reason = faults[0]
-    verdict.valid, verdict.first_bad_line = False, line.number
-    verdict.first_bad_seq = count((line.entry or {}).get("seq"))
-    verdict.reason, verdict.detail = reason, _DETAILS[reason]
-    later = next((fault for fault in faults if fault[1] != _RESTART), None)
-    if reason == _RESTART and later:  # a restart must not excuse an edit further down
-        verdict.reason = "link"
-        verdict.detail = f"a new chain begins here, and on line {later[0].number} {_DETAILS[later[1]]}"
+def _blame(verdict: ChainVerdict, faults: list[_ChainFault]) -> None:
+    first = faults[0]
+    verdict.valid, verdict.first_bad_line = False, first.line.number
+    verdict.first_bad_seq = count((first.line.entry or {}).get("seq"))
+    verdict.reason, verdict.detail = first.failed.value, _DETAILS[first.failed]
+    edit = next((fault for fault in faults if fault.failed is not _Check.RESTART), None)
+    if first.failed is _Check.RESTART and edit:  # a restart must not excuse an edit further down
+        verdict.reason = _Check.LINK.value
+        verdict.detail = f"a new chain begins here, and on line {edit.line.number} {_DETAILS[edit.failed]}"
 
 
 def hex_digest(value: Any) -> str | None:

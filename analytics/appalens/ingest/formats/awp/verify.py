@@ -17,7 +17,7 @@ from appalens.ingest.formats.readers import NotTelemetry
 from appalens.ingest.privacy.options import ContentRules
 
 
-def verify(paths: list[str], expect_head: str | None = None) -> list[tuple[str, chain.Verdict]]:
+def verify(paths: list[str], expect_head: str | None = None) -> list[tuple[str, chain.ChainVerdict]]:
     """The verdict on each trail that is named, or found in a folder that is named."""
     if not paths:
         raise UsageError("give an audit trail, or a folder that holds some")
@@ -33,7 +33,7 @@ def verify(paths: list[str], expect_head: str | None = None) -> list[tuple[str, 
     return verdicts
 
 
-def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.Line]]]:
+def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.AuditLine]]]:
     stdin = sys.stdin.buffer if sources.STDIN in paths else None
     with tempfile.TemporaryDirectory() as scratch:
         for source in sources.find(paths, ContentRules(), stdin, Path(scratch)):
@@ -44,7 +44,7 @@ def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.Line]]]:
                     raise InputError(f"{source.name}: {error}") from None
 
 
-def _lines(source: sources.Source) -> list[chain.Line]:
+def _lines(source: sources.Source) -> list[chain.AuditLine]:
     with source.path.open("rb") as file:
         unwrapped = Unwrapped(file, source.size)
         unwrapped.as_utf8()
