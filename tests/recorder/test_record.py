@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -135,7 +136,9 @@ def test_json_is_saved_one_request_a_line_however_it_came(folder, endpoint):
 
 def test_an_empty_request_succeeds_and_saves_nothing(folder, endpoint):
     assert post(endpoint, b"{}") == post(endpoint, b'{"resourceSpans": []}') == (200, b"{}")
-    assert post(endpoint, b"", headers={"Content-Type": PROTOBUF}) == (200, b"")
+    assert post(endpoint, b'{"resourceSpans": [{"scopeSpans": []}]}') == (200, b"{}")
+    for body in (b"", b"\x0a\x02\x0a\x00"):  # nothing, and a resource with no spans
+        assert post(endpoint, body, headers={"Content-Type": PROTOBUF}) == (200, b"")
     assert not list(folder.iterdir())
 
 
@@ -146,8 +149,8 @@ REFUSALS = {
     "deep": (400, "not OTLP traces", b'{"resourceSpans": [{"a":' + b"[" * 50_000, {}),
     "another signal": (400, "no resourceLogs", request(0), {"path": "/v1/logs"}),
     "cut gzip": (400, "gzip", gzip.compress(request(0))[:-9], {"headers": {"Content-Encoding": "gzip"}}),
-    "bad length": (400, "Content-Length", b"", {"headers": {"Content-Length": "-1"}}),
     "bad chunk": (400, "chunk", b"zz\r\n", {"headers": {"Transfer-Encoding": "chunked"}}),
+    "no loadable record": (400, "neither hex nor base64", request(0).replace(b"abab", b"zzzz"), {}),
     "path": (404, "/v1/traces", request(0), {"path": "/"}),
     "method": (405, "POST", None, {"method": "GET"}),
     "large": (413, "smaller batches", b" " * 5_000_000, {}),
@@ -178,6 +181,50 @@ def test_other_refusals_are_a_protobuf_status(endpoint, content_type, expected):
     status, answer = post(endpoint, b"\x0a\x7fcut", headers={"Content-Type": content_type})
     assert status == expected
     assert "protobuf" in Status.FromString(answer).message
+
+
+def test_headers_that_cannot_be_parsed_are_answered_in_the_default_encoding(endpoint):
+    status, answer = post(endpoint, b"", headers={"Content-Length": "-1"})
+    assert status == 400
+    assert "Content-Length" in Status.FromString(answer).message
+
+
+def test_a_record_that_will_not_load_is_not_acknowledged(lens, folder, endpoint):
+    mixed = json.loads(request(0))
+    mixed["resourceSpans"] += json.loads(request(1).replace(b"abab", b"zzzz"))["resourceSpans"]
+    status, answer = post(endpoint, json.dumps(mixed).encode())
+    assert (status, json.loads(answer)["partialSuccess"]["rejectedSpans"]) == (200, "1")
+    lens.ingest(folder)
+    assert lens.sql("SELECT name FROM spans").rows() == [("é 0",)]
+
+
+def open_socket(endpoint):
+    return socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2])), timeout=30)
+
+
+def test_a_grpc_client_is_told_what_to_set(endpoint, caplog):
+    with open_socket(endpoint) as connection:
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"\0\0\0\4\0\0\0\0\0")
+        assert connection.recv(12) == b"HTTP/1.1 505"
+    with open_socket(endpoint) as connection, pytest.raises(ssl.SSLError):
+        ssl.create_default_context().wrap_socket(connection, server_hostname="localhost")
+    plain, secure = caplog.messages
+    assert "speaks gRPC" in plain
+    assert "speaks TLS" in secure
+    for message in caplog.messages:
+        assert (
+            f"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}" in message
+        )
+
+
+def test_a_sender_that_asks_first_is_told_to_continue(folder, endpoint):
+    head = f"POST /v1/traces HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Type: {JSON}\r\n"
+    with open_socket(endpoint) as connection:
+        connection.sendall(f"{head}Content-Length: {len(request(0))}\r\n\r\n".encode())
+        assert connection.recv(1024).startswith(b"HTTP/1.1 100")
+        connection.sendall(request(0))
+        assert connection.recv(12) == b"HTTP/1.1 200"
+    assert saved(folder) == requests(0)
 
 
 def test_a_failing_disk_is_a_503_that_leaves_no_trace(folder, endpoint, monkeypatch):

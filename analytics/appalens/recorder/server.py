@@ -1,27 +1,15 @@
 """Serves OTLP/HTTP, and acknowledges a request only once it is on the disk."""
 
-import json
 import os
 import socket
 import threading
-import time
-from contextlib import suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import ThreadingTCPServer
-from typing import Any, Self
-
-from google.protobuf.any_pb2 import Any as AnyMessage
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from typing import Self
 
 from appalens.errors import UsageError
-from appalens.recorder.bodies import SIGNALS, Refusal, json_line, protobuf_frame, read_body
-from appalens.recorder.spool import Spool, log
-
-_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_FRAMINGS = {_JSON: (json_line, ".jsonl"), _PROTOBUF: (protobuf_frame, ".pb")}
-_PATHS = {f"/v1/{signal}": signal for signal in SIGNALS}
-_LINGER_S = 10
+from appalens.recorder.exchange import Exchange
+from appalens.recorder.spool import Spool
 
 
 class Recorder:
@@ -51,9 +39,7 @@ class Recorder:
     @property
     def endpoint(self) -> str:
         """The value for OTEL_EXPORTER_OTLP_ENDPOINT."""
-        host, port = self._server.socket_name
-        host = socket.gethostname() if host in ("0.0.0.0", "::") else host
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        return self._server.endpoint
 
     @property
     def requests(self) -> int:
@@ -82,72 +68,14 @@ class _Server(ThreadingTCPServer):
     def __init__(self, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
-        self.socket_name: tuple[str, int] = self.socket.getsockname()[:2]
+        host, port = self.socket.getsockname()[:2]
+        if host in ("0.0.0.0", "::"):
+            host = socket.gethostname()
+        self.endpoint = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    timeout = 300
+class _Handler(BaseRequestHandler):
     server: _Server
 
     def handle(self) -> None:
-        with suppress(ConnectionError):  # a sender that went away was promised nothing
-            super().handle()
-
-    def do_POST(self) -> None:
-        try:
-            self._save()
-        except Refusal as refusal:
-            log.warning("refused %s %a with %d: %s", self.command, self.path, refusal.status, refusal)
-            self._answer(refusal.status, str(refusal))
-            self._discard_input()
-        else:
-            self._answer(HTTPStatus.OK)
-
-    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_POST
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Says nothing: refusals have a line of their own."""
-
-    def _save(self) -> None:
-        if not (signal := _PATHS.get(self.path.partition("?")[0])):
-            raise Refusal(HTTPStatus.NOT_FOUND, f"no such path; post to {', '.join(_PATHS)}")
-        if self.command != "POST":
-            raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, "only POST is served")
-        if not (framing := _FRAMINGS.get(self.headers.get_content_type())):
-            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {' or '.join(_FRAMINGS)}")
-        frame, suffix = framing
-        if message := frame(signal, read_body(self.headers, self.rfile)):
-            try:
-                self.server.spool.append(signal, suffix, message)
-            except OSError as error:
-                raise Refusal(
-                    HTTPStatus.SERVICE_UNAVAILABLE, f"cannot save: {error.strerror or error}"
-                ) from error
-
-    def _answer(self, status: HTTPStatus, reason: str = "") -> None:
-        """Send an empty export response or, with a reason, a google.rpc.Status, encoded like the request."""
-        if self.headers.get_content_type() == _JSON:
-            content_type, body = _JSON, json.dumps({"message": reason} if reason else {}).encode()
-        else:  # Any has its bytes in field 2, where Status has its message, and needs no further package
-            content_type, body = _PROTOBUF, AnyMessage(value=reason.encode()).SerializeToString()
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        if status == HTTPStatus.METHOD_NOT_ALLOWED:
-            self.send_header("Allow", "POST")
-        if reason:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
-
-    def _discard_input(self) -> None:
-        """Closing on unread input resets the connection, and the sender would never see the answer."""
-        deadline = time.monotonic() + _LINGER_S
-        with suppress(OSError):
-            self.connection.shutdown(socket.SHUT_WR)
-            self.connection.settimeout(_LINGER_S)
-            while time.monotonic() < deadline and self.connection.recv(1 << 20):
-                pass
+        Exchange(self.request, self.server.spool, self.server.endpoint).serve()
