@@ -6,4 +6,4 @@ SELECT count(*) FILTER (item = 'turn') AS turns,
        count(*) FILTER (session_id IS NULL) AS without_session,
        count(DISTINCT session_id) FILTER (cost_reported_as = 'per_turn') AS cost_per_turn
 FROM _acp_activity
-WHERE _selected($scope, time, service, env, NULL, NULL);
+WHERE _selected($scope, time, resource_id, NULL, NULL);

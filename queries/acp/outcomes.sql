@@ -6,6 +6,6 @@ SELECT kind, tool_kind, outcome, error_type, count(*) AS items, count(DISTINCT s
        quantile_cont(without_wait_s, 0.95) AS without_wait_p95_s,
        quantile_cont(wait_s, 0.5) AS wait_p50_s, quantile_cont(wait_s, 0.95) AS wait_p95_s
 FROM _acp_activity
-WHERE item = $item AND _selected($scope, time, service, env, NULL, NULL)
+WHERE item = $item AND _selected($scope, time, resource_id, NULL, NULL)
 GROUP BY ALL
 ORDER BY kind, tool_kind, outcome, error_type;

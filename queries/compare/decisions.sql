@@ -2,13 +2,13 @@
 -- listed, as they show how deep conversations get; `chosen` marks the ones that a tool filter keeps.
 WITH decided AS NOT MATERIALIZED (
     SELECT 'appa' AS producer, time, conversation, tool, outcome, duration_s, depth, policy_id, denial_kind,
-           stuck, service, env, error_type, has_span
+           stuck, resource_id, error_type, has_span
     FROM checks
     UNION ALL BY NAME
     SELECT * FROM decisions WHERE producer <> 'appa'
 )
-SELECT _side($before, $after, time, service, env, policy_id, $before.tool) AS side,
-       $before.tool IS NULL OR tool IS NOT DISTINCT FROM $before.tool::VARCHAR AS chosen,
+SELECT _side($before, $after, time, resource_id, policy_id, ($before.tools::VARCHAR[])[1]) AS side,
+       $before.tools IS NULL OR coalesce(list_contains($before.tools::VARCHAR[], tool), false) AS chosen,
        conversation, tool, depth, duration_s, stuck, has_span,
        outcome = 'allowed' AS allowed,
        outcome = 'denied' AS denied,

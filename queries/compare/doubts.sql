@@ -4,4 +4,4 @@ SELECT count(*) FILTER (policy_id IS NULL), count(*) FILTER (policy_id IS NULL A
        median(time) FILTER (list_contains($before.policies::VARCHAR[], policy_id))
            > max(time) FILTER (list_contains($after.policies::VARCHAR[], policy_id))
 FROM checks
-WHERE (policy_id IS NULL OR depth = 1) AND _selected($scope, time, service, env, policy_id, tool);
+WHERE (policy_id IS NULL OR depth = 1) AND _selected($scope, time, resource_id, policy_id, tool);

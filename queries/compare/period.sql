@@ -2,12 +2,12 @@
 WITH decided AS (
     SELECT min(time) AS first_time, max(time) AS last_time
     FROM decisions
-    WHERE producer = $scope.producer AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE producer = $scope.producer AND _selected($scope, time, resource_id, policy_id, tool)
 ),
 exported AS (
     SELECT min(time) AS first_time, max(time) AS last_time
     FROM _metric_increments
-    WHERE $scope.producer = 'appa' AND name LIKE 'appa.policy.%' AND _selected($scope, time, service, env, NULL, NULL)
+    WHERE $scope.producer = 'appa' AND name LIKE 'appa.policy.%' AND _selected($scope, time, resource_id, NULL, NULL)
 )
 SELECT coalesce(decided.first_time, exported.first_time), coalesce(decided.last_time, exported.last_time)
 FROM decided, exported;

@@ -4,7 +4,7 @@
 WITH seen AS (
     SELECT policy_id, min(time) AS first_time,
            try_cast(regexp_extract(policy_id, '@(\d+)$', 1) AS HUGEINT) AS revision,
-           bool_or(_selected($scope, time, service, env, policy_id, tool)) AS in_scope
+           bool_or(_selected($scope, time, resource_id, policy_id, tool)) AS in_scope
     FROM checks
     WHERE policy_id IS NOT NULL
     GROUP BY policy_id

@@ -2,28 +2,28 @@
 -- and hooks. Conversations are numbered from 1; 0 holds the records that name none. Rows on neither side
 -- are kept, as dropping them early would test every record twice.
 WITH counted AS MATERIALIZED (
-    SELECT _side($before, $after, time, service, env, policy_id, tool) AS side, conversation, count(*) AS attempts,
+    SELECT _side($before, $after, time, resource_id, policy_id, tool) AS side, conversation, count(*) AS attempts,
            count_if(outcome = 'executed') AS executed, count_if(outcome = 'declined') AS declined,
            count_if(outcome = 'no_answer') AS no_answer, count_if(outcome = 'refused') AS refused
     FROM remedies
     GROUP BY ALL
     UNION ALL BY NAME
-    SELECT _side($before, $after, time, service, env, policy_id, tool) AS side, conversation,
+    SELECT _side($before, $after, time, resource_id, policy_id, tool) AS side, conversation,
            count(outcome) AS external_calls, count_if(outcome = 'no_answer') AS unanswered
     FROM external_calls
     GROUP BY ALL
     UNION ALL BY NAME
-    SELECT _side($before, $after, time, service, env, policy_id, tool) AS side, conversation,
+    SELECT _side($before, $after, time, resource_id, policy_id, tool) AS side, conversation,
            count_if(component = 'store') AS store_failures
     FROM failures
     GROUP BY ALL
     UNION ALL BY NAME
-    SELECT _side($before, $after, time, service, env, policy_id, tool) AS side, conversation, count(*) AS checks,
+    SELECT _side($before, $after, time, resource_id, policy_id, tool) AS side, conversation, count(*) AS checks,
            count(*) FILTER (outcome = 'error') AS errors, count(error_type) AS explained_errors
     FROM checks
     GROUP BY ALL
     UNION ALL BY NAME
-    SELECT _side($before, $after, time, service, env, policy_id, NULL) AS side, conversation, count(*) AS hooks,
+    SELECT _side($before, $after, time, resource_id, policy_id, NULL) AS side, conversation, count(*) AS hooks,
            count(*) FILTER (outcome = 'refused') AS refused_hooks
     FROM hooks
     GROUP BY ALL

@@ -2,4 +2,4 @@
 SELECT count(*)
 FROM decisions
 WHERE producer = 'acp' AND outcome = 'denied' AND duration_s IS NULL
-  AND _selected($scope, time, service, env, policy_id, tool);
+  AND _selected($scope, time, resource_id, policy_id, tool);

@@ -1,9 +1,7 @@
 -- One row per group and conversation, with the sums behind every rate. Decisions of no known
 -- conversation share a row. `classified` counts the decisions whose kind of denial could be seen.
-SELECT _by($by, 'tool', tool) AS tool, _by($by, 'policy', policy_id) AS policy_id,
-       _by($by, 'day', time::DATE) AS day, _by($by, 'conversation', conversation) AS conversation,
-       _by($by, 'service', service) AS service, _by($by, 'env', env) AS env,
-       d.conversation IS NOT NULL AS known, count(*) AS checks,
+SELECT COLUMNS('^by_'), _by($by, 'tool', tool) AS by_tool,
+       conversation IS NOT NULL AS known, count(*) AS checks,
        count(*) FILTER (outcome = 'allowed') AS allowed,
        count(*) FILTER (outcome = 'denied') AS denied,
        count(*) FILTER (outcome = 'error') AS errors,
@@ -16,6 +14,6 @@ SELECT _by($by, 'tool', tool) AS tool, _by($by, 'policy', policy_id) AS policy_i
        count(*) FILTER (has_span AND outcome IN ('allowed', 'denied')) AS classified,
        count(*) FILTER (has_span) AS with_span,
        CASE WHEN bool_or(stuck) THEN true WHEN count(stuck) = count(*) THEN false END AS stuck
-FROM _decisions AS d
-WHERE producer = $producer AND _selected($scope, d.time, d.service, d.env, d.policy_id, d.tool)
-GROUP BY 1, 2, 3, 4, 5, 6, d.conversation;
+FROM _split('_decisions', $by)
+WHERE producer = $producer AND _selected($scope, time, resource_id, policy_id, tool)
+GROUP BY by_policy, by_conversation, by_hour, by_day, by_week, by_cohort, by_tool, conversation;

@@ -2,13 +2,12 @@
 -- the rest of the group, so a conversation without the gap has a row too.
 WITH chosen AS NOT MATERIALIZED (
     SELECT {
-               'tool': _by($by, 'tool', tool), 'policy_id': _by($by, 'policy', policy_id),
-               'day': _by($by, 'day', time::DATE), 'conversation': _by($by, 'conversation', conversation),
-               'service': _by($by, 'service', service), 'env': _by($by, 'env', env)
+               'by_tool': _by($by, 'tool', tool), 'by_policy': by_policy, 'by_conversation': by_conversation,
+               'by_hour': by_hour, 'by_day': by_day, 'by_week': by_week, 'by_cohort': by_cohort
            } AS rest, conversation AS cluster, outcome, denial_kind, gaps, stuck, has_span
-    FROM checks
+    FROM _split('checks', $by)
     WHERE $producer = 'appa' AND has_span AND outcome IN ('allowed', 'denied')
-      AND _selected($scope, time, service, env, policy_id, tool)
+      AND _selected($scope, time, resource_id, policy_id, tool)
 ), traffic AS (
     SELECT rest, cluster, count(*) AS decisions FROM chosen GROUP BY ALL
 ), hits AS (
@@ -16,7 +15,7 @@ WITH chosen AS NOT MATERIALIZED (
     FROM (SELECT rest, cluster, stuck, unnest(gaps) AS gap FROM chosen WHERE denial_kind = 'blocked')
     GROUP BY ALL
 )
-SELECT unnest(t.rest), g.gap, t.cluster IS NOT NULL AS known, coalesce(h.hits, 0) AS checks, 0::BIGINT AS allowed,
+SELECT unnest(t.rest), g.gap AS by_gap, t.cluster IS NOT NULL AS known, coalesce(h.hits, 0) AS checks, 0::BIGINT AS allowed,
        checks AS denied, 0::BIGINT AS errors, checks AS blocked, 0::BIGINT AS narrowing, 0::BIGINT AS spawn,
        0::BIGINT AS unexplained, 0::BIGINT AS kind_unknown, t.decisions, t.decisions AS classified,
        checks AS with_span, coalesce(h.stuck, false) AS stuck

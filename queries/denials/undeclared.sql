@@ -5,7 +5,7 @@ WITH refused AS (
            min(time) AS first_time, max(time) AS last_time,
            list_sort(list_distinct(list(DISTINCT policy_id))) AS policy_ids
     FROM checks
-    WHERE error_type = 'undeclared_tool' AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE error_type = 'undeclared_tool' AND _selected($scope, time, resource_id, policy_id, tool)
     GROUP BY tool
 ), decided AS (
     SELECT tool, max(time) AS time FROM checks WHERE outcome IN ('allowed', 'denied') GROUP BY tool

@@ -3,4 +3,4 @@ SELECT count(*) FILTER (stuck IS NULL) AS stuck,
        count(*) FILTER (outcome = 'error' AND error_type IS NULL) AS error_type,
        count(*) FILTER (outcome = 'denied' AND conversation IS NULL) AS conversation
 FROM checks
-WHERE outcome IN ('denied', 'error') AND _selected($scope, time, service, env, policy_id, tool);
+WHERE outcome IN ('denied', 'error') AND _selected($scope, time, resource_id, policy_id, tool);

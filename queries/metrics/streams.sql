@@ -1,24 +1,25 @@
--- The total of each metric stream, per day if $daily, for the instruments in $names (NULL: all).
+-- The total of each metric stream, per $period (hour, day, week or NULL),
+-- for the instruments in $names (NULL: all).
 -- Copies from different sources are all listed: the caller takes one source and never adds them up.
 WITH selected AS MATERIALIZED (
-    SELECT *, CASE WHEN $daily THEN time::DATE END AS day
+    SELECT *, date_trunc($period::VARCHAR, time) AS period
     FROM _metric_increments
     WHERE ($names::VARCHAR[] IS NULL OR list_contains($names::VARCHAR[], name))
-      AND _selected($scope, time, service, env, NULL, NULL)
+      AND _selected($scope, time, resource_id, NULL, NULL)
 ),
 bucket_totals AS (
-    SELECT stream, source, day, bounds, bucket.sign, bucket.scale, bucket.index, sum(bucket.n) AS n
-    FROM (SELECT stream, source, day, bounds, unnest(buckets) AS bucket FROM selected WHERE amount <> 0)
+    SELECT stream, source, period, bounds, bucket.sign, bucket.scale, bucket.index, sum(bucket.n) AS n
+    FROM (SELECT stream, source, period, bounds, unnest(buckets) AS bucket FROM selected WHERE amount <> 0)
     GROUP BY ALL
 ),
 buckets AS (
-    SELECT stream, source, day, list(struct_pack(bounds, sign, scale, index, n)) AS buckets
+    SELECT stream, source, period, list(struct_pack(bounds, sign, scale, index, n)) AS buckets
     FROM bucket_totals
     GROUP BY ALL
 ),
 totals AS (
-    SELECT stream, source, day, is_level, min(name) AS name, min(type) AS type, min(unit) AS unit,
-           min(service) AS service, min(attributes) AS attributes,
+    SELECT stream, source, period, is_level, min(name) AS name, min(type) AS type, min(unit) AS unit,
+           max(resource_id) AS resource_id, min(attributes) AS attributes,
            fsum(amount ORDER BY time_ns, start_ns, amount) AS amount,
            coalesce(fsum(amount ORDER BY time_ns, start_ns, amount) FILTER (is_opening), 0) AS opening,
            CASE WHEN bool_and(sum IS NOT NULL OR amount = 0)
@@ -30,11 +31,12 @@ totals AS (
            coalesce(max(zero_threshold), 0) AS zero_threshold,
            bool_or(start_unknown) AS start_unknown, bool_or(temporality_unknown) AS temporality_unknown
     FROM selected
-    GROUP BY stream, source, day, is_level
+    GROUP BY stream, source, period, is_level
 )
-SELECT totals.*, coalesce(buckets.buckets, []) AS buckets
+SELECT totals.* EXCLUDE (resource_id), coalesce(named, MAP {}) AS resource, coalesce(buckets.buckets, []) AS buckets
 FROM totals
+LEFT JOIN _resources USING (resource_id)
 LEFT JOIN buckets
     ON totals.stream = buckets.stream AND totals.source = buckets.source
-   AND totals.day IS NOT DISTINCT FROM buckets.day
-ORDER BY name, totals.stream, totals.source, totals.day, is_level;
+   AND totals.period IS NOT DISTINCT FROM buckets.period
+ORDER BY name, totals.stream, totals.source, totals.period, is_level;

@@ -10,11 +10,11 @@ WITH silent AS (
     SELECT trace_id, conversation, tool, coalesce(error_type, denial_kind, outcome) AS problem
     FROM checks
     WHERE ((outcome = 'error' AND error_type IS DISTINCT FROM 'undeclared_tool') OR denial_kind = 'unexplained')
-      AND _selected($scope, time, service, env, policy_id, tool)
+      AND _selected($scope, time, resource_id, policy_id, tool)
     UNION ALL
     SELECT trace_id, conversation, tool, 'no_answer'
     FROM remedies
-    WHERE outcome = 'no_answer' AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE outcome = 'no_answer' AND _selected($scope, time, resource_id, policy_id, tool)
 )
 SELECT CASE WHEN problem IN ('annotation_refused', 'unexplained', 'no_answer') THEN failed.tool END AS tool,
        problem, component, count(*) AS checks, count(DISTINCT conversation) AS conversations

@@ -3,7 +3,7 @@
 WITH conversations AS (
     SELECT conversation, row_number() OVER (ORDER BY conversation)::INTEGER AS number
     FROM checks
-    WHERE conversation IS NOT NULL AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE conversation IS NOT NULL AND _selected($scope, time, resource_id, policy_id, tool)
     GROUP BY conversation
 ), other_policies AS (
     SELECT conversation, min(depth) AS from_depth
@@ -60,7 +60,7 @@ SELECT number AS conversation, coalesce(s.lane, 0) AS lane, c.tool,
        r.depth IS NOT NULL AS remedied,
        coalesce(c.stuck, false) AS stuck,
        coalesce(c.depth >= o.from_depth, false) AS moved,
-       coalesce(_selected($scope, c.time, c.service, c.env, c.policy_id, c.tool), false) AS counted
+       coalesce(_selected($scope, c.time, c.resource_id, c.policy_id, c.tool), false) AS counted
 FROM checks AS c
 JOIN conversations USING (conversation)
 LEFT JOIN other_policies AS o USING (conversation)

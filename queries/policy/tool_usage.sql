@@ -5,6 +5,6 @@ SELECT
     count(DISTINCT conversation) AS conversations,
     count(*) FILTER (error_type = 'undeclared_tool') AS undeclared
 FROM checks
-WHERE tool IS NOT NULL AND _selected($scope, time, service, env, policy_id, tool)
+WHERE tool IS NOT NULL AND _selected($scope, time, resource_id, policy_id, tool)
 GROUP BY tool
 ORDER BY checks DESC, tool;

@@ -1,5 +1,5 @@
 -- Each report, with the last five denials or errors that came before it in its conversation, newest
--- first. With a tool filter, the reports that have the tool among those.
+-- first. With a tool filter, the reports that have such a tool among those.
 WITH numbered AS (
     SELECT rowid AS report, _timestamp(time_ns) AS time, * EXCLUDE (document) FROM _reports
 ), earlier AS (
@@ -29,5 +29,5 @@ FROM numbered AS r
 LEFT JOIN totals AS t USING (report)
 LEFT JOIN recent AS d USING (report)
 LEFT JOIN observed USING (conversation)
-WHERE _selected($scope, r.time, r.service, r.env, r.policy_id, CASE WHEN list_contains(d.tools, $tool) THEN $tool END)
+WHERE _selected($scope, r.time, r.resource_id, r.policy_id, list_intersect(d.tools, $scope.tools::VARCHAR[])[1])
 ORDER BY r.time, r.report_id, r.message;

@@ -2,19 +2,19 @@
 WITH checked AS (
     SELECT count(*) AS checks, count(*) FILTER (has_span) AS spans, min(time) AS first_time, max(time) AS last_time
     FROM checks
-    WHERE _selected($scope, time, service, env, policy_id, tool)
+    WHERE _selected($scope, time, resource_id, policy_id, tool)
 ), others AS (
-    SELECT time FROM remedies WHERE _selected($scope, time, service, env, policy_id, tool)
+    SELECT time FROM remedies WHERE _selected($scope, time, resource_id, policy_id, tool)
     UNION ALL
-    SELECT time FROM external_calls WHERE _selected($scope, time, service, env, policy_id, tool)
+    SELECT time FROM external_calls WHERE _selected($scope, time, resource_id, policy_id, tool)
     UNION ALL
-    SELECT time FROM failures WHERE _selected($scope, time, service, env, policy_id, tool)
+    SELECT time FROM failures WHERE _selected($scope, time, resource_id, policy_id, tool)
     UNION ALL
-    SELECT time FROM hooks WHERE _selected($scope, time, service, env, policy_id, NULL)
+    SELECT time FROM hooks WHERE _selected($scope, time, resource_id, policy_id, NULL)
     UNION ALL
-    SELECT _timestamp(time_ns) FROM _reports WHERE _selected($scope, _timestamp(time_ns), service, env, policy_id, NULL)
+    SELECT _timestamp(time_ns) FROM _reports WHERE _selected($scope, _timestamp(time_ns), resource_id, policy_id, NULL)
     UNION ALL
-    SELECT time FROM metric_points WHERE name LIKE 'appa.%' AND _selected($scope, time, service, env, NULL, NULL)
+    SELECT time FROM metric_points WHERE name LIKE 'appa.%' AND _selected($scope, time, resource_id, NULL, NULL)
 )
 SELECT checks + other.records AS records, spans, coalesce(c.first_time, other.first_time) AS first_time,
        coalesce(c.last_time, other.last_time) AS last_time

@@ -11,7 +11,7 @@ SELECT c.conversation
 FROM checks AS c
 JOIN pairs AS p ON p.sink = c.tool
 JOIN reads AS r ON (r.conversation, r.trajectory, r.source) = (c.conversation, c.trajectory, p.source) AND r.depth < c.depth
-WHERE c.outcome = 'allowed' AND _selected($scope, c.time, c.service, c.env, c.policy_id, c.tool)
+WHERE c.outcome = 'allowed' AND _selected($scope, c.time, c.resource_id, c.policy_id, c.tool)
 GROUP BY p.source, p.sink, c.conversation
 ORDER BY row_number() OVER (PARTITION BY p.source, p.sink ORDER BY max(c.time) DESC, c.conversation), p.sink, p.source
 LIMIT 9;

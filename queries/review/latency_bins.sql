@@ -2,7 +2,7 @@
 WITH binned AS (
     SELECT floor(5 * log10(greatest(duration_s, 1e-6)) + 1e-9) AS bin, count(*) AS checks
     FROM checks
-    WHERE isfinite(duration_s) AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE isfinite(duration_s) AND _selected($scope, time, resource_id, policy_id, tool)
     GROUP BY bin
 )
 SELECT pow(10, bin / 5) AS from_s, pow(10, (bin + 1) / 5) AS to_s, checks FROM binned ORDER BY bin;

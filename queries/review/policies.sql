@@ -4,7 +4,7 @@ SELECT coalesce(p.name, c.policy_id) AS policy, list(c.policy_id ORDER BY c.poli
 FROM (
     SELECT policy_id, min(time) AS first_time, max(time) AS last_time
     FROM checks
-    WHERE policy_id IS NOT NULL AND _selected($scope, time, service, env, policy_id, tool)
+    WHERE policy_id IS NOT NULL AND _selected($scope, time, resource_id, policy_id, tool)
     GROUP BY policy_id
 ) AS c
 LEFT JOIN raw_policies AS p USING (policy_id)

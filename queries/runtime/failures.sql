@@ -1,12 +1,10 @@
 -- Runtime failures, and how many checks they ended.
-SELECT _by($by, 'component', component) AS component, _by($by, 'error_type', error_type) AS error_type,
-       _by($by, 'operation', operation) AS operation, _by($by, 'tool', tool) AS tool,
-       _by($by, 'policy', policy_id) AS policy_id, _by($by, 'day', time::DATE) AS day,
-       _by($by, 'conversation', conversation) AS conversation,
-       _by($by, 'service', service) AS service, _by($by, 'env', env) AS env,
-       count(*) AS failures, nullif(count(DISTINCT f.conversation), 0) AS conversations,
+SELECT COLUMNS('^by_'), _by($by, 'component', component) AS by_component,
+       _by($by, 'error_type', error_type) AS by_error_type, _by($by, 'operation', operation) AS by_operation,
+       _by($by, 'tool', tool) AS by_tool,
+       count(*) AS failures, nullif(count(DISTINCT conversation), 0) AS conversations,
        count(DISTINCT coalesce(trace_id || span_id, time_ns::VARCHAR)) FILTER (check_outcome = 'error') AS failed_checks,
        min(time) AS first_time, max(time) AS last_time
-FROM failures AS f
-WHERE _selected($scope, f.time, f.service, f.env, f.policy_id, f.tool)
-GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9;
+FROM _split('failures', $by)
+WHERE _selected($scope, time, resource_id, policy_id, tool)
+GROUP BY ALL;

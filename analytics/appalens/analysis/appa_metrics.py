@@ -7,9 +7,18 @@ from typing import Any
 
 import polars as pl
 
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
-from appalens.analysis.streams import QUANTILES, Stream, grouped, one_source, quantiles, read_streams
-from appalens.errors import check_choice
+from appalens.analysis.streams import (
+    QUANTILES,
+    Stream,
+    grouped,
+    key_type,
+    one_source,
+    quantiles,
+    read_streams,
+)
+from appalens.questions.dimensions import COHORTS, PERIODS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -19,17 +28,15 @@ FAILURES = "appa.runtime.failures"
 REMEDIES = "appa.remedy.attempts"
 EXTERNALS = "appa.external.calls"
 
-_GROUPS: dict[str, Any] = {"day": pl.Date}
 
-
-def check_totals(db: Database, scope: Scope, *, by: str | None = None) -> Table:
-    """`checks allowed denied errors`, in one row or by day. No row where metrics hold no check.
+def check_totals(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """`checks allowed denied errors`, in one row or by time and resource. No row where metrics hold no check.
 
     Metrics carry no tool or policy, so a filter on either leaves no row.
     """
-    keys = _keys(by, ["day"])
+    keys = Grouping.of(by, (*PERIODS, *COHORTS)).chosen
     names = (DECISIONS, CHECK_DURATION, FAILURES)
-    streams, notes = one_source(read_streams(db, scope, names, daily=by == "day"))
+    streams, notes = one_source(read_streams(db, scope, names, by=keys))
     held = {stream.name for stream in streams}
     decisions = DECISIONS if DECISIONS in held else CHECK_DURATION
     errors_known = bool(held & {CHECK_DURATION, FAILURES})
@@ -48,10 +55,10 @@ def check_totals(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     return _table(rows, keys, dict.fromkeys(["checks", "allowed", "denied", "errors"], pl.Int64), notes)
 
 
-def check_latency(db: Database, scope: Scope, *, by: str | None = None) -> Table:
-    """`checks`, and `p50_s p95_s p99_s` each with its bucket (`p95_low_s p95_high_s`), by day or outcome."""
-    keys = _keys(by, ["day", "outcome"])
-    streams, notes = one_source(read_streams(db, scope, [CHECK_DURATION], daily=by == "day"))
+def check_latency(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """`checks`, and `p50_s p95_s p99_s` each with its bucket, such as `p95_low_s p95_high_s`."""
+    keys = Grouping.of(by, ("outcome", *PERIODS, *COHORTS)).chosen
+    streams, notes = one_source(read_streams(db, scope, [CHECK_DURATION], by=keys))
     rows = []
     for key, group in _groups(streams, keys).items():
         if (checks := _count(group, CHECK_DURATION)) or not keys:
@@ -63,21 +70,14 @@ def check_latency(db: Database, scope: Scope, *, by: str | None = None) -> Table
 
 
 def counter_totals(db: Database, scope: Scope, name: str, *, by: Sequence[str] = ()) -> Table:
-    """The `total` of a counter such as REMEDIES, by any of its attributes and "day"."""
-    streams, notes = one_source(read_streams(db, scope, [name], daily="day" in by))
+    """The `total` of a counter such as REMEDIES, by any of its attributes, time and resource."""
+    streams, notes = one_source(read_streams(db, scope, [name], by=by))
     rows = [(*key, _count(group, name)) for key, group in _groups(streams, by).items()]
     return _table(rows, by, {"total": pl.Int64}, notes)
 
 
-def _keys(by: str | None, allowed: Sequence[str]) -> list[str]:
-    if by is None:
-        return []
-    check_choice("with metrics alone, by", by, allowed)
-    return [by]
-
-
 def _groups(streams: Iterable[Stream], keys: Sequence[str]) -> dict[tuple[Any, ...], list[Stream]]:
-    return grouped(streams, lambda s: tuple(s.day if key == "day" else s.attributes.get(key) for key in keys))
+    return grouped(streams, lambda s: tuple(s.key(key) for key in keys))
 
 
 def _count(streams: Iterable[Stream], name: str, **labels: str) -> int:
@@ -86,6 +86,6 @@ def _count(streams: Iterable[Stream], name: str, **labels: str) -> int:
 
 
 def _table(rows: list[Any], keys: Sequence[str], figures: dict[str, Any], notes: list[str]) -> Table:
-    schema = {key: _GROUPS.get(key, pl.String) for key in keys} | figures
+    schema = {key: key_type(key) for key in keys} | figures
     frame = pl.DataFrame(rows, schema, orient="row")
     return Table.of(frame.sort(keys, nulls_last=True) if keys else frame, *notes)

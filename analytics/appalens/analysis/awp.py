@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
+from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
+from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -43,14 +45,21 @@ def runs(
     db: Database, scope: Scope, *, by: str | None = None, run: str | None = None, workflow: str | None = None
 ) -> Table:
     """One row per run, each followed by its sub-runs, or one of `VIEWS`."""
+    split = Grouping(())
+    if by is not None and (by in PERIODS or is_resource_attribute(by)):
+        split, by = Grouping((by,)), "status"
     if by is not None:
-        check_choice("by", by, VIEWS)
+        check_choice("by", by, (*VIEWS, *PERIODS, *COHORTS))
     if by == "agent":
         if run is not None or workflow is not None:
             raise UsageError("the view agent comes from metrics, which name no run or workflow; use worker")
         return _agents(db, scope)
     run_id = None if run is None else _run_id(db, run)
-    frame = db.query(f"awp/by_{by}" if by else "awp/runs", scope=scope.value, run=run_id, workflow=workflow)
+    query = f"awp/by_{by}" if by else "awp/runs"
+    if by == "status":
+        frame = split.arrange(db, split.query(db, query, scope, run=run_id, workflow=workflow))
+    else:
+        frame = db.query(query, scope=scope.value, run=run_id, workflow=workflow)
     notes = [VIEWS[by]] if by else [_TOKENS]
     if by is None and "dag" in frame["engine"]:
         notes.append(f"{_NO_TOOLS} Its status is derived.")

@@ -10,7 +10,7 @@ from appalens.table import Table
 
 def reports(db: Database, scope: Scope) -> Table:
     """Reports in order of time, each with the last denials and errors before it."""
-    rows = db.query("reports/reports", scope=scope.value, tool=scope.tool)
+    rows = db.query("reports/reports", scope=scope.value)
     [(stray,)] = db.rows("reports/stray_chunks")
     notes = {
         f"Snapshot chunks that name no report: {stray:,}. Export them again with all their labels.": stray,

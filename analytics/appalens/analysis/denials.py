@@ -81,14 +81,14 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
     nothing = grouping.arrange(db, empty, "checks")
     if "gap" in grouping.chosen:
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
-    totals = check_totals(db, scope, by="day" if grouping.chosen == ("day",) else None)
+    totals = check_totals(db, scope, by=grouping.chosen if grouping.is_within() else None)
     if scope.producer != "appa" or not totals["checks"].sum():
         zeros = grouping.or_zeros(
             nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions"
         )
         return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
-    if grouping.chosen not in ((), ("day",)):
-        return Table.of(nothing, "There are only metrics, which can be split by day and by nothing else.")
+    if not grouping.is_within():
+        return Table.of(nothing, "There are only metrics, which can be split only by time and resource.")
     decisions = pl.col("allowed") + pl.col("denied")
     rows = totals.with_columns(
         decisions=decisions,

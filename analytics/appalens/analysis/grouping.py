@@ -7,47 +7,70 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from appalens.analysis.conditions import check_attribute
 from appalens.analysis.scope import Scope
 from appalens.errors import check_choice
+from appalens.questions.dimensions import ANY_RESOURCE, PERIODS, SHARED, is_resource_attribute
 from appalens.store.database import Database
+
+__all__ = ["SHARED", "By", "Grouping", "nothing_matches", "shaped_like"]
 
 By = str | Sequence[str] | None
 
-SHARED = ("policy", "day", "conversation", "service", "env")
-_IN_ORDER = ("day", "depth", "depth_band")
+_IN_ORDER = (*PERIODS, "depth", "depth_band")
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """The `chosen` ones of a question's dimensions. Its SQL has a column for each, NULL unless chosen."""
+    """The chosen ones of a question's dimensions. Its SQL has a column `by_NAME` for each that it allows."""
 
-    allowed: tuple[str, ...]
     chosen: tuple[str, ...]
 
     @classmethod
     def of(cls, by: By, allowed: Sequence[str], default: Sequence[str] = ()) -> Grouping:
         """`by` is one name, several names, or names with commas between them."""
-        given = default if by is None else [by] if isinstance(by, str) else by
-        chosen = dict.fromkeys(name.strip() for text in given for name in str(text).split(","))
+        if by is None:
+            by = default
+        texts = [by] if isinstance(by, str) else by
+        chosen = dict.fromkeys(name.strip() for text in texts for name in str(text).split(","))
         for name in chosen:
-            check_choice("by", name, allowed)
-        return cls(tuple(allowed), tuple(chosen))
+            if not (ANY_RESOURCE in allowed and is_resource_attribute(name)):
+                check_choice("by", name, allowed)
+        return cls(tuple(chosen))
 
     @property
     def keys(self) -> list[str]:
         return [_column(name) for name in self.chosen]
 
+    def is_within(self, *dimensions: str) -> bool:
+        """Whether it splits by nothing but time, resource attributes and `dimensions`."""
+        return all(name in (*PERIODS, *dimensions) or is_resource_attribute(name) for name in self.chosen)
+
     def query(self, db: Database, name: str, scope: Scope, **values: object) -> pl.DataFrame:
         """The rows of a query, with only the chosen dimensions, and those first."""
         rows = db.query(name, scope=scope.value, producer=scope.producer, by=list(self.chosen), **values)
-        return rows.select(*self.keys, pl.exclude(*map(_column, self.allowed)))
+        if not any(column.startswith("by_") for column in rows.columns):
+            older = ("outcome", "tool", "name", "role", "error_type", "policy_id", "day", "conversation")
+            return rows.select(*self.keys, pl.exclude(*older, "service", "env"))
+        keys = [self._key(db, rows, dimension).alias(_column(dimension)) for dimension in self.chosen]
+        figures = [column for column in rows if not column.name.startswith("by_")]
+        return pl.DataFrame([*keys, *figures])
+
+    def _key(self, db: Database, rows: pl.DataFrame, dimension: str) -> pl.Series:
+        if not is_resource_attribute(dimension):
+            return rows[f"by_{dimension}"]
+        check_attribute(db, dimension)
+        cohorts = db.query("scope/cohorts", by=list(self.chosen))
+        named = rows.select("by_cohort").join(cohorts, "by_cohort", "left", maintain_order="left")
+        return named["values"].list.get(self.chosen.index(dimension))
 
     def arrange(self, db: Database, rows: pl.DataFrame, *weights: str) -> pl.DataFrame:
         """`rows` in order of time or depth, then heaviest first. `policy` is the name, else the id."""
         leading = [key for key in self.keys if key in _IN_ORDER]
         rest = [key for key in self.keys if key not in leading]
-        descending = [False] * len(leading) + [True] * len(weights) + [False] * len(rest)
-        rows = rows.sort(*leading, *weights, *rest, descending=descending, nulls_last=True)
+        if order := [*leading, *weights, *rest]:
+            descending = [name in weights for name in order]
+            rows = rows.sort(order, descending=descending, nulls_last=True, maintain_order=True)
         if "policy" in self.chosen:
             names = {key: name for key, name in db.rows("scope/policies") if name}
             named = rows["policy_id"].replace(names).alias("policy")

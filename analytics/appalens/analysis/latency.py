@@ -33,13 +33,13 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
     )
     if rows.height:
         return Table.of(rows, *_caveats(rows, scope, grouping))
-    splits = grouping.chosen in (("day",), ("outcome",))
-    estimates = check_latency(db, scope, by=grouping.chosen[0] if splits else None)
+    splits = grouping.is_within("outcome")
+    estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
     if scope.producer != "appa" or not estimates["checks"].sum():
         zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
         return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
-    if grouping.chosen and not splits:
-        return Table.of(rows, "There are only metrics, which can be split by day or by outcome.")
+    if not splits:
+        return Table.of(rows, "There are only metrics, which can be split by outcome, time or resource.")
     return Table.of(
         shaped_like(rows, estimates.with_columns(timed="checks", source=pl.lit("metrics"))),
         "There are only metrics, so these are estimates: the true value lies between its bucket's bounds.",

@@ -10,20 +10,22 @@ from typing import Any
 
 import polars as pl
 
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
-from appalens.analysis.streams import QUANTILES, Stream, grouped, one_source, quantiles, read_streams
-from appalens.errors import UsageError, check_choice
+from appalens.analysis.streams import (
+    QUANTILES,
+    Stream,
+    grouped,
+    key_type,
+    one_source,
+    quantiles,
+    read_streams,
+)
+from appalens.errors import UsageError
+from appalens.questions.dimensions import COHORTS, PERIODS
 from appalens.store.database import Database
 from appalens.table import Table
 
-# What tells two rows of one instrument apart, for each value of `by`.
-_KEYS = {
-    None: ["attributes"],
-    "name": [],
-    "day": ["attributes", "day"],
-    "service": ["attributes", "service"],
-}
-_TYPES: dict[str, Any] = {"attributes": pl.String, "day": pl.Date, "service": pl.String}
 _FIGURES: dict[str, Any] = {
     **dict.fromkeys(["type", "unit"], pl.String),
     **dict.fromkeys(["total", "total_in_files", "last", "sum", "mean"], pl.Float64),
@@ -34,21 +36,22 @@ _FIGURES: dict[str, Any] = {
 }
 
 
-def metrics(db: Database, scope: Scope, name: str | None = None, *, by: str | None = None) -> Table:
-    """One row per instrument and set of attributes; `by` is "name" to merge those, or "day" or "service".
+def metrics(db: Database, scope: Scope, name: str | None = None, *, by: By = None) -> Table:
+    """One row per instrument and set of attributes; `by` is "name" to merge those, or splits them further.
 
     `total` is a counter's rise or a distribution's number of observations since each process started,
     and `total_in_files` leaves out what it had reached at its first export in the files. Gauges and
     up-down counters have `last` instead.
     """
-    if by is not None:
-        check_choice("by", by, [key for key in _KEYS if key])
+    chosen = Grouping.of(by, ("name", *PERIODS, *COHORTS)).chosen
+    splits = [dimension for dimension in chosen if dimension != "name"]
+    keys = splits if "name" in chosen else ["attributes", *splits]
     if scope.policies is not None or scope.tool is not None:
         raise UsageError("metrics carry no policy or tool; leave that filter out")
     if name is not None and (name,) not in db.rows("metrics/names"):
         raise UsageError(f"no instrument is named {name!r}; `appalens metrics --by name` lists them")
-    keys, rows, notes = _KEYS[by], [], []
-    streams = read_streams(db, scope, None if name is None else [name], daily=by == "day")
+    rows, notes = [], []
+    streams = read_streams(db, scope, None if name is None else [name], by=splits)
     for copies in grouped(streams, lambda stream: stream.name).values():
         kept, caveats = one_source(copies)
         notes += caveats
@@ -58,7 +61,7 @@ def metrics(db: Database, scope: Scope, name: str | None = None, *, by: str | No
             notes += caveats
     if not rows:
         notes.append("No metric point with a value matches.")
-    frame = pl.DataFrame(rows, {"name": pl.String, **{key: _TYPES[key] for key in keys}, **_FIGURES})
+    frame = pl.DataFrame(rows, {"name": pl.String, **{key: key_type(key) for key in keys}, **_FIGURES})
     return Table.of(frame.sort("name", *keys, "type", "unit", "total", nulls_last=True), *notes)
 
 
@@ -66,8 +69,7 @@ def _key(stream: Stream, keys: Sequence[str]) -> dict[str, Any]:
     attributes = ", ".join(
         f"{key}={_quoted(value or '')}" for key, value in sorted(stream.attributes.items())
     )
-    values = {"attributes": attributes, "day": stream.day, "service": stream.service}
-    return {key: values[key] for key in keys}
+    return {key: attributes if key == "attributes" else stream.key(key) for key in keys}
 
 
 def _quoted(value: str) -> str:

@@ -52,7 +52,7 @@ def externals(db: Database, scope: Scope, *, by: By = None) -> Table:
     if rows.height:
         unknown = "Without its log or span event, the outcome of a call is unknown."
         return Table.of(rows, *[unknown] * bool(rows.select(_unaccounted_calls()).item()))
-    labels = Grouping(grouping.allowed, ("role",)) if by is None else grouping
+    labels = Grouping(("role",)) if by is None else grouping
     if counted := _counted(
         db, scope, labels, EXTERNALS, ("role", "outcome"), "calls", ("answered", "no_answer")
     ):
@@ -71,7 +71,7 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
     missing = [f"Checks that ended in error but have no failure record: {untyped:,}."] * bool(untyped)
     if rows.height:
         return Table.of(rows, *missing)
-    labels = Grouping(grouping.allowed, kind[:2]) if by is None else grouping
+    labels = Grouping(kind[:2]) if by is None else grouping
     if counted := _counted(db, scope, labels, FAILURES, kind[:2], "failures"):
         totals, notes = counted
         twice = (
@@ -121,12 +121,15 @@ def _counted(
     outcomes: tuple[str, ...] = (),
 ) -> tuple[pl.DataFrame, list[str]] | None:
     """The `total` of a counter and of each of its `outcomes`, to stand in for missing events."""
-    if not set(grouping.chosen) <= {*labels, "day"}:
+    if not grouping.is_within(*labels):
         return None
     counts = counter_totals(db, scope, counter, by=list(dict.fromkeys([*grouping.chosen, *labels])))
     if not counts["total"].sum():
         return None
     sums = [pl.col("total").filter(pl.col("outcome") == name).sum().alias(name) for name in outcomes]
     rows = counts.group_by(*grouping.keys, source=pl.lit("metrics")).agg(pl.sum("total").alias(total), *sums)
-    notes = [f"There are only metrics, which give counts by {', '.join(labels)} and day.", *counts.notes]
+    notes = [
+        f"There are only metrics, which give counts by {', '.join(labels)}, time and resource.",
+        *counts.notes,
+    ]
     return grouping.arrange(db, rows, total), notes

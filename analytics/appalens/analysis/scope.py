@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Any, TypedDict
 
+from appalens.analysis.conditions import Condition, check_attribute, read_conditions
 from appalens.analysis.times import parse_time
 from appalens.errors import UsageError, check_choice
 from appalens.store.database import Database
@@ -14,14 +16,16 @@ PRODUCERS = ("appa", "acp", "awp")
 
 
 class Filters(TypedDict, total=False):
-    """Filters as users give them."""
+    """Filters as users give them. Several values of one filter mean either."""
 
     since: str | date | None
     until: str | date | None
-    policy: str | None
-    tool: str | None
-    service: str | None
-    env: str | None
+    policy: str | Sequence[str] | None
+    tool: str | Sequence[str] | None
+    service: str | Sequence[str] | None
+    env: str | Sequence[str] | None
+    version: str | Sequence[str] | None
+    where: str | Sequence[str] | Mapping[str, object] | None
     producer: str | None
 
 
@@ -32,14 +36,29 @@ class Scope:
     since: datetime | None = None  # inclusive, UTC
     until: datetime | None = None  # exclusive, UTC
     policies: tuple[str, ...] | None = None
-    tool: str | None = None
-    service: str | None = None
-    env: str | None = None
+    tool: str | tuple[str, ...] | None = None  # one tool, or any of several
+    where: tuple[Condition, ...] = ()  # all must hold
     producer: str = "appa"
 
     @property
+    def tools(self) -> tuple[str, ...] | None:
+        return None if self.tool is None else _several(self.tool)
+
+    def narrowed(self, *conditions: Condition) -> Scope:
+        """The part of this scope that also meets `conditions`."""
+        return replace(self, where=(*self.where, *conditions))
+
+    @property
     def value(self) -> dict[str, Any]:
-        return vars(self) | {"policies": None if self.policies is None else list(self.policies)}
+        conditions = [asdict(condition) | {"values": list(condition.values)} for condition in self.where]
+        return {
+            "since": self.since,
+            "until": self.until,
+            "policies": None if self.policies is None else list(self.policies),
+            "tools": None if self.tools is None else list(self.tools),
+            "conditions": conditions or None,
+            "producer": self.producer,
+        }
 
 
 def resolve(db: Database, filters: Filters) -> Scope:
@@ -50,16 +69,40 @@ def resolve(db: Database, filters: Filters) -> Scope:
     since, until = parse_time(filters.get("since"), "since"), parse_time(filters.get("until"), "until")
     if since and until and since >= until:
         raise UsageError(f"since ({since}) is not before until ({until}), so nothing can match")
-    policy = filters.get("policy")
     return Scope(
         since=since,
         until=until,
-        policies=None if policy is None else policy_ids(db, policy),
-        tool=filters.get("tool"),
-        service=filters.get("service"),
-        env=filters.get("env"),
+        policies=_policies(db, filters.get("policy")),
+        tool=_tool(filters.get("tool")),
+        where=_conditions(db, filters),
         producer=_producer(db, filters.get("producer")),
     )
+
+
+def _several(values: str | Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(dict.fromkeys(values))
+
+
+def _tool(given: str | Iterable[str] | None) -> str | tuple[str, ...] | None:
+    if given is None:
+        return None
+    tools = _several(given)
+    return tools[0] if len(tools) == 1 else tools
+
+
+def _policies(db: Database, given: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    return _several(key for text in _several(given) for key in policy_ids(db, text))
+
+
+def _conditions(db: Database, filters: Filters) -> tuple[Condition, ...]:
+    short = {"service": filters.get("service"), "env": filters.get("env"), "version": filters.get("version")}
+    given = {name: values for name, values in short.items() if values is not None}
+    conditions = (*read_conditions(given), *read_conditions(filters.get("where")))
+    for condition in conditions:
+        check_attribute(db, condition.attribute)
+    return conditions
 
 
 def policy_ids(db: Database, text: str) -> tuple[str, ...]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import polars as pl
 
+from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError, check_choice
+from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
 
-SUMMARIES = ("session", "agent", "day", "total", "usage")
-VIEWS = (*SUMMARIES, "turn", "tool", "permission", "latency", "open")
+_DETAILS = ("turn", "tool", "permission", "latency", "open")
+VIEWS = ("session", "agent", "total", "usage", *_DETAILS, *PERIODS, *COHORTS)
 
 _TIMES = ("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
 # For each view by outcome: the item, what its count is called, and the columns before and after the counts.
@@ -24,7 +26,8 @@ _OUTCOMES = {
 def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     """One row per session, or the view that `by` names."""
     by = "session" if by is None else by
-    check_choice("by", by, VIEWS)
+    if not is_resource_attribute(by):
+        check_choice("by", by, VIEWS)
     if scope.policies or scope.tool or scope.producer != "acp":
         raise UsageError("sessions are acp-runtime's; filter them by since, until, service or env")
     opens = db.query("acp/opens", scope=scope.value)
@@ -38,7 +41,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
         frame = frame.select(*keys, pl.col("items").alias(counted), "sessions", *times)
     else:
         frame = _summary(db, scope, by)
-    notes = _gaps(db, scope, by) + (_failed_opens(opens) if by in SUMMARIES else [])
+    notes = _gaps(db, scope, by) + (_failed_opens(opens) if by not in _DETAILS else [])
     if opens.is_empty() and frame.is_empty():
         notes.append(
             "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."
@@ -47,16 +50,14 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
 
 
 def _summary(db: Database, scope: Scope, by: str) -> pl.DataFrame:
-    frame = db.query("acp/summary", scope=scope.value, by="session" if by == "usage" else by)
     if by in ("session", "usage"):
-        frame = frame.rename({"key": "session_id"}).drop("sessions")
+        frame = Grouping(("session",)).query(db, "acp/summary", scope)
+        frame = frame.rename({"session": "session_id"}).drop("sessions")
         usage = ("session_id", "agent_type", "turns", "turns_with_usage", "^.*_tokens$", "^cost_.*$")
         return frame.select(usage) if by == "usage" else frame
-    frame = frame.drop("agent_type", "cost_reported_as", "last_outcome")
-    if by == "total":
-        return frame.drop("key")
-    key = pl.col("key").str.to_date().alias("day") if by == "day" else pl.col("key").alias("agent_type")
-    return frame.select(key, pl.exclude("key"))
+    grouping = Grouping(() if by == "total" else (by,))
+    frame = grouping.query(db, "acp/summary", scope).drop("agent_type", "cost_reported_as", "last_outcome")
+    return grouping.arrange(db, frame).rename({"agent": "agent_type"}, strict=False)
 
 
 def _gaps(db: Database, scope: Scope, by: str) -> list[str]:
@@ -69,11 +70,11 @@ def _gaps(db: Database, scope: Scope, by: str) -> list[str]:
         )
     if no_session:
         notes.append(f"Tool calls and requests whose turn was not loaded belong to no session: {no_session}.")
-    if by in SUMMARIES and no_usage:
+    if by not in _DETAILS and no_usage:
         notes.append(
             f"Token counts leave out {no_usage} of {turns} turns, for which the files hold no usage."
         )
-    if by in SUMMARIES and per_turn:
+    if by not in _DETAILS and per_turn:
         notes.append(f"Sessions whose cost is summed, as the agent reports no running total: {per_turn}.")
     if by in ("latency", *_OUTCOMES):
         notes.append(

@@ -8,8 +8,13 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, TypeVar
 
+import polars as pl
+
+from appalens.analysis.conditions import check_attribute
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.histograms import BucketQuantile, explicit_quantile, exponential_quantile
+from appalens.errors import UsageError
+from appalens.questions.dimensions import PERIODS, is_resource_attribute
 from appalens.store.database import Database
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,12 +29,12 @@ class Stream:
 
     stream: str
     source: str
-    day: date | None
+    period: datetime | None  # the start of its hour, day or week, if totals are split by one
     is_level: bool
     name: str
     type: str
     unit: str | None
-    service: str | None
+    resource: dict[str, str | None]  # under the names that `by` takes
     attributes: dict[str, str]
     amount: float  # a counter's rise, or a distribution's observations
     opening: float  # the part of `amount` that was there at the first export in the files
@@ -44,13 +49,35 @@ class Stream:
     temporality_unknown: bool
     buckets: list[dict[str, Any]]
 
+    def key(self, dimension: str) -> date | str | None:
+        """Its value of a period, a resource attribute or one of its own attributes."""
+        if dimension == "hour":
+            return self.period
+        if dimension in PERIODS:
+            return None if self.period is None else self.period.date()
+        if is_resource_attribute(dimension):
+            return self.resource.get(dimension)
+        return self.attributes.get(dimension)
+
+
+def key_type(dimension: str) -> pl.DataType:
+    """The type of what `Stream.key` gives."""
+    if dimension == "hour":
+        return pl.Datetime("us")
+    return pl.Date() if dimension in PERIODS else pl.String()
+
 
 def read_streams(
-    db: Database, scope: Scope, names: Collection[str] | None = None, *, daily: bool = False
+    db: Database, scope: Scope, names: Collection[str] | None = None, *, by: Sequence[str] = ()
 ) -> list[Stream]:
     """The streams of every source; pass those that make up one figure through `one_source`."""
+    periods = [name for name in by if name in PERIODS]
+    if len(periods) > 1:
+        raise UsageError(f"metrics cannot be split by both {periods[0]} and {periods[1]}; give one of them")
+    for name in filter(is_resource_attribute, by):
+        check_attribute(db, name)
     listed = None if names is None else list(names)
-    result = db.execute("metrics/streams", scope=scope.value, names=listed, daily=daily)
+    result = db.execute("metrics/streams", scope=scope.value, names=listed, period=next(iter(periods), None))
     columns = [column[0] for column in result.description]
     return [Stream(**dict(zip(columns, row, strict=True))) for row in result.fetchall()]
 

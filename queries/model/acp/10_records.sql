@@ -14,7 +14,7 @@ WITH both_signals AS (
     FROM raw_logs
     WHERE starts_with(event_name, 'acp.')
 ), typed AS (
-    SELECT is_span, name, trace, context, time_ns, end_ns, failed, error_type, identity, o.format, o.service, o.env,
+    SELECT is_span, name, trace, context, time_ns, end_ns, failed, error_type, identity, o.format, o.service, o.env, o.resource_id,
            a['acp.session.id'] AS session_id, a['acp.turn.id'] AS turn_id, a['acp.agent.type'] AS agent_type,
            a['acp.session.reused'] = 'true' AS reused,
            a['acp.operation.id'] AS operation_id, a['acp.permission.id'] AS permission_id,
@@ -42,7 +42,7 @@ WHERE name <> 'acp.protocol.message' OR method = 'session/prompt' OR stop_reason
 -- A turn as its own records show it.
 CREATE OR REPLACE TABLE _acp_turn_times AS
 SELECT turn_id, min(session_id) AS session_id, min(agent_type) AS agent_type,
-       min(service) AS service, min(env) AS env, bool_or(is_span) AS has_span,
+       min(service) AS service, min(env) AS env, max(resource_id) AS resource_id, bool_or(is_span) AS has_span,
        coalesce(min(time_ns) FILTER (is_span), min(time_ns) FILTER (name = 'acp.turn.queued')) AS queued_ns,
        coalesce(queued_ns, min(time_ns)) AS time_ns,
        min(time_ns) FILTER (name = 'acp.turn.started') AS started_ns,

@@ -8,7 +8,7 @@ SELECT min(session_id) AS session_id, _timestamp(min(time_ns)) AS time, min(agen
        if(bool_or(failed), 'failed', 'opened') AS outcome,
        coalesce(min(error_type) FILTER (NOT is_span), min(error_type)) AS cause,
        coalesce(bool_or(reused), false) AS reused,
-       max(_seconds(time_ns, end_ns)) AS duration_s, min(service) AS service, min(env) AS env
+       max(_seconds(time_ns, end_ns)) AS duration_s, min(service) AS service, min(env) AS env, max(resource_id) AS resource_id
 FROM attempts
 -- The command line opens one session per process, so equal records from its files are copies that were joined.
 GROUP BY action, trace, context,
@@ -25,3 +25,4 @@ COMMENT ON COLUMN acp_opens.reused IS 'Whether the session was open already.';
 COMMENT ON COLUMN acp_opens.duration_s IS 'Seconds that opening took; NULL without its span.';
 COMMENT ON COLUMN acp_opens.service IS 'The host''s service.name; NULL in the command line''s files.';
 COMMENT ON COLUMN acp_opens.env IS 'The host''s deployment environment.';
+COMMENT ON COLUMN acp_opens.resource_id IS 'Joins to resources.';

@@ -1,7 +1,7 @@
 CREATE OR REPLACE TABLE _acp_requests AS
 WITH requests AS (
     SELECT turn_key, permission_id, min(turn_id) AS turn_id, min(session_id) AS session_id,
-           min(operation_id) AS operation_id, min(kind) AS kind, min(service) AS service, min(env) AS env,
+           min(operation_id) AS operation_id, min(kind) AS kind, min(service) AS service, min(env) AS env, max(resource_id) AS resource_id,
            coalesce(min(outcome), 'unanswered') AS outcome, min(time_ns) AS first_ns,
            coalesce(min(time_ns) FILTER (is_span), min(time_ns) FILTER (outcome IS NULL)) AS asked_ns,
            coalesce(max(end_ns), min(time_ns) FILTER (outcome IS NOT NULL)) AS closed_ns
@@ -23,7 +23,7 @@ CREATE OR REPLACE MACRO _acp_waited(waits, end_ns) AS list_reduce(
 CREATE OR REPLACE TABLE _acp_calls AS
 WITH calls AS (
     SELECT turn_key, operation_id, min(turn_id) AS turn_id, min(session_id) AS session_id,
-           min(service) AS service, min(env) AS env, min(time_ns) AS first_ns,
+           min(service) AS service, min(env) AS env, max(resource_id) AS resource_id, min(time_ns) AS first_ns,
            arg_max(kind, (kind <> 'unknown', coalesce(end_ns, time_ns), kind)) FILTER (NOT is_permission) AS kind,
            CASE WHEN bool_or(outcome = 'denied') THEN 'denied'
                 WHEN bool_or(outcome = 'permission_denied') THEN 'denied_by_mode'
@@ -49,7 +49,7 @@ FROM calls AS c LEFT JOIN waits USING (turn_key, operation_id);
 
 CREATE OR REPLACE VIEW acp_tool_calls AS
 SELECT session_id, turn_id, operation_id, _timestamp(first_ns) AS time, kind, outcome,
-       duration_s, wait_s, duration_s - wait_s AS without_wait_s, service, env
+       duration_s, wait_s, duration_s - wait_s AS without_wait_s, service, env, resource_id
 FROM _acp_calls;
 
 COMMENT ON VIEW acp_tool_calls IS 'One tool call of an agent hosted by acp-runtime, however many logs and spans show it.';
@@ -64,3 +64,4 @@ COMMENT ON COLUMN acp_tool_calls.wait_s IS 'The part of duration_s spent waiting
 COMMENT ON COLUMN acp_tool_calls.without_wait_s IS 'duration_s less wait_s.';
 COMMENT ON COLUMN acp_tool_calls.service IS 'The host''s service.name; NULL in the command line''s files.';
 COMMENT ON COLUMN acp_tool_calls.env IS 'The host''s deployment environment.';
+COMMENT ON COLUMN acp_tool_calls.resource_id IS 'Joins to resources.';

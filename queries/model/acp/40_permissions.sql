@@ -1,7 +1,7 @@
 CREATE OR REPLACE VIEW acp_permissions AS
 SELECT r.session_id, r.turn_id, r.permission_id, operation_id, _timestamp(r.first_ns) AS time,
        r.kind, c.kind AS tool_kind, r.outcome,
-       CASE WHEN r.outcome <> 'unanswered' THEN _seconds(r.asked_ns, r.closed_ns) END AS wait_s, r.service, r.env
+       CASE WHEN r.outcome <> 'unanswered' THEN _seconds(r.asked_ns, r.closed_ns) END AS wait_s, r.service, r.env, r.resource_id
 FROM _acp_requests AS r LEFT JOIN _acp_calls AS c USING (turn_key, operation_id);
 
 COMMENT ON VIEW acp_permissions IS 'One permission request in an acp-runtime session, however many logs and spans show it.';
@@ -16,3 +16,4 @@ COMMENT ON COLUMN acp_permissions.outcome IS 'allowed, denied, or unanswered whe
 COMMENT ON COLUMN acp_permissions.wait_s IS 'Seconds from the request to its answer; NULL without either.';
 COMMENT ON COLUMN acp_permissions.service IS 'The host''s service.name; NULL in the command line''s files.';
 COMMENT ON COLUMN acp_permissions.env IS 'The host''s deployment environment.';
+COMMENT ON COLUMN acp_permissions.resource_id IS 'Joins to resources.';

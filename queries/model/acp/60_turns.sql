@@ -13,7 +13,7 @@ SELECT session_id, turn_id, _timestamp(time_ns) AS time, coalesce(t.agent_type, 
        duration_s - wait_s AS without_wait_s, _seconds(queued_ns, started_ns) AS queue_s,
        input_tokens, output_tokens, thought_tokens, cached_read_tokens, cached_write_tokens, total_tokens,
        context_used_tokens, context_window_tokens,
-       own_cost::DOUBLE AS cost_usd, cost::DOUBLE AS reported_cost_usd, cost_reported_as, service, env
+       own_cost::DOUBLE AS cost_usd, cost::DOUBLE AS reported_cost_usd, cost_reported_as, service, env, resource_id
 FROM _acp_turn_times AS t
 LEFT JOIN agents USING (session_id)
 LEFT JOIN waits USING (turn_id)
@@ -45,3 +45,4 @@ COMMENT ON COLUMN acp_turns.reported_cost_usd IS 'The figure as the agent sent i
 COMMENT ON COLUMN acp_turns.cost_reported_as IS 'running_total, or per_turn where the agent is the runtime''s simulator or the figure falls while the session stays open.';
 COMMENT ON COLUMN acp_turns.service IS 'The host''s service.name; NULL in the command line''s files.';
 COMMENT ON COLUMN acp_turns.env IS 'The host''s deployment environment.';
+COMMENT ON COLUMN acp_turns.resource_id IS 'Joins to resources.';

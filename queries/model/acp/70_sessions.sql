@@ -1,7 +1,7 @@
 -- Successful opens, turns, tool calls and permission requests as one stream, for figures that span them.
 CREATE OR REPLACE VIEW _acp_activity AS
 WITH items AS (
-    SELECT 'open' AS item, session_id, time, agent_type, service, env FROM acp_opens WHERE outcome = 'opened'
+    SELECT 'open' AS item, session_id, time, agent_type, service, env, resource_id FROM acp_opens WHERE outcome = 'opened'
     UNION ALL BY NAME SELECT 'turn' AS item, * FROM acp_turns
     UNION ALL BY NAME SELECT 'tool_call' AS item, * FROM acp_tool_calls
     UNION ALL BY NAME SELECT 'permission' AS item, * FROM acp_permissions

@@ -5,5 +5,5 @@ SELECT 'acp' AS producer, time, epoch_us(time)::UBIGINT * 1000 AS time_ns, sessi
        session_id AS trajectory, tool_kind AS tool, outcome, wait_s AS duration_s,
        CASE WHEN session_id IS NOT NULL THEN row_number() OVER (
            PARTITION BY session_id ORDER BY time, turn_id, length(permission_id), permission_id
-       ) END AS depth, service, env
+       ) END AS depth, service, env, resource_id
 FROM acp_permissions;

@@ -28,7 +28,7 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
             WHEN c.conversation IS NOT NULL AND c.tool IS NOT NULL
                  AND (denial_kind = 'blocked' OR c.error_type = 'undeclared_tool') THEN true
        END AS stuck,
-       c.has_span, c.has_decision_log, o.service, o.env
+       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id
 FROM _traced_checks AS c
 LEFT JOIN depths AS d ON d.id = c.rowid
 LEFT JOIN last_allowed AS a USING (conversation, tool)
@@ -39,7 +39,7 @@ DROP TABLE _traced_checks;
 CREATE OR REPLACE VIEW checks AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
-       error_type, duration_s, external_s, depth, stuck, has_span, service, env
+       error_type, duration_s, external_s, depth, stuck, has_span, service, env, resource_id
 FROM _checks;
 
 COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
@@ -65,6 +65,7 @@ COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and the tool was never
 COMMENT ON COLUMN checks.has_span IS 'False where only a log shows the check.';
 COMMENT ON COLUMN checks.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN checks.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN checks.resource_id IS 'Joins to resources.';
 
 -- The policy in force in each conversation, for records that name none. A conversation can move to a
 -- newer revision; its first policy reaches back to its start.

@@ -17,7 +17,7 @@ WITH attempts AS (
         PARTITION BY a.attempt ORDER BY d.time_ns > a.time_ns, d.time_ns DESC, d.trace, d.span
     ) = 1
 )
-SELECT r.* EXCLUDE (origin_id) REPLACE (coalesce(p.policy_id, r.policy_id) AS policy_id), o.service, o.env
+SELECT r.* EXCLUDE (origin_id) REPLACE (coalesce(p.policy_id, r.policy_id) AS policy_id), o.service, o.env, o.resource_id
 FROM matched AS r
 LEFT JOIN _policy_periods AS p ON p.conversation = r.conversation AND r.time_ns >= p.from_ns AND r.time_ns < p.until_ns
 LEFT JOIN _origins AS o USING (origin_id);
@@ -25,7 +25,7 @@ LEFT JOIN _origins AS o USING (origin_id);
 CREATE OR REPLACE VIEW remedies AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, offer_id, outcome, duration_s, tool, policy_id, matched,
-       _trace_hex(denial_trace) AS denial_trace_id, _span_hex(denial_span) AS denial_span_id, service, env
+       _trace_hex(denial_trace) AS denial_trace_id, _span_hex(denial_span) AS denial_span_id, service, env, resource_id
 FROM _remedies;
 
 COMMENT ON VIEW remedies IS 'One attempt to carry out an offered remedy.';
@@ -45,3 +45,4 @@ COMMENT ON COLUMN remedies.denial_trace_id IS 'trace_id of the matched denial in
 COMMENT ON COLUMN remedies.denial_span_id IS 'span_id of the matched denial in checks.';
 COMMENT ON COLUMN remedies.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN remedies.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN remedies.resource_id IS 'Joins to resources.';

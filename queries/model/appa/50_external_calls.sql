@@ -8,7 +8,7 @@ WITH calls AS (
     FULL JOIN (FROM _rare_events WHERE event = 'appa.external.completed') AS e USING (trace, span)
 )
 SELECT x.trace, x.span, x.time_ns, coalesce(x.root, c.conversation) AS conversation, x.name, x.role, x.outcome,
-       x.error_type, x.duration_s, c.tool, coalesce(c.policy_id, p.policy_id) AS policy_id, o.service, o.env
+       x.error_type, x.duration_s, c.tool, coalesce(c.policy_id, p.policy_id) AS policy_id, o.service, o.env, o.resource_id
 FROM calls AS x
 LEFT JOIN _checks AS c ON c.trace = x.trace AND c.span = x.parent
 LEFT JOIN _policy_periods AS p ON p.conversation = x.root AND x.time_ns >= p.from_ns AND x.time_ns < p.until_ns
@@ -35,3 +35,4 @@ COMMENT ON COLUMN external_calls.tool IS 'Tool of the check that made the call; 
 COMMENT ON COLUMN external_calls.policy_id IS 'Policy of that check, else the one in force in the conversation.';
 COMMENT ON COLUMN external_calls.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN external_calls.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN external_calls.resource_id IS 'Joins to resources.';

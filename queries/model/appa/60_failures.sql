@@ -14,7 +14,7 @@ WITH logged AS (
     FROM faults AS f
     LEFT JOIN _checks AS c USING (trace, span)
 )
-SELECT f.* EXCLUDE (origin_id) REPLACE (coalesce(f.policy_id, p.policy_id) AS policy_id), o.service, o.env
+SELECT f.* EXCLUDE (origin_id) REPLACE (coalesce(f.policy_id, p.policy_id) AS policy_id), o.service, o.env, o.resource_id
 FROM placed AS f
 LEFT JOIN _policy_periods AS p ON p.conversation = f.conversation AND f.time_ns >= p.from_ns AND f.time_ns < p.until_ns
 LEFT JOIN _origins AS o USING (origin_id);
@@ -37,3 +37,4 @@ COMMENT ON COLUMN failures.check_outcome IS 'How that check ended. A check can s
 COMMENT ON COLUMN failures.policy_id IS 'Policy of that check, else the one in force in the conversation.';
 COMMENT ON COLUMN failures.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN failures.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN failures.resource_id IS 'Joins to resources.';

@@ -11,7 +11,7 @@ WITH logged AS NOT MATERIALIZED (
     WHERE event = 'appa.hook.completed'
 )
 SELECT CASE WHEN h.root IS NULL THEN h.trace END AS trace,
-       h.time_ns, h.root AS conversation, h.hook_event AS event, h.outcome, p.policy_id, o.service, o.env
+       h.time_ns, h.root AS conversation, h.hook_event AS event, h.outcome, p.policy_id, o.service, o.env, o.resource_id
 FROM served AS h
 LEFT JOIN _policy_periods AS p ON p.conversation = h.root AND h.time_ns >= p.from_ns AND h.time_ns < p.until_ns
 LEFT JOIN _origins AS o USING (origin_id);
@@ -28,3 +28,4 @@ COMMENT ON COLUMN hooks.outcome IS 'allowed, denied, acked, refused, blocked (a 
 COMMENT ON COLUMN hooks.policy_id IS 'Policy in force in the conversation at that time.';
 COMMENT ON COLUMN hooks.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN hooks.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN hooks.resource_id IS 'Joins to resources.';

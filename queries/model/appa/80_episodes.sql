@@ -3,7 +3,7 @@
 CREATE OR REPLACE TABLE _denials AS
 WITH denied AS (
     SELECT trace, span, time_ns, conversation, coalesce(trajectory, conversation) AS trajectory, tool, policy_id,
-           denial_kind, len(offers) > 0 AS offered, stuck, depth, service, env
+           denial_kind, len(offers) > 0 AS offered, stuck, depth, service, env, resource_id
     FROM _checks
     WHERE outcome = 'denied'
 ), allowed AS (
@@ -32,7 +32,8 @@ SELECT min(time_ns) AS time_ns, max(time_ns) AS last_ns, resolved_ns, conversati
        arg_min(policy_id, depth) AS policy_id, arg_min_null(denial_kind, depth) AS denial_kind,
        count(*) AS denials,
        CASE WHEN count(denial_kind) > 0 THEN count(*) FILTER (denial_kind = 'blocked') END AS blocked,
-       bool_or(executed) AS remedied, arg_min(service, depth) AS service, arg_min(env, depth) AS env
+       bool_or(executed) AS remedied, arg_min(service, depth) AS service, arg_min(env, depth) AS env,
+       arg_min(resource_id, depth) AS resource_id
 FROM _denials
 WHERE conversation IS NOT NULL AND tool IS NOT NULL
 GROUP BY conversation, trajectory, tool, resolved_ns;
@@ -40,7 +41,7 @@ GROUP BY conversation, trajectory, tool, resolved_ns;
 CREATE OR REPLACE VIEW episodes AS
 SELECT _timestamp(time_ns) AS time, conversation, trajectory, tool, policy_id, denial_kind, denials, blocked,
        resolved_ns IS NOT NULL AS resolved, remedied, _timestamp(coalesce(resolved_ns, last_ns)) AS end_time,
-       _seconds(time_ns, coalesce(resolved_ns, last_ns)) AS duration_s, service, env
+       _seconds(time_ns, coalesce(resolved_ns, last_ns)) AS duration_s, service, env, resource_id
 FROM _episodes;
 
 COMMENT ON VIEW episodes IS 'The denials of one tool in one trajectory, up to its next allowed check or the end. A heuristic: arguments are not exported.';
@@ -58,3 +59,4 @@ COMMENT ON COLUMN episodes.end_time IS 'Start of that allowed check, else of the
 COMMENT ON COLUMN episodes.duration_s IS 'Seconds from time to end_time.';
 COMMENT ON COLUMN episodes.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN episodes.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN episodes.resource_id IS 'Joins to resources.';

@@ -44,7 +44,7 @@ WITH logged AS (
 SELECT r.report_id, r.time_ns, r.conversation, coalesce(r.source, try(r.document ->> '$.origin.kind')) AS source,
        coalesce(r.message, try(r.document ->> '$.message')) AS message, r.snapshot, r.chunks, r.chunks_expected,
        r.document, coalesce(p.policy_id, try(r.document ->> '$.runtime.serving.policy.digest')) AS policy_id,
-       o.service, o.env
+       o.service, o.env, o.resource_id
 FROM merged AS r
 LEFT JOIN _policy_periods AS p ON p.conversation = r.conversation AND r.time_ns >= p.from_ns AND r.time_ns < p.until_ns
 LEFT JOIN _origins AS o USING (origin_id);
@@ -68,3 +68,4 @@ COMMENT ON COLUMN reports.document IS 'The whole report as JSON text; NULL unles
 COMMENT ON COLUMN reports.policy_id IS 'Policy in force in the conversation, else the one that the document names.';
 COMMENT ON COLUMN reports.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN reports.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN reports.resource_id IS 'Joins to resources.';

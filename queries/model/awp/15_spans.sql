@@ -2,7 +2,7 @@
 CREATE OR REPLACE TABLE _awp_spans AS
 WITH own AS MATERIALIZED (
     SELECT trace, span, parent, _timestamp(start_ns) AS time, _timestamp(end_ns) AS end_time,
-           _seconds(start_ns, end_ns) AS duration_s, status_code = 2 AS failed, events, service, env,
+           _seconds(start_ns, end_ns) AS duration_s, status_code = 2 AS failed, events, service, env, resource_id,
            concat(_trace_hex(trace), ':', _span_hex(span), ':', identity) AS record, format = 'awp' AS is_dag,
            coalesce(other['awp.run.id'], resource['awp.run.id']) AS run_id,
            coalesce(other['awp.workflow.name'], resource['awp.workflow.name']) AS workflow,

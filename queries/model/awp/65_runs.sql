@@ -23,7 +23,7 @@ WITH files AS (
 spans AS (
     SELECT run_id, min(time) AS first_time, max(end_time) AS last_time, min(workflow) AS workflow,
            bool_or(is_dag) AS is_dag, bool_or(is_root) AS has_ended, bool_or(is_root AND failed) AS failed,
-           min(service) AS service, min(env) AS env
+           min(service) AS service, min(env) AS env, max(resource_id) AS resource_id
     FROM _awp_spans
     GROUP BY run_id
 ),
@@ -83,7 +83,7 @@ SELECT run_id, engine, workflow_name AS workflow, parent_run_id, parent_worker, 
        CASE WHEN tool_calls IS NULL THEN none ELSE tool_refusals END AS tool_refusals,
        coalesce(gate_rejections, CASE WHEN has_streams THEN 0 END) AS gate_rejections,
        coalesce(traced_calls, none) AS traced_calls, traced_tokens, budget_tokens,
-       evaluation.score AS evaluation_score, evaluation.action AS evaluation_action, chain_valid, service, env
+       evaluation.score AS evaluation_score, evaluation.action AS evaluation_action, chain_valid, service, env, resource_id
 FROM facts;
 
 COMMENT ON TABLE awp_runs IS 'One AWP run or sub-run. Counts cover its own records, not those of its sub-runs, and are NULL where no loaded file would show them.';
@@ -115,3 +115,4 @@ COMMENT ON COLUMN awp_runs.evaluation_action IS 'accept, accept_with_warning, re
 COMMENT ON COLUMN awp_runs.chain_valid IS 'False if any loaded version of its audit trail is broken; NULL without a trail that can be checked.';
 COMMENT ON COLUMN awp_runs.service IS 'The service.name of its spans, if they have one.';
 COMMENT ON COLUMN awp_runs.env IS 'The deployment environment of its spans.';
+COMMENT ON COLUMN awp_runs.resource_id IS 'Joins to resources.';

@@ -6,6 +6,6 @@ SELECT 'awp' AS producer, c.time, epoch_ns(c.time)::UBIGINT AS time_ns, r.root_r
        NULL::DOUBLE AS duration_s,
        CASE WHEN conversation IS NOT NULL
             THEN row_number() OVER (PARTITION BY conversation ORDER BY c.time, c.run_id, c.line, c.record) END AS depth,
-       r.service, r.env
+       r.service, r.env, r.resource_id
 FROM awp_tool_calls AS c
 LEFT JOIN awp_runs AS r USING (run_id);

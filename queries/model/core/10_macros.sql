@@ -6,16 +6,6 @@ CREATE OR REPLACE MACRO _seconds(start_ns, end_ns) AS
 CREATE OR REPLACE MACRO _trace_hex(trace) AS replace(trace::VARCHAR, '-', '');
 CREATE OR REPLACE MACRO _span_hex(span) AS printf('%016x', span);
 
--- Whether a row passes the user's filters. `scope` is the struct that analysis/scope.py binds as $scope.
--- Pass NULL for a column that the row lacks: a filter on that column then leaves the row out.
-CREATE OR REPLACE MACRO _selected(scope, at_time, service, env, policy_id, tool) AS
-    (scope.since IS NULL OR at_time >= scope.since::TIMESTAMP)
-    AND (scope.until IS NULL OR at_time < scope.until::TIMESTAMP)
-    AND (scope.service IS NULL OR service = scope.service::VARCHAR)
-    AND (scope.env IS NULL OR env = scope.env::VARCHAR)
-    AND (scope.policies IS NULL OR list_contains(scope.policies::VARCHAR[], policy_id::VARCHAR))
-    AND (scope.tool IS NULL OR tool = scope.tool::VARCHAR);
-
 -- A record's whole attribute map, from the attributes that have columns and the others.
 CREATE OR REPLACE MACRO _attributes(in_columns, other) AS map_from_entries(list_sort(
     list_filter(map_entries(in_columns), lambda entry: entry.value IS NOT NULL) || map_entries(other)

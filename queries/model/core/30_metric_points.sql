@@ -1,7 +1,7 @@
 CREATE OR REPLACE VIEW metric_points AS
 SELECT _timestamp(p.start_ns) AS start_time, _timestamp(p.time_ns) AS time,
        p.* EXCLUDE (origin_id, identity, fidelity, source_id),
-       o.resource, o.service, o.env, o.scope_name, o.scope_version, o.format, f.path AS file
+       o.resource, o.service, o.env, o.scope_name, o.scope_version, o.format, f.path AS file, o.resource_id
 FROM raw_metric_points AS p
 JOIN _origins AS o USING (origin_id)
 JOIN raw_sources AS f USING (source_id);
@@ -42,3 +42,4 @@ COMMENT ON COLUMN metric_points.scope_name IS 'Name of the instrumentation scope
 COMMENT ON COLUMN metric_points.scope_version IS 'Version of the instrumentation scope.';
 COMMENT ON COLUMN metric_points.format IS 'Format of the copy that was kept.';
 COMMENT ON COLUMN metric_points.file IS 'File that the kept copy came from.';
+COMMENT ON COLUMN metric_points.resource_id IS 'Joins to resources.';

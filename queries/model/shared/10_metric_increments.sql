@@ -18,7 +18,7 @@ CREATE OR REPLACE MACRO _exponential_buckets(p, factor) AS
 CREATE OR REPLACE TABLE _metric_increments AS
 WITH points AS (
     SELECT p.stream, p.name, p.type, p.unit, p.temporality, p.attributes, p.origin_id, p.start_ns, p.time_ns,
-           o.service, o.env, p.zero_threshold, p.quantiles, p.quantile_values,
+           o.service, o.env, o.resource_id, p.zero_threshold, p.quantiles, p.quantile_values,
            CASE WHEN o.format IN ('prometheus-json', 'prometheus-text') THEN o.format ELSE 'otlp' END AS source,
            p.temporality IS NOT DISTINCT FROM 'delta' AS is_delta,
            p.type = 'gauge' OR (p.type = 'sum' AND NOT is_delta AND p.monotonic IS NOT TRUE) AS is_level,
@@ -64,7 +64,7 @@ based AS (
                 WHEN NOT (is_delta OR is_level OR fell) THEN previous END AS base
     FROM paired
 )
-SELECT stream, source, name, type, unit, attributes, service, env, start_ns, time_ns,
+SELECT stream, source, name, type, unit, attributes, service, env, resource_id, start_ns, time_ns,
        _timestamp(time_ns) AS time, is_level, start_unknown,
        temporality IS NULL AND type NOT IN ('gauge', 'summary') AS temporality_unknown,
        -- The first export in the files of a process that was running already: it holds earlier events.

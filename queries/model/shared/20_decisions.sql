@@ -7,7 +7,7 @@ FROM _appa_decisions UNION ALL BY NAME FROM _acp_decisions UNION ALL BY NAME FRO
 
 CREATE OR REPLACE VIEW decisions AS
 SELECT producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id, denial_kind,
-       stuck, service, env
+       stuck, service, env, resource_id
 FROM _decisions;
 
 COMMENT ON VIEW decisions IS 'One APPA check, ACP permission request or AWP tool call. Never pool the rates of different producers.';
@@ -25,3 +25,4 @@ COMMENT ON COLUMN decisions.denial_kind IS 'APPA only: blocked, narrowing, spawn
 COMMENT ON COLUMN decisions.stuck IS 'APPA only: as in checks.';
 COMMENT ON COLUMN decisions.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN decisions.env IS 'The resource''s deployment environment.';
+COMMENT ON COLUMN decisions.resource_id IS 'Joins to resources.';

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from appalens.analysis.scope import Scope
+from appalens.questions.dimensions import SHORT_NAMES
 from appalens.report.values import short_policy
 from appalens.store.database import sql_text
 
@@ -21,12 +23,13 @@ class Commands:
 
     def __call__(self, command: str, scope: Scope | None = None, *arguments: str, **options: object) -> str:
         """`command` is our own text; `arguments`, `options` and the filters of `scope` may be any."""
-        given = {**(self.filters(scope) if scope else {}), **options}
+        given = {**(self._filters(scope) if scope else {}), **options}
         if self.store != _DEFAULT_STORE:
             given["db"] = self.store
         flags = [
             word
-            for name, value in given.items()
+            for name, values in given.items()
+            for value in (values if isinstance(values, list) else [values])
             if value is not None and len(str(value)) <= _LONGEST
             for word in (f"--{name}", quoted(str(value)))
         ]
@@ -44,13 +47,32 @@ class Commands:
         return self("sql", None, " ".join(" ".join(lines).split()).removesuffix(";"))
 
     def filters(self, scope: Scope) -> dict[str, str]:
+        """`scope` in words, by the name of each filter."""
+        return {name: ", ".join(values) for name, values in self._filters(scope).items()}
+
+    def _filters(self, scope: Scope) -> dict[str, list[str]]:
         """`scope` as options. A time such as 7d has become a date, so they mean the same next week."""
-        times = (scope.since, scope.until)
-        since, until = (time.isoformat().removesuffix("T00:00:00") if time else None for time in times)
-        policy = self.policy(scope.policies) if scope.policies else None
-        found = {"since": since, "until": until, "policy": policy, "tool": scope.tool}
-        found |= {"service": scope.service, "env": scope.env}
-        return {name: value for name, value in found.items() if value is not None}
+        found: dict[str, list[str]] = {}
+        for name, time in (("since", scope.since), ("until", scope.until)):
+            if time:
+                found[name] = [time.isoformat().removesuffix("T00:00:00")]
+        if scope.policies:
+            named = defaultdict(list)
+            for key in scope.policies:
+                named[self.names.get(key) or key].append(key)
+            found["policy"] = [self.policy(tuple(ids)) for ids in named.values()]
+        if scope.tools:
+            found["tool"] = list(scope.tools)
+        for condition in scope.where:
+            if (
+                condition.attribute in SHORT_NAMES
+                and not condition.negated
+                and condition.attribute not in found
+            ):
+                found[condition.attribute] = list(condition.values)
+            else:
+                found.setdefault("where", []).extend(condition.texts())
+        return found
 
     def policy(self, ids: tuple[str, ...]) -> str:
         """The shortest word that `--policy` reads as `ids`."""

@@ -1,0 +1,1 @@
+"""What can be asked, as plain data. Nothing here imports Polars or DuckDB."""

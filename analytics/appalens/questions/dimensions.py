@@ -1,0 +1,13 @@
+"""What `by` and `where` can name, besides the dimensions of a single question."""
+
+PERIODS = ("hour", "day", "week")  # in UTC; a week begins on Monday
+SHORT_NAMES = ("service", "env", "version")  # of resource attributes
+RESOURCE_PREFIX = "resource."
+ANY_RESOURCE = "resource.NAME"  # stands for every resource attribute in a list of dimensions
+
+COHORTS = (*SHORT_NAMES, ANY_RESOURCE)
+SHARED = ("policy", *PERIODS, "conversation", *COHORTS)
+
+
+def is_resource_attribute(name: str) -> bool:
+    return name in SHORT_NAMES or (name.startswith(RESOURCE_PREFIX) and name != RESOURCE_PREFIX)
