@@ -100,7 +100,7 @@ def test_filters_and_their_mistakes(demo):
     assert demo.runs(since="2026-09-22T09:30")["status"].to_list() == ["partial", "no_completion_file"]
     assert "No AWP record" in demo.runs("tool", workflow="none").notes[0]
     for options in (
-        {"by": "day"},
+        {"by": "month"},
         {"run": "2026"},
         {"run": "zz"},
         {"tool": "x"},
