@@ -7,6 +7,10 @@ SELECT _by($by, 'outcome', outcome) AS outcome, _by($by, 'tool', tool) AS tool,
        count(*) FILTER (r.outcome = 'executed') AS executed, count(*) FILTER (r.outcome = 'declined') AS declined,
        count(*) FILTER (r.outcome = 'no_answer') AS no_answer, count(*) FILTER (r.outcome = 'refused') AS refused,
        executed / attempts AS success_rate, count(*) FILTER (NOT matched) AS unmatched,
+       CASE WHEN count(r.conversation) > 0 THEN count(DISTINCT r.conversation) FILTER (r.outcome <> 'executed') END
+           AS failed_conversations,
+       CASE WHEN count(r.conversation) > 0 THEN count(DISTINCT r.conversation) FILTER (duration_s >= _long_wait_s()) END
+           AS waiting_conversations,
        quantile_cont(duration_s, 0.5) AS wait_p50_s, quantile_cont(duration_s, 0.95) AS wait_p95_s,
        max(duration_s) AS wait_max_s
 FROM remedies AS r

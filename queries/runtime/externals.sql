@@ -8,6 +8,10 @@ SELECT _by($by, 'name', name) AS name, _by($by, 'role', role) AS role, _by($by, 
        sum((x.outcome = 'answered')::INTEGER)::BIGINT AS answered,
        sum((x.outcome = 'no_answer')::INTEGER)::BIGINT AS no_answer,
        no_answer / nullif(count(x.outcome), 0) AS no_answer_rate,
+       CASE WHEN count(x.conversation) > 0 THEN count(DISTINCT x.conversation) FILTER (x.outcome = 'no_answer') END
+           AS no_answer_conversations,
+       CASE WHEN count(x.conversation) > 0 THEN count(DISTINCT x.conversation) FILTER (duration_s >= _slow_call_s()) END
+           AS slow_conversations,
        quantile_cont(duration_s, 0.5) AS p50_s, quantile_cont(duration_s, 0.95) AS p95_s, max(duration_s) AS max_s,
        list_sort(list_distinct(list(DISTINCT x.error_type))) AS error_types
 FROM external_calls AS x

@@ -32,8 +32,14 @@ def every(review):
     return [*review.findings.to_dicts(), *review.more_findings.to_dicts()]
 
 
+def with_symptoms(review):
+    document = json.loads(review.to_json())
+    findings = [*document["findings"], *document["more_findings"]]
+    return [part for each in findings for part in (each, *each["symptoms"])]
+
+
 def the(review, kind, subject=...):
-    [found] = [f for f in every(review) if f["kind"] == kind and subject in (..., f["subject"])]
+    [found] = [f for f in with_symptoms(review) if f["kind"] == kind and subject in (..., f["subject"])]
     return found
 
 

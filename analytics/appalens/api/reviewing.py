@@ -28,11 +28,10 @@ class Review:
     """A finished review, which needs the store no more. It prints as text and displays in a notebook."""
 
     def __init__(self, content: Content) -> None:
-        from appalens.report.review.as_json import FIELDS, findings
+        from appalens.report.review.as_json import COLUMNS, findings
 
         self._content = content
-        columns = dict.fromkeys(("rank", *FIELDS), pl.String)
-        rows = pl.DataFrame(findings(content), columns | dict.fromkeys(("rank", "conversations"), pl.Int64))
+        rows = pl.DataFrame([{name: row[name] for name in COLUMNS} for row in findings(content)], COLUMNS)
         top = len(content.findings)
         self.summary: str = content.summary
         self.findings = Result.answering("findings", Result.of(rows[:top], *content.notes))

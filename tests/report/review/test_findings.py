@@ -7,12 +7,13 @@ import pytest
 from awp_files import DATASET
 from conversations import Story, rules, save
 from exports import debug_text
-from reviews import every, run, section_ids, the
+from reviews import every, run, section_ids, the, with_symptoms
 from telemetry import Traffic, request, store_of
 
 from appalens import UsageError
-from appalens.report.review.findings import rank
-from appalens.report.review.model import Finding
+from appalens.report.review.findings import awp, blocks, edits
+from appalens.report.review.findings.ranking import rank
+from appalens.report.review.model import Finding, Kind, Size
 
 OLD = rules(
     web='delta = { trust = "suspicious" }',
@@ -127,7 +128,7 @@ def test_externals_remedies_failures_and_depth(tmp_path):
     for n in range(10):
         traffic.check(f"d{n}", "read").check(f"d{n}", "read", seconds=0.2)
     review = store_of(tmp_path, *traffic.documents()).review()
-    sizes = {found["kind"]: found["conversations"] for found in every(review)}
+    sizes = {found["kind"]: found["conversations"] for found in with_symptoms(review)}
     assert sizes == {
         "stuck_conversations": 4,
         "silent_external": 1,
@@ -195,19 +196,22 @@ def test_awp_findings_and_a_broken_chain(lens, tmp_path):
 
 
 def finding(kind, severity="high", conversations=1):
-    return Finding(kind, severity, kind, "", conversations, "", "", "")
+    words = dict.fromkeys(["title", "detail", "next_step", "command"], "")
+    size = Size("", conversations)
+    return Finding(kind=kind, subject=str(conversations), severity=severity, size=size, **words)
 
 
 def test_neither_security_nor_the_rest_is_crowded_out():
-    stuck = [finding("stuck_conversations", conversations=n) for n in range(100, 200)]
-    top, more, unlisted = rank([*stuck, finding("security_event", "medium"), finding("minor", "low")])
-    assert [(each.kind[:5], each.conversations) for each in top] == [
+    stuck = [finding(blocks.STUCK, conversations=n) for n in range(100, 200)]
+    top, more, unlisted = rank([*stuck, finding(awp.SECURITY_EVENT, "medium"), finding(Kind("minor"), "low")])
+    assert [(each.kind.name[:5], each.size.conversations) for each in top] == [
         *(("stuck", n) for n in (199, 198, 197, 196)),
         ("secur", 1),
     ]
-    assert (more[-1].kind, len(more), unlisted) == ("minor", 30, 67)
-    top = rank([*[finding("opened_flow")] * 9, finding("stuck_conversations", "medium")]).top
-    assert [each.kind for each in top] == [*["opened_flow"] * 4, "stuck_conversations"]
+    assert (more[-1].kind.name, len(more), len(unlisted)) == ("minor", 30, 67)
+    flows = [finding(edits.OPENED_FLOW, conversations=n) for n in range(9)]
+    top = rank([*flows, finding(blocks.STUCK, "medium")]).top
+    assert [each.kind.name for each in top] == [*["opened_flow"] * 4, "stuck_conversations"]
 
 
 def test_the_demo_warns_of_its_side_effect(demo_lens):

@@ -167,7 +167,7 @@ def test_thousands_of_tools_and_reports_still_fit(tmp_path):
 @pytest.mark.parametrize(
     "part, sections, first",
     [
-        ("telemetry/logs.jsonl.zst", ["comparison", *APPA, "reports", "quality"], "undeclared_tool"),
+        ("telemetry/logs.jsonl.zst", ["comparison", *APPA, "reports", "quality"], "missing_telemetry"),
         ("telemetry/metrics.jsonl.zst", ["comparison", *APPA, "quality"], "missing_telemetry"),
         ("acp", ["acp", "quality"], "failed_turns"),
     ],

@@ -6,7 +6,18 @@ import re
 from collections.abc import Iterator
 
 from appalens.report.escape import for_markdown
-from appalens.report.review.cells import LONGEST_TEXT, PRIORITIES, cells, headline, scope_of, text, unlisted
+from appalens.report.review.cells import (
+    LONGEST_TEXT,
+    PRIORITIES,
+    cells,
+    commands,
+    headline,
+    scope_of,
+    size,
+    symptoms,
+    text,
+    unlisted,
+)
 from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
 
 LIMIT = 60_000  # GitHub takes 65,536 characters
@@ -20,7 +31,8 @@ def render(content: Content) -> str:
         if len(found := "\n\n".join(_review(content, rows)) + "\n") < LIMIT:
             return found
     brief = (
-        f"{n}. {_md(each.title, 300)} ({_md(each.size, 100)})" for n, each in enumerate(content.findings, 1)
+        f"{n}. {_md(each.title, 300)} ({_md(each.size.words, 100)})"
+        for n, each in enumerate(content.findings, 1)
     )
     return "\n\n".join([*_head(content), *brief, CAUTION, "The rest is too long for a comment."]) + "\n"
 
@@ -54,17 +66,18 @@ def _review(content: Content, rows: int) -> Iterator[str]:
 
 def _finding(rank: int, finding: Finding, rows: int) -> Iterator[str]:
     yield f"### {rank}. {_md(finding.title)}"
-    yield f"**{PRIORITIES[finding.severity]}** · {_md(finding.size)}"
+    yield f"**{PRIORITIES[finding.severity]}** · {_md(size(finding))}"
     yield _md(finding.detail)
     if finding.cause:
         yield f"**Why:** {_md(finding.cause)}"
+    yield from (f"**Same cause:** {_md(each)}" for each in symptoms(finding))
     yield f"**Next:** {_md(finding.next_step)}"
     yield from _folded("Evidence and commands", _evidence(finding, rows))
 
 
 def _evidence(finding: Finding, rows: int) -> Iterator[str]:
     found = finding.evidence
-    yield from ("Reproduce:", _fenced(finding.command))
+    yield from ("Reproduce:", _fenced("\n".join(commands(finding))))
     if finding.next_command:
         yield from ("Next step:", _fenced(finding.next_command))
     if found.examples:
@@ -77,12 +90,17 @@ def _evidence(finding: Finding, rows: int) -> Iterator[str]:
 
 def _briefly(findings: list[Finding], rows: int) -> Iterator[str]:
     for each in findings:
-        yield f"**{_md(each.title)}** ({PRIORITIES[each.severity].lower()}; {_md(each.size)})"
+        yield f"**{_md(each.title)}** ({PRIORITIES[each.severity].lower()}; {_md(size(each))})"
         if rows:
             step = each.next_step if each.status == "open" else None
-            parts = (("", each.detail), ("Why: ", each.cause), ("Next: ", step))
+            parts = (
+                ("", each.detail),
+                ("Why: ", each.cause),
+                ("Same cause: ", " ".join(symptoms(each))),
+                ("Next: ", step),
+            )
             yield " ".join(label + _md(words) for label, words in parts if words)
-            yield _fenced(each.command)
+            yield _fenced("\n".join(commands(each)))
 
 
 def _exhibit(exhibit: Exhibit, rows: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from appalens.policy.wording import counted
 from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import Ranked, find
+from appalens.report.review.findings import find
+from appalens.report.review.findings.edits import OPENED_FLOW
+from appalens.report.review.findings.ranking import Ranked, rank
 from appalens.report.review.model import Content, Headline
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import sections
@@ -42,7 +45,7 @@ def build(
             raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
     facts = Facts(db, scope, Commands(store, dict(db.rows("scope/policies"))), only, sides)
     policies = Policies(facts, policy_files, reading)
-    ranked, headlines, times = find(facts, policies), list(_headlines(facts)), list(_times(facts))
+    ranked, headlines, times = rank(find(facts, policies)), list(_headlines(facts)), list(_times(facts))
     change = facts.change
     return Content(
         summary=_summary(facts, ranked, headlines),
@@ -53,9 +56,9 @@ def build(
         filters=facts.command.filters(scope) | ({"producer": only} if only else {}),
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=headlines,
-        findings=ranked.top,
+        findings=[replace(each, evidence=each.gather()) for each in ranked.top],
         more_findings=ranked.more,
-        unlisted_findings=ranked.unlisted,
+        unlisted_findings=len(ranked.unlisted),
         sections=sections(facts, policies),
         notes=policies.notes,
     )
@@ -81,7 +84,7 @@ def _summary(facts: Facts, ranked: Ranked, headlines: list[Headline]) -> str:
         )
         if lead.remark:
             sentences[0] = f"{sentences[0][:-1]} ({lead.remark})."
-    if any(each.kind == "opened_flow" for each in ranked.top):
+    if any(each.kind is OPENED_FLOW for each in ranked.top):
         sentences.append(
             f"The new policy{' also' * bool(sentences)} lets through flows that the old one held back."
         )

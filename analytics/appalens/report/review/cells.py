@@ -9,7 +9,7 @@ import polars as pl
 from appalens.report.comparison import readable
 from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
-from appalens.report.review.model import Content, Exhibit, Headline
+from appalens.report.review.model import Content, Exhibit, Finding, Headline
 from appalens.report.tables import is_numeric
 from appalens.report.values import MISSING, display, formatter, percent
 
@@ -62,6 +62,22 @@ def headline(figure: Headline) -> tuple[str, str]:
     if figure.before is not None:
         said.append(moves.get(figure.verdict or "", "inconclusive; was {}").format(show(figure.before)))
     return show(figure.value), "; ".join(filter(None, [*said, figure.remark]))
+
+
+def size(finding: Finding) -> str:
+    """Its size, and the days on which it was seen."""
+    days = dict.fromkeys(f"{time:%Y-%m-%d}" for time in (finding.seen.first, finding.seen.last) if time)
+    return f"{finding.size.words}; {' to '.join(days)}" if days else finding.size.words
+
+
+def symptoms(finding: Finding) -> list[str]:
+    return [f"{each.title} ({each.size.words})." for each in finding.symptoms]
+
+
+def commands(finding: Finding) -> list[str]:
+    """Together they print the figures of the finding and of its symptoms."""
+    parts = (finding, *finding.symptoms)
+    return list(dict.fromkeys(command for each in parts for command in (each.command, *each.more_commands)))
 
 
 def scope_of(content: Content) -> list[str]:

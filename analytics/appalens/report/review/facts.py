@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +18,7 @@ from appalens.analysis.sessions import sessions
 from appalens.analysis.status import status
 from appalens.errors import UsageError
 from appalens.report.review.commands import Commands
+from appalens.report.review.model import Seen
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -37,6 +37,7 @@ class Facts:
     ) -> None:
         self.db, self.scope, self.command, self._only = db, scope, command, only
         self._answers: dict[Any, Table] = {}
+        self._queried: dict[Any, pl.DataFrame] = {}
         self._sides = sides
         self.no_comparison = ""  # the reason
         self.policies = db.query("review/policies", scope=scope.value)  # charts read it once db is closed
@@ -50,6 +51,22 @@ class Facts:
     def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
         return self.ask(question, scope, **options).row(0, named=True)
 
+    def query(self, name: str, scope: Scope, **values: Any) -> pl.DataFrame:
+        """The rows of one of the review's own queries."""
+        key = (name, scope, *values.items())
+        if key not in self._queried:
+            self._queried[key] = self.db.query(f"review/{name}", scope=scope.value, **values)
+        return self._queried[key]
+
+    def conversations(self, scope: Scope) -> int | None:
+        count: int | None = self.row(denials, scope)["conversations"]
+        return count
+
+    def period(self, scope: Scope) -> Seen:
+        """From the first to the last of APPA's checks in `scope` or, without any, of its other records."""
+        extent = self.query("extent", scope).row(0, named=True)
+        return Seen(extent["first_time"], extent["last_time"])
+
     def of(self, producer: str) -> Scope:
         return replace(self.scope, producer=producer)
 
@@ -58,9 +75,13 @@ class Facts:
         return status(self.db)
 
     @cached_property
+    def thresholds(self) -> Row:
+        return self.db.query("review/thresholds").row(0, named=True)
+
+    @cached_property
     def extent(self) -> Row:
         """How many of APPA's records are in scope, and from when to when."""
-        return self.db.query("review/extent", scope=self.scope.value).row(0, named=True)
+        return self.query("extent", self.scope).row(0, named=True)
 
     @cached_property
     def producers(self) -> list[str]:
@@ -122,15 +143,14 @@ class Facts:
 
     def still_runs(self, side: Side) -> bool:
         own = self.policies.filter(pl.col("policy_ids").list.first().is_in(side.scope.policies or ()))
-        if own.is_empty():
+        ended, period = Seen.over(own["last_time"]).last, self.period(self.scope)
+        if ended is None or period.first is None or period.last is None:
             return False
-        first: datetime = self.extent["first_time"]
-        last: datetime = self.extent["last_time"]
-        return bool(last - max(own["last_time"]) <= (last - first) * _STILL_RUNNING)
+        return period.last - ended <= (period.last - period.first) * _STILL_RUNNING
 
     def is_gone(self, conversations: int | None, side: Side) -> bool:
         """Whether a problem that so many of `side`'s conversations had, and none since, can be let go."""
-        then, since = (self.row(denials, scope)["conversations"] for scope in (side.scope, self.now))
+        then, since = (self.conversations(scope) for scope in (side.scope, self.now))
         expected = (conversations or 0) / (then or 1) * (since or 0)
         return expected >= ENOUGH_CHANCES and not self.still_runs(side)
 

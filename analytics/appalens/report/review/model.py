@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import IntEnum, auto
 from types import ModuleType
 from typing import Any, Literal
 
 import polars as pl
 
+from appalens.analysis.stats.shares import Share
+from appalens.policy.finding_ids import finding_id
+
 MOST_ROWS = 50
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
 
 Severity = Literal["high", "medium", "low"]
+SEVERITIES = ("high", "medium", "low")  # gravest first
 # Is handed `appalens.report.charts`, so that a format without charts never imports Altair.
 Draw = Callable[[ModuleType], Any]
 
@@ -79,23 +84,91 @@ class Evidence:
     reports: Sequence[Report] = ()
 
 
+class Rank(IntEnum):
+    """Among findings of one severity, the order of their kinds."""
+
+    AUDIT_CHAINS = auto()
+    OPENED_FLOWS = auto()
+    DOUBTS_ABOUT_THE_DATA = auto()
+    BLOCKS = auto()
+    OTHER_SECURITY = auto()
+    OTHER = auto()
+
+
 @dataclass(frozen=True)
+class Kind:
+    """A kind of finding. Each is declared once, beside the rule that finds it."""
+
+    name: str
+    rank: Rank = Rank.OTHER
+    is_security: bool = False  # then its gravest finding has a place kept in the top
+    is_effect: bool = False  # then another finding of the same cause leads
+
+
+@dataclass(frozen=True)
+class Size:
+    """Those affected: never all who called the tool, nor all who were measured."""
+
+    words: str
+    conversations: int | None = None  # or sessions, or runs
+    share: Share | None = None  # what a trend is judged on
+    cases: int | None = None  # checks, calls or records; ranks findings whose conversations are unknown
+
+
+@dataclass(frozen=True)
+class Seen:
+    """None where the records have no time."""
+
+    first: datetime | None = None
+    last: datetime | None = None
+
+    @classmethod
+    def over(cls, times: Iterable[datetime | None]) -> Seen:
+        known = [time for time in times if time is not None]
+        return cls(min(known, default=None), max(known, default=None))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
-    kind: str
+    kind: Kind
+    subject: str | None = None  # the tool, external, metric or run
     severity: Severity
     title: str
-    size: str  # `conversations` in words, or what is known in its place
-    conversations: int | None
+    size: Size
+    seen: Seen = Seen()
     detail: str
-    next_step: str
-    command: str  # reproduces the figures
-    subject: str | None = None  # the tool, external, metric or run
     cause: str | None = None  # where the policy's text tells
+    next_step: str
     next_command: str | None = None
-    status: Literal["open", "gone"] = "open"
-    # Only the top findings show evidence, so it is gathered once they are ranked.
+    command: str  # prints the figures
+    more_commands: Sequence[str] = ()  # print those that `command` does not
+    # The id, where it is not the kind and the subject. Findings with one id become one finding.
+    about: str | None = None
+    # What a decision on it covers, such as each flow. It comes back when it gains an entry, so no
+    # entry may hold a count, a time or a line number.
+    meaning: frozenset[str] = frozenset()
+    past_title: str | None = None  # replaces a title in the present tense once the problem has ended
+    # Only some findings show evidence, so it is gathered once they are ranked.
     gather: Callable[[], Evidence] = field(default=Evidence, repr=False, compare=False)
+
+    # The review fills in the rest.
+    status: Literal["open", "gone"] = "open"
+    symptoms: Sequence[Finding] = ()  # the other findings of the same cause
     evidence: Evidence = field(default_factory=Evidence)
+
+    @property
+    def id(self) -> str:
+        """The same in every review and store."""
+        return self.about or finding_id(self.kind.name, self.subject)
+
+    @property
+    def shares(self) -> dict[str, Share]:
+        """Its own and each symptom's, under names that are the same in every review."""
+        return {
+            finding_id(each.kind.name, each.subject if each.id != each.kind.name else None): each.size.share
+            for each in (self, *self.symptoms)
+            if each.size.share
+        }
 
 
 @dataclass(frozen=True)

@@ -2,111 +2,136 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from appalens.analysis.comparison import Side
 from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
+from appalens.policy import finding_ids
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
-from appalens.report.review.findings.common import evidence, from_earlier, severity_of, sized
-from appalens.report.review.model import Evidence, Exhibit, Finding
+from appalens.report.review.findings.common import (
+    evidence,
+    having,
+    seen_in,
+    severity_of,
+    share_of,
+    sized,
+    total_command,
+)
+from appalens.report.review.findings.dating import as_gone, from_earlier
+from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen
 from appalens.report.review.policies import Policies
+
+STUCK = Kind(finding_ids.STUCK, Rank.BLOCKS)
+UNDECLARED = Kind(finding_ids.UNDECLARED, Rank.BLOCKS)
+RETRY_LOOPS = Kind("retry_loops")
 
 
 def by_tool(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """A finding for each tool: about the later traffic if it shows the problem, else about the earlier."""
-    seen = set()
-    sides = [facts.later, *facts.earlier]
-    for is_earlier, side in enumerate(sides):
-        scope, texts = (side.scope, None) if side and is_earlier else (facts.now, policies)
-        undeclared = facts.ask(undeclared_tools, scope).to_dicts()
-        stuck = facts.ask(denials, scope, by="tool").filter(pl.col("stuck_conversations") > 0)
-        for make, rows in (
-            (_undeclared, undeclared),
-            (_stuck, stuck.filter(pl.col("blocked") > 0).to_dicts()),
-        ):
-            for row in rows:
-                if (make, row["tool"]) not in seen:
-                    seen.add((make, row["tool"]))
-                    found = make(facts, texts, row, scope, side)
-                    gone = bool(row.get("declared_since"))
-                    if side and is_earlier:
-                        yield from_earlier(facts, found, side, gone=gone or _gets_through(facts, row))
-                    elif gone and not scope.policies and facts.policies.height != 1:
-                        yield replace(
-                            found, status="gone", severity="low", detail="It has been declared since."
-                        )
-                    else:
-                        yield found
+    found: dict[str, Finding] = {}
+    is_one_policy = bool(facts.now.policies) or facts.policies.height == 1
+    for row, finding in _in_scope(facts, policies, facts.now):
+        if row.get("declared_since") and not is_one_policy:
+            finding = as_gone(finding, "It has been declared since.")
+        found[finding.id] = finding
+    for side in facts.earlier:
+        for row, finding in _in_scope(facts, None, side.scope):
+            if finding.id not in found:
+                gone = bool(row.get("declared_since")) or _gets_through(facts, row)
+                size = replace(finding.size, share=share_of(facts, 0, facts.now))
+                found[finding.id] = from_earlier(facts, replace(finding, size=size), side, gone=gone)
+    yield from found.values()
+
+
+def _in_scope(facts: Facts, policies: Policies | None, scope: Scope) -> Iterator[tuple[Row, Finding]]:
+    """`policies` is None for the traffic of an earlier policy."""
+    for row in facts.ask(undeclared_tools, scope).to_dicts():
+        yield row, _undeclared(facts, policies, row, scope)
+    tools = facts.ask(denials, scope, by="tool")
+    for row in tools.filter(pl.col("stuck_conversations") > 0, pl.col("blocked") > 0).to_dicts():
+        yield row, _stuck(facts, policies, row, scope)
 
 
 def _gets_through(facts: Facts, row: Row) -> bool:
     """Whether the later traffic has called the tool often enough to show that it no longer sticks."""
-    later = facts.ask(denials, facts.now, by="tool").filter(pl.col("tool").eq_missing(row["tool"]))
+    later = having(facts.ask(denials, facts.now, by="tool"), tool=row["tool"])
+    if later.is_empty() or not later["allowed"][0]:
+        return False
     share = (row["stuck_conversations"] or 0) / (row["conversations"] or 1)
-    return bool(
-        later.height and later["allowed"][0] and share * (later["conversations"][0] or 0) >= ENOUGH_CHANCES
-    )
+    return bool(share * (later["conversations"][0] or 0) >= ENOUGH_CHANCES)
 
 
-def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope, side: Side | None) -> Finding:
+def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> Finding:
     tool, stuck = row["tool"], row["stuck_conversations"]
+    name = tool or "a tool with no name"
     callers = counted(row["conversations"] or stuck, "conversation")
     sentences = [
         f"It was blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, {stuck:,} never "
         "got past the block."
     ]
+    commands = [facts.command("denials", replace(scope, tool=tool)), total_command(facts)]
     if policies and facts.earlier:
-        then = facts.ask(denials, facts.earlier[0].scope, by="tool").filter(pl.col("tool").eq_missing(tool))
+        before = facts.earlier[0]
+        then = having(facts.ask(denials, before.scope, by="tool"), tool=tool)
         for count, total in then.select("stuck_conversations", "conversations").drop_nulls().rows():
-            sentences.append(f"That was {count:,} of {total:,}{facts.under(facts.earlier[0])}.")
+            sentences.append(f"That was {count:,} of {total:,}{facts.under(before)}.")
+            commands.append(facts.command("denials", replace(before.scope, tool=tool)))
     cause = None
     if policies and policies.causes is not None:
-        causes = policies.causes.filter(pl.col("tool").eq_missing(tool))
+        causes = having(policies.causes, tool=tool)
         causes = causes.sort("stuck_conversations", descending=True, maintain_order=True)
         cause = next(iter(causes["explanation"]), None)
     step, command = _next_step(
         facts, policies, tool, "Decide whether these calls should run: the block may be right."
     )
+    gaps = having(facts.query("stuck_tools", scope), tool=tool)["gaps"].to_list()
     return Finding(
-        kind="stuck_conversations",
-        severity=severity_of(stuck, facts.row(denials, scope)["conversations"]),
+        kind=STUCK,
         subject=tool,
-        title=f"Conversations get stuck on {tool or 'a tool with no name'}",
-        conversations=stuck,
-        size=sized(facts, stuck, scope, side),
+        severity=severity_of(stuck, facts.conversations(scope)),
+        title=f"Conversations get stuck on {name}",
+        past_title=f"Conversations got stuck on {name}",
+        size=sized(facts, stuck, scope, cases=row["blocked"]),
+        seen=seen_in(having(facts.query("stuck_tools", facts.scope), tool=tool)),
+        meaning=frozenset[str]().union(*gaps),
         detail=" ".join(sentences),
         cause=cause,
         next_step=step,
         next_command=command,
         command=facts.command("denials --show stuck", replace(scope, tool=tool)),
+        more_commands=commands,
         gather=partial(_tool_evidence, facts, tool, scope),
     )
 
 
-def _undeclared(
-    facts: Facts, policies: Policies | None, row: Row, scope: Scope, side: Side | None
-) -> Finding:
+def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> Finding:
     tool = row["tool"]
     step, command = _next_step(facts, policies, tool, "Decide whether the agents should make these calls.")
+    detail = f"APPA refused {counted(row['checks'], 'call')} as an error, which offers the agent no remedy."
+    if tool is None:
+        detail += " Only spans name the tool, and none was loaded for these calls."
+    called = "tools that" if tool is None else f"{tool}, which"
     return Finding(
-        kind="undeclared_tool",
-        severity=severity_of(row["conversations"], facts.row(denials, scope)["conversations"]),
+        kind=UNDECLARED,
         subject=tool,
-        title=f"Agents call {f'{tool}, which' if tool else 'tools that'} the policy does not declare",
-        conversations=row["conversations"],
-        size=sized(facts, row["conversations"], scope, side),
-        detail=f"APPA refused {counted(row['checks'], 'call')} as an error, which offers the agent no remedy."
-        + " Only spans name the tool, and none was loaded for these calls." * (tool is None),
+        severity=severity_of(row["conversations"], facts.conversations(scope)),
+        title=f"Agents call {called} the policy does not declare",
+        past_title=f"Agents called {called} the policy did not declare",
+        size=sized(facts, row["conversations"], scope, cases=row["checks"]),
+        seen=seen_in(having(facts.ask(undeclared_tools), tool=tool)),
+        detail=detail,
         next_step=step,
         next_command=command,
         command=facts.command("denials --show undeclared", replace(scope, tool=tool or scope.tool)),
+        more_commands=[total_command(facts)],
         gather=partial(_tool_evidence, facts, tool, scope),
     )
 
@@ -118,14 +143,20 @@ def _next_step(
         return step, None
     if policies.suggestions is None:
         return f"{step} Give the review --policy-file to see the cause and the options.", None
-    options = policies.suggestions.filter(pl.col("tool").eq_missing(tool))
+    options = having(policies.suggestions, tool=tool)
     for first in options.filter(pl.col("rank") == pl.col("rank").min(), option=1).to_dicts():
         # Only a change that leaves a person in charge is named without its cautions.
         if first["remediable_checks"] and not first["freed_checks"] and not first["maybe_freed_checks"]:
             step += f" To allow them with the least risk, {first['change']}."
         else:
             step += " Every drafted change would remove a safeguard, so read what else it lets through."
-    return step, policies.command("propose", tool, output="proposals")
+    return step, policies.command("propose", tool, output=_drafts_folder(tool))
+
+
+def _drafts_folder(tool: str) -> str:
+    """One for each tool, since `propose` replaces the drafts that it finds in its folder."""
+    words = "-".join(re.findall("[A-Za-z0-9]+", tool))[:50]
+    return f"proposals/{words}-{hashlib.sha256(tool.encode()).hexdigest()[:6]}"
 
 
 def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
@@ -149,13 +180,12 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
     )
 
 
-def scattered(facts: Facts) -> Iterator[Finding]:
+def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """Tools that each stop few conversations, but together too many to pass for a quiet period."""
-    whole = facts.row(denials, facts.now)["conversations"]
+    whole = facts.conversations(facts.now)
     counts = facts.ask(denials, facts.now, by="tool").filter(pl.col("stuck_conversations") > 0)
-    tools = counts.filter(
-        [severity_of(count, whole) == "low" for count in counts["stuck_conversations"]] or False
-    )
+    is_rare = [severity_of(count, whole) == "low" for count in counts["stuck_conversations"]]
+    tools = counts.filter(pl.Series(is_rare, dtype=pl.Boolean))
     if tools.height < 2:
         return
     rows = facts.ask(stuck_conversations, facts.now).filter(pl.col("tool").is_in(tools["tool"].to_list()))
@@ -171,19 +201,22 @@ def scattered(facts: Facts) -> Iterator[Finding]:
         lambda charts: charts.bars(tools, ["tool"], ["stuck_conversations"], "stuck conversations"),
     )
     yield Finding(
-        kind="stuck_conversations",
+        kind=STUCK,
+        about="scattered_blocks",
         severity=severity,
         title=f"Conversations get stuck on {tools.height:,} tools, each of them rarely",
-        conversations=affected,
-        size=sized(facts, affected, facts.now, facts.later),
+        past_title=f"Conversations got stuck on {tools.height:,} tools, each of them rarely",
+        size=sized(facts, affected, facts.now),
+        seen=seen_in(rows),
         detail="None of these tools stands out, so they may share a cause, such as a server with no rules.",
         next_step="Look for a gap, an earlier read or a prefix that they have in common.",
         command=facts.command("denials --show stuck", facts.now),
+        more_commands=[total_command(facts)],
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),
     )
 
 
-def loops(facts: Facts) -> Iterator[Finding]:
+def loops(facts: Facts, policies: Policies) -> Iterator[Finding]:
     rows = facts.ask(retry_loops, facts.now)
     if rows.is_empty():
         return
@@ -200,14 +233,16 @@ def loops(facts: Facts) -> Iterator[Finding]:
         lambda charts: charts.bars(tools, ["tool"], ["retry_loops"], "retry loops"),
     )
     yield Finding(
-        kind="retry_loops",
-        severity=severity_of(affected, facts.row(denials, facts.now)["conversations"], at_most="medium"),
+        kind=RETRY_LOOPS,
+        severity=severity_of(affected, facts.conversations(facts.now), at_most="medium"),
         title=f"Agents keep retrying denied calls of {names}",
-        conversations=affected,
-        size=sized(facts, affected, facts.now, facts.later),
+        past_title=f"Agents kept retrying denied calls of {names}",
+        size=sized(facts, affected, facts.now, cases=rows.height),
+        seen=Seen.over(facts.ask(retry_loops)["time"]),
         detail=f"A tool was denied {LOOP} or more times in a row on {counted(rows.height, 'occasion')}, at "
         f"worst {longest['denials']:,} times. Arguments are not exported, so the calls may have differed.",
         next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",
         command=facts.command("denials --show loops", facts.now),
+        more_commands=[total_command(facts)],
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),
     )

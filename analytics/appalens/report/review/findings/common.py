@@ -3,20 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from enum import Enum, auto
 from itertools import islice
 
 import polars as pl
 
-from appalens.analysis.comparison import Side
-from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
+from appalens.analysis.stats.shares import Share
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
-from appalens.report.review.model import Evidence, Example, Exhibit, Finding, Report, Severity
+from appalens.report.review.model import Evidence, Example, Exhibit, Finding, Report, Seen, Severity, Size
 
 MOST_EXAMPLES, MOST_REPORTS = 3, 2
 HIGH_SHARE, MEDIUM_SHARE, MEDIUM_COUNT = 0.10, 0.02, 50
+
+
+class Level(Enum):
+    NONE = auto()
+    LINGERING = auto()  # too little to raise a finding, but enough to keep one open
+    NOTABLE = auto()
+
+    @classmethod
+    def of_time(cls, seconds: float, limit: float) -> Level:
+        if seconds >= limit:
+            return cls.NOTABLE
+        return cls.LINGERING if seconds >= limit / 2 else cls.NONE
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """What would be a finding in some stretch of traffic, and whether it is bad enough there."""
+
+    key: tuple[str | None, ...]  # the same in every stretch
+    level: Level
+    finding: Finding
 
 
 def severity_of(part: int | None, whole: int | None, *, at_most: Severity = "high") -> Severity:
@@ -28,36 +50,51 @@ def severity_of(part: int | None, whole: int | None, *, at_most: Severity = "hig
     return "medium" if part / whole >= MEDIUM_SHARE or part >= MEDIUM_COUNT else "low"
 
 
-def sized(facts: Facts, part: int | None, scope: Scope, side: Side | None = None) -> str:
-    """`part` in words, beside all conversations of `scope`."""
-    whole = facts.row(denials, scope)["conversations"]
-    if part is None:
-        return "conversations unknown"
-    if not whole or part > whole:
-        return counted(part, "conversation")
-    return f"{part:,} of {counted(whole, 'conversation')}{facts.under(side)}"
+def sized(facts: Facts, affected: int | None, scope: Scope, *, cases: int | None = None) -> Size:
+    """The size of what affected so many of the conversations in `scope`.
+
+    Only `facts.now` is ever a denominator, so that the sizes in one list can be compared.
+    """
+    if affected is None:
+        return Size("conversations unknown", cases=cases)
+    share = share_of(facts, affected, scope)
+    if scope != facts.now:
+        side = next((each for each in facts.earlier if each.scope == scope), None)
+        return Size(counted(affected, "conversation") + facts.under(side), affected, cases=cases)
+    if share is None:
+        return Size(counted(affected, "conversation"), affected, cases=cases)
+    words = f"{affected:,} of {counted(share.among, 'conversation')}{facts.under(facts.later)}"
+    return Size(words, affected, share, cases)
 
 
-def from_earlier(facts: Facts, finding: Finding, side: Side, *, gone: bool = False) -> Finding:
-    """`finding`, which `side` had and the later traffic has not."""
-    since = facts.under(facts.later)
-    if facts.still_runs(side):
-        remark = f"It was not seen{since}, but the policy {facts.name(side)} was still running at the end."
-    elif gone or facts.is_gone(finding.conversations, side):
-        detail = f"It was not seen{since}."
-        return replace(
-            finding,
-            status="gone",
-            cause=None,
-            severity="low",
-            detail=detail,
-            next_step="None.",
-            next_command=None,
-        )
-    else:
-        remark = f"It was not seen{since}, but there is too little traffic to call it gone."
-    severity: Severity = "medium" if finding.severity == "high" else finding.severity
-    return replace(finding, severity=severity, detail=f"{finding.detail} {remark}".strip())
+def share_of(facts: Facts, affected: int | None, scope: Scope) -> Share | None:
+    among = facts.conversations(scope)
+    if affected is None or not among or affected > among:
+        return None
+    return Share(affected, among, facts.period(scope).first)
+
+
+def total_command(facts: Facts) -> str:
+    """Prints the number of conversations that sizes are a share of."""
+    return facts.command("denials", facts.now)
+
+
+def seen_in(rows: pl.DataFrame, first: str = "first_time", last: str = "last_time") -> Seen:
+    return Seen.over([*rows[first], *rows[last]])
+
+
+def seen_on_days(facts: Facts, days: Iterable[date]) -> Seen:
+    """For what metrics count by the day: those whole days, within the period."""
+    known, period = sorted(days), facts.period(facts.scope)
+    if not known or period.first is None or period.last is None:
+        return Seen()
+    first, last = datetime.combine(known[0], time.min), datetime.combine(known[-1], time(23, 59, 59))
+    return Seen(max(first, period.first), min(last, period.last))
+
+
+def having(rows: pl.DataFrame, **values: object) -> pl.DataFrame:
+    """The rows with these values, of which None matches NULL."""
+    return rows.filter(pl.col(name).eq_missing(value) for name, value in values.items())
 
 
 def evidence(

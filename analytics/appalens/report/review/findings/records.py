@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -10,64 +11,101 @@ from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
-from appalens.report.review.model import Evidence, Finding, Severity
+from appalens.report.review.findings.common import seen_in
+from appalens.report.review.model import Evidence, Finding, Kind, Rank, Seen, Size
+from appalens.report.review.policies import Policies
 from appalens.report.review.sections.quality import quality_exhibit
+
+MISSING = Kind("missing_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
+REJECTED = Kind("rejected_records", Rank.DOUBTS_ABOUT_THE_DATA)
+LOWER_TRUST = Kind("lower_trust", Rank.DOUBTS_ABOUT_THE_DATA)
 
 NOTABLE_LOSS = 0.01
 
 
-def doubts(facts: Facts) -> Iterator[Finding]:
-    def found(
-        kind: str, severity: Severity, section: str, title: str, size: str, detail: str, step: str
-    ) -> Finding:
-        command, evidence = facts.command("status"), Evidence(quality_exhibit(facts, section))
-        return Finding(kind, severity, title, size, None, detail, step, command, gather=lambda: evidence)
+def doubts(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    if "appa" in facts.producers:
+        yield from _missing(facts)
+    yield from _rejected(facts)
+    yield from _forgeable(facts)
 
-    def rows(section: str) -> pl.DataFrame:
-        return facts.status.filter(pl.col("count") > 0, section=section)
 
-    checks = facts.row(denials) if "appa" in facts.producers else {}
-    if checks.get("checks") and not facts.extent["spans"]:
+def _missing(facts: Facts) -> Iterator[Finding]:
+    checks = facts.row(denials)
+    if checks["checks"] and not facts.extent["spans"]:
         signal = "metrics" if checks["source"] == "metrics" else "logs"
-        yield found(
-            "missing_telemetry",
-            "medium",
-            "lost",
-            f"There are only {signal}, which cannot show where agents get stuck",
-            counted(checks["checks"], "check"),
-            "Only spans say whether a denial was a block or a routine narrowing, and under which policy.",
-            "Export APPA's traces too, and ingest them.",
+        yield Finding(
+            kind=MISSING,
+            severity="medium",
+            title=f"There are only {signal}, which cannot show where agents get stuck",
+            size=Size(counted(checks["checks"], "check"), cases=checks["checks"]),
+            seen=facts.period(facts.scope),
+            meaning=frozenset({f"only {signal}"}),
+            detail="Only spans say whether a denial was a block or a routine narrowing, and under which "
+            "policy.",
+            next_step="Export APPA's traces too, and ingest them.",
+            command=facts.command("status"),
+            more_commands=[facts.command("denials", facts.scope)],
+            gather=partial(_status_evidence, facts, "lost"),
         )
-    elif checks and (lost := rows("lost")).height:
+    elif (lost := _counted_in_status(facts, "lost")).height:
         # A span carries a copy of its decision log, so a missing log costs nothing.
-        costly = lost.filter(pl.col("name") != "checks without a log")["count"].sum()
-        whole = facts.row(denials, Scope())["checks"]
-        yield found(
-            "missing_telemetry",
-            "medium" if costly and costly >= NOTABLE_LOSS * whole else "low",
-            "lost",
-            "Some of APPA's telemetry is missing",
-            listed(f"{count:,} {name}" for name, count in lost.select("name", "count").rows()),
-            "Counts may be low, and rates may lean either way. These figures are of the whole store.",
-            "Check that every file was loaded, and whether the Collector samples or drops records.",
+        costly = int(lost.filter(pl.col("name") != "checks without a log")["count"].sum())
+        is_notable = costly > 0 and costly >= NOTABLE_LOSS * facts.row(denials, Scope())["checks"]
+        words = listed(f"{count:,} {name}" for name, count in lost.select("name", "count").rows())
+        yield Finding(
+            kind=MISSING,
+            severity="medium" if is_notable else "low",
+            title="Some of APPA's telemetry is missing",
+            size=Size(words, cases=costly),
+            seen=_whole_store(facts),
+            meaning=frozenset(lost["name"]),
+            detail="Counts may be low, and rates may lean either way. These figures are of the whole store.",
+            next_step="Check that every file was loaded, and whether the Collector samples or drops records.",
+            command=facts.command("status"),
+            gather=partial(_status_evidence, facts, "lost"),
         )
-    if rejected := int(rows("rejected")["count"].sum()):
-        yield found(
-            "rejected_records",
-            "medium",
-            "rejected",
-            f"{counted(rejected, 'record')} could not be read",
-            "conversations unknown",
-            "A record can be a whole batch of spans or logs, and is in no figure here.",
-            "Export those files again, and ingest them: what is already loaded is not counted twice.",
+
+
+def _rejected(facts: Facts) -> Iterator[Finding]:
+    if count := int(_counted_in_status(facts, "rejected")["count"].sum()):
+        yield Finding(
+            kind=REJECTED,
+            severity="medium",
+            title=f"{counted(count, 'record')} could not be read",
+            size=Size("conversations unknown", cases=count),
+            seen=_whole_store(facts),
+            detail="A record can be a whole batch of spans or logs, and is in no figure here.",
+            next_step="Export those files again, and ingest them: what is already loaded is not counted "
+            "twice.",
+            command=facts.command("status"),
+            gather=partial(_status_evidence, facts, "rejected"),
         )
-    if forgeable := int(rows("lower_trust")["count"].sum()):
-        yield found(
-            "lower_trust",
-            "medium",
-            "lower_trust",
-            "Some records come from the Collector's debug text, which can be forged",
-            counted(forgeable, "record"),
-            "In that text, a value with a line break can pose as a record of its own.",
-            "Before loosening a rule on these figures, load the same traffic as OTLP.",
+
+
+def _forgeable(facts: Facts) -> Iterator[Finding]:
+    if count := int(_counted_in_status(facts, "lower_trust")["count"].sum()):
+        yield Finding(
+            kind=LOWER_TRUST,
+            severity="medium",
+            title="Some records come from the Collector's debug text, which can be forged",
+            size=Size(counted(count, "record"), cases=count),
+            seen=_whole_store(facts),
+            detail="In that text, a value with a line break can pose as a record of its own.",
+            next_step="Before loosening a rule on these figures, load the same traffic as OTLP.",
+            command=facts.command("status"),
+            gather=partial(_status_evidence, facts, "lower_trust"),
         )
+
+
+def _counted_in_status(facts: Facts, section: str) -> pl.DataFrame:
+    return facts.status.filter(pl.col("count") > 0, section=section)
+
+
+def _whole_store(facts: Facts) -> Seen:
+    """A record that is missing or unreadable has no time of its own."""
+    return seen_in(facts.status.filter(section="records"))
+
+
+def _status_evidence(facts: Facts, section: str) -> Evidence:
+    return Evidence(quality_exhibit(facts, section))

@@ -1,106 +1,25 @@
-"""What a change did: the flows that it opened, and the metrics that got worse."""
+"""What an edit of the policy did: the flows that it opened and the rules that it loosened."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from appalens.analysis.denials import denials
+from appalens.policy.finding_ids import finding_id
 from appalens.policy.traffic.explain import MISMATCH
 from appalens.policy.wording import counted, listed
-from appalens.report.comparison import moved_tools, readable
-from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, severity_of
-from appalens.report.review.model import Evidence, Exhibit, Finding, Severity
+from appalens.report.review.findings.common import evidence, seen_in, severity_of, share_of
+from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
 from appalens.report.review.policies import Policies
-from appalens.report.review.sections.comparing import changes_exhibit
+from appalens.report.values import short_policy
 
-NOTABLE_GROWTH = 0.25
-_WATCHED = (
-    *ADJUSTED,
-    *(
-        "error_rate",
-        "remedy_success_rate",
-        "external_no_answer_rate",
-        "store_failure_rate",
-        "hook_refusal_rate",
-    ),
-)
-
-
-def regressions(facts: Facts) -> Iterator[Finding]:
-    """A rise that the adjusted metric does not confirm may be the traffic's doing, and ranks lower."""
-    if not facts.comparison:
-        return
-    table = facts.comparison.table
-    overall = {row["metric"]: row for row in table.filter(pl.col("tool").is_null()).to_dicts()}
-    for metric in _WATCHED:
-        if metric == "denial_rate" and overall["block_rate"]["change"] is not None:
-            continue  # the rest of it is routine narrowing
-        rows = [
-            overall[name]
-            for name in (metric, ADJUSTED.get(metric))
-            if name and overall[name]["low"] is not None
-        ]
-        if worse := [row for row in rows if row["verdict"] == row["bad_direction"]]:
-            yield _regression(facts, worse[0], rows, confirmed=worse[-1] is rows[-1])
-    for row in moved_tools(table).filter(pl.col("metric") != "narrowing_rate", verdict="up").to_dicts():
-        found = _regression(facts, row, [row], confirmed=True)
-        if row["metric"] == "denial_rate" and facts.comparison.after.scope.producer == "appa":
-            found = replace(found, severity="low", detail=f"{found.detail} That may be routine narrowing.")
-        yield found
-
-
-def _regression(facts: Facts, row: Row, related: list[Row], *, confirmed: bool) -> Finding:
-    assert facts.comparison
-    rows = pl.DataFrame(related, facts.comparison.table.schema)
-    texts = readable(rows).to_dicts()
-    text, tool = texts[related.index(row)], row["tool"]
-    when = "after the change" if facts.change else "in the second half of the period"
-    moved = f"{'rose' if row['verdict'] == 'up' else 'fell'} from {text['before']} to {text['after']}"
-    sentences = [
-        f"{METRICS[each['metric']]}: {each['change']} (95% interval {each['interval']}), {each['verdict']}."
-        for each in texts
-    ]
-    if not confirmed:
-        sentences.append("So the traffic may have changed, rather than the policy's effect.")
-    measured = row["after_conversations"]
-    exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
-    return Finding(
-        kind="regression",
-        severity=_gravity(row, leads=confirmed and facts.change is not None and tool is None),
-        subject=tool or row["metric"],
-        title=f"{METRICS[row['metric']]}{f' of {tool}' if tool else ''} {moved} {when}",
-        conversations=measured,
-        size=f"measured on {counted(measured, 'conversation')}" if measured else "conversations unknown",
-        detail=" ".join(sentences),
-        next_step="Check whether that was meant, and what else changed: the comparison is observational.",
-        command=facts.compare_command(),
-        gather=lambda: evidence(facts, exhibit, _regressed(facts, row)),
-    )
-
-
-def _gravity(row: Row, *, leads: bool) -> Severity:
-    """With enough traffic any change is significant, so its size decides."""
-    if abs(row["change"]) >= row["margin"]:
-        return "high" if leads and not row["metric"].endswith("_s") else "medium"
-    return "medium" if abs(row["change"]) >= NOTABLE_GROWTH * row["before"] else "low"
-
-
-def _regressed(facts: Facts, row: Row) -> list[str]:
-    """The later conversations with the most of what the metric counts, where `denials` counts it."""
-    counts = {"stuck": "stuck_conversations", "block": "blocked", "denial": "denied", "error": "errors"}
-    if not facts.comparison or not (count := counts.get(row["metric"].partition("_")[0])):
-        return []
-    scope = facts.comparison.after.scope
-    scope = scope if row["tool"] is None else replace(scope, tool=row["tool"])
-    rows = facts.ask(denials, scope, by="conversation").filter(pl.col(count) > 0)
-    return rows.sort(count, descending=True, maintain_order=True)["conversation"].to_list()
+OPENED_FLOW = Kind("opened_flow", Rank.OPENED_FLOWS, is_security=True)
+LOOSENED_RULE = Kind("loosened_rule", Rank.OTHER_SECURITY, is_security=True)
+POLICY_MISMATCH = Kind("policy_mismatch", Rank.DOUBTS_ABOUT_THE_DATA)
 
 
 def opened_flows(facts: Facts, policies: Policies) -> Iterator[Finding]:
@@ -139,8 +58,6 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
     assert policies.old and policies.new
     flows.sort(key=lambda flow: (flow["seen"] != "ran", flow["label"] != "private", -flow["conversations"]))
     ran = [flow for flow in flows if flow["seen"] == "ran"]
-    counted_flows = ran or flows
-    most = max(flow["conversations"] for flow in counted_flows)
     sinks, sources, labels = (
         list(dict.fromkeys(f[key] for f in flows)) for key in ("sink", "source", "label")
     )
@@ -150,10 +67,10 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
     seen = "None of them has run yet." if flows[1:] else "It has not run yet."
     if ran:
         amount = counted(ran[0]["conversations"], "conversation")
-        seen = (
-            f"{'For example, ' * bool(ran[1:])}{ran[0]['sink']} ran after {ran[0]['source']} in {amount}. "
-            "That is an order of calls, not proof that data moved."
-        )
+        example = f"{ran[0]['sink']} ran after {ran[0]['source']} in {amount}"
+        if len(ran) > 1:
+            example = f"For example, {example}"
+        seen = f"{example}. That is an order of calls, not proof that data moved."
     rows = pl.DataFrame(flows, infer_schema_length=None).select(
         "source", "sink", "label", "seen", "checks", "conversations"
     )
@@ -169,14 +86,14 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         lambda charts: charts.flows(rows, "seen" if len(ran) < len(flows) else None),
     )
     return Finding(
-        kind="opened_flow",
+        kind=OPENED_FLOW,
+        about=_edit_id(subject),
         severity="high" if ran else "medium",
         subject=subject,
         title=f"{listed(sinks, most=2)} {can} run after reading {data}",
-        conversations=most,
-        size="at least " * (len(counted_flows) > 1)
-        + counted(most, "conversation")
-        + " in simulation" * (not ran),
+        size=_flow_size(facts, policies, ran, flows),
+        seen=_flows_seen(facts, policies, ran),
+        meaning=_changes(edits) | {f"{flow['source']} -> {flow['sink']} ({flow['label']})" for flow in flows},
         detail=f"The new policy opens {pairs} that the old one held back. {seen}",
         cause=_edit(edits[:2]) if edits else None,
         next_step=f"Confirm that {'each flow was' if flows[1:] else 'this flow was'} meant. If not, add a "
@@ -186,11 +103,47 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
     )
 
 
+def _edit_id(subject: str) -> str:
+    """An edit is one finding, whether or not this period's traffic shows a flow that it opened."""
+    return finding_id("edit", subject)
+
+
+def _changes(edits: list[Row]) -> frozenset[str]:
+    return frozenset(edit["change"] for edit in edits)
+
+
+def _flow_size(facts: Facts, policies: Policies, ran: list[Row], flows: list[Row]) -> Size:
+    """That of the commonest flow, as one conversation can hold several."""
+    sizes = [flow["conversations"] for flow in ran or flows]
+    words = counted(max(sizes), "conversation")
+    if len(sizes) > 1:
+        words = f"at least {words}"
+    if not ran or not policies.current or not policies.current.scope:
+        return Size(f"{words} in simulation", max(sizes))
+    return Size(words, max(sizes), share_of(facts, max(sizes), policies.current.scope))
+
+
+def _flows_seen(facts: Facts, policies: Policies, ran: list[Row]) -> Seen:
+    if not ran or not policies.current or not policies.current.scope:
+        return _while_it_ran(facts, policies)
+    return seen_in(facts.db.query("review/flow_times", scope=policies.current.scope.value, **_pairs(ran)))
+
+
+def _while_it_ran(facts: Facts, policies: Policies) -> Seen:
+    """The period of the traffic that the edit was judged on."""
+    if policies.current and policies.current.scope:
+        return facts.period(policies.current.scope)
+    return Seen()
+
+
+def _pairs(flows: list[Row]) -> dict[str, list[str]]:
+    return {"sources": [flow["source"] for flow in flows], "sinks": [flow["sink"] for flow in flows]}
+
+
 def _flow_evidence(facts: Facts, policies: Policies, exhibit: Exhibit, ran: list[Row]) -> Evidence:
     if not ran or not policies.current or not policies.current.scope:
         return Evidence(exhibit)
-    pairs = {key + "s": [flow[key] for flow in ran[:3]] for key in ("source", "sink")}
-    rows = facts.db.query("review/flow_examples", scope=policies.current.scope.value, **pairs)
+    rows = facts.db.query("review/flow_examples", scope=policies.current.scope.value, **_pairs(ran[:3]))
     return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples)
 
 
@@ -205,12 +158,14 @@ def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) 
     sure = any(edit["direction"] == "loosens" for edit in edits)
     replay = policies.simulate_command(policies.old, policies.new) if policies.old.scope else None
     return Finding(
-        kind="loosened_rule",
+        kind=LOOSENED_RULE,
+        about=_edit_id(subject),
         severity="medium",
         subject=subject,
         title=f"The new policy {'loosens' if sure else 'may loosen'} {subject}",
-        conversations=None,
-        size="conversations unknown",
+        size=Size("conversations unknown"),
+        seen=_while_it_ran(facts, policies),
+        meaning=_changes(edits),
         detail="Traffic cannot show everything that an edit allows.",
         cause=_edit(edits[:3]),
         next_step="Confirm that this was meant, and add a policy test for what must stay denied.",
@@ -222,16 +177,23 @@ def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for text in (policies.new, policies.old):
         if text and text.scope and (wrong := policies.contradicted(text))["checks"]:
             yield Finding(
-                kind="policy_mismatch",
+                kind=POLICY_MISMATCH,
+                about=finding_id(
+                    POLICY_MISMATCH.name, short_policy(min(text.scope.policies or [""])) or None
+                ),
                 severity=severity_of(
                     wrong["conversations"],
-                    facts.row(denials, text.scope)["conversations"],
+                    facts.conversations(text.scope),
                     at_most="high" if text is policies.current else "medium",
                 ),
                 subject=text.word,
                 title=f"{text.policy.root} contradicts {counted(wrong['checks'], 'recorded check')}",
-                conversations=wrong["conversations"],
-                size=counted(wrong["conversations"], "conversation"),
+                size=Size(
+                    counted(wrong["conversations"], "conversation"),
+                    wrong["conversations"],
+                    share_of(facts, wrong["conversations"], text.scope),
+                ),
+                seen=facts.period(text.scope),
                 detail=f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong.",
                 next_step="Give the text that really ran, or set --generation or --host.",
                 command=policies.simulate_command(text, text, "fidelity"),

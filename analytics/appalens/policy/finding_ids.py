@@ -1,0 +1,19 @@
+"""The ids by which reviews and `appalens.toml` name findings."""
+
+import hashlib
+from urllib.parse import quote
+
+# The families that `propose` has advice on.
+STUCK, UNDECLARED = "stuck_conversations", "undeclared_tool"
+
+_LONGEST = 120
+
+
+def finding_id(family: str, *subjects: str | None) -> str:
+    """Such as `stuck_conversations:mcp/mail/send`. Names come from telemetry, so anything that a shell or
+    a page could act on is percent-encoded, and a long id ends in a hash."""
+    parts = [quote(each, safe="/:@", errors="backslashreplace") for each in subjects if each is not None]
+    whole = ":".join([family, *parts])
+    if len(whole) <= _LONGEST:
+        return whole
+    return f"{whole[: _LONGEST - 13]}.{hashlib.sha256(whole.encode()).hexdigest()[:12]}"

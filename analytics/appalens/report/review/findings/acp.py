@@ -1,0 +1,70 @@
+"""Findings in acp-runtime's sessions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from appalens.analysis.sessions import sessions
+from appalens.analysis.stats.shares import Share
+from appalens.policy.wording import counted, listed
+from appalens.report.review.facts import Facts
+from appalens.report.review.findings.common import evidence, seen_in, severity_of
+from appalens.report.review.model import Evidence, Finding, Kind, Size
+from appalens.report.review.policies import Policies
+from appalens.report.review.sections.agents import sessions_exhibit
+
+FAILED_TURNS = Kind("failed_turns")
+FAILED_OPENS = Kind("failed_opens")
+
+
+def in_sessions(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    yield from _failed_turns(facts)
+    yield from _failed_opens(facts)
+
+
+def _failed_turns(facts: Facts) -> Iterator[Finding]:
+    scope = facts.of("acp")
+    each = facts.ask(sessions, scope, by="session")
+    failing = each.filter(pl.col("turns_failed") > 0)
+    failing = failing.sort("turns_failed", descending=True, maintain_order=True)
+    if failing.is_empty():
+        return
+    total = facts.row(sessions, scope, by="total")
+    yield Finding(
+        kind=FAILED_TURNS,
+        severity=severity_of(total["turns_failed"], total["turns"], at_most="medium"),
+        title=f"{total['turns_failed']:,} of {counted(total['turns'], 'ACP turn')} failed",
+        size=Size(
+            f"{failing.height:,} of {counted(each.height, 'session')}",
+            failing.height,
+            Share(failing.height, each.height, seen_in(each).first),
+        ),
+        seen=seen_in(failing),
+        detail=f"Ended by a denied permission, perhaps rightly: {total['turns_failed_by_denial']:,}.",
+        next_step="See which requests are denied, and whether the agent should make them at all.",
+        command=facts.command("sessions --by turn", scope),
+        more_commands=[facts.command("sessions --by total", scope)],
+        gather=lambda: evidence(facts, sessions_exhibit(facts, "permission"), failing["session_id"]),
+    )
+
+
+def _failed_opens(facts: Facts) -> Iterator[Finding]:
+    scope = facts.of("acp")
+    opens = facts.ask(sessions, scope, by="open").filter(outcome="failed")
+    if opens.is_empty():
+        return
+    attempts, agents = int(opens["opens"].sum()), opens["agent_type"].fill_null("unknown")
+    yield Finding(
+        kind=FAILED_OPENS,
+        severity="medium",
+        title="ACP sessions failed to open",
+        size=Size(counted(attempts, "attempt"), cases=attempts),
+        seen=seen_in(facts.query("failed_opens", scope)),
+        meaning=frozenset(agents),
+        detail=f"The agents: {listed(dict.fromkeys(agents))}.",
+        next_step="Check that the agent starts, and that a session to be loaded still exists.",
+        command=facts.command("sessions --by open", scope),
+        gather=lambda: Evidence(sessions_exhibit(facts, "open")),
+    )

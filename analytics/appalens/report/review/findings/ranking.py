@@ -1,0 +1,65 @@
+"""Which findings come first."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from appalens.report.review.model import SEVERITIES, Finding
+
+TOP, MOST_LISTED = 5, 30
+# How many of one kind go before the other kinds have had their turn.
+MOST_IN_TOP, MOST_SECURITY_IN_TOP, MOST_IN_LIST = 2, 3, 8
+
+
+class Ranked(NamedTuple):
+    top: list[Finding]
+    more: list[Finding]
+    unlisted: list[Finding]
+
+
+def rank(findings: Sequence[Finding]) -> Ranked:
+    """The top holds nothing minor or gone. Neither security nor one kind can crowd out the rest."""
+    ordered = sorted(findings, key=gravity)
+    place_in_kind = _places_in_kind(ordered)
+    pressing = [each for each in ordered if each.severity != "low" and each.status == "open"]
+    first_of_security = [each for each in pressing if each.kind.is_security and place_in_kind[each.id] == 1]
+    others = [each for each in pressing if not each.kind.is_security]
+    varied = [
+        each
+        for each in pressing
+        if place_in_kind[each.id] <= (MOST_SECURITY_IN_TOP if each.kind.is_security else MOST_IN_TOP)
+    ]
+    top, _ = _first(TOP, [*first_of_security[: TOP - 1], *others[:1], *varied, *pressing])
+    in_top = {each.id for each in top}
+    rest = [each for each in ordered if each.id not in in_top]
+    varied = [each for each in rest if place_in_kind[each.id] <= MOST_IN_LIST]
+    return Ranked(top, *_first(MOST_LISTED, [*varied, *rest]))
+
+
+def gravity(finding: Finding) -> tuple[bool, int, int, int, int, str]:
+    """Sorts the gravest first."""
+    return (
+        finding.status == "gone",
+        SEVERITIES.index(finding.severity),
+        finding.kind.rank,
+        -(finding.size.conversations or 0),
+        -(finding.size.cases or 0),
+        finding.id,
+    )
+
+
+def _first(count: int, candidates: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The first `count` distinct candidates and the others, each with the gravest first."""
+    distinct = list({each.id: each for each in candidates}.values())
+    return sorted(distinct[:count], key=gravity), sorted(distinct[count:], key=gravity)
+
+
+def _places_in_kind(ordered: list[Finding]) -> dict[str, int]:
+    counts = Counter[tuple[str, str]]()
+    places = {}
+    for each in ordered:
+        counts[each.kind.name, each.status] += 1
+        places[each.id] = counts[each.kind.name, each.status]
+    return places
