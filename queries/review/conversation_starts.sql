@@ -1,5 +1,5 @@
 -- When each conversation made its first check.
 SELECT min(time) AS time
 FROM checks
-WHERE conversation IS NOT NULL AND time IS NOT NULL AND _selected($scope, time, service, env, policy_id, tool)
+WHERE conversation IS NOT NULL AND time IS NOT NULL AND _selected($scope, time, resource_id, policy_id, tool)
 GROUP BY conversation;

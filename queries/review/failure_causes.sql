@@ -2,7 +2,7 @@
 WITH chosen AS (
     SELECT row_number() OVER () AS failure, trace_id, time_ns, component, error_type
     FROM failures
-    WHERE _selected($scope, time, service, env, policy_id, tool)
+    WHERE _selected($scope, time, resource_id, policy_id, tool)
 ), explained AS (
     SELECT f.failure, f.component, f.error_type, min(x.name) AS external
     FROM chosen AS f

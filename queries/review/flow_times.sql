@@ -11,4 +11,4 @@ SELECT min(c.time) AS first_time, max(c.time) AS last_time
 FROM checks AS c
 JOIN pairs AS p ON p.sink = c.tool
 JOIN reads AS r ON (r.conversation, r.trajectory, r.source) = (c.conversation, c.trajectory, p.source) AND r.depth < c.depth
-WHERE c.outcome = 'allowed' AND _selected($scope, c.time, c.service, c.env, c.policy_id, c.tool);
+WHERE c.outcome = 'allowed' AND _selected($scope, c.time, c.resource_id, c.policy_id, c.tool);

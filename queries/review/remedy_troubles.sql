@@ -4,7 +4,7 @@ WITH troubled AS (
     SELECT row_number() OVER () AS attempt, trace_id, time, time_ns, duration_s, tool, trouble
     FROM remedies, (VALUES ('failing'), ('waiting')) AS troubles(trouble)
     WHERE if(trouble = 'failing', outcome <> 'executed', duration_s >= _long_wait_s())
-      AND _selected($scope, time, service, env, policy_id, tool)
+      AND _selected($scope, time, resource_id, policy_id, tool)
 ), asked AS (
     SELECT t.attempt, t.tool, t.trouble, t.time, arg_max(x.name, (x.duration_s, x.name)) AS external
     FROM troubled AS t
