@@ -14,6 +14,7 @@ from telemetry import Traffic
 from appalens.ingest.files.unwrapping import stream_of
 from appalens.ingest.formats import recognition
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.rows import Rows
 
 RESOURCE = {"service.name": "gate", "deployment.environment.name": "prod"}
@@ -32,7 +33,12 @@ def read(content, level="none"):
     if not isinstance(content, bytes):
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
     rows = defaultdict(list)
-    out = Rows(Path("export"), ContentRules(level), lambda name, table: rows[name].extend(table.to_pylist()))
+    out = Rows(
+        Path("export"),
+        ContentRules(level),
+        lambda name, table: rows[name].extend(table.to_pylist()),
+        PRODUCERS,
+    )
     recognition.read(stream_of(io.BytesIO(content).read), len(content), out)
     return SimpleNamespace(
         **{name: rows[name] for name in ("spans", "logs", "origins", "documents", "content")},

@@ -21,6 +21,7 @@ from appalens.ingest.files.unwrapping import stream_of
 from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.rows import MAX_LISTED_REJECTS, Rows, Tally
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
@@ -162,6 +163,6 @@ def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -
                 result.tables.append((name, path))
             writers[name].write_table(table)
 
-        out = Rows(part.source.path, job.rules, emit)
+        out = Rows(part.source.path, job.rules, emit, PRODUCERS)
         result.tally = out.tally
-        result.lines = recognition.read(stream_of(read), part.end - part.start, out)
+        result.lines = recognition.read(stream_of(read), part.end - part.start, out, part.source.path)

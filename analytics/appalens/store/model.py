@@ -4,10 +4,11 @@ import hashlib
 import re
 from functools import cache
 
+from appalens.ingest import producers
 from appalens.store.database import Database, sql_names, sql_text
 
 # The folders of `queries/model/`. Each may use what the earlier ones made.
-FOLDERS = ("core", "appa", "acp", "awp", "shared")
+FOLDERS = ("core", *producers.NAMES, "shared")
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
 

@@ -158,7 +158,7 @@ def test_documents_keep_their_figures_and_joins():
         "steps": [{"tokens": 12, "note": "call 555", "pin": 1234}],
     }
     document = Document(producer="awp", kind="manifest", identity="x", subject="run-1", data=data)
-    hidden = ContentRules(patterns=(r"\d+", "fail"), fields=("pin",)).redact(document)
+    hidden = ContentRules(patterns=(r"\d+", "fail"), fields=("pin",)).redact_document(document, "run_id")
     assert hidden.subject.endswith("~run-***")
     assert hidden.data == data | {
         "run_id": hidden.subject,

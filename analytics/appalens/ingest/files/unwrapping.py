@@ -61,12 +61,14 @@ class Unwrapped:
 
     def __init__(self, stream: Stream, size: int) -> None:
         self.stream = stream
+        self.layers = 0
         self.damage: str | None = None
         self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
         for _ in range(limits.COMPRESSION_LAYERS + 1):
             if (layer := decompressor(self.stream, head_of(self.stream))) is None:
                 break
             self.stream = stream_of(self._guarded(layer.read1))
+            self.layers += 1
         else:
             raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
         self.start = self._skip_nuls()

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TextIO
+from typing import Any, ClassVar, TextIO
 
 from appalens.ingest.records.model import Fidelity
-
-if TYPE_CHECKING:
-    from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.rows import Rows
 
 
 class NotTelemetry(Exception):
@@ -58,3 +56,16 @@ class TextReader(Reader, ABC):
     @abstractmethod
     def read(self, text: TextIO) -> None:
         """Add the file's records to `self.out`, keeping `out.line` current. Line ends are left as written."""
+
+
+class FileReader(Reader, ABC):
+    """Reads a binary format that needs a file to seek in. File readers are asked first of all."""
+
+    @staticmethod
+    @abstractmethod
+    def recognises(head: bytes, path: Path) -> bool:
+        """`head` is the start of the file, decompressed."""
+
+    @abstractmethod
+    def read(self, file: Path) -> None:
+        """Add the records to `self.out`. `file` is `out.path`, or a copy if that was compressed or packed."""

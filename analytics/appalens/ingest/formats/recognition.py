@@ -4,32 +4,35 @@ from __future__ import annotations
 
 import io
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from appalens.ingest.files import frames, json_text, limits, unwrapping
 from appalens.ingest.files.unwrapping import Stream, Unwrapped, head_of, stream_of
-from appalens.ingest.formats import acp, awp, backends
+from appalens.ingest.formats import backends
 from appalens.ingest.formats.otlp.documents import OtlpJson
 from appalens.ingest.formats.otlp.messages import Messages
 from appalens.ingest.formats.readers import (
     DocumentReader,
+    FileReader,
     NotTelemetry,
     OverLimit,
     Reader,
     TextReader,
     Unrecognised,
 )
+from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.rows import Rows
 
-DOCUMENT_READERS: list[type[DocumentReader]] = [
-    OtlpJson,
-    *acp.DOCUMENT_READERS,
-    *backends.DOCUMENT_READERS,
-    *awp.DOCUMENT_READERS,
-]
-TEXT_READERS = [*awp.TEXT_READERS, *acp.TEXT_READERS, *backends.TEXT_READERS]
+# Readers of one kind are asked in this order.
+READERS = [OtlpJson, *(reader for producer in PRODUCERS for reader in producer.readers()), *backends.READERS]
+FILE_READERS = [reader for reader in READERS if issubclass(reader, FileReader)]
+TEXT_READERS = [reader for reader in READERS if issubclass(reader, TextReader)]
+DOCUMENT_READERS = [reader for reader in READERS if issubclass(reader, DocumentReader)]
 
 EMPTY = "the file is empty"
 _UNKNOWN_JSON = "JSON of no shape that appalens reads"
@@ -39,14 +42,14 @@ _EXPORT = re.compile(
     r'\s*+[\[{].*?"(?:(?:trace(?:Id|ID)|resultType|resourceSpans|appa_event_name)"\s*:|openappa\.yell\.)',
     re.DOTALL,
 )
-_ARCHIVES = {b"PK\x03\x04": 0, b"ustar": 257, b"BZh": 0, b"\xfd7zXZ": 0}
+_ARCHIVES = {b"PK\x03\x04": 0, b"ustar\0": 257, b"ustar  \0": 257, b"BZh": 0, b"\xfd7zXZ": 0}
 
 AnyReader = TypeVar("AnyReader", bound=Reader)
 
 
-def read(stream: Stream, size: int, out: Rows) -> int:
+def read(stream: Stream, size: int, out: Rows, file: Path | None = None) -> int:
     """Read a file of `size` bytes into `out`, and give the number of lines in it."""
-    reading = _Reading(Unwrapped(stream, size), out)
+    reading = _Reading(Unwrapped(stream, size), out, file)
     with suppress(_NothingReadable):
         reading.read()
     out.flush()
@@ -58,7 +61,8 @@ class _NothingReadable(Exception):
 
 
 class _Reading:
-    def __init__(self, source: Unwrapped, out: Rows) -> None:
+    def __init__(self, source: Unwrapped, out: Rows, file: Path | None) -> None:
+        self.file = None if source.layers else file
         self.source, self.out, self.lines = source, out, 0
         self.messages = Messages(out, self.read_json_message)
         self.readers: dict[type[DocumentReader], DocumentReader] = {}
@@ -70,7 +74,9 @@ class _Reading:
     def read(self) -> None:
         source, out = self.source, self.out
         head = head_of(source.stream)
-        if frames.frame_length(head):
+        if kind := next((kind for kind in FILE_READERS if kind.recognises(head, out.path)), None):
+            self.read_file(kind)
+        elif frames.frame_length(head):
             self.read_frames(frames.length_frames(source.stream, source.start))
         elif frames.is_raw_protobuf(head):
             self.read_frames(frames.resource_groups(source.stream, source.start))
@@ -106,6 +112,14 @@ class _Reading:
         self.out.format, self.out.fidelity = reader.format, reader.fidelity
         self.is_telemetry = True
         return reader
+
+    def read_file(self, kind: type[FileReader]) -> None:
+        with tempfile.TemporaryDirectory() as folder, self.out.record():
+            file = self.file or Path(folder, "copy")
+            if not self.file:
+                with file.open("wb") as copy:
+                    shutil.copyfileobj(self.source.stream, copy)
+            self.use(kind(self.out)).read(file)
 
     def read_frames(self, found: Iterable[frames.Frame]) -> None:
         out, self.is_telemetry = self.out, True

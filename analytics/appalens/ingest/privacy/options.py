@@ -18,7 +18,7 @@ from appalens.ingest.records.model import Attributes, Document, Log, Origin, Poi
 LEVELS = ("none", "summary", "full")
 SUMMARY_LENGTH = 240
 
-R = TypeVar("R", Span, Log, Point, Document)
+R = TypeVar("R", Span, Log, Point)
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,6 @@ class ContentRules:
     def redact(self, record: R) -> R:
         """A copy of `record` as it may be stored. Called only where `redacts` holds."""
         hide, name = self.redactor.structure, self.redactor.name
-        if isinstance(record, Document):
-            field = "run_id" if record.producer == "awp" else "subject_id"
-            return replace(record, subject=hide(record.subject, field), data=hide(record.data))
         record = replace(
             record, attributes=self._attributes(record.attributes), origin=self._origin(record.origin)
         )
@@ -74,6 +71,10 @@ class ContentRules:
         else:
             record.name = name(record.name) or ""
         return record
+
+    def redact_document(self, document: Document, subject_field: str) -> Document:
+        hide = self.redactor.structure
+        return replace(document, subject=hide(document.subject, subject_field), data=hide(document.data))
 
     def redact_text(self, text: str) -> str:
         """Free text, such as the reason for a rejection, as it may be stored."""

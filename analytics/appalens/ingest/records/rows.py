@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ from msgspec.structs import asdict
 
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
 from appalens.ingest.privacy.snapshots import Snapshots
-from appalens.ingest.records import identity
+from appalens.ingest.records import identity, mentions
 from appalens.ingest.records.model import (
     Attributes,
     Document,
@@ -28,6 +28,7 @@ from appalens.ingest.records.model import (
     id_of,
     text_of,
 )
+from appalens.ingest.records.producer import Marks, Producer, owners
 from appalens.ingest.records.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
 
 BATCH_ROWS = 10_000
@@ -61,16 +62,18 @@ class Tally:
 class Rows:
     """The sink that readers write to. Full batches go to `emit` as (table name, Arrow table)."""
 
-    def __init__(self, path: Path, rules: ContentRules, emit: Callable[[str, pa.Table], None]) -> None:
-        # These packages import `Rows` for their readers.
-        from appalens.ingest.formats.acp.private_text import take_content as take_acp
-        from appalens.ingest.formats.awp.private_text import take_content as take_awp
-
+    def __init__(
+        self,
+        path: Path,
+        rules: ContentRules,
+        emit: Callable[[str, pa.Table], None],
+        producers: Sequence[Producer],
+    ) -> None:
         self.path, self.rules, self.tally = path, rules, Tally()
         self.format, self.fidelity = "", int(Fidelity.EXACT)
         self.line: int | None = None
         self.offset: int | None = None
-        self._emit, self._takers = emit, (take_acp, take_awp)
+        self.producers, self._emit = producers, emit
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._origins: set[int] = set()
         self._last_origin: tuple[Origin, str, int] | None = None
@@ -126,7 +129,9 @@ class Rows:
         """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
         same = f"{document.producer}:{document.kind}:{document.identity}"
         self._content("documents", same, content or {})
-        document = self._redacted(document)
+        if self.rules.redacts:
+            field = next(p.subject_field for p in self.producers if p.name == document.producer)
+            document = self.rules.redact_document(document, field)
         data = json.dumps(document.data, ensure_ascii=False)
         self._add("documents", asdict(document) | {"data": data, "position": self.line}, same)
 
@@ -179,6 +184,11 @@ class Rows:
             digest = hashlib.blake2b(data.strip(), digest_size=16).hexdigest()
             self.tally.rejects.append(Reject(self.line, self.offset, self.rules.redact_text(reason), digest))
 
+    def passed_over(self, text: str) -> None:
+        """For each line or record that a reader ignores. It is rejected if it names one of APPA's records."""
+        if mentions.names_a_record(text):
+            self.reject(f"it names APPA's records but gives none; {mentions.EXPORT_INSTEAD}", text)
+
     def warn(self, text: str) -> None:
         """Tell the user something about this file that needs no record to be rejected."""
         if text not in self.tally.warnings:
@@ -215,16 +225,16 @@ class Rows:
 
     def _set_apart(self, signal: str, record: Any, same: str) -> Any:
         key = f"{record.trace_id or ''}:{record.span_id or ''}:{same}"
-        for take in self._takers:
-            self._content(signal, key, take(record))
+        for producer in owners(self.producers, Marks.of(record)):
+            if producer.take_content:
+                self._content(signal, key, producer.take_content(record))
         return self._redacted(record)
 
     def _redacted(self, record: R) -> R:
         if not self.rules.redacts:
             return record
         redacted = self.rules.redact(record)
-        if not isinstance(redacted, Document):
-            redacted.origin = record.origin  # `origin` redacts it, once for all its records
+        redacted.origin = record.origin  # `origin` redacts it, once for all its records
         return redacted
 
     def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from appalens.ingest.formats.acp.protocol import PlacedLog, Turns
 from appalens.ingest.formats.readers import DocumentReader, TextReader
 from appalens.ingest.records.model import Event, Fidelity, Origin, Span
-
-if TYPE_CHECKING:
-    from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.rows import Rows
 
 INTERNAL = 1  # the kind of every span, which only the OTLP export states
 
 
-class RecordReader(DocumentReader):
+class LogFileReader(DocumentReader):
     """Log, span and text records. The errors view mixes the first and the last."""
 
     format = "acp-jsonl"

@@ -7,8 +7,6 @@ from typing import Any
 from appalens.ingest.formats.acp.protocol import reported
 from appalens.ingest.records.model import Attributes, Log, Span
 
-SCOPE = "@saaskit-dev/acp-runtime"
-
 # The attributes that hold ids, counts or words of a fixed vocabulary. Any other attribute of the runtime is
 # content, so one that a later version adds stays out of the store. A dot also matches the underscore that
 # some back ends put in its place.
@@ -31,9 +29,7 @@ FAMILIES = re.compile(r"(acp|exception|error)[._]|log.record.original")
 
 
 def take_content(record: Span | Log) -> dict[str, Any]:
-    """Remove the content from a record of this producer and return it by field. Others are left alone."""
-    if not _is_ours(record):
-        return {}
+    """Remove the content from a record of this producer and return it by field."""
     if isinstance(record, Log):
         facts = reported(record)
         content = _take(record.attributes) | {"body": record.body}
@@ -46,18 +42,6 @@ def take_content(record: Span | Log) -> dict[str, Any]:
     for number, link in enumerate(record.links, 1):
         content |= _take(link.get("attributes") or {}, f"links.{number}.")
     return content
-
-
-def _is_ours(record: Span | Log) -> bool:
-    """By name, by scope or, since a back end may lose both, by attributes."""
-    name = (record.event_name if isinstance(record, Log) else record.name) or ""
-    if name.startswith("appa.") or "appa.event.name" in record.attributes:
-        return False
-    return (
-        name.startswith("acp.")
-        or (record.origin.scope_name or "").startswith(SCOPE)
-        or any(key.startswith(("acp.", "acp_")) for key in record.attributes)
-    )
 
 
 def _take(attributes: Attributes, prefix: str = "") -> dict[str, Any]:

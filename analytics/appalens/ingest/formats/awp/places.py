@@ -92,6 +92,12 @@ def place_of(path: Path) -> Place:
     return Place()
 
 
+def lies_in_a_run(path: Path, place: Place) -> bool:
+    """Whether the folder that `place` takes for a run's holds what AWP writes into each."""
+    folder = path.parents[place.name.count("/")]
+    return any(any(folder.glob(part)) for part in ("run_manifest.json*", "iterations/[0-9]*"))
+
+
 def _holds_runs(folder: Path) -> bool:
     """Whether this is a workflow's folder. Other programs have an `output/<12 hex digits>` too."""
     return any(any(folder.glob(part)) for part in ("workspace/runs", "data/state", "logs/*/events.jsonl*"))

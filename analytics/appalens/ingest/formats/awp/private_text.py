@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from appalens.ingest.formats.awp.signals import SCOPE
 from appalens.ingest.formats.awp.structure import Sort, code, failure, name, word
-from appalens.ingest.records.identity import EVENT_NAME
 from appalens.ingest.records.model import Attributes, Event, Log, Span
 
 # What is learnt from content before it is removed is kept in these attributes.
@@ -23,7 +21,7 @@ _JOURNAL = {
     "strategy_switch": "to_strategy",
     "terminate": None,
 }
-_OTHERS = ("appa.", "acp.")  # their own rules apply to these attributes
+OTHER_PRODUCERS = ("appa.", "acp.")  # their own rules apply to these attributes
 _ERRORS = ("error", "error.message", "error_message", "exception.message", "awp.tool.error")
 
 
@@ -53,9 +51,7 @@ _JOURNAL_STRUCTURE = (
 
 
 def take_content(record: Span | Log) -> dict[str, Any]:
-    """Remove the content from a record of this producer and return it by field. Others are left alone."""
-    if not _is_awp(record):
-        return {}
+    """Remove the content from a record of this producer and return it by field."""
     if isinstance(record, Log):
         body, record.body = record.body, None
         return {"body": body} | _take(record.attributes, _STRUCTURE)
@@ -74,23 +70,9 @@ def take_content(record: Span | Log) -> dict[str, Any]:
     return content
 
 
-def _is_awp(record: Span | Log) -> bool:
-    origin, title = record.origin, record.name if isinstance(record, Span) else record.event_name
-    # The other producers may run inside a workflow and be tagged with it, and AWP's records with theirs.
-    if (title or "").startswith(_OTHERS) or EVENT_NAME in record.attributes:
-        return False
-    keys = (*record.attributes, title or "")
-    if origin.scope_name == SCOPE or any(key.partition(".")[0] == "awp" for key in keys):
-        return True
-    if any(key.startswith(_OTHERS) for key in keys):
-        return False
-    names = [*origin.resource, origin.scope_name, origin.resource.get("service.name")]
-    return any(re.match(r"awp\b", str(text)) for text in names)
-
-
 def _take(attributes: Attributes, structure: dict[str, Sort]) -> dict[str, Any]:
     is_content = [key for key, value in attributes.items() if structure.get(key, _none)(value) is None]
-    return {key: attributes.pop(key) for key in is_content if not key.startswith(_OTHERS)}
+    return {key: attributes.pop(key) for key in is_content if not key.startswith(OTHER_PRODUCERS)}
 
 
 def _none(value: Any) -> None:

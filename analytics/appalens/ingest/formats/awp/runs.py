@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from appalens.ingest.formats.awp import signals
-from appalens.ingest.formats.awp.places import place_of
+from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
 from appalens.ingest.formats.awp.recorder import Recorder
 from appalens.ingest.formats.awp.shapes import CONTAINERS, OTHER, SHAPES, kind_at, kind_of
 from appalens.ingest.formats.awp.structure import Record, name, nanoseconds, opened, split
@@ -35,11 +35,14 @@ class RunFileReader(TextReader):
             is_rendering = place.name.endswith(".log") and place.names_a_run
             return is_rendering or (place.names_a_run and not head.strip())
         if place.area == "run":
-            return place.name != "metrics.jsonl" or not head.strip()
+            if place.name == "metrics.jsonl":
+                return not head.strip()
+            # Other programs have a `workspace/runs/42/artifacts` too.
+            return kind_at(place) is not None or place.names_a_run or lies_in_a_run(path, place)
         return place.area in ("output", "blackboard") or head.startswith("==== RunLogger")
 
     def read(self, text: TextIO) -> None:
-        records = RecordReader(self.out)
+        records = RunRecordReader(self.out)
         kind = kind_at(records.place)
         if kind is None:
             deliverable = records.place.area == "output"
@@ -59,7 +62,7 @@ class RunFileReader(TextReader):
                 records.add(kind, record)
 
 
-class RecordReader(DocumentReader):
+class RunRecordReader(DocumentReader):
     """Takes the records that their fields identify, wherever their file lies."""
 
     format = "awp"

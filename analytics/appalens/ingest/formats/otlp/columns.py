@@ -7,10 +7,10 @@ The result equals what `documents.py` gives record by record, which is where `No
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from appalens.ingest.records import identity
 from appalens.ingest.records.model import Origin
+from appalens.ingest.records.producer import may_hold_content
+from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import EVENT, EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS, TEXT
 
 Columns = dict[str, Any]
-
-_WITH_CONTENT = re.compile(r"^a[cw]p(\b|_)|acp-runtime")  # names of the producers whose records hold content
 
 
 class NotPlain(Exception):
@@ -41,7 +41,6 @@ class Entries(NamedTuple):
 def spans(columns: Columns, attributes: Entries, events: Columns, in_events: Entries, counts: Any) -> Columns:
     """The columns of `SCHEMAS["spans"]`. `counts` is the number of events of each span."""
     _require_ids(columns)
-    _require_no_content(columns["name"])
     events = _emptied(events) | _spread(in_events, EVENT_COLUMNS)
     flat = pa.StructArray.from_arrays([events[field.name] for field in EVENT], fields=list(EVENT))
     size = len(attributes.counts)
@@ -55,7 +54,6 @@ def spans(columns: Columns, attributes: Entries, events: Columns, in_events: Ent
 def logs(columns: Columns, attributes: Entries) -> Columns:
     """The columns of `SCHEMAS["logs"]`, for APPA's logs only: others are identified by their content."""
     _require_ids(columns)
-    _require_no_content(columns["event_name"])
     columns = _emptied(columns) | _spread(attributes, EVENT_COLUMNS)
     event = columns["event"]
     if event.null_count or not pc.all(pc.starts_with(event, "appa.")).as_py():
@@ -71,11 +69,17 @@ def logs(columns: Columns, attributes: Entries) -> Columns:
     return columns | {"identity": pc.replace_with_mask(event, several, same)}
 
 
-def table(name: str, columns: Columns, origin_ids: Sequence[int], counts: Any, fidelity: int) -> pa.Table:
+def table(signal: str, columns: Columns, origins: Sequence[Origin], counts: Any, out: Rows) -> pa.Table:
     """`counts` is the number of records of each origin. Columns that are not given are NULL."""
-    ids = np.repeat(np.array(origin_ids, np.uint64), counts)
-    columns = columns | {"origin_id": ids, "fidelity": np.full(len(ids), fidelity, np.uint8)}
-    schema = SCHEMAS[name]
+    if signal == "spans":
+        names = [name or "" for name in columns["name"].unique().to_pylist()]
+        keys = columns["other"].keys.unique().to_pylist()
+        distinct = list({msgspec.msgpack.encode(origin): origin for origin in origins}.values())
+        if may_hold_content(out.producers, names, keys, distinct):
+            raise NotPlain  # content is set apart record by record
+    ids = np.repeat(np.array([out.origin(origin) for origin in origins], np.uint64), counts)
+    columns = columns | {"origin_id": ids, "fidelity": np.full(len(ids), out.fidelity, np.uint8)}
+    schema = SCHEMAS[signal]
     arrays = [columns[f.name] if f.name in columns else pa.nulls(len(ids), f.type) for f in schema]
     return pa.Table.from_arrays(arrays, schema=schema)
 
@@ -91,19 +95,8 @@ def span_ids(data: bytes | pa.Buffer) -> pa.Array:
     return pa.array(numbers, mask=numbers == 0)
 
 
-def require_plain_origin(origin: Origin) -> None:
-    names = (origin.scope_name, origin.resource.get("service.name"), *origin.resource)
-    if any(_WITH_CONTENT.search(str(name)) for name in names):
-        raise NotPlain
-
-
 def _require_ids(columns: Columns) -> None:
     if columns["span"].null_count:
-        raise NotPlain
-
-
-def _require_no_content(names: pa.Array) -> None:
-    if any(_WITH_CONTENT.search(name or "") for name in names.unique().to_pylist()):
         raise NotPlain
 
 
@@ -126,7 +119,6 @@ def _spread(entries: Entries, names: dict[str, str]) -> Columns:
     """A column for each of `names`, and the map `other`. Of a key that repeats, the last value counts."""
     size, codes = len(entries.counts), entries.codes
     keys = entries.keys.dictionary_encode()
-    _require_no_content(keys.dictionary)
     row, key = np.repeat(np.arange(size), entries.counts), keys.indices.to_numpy()[codes]
     cell = row * len(keys.dictionary) + key
     if not np.diff(np.sort(cell)).all():

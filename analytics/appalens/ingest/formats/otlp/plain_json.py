@@ -122,13 +122,12 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
         for group in request.resource_spans or request.resource_logs:
             for scoped in group.scope_spans if signal == "spans" else group.scope_logs:
                 origin = origin_of(json.loads(bytes(group.resource)), json.loads(bytes(scoped.scope)))
-                columns.require_plain_origin(origin)
                 found = scoped.spans if signal == "spans" else scoped.log_records
                 records += found
                 origins.append(origin)
                 counts.append(len(found))
     built = _spans(records) if signal == "spans" else _logs(records)
-    return columns.table(signal, built, [out.origin(origin) for origin in origins], counts, out.fidelity)
+    return columns.table(signal, built, origins, counts, out)
 
 
 def _spans(spans: list[_Span]) -> Columns:

@@ -102,17 +102,14 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     origins = list(map(_origin, resources.to_pylist(), scopes.field("scope").to_pylist()))
     records = scopes.field("records").flatten()
     built = _spans(records) if signal == "spans" else _logs(records)
-    origin_ids = [out.origin(origin) for origin in origins]
-    return columns.table(signal, built, origin_ids, _lengths(scopes.field("records")), out.fidelity)
+    return columns.table(signal, built, origins, _lengths(scopes.field("records")), out)
 
 
 @lru_cache(maxsize=256)
 def _origin(resource: bytes, scope: bytes) -> Origin:
-    origin = origin_of(
+    return origin_of(
         MessageToDict(Resource.FromString(resource)), MessageToDict(InstrumentationScope.FromString(scope))
     )
-    columns.require_plain_origin(origin)
-    return origin
 
 
 def _spans(spans: pa.StructArray) -> Columns:

@@ -1,0 +1,41 @@
+"""acp-runtime as a producer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from appalens.ingest.formats.acp.private_text import take_content
+from appalens.ingest.records.producer import Marks, Producer
+
+if TYPE_CHECKING:
+    from appalens.ingest.formats.readers import Reader
+
+SCOPE = "@saaskit-dev/acp-runtime"
+
+
+def _readers() -> list[type[Reader]]:
+    from appalens.ingest.formats.acp.files import LogFileReader, TranscriptReader
+
+    return [LogFileReader, TranscriptReader]
+
+
+def _is_named_in(marks: Marks) -> bool:
+    return marks.name.startswith("acp.")
+
+
+def _has_marked(marks: Marks) -> bool:
+    """By scope or, since a back end may lose that too, by attributes."""
+    if (marks.origin.scope_name or "").startswith(SCOPE):
+        return True
+    return any(key.startswith(("acp.", "acp_")) for key in marks.keys)
+
+
+ACP = Producer(
+    name="acp",
+    label="ACP",
+    readers=_readers,
+    is_named_in=_is_named_in,
+    has_marked=_has_marked,
+    take_content=take_content,
+    latency_note="For ACP these are waits for the answer to a permission request, often a person's.",
+)

@@ -1,0 +1,45 @@
+"""AWP as a producer."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from appalens.ingest.formats.awp.private_text import OTHER_PRODUCERS, take_content
+from appalens.ingest.formats.awp.signals import SCOPE
+from appalens.ingest.records.producer import Marks, Producer
+
+if TYPE_CHECKING:
+    from appalens.ingest.formats.readers import Reader
+
+
+def _readers() -> list[type[Reader]]:
+    from appalens.ingest.formats.awp.audit import AuditReader
+    from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
+
+    return [AuditReader, RunFileReader, RunRecordReader]
+
+
+def _has_marked(marks: Marks) -> bool:
+    origin, words = marks.origin, (*marks.keys, marks.name)
+    if origin.scope_name == SCOPE or any(word.partition(".")[0] == "awp" for word in words):
+        return True
+    # The other producers may run inside a workflow, and then have its resource.
+    if any(word.startswith(OTHER_PRODUCERS) for word in words):
+        return False
+    names = [*origin.resource, origin.scope_name, origin.resource.get("service.name")]
+    return any(re.match(r"awp\b", str(text)) for text in names)
+
+
+AWP = Producer(
+    name="awp",
+    label="AWP",
+    readers=_readers,
+    has_marked=_has_marked,
+    take_content=take_content,
+    subject_field="run_id",
+    times_decisions=False,
+    latency_note=(
+        "AWP does not time its checks, so it has no latency. `appalens runs` shows how long runs took."
+    ),
+)

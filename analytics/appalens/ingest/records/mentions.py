@@ -1,0 +1,29 @@
+"""Finds the names of APPA's records in text that gave none, so that none is lost in silence."""
+
+import re
+
+# Back ends may write the dots as underscores. A name in backticks is documentation, not a record.
+_RECORD_NAMES = r"""
+    (?<!`)appa[._](?:policy[._](?:check|decision) | external[._](?:call|completed) | runtime[._]failure
+        | (?:hook|remedy)(?:[._]completed|(?![\w.])) | yell[._](?:report|snapshot))
+  | (?<!`)(?:policy\ check|external\ call)\ completed
+"""
+_ATTRIBUTE_NAMES = r"(?<!`)appa[._](?:event[._]name | outcome | trajectory[._](?:root|id) | tool[._]name)"
+
+# Another program's record may be tagged with APPA's attributes, so in a record only the names count.
+_IN_RECORD = re.compile(_RECORD_NAMES, re.VERBOSE)
+_IN_FILE = re.compile(f"{_RECORD_NAMES} | {_ATTRIBUTE_NAMES}".encode(), re.VERBOSE)
+
+LONGEST = 40  # no match is longer
+EXPORT_INSTEAD = "export OTLP instead, with the Collector's file exporter or `appalens record`"
+
+
+def names_a_record(text: str) -> bool:
+    """Whether a line, or a part of another record, names one of APPA's spans or events."""
+    # The plain searches are much the faster, and settle nearly all text.
+    return ("appa" in text or " completed" in text) and _IN_RECORD.search(text) is not None
+
+
+def speaks_of_records(data: bytes) -> bool:
+    """Whether a piece of a file names one of APPA's spans or events, or the attributes of one."""
+    return (b"appa" in data or b" completed" in data) and _IN_FILE.search(data) is not None
