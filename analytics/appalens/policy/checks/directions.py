@@ -97,7 +97,8 @@ class Comparison:
         for tag in sorted((old.tags ^ new.tags) & (self._routing | self._excepting)):
             gain = LOOSENS if tag not in self._excepting else MIXED if tag in self._routing else TIGHTENS
             yield from members("tags", old.tags & {tag}, new.tags & {tag}, gain)
-        yield from _opaque(old, new, "parameters", "recorder", *(["description"] if new.annotator else []))
+        yield from changed("parameters", old.parameters, new.parameters)
+        yield from _opaque(old, new, "recorder", *(["description"] if new.annotator else []))
 
     def label(self, what: str, old: Delta, new: Delta, wider: str) -> Iterator[Edit]:
         yield from self._rank(

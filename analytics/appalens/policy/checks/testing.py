@@ -17,11 +17,11 @@ from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_scri
 from appalens.policy.evaluation.decisions import Branch, Decision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
 from appalens.policy.evaluation.states import State
-from appalens.policy.loading.entries import Reader
+from appalens.policy.loading.entries import EntryReader
 from appalens.policy.loading.sources import read_text
-from appalens.policy.loading.typed_table import Fields
+from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.model.places import Document, PolicyError
+from appalens.policy.model.places import PolicyError, TomlFile
 from appalens.policy.model.policy import Policy, Rule
 from appalens.table import Table
 
@@ -170,9 +170,9 @@ def _reason(decision: Decision) -> str | None:
 
 
 def _probe(policy: Policy, step: Step) -> Rule:
-    table = Fields(Document(step.place.file, ""), (), step.arguments)
+    table = TypedTable(TomlFile(step.place.file, ""), (), step.arguments)
     try:
-        requires = Reader(policy.trust_chain).requires(table.table("requires"))
+        requires = EntryReader(policy.trust_chain).requires(table.table("requires"))
         for key, _, _ in table.unknown():
             table.fail(key, f"is not an argument of {PROBE}")
     except PolicyError as error:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from appalens.policy.evaluation.states import State
-from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
+from appalens.policy.model.answers import NO, Answer, agreed
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.policy import Names, Rule
 
@@ -27,6 +27,9 @@ class Gap(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind} ({describe(self.need)})"
 
+    def asks_the_same_as(self, other: Gap) -> bool:
+        return self.kind == other.kind and self.need == other.need
+
 
 class Offer(NamedTuple):
     """A way on from a denial."""
@@ -38,6 +41,9 @@ class Offer(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind} {'+'.join(self.names)}".strip()
+
+    def is_the_same_remedy_as(self, other: Offer) -> bool:
+        return self.kind == other.kind and self.names == other.names
 
 
 @dataclass(frozen=True)
@@ -67,14 +73,14 @@ class Branch:
         return NO if self.refused else self.blocked.negated
 
     def raises(self, *kinds: str) -> Answer:
-        return _firmest([gap.certain for gap in self.gaps if gap.kind in kinds])
+        gaps = [gap for gap in self.gaps if gap.kind in kinds]
+        return Answer.of(certain=any(gap.certain for gap in gaps), possible=gaps)
 
     def offered(self, *kinds: str, name: str | None = None) -> Answer:
-        return _firmest([o.certain for o in self.offers if o.kind in kinds and name in (None, *o.names)])
-
-
-def _firmest(certain: list[bool]) -> Answer:
-    return YES if True in certain else MAYBE if certain else NO
+        offers = [offer for offer in self.offers if offer.kind in kinds]
+        if name is not None:
+            offers = [offer for offer in offers if name in offer.names]
+        return Answer.of(certain=any(offer.certain for offer in offers), possible=offers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +123,8 @@ class Decision:
 
         def everywhere(gap: Gap) -> bool:
             return all(
-                any(each.certain and each[:2] == gap[:2] for each in branch.gaps) for branch in self.branches
+                any(each.certain and each.asks_the_same_as(gap) for each in branch.gaps)
+                for branch in self.branches
             )
 
         found = (gap._replace(certain=everywhere(gap)) for branch in self.branches for gap in branch.gaps)
@@ -129,7 +136,7 @@ class Decision:
 
         def everywhere(offer: Offer) -> bool:
             return all(
-                any(each.certain and each[:2] == offer[:2] for each in branch.offers)
+                any(each.certain and each.is_the_same_remedy_as(offer) for each in branch.offers)
                 for branch in self.branches
             )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,13 +12,13 @@ from appalens.policy.evaluation.remedies import Remedies
 from appalens.policy.evaluation.states import Arguments, Lattice, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.audiences import EVERYONE, filled, placeholders
-from appalens.policy.model.policy import Names, Policy, Rule
+from appalens.policy.model.policy import Annotator, Names, Policy, Rule
 
 DOUBTS = {
     "selector": "the call's arguments, which choose between rules",
     "annotator": "an annotator's answer",
     "placeholder": "the audience that an argument names",
-    "membership": "who belongs to an audience",
+    "membership": "who belongs to an audience, or who the session's user is",
     "generation": "the generation (give --generation)",
     "host": "the host (give --host)",
     "parameters": "a parameter schema that cannot be checked offline",
@@ -39,15 +39,13 @@ class Evaluator:
         self.unmet = cache(self._unmet)
 
     def check(self, state: State, tool: str, arguments: Arguments = None) -> Decision:
-        return (
-            self._check_unknown(state, tool, None)
-            if arguments is None
-            else self._check(state, tool, arguments)
-        )
+        if arguments is None:
+            return self._check_unknown(state, tool, None)
+        return self._check(state, tool, arguments)
 
     def probe(self, state: State, rule: Rule) -> Decision:
         """The check of a call that `rule` decides, whether or not the policy has that rule."""
-        branches = [self._branch(state, rule.tool, None, rule, each) for each in self.policy.generations]
+        branches = [self.branch(state, rule.tool, None, rule, each) for each in self.policy.generations]
         return self._decision(state, branches, "selector")
 
     def result(self, tool: str) -> State:
@@ -66,9 +64,13 @@ class Evaluator:
         labels, directory = (state.best, state.worst), self.policy.directory
         if kind == "trust_floor":
             return agreed(label.trust < self.policy.rank(min(need)) for label in labels)
-        if kind in ("includes", "cap"):
-            holds = directory.reaches if kind == "includes" else directory.confined
-            return agreed(holds(label.audience, need) for label in labels).negated
+        if kind == "includes":
+            in_doubt = state.best.audience != state.worst.audience
+            if in_doubt and any(directory.narrowing_may_answer(need, each) for each in state.best.audience):
+                return MAYBE
+            return agreed(directory.reaches(label.audience, need) for label in labels).negated
+        if kind == "cap":
+            return agreed(directory.confined(label.audience, need) for label in labels).negated
         if kind == "attention":
             return YES
         happened = Answer.of(certain=need <= state.effects, possible=need <= state.possible_effects)
@@ -79,8 +81,9 @@ class Evaluator:
         branches, chooser = [], "selector"
         for generation in self.policy.generations:
             for rule, named in select(tool, arguments, generation):
-                chooser = chooser if named is YES else "host"
-                branches.append(self._branch(state, tool, arguments, rule, generation))
+                if named is not YES:
+                    chooser = "host"
+                branches.append(self.branch(state, tool, arguments, rule, generation))
         return self._decision(state, branches, chooser)
 
     def _decision(self, state: State, branches: list[Branch], chooser: str) -> Decision:
@@ -93,33 +96,35 @@ class Evaluator:
                 afters.append(self.lattice.join(*ran, doubt=chooser))
         if any(len(found) > 1 for found in outcomes):
             doubts.add(chooser)
-        if outcomes[0] != outcomes[-1]:
+        if any(found != outcomes[0] for found in outcomes):
             doubts.add("generation")
         after = self.lattice.join(*afters, doubt="generation") if afters else state
         return Decision(tuple(branches), after, tuple(sorted(doubts)))
 
-    def _branch(
+    def branch(
         self, state: State, tool: str, arguments: Arguments, rule: Rule | None, generation: str
     ) -> Branch:
+        """The check of a call, supposing that `rule` decides it and that `generation` reads the policy."""
         if rule is None:
             return Branch(generation, None, state)
         try:
-            checked = arguments is None or _validate(rule.raw.get("parameters"), arguments)
+            checked = arguments is None or _validate(rule.parameters, arguments)
             result = self._result_unknown(rule) if arguments is None else self.lattice.result(rule, arguments)
             contains = rule.requires.contains and filled(rule.requires.contains, arguments)
         except ValueError as error:
             return Branch(generation, rule, state, invalid=str(error))
         after = self.lattice.meet(state, result)
         sent = result if generation == "G2" else self.lattice.of(rule.forwards)
-        tested = self.lattice.meet(state, sent._replace(effects=frozenset(), possible_effects=frozenset()))
+        tested = self.lattice.meet(state, sent.label_only())
         gaps = tuple(self._gaps(rule, contains, tested, generation))
         branch = Branch(generation, rule, after, gaps, self.lattice.narrows(state, result))
         if gaps or branch.narrows:
-            branch = replace(
-                branch, offers=Remedies(self.lattice, tool, state, tested, result).offers(rule, branch)
-            )
-        doubts = self._doubts(branch, tested, state.doubts | result.doubts, result)
-        return replace(branch, doubts=frozenset(doubts if checked else [*doubts, "parameters"]))
+            offers = Remedies(self.lattice, tool, state, tested, result).offers(rule, branch)
+            branch = replace(branch, offers=offers)
+        doubts = set(self._doubts(branch, tested, state.doubts | result.doubts, result))
+        if not checked:
+            doubts.add("parameters")
+        return replace(branch, doubts=frozenset(doubts))
 
     def _gaps(self, rule: Rule, contains: Names | None, tested: State, generation: str) -> Iterator[Gap]:
         requires = rule.requires
@@ -136,19 +141,22 @@ class Evaluator:
                 lists = tested.best.audience | tested.worst.audience if kind == "includes" else ()
                 unanswerable = any(self.policy.directory.unanswerable(need, each) for each in lists)
                 yield Gap(kind, need, rule, answer is YES, unanswerable=unanswerable)
-        if rule.annotator and not (annotator := self.policy.annotators[rule.annotator]).inert:
-            ranks, audiences, marks, effects = self.lattice.bounds(annotator)
-            caps = ["self"] if audiences is None else audiences
-            for kind, need in [
-                *_each("trust_floor", [max(ranks, key=self.policy.rank)] if ranks else []),
-                ("includes", EVERYONE),
-                *_each("cap", caps if generation == "G2" else []),
-                *_each("prior", effects),
-                *_each("no_prior", effects),
-                *_each("attention", marks),
-            ]:
+        if rule.annotator and not self.policy.annotators[rule.annotator].inert:
+            for kind, need in self._most_asked(self.policy.annotators[rule.annotator], generation):
                 if self.unmet(kind, need, tested):
                     yield Gap(kind, need, rule, certain=False, annotated=True)
+
+    def _most_asked(self, annotator: Annotator, generation: str) -> Iterator[tuple[str, Names]]:
+        """The hardest requirements that an annotator may answer with."""
+        bounds = self.lattice.bounds(annotator)
+        if bounds.ranks:
+            yield from _each("trust_floor", [max(bounds.ranks, key=self.policy.rank)])
+        yield "includes", EVERYONE
+        if generation == "G2":
+            yield from _each("cap", ["self"] if bounds.audiences is None else bounds.audiences)
+        yield from _each("prior", bounds.effects)
+        yield from _each("no_prior", bounds.effects)
+        yield from _each("attention", bounds.marks)
 
     def _doubts(self, branch: Branch, tested: State, inherited: Names, result: State) -> Iterator[str]:
         """What the uncertain parts of a branch hang on."""
@@ -157,13 +165,11 @@ class Evaluator:
                 yield "annotator"
             elif not gap.certain:
                 yield from inherited
-                if (
-                    self.unmet(gap.kind, gap.need, tested._replace(best=tested.worst)) is MAYBE
-                    or not inherited
-                ):
+                at_worst = self.unmet(gap.kind, gap.need, tested._replace(best=tested.worst))
+                has_own_doubt = at_worst is MAYBE or not inherited
+                if has_own_doubt and gap.kind in ("includes", "cap"):
                     lists = (gap.need, *tested.worst.audience)
-                    if gap.kind in ("includes", "cap"):
-                        yield "placeholder" if any(map(placeholders, lists)) else "membership"
+                    yield "placeholder" if any(map(placeholders, lists)) else "membership"
         if branch.narrows is MAYBE:
             yield from inherited
             if any(map(placeholders, result.worst.audience)):
@@ -180,10 +186,11 @@ def _each(kind: str, names: Names | list[str]) -> list[tuple[str, Names]]:
 def _outcome(branch: Branch) -> tuple[Any, ...]:
     """What can be observed of a branch."""
     gaps = frozenset((gap.kind, gap.need, gap.certain) for gap in branch.gaps)
-    return branch.refused, gaps, branch.narrows, frozenset(offer[:3] for offer in branch.offers)
+    offers = frozenset((offer.kind, offer.names, offer.certain) for offer in branch.offers)
+    return branch.refused, gaps, branch.narrows, offers
 
 
-def _validate(schema: dict[str, Any] | None, arguments: Arguments) -> bool:
+def _validate(schema: Mapping[str, Any] | None, arguments: Arguments) -> bool:
     """Raise `ValueError` if the arguments break a rule's `parameters`. False if that cannot be told."""
     if not schema:
         return True

@@ -35,6 +35,22 @@ class State(NamedTuple):
     possible_effects: Names = frozenset()  # includes `effects`
     doubts: Names = frozenset()  # what the difference depends on
 
+    def has_the_bounds_of(self, other: State) -> bool:
+        """Whether the two differ in their doubts at most."""
+        return self._replace(doubts=other.doubts) == other
+
+    def label_only(self) -> State:
+        return self._replace(effects=frozenset(), possible_effects=frozenset())
+
+
+class AnnotatorBounds(NamedTuple):
+    """What an annotator may answer with."""
+
+    ranks: Names
+    audiences: Names | None  # None for any
+    marks: Names
+    effects: Names
+
 
 class Lattice:
     """The states of one policy, and the operations on them."""
@@ -59,15 +75,26 @@ class Lattice:
         state = self.of(rule.delta, arguments)._replace(effects=rule.effects, possible_effects=rule.effects)
         if not rule.annotator:
             return state
-        ranks, audiences, _, effects = self.bounds(self.policy.annotators[rule.annotator])
-        worst = Label(
-            min(map(self.policy.rank, ranks), default=self.top.best.trust),
-            NOBODY if audiences is None else self.directory.meet(*(readers_of([each]) for each in audiences)),
+        bounds = self.bounds(self.policy.annotators[rule.annotator])
+        lowest = min(map(self.policy.rank, bounds.ranks), default=self.top.best.trust)
+        narrowest = NOBODY
+        if bounds.audiences is not None:
+            allowed = (filled(readers_of([each]), arguments) for each in bounds.audiences)
+            narrowest = self.directory.meet(*(frozenset({entry}) for each in allowed for entry in each))
+        answered = State(
+            best=self.top.best,
+            worst=Label(lowest, narrowest),
+            possible_effects=bounds.effects,
+            doubts=frozenset({"annotator"}),
         )
-        return self.meet(state, State(self.top.best, worst, frozenset(), effects, frozenset({"annotator"})))
+        return self.meet(state, answered)
 
-    def _bounds(self, annotator: Annotator) -> tuple[Names, Names | None, Names, Names]:
-        """The ranks, audiences (None for any), marks and effects that an annotator may answer with."""
+    def effects_only(self, state: State) -> State:
+        """What is left of a result that is held back."""
+        return state._replace(best=self.top.best, worst=self.top.best)
+
+    def _bounds(self, annotator: Annotator) -> AnnotatorBounds:
+        """An omitted bound allows everything that the policy names."""
         rules, authorities = self.policy.rules, self.policy.authorities.values()
         others = self.policy.annotators.values()
         marks = frozenset[str]().union(
@@ -80,7 +107,7 @@ class Lattice:
             *(each.effects | each.prior_effects for each in authorities),
             *(each.effects or () for each in others),
         )
-        return (
+        return AnnotatorBounds(
             frozenset(self.policy.trust_chain) if annotator.ranks is None else annotator.ranks,
             annotator.audiences,
             marks if annotator.marks is None else annotator.marks,
@@ -102,12 +129,15 @@ class Lattice:
         return reduce(partial(self._either, doubt), states)
 
     def _either_of(self, doubt: str, a: State, b: State) -> State:
+        doubts = a.doubts | b.doubts
+        if not a.has_the_bounds_of(b):
+            doubts |= {doubt}
         return _settled(
             Label(max(a.best.trust, b.best.trust), self.directory.join(a.best.audience, b.best.audience)),
             self._lower(a.worst, b.worst),
             a.effects & b.effects,
             a.possible_effects | b.possible_effects,
-            a.doubts | b.doubts | ({doubt} if a[:4] != b[:4] else set()),
+            doubts,
         )
 
     def narrows(self, state: State, result: State) -> Answer:
@@ -130,6 +160,6 @@ class Lattice:
 
 
 def _settled(best: Label, worst: Label, effects: Names, possible: Names, doubts: Names) -> State:
-    return State(
-        best, worst, effects, possible, frozenset() if (best, effects) == (worst, possible) else doubts
-    )
+    if best == worst and effects == possible:
+        doubts = frozenset()
+    return State(best, worst, effects, possible, doubts)

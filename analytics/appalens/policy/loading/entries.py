@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from appalens.policy.loading.typed_table import Fields
+from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.audiences import EVERYONE, LEVELS, Readers, placeholders, readers_of
 from appalens.policy.model.names import is_rule_name
 from appalens.policy.model.places import Place
 from appalens.policy.model.policy import Annotator, Authority, Delta, Requires, Rule, Sanitizer
 from appalens.policy.model.selectors import Selector
 
+_IS_UNKNOWN = "is ignored here, but APPA refuses to load a file with a key that it does not know"
 _G3_KEYS = ("forwards", "recorder", "except_tags", "unattended_only", "prior_effects_containing")
 
 
-class Reader:
+class EntryReader:
     """Collects the warnings, and the signs of each generation, while it reads."""
 
     def __init__(self, trust_chain: tuple[str, ...]) -> None:
@@ -25,7 +26,7 @@ class Reader:
     def sign(self, generation: str, what: str, place: Place) -> None:
         self.signs[generation].append(f"{what} at {place}")
 
-    def rule(self, table: Fields) -> Rule:
+    def rule(self, table: TypedTable) -> Rule:
         name = table.required("name")
         tool, opened, rest = name.partition("(")
         if server := table.get("server", str):
@@ -38,7 +39,6 @@ class Reader:
             selector = Selector.parse(rest[:-1]) if opened else Selector()
         except ValueError as error:
             table.fail("name", f"{name!r} has a bad selector: {error}")
-        table.get("parameters", dict)
         table.get("description", str)
         table.skip("recorder")
         rule = Rule(
@@ -50,15 +50,18 @@ class Reader:
             effects=table.names("effects"),
             tags=table.names("tags"),
             annotator=table.get("annotator", str),
+            parameters=table.get("parameters", dict),
             **self._entry(table),
         )
         if tool == "*" and (selector or not rule.annotator):
             table.fail("name", '"*" needs an annotator and takes no selector')
         if rule.annotator and (rule.requires or rule.delta):
             self.sign("G3", "a floor beside an annotator", rule.place)
+        if selector.escapes_bar:
+            self.sign("G3", r"\| in a selector", rule.place)
         return rule
 
-    def requires(self, table: Fields) -> Requires:
+    def requires(self, table: TypedTable) -> Requires:
         audience, effects = table.table("audience"), table.table("effects")
         within = self._readers(audience, "within")
         return Requires(
@@ -70,7 +73,7 @@ class Reader:
             attention=table.names("attention"),
         )
 
-    def label(self, table: Fields) -> Delta:
+    def label(self, table: TypedTable) -> Delta:
         """A `delta`, `forwards` or `starting_label`. The top rank and `public` restrict nothing."""
         trust = table.choice("trust", self.chain)
         if table.data.get("audience") == "public":
@@ -80,7 +83,7 @@ class Reader:
             audience = self._readers(table, "audience", from_arguments=table.path[-1] == "delta")
         return Delta(None if trust == self.chain[-1] else trust, None if audience == EVERYONE else audience)
 
-    def annotator(self, table: Fields) -> Annotator:
+    def annotator(self, table: TypedTable) -> Annotator:
         table.skip("inputs")
         self._implementation(table)
         bounds: dict[str, Any] = {
@@ -89,7 +92,7 @@ class Reader:
         ranks = table.names("ranks", self.chain) if "ranks" in table else None
         return Annotator(ranks=ranks, **bounds, **self._entry(table))
 
-    def authority(self, table: Fields) -> Authority:
+    def authority(self, table: TypedTable) -> Authority:
         table.get("hint", str)
         permits = table.table("permits")
         self._g3_keys(permits)
@@ -105,7 +108,7 @@ class Reader:
             **self._entry(table),
         )
 
-    def sanitizer(self, table: Fields) -> Sanitizer:
+    def sanitizer(self, table: TypedTable) -> Sanitizer:
         if self._implementation(table):
             self.sign("G3", "a sanitizer's own builtin", table.place())
         permits = table.table("permits")
@@ -113,7 +116,8 @@ class Reader:
         source, target = (
             Delta(trust.choice(end, self.chain), self._readers(audience, end)) for end in ("from", "to")
         )
-        if ("trust" in permits) == ("audience" in permits) or not (source and target):
+        dimensions = [name for name in ("trust", "audience") if name in permits]
+        if len(dimensions) != 1 or not source or not target:
             table.fail("permits", "must have exactly one of trust and audience, with from and to")
         return Sanitizer(
             on=table.names("on", ("tool_input", "tool_output")),
@@ -123,15 +127,15 @@ class Reader:
             **self._entry(table),
         )
 
-    def unknown(self, table: Fields) -> list[tuple[str, Any, Place]]:
+    def unknown(self, table: TypedTable) -> list[tuple[str, Any, Place]]:
         """Warn of the keys of `table` that were not read, and return them."""
         found = list(table.unknown())
         for key, _, place in found:
             advice = "; move it above the first table" if key.split(".")[-1] == "include" else ""
-            self.warnings.append(f"{place}: unknown key {key!r} is ignored{advice}")
+            self.warnings.append(f"{place}: unknown key {key!r} {_IS_UNKNOWN}{advice}")
         return found
 
-    def _entry(self, table: Fields) -> dict[str, Any]:
+    def _entry(self, table: TypedTable) -> dict[str, Any]:
         """The fields that all entries have. It comes last, when every known key has been read."""
         name = table.required("name")
         self._g3_keys(table)
@@ -144,17 +148,17 @@ class Reader:
             "unknown": unknown,
         }
 
-    def _g3_keys(self, table: Fields) -> None:
+    def _g3_keys(self, table: TypedTable) -> None:
         for key in _G3_KEYS:
             if key in table:
                 self.sign("G3", key, table.place(key))
 
-    def _implementation(self, table: Fields) -> str | None:
+    def _implementation(self, table: TypedTable) -> str | None:
         table.get("hint", str)
         builtin, uses = table.get("builtin", str), table.get("uses", str)
         return builtin or uses
 
-    def _readers(self, table: Fields, key: str, *, from_arguments: bool = False) -> Readers | None:
+    def _readers(self, table: TypedTable, key: str, *, from_arguments: bool = False) -> Readers | None:
         if key not in table:
             return None
         entries = table.names(key)

@@ -10,16 +10,24 @@ from typing import TypeVar
 
 from appalens.errors import InputError, check_choice
 from appalens.policy.loading.aliases import Aliases
-from appalens.policy.loading.entries import Reader
-from appalens.policy.loading.sources import Disk, Memory, Source, battery_folders, gather, read_text
-from appalens.policy.loading.typed_table import Fields
+from appalens.policy.loading.entries import EntryReader
+from appalens.policy.loading.sources import (
+    FilesOnDisk,
+    PolicySource,
+    TextsInMemory,
+    battery_folders,
+    gather,
+    read_text,
+)
+from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.audiences import LEVELS, Directory
-from appalens.policy.model.names import HOSTS, hosts_suggested
+from appalens.policy.model.names import HOSTS, MULTI_USER_HOSTS, host_proven, hosts_suggested, is_short
 from appalens.policy.model.places import Place, PolicyError
-from appalens.policy.model.policy import GENERATIONS, Annotator, Entry, Policy, Rule, Setting
+from appalens.policy.model.policy import ATTEST_SCHEMA, GENERATIONS, Annotator, Entry, Policy, Rule, Setting
 
 E = TypeVar("E", bound=Entry)
 
+_GENERATION_SPELLINGS = {"2": "G2", "g2": "G2", "3": "G3", "g3": "G3"}
 _BINDINGS = ("authorities", "sanitizers", "annotators", "audience", "context", "recorders")
 _BINDING_KEYS = ("url", "command", "builtin", "uses", "token_env", "selectors", "lookup", "readers")
 _EXTERNALS = ("timeout_ms", "max_body_bytes", "review_timeout_ms", "llm", "claude_code", "jev")
@@ -36,7 +44,7 @@ def load_policy(
 ) -> Policy:
     """The policy whose root file is `path`. `saw_cap` says that traffic under it had a `cap` gap."""
     root = Path(path).expanduser()
-    disk = Disk(root, battery_folders(batteries_dir))
+    disk = FilesOnDisk(root, battery_folders(batteries_dir))
     text = read_text(root)
     try:
         return replace(_load(root.name, text, disk, generation, host, saw_cap), paths=disk.paths)
@@ -56,33 +64,32 @@ def load_texts(
     """The policy in `texts`, which maps file names to their text as `Policy.texts` does."""
     if root not in texts:
         raise InputError(f"the policy's root file {root!r} is not among its texts")
-    return _load(root, texts[root], Memory(texts), generation, host, saw_cap)
+    return _load(root, texts[root], TextsInMemory(texts), generation, host, saw_cap)
 
 
 def _load(
-    root: str, text: str, source: Source, generation: str | None, host: str | None, saw_cap: bool
+    root: str, text: str, source: PolicySource, generation: str | None, host: str | None, saw_cap: bool
 ) -> Policy:
     if generation is not None:
-        generation = (
-            "G" + generation.upper().removeprefix("G")
-            if generation.lstrip("gG") in ("2", "3")
-            else generation
-        )
+        generation = _GENERATION_SPELLINGS.get(generation, generation)
         check_choice("generation", generation, GENERATIONS)
     if host is not None:
         check_choice("host", host, HOSTS)
     texts, tops = gather(root, text, source)
     bodies = [_body(top) for top in tops]
-    reader = Reader(_trust_chain(bodies))
+    reader = EntryReader(_trust_chain(bodies))
     if any("*" in entry for entry in tops[0].strings("include")):
         reader.sign("G3", "an include pattern", tops[0].place("include"))
 
     written = [reader.rule(table) for body in bodies for table in body.tables("tool")]
     if len(wildcards := [rule for rule in written if rule.tool == "*"]) > 1:
         raise PolicyError(wildcards[1].place, f'a second "*" rule; the first is at {wildcards[0].place}')
-    hosts = (host,) if host else hosts_suggested(rule.tool for rule in written)
-    if len(hosts) > 1:
+    names = [rule.tool for rule in written]
+    hosts = (host,) if host else hosts_suggested(names)
+    if len(hosts) > 1 and any(map(is_short, names)):
         reader.warnings.append(f"{root} spells tools the way of {' and of '.join(hosts)}; give --host")
+    known_host = host or host_proven(names)
+    hosted = "credentials" in tops[0] or known_host == "archestra"
     aliases = Aliases(host, hosts)
     for top in tops:
         aliases.read(top, reader, is_root=top is tops[0])
@@ -103,25 +110,29 @@ def _load(
     bindings = _bindings(tops)
     starting_label = reader.label(deployment.table("starting_label"))
     context_control = bool(deployment.get("context_control", bool))
-    directory = _directory(bodies, bindings)
+    directory = _directory(bodies, bindings, known_host, hosted=hosted)
     settings = aliases.settings | _settings(tops, bodies, reader)
     generations, reason = _generations(generation, saw_cap, reader)
     guess = None if reason or reader.signs["G3"] else _alternatives(written)
+    rules = tuple(copy for rule in written for copy in aliases.rules(rule))
 
     policy = Policy(
         root=root,
         texts=texts,
+        files=tuple(top.document for top in tops),
         paths={},
         generations=("G3",) if guess else generations,
         generation_reason=reason or guess,
         generation_guessed=guess is not None,
         host=host,
         hosts=hosts,
+        hosted=hosted,
         trust_chain=reader.chain,
         starting_label=starting_label,
         context_control=context_control,
         confined={tool: place for name, place in confined.items() for tool in aliases.tools(name)},
-        rules=tuple(copy for rule in written for copy in aliases.rules(rule)),
+        rules=rules,
+        written_rules=tuple(written),
         annotators=annotators,
         authorities=authorities,
         sanitizers=sanitizers,
@@ -130,17 +141,18 @@ def _load(
         settings=settings,
         written=_written(bodies),
         warnings=tuple(reader.warnings),
+        alias_refusals=tuple(aliases.refusals),
     )
     # An included sanitizer that nothing implements is dropped and never offered.
     usable = {
         name: each
         for name, each in sanitizers.items()
-        if each.place.file == root or name == "attest-schema" or policy.builtin("sanitizers", each)
+        if each.place.file == root or name == ATTEST_SCHEMA or policy.builtin("sanitizers", each)
     }
     return replace(policy, sanitizers=usable)
 
 
-def _body(top: Fields) -> Fields:
+def _body(top: TypedTable) -> TypedTable:
     """The `[policy]` table, which snippets write without its header."""
     body = top if "policy" not in top and "version" in top else top.table("policy")
     version = body.get("version", int)
@@ -156,7 +168,7 @@ def _body(top: Fields) -> Fields:
     return body
 
 
-def _trust_chain(bodies: list[Fields]) -> tuple[str, ...]:
+def _trust_chain(bodies: list[TypedTable]) -> tuple[str, ...]:
     for body in bodies[1:]:
         deployment = body.table("deployment")
         for table, key in (
@@ -174,19 +186,19 @@ def _trust_chain(bodies: list[Fields]) -> tuple[str, ...]:
     return tuple(chain)
 
 
-def _components(bodies: list[Fields], kind: str, read: Callable[[Fields], E]) -> dict[str, E]:
+def _components(bodies: list[TypedTable], kind: str, read: Callable[[TypedTable], E]) -> dict[str, E]:
     """Components by name. An annotator or sanitizer of the root replaces an included one whole."""
     found: dict[str, E] = {}
     root = bodies[0].document.name
     for entry in (read(table) for body in bodies for table in body.tables(kind)):
         first = found.setdefault(entry.name, entry)
-        replaced = kind != "authority" and first.place.file == root != entry.place.file
+        replaced = kind != "authority" and first.place.file == root and entry.place.file != root
         if first is not entry and not replaced:
             raise PolicyError(entry.place, f"{kind} {entry.name!r} is already declared at {first.place}")
     return found
 
 
-def _bindings(tops: list[Fields]) -> dict[tuple[str, str], Setting]:
+def _bindings(tops: list[TypedTable]) -> dict[tuple[str, str], Setting]:
     found: dict[tuple[str, str], Setting] = {}
     for top in tops:
         for kind in _BINDINGS:
@@ -202,7 +214,9 @@ def _bindings(tops: list[Fields]) -> dict[tuple[str, str], Setting]:
     return found
 
 
-def _directory(bodies: list[Fields], bindings: dict[tuple[str, str], Setting]) -> Directory:
+def _directory(
+    bodies: list[TypedTable], bindings: dict[tuple[str, str], Setting], host: str | None, *, hosted: bool
+) -> Directory:
     within: dict[str, str] = {}
     fed = [each.get("feeds") for binding in bindings.values() for each in binding.value.get("selectors", ())]
     for body in bodies:
@@ -211,22 +225,33 @@ def _directory(bodies: list[Fields], bindings: dict[tuple[str, str], Setting]) -
         for name in audience.table("group"):
             if level := audience.table("group").table(name).choice("within", LEVELS):
                 within.setdefault(f"@{name}", level)
-    return Directory(within, frozenset(level for level in LEVELS if level in fed))
+    if hosted:
+        fed.append("internal")  # Archestra lists the members of its organisation
+    return Directory(
+        within,
+        sourced=frozenset(level for level in LEVELS if level in fed),
+        may_have_principal=hosted or host is None or host in MULTI_USER_HOSTS,
+    )
 
 
-def _written(bodies: list[Fields]) -> dict[str, Setting]:
+def _written(bodies: list[TypedTable]) -> dict[str, Setting]:
     root, deployment = bodies[0], bodies[0].table("deployment")
-    keys = [
-        ("", root, "trust_chain"),
-        ("", deployment, "starting_label"),
-        ("", deployment, "context_control"),
-    ]
-    for groups in (body.table("audience").table("group") for body in bodies):
-        keys += [("@", groups, name) for name in groups]
-    return {at + key: Setting(table.data[key], table.place(key)) for at, table, key in keys if key in table}
+    found = {}
+    for table, key in (
+        (root, "trust_chain"),
+        (deployment, "starting_label"),
+        (deployment, "context_control"),
+    ):
+        if key in table:
+            found[key] = Setting(table.data[key], table.place(key))
+    for body in bodies:
+        groups = body.table("audience").table("group")
+        for name in groups:
+            found[f"@{name}"] = Setting(groups.data[name], groups.place(name))
+    return found
 
 
-def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[str, Setting]:
+def _settings(tops: list[TypedTable], bodies: list[TypedTable], reader: EntryReader) -> dict[str, Setting]:
     """The keys that the evaluator does not interpret, unknown ones included, so that a diff can see them."""
     found: dict[str, Setting] = {}
 
@@ -238,6 +263,7 @@ def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[
         audience = body.table("audience")
         groups = audience.table("group")
         for table, keys in (
+            (top, ("credentials",)),
             (body, ("limits", "boundary")),
             (body.table("deployment"), _HOST_FACTS),
             (top.table("externals"), _EXTERNALS),
@@ -254,7 +280,7 @@ def _settings(tops: list[Fields], bodies: list[Fields], reader: Reader) -> dict[
     return found
 
 
-def _generations(given: str | None, saw_cap: bool, reader: Reader) -> tuple[tuple[str, ...], str | None]:
+def _generations(given: str | None, saw_cap: bool, reader: EntryReader) -> tuple[tuple[str, ...], str | None]:
     """The generations that may be reading this policy, and what tells."""
     signs = {generation: found[0] for generation, found in reader.signs.items() if found}
     if saw_cap:
@@ -267,11 +293,17 @@ def _generations(given: str | None, saw_cap: bool, reader: Reader) -> tuple[tupl
     if len(signs) == 2:
         reader.warnings.append(f"{signs['G2']} belongs to G2 but {signs['G3']} to G3; give --generation")
         return GENERATIONS, None
-    return next((((generation,), sign) for generation, sign in signs.items()), (GENERATIONS, None))
+    if not signs:
+        return GENERATIONS, None
+    generation, sign = signs.popitem()
+    return (generation,), sign
 
 
 def _alternatives(rules: list[Rule]) -> str | None:
     """A weak sign of G3: a `|` is legal in both generations, and a `within` points the other way."""
     if any(rule.requires.within for rule in rules):
         return None
-    return next((f"the | in the selector at {rule.place}" for rule in rules if rule.selector.needs_g3), None)
+    for rule in rules:
+        if rule.selector.has_alternatives and not rule.selector.has_pipe:
+            return f"the | in the selector at {rule.place}"
+    return None

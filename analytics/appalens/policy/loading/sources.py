@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Protocol
 
 from appalens.errors import InputError
-from appalens.policy.loading.typed_table import Fields
-from appalens.policy.model.places import Document, Place, PolicyError
+from appalens.policy.loading.typed_table import TypedTable
+from appalens.policy.model.places import Place, PolicyError, TomlFile
 
 
 def read_text(path: Path) -> str:
@@ -25,13 +25,13 @@ def read_text(path: Path) -> str:
         raise PolicyError(Place(str(path), line), "not UTF-8 text; save the file as UTF-8") from None
 
 
-class Source(Protocol):
+class PolicySource(Protocol):
     def read(self, name: str) -> str | None: ...
 
     def listing(self, folder: str) -> list[str]: ...
 
 
-class Memory:
+class TextsInMemory:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
 
@@ -42,7 +42,7 @@ class Memory:
         return [posixpath.basename(name) for name in self.texts if posixpath.dirname(name) == folder]
 
 
-class Disk:
+class FilesOnDisk:
     def __init__(self, root: Path, batteries: Sequence[Path]) -> None:
         self.folder, self.batteries = root.parent, batteries
         self.paths = {root.name: root}
@@ -67,10 +67,10 @@ def battery_folders(given: str | os.PathLike[str] | None) -> list[Path]:
     return [Path(folder).expanduser() for folder in folders.split(os.pathsep) if folder]
 
 
-def gather(root: str, text: str, source: Source) -> tuple[dict[str, str], list[Fields]]:
+def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], list[TypedTable]]:
     """The text and the top-level table of the root file, and then of each file that it includes."""
-    document = Document(root, text)
-    top = Fields(document, (), document.data)
+    document = TomlFile(root, text)
+    top = TypedTable(document, (), document.data)
     texts, tops = {root: text}, [top]
     entries = top.strings("include")
     listed = {posixpath.normpath(entry) for entry in entries}
@@ -89,15 +89,15 @@ def gather(root: str, text: str, source: Source) -> tuple[dict[str, str], list[F
             if (found := source.read(name)) is None:
                 advice = "give --batteries-dir" if name.startswith("batteries/") else "check the path"
                 raise PolicyError(place, f"include {entry!r} was not found; {advice}")
-            document = Document(name, found)
+            document = TomlFile(name, found)
             texts[name] = found
-            tops.append(Fields(document, (), document.data))
+            tops.append(TypedTable(document, (), document.data))
             if tops[-1].strings("include"):
                 tops[-1].fail("include", "is only allowed in the root file")
     return texts, tops
 
 
-def _glob(entry: str, source: Source, place: Place) -> list[str]:
+def _glob(entry: str, source: PolicySource, place: Place) -> list[str]:
     folder, pattern = posixpath.split(posixpath.normpath(entry))
     if "*" in folder or ".." in entry.split("/") or not pattern.endswith(".toml"):
         raise PolicyError(place, f"include {entry!r}: write a pattern as folder/*.toml, without '..'")

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any, NoReturn, TypeVar
 
-from appalens.policy.model.places import Document, KeyPath, Place, PolicyError
+from appalens.policy.model.places import KeyPath, Place, PolicyError, TomlFile
 
 T = TypeVar("T")
 
 _KINDS = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
 
 
-class Fields:
-    def __init__(self, document: Document, path: KeyPath, data: dict[str, Any]) -> None:
+class TypedTable:
+    def __init__(self, document: TomlFile, path: KeyPath, data: dict[str, Any]) -> None:
         self.document, self.path, self.data = document, path, data
         self._asked: set[str] = set()
-        self._tables: dict[str, Fields] = {}
+        self._tables: dict[str, TypedTable] = {}
 
     def __contains__(self, key: str) -> bool:
         return key in self.data
@@ -63,18 +63,18 @@ class Fields:
     def names(self, key: str, allowed: Collection[str] | None = None) -> frozenset[str]:
         return frozenset(self.strings(key, allowed))
 
-    def table(self, key: str) -> Fields:
+    def table(self, key: str) -> TypedTable:
         if key not in self._tables:
-            self._tables[key] = Fields(self.document, (*self.path, key), self.get(key, dict) or {})
+            self._tables[key] = TypedTable(self.document, (*self.path, key), self.get(key, dict) or {})
         return self._tables[key]
 
-    def tables(self, key: str) -> list[Fields]:
+    def tables(self, key: str) -> list[TypedTable]:
         """The entries of an array of tables. Each reports its own unknown keys."""
         self._asked.add(key)
         entries = self.data.get(key, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             self.fail(key, "must be a list of tables; write each header in double brackets")
-        return [Fields(self.document, (*self.path, key, i), entry) for i, entry in enumerate(entries)]
+        return [TypedTable(self.document, (*self.path, key, i), entry) for i, entry in enumerate(entries)]
 
     def unknown(self) -> Iterator[tuple[str, Any, Place]]:
         """The dotted name, value and place of each key that nobody asked for."""

@@ -13,11 +13,15 @@ class Answer(IntEnum):
 
     @classmethod
     def of(cls, *, certain: object, possible: object) -> "Answer":
-        return cls.YES if certain else cls.MAYBE if possible else cls.NO
+        if certain:
+            return cls.YES
+        return cls.MAYBE if possible else cls.NO
 
     @property
     def negated(self) -> "Answer":
-        return Answer(2 - self)
+        if self is Answer.MAYBE:
+            return self
+        return Answer.NO if self is Answer.YES else Answer.YES
 
 
 NO, MAYBE, YES = Answer.NO, Answer.MAYBE, Answer.YES
@@ -25,5 +29,12 @@ NO, MAYBE, YES = Answer.NO, Answer.MAYBE, Answer.YES
 
 def agreed(answers: Iterable[Answer | bool]) -> Answer:
     """The answer when any one of `answers` may be the true one."""
-    found = {(YES if answer else NO) if isinstance(answer, bool) else answer for answer in answers}
-    return MAYBE if len(found) > 1 else next(iter(found), NO)
+    found = set()
+    for answer in answers:
+        if isinstance(answer, bool):
+            found.add(YES if answer else NO)
+        else:
+            found.add(answer)
+    if len(found) > 1:
+        return MAYBE
+    return found.pop() if found else NO

@@ -1,11 +1,13 @@
 """Tool names. Telemetry holds canonical ids; a rule may use its host's spelling instead."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 
-HOSTS = ("claude-code", "kagent", "archestra")
+SPELLING_HOSTS = ("claude-code", "kagent", "archestra")  # those whose policies use short names
+HOSTS = (*SPELLING_HOSTS, "amp", "codex", "hermes", "opencode")
+MULTI_USER_HOSTS = ("kagent", "archestra")  # where a session may have a principal
 
 _SEGMENT = r"[A-Za-z0-9_.-]+"
 _CANONICAL = re.compile(rf"(?:mcp|host|agent)/(?![^/]*__){_SEGMENT}/{_SEGMENT}")
@@ -23,6 +25,11 @@ def is_rule_name(name: str) -> bool:
     return _SPELLED.fullmatch(name) is not None
 
 
+def is_short(name: str) -> bool:
+    """Whether a rule's name is in a host's own spelling, so that its meaning depends on the host."""
+    return "/" not in name and name != "*"
+
+
 def host_of(tool: str) -> str | None:
     """The host that a canonical id gives away, if any."""
     family, _, rest = tool.partition("/")
@@ -32,8 +39,9 @@ def host_of(tool: str) -> str | None:
 
 
 def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
-    """The hosts whose spellings occur among rule names. A sound policy has at most one."""
-    found, lower_case = set(), False
+    """A guess: the hosts whose spellings occur among rule names."""
+    found = set()
+    has_lower_case_name = False
     for name in names:
         if "/" in name:
             found.add(host_of(name))
@@ -41,20 +49,40 @@ def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
             found.add("claude-code")
         elif "__" in name:
             found.add("archestra")
-        else:
-            lower_case |= name[:1].islower()
-    if lower_case and "archestra" not in found:
+        elif name[:1].islower():
+            has_lower_case_name = True
+    if has_lower_case_name and "archestra" not in found:
         found.add("kagent")
     return tuple(host for host in HOSTS if host in found)
 
 
+def hosts_named(names: Iterable[str]) -> set[str]:
+    """The hosts that rule names give away. A bare name gives none away, since every host reads it."""
+    found = {"claude-code" if name.startswith("mcp__") else host_of(name) for name in names}
+    return {host for host in found if host}
+
+
+def host_proven(names: Collection[str]) -> str | None:
+    """The one host that these rule names give away, unless one of them can only be meant for another."""
+    named = hosts_named(names)
+    if len(named) != 1:
+        return None
+    host = named.pop()
+    bare = [name for name in names if is_short(name) and not name.startswith("mcp__")]
+    if host == "claude-code" and not all(name[0].isupper() and "__" not in name for name in bare):
+        return None
+    if host not in SPELLING_HOSTS and bare:
+        return None
+    return host
+
+
 def resolve(name: str, host: str | None) -> str:
     """The canonical id that a rule's name stands for. A short name of several meanings stays short."""
-    if "/" in name or name == "*" or host == "kagent":
+    if not is_short(name) or host == "kagent":
         return name
     if host != "archestra" and (parts := re.fullmatch(r"mcp__(.+?)__(.+)", name)):
         return f"mcp/{parts[1]}/{parts[2]}"
-    if host != "claude-code" and (parts := re.fullmatch(r"(.+)__(.+)", name)):
+    if host in (None, "archestra") and (parts := re.fullmatch(r"(.+)__(.+)", name)):
         return f"mcp/{parts[1]}/{parts[2]}"
     return f"host/{host}/{name}" if host else name
 

@@ -1,15 +1,23 @@
-"""TOML with the line of every table, key and array element, which `tomllib` does not keep."""
+"""TOML with the line of every table, key and array element.
+
+`tomllib` keeps no positions. Nor does tomlkit, and it regroups interleaved arrays of tables, so they cannot be
+counted from its output either. Hence this scanner, which only ever sees text that `tomllib` has accepted.
+"""
 
 from __future__ import annotations
 
 import re
 import tomllib
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from appalens.errors import InputError
 
 KeyPath = tuple[str | int, ...]
+
+_DEEPEST = 100  # no policy comes near it, and whatever walks the values later has stack enough
+_TOO_DEEP = f"arrays or tables are nested more than {_DEEPEST} deep; flatten them"
 
 
 class Place(NamedTuple):
@@ -28,7 +36,15 @@ class PolicyError(InputError):
         self.place, self.detail = place, detail
 
 
-class Document:
+class Statement(NamedTuple):
+    """A table's header, or a key with its value, as a slice of the file's lines."""
+
+    start: int
+    end: int
+    header: tuple[str, ...] | None  # None for a key with its value
+
+
+class TomlFile:
     """One parsed file."""
 
     def __init__(self, name: str, text: str) -> None:
@@ -36,13 +52,13 @@ class Document:
         text = text.removeprefix("\ufeff")
         try:
             self.data: dict[str, Any] = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            detail, _, where = str(error).rpartition(" (at ")
-            line = (
-                int(found[1]) if (found := re.match(r"line (\d+)", where)) else text.rstrip().count("\n") + 1
-            )
-            raise PolicyError(Place(name, line), f"not valid TOML: {detail}") from None
-        self._lines = _Scanner(text).lines
+        except RecursionError:
+            raise PolicyError(Place(name, _line_of_deep_nesting(text)), _TOO_DEEP) from None
+        except ValueError as error:
+            raise _syntax_error(name, text, str(error)) from None
+        scanner = _TomlScanner(name, text)
+        self._lines = scanner.lines
+        self.statements = scanner.statements
 
     def place(self, path: KeyPath) -> Place:
         """Where `path` is written, or else the nearest table around it."""
@@ -61,38 +77,83 @@ _TOKEN = re.compile(
 )
 
 
-class _Scanner:
+class _Token(NamedTuple):
+    text: str
+    line: int
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    """Everything but comments and spaces."""
+    line = 1
+    for token in _TOKEN.findall(text + "\n"):
+        if not token.startswith("#"):
+            yield _Token(token, line)
+        line += token.count("\n")
+
+
+def _syntax_error(name: str, text: str, message: str) -> PolicyError:
+    detail, _, where = message.partition(" (at ")
+    found = re.match(r"line (\d+)", where)
+    last_line = text.rstrip().count("\n") + 1
+    return PolicyError(Place(name, int(found[1]) if found else last_line), f"not valid TOML: {detail}")
+
+
+def _line_of_deep_nesting(text: str) -> int:
+    depth = 0
+    for token in _tokens(text):
+        if token.text in ("[", "{"):
+            depth += 1
+        elif token.text in ("]", "}"):
+            depth -= 1
+        if depth > _DEEPEST:
+            return token.line
+    return 1
+
+
+class _TomlScanner:
     """Walks text that is known to be valid TOML."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, name: str, text: str) -> None:
         self.lines: dict[KeyPath, int] = {}
-        self._tokens: list[tuple[str, int]] = []
-        line = 1
-        for token in _TOKEN.findall(text + "\n"):
-            if not token.startswith("#"):
-                self._tokens.append((token, line))
-            line += token.count("\n")
-        self._tokens.reverse()
-        self._lengths: Counter[KeyPath] = Counter()
+        self.statements: list[Statement] = []
+        self._name = name
+        self._ahead = deque(_tokens(text))
+        self._array_lengths: Counter[KeyPath] = Counter()
         table: KeyPath = ()
-        while self._tokens:
+        while self._ahead:
+            first_line = self._ahead[0].line
+            if self._take("\n"):
+                continue
+            header = None
             if self._take("["):
                 table = self._header()
-            elif not self._take("\n"):
+                header = tuple(part for part in table if isinstance(part, str))
+            else:
                 self._pair(table)
+            self.statements.append(Statement(first_line - 1, self._ahead[0].line, header))
 
-    def _take(self, token: str) -> bool:
-        return self._tokens[-1][0] == token and bool(self._tokens.pop())
+    def _take(self, text: str) -> bool:
+        """Pass over the next token if it is `text`."""
+        if self._ahead[0].text != text:
+            return False
+        self._ahead.popleft()
+        return True
 
     def _mark(self, path: KeyPath) -> None:
-        for length in range(1, len(path) + 1):
-            self.lines.setdefault(path[:length], self._tokens[-1][1])
+        line = self._ahead[0].line
+        if len(path) > _DEEPEST:
+            raise PolicyError(Place(self._name, line), _TOO_DEEP)
+        while path and path not in self.lines:
+            self.lines[path] = line
+            path = path[:-1]
 
     def _key(self) -> list[str]:
         parts = []
         while True:
-            token = self._tokens.pop()[0]
-            parts.append(tomllib.loads(f"key = {token}")["key"] if token[0] in "\"'" else token)
+            part = self._ahead.popleft().text
+            if part.startswith(('"', "'")):
+                part = tomllib.loads(f"key = {part}")["key"]
+            parts.append(part)
             if not self._take("."):
                 return parts
 
@@ -102,12 +163,12 @@ class _Scanner:
         path: KeyPath = ()
         for part in parents:
             path += (part,)
-            if path in self._lengths:
-                path += (self._lengths[path] - 1,)
+            if path in self._array_lengths:
+                path += (self._array_lengths[path] - 1,)
         path += (last,)
         if is_array:
-            self._lengths[path] += 1
-            path += (self._lengths[path] - 1,)
+            self._array_lengths[path] += 1
+            path += (self._array_lengths[path] - 1,)
         self._mark(path)
         while self._take("]"):
             pass
@@ -131,5 +192,5 @@ class _Scanner:
                 if not (self._take(",") or self._take("\n")):
                     self._pair(path)
         else:
-            while self._tokens[-1][0] not in (",", "]", "}", "\n"):
-                self._tokens.pop()
+            while self._ahead[0].text not in (",", "]", "}", "\n"):
+                self._ahead.popleft()

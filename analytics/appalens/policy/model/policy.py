@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from appalens.policy.model.answers import NO, YES, Answer
 from appalens.policy.model.audiences import Directory, Readers
 from appalens.policy.model.names import reaches
-from appalens.policy.model.places import KeyPath, Place
+from appalens.policy.model.places import KeyPath, Place, TomlFile
+from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
 
 GENERATIONS = ("G2", "G3")
 MODELS = ("llm", "claude-code", "jev")  # the builtins that ask a language model
+ATTEST_SCHEMA = "attest-schema"  # the one sanitizer that is part of the runtime
 
 Names = frozenset[str]
 
@@ -66,6 +69,12 @@ class Rule(Entry):
     effects: Names = frozenset()
     tags: Names = frozenset()
     annotator: str | None = None
+    parameters: Mapping[str, Any] | None = None  # the arguments' schema, in the tool's own names for them
+
+    @property
+    def subject(self) -> str:
+        """How a row names it."""
+        return f"{self.tool}{self.selector}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,7 +89,7 @@ class Annotator(Entry):
     @property
     def inert(self) -> bool:
         """Whether its bounds leave it nothing to say."""
-        return self.ranks == self.audiences == self.marks == self.effects == frozenset()
+        return all(bound == frozenset() for bound in (self.ranks, self.audiences, self.marks, self.effects))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,7 +104,15 @@ class Authority(Entry):
     attention: Names
 
     def grants(self, mark: str) -> bool:
-        return mark != "blocked" and bool(self.attention & {mark, "*"})
+        if mark == "blocked":
+            return False
+        return mark in self.attention or "*" in self.attention
+
+    def serves(self, rule: Rule) -> bool:
+        """Whether the rule's tags bring it into scope."""
+        if self.except_tags & rule.tags:
+            return False
+        return not self.tags or bool(self.tags & rule.tags)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -104,6 +121,24 @@ class Sanitizer(Entry):
     tags: Names
     source: Delta  # permits.*.from
     target: Delta  # permits.*.to
+
+    def serves(self, rule: Rule) -> bool:
+        """Whether it may be offered for a call. The reserved one only vouches for a subagent's answer."""
+        if self.name == ATTEST_SCHEMA:
+            return False
+        return not self.tags or bool(self.tags & rule.tags)
+
+    @property
+    def serves_subagents(self) -> bool:
+        return "tool_output" in self.on and not self.tags
+
+
+class Refusal(NamedTuple):
+    """A reason for which APPA will not load a policy, though appalens can read it."""
+
+    subject: str
+    reason: str
+    place: Place
 
 
 class Setting(NamedTuple):
@@ -122,17 +157,20 @@ class Candidate(NamedTuple):
 class Policy:
     root: str  # the key of the root file in `texts`
     texts: Mapping[str, str]  # each file exactly as read, root first, by its path from the root's folder
+    files: tuple[TomlFile, ...]  # the same, parsed
     paths: Mapping[str, Path]  # where each was found; empty when loaded from memory
     generations: tuple[str, ...]  # both, unless something tells which
     generation_reason: str | None
     generation_guessed: bool  # from a `|`, which both generations load
     host: str | None  # as given by the user
     hosts: tuple[str, ...]  # that host, or those that the rule names suggest
+    hosted: bool  # whether Archestra runs it, and so supplies services that the file does not bind
     trust_chain: tuple[str, ...]  # lowest first
     starting_label: Delta
     context_control: bool
     confined: Mapping[str, Place]  # resolved like the names of rules
     rules: tuple[Rule, ...]  # in order of precedence, "*" among them
+    written_rules: tuple[Rule, ...]  # before names are resolved and aliases expanded
     annotators: Mapping[str, Annotator]
     authorities: Mapping[str, Authority]
     sanitizers: Mapping[str, Sanitizer]
@@ -141,6 +179,7 @@ class Policy:
     settings: Mapping[str, Setting]  # every other key that can bear on a decision, by its dotted name
     written: Mapping[str, Setting]  # where the deployment-wide keys above, and each "@group", stand
     warnings: tuple[str, ...]
+    alias_refusals: tuple[Refusal, ...]  # `checks/refusals` finds all others
     _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -159,39 +198,69 @@ class Policy:
     def rank(self, name: str) -> int:
         return self.trust_chain.index(name)
 
-    @property
+    @cached_property
     def wildcard(self) -> Rule | None:
         return next((rule for rule in self.rules if rule.tool == "*"), None)
 
+    @cached_property
+    def _rules_by_short_name(self) -> dict[str, list[Rule]]:
+        found: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            if rule.tool != "*":
+                found.setdefault(rule.tool.rpartition("/")[2], []).append(rule)
+        return found
+
     def named(self, tool: str) -> list[Rule]:
         """Every rule that may name this canonical id, hidden ones too. Never "*"."""
-        return [rule for rule in self.rules if rule.tool != "*" and reaches(rule.tool, tool, self.hosts)]
+        rules = self._rules_by_short_name.get(tool.rpartition("/")[2], [])
+        return [rule for rule in rules if reaches(rule.tool, tool, self.hosts)]
+
+    def hiders(self, tool: str, generation: str) -> dict[Rule, Rule]:
+        """Each rule that can never decide a call of `tool`, with the earlier one that takes all its calls."""
+        rules = self.named(tool)
+        positions = {rule: position for position, rule in enumerate(rules)}
+        sure = [rule for rule in rules if reaches(rule.tool, tool, self.hosts) is YES]
+        index = SelectorIndex([rule.selector for rule in sure], generation)
+        found = {}
+        for rule in rules:
+            first = index.first_covering(rule.selector)
+            if first < len(sure) and positions[sure[first]] < positions[rule]:
+                found[rule] = sure[first]
+        return found
 
     def select(self, tool: str, arguments: Mapping[str, Any] | None, generation: str) -> list[Candidate]:
         """The rules that may be the first to match, in order. `arguments` is None when they are unknown."""
+        rules = self.named(tool)
+        if arguments is None:
+            hidden = self.hiders(tool, generation)
+            matching = [rule for rule in rules if rule not in hidden]
+        else:
+            matching = [rule for rule in rules if rule.selector.matches(arguments, generation)]
         found: list[Candidate] = []
-        declared = NO
-        for rule in self.named(tool):
+        for rule in matching:
             named = reaches(rule.tool, tool, self.hosts)
-            declared = max(declared, named)
-            if arguments is not None and not rule.selector.matches(arguments, generation):
-                continue
-            earlier = (each.selector for each, sure in found if each and sure is YES)
-            if not any(selector.covers(rule.selector, generation=generation) for selector in earlier):
-                found.append(Candidate(rule, named))
-            if named is YES and (arguments is not None or not rule.selector):
+            found.append(Candidate(rule, named))
+            surely_matches = arguments is not None or not rule.selector
+            if named is YES and surely_matches:
                 return found
+        return found + self.fallbacks(tool, generation)
+
+    def fallbacks(self, tool: str, generation: str) -> list[Candidate]:
+        """What may decide a call that none of the tool's own rules matches."""
+        declared = max((reaches(rule.tool, tool, self.hosts) for rule in self.named(tool)), default=NO)
+        if generation == "G3" or declared is NO:
+            return [Candidate(self.wildcard)]
         # Under G2 a tool that has rules never falls through to "*".
-        last = [None] if generation == "G2" and declared else []
-        if generation == "G3" or declared is not YES:
-            return found + [Candidate(rule) for rule in dict.fromkeys([self.wildcard, *last])]
-        return [*found, Candidate(None)]
+        if declared is YES or self.wildcard is None:
+            return [Candidate(None)]
+        return [Candidate(self.wildcard), Candidate(None)]
 
     def candidates(self, tool: str) -> list[Rule]:
         """The rules that can decide a call of this tool whose arguments are unknown, in order."""
         if tool not in self._candidates:
-            found = {rule for each in self.generations for rule, _ in self.select(tool, None, each) if rule}
-            self._candidates[tool] = sorted(found, key=lambda r: (r.tool == "*", self.rules.index(r)))
+            found = {rule for each in self.generations for rule, _ in self.select(tool, None, each)}
+            in_order = [*self.named(tool), self.wildcard]
+            self._candidates[tool] = [rule for rule in in_order if rule and rule in found]
         return list(self._candidates[tool])
 
     def confines(self, tool: str) -> Answer:

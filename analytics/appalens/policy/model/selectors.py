@@ -6,10 +6,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any
 
 Glob = tuple[str, ...]  # the literal pieces between the stars
 
+ONLY_A_STAR_MATCHES = "\ud800"  # a lone surrogate, which cannot be written in TOML
+
+_CHARACTER = re.compile(r"\\.|.", re.DOTALL)  # with the backslash that escapes it
 _CLAUSE = re.compile(r"([^:,()\\]+):((?:\\[*),\\|]|[^\\,)])*)(?:,(?!\Z)|\Z)")
 
 
@@ -27,9 +31,11 @@ class Selector:
         while position < len(text) or not clauses:
             if not (clause := _CLAUSE.match(text, position)):
                 raise ValueError(r"write argument:pattern, and escape only \*, \), \, \| and \\")
-            if clause[1].strip() in clauses:
-                raise ValueError(f"argument {clause[1].strip()!r} appears twice")
-            clauses[clause[1].strip()], position = clause[2], clause.end()
+            argument, pattern = clause.groups()  # APPA trims neither
+            if argument in clauses:
+                raise ValueError(f"argument {argument!r} appears twice")
+            clauses[argument] = pattern
+            position = clause.end()
         return cls(tuple(clauses.items()))
 
     def __bool__(self) -> bool:
@@ -41,58 +47,69 @@ class Selector:
     @property
     def has_pipe(self) -> bool:
         """Whether an unescaped `|` reads like a shell pipe: beside a space, a lone star or nothing."""
-        split = (["*".join(glob) for glob in _globs(pattern, "G3")] for _, pattern in self.clauses)
-        return any(t != t.strip() or not t.strip("*") for texts in split if len(texts) > 1 for t in texts)
+        for _, pattern in self.clauses:
+            texts = ["*".join(glob) for glob in globs_of(pattern, "G3")]
+            if len(texts) > 1 and any(text != text.strip() or not text.strip("*") for text in texts):
+                return True
+        return False
 
     @property
-    def needs_g3(self) -> bool:
-        """Whether it has a `|` that only makes sense as an escape or between alternatives."""
-        return not self.has_pipe and any("|" in pattern for _, pattern in self.clauses)
+    def has_alternatives(self) -> bool:
+        """Whether it has an unescaped `|`, which G2 and G3 read differently."""
+        return any(len(globs_of(pattern, "G3")) > 1 for _, pattern in self.clauses)
+
+    @property
+    def escapes_bar(self) -> bool:
+        """Whether it has a `\\|`, which only G3 loads."""
+        return any(r"\|" in _CHARACTER.findall(pattern) for _, pattern in self.clauses)
 
     def matches(self, arguments: Mapping[str, Any], generation: str) -> bool:
-        for name, pattern in self.clauses:
-            value = arguments.get(name)
-            values = value if isinstance(value, list) and value else [value]
-            globs = _globs(pattern, generation)
-            if not all(isinstance(v, str) and any(_fits(v, glob) for glob in globs) for v in values):
-                return False
-        return True
+        return all(_value_matches(arguments.get(name), pattern, generation) for name, pattern in self.clauses)
 
     def covers(self, *others: Selector, generation: str) -> bool:
         """Whether it provably matches every call that all of `others` match."""
-        return all(
-            any(
-                name == other_name and _covers(pattern, other_pattern, generation)
-                for other in others
-                for other_name, other_pattern in other.clauses
-            )
-            for name, pattern in self.clauses
-        )
+        for name, pattern in self.clauses:
+            theirs = (text for other in others for argument, text in other.clauses if argument == name)
+            if not any(_pattern_covers(pattern, text, generation) for text in theirs):
+                return False
+        return True
 
     def overlaps(self, other: Selector, generation: str) -> bool:
         """Whether some call matches both."""
         theirs = dict(other.clauses)
-        return all(
-            any(_meet(a, b) for a in _globs(pattern, generation) for b in _globs(theirs[name], generation))
-            for name, pattern in self.clauses
-            if name in theirs
-        )
+        for name, pattern in self.clauses:
+            if name in theirs:
+                pairs = product(globs_of(pattern, generation), globs_of(theirs[name], generation))
+                if not any(_globs_meet(ours, their) for ours, their in pairs):
+                    return False
+        return True
 
 
 @cache
-def _globs(pattern: str, generation: str) -> tuple[Glob, ...]:
+def globs_of(pattern: str, generation: str) -> tuple[Glob, ...]:
+    """The alternatives of a pattern."""
     alternatives = [[""]]
-    for token in re.findall(r"\\.|.", pattern, re.DOTALL):
-        if token == "|" and generation == "G3":
+    for character in _CHARACTER.findall(pattern):
+        pieces = alternatives[-1]
+        if character == "|" and generation == "G3":
             alternatives.append([""])
-        elif token == "*":
-            alternatives[-1].append("")
+        elif character == "*":
+            pieces.append("")
         else:
-            alternatives[-1][-1] += token[-1]
+            pieces[-1] += character.removeprefix("\\")
     return tuple(map(tuple, alternatives))
 
 
-def _fits(value: str, glob: Glob) -> bool:
+def _value_matches(value: object, pattern: str, generation: str) -> bool:
+    """A string must match an alternative. So must each element of an array, which cannot be empty."""
+    elements = value if isinstance(value, list) else [value]
+    if not elements:
+        return False
+    globs = globs_of(pattern, generation)
+    return all(isinstance(each, str) and any(fits(each, glob) for glob in globs) for each in elements)
+
+
+def fits(value: str, glob: Glob) -> bool:
     if len(glob) == 1:
         return value == glob[0]
     first, *middle, last = glob
@@ -106,16 +123,17 @@ def _fits(value: str, glob: Glob) -> bool:
     return True
 
 
-@cache
-def _covers(pattern: str, other: str, generation: str) -> bool:
-    # A lone surrogate cannot be written in TOML, so only a star can match it.
-    samples = ("\ud800".join(glob) for glob in _globs(other, generation))
-    return all(any(_fits(sample, glob) for glob in _globs(pattern, generation)) for sample in samples)
+def _pattern_covers(pattern: str, other: str, generation: str) -> bool:
+    samples = [ONLY_A_STAR_MATCHES.join(glob) for glob in globs_of(other, generation)]
+    return _value_matches(samples, pattern, generation)
 
 
-def _meet(a: Glob, b: Glob) -> bool:
-    if len(a) == 1 or len(b) == 1:
-        return _fits(a[0], b) if len(a) == 1 else _fits(b[0], a)
-    return (a[0].startswith(b[0]) or b[0].startswith(a[0])) and (
-        a[-1].endswith(b[-1]) or b[-1].endswith(a[-1])
-    )
+def _globs_meet(first: Glob, second: Glob) -> bool:
+    """Whether some text fits both. With a star in each, only their starts and their ends can conflict."""
+    if len(first) == 1:
+        return fits(first[0], second)
+    if len(second) == 1:
+        return fits(second[0], first)
+    starts_agree = first[0].startswith(second[0]) or second[0].startswith(first[0])
+    ends_agree = first[-1].endswith(second[-1]) or second[-1].endswith(first[-1])
+    return starts_agree and ends_agree
