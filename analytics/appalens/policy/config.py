@@ -11,8 +11,8 @@ from pathlib import Path
 
 from appalens.analysis.stats.shares import Share
 from appalens.policy.loading.sources import read_text
-from appalens.policy.loading.typed_table import Fields
-from appalens.policy.model.places import Document, Place, PolicyError
+from appalens.policy.loading.typed_table import TypedTable
+from appalens.policy.model.places import Place, PolicyError, TomlFile
 
 FILE_NAME = "appalens.toml"
 
@@ -73,8 +73,8 @@ def read_config(given: str | os.PathLike[str] | None = None) -> Config:
 
 
 def parse_config(path: Path, text: str) -> Config:
-    document = Document(str(path), text)
-    top = Fields(document, (), document.data)
+    document = TomlFile(str(path), text)
+    top = TypedTable(document, (), document.data)
     _allow_only(top, "decision", "guard")
     decisions = [_decision(entry) for entry in top.tables("decision")]
     guards = [_guard(entry) for entry in top.tables("guard")]
@@ -83,7 +83,7 @@ def parse_config(path: Path, text: str) -> Config:
     return Config(path, tuple(decisions), tuple(guards))
 
 
-def _decision(entry: Fields) -> Decision:
+def _decision(entry: TypedTable) -> Decision:
     _allow_only(entry, "finding", "verdict", "reason", "until", "covers", "measured")
     finding = entry.required("finding")
     verdict = entry.choice("verdict", list(Verdict)) or entry.fail("verdict", "is missing")
@@ -97,7 +97,7 @@ def _decision(entry: Fields) -> Decision:
     return Decision(finding, Verdict(verdict), entry.required("reason"), until, baseline, entry.place())
 
 
-def _share(entry: Fields) -> Share:
+def _share(entry: TypedTable) -> Share:
     _allow_only(entry, "affected", "among", "since")
     affected, among, since = entry.get("affected", int), entry.get("among", int), entry.data.get("since")
     if affected is None or among is None or not 0 <= affected <= among:
@@ -107,7 +107,7 @@ def _share(entry: Fields) -> Share:
     return Share(affected, among, since)
 
 
-def _guard(entry: Fields) -> Guard:
+def _guard(entry: TypedTable) -> Guard:
     _allow_only(entry, "name", "after", "also_after", "never", "unless")
     name = entry.required("name")
     for key in ("after", "also_after", "never"):
@@ -127,7 +127,7 @@ def _guard(entry: Fields) -> Guard:
     )
 
 
-def _allow_only(entry: Fields, *keys: str) -> None:
+def _allow_only(entry: TypedTable, *keys: str) -> None:
     """Checked first, so that a misspelt key is named rather than the one that it leaves missing."""
     for key in entry:
         if key not in keys:

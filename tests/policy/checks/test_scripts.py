@@ -167,7 +167,7 @@ def test_a_step_that_needs_a_service_is_undecided_and_the_service_is_not_run(cli
         ("undecided", "depends on an annotator's answer"),
         ("passed", None),
         ("passed", "narrows"),
-        ("undecided", "depends on who belongs to an audience"),
+        ("undecided", "depends on who belongs to an audience, or who the session's user is"),
     ]
     assert result.exit_code == 0 and "3 of 5 steps are undecided" in result.stderr
     assert cli("policy", "test", tmp_path / "appa.toml", tmp_path, "--strict").exit_code == 1

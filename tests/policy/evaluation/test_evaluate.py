@@ -82,7 +82,7 @@ def test_forwards_is_tested_and_leaves_the_label_alone():
         (["@legal"], ["@legal"], NO, ()),
         (["@legal"], ["legal"], MAYBE, ("membership",)),
         (["internal"], ["al"], MAYBE, ("membership",)),
-        (["self"], ["al"], YES, ()),  # nothing can list the members of self
+        (["self"], ["al"], MAYBE, ("membership",)),  # al may be the principal
         (["chat:U1"], ["al"], MAYBE, ("membership",)),
         (["al"], ["$to"], MAYBE, ("placeholder",)),
         (["@chat:room/$id"], ["@chat:room/$id"], MAYBE, ("placeholder",)),

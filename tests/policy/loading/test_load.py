@@ -160,8 +160,8 @@ def test_server_makes_a_short_name_canonical():
         (tool("mcp/a/b(command:*| sh)"), {}, ("G2", "G3")),
         (tool("mcp/a/b"), {"include": ["none/*.toml"]}, ("G3",)),
         (tool("mcp/a/b"), {"aliases": {"mcp": {"a": ["c"]}}}, ("G3",)),
-        (tool("mcp/a/b(host:x|y)"), {"server_aliases": {"a": ["c"]}}, ("G2",)),
-        (tool("mcp/a/b", recorder="log"), {"server_aliases": {"a": ["c"]}}, ("G2", "G3")),
+        (tool("mcp/a/b"), {"server_aliases": {"a": ["c"]}}, ("G2", "G3")),
+        (tool("mcp/a/b", recorder="log"), {"server_aliases": {"a": ["c"]}}, ("G3",)),
     ],
 )
 def test_the_generation_is_inferred(rule, top, generations):
@@ -181,10 +181,11 @@ def test_a_recorded_cap_or_a_flag_sets_the_generation():
 
 def test_unknown_keys_warn_at_every_level():
     loaded = policy(tool("mcp/a/b", requires={"trsut": "trusted"}), top={"shiny": 1}, include=["x.toml"])
+    ignored = "is ignored here, but APPA refuses to load a file with a key that it does not know"
     assert sorted(loaded.warnings) == [
-        "appa.toml:1: unknown key 'shiny' is ignored",
-        "appa.toml:4: unknown key 'policy.include' is ignored; move it above the first table",
-        "appa.toml:6: unknown key 'requires.trsut' is ignored",
+        f"appa.toml:1: unknown key 'shiny' {ignored}",
+        f"appa.toml:4: unknown key 'policy.include' {ignored}; move it above the first table",
+        f"appa.toml:6: unknown key 'requires.trsut' {ignored}",
     ]
 
 
