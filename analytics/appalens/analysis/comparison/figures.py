@@ -1,4 +1,4 @@
-"""The metrics that a comparison has, and one of them as measured."""
+"""One metric as measured on both sides, with the reason for whatever it lacks."""
 
 from __future__ import annotations
 
@@ -9,38 +9,11 @@ import numpy as np
 from appalens.analysis.stats.changes import Change
 from appalens.analysis.stats.rates import Floats
 
-# In the order of the output, each with the verdict that fails a gate.
-BAD_DIRECTIONS = {
-    "stuck_rate": "up",
-    "stuck_rate_depth_adjusted": "up",
-    "denial_rate": "up",
-    "denial_rate_mix_adjusted": "up",
-    "denial_rate_from_mix": "up",
-    "block_rate": "up",
-    "block_rate_mix_adjusted": "up",
-    "block_rate_from_mix": "up",
-    "narrowing_rate": "up",
-    "error_rate": "up",
-    "remedy_success_rate": "down",
-    "remedy_executed_share": "down",
-    "remedy_declined_share": "up",
-    "remedy_no_answer_share": "up",
-    "remedy_refused_share": "up",
-    "external_no_answer_rate": "up",
-    "store_failure_rate": "up",
-    "hook_refusal_rate": "up",
-    "p95_s": "up",
-    "p95_depth_adjusted_s": "up",
-}
-
-REMEDY_OUTCOMES = {
-    "remedy_success_rate": "executed",
-    **{f"remedy_{outcome}_share": outcome for outcome in ("executed", "declined", "no_answer", "refused")},
-}
-
 # Records without a conversation count as one more conversation, as long as they are this rare.
 MOST_UNPLACED = 0.05
 UNPLACED = "conversations are unknown, and checks are not independent, so there is no interval"
+NO_KINDS = "needs the kinds of denials, which only OpenAPPA's spans hold"
+YOUNGER = "conversations are shorter on one side, and the change does not hold at equal depth"
 
 
 @dataclass(frozen=True)
@@ -54,6 +27,7 @@ class Figure:
     reason: str | None = None
     tool: str | None = None
     presence: str | None = None  # "new" or "gone"
+    is_sampled: bool = False  # it rests on a sample of the checks, so no gate may pass on it
 
 
 def measured(metric: str, change: Change, trials: Floats, unit: str) -> Figure:
@@ -70,10 +44,28 @@ def explained(
     counted = tuple(int(n) if n or not size else None for n, size in zip(conversations, sizes, strict=True))
     figure = Figure(metric, change, counted, tuple(round(size) for size in sizes))
     if change.change is None:
-        sides = "before" if sizes[1] else "after" if sizes[0] else "on both sides"
-        return replace(figure, reason=f"needs {unit} {sides}")
+        return replace(figure, reason=f"needs {unit} {_where_lacking(*sizes)}")
     if (unplaced > MOST_UNPLACED * sizes).any():
         return replace(figure, change=change.without_interval(), reason=UNPLACED)
     if change.low is None:
         return replace(figure, reason="too little data for an interval")
     return figure
+
+
+def guarded(figure: Figure, at_equal_depth: Change) -> Figure:
+    """Widen the interval to hold the change at equal depth: within the common depths, one side's
+    conversations can still end sooner."""
+    return widened(figure, figure.change.covering(at_equal_depth), YOUNGER)
+
+
+def widened(figure: Figure, change: Change, reason: str) -> Figure:
+    """`figure` with the wider interval of `change`, and with `reason` if that costs it its verdict."""
+    if figure.change.verdict(0) in ("up", "down") and change.verdict(0) == "inconclusive":
+        return replace(figure, change=change, reason=reason)
+    return replace(figure, change=change)
+
+
+def _where_lacking(size_before: float, size_after: float) -> str:
+    if size_after:
+        return "before"
+    return "after" if size_before else "on both sides"

@@ -1,47 +1,48 @@
-"""The figures that come from OpenAPPA's other records, or from its metrics where there are no checks."""
+"""The figures that come from other records than decisions, or from OpenAPPA's metrics where there are no checks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from appalens.analysis import appa_metrics
-from appalens.analysis.comparison.figures import REMEDY_OUTCOMES, Figure, measured
+from appalens.analysis.comparison.figures import Figure, measured
+from appalens.analysis.comparison.metrics import METRICS, Share
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
 from appalens.analysis.stats.rates import Floats
 from appalens.store.database import Database
 from appalens.table import Table
 
-# Each rate's events and trials, as columns of queries/compare/records.sql, and what the trials are.
-_RATES = {
-    **{metric: (outcome, "attempts", "remedy attempts") for metric, outcome in REMEDY_OUTCOMES.items()},
-    "external_no_answer_rate": ("unanswered", "external_calls", "external calls"),
-    "store_failure_rate": ("store_failures", "checks", "checks"),
-    "hook_refusal_rate": ("refused_hooks", "hooks", "hooks"),
-}
 _METRICS_ONLY = "metrics name no conversations, and checks are not independent, so there is no interval"
+_REMEDY_OUTCOMES = {
+    name: metric.share.events
+    for name, metric in METRICS.items()
+    if metric.share and metric.share.trials == "attempts"
+}
 
 
-def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
-    rows = db.query("compare/records", before=before.value, after=after.value).drop_nulls("side")
-    place = rows["side"].to_numpy(), rows["conversation"].to_numpy()
+def share_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
+    """Each of the producer's metrics that is declared as a share."""
+    answers: dict[str, pl.DataFrame] = {}
+    for metric in METRICS.values():
+        if metric.share and before.producer in metric.producers:
+            query = metric.share.query
+            if query not in answers:
+                answers[query] = db.query(query, before=before.value, after=after.value).drop_nulls("side")
+            yield _share_figure(metric.name, metric.share, answers[query])
 
-    def by_conversation(column: str) -> Floats:
-        sums = np.zeros((2, place[1].max(initial=0) + 1))
-        sums[place] = rows[column].to_numpy()
-        return sums
 
-    for metric, (events, trials, unit) in _RATES.items():
-        sizes = by_conversation(trials)
-        if metric == "store_failure_rate":
-            # Where no error has its cause, the logs and span events that name store faults are missing.
-            errors, causes = (by_conversation(name).any(axis=1) for name in ("errors", "explained_errors"))
-            if (errors & ~causes).any():
-                yield Figure(metric, reason="needs logs or span events")
-                continue
-        yield measured(metric, rate_change(by_conversation(events), sizes), sizes, unit)
+def _share_figure(metric: str, share: Share, rows: pl.DataFrame) -> Figure:
+    if share.unknown_if and rows[share.unknown_if].count():
+        return Figure(metric, reason=rows[share.unknown_if].drop_nulls()[0])
+    side, conversation = rows["side"].to_numpy(), rows["conversation"].to_numpy()
+    events, trials = np.zeros((2, 2, conversation.max(initial=0) + 1))
+    events[side, conversation] = rows[share.events].to_numpy()
+    trials[side, conversation] = rows[share.trials].to_numpy()
+    return measured(metric, rate_change(events, trials), trials, share.noun)
 
 
 def metric_figures(db: Database, before: Scope, after: Scope) -> tuple[list[Figure], list[str]]:
@@ -79,7 +80,7 @@ def _from_metrics(db: Database, scope: Scope) -> tuple[dict[str, tuple[float | N
     values = {
         "denial_rate": share(denied, allowed + denied),
         "error_rate": share(errors, total),
-        **{metric: share(*part(remedies, outcome)) for metric, outcome in REMEDY_OUTCOMES.items()},
+        **{metric: share(*part(remedies, outcome)) for metric, outcome in _REMEDY_OUTCOMES.items()},
         "external_no_answer_rate": share(*part(externals, "no_answer")),
         "store_failure_rate": share(part(failures, "store")[0] if failures.height else None, total),
         "p95_s": (p95, timed),

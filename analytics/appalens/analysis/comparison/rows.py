@@ -11,8 +11,11 @@ from typing import Any
 import polars as pl
 
 from appalens.analysis.comparison.decisions import Decisions
-from appalens.analysis.comparison.figures import BAD_DIRECTIONS, Figure
-from appalens.analysis.comparison.records import metric_figures, record_figures
+from appalens.analysis.comparison.figures import Figure
+from appalens.analysis.comparison.metrics import METRICS, RATE_MARGIN, RELATIVE_MARGIN
+from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
+from appalens.analysis.comparison.records import metric_figures, share_figures
+from appalens.analysis.comparison.stuck import stuck_figures
 from appalens.analysis.comparison.sides import Side, resolve_sides
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import benjamini_hochberg, is_discovery
@@ -21,8 +24,8 @@ from appalens.errors import UsageError, check_choice
 from appalens.store.database import Database
 from appalens.table import Table
 
-MARGIN = 0.02
-LATENCY_MARGIN = 0.1
+# The figures that come from decisions, in groups that are worked out side by side, the slowest first.
+FAMILIES = (stuck_figures, rate_figures, latency_figures)
 
 _COLUMNS = {
     **dict.fromkeys(["metric", "tool"], pl.String),
@@ -47,98 +50,129 @@ def compare(
     before: str | None = None,
     after: str | None = None,
     *,
-    margin: float = MARGIN,
-    latency_margin: float = LATENCY_MARGIN,
+    margin: float | None = None,
+    latency_margin: float | None = None,
     fail_on: Sequence[str] = (),
 ) -> Comparison:
     """One row per metric, then the per-tool rows. Raises `UsageError` where there are no two sides."""
     for metric in fail_on:
-        check_choice("the metric to fail on", metric, BAD_DIRECTIONS)
+        check_choice("the metric to fail on", metric, METRICS)
     for name, value in (("margin", margin), ("latency margin", latency_margin)):
-        if not 0 <= value < 1:
+        if value is not None and not 0 <= value < 1:
             raise UsageError(f"the {name} cannot be {value}; give a fraction below 1, such as 0.05")
     first, second = resolve_sides(db, scope, before, after)
-    figures, notes = _figures(db, first, second)
+    figures, notes = _figures(db, first, second, fail_on)
     rows = pl.DataFrame(list(judged(figures, margin, latency_margin, fail_on)), _COLUMNS)
     rows = rows.with_columns(before_side=pl.lit(first.label), after_side=pl.lit(second.label))
     table = Table.of(
         rows,
         *notes,
         *_notes_on_sides(db, scope, first, second),
-        f"Intervals are 95%. 'same' means that one lies within ±{margin * 100:g} points for a rate, or "
-        f"±{latency_margin * 100:g}% of before for a p95.",
+        _note_on_margins(margin, latency_margin),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
     return Comparison(first, second, table)
 
 
 def judged(
-    figures: Sequence[Figure], margin: float, latency_margin: float, fail_on: Sequence[str] = ()
+    figures: Sequence[Figure],
+    margin: float | None = None,
+    latency_margin: float | None = None,
+    fail_on: Sequence[str] = (),
 ) -> Iterator[dict[str, Any]]:
-    """The rows of the result. The tools of one metric are tested as a family."""
-    order = list(BAD_DIRECTIONS)
+    """The rows of the result: the overall ones, then those of tools, which are tested as a family."""
 
-    def family(figure: Figure) -> tuple[bool, int]:
-        return figure.tool is not None, order.index(figure.metric)
+    def row(figure: Figure, q_value: float | None = None) -> dict[str, Any]:
+        metric, change, reason = METRICS[figure.metric], figure.change, figure.reason
+        within = metric.margin_at(change.before, rate=margin, relative=latency_margin)
+        verdict = figure.presence or change.verdict(within)
+        if figure.tool is not None and verdict in ("up", "down") and not is_discovery(q_value):
+            verdict, reason = "inconclusive", "could be chance, given the number of tools compared"
+        is_gated = figure.tool is None and metric.name in fail_on
+        before_conversations, after_conversations = figure.conversations
+        before_n, after_n = figure.sizes
+        return {
+            "metric": metric.name,
+            "tool": figure.tool,
+            "before": change.before,
+            "after": change.after,
+            "change": change.change,
+            "low": change.low,
+            "high": change.high,
+            "verdict": verdict,
+            "margin": None if change.change is None else within,
+            "q_value": q_value,
+            "before_conversations": before_conversations,
+            "after_conversations": after_conversations,
+            "before_n": before_n,
+            "after_n": after_n,
+            "bad_direction": metric.bad_direction,
+            "gate": _gate(figure, verdict) if is_gated else None,
+            "reason": reason,
+        }
 
-    for (per_tool, _), members in groupby(sorted(figures, key=family), family):
-        listed = list(members)
-        for figure, q_value in zip(listed, benjamini_hochberg([f.change.p for f in listed]), strict=True):
-            change, reason = figure.change, figure.reason
-            within = latency_margin * (change.before or 0) if figure.metric.endswith("_s") else margin
-            verdict = figure.presence or change.verdict(within)
-            if per_tool and verdict in ("up", "down") and not is_discovery(q_value):
-                verdict, reason = "inconclusive", "could be chance, given the number of tools compared"
-            gated = not per_tool and figure.metric in fail_on
-            yield {
-                "metric": figure.metric,
-                "tool": figure.tool,
-                **{key: getattr(change, key) for key in ("before", "after", "change", "low", "high")},
-                "verdict": verdict,
-                "margin": None if change.change is None else within,
-                "q_value": q_value if per_tool else None,
-                **dict(
-                    zip(("before_conversations", "after_conversations"), figure.conversations, strict=True)
-                ),
-                **dict(zip(("before_n", "after_n"), figure.sizes, strict=True)),
-                "bad_direction": BAD_DIRECTIONS[figure.metric],
-                "gate": _gate(figure, verdict) if gated else None,
-                "reason": reason,
-            }
+    overall = {figure.metric: figure for figure in figures if figure.tool is None}
+    yield from (row(overall[name]) for name in METRICS if name in overall)
+    for name in METRICS:
+        of_tools = [figure for figure in figures if figure.metric == name and figure.tool is not None]
+        yield from map(row, of_tools, benjamini_hochberg([figure.change.p for figure in of_tools]))
 
 
 def _gate(figure: Figure, verdict: str) -> str:
-    if figure.change.change is None:
+    if figure.change.change is None or figure.is_sampled:
         return "not_computable"
-    if verdict == BAD_DIRECTIONS[figure.metric]:
+    if verdict == METRICS[figure.metric].bad_direction:
         return "failed"
     return "inconclusive" if verdict == "inconclusive" else "passed"
 
 
-def _figures(db: Database, before: Side, after: Side) -> tuple[list[Figure], list[str]]:
-    """Every metric, computable or not, and the notes that go with them."""
+def _figures(
+    db: Database, before: Side, after: Side, asked: Sequence[str]
+) -> tuple[list[Figure], list[str]]:
+    """A figure for each of the producer's metrics, of OpenAPPA's and of those `asked` for, computable or
+    not, and the notes that go with them."""
     producer = before.scope.producer
     rows = db.query("compare/decisions", before=before.scope.value, after=after.scope.value)
-    present = set(rows["side"].filter(rows["chosen"]).unique())
-    if len(present) == 2:
+    sides_with_checks = set(rows["side"].filter(rows["chosen"]).unique())
+    if sides_with_checks == {0, 1}:
         with ThreadPoolExecutor(3) as pool:  # DuckDB and NumPy release the interpreter's lock
-            records = [record_figures(db, before.scope, after.scope)] if producer == "appa" else []
-            recorded = pool.map(list[Figure], records)
+            shares = pool.submit(list[Figure], share_figures(db, before.scope, after.scope))
             decisions = Decisions(rows)
-            decided = pool.map(list[Figure], decisions.families())
-            figures, notes = list(chain(*decided, *recorded)), _notes_on(decisions)
+            decided = pool.map(list[Figure], [family(decisions) for family in FAMILIES])
+            figures, notes = [*chain(*decided), *shares.result()], _notes_on(decisions)
+        figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
         lacking = f"{producer} does not record it"
     else:
-        figures, notes = metric_figures(db, before.scope, after.scope) if producer == "appa" else ([], [])
-        if not any(all(figure.sizes) for figure in figures):
-            present |= {side for figure in figures for side in (0, 1) if figure.sizes[side]}
-            empty = after if present == {0} else before
-            raise UsageError(f"no decision matches {empty.label}; `appalens status` shows what is loaded")
-        notes.insert(0, "A side has no checks, so both sides come from metrics.")
+        figures, notes = _from_metrics(db, before, after, sides_with_checks)
         lacking = "needs checks, which metrics do not hold"
     found = {figure.metric for figure in figures}
-    figures += [Figure(metric, reason=lacking) for metric in BAD_DIRECTIONS if metric not in found]
+    for name, metric in METRICS.items():
+        if name not in found and ({producer, "appa"} & set(metric.producers) or name in asked):
+            figures.append(Figure(name, reason=lacking))
     return figures, notes
+
+
+def _from_metrics(
+    db: Database, before: Side, after: Side, sides_with_checks: set[int]
+) -> tuple[list[Figure], list[str]]:
+    figures: list[Figure] = []
+    notes: list[str] = []
+    if before.scope.producer == "appa":
+        figures, notes = metric_figures(db, before.scope, after.scope)
+    if not any(all(figure.sizes) for figure in figures):
+        has_before = 0 in sides_with_checks or any(figure.sizes[0] for figure in figures)
+        empty = after if has_before else before
+        raise UsageError(f"no decision matches {empty.label}; `appalens status` shows what is loaded")
+    return figures, ["A side has no checks, so both sides come from metrics.", *notes]
+
+
+def _note_on_margins(margin: float | None, latency_margin: float | None) -> str:
+    points = 100 * (RATE_MARGIN if margin is None else margin)
+    percent = 100 * (RELATIVE_MARGIN if latency_margin is None else latency_margin)
+    return (
+        f"Intervals are 95%. 'same' means that one lies within ±{points:g} points for a rate, or "
+        f"±{percent:g}% of before for a p95."
+    )
 
 
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:

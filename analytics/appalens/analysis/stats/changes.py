@@ -39,14 +39,24 @@ class Change(NamedTuple):
     def verdict(self, margin: float) -> str:
         if self.low is None or self.high is None:
             return "inconclusive"
-        if self.low > 0 or self.high < 0:
-            return "up" if self.low > 0 else "down"
+        if self.low > 0:
+            return "up"
+        if self.high < 0:
+            return "down"
         return "same" if -margin <= self.low and self.high <= margin else "inconclusive"
 
 
 def rate_change(events: Floats, trials: Floats) -> Change:
     """`events` and `trials` have a row for each side and a column for each conversation of either."""
     return rate_changes(np.zeros(trials.shape[1], np.intp), events, trials, groups=1)[0]
+
+
+def count_change(events_before: int, before: int, events_after: int, after: int) -> Change:
+    """The change of a share of conversations, from how many had the event and how many there were."""
+    events, trials = np.zeros((2, before + after)), np.zeros((2, before + after))
+    trials[0, :before] = trials[1, before:] = 1
+    events[0, : min(events_before, before)] = events[1, before : before + events_after] = 1
+    return rate_change(events, trials)
 
 
 def rate_changes(group: NDArray[np.intp], events: Floats, trials: Floats, *, groups: int) -> list[Change]:
@@ -74,7 +84,9 @@ def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Fl
     covariance = np.bincount(group, before.deviations * after.deviations, groups)
     measurable = np.minimum(before.variance, after.variance) > NO_VARIANCE
     correlation = np.where(measurable, covariance / np.sqrt(before.variance * after.variance), 0)
-    below, above = mover(before[:3], after[:3], np.clip(correlation, -1, 0))
+    below, above = mover(
+        (before.value, before.low, before.high), (after.value, after.low, after.high), correlation.clip(-1, 0)
+    )
     near_edge = before.near_edge | after.near_edge
     below, above = (np.where(near_edge, reach, t * np.sqrt(variance)) for reach in (below, above))
     unknown = np.where(np.isnan(before.low + after.low), np.nan, 0)

@@ -44,7 +44,7 @@ def stuck_steps(
     the latest obstructed or allowed check of any tool is an obstructed one.
     """
     rows = np.flatnonzero(obstructed | allowed)
-    opened = _steps(first_of(conversation[rows]) | first_of(tool[rows]), obstructed[rows])
+    opened = state_changes(first_of(conversation[rows]) | first_of(tool[rows]), obstructed[rows])
     turns, opened = rows[opened != 0], opened[opened != 0]
     order = np.lexsort((depth[turns], conversation[turns]))
     turns, opened = turns[order], opened[order]
@@ -53,7 +53,7 @@ def stuck_steps(
     starts = np.searchsorted(conversation[turns], conversation[turns])
     open_tools = running - (running - opened)[starts]
     steps = np.zeros(len(conversation))
-    steps[turns] = _steps(first_of(conversation[turns]), open_tools > 0)
+    steps[turns] = state_changes(first_of(conversation[turns]), open_tools > 0)
     return steps
 
 
@@ -62,9 +62,10 @@ def first_of(group: Integers) -> Flags:
     return np.concatenate([np.ones(len(group[:1]), bool), group[1:] != group[:-1]])
 
 
-def _steps(first: Flags, state: Flags) -> NDArray[np.int8]:
+def state_changes(first: Flags, state: Flags) -> NDArray[np.int8]:
     """The change of `state` since the entry before, or since false at those marked `first`."""
-    return state.astype(np.int8) - (np.roll(state, 1) & ~first)
+    previous = np.roll(state, 1) & ~first
+    return state.astype(np.int8) - previous.astype(np.int8)
 
 
 def _counts(side: Integers, depth: Integers) -> Floats:
