@@ -30,6 +30,10 @@ WITH counted AS MATERIALIZED (
 )
 SELECT side,
        CASE WHEN conversation IS NULL THEN 0 ELSE dense_rank() OVER (ORDER BY conversation NULLS LAST) END AS conversation,
-       coalesce(sum(COLUMNS(* EXCLUDE (side, conversation))), 0)::BIGINT
+       coalesce(sum(COLUMNS(* EXCLUDE (side, conversation))), 0)::BIGINT,
+       -- Where no error has its cause, the logs and span events that name store faults are missing.
+       CASE WHEN sum(sum(counted.errors)) OVER whole_side > 0 AND sum(sum(counted.explained_errors)) OVER whole_side = 0
+            THEN 'needs logs or span events' END AS faults_unseen
 FROM counted
-GROUP BY side, counted.conversation;
+GROUP BY side, counted.conversation
+WINDOW whole_side AS (PARTITION BY side);

@@ -84,8 +84,12 @@ def as_decisions(rows, number):
 
 def _calls_of_tasks(rng, conversations, tasks):
     task = rng.choice(len(tasks), conversations, p=tasks)
-    conversation = np.repeat(np.arange(conversations), np.ceil(rng.lognormal(TASK_LENGTHS[task], 0.8)).astype(int))
-    tool = (rng.random((len(conversation), 1)) > TASK_MIXES.cumsum(axis=1)[task[conversation], :-1]).sum(axis=1)
+    conversation = np.repeat(
+        np.arange(conversations), np.ceil(rng.lognormal(TASK_LENGTHS[task], 0.8)).astype(int)
+    )
+    tool = (rng.random((len(conversation), 1)) > TASK_MIXES.cumsum(axis=1)[task[conversation], :-1]).sum(
+        axis=1
+    )
     has_searched = _so_far(conversation, tool == SEARCH) > 0
     chance = np.where(tool == WRITE, np.where(has_searched, 0.25, 0.02), RISKS[tool])
     return conversation, tool, chance

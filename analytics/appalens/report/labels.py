@@ -2,6 +2,7 @@
 
 METRICS = {
     "stuck_rate": "Stuck conversations",
+    "stuck_rate_adjusted": "Stuck conversations at equal task mix and depth",
     "stuck_rate_depth_adjusted": "Stuck conversations at equal depth",
     "denial_rate": "Denial rate",
     "denial_rate_mix_adjusted": "Denial rate at equal tool mix",

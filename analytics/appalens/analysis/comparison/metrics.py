@@ -70,7 +70,9 @@ _DECLARED = (
         adjusted="stuck_rate_adjusted",
         watched=True,
     ),
-    Metric("stuck_rate_adjusted", "Stuck conversations at equal task mix and depth", needs=Needs.CONVERSATIONS),
+    Metric(
+        "stuck_rate_adjusted", "Stuck conversations at equal task mix and depth", needs=Needs.CONVERSATIONS
+    ),
     Metric(
         "stuck_rate_depth_adjusted",
         "Stuck conversations at equal depth",

@@ -34,7 +34,9 @@ def rate_figures(decisions: Decisions) -> Iterator[Figure]:
     yield from _Rate(decisions, "error_rate", decisions.flags("error"), every, "checks").figures()
     if (decisions.sides_with(decisions.kinded) == decisions.sides_with(decisions.decided)).all():
         for metric, kind in (("block_rate", "blocked"), ("narrowing_rate", "narrowing")):
-            yield from _Rate(decisions, metric, decisions.flags(kind), decisions.kinded, "decisions").figures()
+            yield from _Rate(
+                decisions, metric, decisions.flags(kind), decisions.kinded, "decisions"
+            ).figures()
     else:
         yield from (Figure(name, reason=NO_KINDS) for name in METRICS if METRICS[name].needs is Needs.KINDS)
 
@@ -81,7 +83,9 @@ class _Rate:
         within, from_mix = split_change(conversation, tool, common.events, common.trials)
         level_within, level_from_mix = split_change(conversation, tool, level.events, level.trials)
         trials = common.only(self._on_both_sides(common)[tool]).trials
-        sizes = np.array([np.bincount(conversation, row, self.decisions.conversations) for row in trials], float)
+        sizes = np.array(
+            [np.bincount(conversation, row, self.decisions.conversations) for row in trials], float
+        )
         unit = "a tool with decisions"
         yield guarded(measured(f"{self.metric}_mix_adjusted", within, sizes, unit), level_within)
         yield guarded(measured(f"{self.metric}_from_mix", from_mix, sizes, unit), level_from_mix)
@@ -98,7 +102,9 @@ class _Rate:
         unplaced = decisions.by_tool(np.where(placed, 0, trials))
         needs = f"{self.unit} at the common depths"
         for n, name in enumerate(decisions.tools, 1):
-            figure = explained(self.metric, changes[n], conversations[:, n], sizes[:, n], unplaced[:, n], needs)
+            figure = explained(
+                self.metric, changes[n], conversations[:, n], sizes[:, n], unplaced[:, n], needs
+            )
             size_before, size_after = sizes[:, n]
             if shared[n]:
                 yield guarded(replace(figure, tool=name), level[n])

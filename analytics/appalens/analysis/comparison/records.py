@@ -1,4 +1,4 @@
-"""The figures that come from other records than decisions, or from OpenAPPA's metrics where there are no checks."""
+"""The figures from other records than decisions, or from OpenAPPA's metrics where there are no checks."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.metrics import METRICS, Share
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
-from appalens.analysis.stats.rates import Floats
 from appalens.store.database import Database
 from appalens.table import Table
 

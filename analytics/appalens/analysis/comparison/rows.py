@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -15,8 +15,8 @@ from appalens.analysis.comparison.figures import Figure
 from appalens.analysis.comparison.metrics import METRICS, RATE_MARGIN, RELATIVE_MARGIN
 from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
 from appalens.analysis.comparison.records import metric_figures, share_figures
-from appalens.analysis.comparison.stuck import stuck_figures
 from appalens.analysis.comparison.sides import Side, resolve_sides
+from appalens.analysis.comparison.stuck import stuck_figures
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
@@ -126,9 +126,7 @@ def _gate(figure: Figure, verdict: str) -> str:
     return "inconclusive" if verdict == "inconclusive" else "passed"
 
 
-def _figures(
-    db: Database, before: Side, after: Side, asked: Sequence[str]
-) -> tuple[list[Figure], list[str]]:
+def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> tuple[list[Figure], list[str]]:
     """A figure for each of the producer's metrics, of OpenAPPA's and of those `asked` for, computable or
     not, and the notes that go with them."""
     producer = before.scope.producer

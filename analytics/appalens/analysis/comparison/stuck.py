@@ -27,7 +27,9 @@ def stuck_figures(decisions: Decisions) -> Iterator[Figure]:
     present = conversations_with(placed)
     stuck = conversations_with(decisions.flags("stuck"))
     perhaps_stuck = conversations_with(decisions.flags("stuck", unknown=True))
-    known = decisions.sides_with(decisions.flags("has_span")) & (stuck.any(axis=1) | ~perhaps_stuck.any(axis=1))
+    known = decisions.sides_with(decisions.flags("has_span")) & (
+        stuck.any(axis=1) | ~perhaps_stuck.any(axis=1)
+    )
     change = rate_change(stuck, np.where(known[:, None], present, 0))
     plain = measured("stuck_rate", change, present, "conversations")
     if not known.all():

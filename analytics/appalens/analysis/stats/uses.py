@@ -120,7 +120,7 @@ class _History:
         self.markers_tried = np.cumsum(np.bincount(tries, minlength=len(opens_stint)))
 
     def traits(self, start: Integers, first_try: Integers) -> Traits:
-        """Of one tool's stages: the other markers tried before each, and how late the tool was first tried."""
+        """Of one tool's stages: the other markers tried before each, and how late its first try came."""
         others = self._markers != self._tool[start[0]]
         tried = self._marker_tried_at[:, others][self.stint[start]] < start[:, None]
         late = self._call[first_try, None] > _LATE_CALLS
