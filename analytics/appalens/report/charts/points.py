@@ -11,7 +11,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from appalens.report.charts.names import shortened
 from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
+from appalens.report.direction import isolated
 from appalens.report.escape import for_terminal
 from appalens.report.labels import clipped, heading
 from appalens.report.values import formatter, short_policy
@@ -19,6 +21,7 @@ from appalens.report.values import formatter, short_policy
 Row = dict[str, Any]
 
 _MOST_TIPS = 10
+LONGEST_LABEL = 84  # characters that fit above a row
 
 
 class Points:
@@ -61,17 +64,28 @@ def amount(value: Any) -> float | None:
 
 
 def text_of(row: Row, columns: Sequence[str], length: int = 110) -> str:
+    return isolated(clipped(_whole_text(row, columns), length))
+
+
+def _whole_text(row: Row, columns: Sequence[str]) -> str:
     parts = [formatter(name)(row[name]) for name in columns if row[name] is not None or len(columns) == 1]
-    return clipped(for_terminal(short_policy(" · ".join(filter(None, parts)))), length) or "–"
+    return for_terminal(short_policy(" · ".join(filter(None, parts)))) or "–"
 
 
-def labels_of(rows: Iterable[Row], keys: Sequence[str]) -> list[str]:
+def names_of(rows: Iterable[Row], keys: Sequence[str], length: int = LONGEST_LABEL) -> list[str]:
+    """The name of each row, within `length` characters."""
+    names = [_whole_text(row, keys) for row in rows]
+    short = shortened(names, length)
+    return [isolated(short[name]) for name in names]
+
+
+def labels_of(rows: Iterable[Row], keys: Sequence[str], length: int = LONGEST_LABEL) -> list[str]:
     """A label for each row. Rows that would share one, and so be drawn as one, are numbered."""
     seen = Counter[str]()
     labels = []
-    for row in rows:
-        seen[label := text_of(row, keys)] += 1
-        labels.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    for name in names_of(rows, keys, length):
+        seen[name] += 1
+        labels.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return labels
 
 

@@ -15,6 +15,7 @@ from appalens.report.charts.points import (
     chart_of,
     first,
     labels_of,
+    names_of,
     nothing,
     present,
     text_of,
@@ -26,6 +27,7 @@ from appalens.report.values import formatter, number
 
 MOST_ROWS = 10
 _ROW = 40
+_LONGEST_TOOL = 36  # leaves room in a label for the metric, its figures and its verdict
 _INTERVAL = ("change", "low", "high")
 
 
@@ -110,8 +112,11 @@ def changes(rows: pl.DataFrame) -> Chart:
     shown, note = first(rows, len(METRICS))
     is_time = rows["metric"].str.ends_with("_s").all()
     points = Points("metric", "before", "after", "change", "interval", "verdict")
-    for row, text in zip(shown, readable(rows.head(len(shown))).to_dicts(), strict=True):
-        name = text_of(row | {"metric": METRICS.get(row["metric"], row["metric"])}, ["tool", "metric"])
+    texts = readable(rows.head(len(shown))).to_dicts()
+    for row, text, tool in zip(shown, texts, names_of(shown, ["tool"], _LONGEST_TOOL), strict=True):
+        name = METRICS.get(row["metric"], row["metric"])
+        if row["tool"] is not None:
+            name = f"{tool} · {name}"
         moved = "worse" if row["verdict"] == row["bad_direction"] else "better"
         points.add(
             text,

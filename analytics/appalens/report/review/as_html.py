@@ -11,10 +11,12 @@ from typing import Any
 
 import altair as alt
 import jinja2
-from markupsafe import Markup, escape
+import polars as pl
+from markupsafe import Markup
 
 from appalens import __version__
 from appalens.report import charts
+from appalens.report.direction import right_to_left_runs
 from appalens.report.review import cells, vega
 from appalens.report.review.model import CAUTION, Content, Exhibit
 
@@ -38,12 +40,13 @@ def render(content: Content) -> str:
     pages = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters.update(prose=_prose, note=_note, text=cells.text)
+    pages.filters.update(prose=_prose, note=_note, text=_text, plain=cells.text, isolated=_isolated)
     scripts = [vega.prepare().result(), _asset("review.js")]
     return pages.from_string(_asset("review.html")).render(
         review=content,
         cells=cells,
         chart=chart,
+        places=_places,
         specs=lambda: Markup(json.dumps(specs, separators=(",", ":")).replace("<", "\\u003c")),
         style=Markup(_asset("review.css")),
         scripts=list(map(Markup, scripts)),
@@ -62,6 +65,29 @@ def _hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
+def _places(exhibit: Exhibit, shown: cells.Cells) -> list[list[int | None]]:
+    """For each column, each row's place when sorted by its value, which a cell's text only rounds."""
+    places = []
+    for index, name in enumerate(shown.columns):
+        values = exhibit.rows.get_column(name, default=None)
+        if values is None or not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+            values = pl.Series([row[index].casefold() for row in shown.rows])
+        places.append(values.rank("dense").to_list())
+    return places
+
+
+def _text(words: str, length: int = cells.LONGEST_TEXT) -> Markup:
+    return _isolated(cells.text(words, length))
+
+
+def _isolated(words: str) -> Markup:
+    markup, done = Markup(), 0
+    for start, end in right_to_left_runs(words):
+        markup += Markup("{}<bdi>{}</bdi>").format(words[done:start], words[start:end])
+        done = end
+    return markup + words[done:]
+
+
 def _prose(words: str) -> Markup:
     return _with_code(_NAME.split(cells.text(words)))
 
@@ -71,6 +97,8 @@ def _note(words: str) -> Markup:
 
 
 def _with_code(parts: list[str]) -> Markup:
-    return Markup().join(
-        Markup("<code>{}</code>").format(p) if n % 2 else escape(p) for n, p in enumerate(parts)
-    )
+    """`parts` are prose and code in turn, as a pattern with one group splits a text."""
+    markup = _isolated(parts[0])
+    for code, prose in zip(parts[1::2], parts[2::2], strict=True):
+        markup += Markup("<code>{}</code>").format(_isolated(code)) + _isolated(prose)
+    return markup

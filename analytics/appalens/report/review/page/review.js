@@ -42,25 +42,64 @@ function drawAll() {
     document.body.dataset.drawn = drawn.size;
   });
 }
-new ResizeObserver(drawAll).observe(document.querySelector("main"));
+const chartSizes = new ResizeObserver(drawAll);
+for (const element of document.querySelectorAll("main, .charted")) chartSizes.observe(element);
+
+// A table that is wider than its card is set tighter. If that is not enough, it says that it scrolls.
+function fit(frame) {
+  const isTooWide = () => frame.scrollWidth > frame.clientWidth + 1;
+  frame.classList.remove("tight");
+  frame.classList.toggle("tight", isTooWide());
+  frame.classList.toggle("overflowing", isTooWide());
+}
+const tableSizes = new ResizeObserver((entries) => {
+  requestAnimationFrame(() => entries.forEach((entry) => fit(entry.target)));
+});
+for (const frame of document.querySelectorAll(".scroll")) tableSizes.observe(frame);
+
+// Numbers sort from the largest, names from A; a second click turns that round. Missing values stay last.
+function sortBy(heading) {
+  const first = heading.matches(".n") ? "descending" : "ascending";
+  const turned = { ascending: "descending", descending: "ascending" };
+  const order = turned[heading.getAttribute("aria-sort")] ?? first;
+  for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", order);
+  const sortKey = (row) => {
+    const place = row.cells[heading.cellIndex].dataset.place;
+    if (!place) return Number.MAX_SAFE_INTEGER;
+    return order === "ascending" ? Number(place) : -Number(place);
+  };
+  const body = heading.closest("table").tBodies[0];
+  body.append(...[...body.rows].sort((one, other) => sortKey(one) - sortKey(other)));
+}
+
+// Paper cannot be clicked, so it gets the further findings and the tables behind the charts.
+let openedForPrint = [];
+addEventListener("beforeprint", () => {
+  openedForPrint = [...document.querySelectorAll("details:not([open], .example)")];
+  for (const details of openedForPrint) details.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const details of openedForPrint) details.open = false;
+});
 
 async function copy(button) {
   const label = (button.dataset.label ??= button.textContent);
   try {
     await navigator.clipboard.writeText(button.dataset.copy);
     button.style.minWidth = `${button.offsetWidth}px`;
-    button.textContent = button.matches(".example") ? "Command copied" : "Copied";
+    button.textContent = "Copied";
     setTimeout(() => (button.textContent = label), 1200);
   } catch {
     // With no clipboard, as in a notebook's frame, the command is selected instead.
-    if (button.matches(".example")) button.textContent = button.dataset.copy;
-    getSelection().selectAllChildren(button.matches(".example") ? button : button.previousElementSibling);
+    getSelection().selectAllChildren(button.previousElementSibling);
   }
 }
 
 document.addEventListener("click", (event) => {
-  const [button, link] = ["[data-copy]", "nav a"].map((kind) => event.target.closest(kind));
-  if (button) copy(button);
+  if (event.target.matches("[data-copy]")) copy(event.target);
+  if (event.target.matches(".sort")) sortBy(event.target.closest("th"));
+  const link = event.target.closest("nav a");
   if (link && window !== top) {
     // In a frame, the link would lead to the page around it.
     event.preventDefault();
