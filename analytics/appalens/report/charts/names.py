@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from os.path import commonprefix
 
 from appalens.report.labels import clipped
 
@@ -19,11 +18,16 @@ def shortened(names: Iterable[str], length: int) -> dict[str, str]:
         for name in group:
             others = [other for other in group if other != name]
             if others and len(name) > length:
-                parting = max(len(commonprefix([name, other])) for other in others)
+                parting = max(_first_difference(name, other) for other in others)
                 short[name] = _around(name, parting, length)
             else:
                 short[name] = usual
     return short
+
+
+def _first_difference(one: str, other: str) -> int:
+    differences = (index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(one), len(other)))
 
 
 def _around(name: str, position: int, length: int) -> str:

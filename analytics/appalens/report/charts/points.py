@@ -21,6 +21,7 @@ from appalens.report.values import formatter, short_policy
 Row = dict[str, Any]
 
 _MOST_TIPS = 10
+NOTHING_TO_DRAW = "Nothing to draw"
 LONGEST_LABEL = 84  # characters that fit above a row
 
 
@@ -53,8 +54,8 @@ def chart_of(records: list[Row]) -> Chart:
 
 
 def nothing() -> Chart:
-    mark = chart_of([{"text": "Nothing to draw"}]).mark_text(color=GREY).encode(text="text:N")
-    return themed(mark.properties(width=WIDTH, height=40, usermeta={"empty": True}))
+    mark = chart_of([{"text": NOTHING_TO_DRAW}]).mark_text(color=GREY).encode(text="text:N")
+    return themed(mark.properties(width=WIDTH, height=40, description=NOTHING_TO_DRAW))
 
 
 def amount(value: Any) -> float | None:

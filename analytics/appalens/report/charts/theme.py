@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 
+from appalens.report.charts.offline import self_contained
 from appalens.report.values import formatter, percent
 
 Chart = Any  # Altair's charts, layers and concatenations share no useful base
@@ -39,22 +40,28 @@ _DURATION = " : ".join(
 )
 _FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', system-ui, sans-serif"
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12}
-_CONFIG: dict[str, Any] = {
+CONFIG: dict[str, Any] = {
     "font": _FONT,
-    "view": {"stroke": None},
+    "view": {"stroke": None, "continuousWidth": 300, "continuousHeight": 300},
     "axis": _TEXT | {"titleFontWeight": "normal", "gridColor": "#e6e9ed", "domain": False, "ticks": False},
     "axisX": {"labelPadding": 6, "titlePadding": 8, "labelOverlap": "greedy", "labelSeparation": 8},
     "axisY": {"labelPadding": 6, "titlePadding": 8},
-    "legend": _TEXT
-    | {"orient": "bottom", "title": None, "labelLimit": 280, "offset": 10, "columnPadding": 16},
-    "title": {"color": GREY, "fontSize": 12, "fontWeight": "normal", "anchor": "start", "orient": "bottom"},
+    "legend": _TEXT | {"labelLimit": 280, "offset": 10, "columnPadding": 16},
     "text": {"color": INK, "fontSize": 12},
 }
 
 
 def themed(chart: Chart, note: str | None = None) -> Chart:
-    """`chart` in the theme, with `note` beneath it."""
-    return (chart.properties(title=note) if note else chart).configure(**_CONFIG)
+    """`chart` with `note` beneath it.
+
+    Its look is Altair's theme, unless the user chose one, as charts with a `config` cannot be combined.
+    """
+    if alt.theme.active == "default":
+        alt.theme.register("appalens", enable=True)(lambda: cast(alt.theme.ThemeConfig, {"config": CONFIG}))
+    if note:
+        look: dict[str, Any] = {"color": GREY, "fontSize": 12, "fontWeight": "normal"}
+        chart = chart.properties(title=alt.Title(note, anchor="start", orient="bottom", **look))
+    return self_contained(chart)
 
 
 def colors(series: Iterable[str], *, legend: bool = False) -> Any:
@@ -64,7 +71,8 @@ def colors(series: Iterable[str], *, legend: bool = False) -> Any:
     given = {name: color for color, name in fixed.items()}
     spare = cycle([color for color in _PALETTE if color not in fixed] or _PALETTE)
     scale = alt.Scale(domain=names, range=[given.get(name) or next(spare) for name in names])
-    return alt.Color("series:N", scale=scale, legend=alt.Legend() if legend or names[1:] else None)
+    key = alt.Legend(orient="bottom", title=None) if legend or len(names) > 1 else None
+    return alt.Color("series:N", scale=scale, legend=key)
 
 
 def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[str, Any]:

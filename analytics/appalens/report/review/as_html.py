@@ -16,6 +16,9 @@ from markupsafe import Markup
 
 from appalens import __version__
 from appalens.report import charts
+from appalens.report.charts.offline import ScriptSafeJson
+from appalens.report.charts.points import NOTHING_TO_DRAW
+from appalens.report.charts.theme import CONFIG
 from appalens.report.direction import right_to_left_runs
 from appalens.report.review import cells, vega
 from appalens.report.review.model import CAUTION, Content, Exhibit
@@ -32,9 +35,10 @@ def render(content: Content) -> str:
         """The number of the exhibit's chart, unless there is nothing to draw."""
         with alt.utils.schemapi.debug_mode(False):  # checking each part against the schema takes seconds
             spec = exhibit.draw(charts).to_dict(validate=False) if exhibit.draw else None
-        if spec is None or spec.get("usermeta", {}).get("empty"):
+        if spec is None or spec.get("description") == NOTHING_TO_DRAW:
             return None
-        specs.append({key: value for key, value in spec.items() if key != "$schema"})
+        del spec["$schema"]
+        specs.append(spec | {"config": CONFIG})  # whatever theme the caller has chosen
         return len(specs) - 1
 
     pages = jinja2.Environment(
@@ -47,7 +51,7 @@ def render(content: Content) -> str:
         cells=cells,
         chart=chart,
         places=_places,
-        specs=lambda: Markup(json.dumps(specs, separators=(",", ":")).replace("<", "\\u003c")),
+        specs=lambda: Markup(json.dumps(specs, separators=(",", ":"), cls=ScriptSafeJson)),
         style=Markup(_asset("review.css")),
         scripts=list(map(Markup, scripts)),
         hashes=Markup(" ".join(map(_hash, scripts))),

@@ -1,0 +1,82 @@
+"""Charts that need no network: in a notebook, and saved as a page."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+# Past this many rows a chart becomes a picture, as the notebook would otherwise hold every row.
+MOST_INTERACTIVE_ROWS = 5000
+
+
+def draw_offline() -> None:
+    """Have Altair draw any frame with what the notebook already has. The user's own choices stay."""
+    # Under this name it also serves `save`, which always turns to the default transformer.
+    alt.data_transformers.register("default", _all_rows)
+    if alt.data_transformers.active == "default":
+        alt.data_transformers.enable("default")
+    if alt.renderers.active == "default":  # which loads Vega from a CDN
+        alt.renderers.register("appalens", _chart_bundle)
+        alt.renderers.enable("appalens")
+
+
+def _all_rows(data: Any, **_options: Any) -> Any:
+    """JSON has no decimals, and DuckDB gives one for every sum of whole numbers."""
+    if isinstance(data, pl.DataFrame):
+        data = data.with_columns(pl.selectors.decimal().cast(pl.Float64))
+    return alt.default_data_transformer(data, max_rows=sys.maxsize)
+
+
+def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and SVG for other viewers."""
+    import vl_convert
+
+    if sum(len(rows) for rows in spec.get("datasets", {}).values()) > MOST_INTERACTIVE_ROWS:
+        return {"image/png": vl_convert.vegalite_to_png(spec, allowed_base_urls=[]), "text/plain": "<chart>"}
+    vega = vl_convert.vegalite_to_vega(spec) | {"$schema": "https://vega.github.io/schema/vega/v5.json"}
+    return {
+        "application/vnd.vega.v5+json": vega,
+        "image/svg+xml": vl_convert.vega_to_svg(vega, allowed_base_urls=[]),
+        "text/plain": "<chart>",
+    }
+
+
+class ScriptSafeJson(json.JSONEncoder):
+    """JSON that cannot end the script element that holds it."""
+
+    def encode(self, o: Any) -> str:
+        return super().encode(o).replace("<", "\\u003c")
+
+
+class _SelfContained(alt.TopLevelMixin):
+    """Saved as HTML, the chart carries Vega with it. Beside another, it keeps its own colours."""
+
+    def save(self, fp: Any, format: Any = None, *arguments: Any, **options: Any) -> None:
+        named = Path(fp).suffix.removeprefix(".") if isinstance(fp, str | Path) else None
+        if (format or named) == "html":
+            options = {"inline": True, "json_kwds": {"cls": ScriptSafeJson}} | options
+        super().save(fp, format, *arguments, **options)
+
+    def __or__(self, other: Any) -> Any:
+        return self_contained(alt.hconcat(self, other).resolve_scale(color="independent"))
+
+    def __and__(self, other: Any) -> Any:
+        return self_contained(alt.vconcat(self, other).resolve_scale(color="independent"))
+
+
+_SELF_CONTAINED = {
+    kind: type(kind.__name__, (_SelfContained, kind), {})
+    for kind in (alt.Chart, alt.LayerChart, alt.HConcatChart, alt.VConcatChart)
+}
+
+
+def self_contained(chart: Any) -> Any:
+    """The same chart, as a subclass of its kind that saves itself whole."""
+    if isinstance(chart, _SelfContained):
+        return chart
+    return _SELF_CONTAINED[type(chart)](**chart._kwds)
