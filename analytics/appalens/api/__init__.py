@@ -3,6 +3,7 @@
 from appalens.api.acp import Acp
 from appalens.api.awp import Awp
 from appalens.api.comparison import Comparison
+from appalens.api.deciding import Deciding
 from appalens.api.exploring import Exploring
 from appalens.api.loading import Loading
 from appalens.api.policy_text import PolicyText
@@ -16,6 +17,16 @@ __all__ = ["Lens", "Result", "Review"]
 
 
 class Lens(
-    Reviewing, Loading, Questions, Comparison, PolicyText, PolicyTraffic, Acp, Awp, Recording, Exploring
+    Deciding,
+    Reviewing,
+    Loading,
+    Questions,
+    Comparison,
+    PolicyText,
+    PolicyTraffic,
+    Acp,
+    Awp,
+    Recording,
+    Exploring,
 ):
     """A store, with one method per command. It holds a path and no lock."""

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import html
+import json
 import os
 from collections.abc import Iterable
+from dataclasses import asdict, fields, replace
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,6 +22,8 @@ from appalens.errors import UsageError
 from appalens.report.review import vega
 
 if TYPE_CHECKING:
+    from appalens.report.review.build import Request
+    from appalens.report.review.memory.previous import SavedReview
     from appalens.report.review.model import Content
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".json": "json"}
@@ -29,13 +34,18 @@ class Review:
 
     def __init__(self, content: Content) -> None:
         from appalens.report.review.as_json import COLUMNS, findings
+        from appalens.report.review.model import Gone
 
         self._content = content
         rows = pl.DataFrame([{name: row[name] for name in COLUMNS} for row in findings(content)], COLUMNS)
         top = len(content.findings)
+        first_decided = top + len(content.more_findings)
+        gone = [asdict(each) for each in content.gone]
         self.summary: str = content.summary
         self.findings = Result.answering("findings", Result.of(rows[:top], *content.notes))
-        self.more_findings = Result.answering("findings", rows[top:])
+        self.more_findings = Result.answering("findings", rows[top:first_decided])
+        self.decided = Result.answering("findings", rows[first_decided:])
+        self.gone = Result.of(pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)}))
 
     def to_html(self) -> str:
         """One page that needs no network."""
@@ -55,6 +65,12 @@ class Review:
         from appalens.report.review.as_json import render
 
         return render(self._content)
+
+    def findings_to_json(self) -> str:
+        """Only the top findings, as an array, each with its evidence."""
+        from appalens.report.review.as_json import render_findings
+
+        return render_findings(self._content)
 
     def save(self, path: StrPath) -> Path:
         """Write the review in the format that the ending of `path` names: .html, .md or .json."""
@@ -92,24 +108,68 @@ class Reviewing(Loading):
         before: str | None = None,
         after: str | None = None,
         policy_files: StrPath | Iterable[StrPath] = (),
+        config: StrPath | None = None,
+        previous: StrPath | Review | None = None,
+        finding: str | None = None,
         **options: Unpack[Options],
     ) -> Review:
         """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
 
         `before` and `after` are as in `compare`. `policy_files` is the newest policy's file, or the old
         one and the new one; without them the review uses the texts that `policy_add` registered.
+        `config` holds the decisions (default: `appalens.toml`, if there is one). `previous` is the last
+        review or its JSON file, and gives each finding a trend. `finding` cuts the review down to that id.
         """
+        from appalens.policy.config import read_config
         from appalens.report.review.build import build
 
         target = None if output is None else destination(output)
-        files = [policy_files] if isinstance(policy_files, str | os.PathLike) else policy_files
-        filters: Any = dict(options)
-        reading = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
+        request = replace(
+            self._request(before, after, policy_files, options),
+            config=read_config(config),
+            previous=None if previous is None else _saved(previous),
+            only_finding=finding,
+        )
         loaded = self.ingest(*paths).notes if paths else ()
         with self._store.read() as db:
-            content = build(db, self.path, filters, (before, after), [str(file) for file in files], reading)
-        review = Review(content)
+            review = Review(build(db, request))
         review.findings.notes += loaded
         if target:
             review.save(target)
         return review
+
+    def _request(
+        self,
+        before: str | None,
+        after: str | None,
+        policy_files: StrPath | Iterable[StrPath],
+        options: Options,
+    ) -> Request:
+        from appalens.report.review.build import Request
+
+        if isinstance(policy_files, str | os.PathLike):
+            policy_files = [policy_files]
+        filters: Any = dict(options)
+        reading = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
+        truth = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())
+        return Request(
+            store=self.path,
+            filters=filters,
+            before=before,
+            after=after,
+            policy_files=[str(file) for file in policy_files],
+            reading=reading,
+            simulated_policies=frozenset(truth["policy_ids"].values()),
+        )
+
+
+def _saved(review: StrPath | Review) -> SavedReview:
+    from appalens.report.review.memory.previous import parse_review, read_review
+
+    if isinstance(review, Review):
+        saved = parse_review(review.to_json(), "the previous review")
+    else:
+        saved = read_review(Path(review).expanduser())
+    if saved.only_finding is not None:
+        raise UsageError(f"the previous review holds only {saved.only_finding}; give a whole review")
+    return saved

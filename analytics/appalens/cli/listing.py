@@ -8,7 +8,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 _TASKS = {
     "appalens": {
         "Start": "demo record ingest status",
-        "Review and change": "review compare policy",
+        "Review and change": "review decide compare policy",
         "Ask about OpenAPPA": "denials latency remedies externals failures hooks reports timeline metrics",
         "Ask about acp-runtime and AWP": "sessions runs audit",
         "Explore": "notebook sql export",

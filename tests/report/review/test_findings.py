@@ -203,7 +203,8 @@ def finding(kind, severity="high", conversations=1):
 
 def test_neither_security_nor_the_rest_is_crowded_out():
     stuck = [finding(blocks.STUCK, conversations=n) for n in range(100, 200)]
-    top, more, unlisted = rank([*stuck, finding(awp.SECURITY_EVENT, "medium"), finding(Kind("minor"), "low")])
+    others = [finding(awp.SECURITY_EVENT, "medium"), finding(Kind("minor"), "low")]
+    top, more, unlisted, _ = rank([*stuck, *others])
     assert [(each.kind.name[:5], each.size.conversations) for each in top] == [
         *(("stuck", n) for n in (199, 198, 197, 196)),
         ("secur", 1),

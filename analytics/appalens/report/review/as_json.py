@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from appalens import __version__
+from appalens.policy.config import Baseline, Decision
 from appalens.report.escape import for_json
 from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
 from appalens.report.values import to_json
@@ -29,13 +30,26 @@ COLUMNS: dict[str, Any] = {
     ),
     "id": pl.String,
     **dict.fromkeys(("first_seen", "last_seen"), pl.Datetime("us")),
+    **dict.fromkeys(("trend", "trend_reason", "decision", "decision_reason"), pl.String),
+    "decision_until": pl.Date,
+    "came_back": pl.String,
 }
 
 
 def findings(content: Content) -> list[dict[str, Any]]:
-    """The top findings and then the rest, without their evidence."""
-    ranked = enumerate((*content.findings, *content.more_findings), 1)
-    return [{"rank": rank} | _finding(each) for rank, each in ranked]
+    """The top findings, the next ones and the decided ones, without their evidence."""
+    ranked = enumerate((*content.findings, *content.more_findings, *content.decided), 1)
+    return [{"rank": rank} | _finding(each) | _memory(each) for rank, each in ranked]
+
+
+def top_findings(content: Content) -> list[dict[str, Any]]:
+    """With their evidence."""
+    return [row | _evidence(each) for row, each in zip(findings(content), content.findings, strict=False)]
+
+
+def render_findings(content: Content) -> str:
+    """The top findings alone, as the array of rows that `--format json` promises."""
+    return _formatted([{"untrusted": UNTRUSTED} | row for row in top_findings(content)])
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -60,19 +74,51 @@ def _finding(finding: Finding) -> dict[str, Any]:
     }
 
 
+def _memory(finding: Finding) -> dict[str, Any]:
+    decision = finding.decided and finding.decided.decision
+    return {
+        "trend": finding.trend and finding.trend.value,
+        "trend_reason": finding.trend_reason,
+        "decision": decision and decision.verdict.value,
+        "decision_reason": decision and decision.reason,
+        "decision_until": decision and decision.until,
+        "came_back": finding.came_back,
+        "baseline": _baseline(finding.baseline),
+        "decided_on": finding.decided and _baseline(finding.decided.baseline),
+    }
+
+
+def _baseline(baseline: Baseline) -> dict[str, Any]:
+    measured = {name: asdict(share) for name, share in baseline.shares.items()}
+    return {"covers": sorted(baseline.meaning), "measured": measured}
+
+
+def _unlisted(finding: Finding) -> dict[str, Any]:
+    """Only what the next review needs, to tell that it is not new."""
+    whole = _finding(finding) | _memory(finding)
+    return {name: whole[name] for name in ("id", "kind", "status", "title", "size", "trend", "baseline")}
+
+
+def _decision(decision: Decision) -> dict[str, Any]:
+    return {"finding": decision.finding, "verdict": decision.verdict.value, "place": str(decision.place)}
+
+
 def _symptom(symptom: Finding) -> dict[str, Any]:
     whole = _finding(symptom)
     kept = ("kind", "subject", "title", "conversations", "size", "detail", "command", "more_commands")
-    return {name: whole[name] for name in kept}
+    row = {name: whole[name] for name in kept}
+    return row | _evidence(symptom) if symptom.evidence.exhibit else row
 
 
 def render(content: Content) -> str:
     listed, top = findings(content), len(content.findings)
+    first_decided = top + len(content.more_findings)
     document = {
         "schema_version": SCHEMA_VERSION,
         "appalens_version": __version__,
         "untrusted": UNTRUSTED,
         "caution": CAUTION,
+        "simulated": content.is_simulated,
         "summary": content.summary,
         "quiet": bool(content.producers) and not top,
         "period": {"first_time": content.first_time, "last_time": content.last_time},
@@ -81,15 +127,25 @@ def render(content: Content) -> str:
         "filters": content.filters,
         "sides": content.sides and dict(zip(("before", "after"), content.sides, strict=True)),
         "headlines": [asdict(each) for each in content.headlines],
-        "findings": [row | _evidence(each) for row, each in zip(listed, content.findings, strict=False)],
-        "more_findings": listed[top:],
-        "unlisted_findings": content.unlisted_findings,
+        "only_finding": content.only_finding,
+        "findings": top_findings(content),
+        "more_findings": listed[top:first_decided],
+        "decided": listed[first_decided:],
+        "gone": [asdict(each) for each in content.gone],
+        "unmatched_decisions": list(map(_decision, content.unmatched_decisions)),
+        "decide_command": content.decide_command,
+        "unlisted_findings": len(content.unlisted),
+        "unlisted": list(map(_unlisted, content.unlisted)),
         "sections": [
             {"id": s.id, "title": s.title, "lead": s.lead, "tables": list(map(_table, s.exhibits))}
             for s in content.sections
         ],
         "notes": list(content.notes),
     }
+    return _formatted(document)
+
+
+def _formatted(document: object) -> str:
     return msgspec.json.format(for_json(to_json(document)), indent=1) + "\n"
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from appalens.report.escape import for_markdown
 from appalens.report.review.cells import (
     LONGEST_TEXT,
     PRIORITIES,
     cells,
+    changes,
     commands,
     headline,
+    memory,
     scope_of,
     size,
     symptoms,
@@ -44,12 +46,15 @@ def _head(content: Content) -> Iterator[str]:
     if content.headlines:
         values = [(each.label, *headline(each)) for each in content.headlines]
         labels = [label for label, _, _ in values]
-        figures = [f"**{value}**" + f" ({said})" * bool(said) for _, value, said in values]
+        figures = [f"**{value}** ({said})" if said else f"**{value}**" for _, value, said in values]
         yield "\n".join(map(_row, (labels, ["---"] * len(labels), figures)))
 
 
 def _review(content: Content, rows: int) -> Iterator[str]:
     yield from _head(content)
+    if changed := changes(content):
+        yield "### Since the last review"
+        yield "\n".join(f"- **{label}:** {_md(line, 400)}" for label, line in changed)
     yield from (f"Note: {_note(note)}" for note in content.notes)
     for rank, finding in enumerate(content.findings, 1):
         yield from _finding(rank, finding, rows)
@@ -58,6 +63,8 @@ def _review(content: Content, rows: int) -> Iterator[str]:
     for status, title in (("open", "More findings"), ("gone", "No longer seen")):
         if others := [each for each in content.more_findings if each.status == status]:
             yield from _folded(f"{title} ({len(others)})", _briefly(others, rows))
+    if content.decided:
+        yield from _folded(f"Decided ({len(content.decided)})", _briefly(content.decided, rows=0))
     yield from filter(None, [unlisted(content)])
     for section in content.sections:
         tables = (block for exhibit in section.exhibits for block in _exhibit(exhibit, rows))
@@ -66,7 +73,9 @@ def _review(content: Content, rows: int) -> Iterator[str]:
 
 def _finding(rank: int, finding: Finding, rows: int) -> Iterator[str]:
     yield f"### {rank}. {_md(finding.title)}"
-    yield f"**{PRIORITIES[finding.severity]}** · {_md(size(finding))}"
+    yield f"**{PRIORITIES[finding.severity]}** · {_md(size(finding))} · `{finding.id}`"
+    if remembered := memory(finding):
+        yield _md(remembered)
     yield _md(finding.detail)
     if finding.cause:
         yield f"**Why:** {_md(finding.cause)}"
@@ -88,9 +97,12 @@ def _evidence(finding: Finding, rows: int) -> Iterator[str]:
         yield from (block for block in _exhibit(found.exhibit, rows) if block != _fenced(finding.command))
 
 
-def _briefly(findings: list[Finding], rows: int) -> Iterator[str]:
+def _briefly(findings: Sequence[Finding], rows: int) -> Iterator[str]:
     for each in findings:
-        yield f"**{_md(each.title)}** ({PRIORITIES[each.severity].lower()}; {_md(size(each))})"
+        priority = PRIORITIES[each.severity].lower()
+        yield f"**{_md(each.title)}** ({priority}; {_md(size(each))}; `{each.id}`)"
+        if remembered := memory(each):
+            yield _md(remembered)
         if rows:
             step = each.next_step if each.status == "open" else None
             parts = (

@@ -4,33 +4,104 @@ from __future__ import annotations
 
 import shutil
 import textwrap
+from collections.abc import Iterator, Sequence
 
-from appalens.report.review.cells import PRIORITIES, scope_of, size, symptoms, text, unlisted
-from appalens.report.review.model import CAUTION, Content
+from rich.cells import cell_len
+
+from appalens.report.review import cells
+from appalens.report.review.model import CAUTION, Content, Evidence, Exhibit, Finding
+
+_MOST_OTHERS, _MOST_CHANGES = 5, 12
+_INDENT = "   "
 
 
 def render(content: Content) -> str:
-    width = max(60, min(shutil.get_terminal_size().columns - 1, 100))
+    blocks = _one_finding(content) if content.only_finding else _overview(content)
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
-    def wrapped(words: str, first: str = "", rest: str = "") -> str:
-        return textwrap.fill(
-            text(words), width, initial_indent=first, subsequent_indent=rest or first,
-            break_long_words=False, break_on_hyphens=False,
-        )  # fmt: skip
 
-    blocks = ["\n".join(map(wrapped, filter(None, [" · ".join(scope_of(content)), content.summary])))]
+def _overview(content: Content) -> Iterator[list[str]]:
+    yield [*_scope(content), _wrapped(content.summary)]
+    changed = [f"{label}: {line}" for label, line in cells.changes(content)]
+    yield _list("Since the last review:", changed, _MOST_CHANGES)
     for rank, each in enumerate(content.findings, 1):
-        lines = [
-            wrapped(each.title, f"{rank}. ", "   "),
-            wrapped(f"{PRIORITIES[each.severity]}; {size(each)}.", "   "),
-            *([wrapped(f"Why: {each.cause}", "   ")] if each.cause else []),
-            *(wrapped(f"Same cause: {symptom}", "   ") for symptom in symptoms(each)),
-            wrapped(f"Next: {each.next_step}", "   "),
-            f"   $ {each.command}",
-        ]
-        blocks.append("\n".join(lines))
-    if others := [each for each in content.more_findings if each.status == "open"]:
-        lines = [wrapped(f"{each.title} ({each.size.words})", "- ", "  ") for each in others[:5]]
-        lines += [f"- and {len(others) - 5:,} more in the review"] * (len(others) > 5)
-        blocks.append("\n".join(filter(None, ["Also:", *lines, unlisted(content)])))
-    return "\n\n".join([*blocks, *[CAUTION] * bool(content.findings)])
+        yield [*_finding(rank, each), f"{_INDENT}$ {each.command}"]
+    others = [each for each in content.more_findings if each.status == "open"]
+    yield _list("Also:", [f"{each.title} ({each.size.words}) [{each.id}]" for each in others], _MOST_OTHERS)
+    if content.unlisted:
+        yield [cells.unlisted(content)]
+    decided = [f"{each.title} [{each.id}]. {cells.memory(each)}" for each in content.decided]
+    yield _list("Decided:", decided, _MOST_OTHERS)
+    if content.findings:
+        yield [CAUTION, "To record what you decide (intended, fix or later):", f"$ {content.decide_command}"]
+
+
+def _one_finding(content: Content) -> Iterator[list[str]]:
+    [finding] = content.findings
+    yield _scope(content)
+    yield list(_finding(1, finding))
+    for each in (finding, *finding.symptoms):
+        yield [_wrapped(each.detail if each is finding else f"{each.title}. {each.detail}")]
+        yield from _evidence(each.evidence)
+    yield _commands("Reproduce:", cells.commands(finding))
+    yield _commands("Next step:", [finding.next_command] if finding.next_command else [])
+    yield [CAUTION]
+
+
+def _scope(content: Content) -> list[str]:
+    phrases = cells.scope_of(content)
+    return [_wrapped(" · ".join(phrases))] if phrases else []
+
+
+def _finding(rank: int, finding: Finding) -> Iterator[str]:
+    yield _wrapped(finding.title, f"{rank}. ", _INDENT)
+    sentences = [f"{cells.PRIORITIES[finding.severity]}; {cells.size(finding)}.", cells.memory(finding)]
+    if finding.cause:
+        sentences.append(f"Why: {finding.cause}")
+    sentences += [f"Same cause: {symptom}" for symptom in cells.symptoms(finding)]
+    sentences += [f"Next: {finding.next_step}", f"Id: {finding.id}"]
+    yield from (_wrapped(sentence, _INDENT, _INDENT) for sentence in sentences if sentence)
+
+
+def _evidence(evidence: Evidence) -> Iterator[list[str]]:
+    if evidence.exhibit:
+        yield _table(evidence.exhibit)
+    yield [_wrapped(f"Reported (untrusted text): {each.untrusted_message}") for each in evidence.reports]
+    yield _commands("Example conversations:", [each.command for each in evidence.examples])
+
+
+def _table(exhibit: Exhibit) -> list[str]:
+    table = cells.cells(exhibit)
+    rows = [table.headings, *table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(_padded, row, widths, table.numeric)).rstrip() for row in rows]
+    return [f"{cells.text(exhibit.title)}:", *lines, *filter(None, [table.cut])]
+
+
+def _padded(cell: str, width: int, is_numeric: bool) -> str:
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if is_numeric else cell + padding
+
+
+def _commands(title: str, commands: Sequence[str]) -> list[str]:
+    return [title, *(f"$ {command}" for command in commands)] if commands else []
+
+
+def _list(title: str, items: Sequence[str], most: int) -> list[str]:
+    if not items:
+        return []
+    lines = [title, *(_wrapped(item, "- ", "  ") for item in items[:most])]
+    if len(items) > most:
+        lines.append(f"- and {len(items) - most:,} more in the review")
+    return lines
+
+
+def _wrapped(words: str, first: str = "", rest: str = "") -> str:
+    return textwrap.fill(
+        cells.text(words),
+        width=max(60, min(shutil.get_terminal_size().columns - 1, 100)),
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -3,135 +3,141 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-import polars as pl
-
 from appalens.analysis import awp
 from appalens.analysis.denials import denials
-from appalens.analysis.latency import latency
 from appalens.analysis.scope import PRODUCERS, Filters, resolve
 from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
+from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.traffic.registry import Reading
 from appalens.policy.wording import counted
-from appalens.report.labels import ADJUSTED, METRICS
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import find
-from appalens.report.review.findings.edits import OPENED_FLOW
 from appalens.report.review.findings.ranking import Ranked, rank
-from appalens.report.review.model import Content, Headline
+from appalens.report.review.headlines import headlines, since_the_change
+from appalens.report.review.lookup import no_such_finding
+from appalens.report.review.memory import decisions, trends
+from appalens.report.review.memory.previous import SavedReview
+from appalens.report.review.model import Content, Finding
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import sections
-from appalens.report.values import duration, percent
+from appalens.report.review.summary import NOTHING_TO_REVIEW, since_the_last_review, summary
 from appalens.store.database import Database
 
 
-def build(
-    db: Database,
-    store: Path,
-    filters: Filters,
-    sides: tuple[str | None, str | None],
-    policy_files: Sequence[str],
-    reading: Reading,
-) -> Content:
-    scope = resolve(db, filters | {"producer": "appa"})
-    if (only := filters.get("producer")) is not None:
-        check_choice("producer", only, PRODUCERS)
-        if only != "appa" and (scope.policies or scope.tool is not None):
-            raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
-    facts = Facts(db, scope, Commands(store, dict(db.rows("scope/policies"))), only, sides)
-    policies = Policies(facts, policy_files, reading)
-    ranked, headlines, times = rank(find(facts, policies)), list(_headlines(facts)), list(_times(facts))
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to review, and what to remember."""
+
+    store: Path
+    filters: Filters
+    before: str | None = None
+    after: str | None = None
+    policy_files: Sequence[str] = ()
+    reading: Reading
+    config: Config = field(default_factory=Config)
+    previous: SavedReview | None = None
+    only_finding: str | None = None
+    simulated_policies: frozenset[str] = frozenset()  # the ids that only the simulator writes
+
+
+def build(db: Database, request: Request) -> Content:
+    facts, policies = _sources(db, request)
+    previous, decided = request.previous, request.config.decisions
+    findings = decisions.with_decisions(find(facts, policies), decided, previous)
+    times = list(_times(facts))
+    last_time = max(times, default=None)
+    filters = facts.command.filters(facts.scope)
+    if producer := request.filters.get("producer"):
+        filters["producer"] = producer
+    notes = [*policies.notes, *decisions.notes_on(findings, decided, previous)]
+
+    simulated = [id in request.simulated_policies for id in facts.command.names]
+    if any(simulated) and not all(simulated):
+        notes.append("The store holds the demo's simulated data beside other data.")
+
+    gone, news = [], None
+    if previous:
+        findings = trends.with_trends(findings, previous)
+        conversations = facts.conversations(facts.now) if "appa" in facts.producers else None
+        gone = trends.gone_since(previous, findings, conversations)
+        news = since_the_last_review(findings, gone)
+        notes += trends.doubts_about(previous, filters, last_time)
+
+    ranked, figures = rank(findings), list(headlines(facts))
+    said = summary(ranked, news, since_the_change(figures))
+    if not facts.producers and not ranked.top:
+        said = NOTHING_TO_REVIEW
+    if request.only_finding is not None:
+        ranked, gone = Ranked([_named(findings, request.only_finding)], [], [], []), []
     change = facts.change
     return Content(
-        summary=_summary(facts, ranked, headlines),
+        summary=said,
+        is_simulated=bool(simulated) and all(simulated),
         first_time=min(times, default=None),
-        last_time=max(times, default=None),
+        last_time=last_time,
         holds=list(_holds(facts)),
         producers=facts.producers,
-        filters=facts.command.filters(scope) | ({"producer": only} if only else {}),
+        filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
-        headlines=headlines,
+        headlines=figures,
         findings=[replace(each, evidence=each.gather()) for each in ranked.top],
         more_findings=ranked.more,
-        unlisted_findings=len(ranked.unlisted),
-        sections=sections(facts, policies),
-        notes=policies.notes,
+        unlisted=ranked.unlisted,
+        decided=ranked.set_aside,
+        unmatched_decisions=decisions.unmatched(findings, decided),
+        gone=gone,
+        decide_command=_decide_command(facts, request),
+        only_finding=request.only_finding,
+        sections=sections(facts, policies) if request.only_finding is None else [],
+        notes=notes,
     )
 
 
-def _summary(facts: Facts, ranked: Ranked, headlines: list[Headline]) -> str:
-    if not facts.producers and not ranked.top:
-        return "There is nothing to review: no record of OpenAPPA, acp-runtime or AWP matches."
-    sentences = []
-    if facts.change and headlines and headlines[0].before is not None:
-        lead, name = headlines[0], headlines[0].label.lower()
-        before, after = map(duration if lead.metric.endswith("_s") else percent, (lead.before, lead.value))
-        name = name if name.endswith("s") else f"the {name}"
-        sentences.append(
-            {
-                "up": f"Since the change, {name} rose from {before} to {after}.",
-                "down": f"Since the change, {name} fell from {before} to {after}.",
-                "same": f"The change left {name} about the same ({before} to {after}).",
-            }.get(
-                lead.verdict or "",
-                f"The data cannot say whether the change moved {name} ({before} to {after}).",
-            )
-        )
-        if lead.remark:
-            sentences[0] = f"{sentences[0][:-1]} ({lead.remark})."
-    if any(each.kind is OPENED_FLOW for each in ranked.top):
-        sentences.append(
-            f"The new policy{' also' * bool(sentences)} lets through flows that the old one held back."
-        )
-    others = sum(each.status == "open" for each in ranked.more)
-    if ranked.top:
-        count = ("One finding", *(f"{n} findings" for n in ("Two", "Three", "Four", "Five")))[
-            len(ranked.top) - 1
-        ]
-        sentences.append(f"{count} to look at{' first' * bool(others)}.")
-    else:
-        sentences.append(
-            "A quiet period: nothing needs attention" + ", apart from minor points" * bool(others) + "."
-        )
-    return " ".join(sentences)
+def findings_of(db: Database, request: Request) -> list[Finding]:
+    """Every finding, with no evidence and no memory."""
+    return find(*_sources(db, request))
 
 
-def _headlines(facts: Facts) -> Iterator[Headline]:
-    """The denial rate only stands in for the block rate, and then says that it holds narrowing."""
-    if facts.change:
-        rows = facts.change.table.filter(pl.col("tool").is_null()).drop_nulls("after").to_dicts()
-        known = {
-            row["metric"]: (
-                row["after"],
-                row["before"],
-                row["verdict"],
-                row["verdict"] == row["bad_direction"] if row["verdict"] in ("up", "down") else None,
-            )
-            for row in rows
-        }
-    elif "appa" in facts.producers:
-        totals = facts.row(denials) | facts.row(latency)
-        known = {name: (value, None, None, None) for name, value in totals.items() if value is not None}
-    else:
-        return
-    denial = "block_rate" if "block_rate" in known else "denial_rate"
-    depth = "p95_depth_adjusted_s" if "p95_depth_adjusted_s" in known else "p95_s"
-    for metric in ("stuck_rate", denial, "error_rate", depth):
-        if metric in known:
-            remark = None
-            if metric == "denial_rate" and "appa" in facts.producers:
-                remark = "includes routine narrowing"
-            elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
-                remark = "estimated from buckets"
-            elif (adjusted := ADJUSTED.get(metric)) in known and known[metric][2] in ("up", "down"):
-                verdict, basis = known[adjusted][2], METRICS[str(adjusted)].partition(" at ")[2]
-                remark = None if verdict == known[metric][2] else f"{verdict} at {basis}"
-            yield Headline(metric, METRICS[metric], *known[metric], remark)
+def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:
+    scope = resolve(db, request.filters | {"producer": "appa"})
+    if (only := request.filters.get("producer")) is not None:
+        check_choice("producer", only, PRODUCERS)
+        if only != "appa" and (scope.policies or scope.tools):
+            raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
+    commands = Commands(request.store, dict(db.rows("scope/policies")))
+    facts = Facts(db, scope, commands, only, (request.before, request.after))
+    return facts, Policies(facts, request.policy_files, request.reading)
+
+
+def _named(findings: Sequence[Finding], id: str) -> Finding:
+    """With the evidence of its symptoms too."""
+    known = {each.id: each for each in findings}
+    if id not in known:
+        problem = no_such_finding(id, known, "this review")
+        raise UsageError(f"{problem}; give the filters and policy files of the review that listed it")
+    symptoms = [replace(each, evidence=each.gather()) for each in known[id].symptoms]
+    return replace(known[id], symptoms=symptoms)
+
+
+def _decide_command(facts: Facts, request: Request) -> str:
+    command = "decide ID --as VERDICT --reason TEXT"
+    config = None if request.config.path == Path(FILE_NAME) else request.config.path
+    if facts.scope.until:  # `decide --until` is the decision's own date
+        return facts.command.storeless(f"{command} --review REVIEW.json", config=config)
+    options: dict[str, object] = {
+        "producer": request.filters.get("producer"),
+        "before": request.before,
+        "after": request.after,
+        "policy-file": list(request.policy_files),
+        **{name.replace("_", "-"): value for name, value in request.reading.items()},
+    }
+    return facts.command(command, facts.scope, **options, config=config)
 
 
 def _holds(facts: Facts) -> Iterator[str]:

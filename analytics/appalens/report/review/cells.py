@@ -9,7 +9,7 @@ import polars as pl
 from appalens.report.comparison import readable
 from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
-from appalens.report.review.model import Content, Exhibit, Finding, Headline
+from appalens.report.review.model import Content, Exhibit, Finding, Gone, Headline, Trend
 from appalens.report.tables import is_numeric
 from appalens.report.values import MISSING, display, formatter, percent
 
@@ -45,12 +45,13 @@ def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
             for value, (low, high) in zip(shown[rate], bounds, strict=True)
         ]
         del shown[f"{rate}_low"], shown[f"{rate}_high"]
+    is_cut = rows.height < exhibit.total_rows
     return Cells(
         list(shown),
         [heading(name) for name in shown],
         [name in figures for name in shown],
         [tuple(text(cell, LONGEST_CELL) for cell in row) for row in zip(*shown.values(), strict=True)],
-        f"The first {rows.height:,} of {exhibit.total_rows:,} rows." * (rows.height < exhibit.total_rows),
+        f"The first {rows.height:,} of {exhibit.total_rows:,} rows." if is_cut else "",
     )
 
 
@@ -83,12 +84,49 @@ def commands(finding: Finding) -> list[str]:
 def scope_of(content: Content) -> list[str]:
     """The phrases under the title."""
     days = dict.fromkeys(display(time)[:10] for time in (content.first_time, content.last_time) if time)
-    phrases = [f"{' to '.join(days)} (UTC)"] * bool(days) + list(content.holds)
+    phrases = ["simulated data"] if content.is_simulated else []
+    if days:
+        phrases.append(f"{' to '.join(days)} (UTC)")
+    phrases += content.holds
     if content.sides:
         phrases.append("comparing “{}” with “{}”".format(*content.sides))
     return [text(phrase, 200) for phrase in (*phrases, *(f"{k} {v}" for k, v in content.filters.items()))]
 
 
 def unlisted(content: Content) -> str:
-    count = content.unlisted_findings
-    return f"Smaller findings that are not listed: {count:,}." * bool(count)
+    return f"Smaller findings that are not listed: {len(content.unlisted):,}." if content.unlisted else ""
+
+
+def memory(finding: Finding) -> str:
+    """Its trend and the decision on it, as sentences. Empty where it has neither."""
+    sentences = []
+    if finding.trend and finding.status == "open":
+        trend = "No clear change" if finding.trend is Trend.SAME else finding.trend.capitalize()
+        reason = f": {finding.trend_reason}" if finding.trend_reason else ""
+        sentences.append(f"{trend} since the last review{reason}.")
+    if finding.decided:
+        decision = finding.decided.decision
+        until = f" until {decision.until}" if decision.until else ""
+        sentences.append(f"Decided as {decision.verdict}{until}: “{decision.reason}”")
+    if finding.came_back:
+        sentences.append(f"It is back, as {finding.came_back}.")
+    return " ".join(sentences)
+
+
+def changes(content: Content) -> list[tuple[str, str]]:
+    """What has changed since the last review: a label and a line for each finding, the bad news first."""
+    listed = [each for each in (*content.findings, *content.more_findings) if each.status == "open"]
+    lines = [("Back", f"{each.title} ({each.came_back})") for each in listed if each.came_back]
+    for trend in (Trend.NEW, Trend.WORSE, Trend.BETTER):
+        lines += [
+            (trend.capitalize(), f"{each.title} ({each.trend_reason or each.size.words})")
+            for each in listed
+            if each.trend is trend and not each.came_back
+        ]
+    lines += [("Gone", _gone(each)) for each in content.gone]
+    return [] if content.only_finding else lines
+
+
+def _gone(finding: Gone) -> str:
+    line = f"{finding.title} (was {finding.size})"
+    return f"{line}. {finding.remark}" if finding.remark else line

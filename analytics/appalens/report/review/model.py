@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import IntEnum, auto
+from enum import IntEnum, StrEnum, auto
 from types import ModuleType
 from typing import Any, Literal
 
 import polars as pl
 
 from appalens.analysis.stats.shares import Share
+from appalens.policy.config import Baseline, Decision, Verdict
 from appalens.policy.finding_ids import finding_id
+from appalens.report.escape import for_terminal
 
 MOST_ROWS = 50
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
@@ -128,6 +130,33 @@ class Seen:
         return cls(min(known, default=None), max(known, default=None))
 
 
+class Trend(StrEnum):
+    """Against the previous review. `SAME` means that there is no clear evidence of a change."""
+
+    NEW = "new"
+    WORSE = "worse"
+    SAME = "same"
+    BETTER = "better"
+
+
+@dataclass(frozen=True)
+class Decided:
+    decision: Decision
+    baseline: Baseline  # the finding when it was decided
+    why_back: str | None  # None while the decision holds
+
+
+@dataclass(frozen=True)
+class Gone:
+    """A finding of the previous review, in its words, that this one has not."""
+
+    id: str
+    kind: str
+    title: str
+    size: str
+    remark: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     kind: Kind
@@ -155,6 +184,9 @@ class Finding:
     status: Literal["open", "gone"] = "open"
     symptoms: Sequence[Finding] = ()  # the other findings of the same cause
     evidence: Evidence = field(default_factory=Evidence)
+    trend: Trend | None = None  # None without a previous review
+    trend_reason: str | None = None
+    decided: Decided | None = None
 
     @property
     def id(self) -> str:
@@ -170,6 +202,26 @@ class Finding:
             if each.size.share
         }
 
+    @property
+    def baseline(self) -> Baseline:
+        """What a decision or a later review keeps of it."""
+        return Baseline(frozenset(map(for_terminal, self.meaning)), self.shares)
+
+    @property
+    def came_back(self) -> str | None:
+        """Why a decision that took it out of the top holds no more."""
+        return self.decided.why_back if self.decided and self.status == "open" else None
+
+    @property
+    def is_set_aside(self) -> bool:
+        if self.decided is None or self.status == "gone":
+            return False
+        return self.decided.decision.verdict is not Verdict.FIX and not self.came_back
+
+    @property
+    def is_news(self) -> bool:
+        return self.trend in (Trend.NEW, Trend.WORSE) or self.came_back is not None
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -184,9 +236,10 @@ class Headline:
     remark: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Content:
     summary: str
+    is_simulated: bool
     first_time: datetime | None
     last_time: datetime | None
     holds: Sequence[str]  # a phrase for each producer
@@ -196,6 +249,11 @@ class Content:
     headlines: Sequence[Headline]
     findings: Sequence[Finding]
     more_findings: Sequence[Finding]
-    unlisted_findings: int
+    unlisted: Sequence[Finding]
+    decided: Sequence[Finding]  # those that a decision sets aside
+    unmatched_decisions: Sequence[Decision]
+    gone: Sequence[Gone]  # since the previous review
+    decide_command: str  # with placeholders, and the options that find these findings again
+    only_finding: str | None  # its id, where the review is cut down to one
     sections: Sequence[Section]
     notes: Sequence[str]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from appalens.report.review.model import SEVERITIES, Finding
+from appalens.report.review.model import SEVERITIES, Finding, Kind
 
 TOP, MOST_LISTED = 5, 30
 # How many of one kind go before the other kinds have had their turn.
@@ -17,31 +17,36 @@ class Ranked(NamedTuple):
     top: list[Finding]
     more: list[Finding]
     unlisted: list[Finding]
+    set_aside: list[Finding]
 
 
 def rank(findings: Sequence[Finding]) -> Ranked:
-    """The top holds nothing minor or gone. Neither security nor one kind can crowd out the rest."""
-    ordered = sorted(findings, key=gravity)
+    """The top holds nothing minor, gone or decided. Neither security nor one kind crowds out the rest."""
+    set_aside = sorted((each for each in findings if each.is_set_aside), key=gravity)
+    ordered = sorted((each for each in findings if not each.is_set_aside), key=gravity)
     place_in_kind = _places_in_kind(ordered)
     pressing = [each for each in ordered if each.severity != "low" and each.status == "open"]
     first_of_security = [each for each in pressing if each.kind.is_security and place_in_kind[each.id] == 1]
     others = [each for each in pressing if not each.kind.is_security]
-    varied = [
-        each
-        for each in pressing
-        if place_in_kind[each.id] <= (MOST_SECURITY_IN_TOP if each.kind.is_security else MOST_IN_TOP)
-    ]
+    varied = [each for each in pressing if place_in_kind[each.id] <= _most_in_top(each.kind)]
     top, _ = _first(TOP, [*first_of_security[: TOP - 1], *others[:1], *varied, *pressing])
     in_top = {each.id for each in top}
     rest = [each for each in ordered if each.id not in in_top]
     varied = [each for each in rest if place_in_kind[each.id] <= MOST_IN_LIST]
-    return Ranked(top, *_first(MOST_LISTED, [*varied, *rest]))
+    more, unlisted = _first(MOST_LISTED, [*varied, *rest])
+    return Ranked(top, more, unlisted, set_aside)
 
 
-def gravity(finding: Finding) -> tuple[bool, int, int, int, int, str]:
-    """Sorts the gravest first."""
+def _most_in_top(kind: Kind) -> int:
+    return MOST_SECURITY_IN_TOP if kind.is_security else MOST_IN_TOP
+
+
+def gravity(finding: Finding) -> tuple[bool, bool, bool, int, int, int, int, str]:
+    """Sorts the gravest first. What is new, worse or back goes before what the reader has seen."""
     return (
         finding.status == "gone",
+        finding.severity == "low",
+        not finding.is_news,
         SEVERITIES.index(finding.severity),
         finding.kind.rank,
         -(finding.size.conversations or 0),

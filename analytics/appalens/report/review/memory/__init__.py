@@ -1,0 +1,1 @@
+"""What a review remembers: the maintainer's decisions, and the review before it."""

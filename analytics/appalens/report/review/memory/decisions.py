@@ -1,0 +1,71 @@
+"""Ties the decisions in `appalens.toml` to findings, and tells when one holds no more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from appalens.policy.config import Baseline, Decision, Verdict
+from appalens.policy.wording import listed
+from appalens.report.review.memory.movement import Movement, in_words, movements
+from appalens.report.review.memory.previous import SavedReview
+from appalens.report.review.model import Decided, Finding
+
+
+def with_decisions(
+    findings: Sequence[Finding], decisions: Sequence[Decision], previous: SavedReview | None = None
+) -> list[Finding]:
+    now = {each.id: each.baseline for each in findings}
+    matched = {each.finding: each for each in decisions if each.finding in now}
+    then = {id: _decided_on(decision, previous) or now[id] for id, decision in matched.items()}
+    moved = movements(then, now)
+    decided = {
+        id: Decided(decision, then[id], _why_back(decision, moved[id])) for id, decision in matched.items()
+    }
+    return [replace(each, decided=decided.get(each.id)) for each in findings]
+
+
+def _decided_on(decision: Decision, previous: SavedReview | None) -> Baseline | None:
+    """A decision that was typed by hand is about the finding as the review before it showed it."""
+    if decision.baseline is not None:
+        return decision.baseline
+    saved = previous.by_id().get(decision.finding) if previous else None
+    return None if saved is None else (saved.decided_on or saved.baseline).read()
+
+
+def _why_back(decision: Decision, moved: Movement) -> str | None:
+    if decision.verdict is Verdict.FIX:
+        return None  # it never left
+    if moved.gained:
+        return f"the decision did not cover {listed(moved.gained, most=3)}"
+    if moved.rise:
+        return f"it rose {in_words(moved.rise)}"
+    if has_expired(decision):
+        return f"the decision held until {decision.until}"
+    return None
+
+
+def has_expired(decision: Decision) -> bool:
+    return decision.until is not None and decision.until < datetime.now(UTC).date()
+
+
+def unmatched(findings: Sequence[Finding], decisions: Sequence[Decision]) -> list[Decision]:
+    ids = {each.id for each in findings}
+    return [each for each in decisions if each.finding not in ids]
+
+
+def notes_on(
+    findings: Sequence[Finding], decisions: Sequence[Decision], previous: SavedReview | None
+) -> Iterator[str]:
+    for decision in unmatched(findings, decisions):
+        yield (
+            f"The decision on {decision.finding} ({decision.place}) matches no finding of this review. "
+            "Remove it if the problem is over, or correct its id."
+        )
+    for each in findings:
+        if each.decided and each.is_set_aside and _decided_on(each.decided.decision, previous) is None:
+            yield (
+                f"The decision on {each.id} ({each.decided.decision.place}) does not record what it covers, "
+                "so a change of the finding would go unseen. `appalens decide` records that."
+            )
