@@ -1,0 +1,102 @@
+"""One proposal, from the fact that decides it to its row in the store."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from appalens.ingest.formats.appa.eventlog import facts
+from appalens.ingest.formats.appa.eventlog.denials import denial_of
+from appalens.ingest.formats.appa.eventlog.judging import RecordedCall
+from appalens.ingest.formats.appa.eventlog.offers import Remedy
+from appalens.ingest.formats.appa.eventlog.output import Output, Proposal
+from appalens.ingest.formats.appa.eventlog.state import RootState
+from appalens.ingest.formats.appa.eventlog.values import Annotation, Evidence, Label, Plan
+from appalens.ingest.records.rows import MALFORMED
+
+
+class OpenCheck(Struct, gc=False):
+    """A proposal whose release or offers may still follow."""
+
+    row: Proposal
+    call: facts.Call
+    label: Label
+    evidence: Evidence | None
+    plans: tuple[Plan, ...] = ()
+    remedy: Remedy | None = None
+
+
+def finished(check: OpenCheck, state: RootState, principal: str | None, output: Output) -> Proposal:
+    """The check's row, with all that needs its arguments worked out."""
+    row, call, stored = check.row, check.call, state.stored_text
+    row.label = stored(check.label)
+    if principal:
+        row.principal = state.stored_name(principal)
+    if check.evidence:
+        row.evidence = stored(check.evidence)
+    if check.plans:
+        row.plans = stored(check.plans)
+    if check.remedy:
+        row.retry_of = output.name("appa.offer.id", check.remedy.offer)
+        row.remedy = stored(check.remedy.plan)
+    if held := _held_label(call, state):
+        row.held = stored(held)
+    if annotation := _annotation(call, state, output):
+        row.annotation = stored(annotation)
+        row.unrestricted = _restricts_nothing(annotation, state.policy.chain)
+    if call.annotation:
+        row.annotator = output.name("appa.external.name", call.annotation.annotator)
+    if output.keeps_arguments:
+        row.arguments = output.arguments(call.arguments)
+        row.arguments_redacted = row.arguments != call.arguments
+
+    judgement = None
+    if judge := state.policy.judge:
+        judgement = judge.judge(
+            RecordedCall(
+                tool=call.tool,
+                arguments=call.arguments,
+                label=check.label,
+                effects=row.effects,
+                reserved_effects=row.reserved_effects,
+                held=held,
+                annotation=annotation,
+                evidence=check.evidence,
+                principal=principal,
+                spawn=row.spawn,
+                allowed=row.dispatch is not None,
+                plans=check.plans,
+                remedy=check.remedy.plan if check.remedy else None,
+            )
+        )
+        row.rule, row.rule_index = judgement.rule, judgement.rule_index
+        row.agreement, row.detail = judgement.agreement, judgement.detail
+        row.reproduction = output.text(judgement.reproduction)
+    if row.dispatch is None:
+        row.denial_kind, row.gaps, row.narrowing = denial_of(check.plans, judgement)
+    return row
+
+
+def _held_label(call: facts.Call, state: RootState) -> Label | None:
+    if call.held is facts.NULL and call.file_basis is facts.NULL:
+        return None
+    return state.policy.held_label(bytes(call.held)) or state.policy.held_label(bytes(call.file_basis))
+
+
+def _annotation(call: facts.Call, state: RootState, output: Output) -> Annotation | None:
+    if call.annotation is None:
+        return None
+    try:
+        return state.policy.annotation(call.annotation.annotator, bytes(call.annotation.produced))
+    except MALFORMED:
+        output.warn("some annotators' answers are of an unknown shape, and count as not recorded")
+        return None
+
+
+def _restricts_nothing(answer: Annotation, chain: tuple[str, ...]) -> bool:
+    """Whether the answer could neither lower a label nor deny a call, and has no effect."""
+    highest = len(chain) - 1
+    for label in (answer.delta, answer.forwards):
+        if label.audience or label.trust not in (None, highest):
+            return False
+    requires = answer.trust_floor or answer.includes or answer.caps or answer.attention
+    return not (requires or answer.prior or answer.no_prior or answer.emits)

@@ -1,0 +1,240 @@
+"""Decodes one row of the log. A field that is not declared here, such as a result's `body`, is never built."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+ENCRYPTED = b"\0appa-storage-v1\0"
+NULL = Raw(b"null")
+
+
+class DispatchId(Struct, gc=False):
+    trajectory: str
+    digest: str
+    occurrence: int
+
+
+class Position(Struct, frozen=True, gc=False):
+    batch: str
+    position: int
+
+
+class Subject(Struct, rename="pascal", gc=False):
+    call: Position | None = None  # None where the subject is a result, a return or an approval
+
+
+class Answer(Struct, gc=False):
+    annotator: str
+    produced: Raw
+
+
+class Call(Struct, gc=False):
+    tool: str
+    arguments: str
+    annotation: Answer | None = None
+    held: Raw = NULL
+    file_basis: Raw = NULL
+
+
+class Profile(Struct):
+    starting_label: Raw
+
+
+class ForkedFrom(Struct):
+    parent_root: str | None = None
+    label: Raw = NULL
+    effects: Any = None
+    reservations: Any = None
+
+
+class TrajectoryOpened(Struct):
+    trajectory: str
+    profile: Profile
+    policy_file_key: str | None = None
+    deployment: str | None = None
+    revision: int | None = None
+    principal: str | None = None
+    forked_from: ForkedFrom | None = None
+
+
+class BasisAdvanced(Struct, gc=False):
+    revision: int | None = None
+
+
+class Spawn(Struct, gc=False):
+    index: int
+
+
+class ProposalBatchDecided(Struct, gc=False):
+    trajectory: str
+    batch: str
+    proposals: list[Call]
+    spawn: Spawn | int | None = None
+    evidence: Raw = NULL
+
+
+class DispatchOpened(Struct, gc=False):
+    trajectory: str
+    dispatch: DispatchId
+    subject: Subject
+    receiving: Raw = NULL
+    proposed_effects: tuple[str, ...] = ()
+
+
+class DispatchSucceeded(Struct, gc=False):
+    trajectory: str
+    dispatch: DispatchId
+    effects: tuple[str, ...] = ()
+
+
+class Effects(Struct, gc=False):
+    effects: tuple[str, ...] = ()
+
+
+class DispatchClosed(Struct, gc=False):
+    trajectory: str
+    dispatch: DispatchId
+    outcome: str | dict[str, Raw]
+
+
+class Labelled(Struct, gc=False):
+    label: Raw
+
+
+class Source(Struct, gc=False):
+    """The fields of every kind of provenance."""
+
+    dispatch: DispatchId | None = None
+    child: str | None = None
+    tool: str | None = None
+    effects: tuple[str, ...] = ()
+
+
+class ValueAdmitted(Struct, gc=False):
+    trajectory: str
+    value: Labelled
+    provenance: str | dict[str, Source]
+
+
+class OfferOpened(Struct, gc=False):
+    offer: str
+    subject: Subject | str
+    plan: Raw
+
+
+class OfferAccepted(Struct, gc=False):
+    trajectory: str
+    offer: str
+
+
+class OfferDenied(Struct, gc=False):
+    trajectory: str
+    offer: str
+    authority: str | None = None
+
+
+class OfferInvalidated(Struct, gc=False):
+    offer: str
+
+
+class CallApprovalConsumed(Struct, gc=False):
+    offer: str
+    dispatch: DispatchId
+
+
+class CandidateConsumed(Struct, gc=False):
+    subject: Subject | str
+    dispatch: DispatchId
+
+
+class OutputBound(Struct, gc=False):
+    """The result of this call will be sanitized or withheld."""
+
+    dispatch: DispatchId
+
+
+class CandidateDerived(Struct):
+    derived: dict[str, Source]
+
+
+class Seeded(Struct):
+    seed: Raw
+
+
+class ForkPrepared(Struct):
+    trajectory: str
+    fork: dict[str, Any]
+    snapshot: Seeded
+
+
+class ForkOpened(Struct):
+    trajectory: str
+    fork: dict[str, Any]
+
+
+class ChildReturn(Struct):
+    trajectory: str
+    derivation: str | dict[str, Raw] = "Raw"
+
+
+class Boundary(Struct):
+    trajectory: str
+    kind: str | dict[str, Raw]
+
+
+class Unknown(Struct):
+    kind: str
+
+
+class Host(Struct, gc=False):
+    """What the host noted with the row. Only `call_bound` and `call_denied` are read."""
+
+    kind: str
+    trajectory: Any = None
+    call_id: Any = None
+    dispatch: Raw = NULL
+    batch: Any = None
+
+
+class _Row(Struct, gc=False):
+    facts: list[dict[str, Raw]]
+    host: Host | None = None
+
+
+_READ = (
+    *(TrajectoryOpened, BasisAdvanced, ProposalBatchDecided, DispatchOpened, DispatchSucceeded, DispatchClosed),
+    *(ValueAdmitted, OfferOpened, OfferAccepted, OfferDenied, OfferInvalidated, CallApprovalConsumed),
+    *(CandidateConsumed, CandidateDerived, ForkPrepared, ForkOpened, ChildReturn, Boundary),
+)
+_DECODERS: dict[str, Decoder[Any]] = {kind.__name__: Decoder(kind) for kind in _READ}
+_DECODERS["OutputSanitizerBound"] = _DECODERS["OutputWithheld"] = Decoder(OutputBound)
+
+# These move no label, or repeat what an offer's plan already says.
+_PASSED_OVER = {
+    *("CallApproved", "Ruling", "Acceptance", "Denial", "CandidateAccepted"),
+    *("ReturnDeferred", "ReturnAccepted", "ReturnDiscarded"),
+}
+_NAME_OF_A_KIND = re.compile("[A-Z][A-Za-z0-9]{0,59}")
+_ROW = Decoder(list[dict[str, Raw]] | _Row)
+
+decode_dispatch = Decoder(DispatchId).decode
+decode_effects = Decoder(Effects).decode
+decode_seeded = Decoder(Seeded).decode
+
+
+def decode_row(data: bytes | str) -> tuple[list[Any], Host | None]:
+    """The row's facts and its host's note. Raises `msgspec.DecodeError` if it is of another shape."""
+    row = _ROW.decode(data)
+    tagged, host = (row, None) if isinstance(row, list) else (row.facts, row.host)
+    facts = []
+    for fact in tagged:
+        for kind, fields in fact.items():
+            if decoder := _DECODERS.get(kind):
+                facts.append(decoder.decode(fields))
+            elif kind not in _PASSED_OVER:
+                facts.append(Unknown(kind if _NAME_OF_A_KIND.fullmatch(kind) else "(unnamed)"))
+    return facts, host

@@ -1,0 +1,72 @@
+"""The policies of one event log: their texts, their judges, and the values that depend on their ranks."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import lru_cache, partial
+
+from appalens.ingest.formats.appa.eventlog import parsing
+from appalens.ingest.formats.appa.eventlog.judging import Judge, Judges
+from appalens.ingest.formats.appa.eventlog.output import Output, PolicyText
+from appalens.ingest.formats.appa.eventlog.storing import stored_text
+from appalens.ingest.formats.appa.eventlog.values import stand_in, stored_name
+
+REMEMBERED = 4096  # a log repeats few labels, answers and plans very often
+
+
+class RecordedPolicy:
+    """One policy text, or the lack of one."""
+
+    def __init__(self, text: str | None, judge: Judge | None, output: Output) -> None:
+        self.text, self.judge, self.redacts = text, judge, output.redacts
+        self.chain = judge.trust_chain if judge else ()
+        remember = lru_cache(maxsize=REMEMBERED)
+        self.label = remember(partial(parsing.label, chain=self.chain))
+        self.held_label = remember(partial(parsing.held_label, chain=self.chain))
+        self.annotation = remember(partial(parsing.annotation, chain=self.chain))
+        self.evidence = remember(parsing.evidence)
+        self.plan = remember(parsing.plan)
+        self.name = remember(self._name)
+        self.stored_text = remember(partial(stored_text, name=self.name))
+
+    def _name(self, name: str) -> str:
+        return stand_in(name) if self.redacts(name) else stored_name(name, self.text or "")
+
+
+class Policies:
+    def __init__(self, output: Output, judges: Judges | None) -> None:
+        self._output, self._judges = output, judges
+        self._texts: dict[str, str] = {}
+        self._revisions: dict[str, tuple[str, int | None]] = {}
+        self._by_key: dict[str | None, RecordedPolicy] = {}
+        self._by_id: dict[str | None, RecordedPolicy] = {}
+
+    def add_file(self, key: str, data: bytes) -> None:
+        if hashlib.sha256(data).hexdigest() == key:
+            self._texts[key] = data.decode(errors="replace")
+        else:
+            self._output.warn("a stored policy does not match its hash, and was left out")
+
+    def add_revision(self, deployment: str, revision: int, key: str, published_ns: int | None = None) -> None:
+        self._revisions[f"{deployment}@{revision}"] = (key, published_ns)
+
+    def get(self, policy_id: str | None, key: str | None) -> RecordedPolicy:
+        """The policy that checks with this id ran under. `key` names its file, if the root itself does."""
+        if policy_id not in self._by_id:
+            key, published_ns = self._revisions.get(policy_id or "", (key, None))
+            policy = self._by_id[policy_id] = self._of_file(key)
+            if policy_id and key and policy.text is not None:
+                stored_id = self._output.name("appa.policy.id", policy_id)
+                self._output.policy_texts.append(PolicyText(stored_id, key, policy.text, published_ns))
+        return self._by_id[policy_id]
+
+    def _of_file(self, key: str | None) -> RecordedPolicy:
+        if key not in self._by_key:
+            text = self._texts.get(key or "")
+            judge = self._judges(text) if self._judges and text is not None else None
+            if text is None:
+                self._output.warn("it lacks the text of a policy, so some checks have no rule or gaps")
+            elif self._judges and judge is None:
+                self._output.warn("appalens cannot read one of its policies, so some checks have no rule or gaps")
+            self._by_key[key] = RecordedPolicy(text, judge, self._output)
+        return self._by_key[key]
