@@ -1,0 +1,40 @@
+"""Opens the runtime's SQLite file so that nothing in its folder is written or created."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from pathlib import Path
+
+MAGIC = b"SQLite format 3\0"
+BUSY_WAIT_S = 5.0
+
+_WAL_MODE = slice(18, 20)  # these bytes of the header are both 2 in WAL mode
+_NO_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
+
+
+def companion(path: Path, suffix: str) -> Path:
+    """The `-wal` or `-shm` file, which lies beside the database itself and not beside a link to it."""
+    path = path.resolve()
+    return path.with_name(path.name + suffix)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """A plain read-only connection would create `-wal` and `-shm`, and would write to the latter."""
+    with path.open("rb") as file:
+        in_wal_mode = file.read(100)[_WAL_MODE] == b"\2\2"
+    wal, shm = companion(path, "-wal"), companion(path, "-shm")
+    uri = f"{path.resolve().as_uri()}?mode=ro"
+    if not in_wal_mode:
+        return _open(uri)
+    if wal.exists() and shm.exists():  # the runtime has it open, or was killed
+        return _open(f"{uri}&readonly_shm=1")
+    if wal.exists() and wal.stat().st_size > 0:  # a copy; SQLite then keeps its index of the WAL in memory
+        connection = _open(f"{uri}&vfs={_NO_LOCKS}")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+    return _open(f"{uri}&immutable=1")
+
+
+def _open(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, timeout=BUSY_WAIT_S, isolation_level=None)

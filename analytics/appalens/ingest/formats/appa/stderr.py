@@ -1,0 +1,172 @@
+"""Reads `runtime.stderr.log`: the runtime's telemetry events as lines of text, with no trace or span ids."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TextIO
+
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
+from appalens.ingest.formats.appa.eventlog.output import Output, table_of
+from appalens.ingest.formats.readers import TextReader
+from appalens.ingest.records.rows import BATCH_ROWS
+
+FILE_NAME = "runtime.stderr.log"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_SPAN_FIELDS = rf'\{{(?:[^"{{}}]++|{_QUOTED}|\{{[^{{}}]*+\}})*+\}}'
+_TIME_AND_LEVEL = r"(\d{4}-\d\d-\d\dT[\d:.]+Z) +(?:TRACE|DEBUG|INFO|WARN|ERROR) "
+# The target follows the spans directly. So a value in another target's line cannot pass for it.
+_LINE = re.compile(rf"{_TIME_AND_LEVEL}((?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?appa_telemetry: .*)")
+_OWN_LINE = re.compile(rf"^{_TIME_AND_LEVEL}(?:appa\.\w+[:{{.]|appa_(?:telemetry|runtime)\b)", re.MULTILINE)
+_FIELD = re.compile(rf"([\w.]++)=({_QUOTED}|\{{[^}}]*+\}}|\[[^\]]*+\]|[^ }}]*+)")
+_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,6})\}|(.))")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
+_EPOCH = datetime.fromisoformat("1970-01-01T00:00:00Z")
+_MICROSECOND = timedelta(microseconds=1)
+# With its time and event, these tell one line from another.
+_TELLING_FIELDS = (
+    *("appa.trajectory.root", "appa.trajectory.id", "appa.tool.name", "appa.tool.call.id"),
+    *("appa.external.name", "appa.offer.id", "appa.component", "appa.hook.event"),
+)
+
+_EVENTS = {
+    "policy check completed": "appa.policy.decision",
+    "runtime flow refused": "appa.runtime.failure",
+    "remedy completed": "appa.remedy.completed",
+    "external call completed": "appa.external.completed",
+    "hook completed": "appa.hook.completed",
+}
+# The field without which a line of this event is not whole.
+_LAST_FIELDS = {
+    "appa.policy.decision": "appa.duration.seconds",
+    "appa.runtime.failure": "appa.error.type",
+    "appa.remedy.completed": "appa.outcome",
+    "appa.external.completed": "appa.outcome",
+    "appa.hook.completed": "appa.outcome",
+}
+
+
+class Line(Struct, gc=False):
+    time_ns: int
+    event: str
+    root: str | None
+    trajectory: str | None
+    tool: str | None
+    call_id: str | None
+    policy_id: str | None
+    outcome: str | None
+    gaps: str | None
+    narrowing: bool | None
+    offer_ids: str | None
+    duration_s: float | None
+    subject: str | None
+    role: str | None
+    component: str | None
+    error_type: str | None
+    operation: str | None
+    hook_event: str | None
+    identity: int
+    fidelity: int
+
+
+class StderrLog(TextReader):
+    format = "appa-stderr-log"
+
+    @staticmethod
+    def recognises(head: str, path: Path) -> bool:
+        return bool(_OWN_LINE.search(_COLOUR.sub("", head))) or path.name == FILE_NAME
+
+    def read(self, text: TextIO) -> None:
+        out, self._name = self.out, Output(self.out).name
+        lines: list[Line] = []
+        found_any = False
+        for out.line, written in enumerate(text, 1):
+            if "appa_telemetry" not in written:  # lines of other targets may hold values
+                continue
+            with out.record(out.line):
+                if line := self._line(written):
+                    lines.append(line)
+                    found_any = True
+            if len(lines) >= BATCH_ROWS:
+                self._flush(lines)
+        self._flush(lines)
+        if not found_any and not out.tally.rejected:
+            out.skip("it has no telemetry lines: the runtime is too old for them, or RUST_LOG hides them")
+
+    def _flush(self, lines: list[Line]) -> None:
+        if lines:
+            self.out.table("stderr_lines", table_of("stderr_lines", lines), counted_as="logs")
+            lines.clear()
+
+    def _line(self, written: str) -> Line | None:
+        plain = _COLOUR.sub("", written)
+        found = _LINE.match(plain)
+        if not found:
+            if _OWN_LINE.match(plain) and " appa_telemetry: " in plain and 'appa.event.name="' in plain:
+                raise ValueError("the line is damaged")
+            return None
+        time, rest = found.groups()
+        fields = dict(_FIELD.findall(rest.rstrip()))
+        event = fields.get("appa.event.name", "").strip('"') or _event_by_message(rest)
+        if event not in _LAST_FIELDS:
+            return None
+        ended = written.endswith(("\n", "\r"))
+        if not fields.get(_LAST_FIELDS[event]):
+            if ended:
+                raise ValueError("the line is cut short")
+            return None  # still being written
+
+        def value(key: str) -> str | None:
+            text = fields.get(key)
+            if text and text[0] == '"':
+                text = _ESCAPE.sub(_unescaped, text[1:-1]) if "\\" in text else text[1:-1]
+            return self._name(key, text) if text else None
+
+        since_epoch = datetime.fromisoformat(time) - _EPOCH
+        seconds, millis = fields.get("appa.duration.seconds"), fields.get("appa.duration.ms")
+        narrowing = fields.get("appa.policy.narrowing")
+        who = (fields.get(key) for key in _TELLING_FIELDS)
+        return Line(
+            time_ns=since_epoch // _MICROSECOND * 1000,
+            event=event,
+            root=value("appa.trajectory.root"),
+            trajectory=value("appa.trajectory.id"),
+            tool=value("appa.tool.name"),
+            call_id=value("appa.tool.call.id"),
+            policy_id=value("appa.policy.id"),
+            outcome=value("appa.outcome"),
+            gaps=value("appa.policy.gaps"),
+            narrowing=narrowing == "true" if narrowing else None,
+            offer_ids=value("appa.offer.ids"),
+            duration_s=_duration(seconds, 1) if seconds else _duration(millis, 1000),
+            subject=value("appa.external.name") or value("appa.offer.id"),
+            role=value("appa.external.role"),
+            component=value("appa.component"),
+            error_type=value("appa.error.type"),
+            operation=value("appa.operation"),
+            hook_event=value("appa.hook.event"),
+            identity=xxh3_64_intdigest(f"{time}{event}{tuple(who)}".encode()),
+            # A last line with no end may lack digits of its duration, so a later copy replaces it.
+            fidelity=(2 if self.out.rules.redacts else 0) + (1 if ended else 0),
+        )
+
+
+def _event_by_message(rest: str) -> str | None:
+    return next((event for message, event in _EVENTS.items() if f"appa_telemetry: {message}" in rest), None)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else _ESCAPED.get(escape[2], escape[2])
+
+
+def _duration(text: str | None, per_second: int) -> float | None:
+    try:
+        seconds = float(text or "") / per_second
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds <= 1e12 else None

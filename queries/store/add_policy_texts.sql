@@ -1,0 +1,2 @@
+-- Append the Arrow table `incoming`.
+INSERT INTO raw_policy_texts BY NAME FROM incoming;
