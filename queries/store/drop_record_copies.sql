@@ -1,23 +1,24 @@
--- As drop_copies.sql, for the runtime's own records. Of two copies the one of higher fidelity is kept, and then
--- the later one, which a newer evaluator may have judged. Copies are found by a hash first, as they are rare.
+-- As drop_copies.sql, for the runtime's own records. Of two copies the one of higher fidelity is kept; then
+-- one read with its policy's text, which names the ranks; then the later one,
+-- which a newer evaluator may have judged. Copies are found by a hash first, as they are rare.
 
 CREATE OR REPLACE TEMP MACRO _own_step(step) AS step % (1::BIGINT << 50);
 
 CREATE OR REPLACE TEMP TABLE _record_copies AS
 WITH records AS NOT MATERIALIZED (
     SELECT 'proposals' AS kind, rowid AS row_id, hash(history, _own_step(step)) AS key,
-           root, history, _own_step(step) AS step, fidelity, source_id
+           history, _own_step(step) AS step, fidelity, label, source_id
     FROM raw_proposals
     UNION ALL
-    SELECT 'facts', rowid, hash(history, _own_step(step)), root, history, _own_step(step), fidelity, source_id
+    SELECT 'facts', rowid, hash(history, _own_step(step)), history, _own_step(step), fidelity, label_after, source_id
     FROM raw_facts
     UNION ALL
-    SELECT 'stderr_lines', rowid, identity, NULL, identity, 0, fidelity, source_id FROM raw_stderr_lines
+    SELECT 'stderr_lines', rowid, identity, identity, 0, fidelity, NULL, source_id FROM raw_stderr_lines
 ), shared AS (
     SELECT key FROM records GROUP BY key HAVING count(*) > 1 AND max(source_id) >= $first_source
 )
 SELECT kind, row_id, source_id,
-       row_number() OVER (copies ORDER BY fidelity DESC, source_id DESC, row_id) > 1 AS dropped,
+       row_number() OVER (copies ORDER BY fidelity DESC, contains(label, '"rank"') DESC, source_id DESC, row_id) > 1 AS dropped,
        row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
 FROM records SEMI JOIN shared USING (key)
 WINDOW copies AS (PARTITION BY kind, history, step)
@@ -34,7 +35,7 @@ DELETE FROM raw_log_cursors WHERE rowid IN (
 );
 DELETE FROM raw_policy_texts WHERE rowid IN (
     SELECT rowid FROM raw_policy_texts
-    QUALIFY row_number() OVER (PARTITION BY policy_id, key ORDER BY published_ns NULLS LAST, source_id) > 1
+    QUALIFY row_number() OVER (PARTITION BY policy_id, key ORDER BY published_ns, first_root, source_id) > 1
 );
 DELETE FROM raw_receipts WHERE rowid IN (
     SELECT rowid FROM raw_receipts QUALIFY row_number() OVER (PARTITION BY root, call_id, time_ns, outcome) > 1

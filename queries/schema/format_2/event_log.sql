@@ -1,7 +1,7 @@
 -- Store format 2: what the runtime's own records hold. No table here has a column for a tool's result.
 --
 -- `step` orders the proposals and facts of one root: the row's `seq` times 2^20, plus a count within the row.
--- A root can begin anew in another database. `history`, a hash of its first batch, tells those runs apart, and
+-- A root can begin anew in another database. `history`, a hash of its name and first batch, tells those runs apart, and
 -- the steps of the nth are moved up by n times 2^50. So (root, step) names one row of the two tables.
 -- `call` and `dispatch` are 64-bit hashes: of tool and arguments, and of one release of that call.
 -- Offers have the 16 digits that telemetry shows. Labels, annotations, evidence and plans are JSON text, in
@@ -31,7 +31,8 @@ CREATE TABLE raw_proposals (
 --               tool_result (of `dispatch`), child_return (of the subagent `other`), provider_run (of the
 --               tool `other`) or resume (the parent's label flowed in). `lowered` says that the label fell,
 --               and `softened` that a sanitizer stood between the source and the value
---   remedy      `offer` was executed or, by the authority `other`, declined: see `outcome`
+--   remedy      `offer` was executed, by `other` if that is known to be the agent; or declined, by the
+--               authority `other`: see `outcome`
 --   call_id     the host's id, in `other`, of `dispatch` or of the denied `batch`, where it came in a later row
 --   unknown     a kind of fact, named in `other`, that the reader did not know
 CREATE TABLE raw_facts (
@@ -49,8 +50,9 @@ CREATE TABLE raw_log_cursors (
 );
 
 -- The policy texts that an event log holds, composed into one file, under the ids that checks carry.
+-- `first_root` is the place in its database of the first root that used one.
 CREATE TABLE raw_policy_texts (
-    policy_id VARCHAR, key VARCHAR, text VARCHAR, published_ns UBIGINT, source_id INTEGER
+    policy_id VARCHAR, key VARCHAR, text VARCHAR, published_ns UBIGINT, first_root BIGINT, source_id INTEGER
 );
 
 -- When an embedding host, such as Archestra, was asked about a call. `outcome` is allowed or denied.

@@ -100,7 +100,7 @@ class StderrLog(TextReader):
 
     def _flush(self, lines: list[Line]) -> None:
         if lines:
-            self.out.table("stderr_lines", table_of("stderr_lines", lines), counted_as="logs")
+            self.out.table("stderr_lines", table_of("stderr_lines", lines))
             lines.clear()
 
     def _line(self, written: str) -> Line | None:

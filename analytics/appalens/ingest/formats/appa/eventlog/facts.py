@@ -129,6 +129,7 @@ class OfferOpened(Struct, gc=False):
 class OfferAccepted(Struct, gc=False):
     trajectory: str
     offer: str
+    initiator: Any = None
 
 
 class OfferDenied(Struct, gc=False):

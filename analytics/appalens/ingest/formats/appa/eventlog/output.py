@@ -86,6 +86,7 @@ class PolicyText(Struct):
     key: str
     text: str
     published_ns: int | None
+    first_root: int | None
 
 
 class Receipt(Struct):
@@ -152,10 +153,6 @@ class Output:
         for name, rows in batches.items():
             if rows:
                 self._out.table(name, table_of(name, rows, fidelity=[fidelity] * len(rows)))
-                if name in ("proposals", "facts"):
-                    self._out.tally.read["logs"] += self._out.tally.read.pop(name)
-                else:
-                    del self._out.tally.read[name]
                 rows.clear()
 
 

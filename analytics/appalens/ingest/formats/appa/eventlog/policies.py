@@ -50,14 +50,14 @@ class Policies:
     def add_revision(self, deployment: str, revision: int, key: str, published_ns: int | None = None) -> None:
         self._revisions[f"{deployment}@{revision}"] = (key, published_ns)
 
-    def get(self, policy_id: str | None, key: str | None) -> RecordedPolicy:
+    def get(self, policy_id: str | None, key: str | None, root_place: int | None) -> RecordedPolicy:
         """The policy that checks with this id ran under. `key` names its file, if the root itself does."""
         if policy_id not in self._by_id:
             key, published_ns = self._revisions.get(policy_id or "", (key, None))
             policy = self._by_id[policy_id] = self._of_file(key)
             if policy_id and key and policy.text is not None:
                 stored_id = self._output.name("appa.policy.id", policy_id)
-                self._output.policy_texts.append(PolicyText(stored_id, key, policy.text, published_ns))
+                self._output.policy_texts.append(PolicyText(stored_id, key, policy.text, published_ns, root_place))
         return self._by_id[policy_id]
 
     def _of_file(self, key: str | None) -> RecordedPolicy:

@@ -8,7 +8,7 @@ from appalens.ingest.formats.appa.eventlog.walking import RootWalk, UnreadableRo
 
 
 class RootReading:
-    def __init__(self, root: str, policies: Policies, output: Output, place: int) -> None:
+    def __init__(self, root: str, policies: Policies, output: Output, place: int | None) -> None:
         self.walk = RootWalk(root, policies, output, place)
         self.next_seq = 0
         self.fault: str | None = None  # of the row `next_seq`

@@ -73,7 +73,6 @@ class RootState:
     def note_arguments(self, arguments: str) -> None:
         """With no policy text to say which names are safe to store, those are that no argument held."""
         self._arguments.append(arguments.lower())
-        self.changed = True
 
     def stored_text(self, value: Storable) -> str:
         if self.policy.text is None:

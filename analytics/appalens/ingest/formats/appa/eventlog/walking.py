@@ -49,9 +49,12 @@ class RootWalk:
 
     state: RootState  # from the opening fact on
 
-    def __init__(self, root: str, policies: Policies, output: Output) -> None:
+    def __init__(self, root: str, policies: Policies, output: Output, place: int | None) -> None:
         self.policies, self.output = policies, output
+        self.place = place  # among the roots of its database
+        self.provisional = False  # a policy's text was missing, so a later load may know better
         self.root = output.name("appa.trajectory.root", root)
+        self._real_root = root
         self.history = 0
         self.records = 0
         self._opening: facts.TrajectoryOpened | None = None
@@ -130,7 +133,7 @@ class RootWalk:
         self._opening, self._revision = opening, opening.revision
         policy_id = f"{opening.deployment}@{opening.revision}" if opening.deployment else opening.policy_file_key
         self._policy_id = policy_id and self.output.name("appa.policy.id", policy_id)
-        self.state = state = RootState(self.policies.get(policy_id, opening.policy_file_key))
+        self.state = state = RootState(self.policies.get(policy_id, opening.policy_file_key, self.place))
         label = self._label(opening.profile.starting_label)
         fact = self._fact(opening.trajectory, "opened")
         fact.outcome = "root"
@@ -150,7 +153,7 @@ class RootWalk:
         self._close_batch()
         policy_id = f"{self._opening.deployment}@{fact.revision}"
         self._revision, self._policy_id = fact.revision, self.output.name("appa.policy.id", policy_id)
-        self.state.move_to(self.policies.get(policy_id, None))
+        self.state.move_to(self.policies.get(policy_id, None, self.place))
 
     # Checks
 
@@ -159,9 +162,10 @@ class RootWalk:
         state, name = self.state, self.output.name
         batch_hash = xxh3_64_intdigest(batch.batch.encode())
         if not self.history:
-            self.history, state.changed = batch_hash, True
+            self.history, state.changed = xxh3_64_intdigest(self._real_root.encode(), batch_hash), True
         self._batch, self._batch_seq = batch.batch, self._seq
         if state.policy.text is None:
+            self.provisional = True
             for call in batch.proposals:
                 state.note_arguments(call.arguments)
         if self._recalling:
@@ -243,7 +247,8 @@ class RootWalk:
     def _offer_accepted(self, accepted: facts.OfferAccepted) -> None:
         self._close_batch()  # offers that follow are later steps, and not the denial's own
         self._offers.accept(accepted.offer[:OFFER_DIGITS], self._seq)
-        self._attempt(accepted.trajectory, accepted.offer, "executed")
+        fact = self._attempt(accepted.trajectory, accepted.offer, "executed")
+        fact.other = "agent" if accepted.initiator == "agent" else None
 
     def _offer_denied(self, denied: facts.OfferDenied) -> None:
         self._close_batch()
