@@ -1,0 +1,100 @@
+"""The event log as Archestra keeps it."""
+
+import json
+import os
+import re
+import subprocess
+import uuid
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from log_rows import ACCEPT, FETCH, POLICY, READ, Root, browsing, sha
+
+DOCS = Path(__file__).parents[4] / "docs" / "event-log.md"
+TABLES = """
+CREATE TABLE openappa_events (root text, seq bigint, payload bytea, PRIMARY KEY (root, seq));
+CREATE TABLE openappa_policy_files (hash text PRIMARY KEY, bytes bytea);
+CREATE TABLE openappa_operations (operation_id text, root text, input jsonb, decision jsonb, created_at timestamptz);
+"""
+REVISIONS = """
+CREATE TABLE openappa_policy_revisions (deployment text, revision bigint, hash text, published_at timestamptz);
+INSERT INTO openappa_policy_revisions VALUES ('default', 1, '{key}', '2026-10-01 00:00Z');
+"""
+CHECKS = "SELECT denial_kind, gaps, time FROM checks WHERE conversation = 'a, \"b\"' ORDER BY depth"
+
+
+@pytest.fixture
+def psql():
+    """Runs SQL in a database of its own, whose connection string is `psql.url`."""
+    server = os.environ.get("APPALENS_TEST_POSTGRES")
+    if not server:
+        pytest.skip("no PostgreSQL server: .ci/run starts one, and names it in APPALENS_TEST_POSTGRES")
+    name = f"appalens_{uuid.uuid4().hex}"
+
+    def run(sql, url=f"{server} dbname={name}"):
+        subprocess.run(["psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", url], input=sql, text=True, check=True)
+
+    run(f"CREATE DATABASE {name}", server)
+    run.url = f"{server} dbname={name}"
+    yield run
+    run(f"DROP DATABASE {name}", server)
+
+
+@pytest.mark.parametrize("revision", [1, None])
+def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision):
+    roots = [browsing('a, "b"', revision=revision), browsing("sealed", revision=revision)]
+    roots[1].rows[3] = b"\0appa-storage-v1\0\xff"
+    events = [f"('{root.name}', {seq}, '\\x{row.hex()}')" for root in roots for seq, row in enumerate(root.rows)]
+    psql(
+        TABLES
+        + (REVISIONS.format(key=sha(POLICY)) if revision else "")
+        + f"INSERT INTO openappa_policy_files VALUES ('{sha(POLICY)}', '\\x{POLICY.encode().hex()}');"
+        + f"INSERT INTO openappa_events VALUES {', '.join(reversed(events))};"
+        + """INSERT INTO openappa_operations VALUES
+            ('c4', 'a, "b"', '{"arguments": "in-an-input"}', '{"decision": "deny_call"}', '2026-10-02 12:00:00.25Z');"""
+    )
+    (command,) = re.findall(r"^psql .*?> openappa\.csv$", DOCS.read_text(), re.MULTILINE | re.DOTALL)
+    environment = os.environ | {"DATABASE_URL": psql.url, "PGTZ": "Asia/Kolkata"}
+    subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
+
+    assert "in-an-input" not in (tmp_path / "openappa.csv").read_text()
+    assert lens.ingest(tmp_path / "openappa.csv")["rejected"].item() == 1
+    assert lens.sql(CHECKS).rows() == [
+        (None, [], None),
+        ("narrowing", [], None),
+        (None, [], None),
+        ("blocked", ["trust_floor"], datetime(2026, 10, 2, 12, 0, 0, 250_000)),
+    ]
+    assert lens.policy_explain()["causes"].to_list() == [[FETCH]]
+
+
+def test_csv_in_any_order_of_rows_and_columns(lens, tmp_path):
+    rows = list(enumerate(browsing("a").rows))
+    lines = ["seq,payload,root", *(f"{seq},\\x{row.hex()},a" for seq, row in reversed(rows))]
+    (tmp_path / "events.csv").write_text("\r\n".join(lines), encoding="utf-16")
+    files = lens.ingest(tmp_path / "events.csv")
+    assert "lacks the text of a policy" in files["note"].item()
+    found = lens.sql("SELECT denial_kind, gaps FROM checks WHERE outcome = 'denied' ORDER BY depth")
+    assert found.rows() == [("narrowing", []), ("blocked", None)]
+
+
+def test_a_dump_of_the_tables_is_dated_by_its_receipts(lens, tmp_path):
+    root = Root("a", revision=None)
+    root.deny(FETCH, plan=ACCEPT)  # its row names no call id
+    root.allow(READ, call_id="call:2")
+    receipts = [("call:1", "deny_call", "01"), ("call:2", "allow_call", "02"), ("prompt:1", "ack", "00")]
+    tables = {
+        "openappa_events": [
+            {"root": "a", "seq": str(seq), "payload": {"bytea": row.hex()}} for seq, row in enumerate(root.rows)
+        ],
+        "openappa_operations": [
+            {"root": "a", "operation_id": name, "decision": {"json": {"decision": decision}}}
+            | {"created_at": f"2026-10-15T10:00:{second}.000Z"}
+            for name, decision, second in receipts
+        ],
+        "openappa_policy_files": [{"hash": sha(POLICY), "bytes": {"bytea": POLICY.encode().hex()}}],
+    }
+    (tmp_path / "dump.json").write_text(json.dumps({"tables": tables}, indent=2))
+    lens.ingest(tmp_path / "dump.json")
+    assert lens.sql("SELECT second(time), rule FROM recorded_checks ORDER BY depth").rows() == [(1, FETCH), (2, READ)]
