@@ -17,6 +17,7 @@ WITH seen AS (
 SELECT coalesce(name, policy_id) AS label, list(policy_id ORDER BY policy_id) AS ids
 FROM dated
 LEFT JOIN raw_policies USING (policy_id)
+LEFT JOIN _recorded_policy_order USING (policy_id)
 GROUP BY label
 HAVING bool_or(in_scope)
-ORDER BY min(in_place_by), min(revision), label;
+ORDER BY min(in_place_by), min(place), min(revision), label;

@@ -6,11 +6,11 @@ WITH grouped AS (
            _by($by, 'depth_band', 1::BIGINT << floor(log2(depth))::BIGINT) AS by_depth_band,
            count(*) AS checks, nullif(count(DISTINCT conversation), 0) AS conversations, count(duration_s) AS timed,
            quantile_cont(duration_s, [0.5, 0.95, 0.99]) AS total, max(duration_s) AS max_s,
-           quantile_cont(duration_s - least(external_s, duration_s), [0.5, 0.95]) FILTER (has_span) AS own,
-           CASE WHEN bool_or(has_span) THEN count(*) FILTER (external_s > 0) END AS external_checks,
+           quantile_cont(duration_s - least(external_s, duration_s), [0.5, 0.95]) FILTER (external_s IS NOT NULL) AS own,
+           CASE WHEN count(external_s) > 0 THEN count(*) FILTER (external_s > 0) END AS external_checks,
            quantile_cont(external_s, 0.95) FILTER (external_s > 0) AS external_p95_s,
-           sum((least(external_s, duration_s) * 1e6)::BIGINT) FILTER (has_span)
-               / nullif(sum((duration_s * 1e6)::BIGINT) FILTER (has_span), 0) AS external_share
+           sum((least(external_s, duration_s) * 1e6)::BIGINT) FILTER (external_s IS NOT NULL)
+               / nullif(sum((duration_s * 1e6)::BIGINT) FILTER (external_s IS NOT NULL), 0) AS external_share
     FROM _split('_decisions', $by)
     WHERE producer = $producer AND _selected($scope, time, resource_id, policy_id, tool)
     GROUP BY ALL

@@ -9,5 +9,6 @@ WITH seen AS (
 SELECT policy_id, name, root, files, generation, host, coalesce(checks, 0) AS checks,
        coalesce(saw_cap, false) AS saw_cap
 FROM seen
-FULL JOIN raw_policies USING (policy_id)
-ORDER BY first_seen NULLS LAST, added_at, policy_id;
+FULL JOIN _policies USING (policy_id)
+LEFT JOIN _recorded_policy_order USING (policy_id)
+ORDER BY first_seen NULLS LAST, place, added_at, policy_id;

@@ -8,5 +8,6 @@ FROM (
     GROUP BY policy_id
 ) AS c
 LEFT JOIN raw_policies AS p USING (policy_id)
+LEFT JOIN _recorded_policy_order AS o USING (policy_id)
 GROUP BY 1
-ORDER BY 3, 1;
+ORDER BY 3, min(o.place), 1;

@@ -4,4 +4,5 @@ SELECT count(*) AS checks, count(*) FILTER (has_span) AS spans, count(*) FILTER 
        count(*) FILTER (outcome IS NULL) AS unfinished,
        (SELECT count(*) FROM raw_logs WHERE event = 'appa.policy.decision')
            - count(*) FILTER (has_decision_log) AS left_out
-FROM _checks;
+FROM _checks
+WHERE shown_by = 'telemetry';

@@ -8,5 +8,11 @@ FROM (
     SELECT 3, 'metric points', count(*), min(time_ns), max(time_ns) FROM raw_metric_points
     UNION ALL
     SELECT 4, producer || ' documents', count(*), min(time_ns), max(time_ns) FROM raw_documents GROUP BY producer
+    UNION ALL
+    SELECT 5, 'event log checks', count(*), NULL, NULL FROM raw_proposals HAVING count(*) > 0
+    UNION ALL
+    SELECT 6, 'event log facts of the unknown kind ' || other, count(*), NULL, NULL FROM raw_facts WHERE kind = 'unknown' GROUP BY other
+    UNION ALL
+    SELECT 7, 'stderr lines', count(*), min(time_ns), max(time_ns) FROM raw_stderr_lines HAVING count(*) > 0
 )
 ORDER BY place, name;

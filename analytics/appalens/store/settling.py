@@ -4,6 +4,8 @@ It has a transaction of its own, because DuckDB writes a transaction's rows a se
 any of them. The first half leaves a mark, so whoever next opens a store finishes an import that was killed.
 """
 
+from collections import Counter
+
 import duckdb
 
 from appalens.store import model
@@ -33,7 +35,9 @@ def settle(db: Database, *, whole: bool = False) -> dict[int, int]:
 def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
     db.execute("store/drop_affected")
     with db.transaction():
-        repeats = dict(db.rows("store/drop_copies", first_source=first_source))
+        repeats: Counter[int] = Counter()
+        for query in ("store/drop_copies", "store/drop_record_copies"):
+            repeats.update(dict(db.rows(query, first_source=first_source)))
         if whole:
             model.build(db)
         else:

@@ -1,19 +1,23 @@
 -- The checks, with what follows from their conversation: depth, and whether the agent stayed stuck.
 CREATE OR REPLACE TABLE _checks AS
-WITH last_allowed AS (
-    SELECT conversation, tool, max(time_ns) AS allowed_ns
-    FROM _traced_checks
-    WHERE outcome = 'allowed'
-    GROUP BY ALL
-), depths AS (
-    -- Only the keys are sorted, which needs less memory than whole rows.
-    SELECT rowid AS id, row_number() OVER (PARTITION BY conversation ORDER BY time_ns, trace, span) AS depth
+WITH depths AS (
+    -- The event log's order where there is one, else time. Only the keys are sorted, which needs less memory.
+    SELECT rowid AS id, row_number() OVER (
+        PARTITION BY conversation
+        ORDER BY coalesce(step, after_step), step IS NULL, time_ns, trace, span, hash(call_id, tool, outcome)
+    ) AS depth
     FROM _traced_checks
     WHERE conversation IS NOT NULL
+), last_allowed AS (
+    SELECT conversation, tool, max(depth) AS allowed_depth
+    FROM _traced_checks AS c JOIN depths AS d ON d.id = c.rowid
+    WHERE outcome = 'allowed'
+    GROUP BY ALL
 )
 SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_id, c.policy_id, c.outcome,
        CASE WHEN c.outcome = 'denied' AND c.has_span THEN
-           CASE WHEN c.gaps IS NULL THEN 'unexplained'
+           CASE WHEN c.recorded_kind IS NOT NULL THEN c.recorded_kind
+                WHEN c.gaps IS NULL THEN 'unexplained'
                 WHEN len(_members(c.gaps)) > 0 THEN 'blocked'
                 WHEN c.narrowing THEN 'narrowing'
                 ELSE 'spawn' END
@@ -21,14 +25,15 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
        CASE WHEN c.gaps IS NOT NULL THEN list_sort(list_distinct(_members(c.gaps)))
             WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
        c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, d.depth,
-       CASE WHEN a.allowed_ns > c.time_ns THEN false
+       CASE WHEN a.allowed_depth > d.depth THEN false
             WHEN c.outcome = 'denied' AND denial_kind <> 'blocked' THEN false
             WHEN c.outcome = 'error' AND c.error_type <> 'undeclared_tool' THEN false
             WHEN c.outcome IS NULL OR c.outcome NOT IN ('denied', 'error') THEN false
             WHEN c.conversation IS NOT NULL AND c.tool IS NOT NULL
                  AND (denial_kind = 'blocked' OR c.error_type = 'undeclared_tool') THEN true
        END AS stuck,
-       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id
+       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, c.step,
+       CASE WHEN c.origin_id IS NOT NULL THEN 'telemetry' WHEN c.log_only THEN 'event log' ELSE 'stderr log' END AS shown_by
 FROM _traced_checks AS c
 LEFT JOIN depths AS d ON d.id = c.rowid
 LEFT JOIN last_allowed AS a USING (conversation, tool)
@@ -39,13 +44,13 @@ DROP TABLE _traced_checks;
 CREATE OR REPLACE VIEW checks AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
-       error_type, duration_s, external_s, depth, stuck, has_span, service, env, resource_id
+       error_type, duration_s, external_s, depth, stuck, has_span, service, env, resource_id, shown_by
 FROM _checks;
 
 COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
-COMMENT ON COLUMN checks.trace_id IS '32 hex digits.';
+COMMENT ON COLUMN checks.trace_id IS '32 hex digits. NULL where only the stderr log or the event log shows the check.';
 COMMENT ON COLUMN checks.span_id IS '16 hex digits. With trace_id, the identity of the check.';
-COMMENT ON COLUMN checks.time IS 'Start, UTC.';
+COMMENT ON COLUMN checks.time IS 'Start, UTC. NULL where only the event log shows the check, unless a host''s receipt dates it.';
 COMMENT ON COLUMN checks.time_ns IS 'Start in epoch nanoseconds.';
 COMMENT ON COLUMN checks.conversation IS 'The root trajectory: from the span, else from the log of the hook around it.';
 COMMENT ON COLUMN checks.trajectory IS 'The root or one of its subagents. NULL without the span.';
@@ -62,7 +67,8 @@ COMMENT ON COLUMN checks.duration_s IS 'Seconds as APPA reported them, else the 
 COMMENT ON COLUMN checks.external_s IS 'Seconds in which at least one external call ran. NULL without the span.';
 COMMENT ON COLUMN checks.depth IS 'Position in the conversation, from 1.';
 COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and the tool was never allowed later in the conversation. NULL where unknown.';
-COMMENT ON COLUMN checks.has_span IS 'False where only a log shows the check.';
+COMMENT ON COLUMN checks.has_span IS 'False where only an OTLP log shows the check. The stderr log and the event log stand in for the span.';
+COMMENT ON COLUMN checks.shown_by IS 'The first of telemetry, stderr log and event log that shows the check. The event log has no times and no errors.';
 COMMENT ON COLUMN checks.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN checks.env IS 'The resource''s deployment environment.';
 COMMENT ON COLUMN checks.resource_id IS 'Joins to resources.';
@@ -78,7 +84,7 @@ WITH mixed AS (
 ), changes AS (
     SELECT conversation, policy_id, depth, CASE WHEN lag(policy_id) OVER turn IS NULL THEN 0 ELSE time_ns END AS from_ns
     FROM _checks
-    WHERE policy_id IS NOT NULL AND conversation IN (SELECT conversation FROM mixed WHERE moved)
+    WHERE policy_id IS NOT NULL AND time_ns IS NOT NULL AND conversation IN (SELECT conversation FROM mixed WHERE moved)
     WINDOW turn AS (PARTITION BY conversation ORDER BY depth)
     QUALIFY policy_id IS DISTINCT FROM lag(policy_id) OVER turn
 )

@@ -3,12 +3,13 @@ WITH calls AS (
     SELECT trace, span, s.parent, coalesce(e.time_ns, s.end_ns) AS time_ns, coalesce(e.root, s.root) AS root,
            coalesce(e.subject, s.name) AS name, e.role, coalesce(e.outcome, s.outcome) AS outcome, e.error_type,
            coalesce(e.duration_s, _seconds(s.start_ns, s.end_ns)) AS duration_s,
-           coalesce(s.origin_id, e.origin_id) AS origin_id
+           coalesce(s.origin_id, e.origin_id) AS origin_id, e.tool, e.policy_id
     FROM _external_spans AS s
     FULL JOIN (FROM _rare_events WHERE event = 'appa.external.completed') AS e USING (trace, span)
 )
 SELECT x.trace, x.span, x.time_ns, coalesce(x.root, c.conversation) AS conversation, x.name, x.role, x.outcome,
-       x.error_type, x.duration_s, c.tool, coalesce(c.policy_id, p.policy_id) AS policy_id, o.service, o.env, o.resource_id
+       x.error_type, x.duration_s, coalesce(c.tool, x.tool) AS tool,
+       coalesce(c.policy_id, x.policy_id, p.policy_id) AS policy_id, o.service, o.env, o.resource_id
 FROM calls AS x
 LEFT JOIN _checks AS c ON c.trace = x.trace AND c.span = x.parent
 LEFT JOIN _policy_periods AS p ON p.conversation = x.root AND x.time_ns >= p.from_ns AND x.time_ns < p.until_ns

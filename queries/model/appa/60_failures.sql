@@ -7,10 +7,17 @@ WITH logged AS (
     SELECT * FROM logged
     WHERE (component = 'policy_check'
            AND error_type IN ('storage', 'contended', 'untrusted_log', 'policy_unavailable')
-           AND trace IN (SELECT trace FROM logged WHERE component = 'store')) IS NOT TRUE
+           AND (trace IN (SELECT trace FROM logged WHERE component = 'store')
+                -- The stderr log has no traces, and there the two lines are a moment apart.
+                OR EXISTS (
+                    FROM logged AS store
+                    WHERE logged.origin_id IS NULL AND store.component = 'store' AND store.root = logged.root
+                      AND logged.time_ns::HUGEINT - store.time_ns BETWEEN 0 AND 1000000000
+                ))) IS NOT TRUE
 ), placed AS (
     SELECT f.trace, f.span, f.time_ns, coalesce(f.root, c.conversation) AS conversation, f.component, f.error_type,
-           f.operation, c.tool, c.outcome AS check_outcome, c.policy_id, f.origin_id
+           f.operation, coalesce(c.tool, f.tool) AS tool, coalesce(c.outcome, f.check_outcome) AS check_outcome,
+           coalesce(c.policy_id, f.policy_id) AS policy_id, f.origin_id
     FROM faults AS f
     LEFT JOIN _checks AS c USING (trace, span)
 )

@@ -3,11 +3,25 @@
 CREATE OR REPLACE TABLE _hooks AS
 WITH logged AS NOT MATERIALIZED (
     SELECT * FROM _appa_logs WHERE event = 'appa.hook.completed'
-), served AS (
+), exported AS NOT MATERIALIZED (
     SELECT trace, time_ns, root, hook_event, outcome, origin_id FROM logged
     UNION ALL
     SELECT trace, time_ns, root, hook_event, outcome, origin_id
     FROM _appa_span_events ANTI JOIN logged USING (trace, span)
+    WHERE event = 'appa.hook.completed'
+), sightings AS (
+    SELECT rowid AS id, hash(root, hook_event, outcome) AS key, true AS is_own, time_ns
+    FROM raw_stderr_lines
+    WHERE event = 'appa.hook.completed'
+    UNION ALL
+    SELECT NULL, hash(root, hook_event, outcome), false, time_ns
+    FROM exported
+    WHERE EXISTS (FROM raw_stderr_lines) AND _during_stderr(time_ns)
+), served AS (
+    FROM exported
+    UNION ALL
+    SELECT NULL, time_ns, root, hook_event, outcome, NULL
+    FROM raw_stderr_lines AS line ANTI JOIN _paired_in_time('sightings') AS pair ON pair.own_id = line.rowid
     WHERE event = 'appa.hook.completed'
 )
 SELECT CASE WHEN h.root IS NULL THEN h.trace END AS trace,

@@ -7,28 +7,35 @@ WITH denied AS (
     FROM _checks
     WHERE outcome = 'denied'
 ), allowed AS (
-    SELECT conversation, trajectory, tool, time_ns
-    FROM (SELECT conversation, coalesce(trajectory, conversation) AS trajectory, tool, time_ns FROM _checks WHERE outcome = 'allowed')
+    SELECT conversation, trajectory, tool, time_ns, depth
+    FROM (SELECT conversation, coalesce(trajectory, conversation) AS trajectory, tool, time_ns, depth FROM _checks WHERE outcome = 'allowed')
     SEMI JOIN denied USING (conversation, trajectory, tool)
 ), last_allowed AS (
-    SELECT conversation, trajectory, tool, max(time_ns) AS time_ns FROM allowed GROUP BY ALL
+    SELECT conversation, trajectory, tool, arg_max_null(time_ns, depth) AS time_ns, max(depth) AS depth FROM allowed GROUP BY ALL
 ), taken AS (
-    SELECT denial_trace AS trace, denial_span AS span, min(time_ns) FILTER (outcome = 'executed') AS executed_ns
+    SELECT denial_trace AS trace, denial_span AS span, denial_depth AS depth,
+           CASE WHEN denial_depth IS NOT NULL THEN conversation END AS root,
+           count(*) AS attempts, bool_or(outcome = 'executed') AS executed,
+           min(time_ns) FILTER (outcome = 'executed') AS executed_ns
     FROM _remedies
-    WHERE matched
+    WHERE matched AND (denial_span IS NOT NULL OR denial_depth IS NOT NULL)
     GROUP BY ALL
 )
-SELECT d.*, a.time_ns AS resolved_ns, t.trace IS NOT NULL AS attempted, t.executed_ns IS NOT NULL AS executed,
-       CASE WHEN t.executed_ns IS NULL THEN false
-            WHEN d.conversation IS NOT NULL THEN coalesce(z.time_ns > t.executed_ns, false) END AS then_allowed
+SELECT d.*, a.time_ns AS resolved_ns, a.depth AS resolved_depth, t.attempts IS NOT NULL AS attempted,
+       t.executed IS TRUE AS executed,
+       CASE WHEN t.executed IS NOT TRUE THEN false
+            WHEN d.conversation IS NOT NULL THEN coalesce(z.time_ns > t.executed_ns, z.depth > d.depth, false) END AS then_allowed
 FROM denied AS d
 ASOF LEFT JOIN allowed AS a
-    ON a.conversation = d.conversation AND a.trajectory = d.trajectory AND a.tool = d.tool AND d.time_ns < a.time_ns
+    ON a.conversation = d.conversation AND a.trajectory = d.trajectory AND a.tool = d.tool AND d.depth < a.depth
 LEFT JOIN last_allowed AS z ON z.conversation = d.conversation AND z.trajectory = d.trajectory AND z.tool = d.tool
-LEFT JOIN taken AS t ON t.trace = d.trace AND t.span = d.span;
+LEFT JOIN taken AS t
+    ON t.trace IS NOT DISTINCT FROM d.trace AND t.span IS NOT DISTINCT FROM d.span
+   AND t.root IS NOT DISTINCT FROM d.conversation AND t.depth IS NOT DISTINCT FROM d.depth;
 
 CREATE OR REPLACE TABLE _episodes AS
-SELECT min(time_ns) AS time_ns, max(time_ns) AS last_ns, resolved_ns, conversation, trajectory, tool,
+SELECT min(time_ns) AS time_ns, max(time_ns) AS last_ns, resolved_ns, resolved_depth, min(depth) AS depth,
+       conversation, trajectory, tool,
        arg_min(policy_id, depth) AS policy_id, arg_min_null(denial_kind, depth) AS denial_kind,
        count(*) AS denials,
        CASE WHEN count(denial_kind) > 0 THEN count(*) FILTER (denial_kind = 'blocked') END AS blocked,
@@ -36,11 +43,11 @@ SELECT min(time_ns) AS time_ns, max(time_ns) AS last_ns, resolved_ns, conversati
        arg_min(resource_id, depth) AS resource_id
 FROM _denials
 WHERE conversation IS NOT NULL AND tool IS NOT NULL
-GROUP BY conversation, trajectory, tool, resolved_ns;
+GROUP BY conversation, trajectory, tool, resolved_ns, resolved_depth;
 
 CREATE OR REPLACE VIEW episodes AS
 SELECT _timestamp(time_ns) AS time, conversation, trajectory, tool, policy_id, denial_kind, denials, blocked,
-       resolved_ns IS NOT NULL AS resolved, remedied, _timestamp(coalesce(resolved_ns, last_ns)) AS end_time,
+       resolved_depth IS NOT NULL AS resolved, remedied, _timestamp(coalesce(resolved_ns, last_ns)) AS end_time,
        _seconds(time_ns, coalesce(resolved_ns, last_ns)) AS duration_s, service, env, resource_id
 FROM _episodes;
 

@@ -13,7 +13,8 @@ SELECT producer, conversation, time, depth AS position, depth, trajectory,
                         CASE WHEN stuck THEN 'never allowed later' END), '') AS detail
 FROM _decisions
 UNION ALL BY NAME
-SELECT 'appa' AS producer, conversation, time, trajectory, 'remedy' AS event, tool AS name, outcome, duration_s,
+SELECT 'appa' AS producer, conversation, time, CASE WHEN time IS NULL THEN denial_depth END AS position,
+       trajectory, 'remedy' AS event, tool AS name, outcome, duration_s,
        policy_id, CASE WHEN NOT matched THEN 'matches no denial' END AS detail
 FROM remedies
 UNION ALL BY NAME
