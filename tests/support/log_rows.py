@@ -71,7 +71,9 @@ class Root:
         self.labels = {name: opening.pop("start", label(1))}
         layout = {"deployment": "default", "revision": revision} if revision else {"dialect": 2}
         profile = {"starting_label": self.labels[name]}
-        self.add(self.fact("TrajectoryOpened", profile=profile, policy_file_key=sha(policy), **layout, **opening))
+        self.add(
+            self.fact("TrajectoryOpened", profile=profile, policy_file_key=sha(policy), **layout, **opening)
+        )
 
     def fact(self, kind, by=None, **fields):
         return {kind: {"trajectory": by or self.name, **fields}}
@@ -102,23 +104,46 @@ class Root:
         offer = plan and self.fresh("offer")
         if plan:
             facts.append(self.fact("OfferOpened", by, offer=offer, subject=subject, plan=plan))
-        self.add(*facts, host=call_id and {"kind": "call_denied", "trajectory": by, "call_id": call_id, "batch": batch})
+        self.add(
+            *facts,
+            host=call_id and {"kind": "call_denied", "trajectory": by, "call_id": call_id, "batch": batch},
+        )
         return offer
 
     def accept(self, offer, by=None, **fields):
         self.add(self.fact("OfferAccepted", by, offer=offer, **fields))
         return offer
 
-    def allow(self, tool, arguments=None, *, using=None, by=None, call_id=None, annotation=None, effects=(), **fields):
+    def allow(
+        self,
+        tool,
+        arguments=None,
+        *,
+        using=None,
+        by=None,
+        call_id=None,
+        annotation=None,
+        effects=(),
+        **fields,
+    ):
         """Gives the dispatch's id."""
         by = by or self.name
         _, facts, subject = self._batch(tool, arguments, by, annotation, **fields)
         dispatch = {"trajectory": by, "digest": sha(tool), "occurrence": len(self.rows)}
         if using:
             facts.append(self.fact("CallApprovalConsumed", by, offer=using, dispatch=dispatch))
-        opened = {"dispatch": dispatch, "subject": subject, "receiving": self.labels[by], "proposed_effects": effects}
+        opened = {
+            "dispatch": dispatch,
+            "subject": subject,
+            "receiving": self.labels[by],
+            "proposed_effects": effects,
+        }
         facts.append(self.fact("DispatchOpened", by, **opened))
-        self.add(*facts, host=call_id and {"kind": "call_bound", "trajectory": by, "call_id": call_id, "dispatch": dispatch})
+        self.add(
+            *facts,
+            host=call_id
+            and {"kind": "call_bound", "trajectory": by, "call_id": call_id, "dispatch": dispatch},
+        )
         return dispatch
 
     def result(self, dispatch, lowered_to=None, body="ok", effects=()):
@@ -153,7 +178,9 @@ def insert(connection, *roots, rows=slice(None)):
         for revision, text in root.policies.items():
             connection.execute("INSERT OR IGNORE INTO policy_files VALUES (?, ?)", (sha(text), text.encode()))
             if revision:
-                connection.execute("INSERT OR IGNORE INTO policy_revisions VALUES ('default', ?, ?)", (revision, sha(text)))
+                connection.execute(
+                    "INSERT OR IGNORE INTO policy_revisions VALUES ('default', ?, ?)", (revision, sha(text))
+                )
         numbered = [(root.name, seq, row) for seq, row in enumerate(root.rows) if row is not None]
         connection.executemany("INSERT OR IGNORE INTO logs VALUES (?, ?, ?)", numbered[rows])
     connection.commit()

@@ -22,6 +22,7 @@ from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
+from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.rows import MAX_LISTED_REJECTS, Rows, Tally
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
@@ -75,6 +76,7 @@ class Job:
     rules: ContentRules
     scratch: Path
     known: Mapping[str, Known]
+    context: Context = field(default_factory=Context)
 
 
 def decode(
@@ -116,7 +118,7 @@ def _decode_part(part: Part, job: Job) -> Decoded:
     result, digest = Decoded(part.source), None
     try:
         with part.source.path.open("rb") as file:
-            if not part.whole:
+            if not part.whole and not part.share:
                 digest = _digest(file, part, job)
                 if known := job.known.get(digest):
                     read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
@@ -128,6 +130,7 @@ def _decode_part(part: Part, job: Job) -> Decoded:
     except OSError as error:
         raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
     tally = result.tally
+    result.already_loaded = tally.already_loaded
     tally.rejects = [
         replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
     ]
@@ -139,8 +142,9 @@ def _decode_part(part: Part, job: Job) -> Decoded:
 
 def _reader(file: io.BufferedReader, part: Part) -> Callable[[int], bytes]:
     """Reads the part and no further, even if the file has grown since."""
-    file.seek(part.start)
-    return lambda size: file.read(min(size, part.end - file.tell()))
+    start, end = (0, part.source.size) if part.share else (part.start, part.end)
+    file.seek(start)
+    return lambda size: file.read(min(size, end - file.tell()))
 
 
 def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
@@ -164,5 +168,6 @@ def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -
             writers[name].write_table(table)
 
         out = Rows(part.source.path, job.rules, emit, PRODUCERS)
+        out.context, out.share = job.context, part.share or Share()
         result.tally = out.tally
         result.lines = recognition.read(stream_of(read), part.end - part.start, out, part.source.path)

@@ -14,6 +14,7 @@ from typing import Any
 import duckdb
 
 from appalens.errors import StoreError
+from appalens.ingest.formats.appa import local
 from appalens.store import formats, model, settling
 from appalens.store.database import Database
 from appalens.store.formats import FORMAT_VERSION
@@ -49,7 +50,10 @@ class Store:
     def read(self, *, sealed: bool = True) -> Iterator[Database]:
         """The store, unable to change and, if `sealed`, to reach any other file."""
         if not self.path.exists():
-            raise StoreError(f"no store at {self.path}; run `appalens ingest PATH` first, or give --db FILE")
+            advice = "run `appalens ingest PATH` first, or give --db FILE"
+            if hint := local.hint():
+                advice = f"{hint}, or give --db FILE"
+            raise StoreError(f"no store at {self.path}; {advice}")
         settings = _SEALED if sealed else _write_settings()
         with self._connect(read_only=True, **settings) as db:
             meta = self._meta(db)

@@ -15,8 +15,10 @@ from appalens.errors import InputError, UsageError
 from appalens.ingest.decoding import Decoded, Job, decode
 from appalens.ingest.executors import executor_for
 from appalens.ingest.files import sources
+from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import OverLimit, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.records.context import Context
 from appalens.ingest.records.rows import Reject, Tally
 from appalens.store import loading
 from appalens.store.file import Store
@@ -40,16 +42,19 @@ class Options:
     scheduler: str | None = None
     scratch: Path | None = None
     progress: Progress | None = None
+    judges: Judges | None = None  # evaluate an event log's checks while their arguments are at hand
 
 
 def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
     """One row per file. The store is written only at the end, and not at all if anything raises."""
     if not paths:
         raise UsageError("nothing to ingest; give files, folders or - for standard input")
-    before, known = {}, {}
+    before, known, cursors = {}, {}, None
+    reading = sources.reading_key(options.rules)
     if store.path.exists():
         with store.read() as db:
             before, known = loading.loaded_sources(db), loading.loaded_parts(db)
+            cursors = loading.log_cursors(db, reading)
 
     parent = options.scratch or (store.path.absolute().parent if options.scheduler else None)
     if parent:
@@ -61,9 +66,8 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         # Under --strict a file with rejections is read again, to be refused.
         unchanged = {s: before[s.signature] for s in found if s.signature in before}
         unchanged = {s: row for s, row in unchanged.items() if not (options.strict and row["rejected"])}
-        files = _decode(
-            [s for s in found if s not in unchanged], Job(options.rules, Path(scratch), known), options
-        )
+        job = Job(options.rules, Path(scratch), known, Context(reading, cursors, options.judges))
+        files = _decode([s for s in found if s not in unchanged], job, options)
         _judge(files, list(unchanged.values()), paths, options.strict)
         kept = [file for file in files if not file.tally.skipped]
         repeats: dict[sources.Source, int] = {}

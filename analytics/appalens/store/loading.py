@@ -29,6 +29,11 @@ def loaded_parts(db: Database) -> dict[str, Known]:
     return {digest: Known(*facts) for digest, *facts in db.rows("store/parts")}
 
 
+def log_cursors(db: Database, reading: str) -> pa.Table:
+    """How far each root of an event log was read with these readers and options."""
+    return db.execute("store/log_cursors", reading=reading).to_arrow_table()
+
+
 def describe(file: Decoded) -> dict[str, Any]:
     """A file's row in `raw_sources`, as far as its content decides it."""
     tally = file.tally

@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from appalens.errors import InputError
-from appalens.ingest.files import frames, limits
+from appalens.ingest.files import frames, limits, sqlite_file
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records import identity
+from appalens.ingest.records.context import Share
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
 READER_VERSION = 1
 PART_BYTES = 32 * limits.MIB
+MAX_SHARES = 16  # of a database: each worker has to list all its roots
 STDIN = "-"
 
 _REQUEST = b'{"resource'
@@ -39,6 +41,7 @@ class Part:
     source: Source
     start: int
     end: int
+    share: Share | None = None  # of a database, in place of the bytes from `start` to `end`
 
     @property
     def whole(self) -> bool:
@@ -82,7 +85,8 @@ def _files_under(folder: Path) -> Iterator[Path]:
             if name not in (".git", ".venv") and not name.startswith(".appalens-")
             if Path(parent, name).resolve() not in entered
         )
-        yield from (file for name in sorted(files) if (file := Path(parent, name)).is_file())
+        listed = (Path(parent, name) for name in sorted(files))
+        yield from (file for file in listed if not sqlite_file.is_companion(file) and file.is_file())
 
 
 def _source(file: Path, named: bool, rules: ContentRules) -> Source:
@@ -91,6 +95,8 @@ def _source(file: Path, named: bool, rules: ContentRules) -> Source:
     if not stat.S_ISREG(facts.st_mode):
         raise InputError(f"{file}: not a file or folder")
     state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
+    if written := sqlite_file.wal_state(path):
+        state = (f"{path} {written}", *state[1:])
     name = os.fsencode(path).decode(errors="replace")
     return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
 
@@ -101,10 +107,14 @@ def reading_key(rules: ContentRules) -> str:
 
 
 def parts_of(source: Source, rules: ContentRules) -> list[Part]:
-    """Uncompressed OTLP lines and length frames are cut between messages; anything else is one part.
+    """Uncompressed OTLP lines and length frames are cut between messages, and a database is shared out.
 
     A cut depends only on the bytes before it, so a file that has grown begins with the same parts.
     """
+    if source.size > PART_BYTES and sqlite_file.is_database(source.path):
+        count = min(source.size // PART_BYTES + 1, MAX_SHARES)
+        edges = [source.size * number // count for number in range(count + 1)]
+        return [Part(source, edges[n], edges[n + 1], Share(n, count)) for n in range(count)]
     cuts: list[int] = []
     if source.size > PART_BYTES and not rules.redacts:  # redaction must see a snapshot's chunks together
         with source.path.open("rb") as file:

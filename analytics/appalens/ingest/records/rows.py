@@ -17,6 +17,7 @@ from msgspec.structs import asdict
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
 from appalens.ingest.privacy.snapshots import Snapshots
 from appalens.ingest.records import identity, mentions
+from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.model import (
     Attributes,
     Document,
@@ -29,6 +30,7 @@ from appalens.ingest.records.model import (
     text_of,
 )
 from appalens.ingest.records.producer import Marks, Producer, owners
+from appalens.ingest.records.runtime_tables import COUNTED_AS_LOGS
 from appalens.ingest.records.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
 
 BATCH_ROWS = 10_000
@@ -52,6 +54,7 @@ class Tally:
 
     formats: set[str] = field(default_factory=set)
     read: Counter[str] = field(default_factory=Counter)
+    already_loaded: int = 0  # how many of those were known to be in the store, and so not decoded
     rejected: int = 0
     rejects: list[Reject] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -74,6 +77,7 @@ class Rows:
         self.line: int | None = None
         self.offset: int | None = None
         self.producers, self._emit = producers, emit
+        self.context, self.share = Context(), Share()
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._origins: set[int] = set()
         self._last_origin: tuple[Origin, str, int] | None = None
@@ -138,8 +142,13 @@ class Rows:
     def table(self, name: str, table: pa.Table) -> None:
         """Add rows that are already in the shape of `SCHEMAS[name]`."""
         self.tally.formats.add(self.format)
-        self.tally.read[name] += table.num_rows
+        self.tally.read["logs" if name in COUNTED_AS_LOGS else name] += table.num_rows
         self._emit(name, table)
+
+    def already_loaded(self, name: str, count: int) -> None:
+        """Count records that the reader passes over because the store has them."""
+        self.tally.read[name] += count
+        self.tally.already_loaded += count
 
     def origin(self, origin: Origin) -> int:
         """The id under which `origin` is stored."""

@@ -2,6 +2,8 @@
 
 import pyarrow as pa
 
+from appalens.ingest.records import runtime_tables
+
 # APPA attributes that nearly every record has are kept in columns of their own, by key, and the rest
 # in the map `other`. That makes them cheap to store and to query; the public views put the two together.
 SPAN_COLUMNS = {
@@ -120,4 +122,5 @@ SCHEMAS = {
         ]
     ),
     "content": pa.schema([("signal", TEXT), ("record", TEXT), ("field", TEXT), ("text", TEXT), *_KEPT]),
+    **runtime_tables.SCHEMAS,
 }

@@ -4,7 +4,21 @@ import json
 
 import pyarrow as pa
 import pytest
-from log_rows import ACCEPT, FETCH, POLICY, PUSH, READ, RUN, SEND, Root, answer, browsing, database, label, sha
+from log_rows import (
+    ACCEPT,
+    FETCH,
+    POLICY,
+    PUSH,
+    READ,
+    RUN,
+    SEND,
+    Root,
+    answer,
+    browsing,
+    database,
+    label,
+    sha,
+)
 
 import appalens
 from appalens.errors import InputError
@@ -35,7 +49,13 @@ def revised():
 
 
 def forked():
-    origin = {"parent_root": "new", "parent": "new", "label": label(0), "effects": ["sent"], "reservations": []}
+    origin = {
+        "parent_root": "new",
+        "parent": "new",
+        "label": label(0),
+        "effects": ["sent"],
+        "reservations": [],
+    }
     root = Root("forked", forked_from=origin)
     root.deny(PUSH)
     return root
@@ -60,11 +80,15 @@ def loaded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("log")
     roots = browsing("old", revision=None), browsing("new"), with_subagent(), revised(), forked()
     lens = appalens.open(folder / "store.duckdb")
-    return lens, lens.ingest(database(folder / "appa.db", *roots, taken_by_the_runtime(), with_unknown_facts()))
+    return lens, lens.ingest(
+        database(folder / "appa.db", *roots, taken_by_the_runtime(), with_unknown_facts())
+    )
 
 
 def rows(lens, columns, conversation, view="checks JOIN recorded_checks USING (conversation, depth, tool)"):
-    return lens.sql(f"SELECT {columns} FROM {view} WHERE conversation = '{conversation}' ORDER BY depth").rows()
+    return lens.sql(
+        f"SELECT {columns} FROM {view} WHERE conversation = '{conversation}' ORDER BY depth"
+    ).rows()
 
 
 @pytest.mark.parametrize(("root", "policy_id"), [("old", sha(POLICY)), ("new", "default@1")])
@@ -98,7 +122,9 @@ def test_a_rank_keeps_its_name_on_a_new_chain(loaded):
 
 
 def test_a_fork_begins_with_its_parents_label(loaded):
-    query = "SELECT origin, parent, label FROM trajectories WHERE trajectory IN ('forked', 'child') ORDER BY 1"
+    query = (
+        "SELECT origin, parent, label FROM trajectories WHERE trajectory IN ('forked', 'child') ORDER BY 1"
+    )
     assert loaded[0].sql(query).rows() == [
         ("fork", "new", "suspicious, public"),
         ("subagent", "spawning", "suspicious, public"),
@@ -131,7 +157,11 @@ def test_questions_are_answered_without_times(loaded):
 
 @pytest.mark.parametrize(
     ("row", "fault"),
-    [(None, "is missing"), (b"\0appa-storage-v1\0secret", "is encrypted"), (b'[{"DispatchClosed": {"secr', "is corrupt")],
+    [
+        (None, "is missing"),
+        (b"\0appa-storage-v1\0secret", "is encrypted"),
+        (b'[{"DispatchClosed": {"secr', "is corrupt"),
+    ],
 )
 def test_a_bad_row_costs_the_rest_of_its_root_only(lens, tmp_path, row, fault):
     damaged = browsing("damaged")
@@ -140,7 +170,10 @@ def test_a_bad_row_costs_the_rest_of_its_root_only(lens, tmp_path, row, fault):
     assert files["rejected"].item() == 1
     assert any(f"row 6 of damaged {fault}; rows left out: 2" in note for note in files.notes)
     assert "secr" not in " ".join(files.notes)
-    assert lens.sql("SELECT count(*) FROM checks GROUP BY conversation ORDER BY conversation").rows() == [(3,), (4,)]
+    assert lens.sql("SELECT count(*) FROM checks GROUP BY conversation ORDER BY conversation").rows() == [
+        (3,),
+        (4,),
+    ]
 
 
 def test_a_root_that_began_anew_in_another_database_keeps_both_runs(lens, tmp_path):
@@ -165,7 +198,15 @@ class TestSecrets:
     """Each of these words stands in one place where the log can repeat a call's or a result's text."""
 
     ARGUMENTS = ("in-a-command", "in-a-recipient", "in-a-channel", "in-a-new-reader")
-    NEVER = ("in-a-result", "in-a-return", "in-context", "in-a-reason", "in-a-review", "in-a-title", "in-a-bad-row")
+    NEVER = (
+        "in-a-result",
+        "in-a-return",
+        "in-context",
+        "in-a-reason",
+        "in-a-review",
+        "in-a-title",
+        "in-a-bad-row",
+    )
 
     @pytest.fixture
     def data(self, tmp_path):
@@ -184,7 +225,10 @@ class TestSecrets:
         root.allow(SEND, arguments, using=root.accept(offer))
         shared = {"trust": 1, "audience": [{"groups": ["@drive:file/in-a-new-reader"]}]}
         root.result(root.allow(READ, {"file": "in-a-new-reader"}), shared)
-        root.add(root.fact("ChildReturn", value={"body": "in-a-return"}), host={"kind": "titled", "title": "in-a-title"})
+        root.add(
+            root.fact("ChildReturn", value={"body": "in-a-return"}),
+            host={"kind": "titled", "title": "in-a-title"},
+        )
         root.deny(PUSH)
         root.rows.append(json.dumps([{"OfferAccepted": {"trajectory": ["in-a-bad-row"]}}]).encode())
         return database(tmp_path / "data" / "appa.db", root)

@@ -45,7 +45,9 @@ def psql():
 def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision):
     roots = [browsing('a, "b"', revision=revision), browsing("sealed", revision=revision)]
     roots[1].rows[3] = b"\0appa-storage-v1\0\xff"
-    events = [f"('{root.name}', {seq}, '\\x{row.hex()}')" for root in roots for seq, row in enumerate(root.rows)]
+    events = [
+        f"('{root.name}', {seq}, '\\x{row.hex()}')" for root in roots for seq, row in enumerate(root.rows)
+    ]
     psql(
         TABLES
         + (REVISIONS.format(key=sha(POLICY)) if revision else "")
@@ -86,7 +88,8 @@ def test_a_dump_of_the_tables_is_dated_by_its_receipts(lens, tmp_path):
     receipts = [("call:1", "deny_call", "01"), ("call:2", "allow_call", "02"), ("prompt:1", "ack", "00")]
     tables = {
         "openappa_events": [
-            {"root": "a", "seq": str(seq), "payload": {"bytea": row.hex()}} for seq, row in enumerate(root.rows)
+            {"root": "a", "seq": str(seq), "payload": {"bytea": row.hex()}}
+            for seq, row in enumerate(root.rows)
         ],
         "openappa_operations": [
             {"root": "a", "operation_id": name, "decision": {"json": {"decision": decision}}}
@@ -97,4 +100,7 @@ def test_a_dump_of_the_tables_is_dated_by_its_receipts(lens, tmp_path):
     }
     (tmp_path / "dump.json").write_text(json.dumps({"tables": tables}, indent=2))
     lens.ingest(tmp_path / "dump.json")
-    assert lens.sql("SELECT second(time), rule FROM recorded_checks ORDER BY depth").rows() == [(1, FETCH), (2, READ)]
+    assert lens.sql("SELECT second(time), rule FROM recorded_checks ORDER BY depth").rows() == [
+        (1, FETCH),
+        (2, READ),
+    ]

@@ -12,7 +12,16 @@ from log_rows import ACCEPT, FETCH, PUSH, READ, Root, database, label, stderr_ch
 import appalens
 from appalens.datasets.simulator import simulate
 
-COUNTS = ("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors", "blocked", "narrowing")
+COUNTS = (
+    "checks",
+    "conversations",
+    "stuck_conversations",
+    "allowed",
+    "denied",
+    "errors",
+    "blocked",
+    "narrowing",
+)
 SOURCES = {"otlp": "otlp", "stderr": "data/runtime.stderr.log", "log": "data/appa.db"}
 
 
@@ -83,7 +92,14 @@ def test_denials_with_no_call_id_are_found_by_offer_or_by_order(lens, tmp_path):
         + stderr_check(5, "a", PUSH, "denied", "c5", gaps=["trust_floor"])
     )
     lens.ingest(tmp_path / "data")
-    assert lens.sql("SELECT call_id FROM checks ORDER BY depth")["call_id"].to_list() == [None, "c1", "c2", "c3", "c4", "c5"]
+    assert lens.sql("SELECT call_id FROM checks ORDER BY depth")["call_id"].to_list() == [
+        None,
+        "c1",
+        "c2",
+        "c3",
+        "c4",
+        "c5",
+    ]
 
 
 def test_a_growing_stderr_log_with_colours_and_other_lines(lens, tmp_path):
@@ -119,7 +135,10 @@ def test_the_simulated_sample(lens, samples, more):
         return dict(lens.sql(query).rows())
 
     assert counts("SELECT outcome, count(*) FROM remedies GROUP BY ALL") == expected["remedies"]
-    assert counts("SELECT gap, count(*) FROM checks, unnest(gaps) AS g(gap) GROUP BY ALL") == expected["denied_by_gap"]
+    assert (
+        counts("SELECT gap, count(*) FROM checks, unnest(gaps) AS g(gap) GROUP BY ALL")
+        == expected["denied_by_gap"]
+    )
     p95 = lens.sql("SELECT quantile_cont(duration_s, 0.95) FROM checks WHERE outcome <> 'error'").item()
     assert p95 == pytest.approx(expected["p95_s_of_allowed_and_denied"])
     annotators = lens.annotators()
@@ -127,7 +146,9 @@ def test_the_simulated_sample(lens, samples, more):
     by_tool = annotators.rows_by_key("tool", named=True, unique=True)
     free = [tool for tool, row in by_tool.items() if row["unrestricted"] == row["calls"]]
     assert free == [expected["never_restricted_by_its_annotator"]]
-    assert [tool for tool, row in by_tool.items() if row["inconsistent"]] == [expected["same_call_answered_two_ways"]]
+    assert [tool for tool, row in by_tool.items() if row["inconsistent"]] == [
+        expected["same_call_answered_two_ways"]
+    ]
 
 
 RECORDED = "accept-after-parent-ended-log bundled-spawn-log hard-block-hop-log held_read_before_recorders opening-identity-v2"
@@ -140,15 +161,22 @@ def test_the_recorded_samples(lens, samples, tmp_path, name):
     if isinstance(facts := json.loads(path.read_text()), list):
         with closing(sqlite3.connect(path := tmp_path / "appa.db")) as connection, connection:
             connection.execute("CREATE TABLE logs (root, seq, facts)")
-            connection.executemany("INSERT INTO logs VALUES ('t', ?, ?)", [(n, json.dumps([f])) for n, f in enumerate(facts)])
+            connection.executemany(
+                "INSERT INTO logs VALUES ('t', ?, ?)", [(n, json.dumps([f])) for n, f in enumerate(facts)]
+            )
     lens.ingest(path)
-    per_tool = {row["tool"]: {key: row[key] for key in ("allowed", "denied")} for row in lens.denials(by="tool").to_dicts()}
+    per_tool = {
+        row["tool"]: {key: row[key] for key in ("allowed", "denied")}
+        for row in lens.denials(by="tool").to_dicts()
+    }
     assert per_tool == expected["per_tool"]
     retries = lens.sql("SELECT trajectory FROM recorded_checks WHERE retry_of = depth - 1 ORDER BY depth")
     assert retries["trajectory"].to_list() == [retry["trajectory"] for retry in expected["retries"]]
     labels = {
         trajectory: {"trust": trust, "audience": [{"readers": readers} for readers in audience]}
-        for trajectory, trust, audience in lens.sql("SELECT trajectory, trust, audience FROM trajectories").rows()
+        for trajectory, trust, audience in lens.sql(
+            "SELECT trajectory, trust, audience FROM trajectories"
+        ).rows()
     }
     assert labels == expected["final_labels"]
     lens.review(output=tmp_path / "review.html")

@@ -12,9 +12,12 @@ if TYPE_CHECKING:
 
 
 def _readers() -> list[type[Reader]]:
+    from appalens.ingest.formats.appa.eventlog.database import DatabaseCompanion, EventLogDatabase
+    from appalens.ingest.formats.appa.eventlog.postgres import PsqlExport, TableDump
+    from appalens.ingest.formats.appa.stderr import StderrLog
     from appalens.ingest.formats.appa.yell import YellReport
 
-    return [YellReport]
+    return [EventLogDatabase, DatabaseCompanion, StderrLog, PsqlExport, TableDump, YellReport]
 
 
 def _is_named_in(marks: Marks) -> bool:

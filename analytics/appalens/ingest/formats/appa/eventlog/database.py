@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh32_intdigest
 
-from appalens.ingest.formats.appa.eventlog import sqlite_file
+from appalens.ingest.files import sqlite_file
 from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
 from appalens.ingest.formats.appa.eventlog.policies import Policies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
@@ -38,10 +38,10 @@ class DatabaseCompanion(FileReader):
 
     @staticmethod
     def recognises(head: bytes, path: Path) -> bool:
-        return head.startswith(_WAL_MAGIC) or path.name.endswith((".db-wal", ".db-shm", ".db-journal"))
+        return head.startswith(_WAL_MAGIC) or sqlite_file.is_companion(path)
 
     def read(self, file: Path) -> None:
-        raise Unrecognised("it belongs to the SQLite file beside it, and is read with that")
+        self.out.skip("it belongs to a SQLite file, and is read with that if it lies beside it")
 
 
 class EventLogDatabase(FileReader):
@@ -73,7 +73,7 @@ class EventLogDatabase(FileReader):
         roots = [
             (root, place, last_seq)
             for root, place, last_seq in self._rows("roots")
-            if xxh3_64_intdigest(str(root).encode()) % share.count == share.number
+            if xxh3_64_intdigest(str(root).encode()) % share.parts == share.number
         ]
         # After the roots: a policy is stored before any row that names it.
         self._policies = Policies(self._output, self.out.context.judges)
@@ -123,7 +123,13 @@ class EventLogDatabase(FileReader):
             reading_key = self.out.context.reading
             self._output.cursors.append(
                 Cursor(
-                    _root_key(root), walk.history, reading_key, reading.next_seq, last_row, walk.lasting(), walk.records
+                    _root_key(root),
+                    walk.history,
+                    reading_key,
+                    reading.next_seq,
+                    last_row,
+                    walk.lasting(),
+                    walk.records,
                 )
             )
 

@@ -207,7 +207,14 @@ class _Row(Struct, gc=False):
 
 
 _READ = (
-    *(TrajectoryOpened, BasisAdvanced, ProposalBatchDecided, DispatchOpened, DispatchSucceeded, DispatchClosed),
+    *(
+        TrajectoryOpened,
+        BasisAdvanced,
+        ProposalBatchDecided,
+        DispatchOpened,
+        DispatchSucceeded,
+        DispatchClosed,
+    ),
     *(ValueAdmitted, OfferOpened, OfferAccepted, OfferDenied, OfferInvalidated, CallApprovalConsumed),
     *(CandidateConsumed, CandidateDerived, ForkPrepared, ForkOpened, ChildReturn, Boundary),
 )

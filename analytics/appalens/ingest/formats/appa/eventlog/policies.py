@@ -57,7 +57,9 @@ class Policies:
             policy = self._by_id[policy_id] = self._of_file(key)
             if policy_id and key and policy.text is not None:
                 stored_id = self._output.name("appa.policy.id", policy_id)
-                self._output.policy_texts.append(PolicyText(stored_id, key, policy.text, published_ns, root_place))
+                self._output.policy_texts.append(
+                    PolicyText(stored_id, key, policy.text, published_ns, root_place)
+                )
         return self._by_id[policy_id]
 
     def _of_file(self, key: str | None) -> RecordedPolicy:
@@ -67,6 +69,8 @@ class Policies:
             if text is None:
                 self._output.warn("it lacks the text of a policy, so some checks have no rule or gaps")
             elif self._judges and judge is None:
-                self._output.warn("appalens cannot read one of its policies, so some checks have no rule or gaps")
+                self._output.warn(
+                    "appalens cannot read one of its policies, so some checks have no rule or gaps"
+                )
             self._by_key[key] = RecordedPolicy(text, judge, self._output)
         return self._by_key[key]

@@ -44,7 +44,10 @@ class Tables:
         elif table == "openappa_policy_revisions":
             published = row.get("published_at")
             self._policies.add_revision(
-                row["deployment"], int(row["revision"]), row["hash"], _time_ns(published) if published else None
+                row["deployment"],
+                int(row["revision"]),
+                row["hash"],
+                _time_ns(published) if published else None,
             )
         else:
             self._add_receipt(row)

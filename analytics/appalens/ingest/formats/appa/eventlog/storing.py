@@ -57,7 +57,9 @@ def _annotation(annotation: Annotation, name: Naming) -> Annotation:
 def _evidence(evidence: Evidence, name: Naming) -> Evidence:
     return Evidence(
         members=tuple((name(group), _readers(members, name)) for group, members in evidence.members),
-        principals=tuple((name(member), address and name(address)) for member, address in evidence.principals),
+        principals=tuple(
+            (name(member), address and name(address)) for member, address in evidence.principals
+        ),
     )
 
 

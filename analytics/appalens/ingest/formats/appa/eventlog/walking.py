@@ -131,7 +131,9 @@ class RootWalk:
 
     def _opened(self, opening: facts.TrajectoryOpened) -> None:
         self._opening, self._revision = opening, opening.revision
-        policy_id = f"{opening.deployment}@{opening.revision}" if opening.deployment else opening.policy_file_key
+        policy_id = (
+            f"{opening.deployment}@{opening.revision}" if opening.deployment else opening.policy_file_key
+        )
         self._policy_id = policy_id and self.output.name("appa.policy.id", policy_id)
         self.state = state = RootState(self.policies.get(policy_id, opening.policy_file_key, self.place))
         label = self._label(opening.profile.starting_label)
@@ -209,7 +211,9 @@ class RootWalk:
         if fact.receiving is not facts.NULL:  # the engine's word on the label is the last
             receiving = self._label(fact.receiving)
             if receiving.trust != state.labels[fact.trajectory].trust:
-                self.output.warn("a trajectory's trust changed with no fact to explain it; the record was followed")
+                self.output.warn(
+                    "a trajectory's trust changed with no fact to explain it; the record was followed"
+                )
             state.set_label(fact.trajectory, receiving)
         if fact.proposed_effects:
             state.reserve(dispatch, fact.proposed_effects)
@@ -306,7 +310,11 @@ class RootWalk:
             return
         reserved = self.state.release(fact.dispatch)
         if fact.outcome != "failure":
-            fact.effects = facts.decode_effects(closed.outcome[tag]).effects if isinstance(closed.outcome, dict) else reserved
+            fact.effects = (
+                facts.decode_effects(closed.outcome[tag]).effects
+                if isinstance(closed.outcome, dict)
+                else reserved
+            )
             if fact.effects:
                 self.state.commit(fact.effects)
 

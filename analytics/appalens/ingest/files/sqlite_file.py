@@ -1,4 +1,4 @@
-"""Opens the runtime's SQLite file so that nothing in its folder is written or created."""
+"""Opens a SQLite file that may be in use, so that nothing in its folder is written or created."""
 
 from __future__ import annotations
 
@@ -17,6 +17,26 @@ def companion(path: Path, suffix: str) -> Path:
     """The `-wal` or `-shm` file, which lies beside the database itself and not beside a link to it."""
     path = path.resolve()
     return path.with_name(path.name + suffix)
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def is_companion(path: Path) -> bool:
+    """Whether this is one of SQLite's own files, which come and go beside a database that is in use."""
+    database, _, suffix = path.name.rpartition("-")
+    return suffix in ("wal", "shm", "journal") and bool(database) and path.with_name(database).is_file()
+
+
+def wal_state(path: Path) -> str | None:
+    """Changes with each write that has not reached the database's own file yet."""
+    try:
+        facts = companion(path, "-wal").stat()
+    except OSError:
+        return None
+    return f"{facts.st_size} {facts.st_mtime_ns}"
 
 
 def connect(path: Path) -> sqlite3.Connection:

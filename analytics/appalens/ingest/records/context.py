@@ -1,0 +1,25 @@
+"""What an import tells its readers beside the file's bytes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from appalens.ingest.formats.appa.eventlog.judging import Judges
+
+
+@dataclass(frozen=True)
+class Context:
+    reading: str = ""  # names the readers' version and the options
+    log_cursors: pa.Table | None = None  # how far event logs were read with them
+    judges: Judges | None = None
+
+
+class Share(NamedTuple):
+    """Several workers open one database, and each reads the `number`th of `parts` parts of it, from 0."""
+
+    number: int = 0
+    parts: int = 1
