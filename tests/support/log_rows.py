@@ -41,7 +41,8 @@ FETCH, READ, PUSH, SEND, RUN = (
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS logs(root TEXT, seq INTEGER, facts BLOB, PRIMARY KEY (root, seq));
 CREATE TABLE IF NOT EXISTS policy_files(key TEXT PRIMARY KEY, bytes BLOB);
-CREATE TABLE IF NOT EXISTS policy_revisions(deployment TEXT, revision INTEGER, key TEXT, UNIQUE (deployment, revision));
+CREATE TABLE IF NOT EXISTS policy_revisions(deployment TEXT, revision INTEGER, key TEXT,
+    UNIQUE (deployment, revision));
 """
 
 
@@ -204,7 +205,8 @@ def stderr_check(second, root, tool, outcome, call_id="", gaps=None, offers=(), 
     start = f"2026-10-20T09:00:{second:02}.000000Z  INFO appa.hook:appa.policy.check{{{span}"
     start += f'appa.outcome="{outcome}"}}: appa_telemetry: '
     if outcome == "error":
-        fields = 'appa.event.name="appa.runtime.failure" appa.component="policy_check" appa.error.type="undeclared_tool"'
+        fields = 'appa.event.name="appa.runtime.failure" appa.component="policy_check" '
+        fields += 'appa.error.type="undeclared_tool"'
         return f"{start}runtime flow refused {fields}\n"
     fields = f'appa.event.name="appa.policy.decision" appa.tool.name="{tool}" appa.outcome="{outcome}" '
     fields += f"appa.offer.ids={json.dumps([offer[:16] for offer in offers])} appa.duration.seconds={seconds}"

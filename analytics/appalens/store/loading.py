@@ -31,7 +31,7 @@ def loaded_parts(db: Database) -> dict[str, Known]:
 
 def log_cursors(db: Database, reading: str) -> pa.Table:
     """How far each root of an event log was read with these readers and options."""
-    return db.execute("store/log_cursors", reading=reading).to_arrow_table()
+    return db.query("store/log_cursors", reading=reading).to_arrow()
 
 
 def describe(file: Decoded) -> dict[str, Any]:

@@ -13,7 +13,8 @@ def _schema(columns: dict[pa.DataType, str]) -> pa.Schema:
 SCHEMAS = {
     "proposals": _schema(
         {
-            _TEXT: """root trajectory tool call_id policy_id principal label held annotator annotation evidence
+            _TEXT: """root trajectory tool call_id policy_id principal label held annotator annotation
+                evidence
                 denial_kind plans retry_of remedy rule agreement detail reproduction arguments""",
             _HASH: "history batch call dispatch",
             _NUMBER: "step rule_index",
@@ -46,7 +47,8 @@ SCHEMAS = {
     "receipts": _schema({_TEXT: "root call_id outcome", _NANOSECONDS: "time_ns"}),
     "stderr_lines": _schema(
         {
-            _TEXT: """event root trajectory tool call_id policy_id outcome gaps offer_ids subject role component
+            _TEXT: """event root trajectory tool call_id policy_id outcome gaps offer_ids subject role
+                component
                 error_type operation hook_event""",
             pa.uint64(): "time_ns identity",
             _FLAG: "narrowing",

@@ -58,7 +58,7 @@ def test_a_live_database_is_read_whole_and_left_as_it_was(lens, runtime, tmp_pat
     runtime("DELETE FROM logs")
     before = state(tmp_path / "data")
     files = lens.ingest(tmp_path / "data")
-    assert (count(lens), files["rejected"].sum(), files.notes) == (4, 0, [])
+    assert (count(lens), files["rejected"].sum(), files.notes) == (4, 0, ())
     assert state(tmp_path / "data") == before
     runtime("ROLLBACK")
 

@@ -15,10 +15,12 @@ DOCS = Path(__file__).parents[4] / "docs" / "event-log.md"
 TABLES = """
 CREATE TABLE openappa_events (root text, seq bigint, payload bytea, PRIMARY KEY (root, seq));
 CREATE TABLE openappa_policy_files (hash text PRIMARY KEY, bytes bytea);
-CREATE TABLE openappa_operations (operation_id text, root text, input jsonb, decision jsonb, created_at timestamptz);
+CREATE TABLE openappa_operations (operation_id text, root text, input jsonb,
+    decision jsonb, created_at timestamptz);
 """
 REVISIONS = """
-CREATE TABLE openappa_policy_revisions (deployment text, revision bigint, hash text, published_at timestamptz);
+CREATE TABLE openappa_policy_revisions (deployment text, revision bigint, hash text,
+    published_at timestamptz);
 INSERT INTO openappa_policy_revisions VALUES ('default', 1, '{key}', '2026-10-01 00:00Z');
 """
 CHECKS = "SELECT denial_kind, gaps, time FROM checks WHERE conversation = 'a, \"b\"' ORDER BY depth"
@@ -54,7 +56,8 @@ def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision
         + f"INSERT INTO openappa_policy_files VALUES ('{sha(POLICY)}', '\\x{POLICY.encode().hex()}');"
         + f"INSERT INTO openappa_events VALUES {', '.join(reversed(events))};"
         + """INSERT INTO openappa_operations VALUES
-            ('c4', 'a, "b"', '{"arguments": "in-an-input"}', '{"decision": "deny_call"}', '2026-10-02 12:00:00.25Z');"""
+            ('c4', 'a, "b"', '{"arguments": "in-an-input"}',
+             '{"decision": "deny_call"}', '2026-10-02 12:00:00.25Z');"""
     )
     (command,) = re.findall(r"^psql .*?> openappa\.csv$", DOCS.read_text(), re.MULTILINE | re.DOTALL)
     environment = os.environ | {"DATABASE_URL": psql.url, "PGTZ": "Asia/Kolkata"}

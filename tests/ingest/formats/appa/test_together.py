@@ -151,7 +151,8 @@ def test_the_simulated_sample(lens, samples, more):
     ]
 
 
-RECORDED = "accept-after-parent-ended-log bundled-spawn-log hard-block-hop-log held_read_before_recorders opening-identity-v2"
+RECORDED = """accept-after-parent-ended-log bundled-spawn-log hard-block-hop-log held_read_before_recorders
+opening-identity-v2"""
 
 
 @pytest.mark.parametrize("name", RECORDED.split())

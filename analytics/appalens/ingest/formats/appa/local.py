@@ -34,7 +34,8 @@ def local_records() -> list[Path]:
     if found := records_in(folder):
         return found
     raise InputError(
-        f"--local found no appa.db in {folder}; set APPA_DATA_DIR to the runtime's data folder, or give its path"
+        f"--local found no appa.db in {folder}; "
+        "set APPA_DATA_DIR to the runtime's data folder, or give its path"
     )
 
 

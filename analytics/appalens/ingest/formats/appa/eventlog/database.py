@@ -90,7 +90,9 @@ class EventLogDatabase(FileReader):
     def _cursors(self, keys: list[str]) -> dict[str, list[Cursor]]:
         found: dict[str, list[Cursor]] = defaultdict(list)
         if (stored := self.out.context.log_cursors) is not None:
-            for row in stored.filter(pc.is_in(stored["root_key"], pa.array(keys, pa.string()))).to_pylist():
+            for row in stored.filter(
+                pc.is_in(stored["root_key"], pa.array(keys, stored["root_key"].type))
+            ).to_pylist():
                 found[row["root_key"]].append(Cursor(**row))
         return found
 

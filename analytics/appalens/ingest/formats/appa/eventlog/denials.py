@@ -1,4 +1,4 @@
-"""Why a call was denied. The log has no list of gaps, so this follows from the evaluator or from the offers."""
+"""Why a call was denied. The log has no list of gaps, so this follows from the evaluator or the offers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Decodes one row of the log. A field that is not declared here, such as a result's `body`, is never built."""
+"""Decodes one row. A field that is not declared here, such as a result's `body`, is never built."""
 
 from __future__ import annotations
 

@@ -125,7 +125,7 @@ class Output:
         return self._rules.keep("arguments", text)
 
     def lose(self, root: str, seq: int, fault: str, rows: int) -> None:
-        """Report a row that cannot be read. Its root's later rows go with it: their labels would be guesses."""
+        """Report an unreadable row. Its root's later rows go with it: their labels would be guesses."""
         self._out.reject(f"row {seq} of {root[:200]} {fault}; rows left out: {rows:,}", (root, seq, fault))
         self.warn(f"where a row {fault}, its conversation was read only up to that row")
 

@@ -1,4 +1,4 @@
-"""The event log as Archestra keeps it in PostgreSQL: the CSV that `psql` writes, and a dump of tables as JSON."""
+"""The event log from Archestra's PostgreSQL: the CSV that `psql` writes, and a dump of tables as JSON."""
 
 from __future__ import annotations
 
