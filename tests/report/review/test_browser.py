@@ -1,6 +1,7 @@
 """The HTML review in a real browser with no network."""
 
 import os
+import re
 import shutil
 from importlib.resources import files
 
@@ -98,3 +99,80 @@ def test_one_check(visit, load):
 def test_only_metrics(visit, lens):
     page = visit(lens.review(str(files("appalens.datasets") / "telemetry/metrics.jsonl.zst")).to_html())
     assert "estimated from buckets" in page.locator(".headlines").inner_text()
+
+
+def test_an_example_opens_in_place(visit, demo):
+    page = visit(demo.to_html())
+    example = (
+        page.locator(".finding", has_text="get stuck on mcp/ledger/post_entry").locator(".example").first
+    )
+    expect(example.locator(".steps")).to_be_hidden()
+    example.locator("summary").click()
+    expect(example.locator(".lowering").last).to_contain_text("mcp/inbox/read_message")
+    expect(example.locator(".block")).to_contain_text("trust_floor")
+    assert len(demo.to_html().encode()) < 3_000_000
+
+
+def test_opened_tables_fit_their_cards_or_say_that_they_scroll(visit, demo):
+    page = visit(demo.to_html(), viewport={"width": 1280, "height": 900})
+    page.evaluate("document.querySelectorAll('.behind').forEach(details => details.open = true)")
+    too_wide = "[...document.querySelectorAll('.scroll')].filter(s => s.scrollWidth > s.clientWidth + 1)"
+    page.wait_for_function(f"() => {too_wide}.length == 0")
+    page.page.set_viewport_size({"width": 500, "height": 900})
+    expect(page.locator("#denials .wider").first).to_be_visible()
+
+
+def test_a_table_sorts_by_value_and_not_by_text(visit, load):
+    traffic = Traffic()
+    for tool, checks in (("b", 9), ("a", 1100), ("C", 80)):
+        for _ in range(checks):
+            traffic.check("c", tool)
+        traffic.block("c", tool)
+    page = visit(load(*traffic.documents()).review().to_html())
+    figure = page.locator("#denials figure", has_text="By tool").first
+    figure.locator("summary").click()
+    for heading, tools in (("checks", "aCb"), ("checks", "bCa"), ("tool", "abC")):
+        figure.locator(".sort", has_text=re.compile(f"^{heading}$")).click()
+        expect(figure.locator("td:first-child")).to_have_text(list(tools))
+
+
+def test_paper_has_the_further_findings_and_the_tables_behind_charts(visit, demo):
+    page = visit(demo.to_html())
+    page.page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    for hidden_on_screen in (".brief details p", ".behind table"):
+        assert all(each.is_visible() for each in page.locator(hidden_on_screen).all())
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator("details[open]").count() == 0
+
+
+LEFT_EDGE = """(element, text) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+    while (!walker.nextNode().data.includes(text));
+    const range = new Range(), start = walker.currentNode.data.indexOf(text);
+    range.setStart(walker.currentNode, start);
+    range.setEnd(walker.currentNode, start + text.length);
+    return range.getBoundingClientRect().left;
+}"""
+
+
+def test_right_to_left_text_stays_in_its_place(visit, load):
+    tool, message = "שליחה", "נחסם post_message שוב"
+    traffic = Traffic().block("a", tool).report("a", "r1", message)
+    for number in range(60):
+        traffic.check(f"c{number}", "Read").block(f"c{number}", f"tool{number % 6}")
+    page = visit(load(*traffic.documents()).review().to_html())
+    line = page.locator(".brief .what", has_text=tool).first
+    assert line.evaluate(LEFT_EDGE, tool) < line.evaluate(LEFT_EDGE, "1 of")
+    report = page.locator("#reports td", has_text="post_message")
+    assert report.evaluate(LEFT_EDGE, "נחסם") > report.evaluate(LEFT_EDGE, "post_message")
+
+
+def test_a_saved_chart_draws_offline_and_keeps_text_as_text(browser, load, tmp_path):
+    name = "</script><img src=x>"
+    lens = load(*Traffic().block("a", name).documents())
+    (lens.denials("tool").chart() | lens.latency("tool").chart()).save(tmp_path / "chart.html")
+    page = browser.new_context(offline=True).new_page()
+    page.goto((tmp_path / "chart.html").as_uri())
+    expect(page.locator("#vis :is(canvas, svg.marks)")).to_be_visible(timeout=60_000)
+    assert page.locator("img").count() == 0

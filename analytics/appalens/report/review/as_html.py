@@ -22,6 +22,7 @@ from appalens.report.charts.theme import CONFIG
 from appalens.report.direction import right_to_left_runs
 from appalens.report.review import cells, vega
 from appalens.report.review.model import CAUTION, Content, Exhibit
+from appalens.report.values import duration
 
 # What is set as code: a tool, a path, a place in a policy, or an option.
 _NAME = re.compile(r"([\w.:-]*(?:/[\w.-]+)+(?<!\.)|\b[\w-]+\.toml(?::\d+)?|(?<!\S)--[a-z-]+)")
@@ -44,7 +45,9 @@ def render(content: Content) -> str:
     pages = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters.update(prose=_prose, note=_note, text=_text, plain=cells.text, isolated=_isolated)
+    pages.filters.update(
+        prose=_prose, note=_note, text=_text, plain=cells.text, isolated=_isolated, duration=duration
+    )
     scripts = [vega.prepare().result(), _asset("review.js")]
     return pages.from_string(_asset("review.html")).render(
         review=content,

@@ -154,7 +154,9 @@ def _evidence(finding: Finding) -> dict[str, Any]:
     return {
         "evidence": {
             "table": found.exhibit and _table(found.exhibit),
-            "examples": [asdict(each) for each in found.examples],
+            "examples": [
+                {"conversation": each.conversation, "command": each.command} for each in found.examples
+            ],
             "reports": [asdict(each) for each in found.reports],
         }
     }

@@ -15,6 +15,7 @@ from appalens.errors import UsageError, check_choice
 from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.traffic.registry import Reading
 from appalens.policy.wording import counted
+from appalens.report.review import stories
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import find
@@ -86,7 +87,7 @@ def build(db: Database, request: Request) -> Content:
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=figures,
-        findings=[replace(each, evidence=each.gather()) for each in ranked.top],
+        findings=_with_evidence(db, ranked.top),
         more_findings=ranked.more,
         unlisted=ranked.unlisted,
         decided=ranked.set_aside,
@@ -113,6 +114,22 @@ def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:
     commands = Commands(request.store, dict(db.rows("scope/policies")))
     facts = Facts(db, scope, commands, only, (request.before, request.after))
     return facts, Policies(facts, request.policy_files, request.reading)
+
+
+def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
+    """Each finding with its evidence, and each example in that with its story."""
+    gathered = [finding.gather() for finding in findings]
+    events = stories.read(db, [example.conversation for each in gathered for example in each.examples])
+    complete = []
+    for finding, evidence in zip(findings, gathered, strict=True):
+        subjects = frozenset(each.subject for each in (finding, *finding.symptoms) if each.subject)
+        names = evidence.tools or subjects
+        examples = [
+            replace(example, story=stories.tell(events[example.conversation], names))
+            for example in evidence.examples
+        ]
+        complete.append(replace(finding, evidence=replace(evidence, examples=examples)))
+    return complete
 
 
 def _named(findings: Sequence[Finding], id: str) -> Finding:

@@ -15,6 +15,7 @@ from appalens.analysis.stats.shares import Share
 from appalens.policy.config import Baseline, Decision, Verdict
 from appalens.policy.finding_ids import finding_id
 from appalens.report.escape import for_terminal
+from appalens.report.review.stories import Story
 
 MOST_ROWS = 50
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
@@ -68,6 +69,7 @@ class Section:
 class Example:
     conversation: str
     command: str
+    story: Story = field(default_factory=Story)  # the review fills it in
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Evidence:
     exhibit: Exhibit | None = None
     examples: Sequence[Example] = ()
     reports: Sequence[Report] = ()
+    tools: frozenset[str] = frozenset()  # whose calls the examples show, if not the finding's subject's
 
 
 class Rank(IntEnum):

@@ -144,7 +144,8 @@ def _flow_evidence(facts: Facts, policies: Policies, exhibit: Exhibit, ran: list
     if not ran or not policies.current or not policies.current.scope:
         return Evidence(exhibit)
     rows = facts.db.query("review/flow_examples", scope=policies.current.scope.value, **_pairs(ran[:3]))
-    return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples)
+    examples = evidence(facts, None, rows["conversation"]).examples
+    return Evidence(exhibit, examples, tools=frozenset(flow["sink"] for flow in ran[:3]))
 
 
 def _edit(edits: list[Row]) -> str:

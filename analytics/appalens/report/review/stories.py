@@ -1,0 +1,159 @@
+"""An example conversation as the few events that matter to a finding."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from enum import Enum
+
+from appalens.store.database import Database
+
+MOST_STEPS, MOST_LOWERINGS = 12, 5
+_NOTICEABLE_S = 1
+_BAD_OUTCOMES = frozenset(
+    {"denied", "error", "declined", "no_answer", "refused", "unanswered", "failed", "rejected", "partial"}
+)
+_BAD_EVENTS = frozenset({"failure", "tool failure", "agent.error", "security.event"})
+
+
+class Part(Enum):
+    """The part that an event plays. The values are shown."""
+
+    LOWERING = "lowered the label"
+    BLOCK = "blocked"
+    REMEDY = "remedy"
+    RETRY = "retry"
+    TROUBLE = "went wrong"
+    SLOWEST = "slowest"
+    OTHER = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    time: datetime | None
+    trajectory: str | None
+    event: str
+    name: str | None
+    outcome: str | None
+    duration_s: float | None
+    detail: str | None
+    denial_kind: str | None
+    part: Part = Part.OTHER
+    repeats: int = 1  # like events that follow it are folded into it
+
+    @property
+    def went_wrong(self) -> bool:
+        if self.denial_kind == "narrowing":
+            return False
+        return self.outcome in _BAD_OUTCOMES or self.event in _BAD_EVENTS
+
+    @property
+    def is_worth_timing(self) -> bool:
+        return self.part is Part.SLOWEST or (self.duration_s or 0) >= _NOTICEABLE_S
+
+
+@dataclass(frozen=True)
+class Story:
+    steps: Sequence[Step] = ()
+    events: int = 0  # in the whole conversation
+
+    @property
+    def day(self) -> date | None:
+        return next((step.time.date() for step in self.steps if step.time), None)
+
+
+def read(db: Database, conversations: Sequence[str]) -> dict[str, list[Step]]:
+    """Every event of each conversation, in order."""
+    events: dict[str, list[Step]] = defaultdict(list)
+    if conversations:
+        for row in db.query("review/story_events", conversations=list(conversations)).to_dicts():
+            conversation = row.pop("conversation")
+            events[conversation].append(Step(**row))
+    return events
+
+
+def tell(events: Sequence[Step], names: frozenset[str]) -> Story:
+    """What happened to the tools or externals called `names`, after the calls that lowered the label.
+
+    Where the conversation has none of `names`, it is what went wrong in it, or else its slowest event.
+    """
+    steps = list(_with_parts(events))
+    chosen = _central(steps, names)
+    if chosen and any(steps[index].event == "check" for index in chosen):
+        lowerings = [index for index in range(chosen[-1]) if steps[index].part is Part.LOWERING]
+        chosen = sorted({*lowerings[-MOST_LOWERINGS:], *chosen})
+    return Story(_folded([steps[index] for index in chosen]), len(events))
+
+
+def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
+    """A call lowered the label if it ran after APPA had asked the agent to accept that."""
+    last_denial: dict[tuple[str | None, str | None], Step] = {}
+    for step in events:
+        if step.event != "check":
+            if step.event == "remedy":
+                yield replace(step, part=Part.REMEDY)
+            else:
+                yield replace(step, part=Part.TROUBLE) if step.went_wrong else step
+            continue
+        denial = last_denial.pop((step.trajectory, step.name), None)
+        if step.outcome == "denied":
+            last_denial[step.trajectory, step.name] = step
+        yield replace(step, part=_part_of_check(step, denial))
+
+
+def _part_of_check(check: Step, denial_before: Step | None) -> Part:
+    if denial_before and denial_before.denial_kind == "narrowing":
+        if check.outcome == "allowed":
+            return Part.LOWERING
+    elif denial_before:
+        return Part.RETRY
+    if check.denial_kind == "blocked":
+        return Part.BLOCK
+    return Part.TROUBLE if check.went_wrong else Part.OTHER
+
+
+def _central(steps: list[Step], names: frozenset[str]) -> list[int]:
+    """The positions of the events that the story is about. Marks the slowest, if it comes to that."""
+    named = [index for index, step in enumerate(steps) if step.name in names]
+    wrong = [index for index in named or range(len(steps)) if steps[index].went_wrong]
+    if named and wrong:
+        # The ending of a long story matters more than its middle.
+        after = [index for index in named if index >= wrong[0]]
+        kept = _first_of_runs(steps, after)
+        if len(kept) <= MOST_STEPS:
+            return after
+        return [index for index in after if index < kept[MOST_STEPS - 3] or index >= kept[-3]]
+    if wrong:
+        return wrong[:MOST_STEPS]
+    if any(steps[index].event == "check" for index in named):
+        return named[-MOST_STEPS:]
+    timed = [index for index in named or range(len(steps)) if steps[index].duration_s is not None]
+    if not timed:
+        return list(range(len(steps)))[-MOST_STEPS:]
+    slowest = max(timed, key=lambda index: steps[index].duration_s or 0)
+    steps[slowest] = replace(steps[slowest], part=Part.SLOWEST)
+    return [slowest]
+
+
+def _first_of_runs(steps: Sequence[Step], positions: Sequence[int]) -> list[int]:
+    firsts: list[int] = []
+    for index in positions:
+        if not firsts or not _alike(steps[firsts[-1]], steps[index]):
+            firsts.append(index)
+    return firsts
+
+
+def _folded(steps: Sequence[Step]) -> list[Step]:
+    folded: list[Step] = []
+    for step in steps:
+        if folded and _alike(folded[-1], step):
+            folded[-1] = replace(folded[-1], repeats=folded[-1].repeats + 1)
+        else:
+            folded.append(step)
+    return folded
+
+
+def _alike(one: Step, other: Step) -> bool:
+    return replace(one, time=other.time, duration_s=other.duration_s, repeats=other.repeats) == other
