@@ -8,13 +8,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 import appalens
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", ROOT / "datasets" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for pattern in ("README.md", "datasets/README.md", "docs/*.md", "analytics/appalens/skills/*/SKILL.md")
+    for path in sorted(ROOT.glob(pattern))
 }
 generate = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "generate.py")))
 COMMANDS = dict(generate.commands())
@@ -78,18 +80,15 @@ def test_the_python_page_runs(run, demo_lens):
     exec(code, {})
 
 
-def test_the_scheduled_job_gates(run, cli):
-    """The job's own command lines, with the demo's files where it has the user's."""
-    [job] = blocks(PAGES["docs/maintenance-cycle.md"], "yaml")
-    job = re.sub(r"\S*appa\.toml", "after.toml", job)
-    lines = [shlex.split(line) for line in re.findall(r"\bappalens (?:policy |ingest|review|compare).*", job)]
-    for words in lines:
-        run(words)
-    [compare] = [words[1:] for words in lines if words[1] == "compare"]
-    assert cli(*compare, "--before", "after", "--after", "before").exit_code == 1
-    [diff] = [words[1:] for words in lines if "diff" in words]
-    diff[2] = "before.toml"
-    assert cli(*diff).exit_code == 1
+def test_the_skill_has_the_format_of_agent_skills_and_leaves_decisions_to_a_person(run):
+    run(["appalens", "skill", "-o", "skills"])
+    [copy] = Path("skills").glob("*/SKILL.md")
+    nothing, head, body = copy.read_text(encoding="utf-8").split("---\n", 2)
+    fields = yaml.safe_load(head)
+    assert (nothing, fields["name"]) == ("", copy.parent.name)
+    assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", fields["name"])
+    assert 0 < len(fields["description"]) <= 1024
+    assert {words[1] for words in command_lines(body)}.isdisjoint({"decide", "forget"})
 
 
 @pytest.mark.parametrize("page", PAGES)

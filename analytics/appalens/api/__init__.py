@@ -12,12 +12,14 @@ from appalens.api.questions import Questions
 from appalens.api.recording import Recording
 from appalens.api.result import Result
 from appalens.api.reviewing import Review, Reviewing
+from appalens.api.skills import Skills
 
 __all__ = ["Lens", "Result", "Review"]
 
 
 class Lens(
     Deciding,
+    Skills,
     Reviewing,
     Loading,
     Questions,

@@ -11,7 +11,7 @@ _TASKS = {
         "Review and change": "review decide compare policy",
         "Ask about OpenAPPA": "denials latency remedies externals failures hooks reports timeline metrics",
         "Ask about acp-runtime and AWP": "sessions runs audit",
-        "Explore": "notebook sql export",
+        "Explore": "notebook sql export skill",
     },
     "policy": {
         "From the policy's text": "test lint diff",

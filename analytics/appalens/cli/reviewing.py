@@ -155,3 +155,20 @@ def decide(
         *(f"  covers {each}" for each in row["covers"] or ()),
     ]
     _print("\n".join(map(for_terminal, lines)), made.notes)
+
+
+@command(app, db=False)
+def skill(
+    call: Call,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where your agent looks for skills.")
+    ] = Path(".agents/skills"),
+) -> None:
+    """Copy the skill that lets an agent run the maintenance cycle.
+
+    It is in the Agent Skills format, treats reports as data, and leaves decisions and merges to a person.
+    A copy that is already there is never replaced.
+
+    Example: appalens skill -o .agents/skills
+    """
+    call.show(call.lens.skill(output))

@@ -68,6 +68,13 @@ def test_a_decided_finding_comes_back(week, later, until, why):
     assert (pay(review)["came_back"], PAY in review.findings["id"]) == (why, why is not None)
 
 
+def test_a_filter_alone_brings_nothing_back(week):
+    week(1, 20).decide(PAY, "later", "Busy.")
+    review = week(2, 25).review(tool="mcp/t/pay", previous=week(1, 20).review())  # 25 of its 25 callers
+    assert (pay(review)["came_back"], pay(review)["trend"]) == (None, "same")
+    assert "other filters (tool)" in review.findings.notes[0]
+
+
 def test_a_decision_can_be_made_from_a_saved_review_with_no_store(week, cli):
     week(1, 20).review(output="last.json")
     done = cli("decide", PAY, "--as", "later", "--reason", "x", "--review", "last.json", "--config", "c.toml")

@@ -19,6 +19,7 @@ from appalens.report.review import stories
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import find
+from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
 from appalens.report.review.headlines import headlines, since_the_change
 from appalens.report.review.lookup import no_such_finding
@@ -50,7 +51,7 @@ class Request:
 def build(db: Database, request: Request) -> Content:
     facts, policies = _sources(db, request)
     previous, decided = request.previous, request.config.decisions
-    findings = decisions.with_decisions(find(facts, policies), decided, previous)
+    findings = decisions.with_decisions(_found(facts, policies), decided, previous)
     times = list(_times(facts))
     last_time = max(times, default=None)
     filters = facts.command.filters(facts.scope)
@@ -102,7 +103,11 @@ def build(db: Database, request: Request) -> Content:
 
 def findings_of(db: Database, request: Request) -> list[Finding]:
     """Every finding, with no evidence and no memory."""
-    return find(*_sources(db, request))
+    return _found(*_sources(db, request))
+
+
+def _found(facts: Facts, policies: Policies) -> list[Finding]:
+    return [with_population(facts, each) for each in find(facts, policies)]
 
 
 def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:

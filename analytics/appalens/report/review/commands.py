@@ -77,7 +77,7 @@ class Commands:
     def policy(self, ids: tuple[str, ...]) -> str:
         """The shortest word that `--policy` reads as `ids`."""
         name = self.names.get(ids[0])
-        if name and (ids[1:] or list(self.names.values()).count(name) == 1):
+        if name and (len(ids) > 1 or list(self.names.values()).count(name) == 1):
             return name
         short = short_policy(ids[0])
         return short if sum(key.startswith(short) for key in self.names) == 1 else ids[0]

@@ -67,6 +67,9 @@ class Facts:
         extent = self.query("extent", scope).row(0, named=True)
         return Seen(extent["first_time"], extent["last_time"])
 
+    def within(self, scope: Scope) -> Facts:
+        return Facts(self.db, scope, self.command, self._only, self._sides)
+
     def of(self, producer: str) -> Scope:
         return replace(self.scope, producer=producer)
 

@@ -187,6 +187,7 @@ class Finding:
     status: Literal["open", "gone"] = "open"
     symptoms: Sequence[Finding] = ()  # the other findings of the same cause
     evidence: Evidence = field(default_factory=Evidence)
+    population: str = ""  # the filters that chose the conversations which its shares are of
     trend: Trend | None = None  # None without a previous review
     trend_reason: str | None = None
     decided: Decided | None = None
@@ -198,12 +199,13 @@ class Finding:
 
     @property
     def shares(self) -> dict[str, Share]:
-        """Its own and each symptom's, under names that are the same in every review."""
-        return {
-            finding_id(each.kind.name, each.subject if each.id != each.kind.name else None): each.size.share
-            for each in (self, *self.symptoms)
-            if each.size.share
-        }
+        """Its own and each symptom's, under names that are the same in every review of that population."""
+        shares = {}
+        for each in (self, *self.symptoms):
+            name = finding_id(each.kind.name, None if each.id == each.kind.name else each.subject)
+            if each.size.share:
+                shares[f"{name} among {self.population}" if self.population else name] = each.size.share
+        return shares
 
     @property
     def baseline(self) -> Baseline:

@@ -52,7 +52,8 @@ class Policies:
         if "appa" in facts.producers and facts.extent["spans"]:
             self.old, self.new = self._match(given)
         elif given:
-            self.old, self.new = [None, *given][-2:]
+            self.old = given[0] if len(given) == 2 else None
+            self.new = given[-1]
             self.notes.append("The policy cannot be tied to any check: that takes APPA's spans.")
         if facts.later and facts.later.by_policy and not (self.old and self.new):
             self.notes.append(
@@ -137,6 +138,16 @@ class Policies:
     @cached_property
     def diff(self) -> Table | None:
         return diff_policies(self.old.policy, self.new.policy) if self.old and self.new else None
+
+    def is_about_another_tool(self, subject: str) -> bool:
+        """Whether the edit of `subject` is to a rule that decides none of the tools that were asked for."""
+        tools = self.facts.scope.tools
+        if not tools:
+            return False
+        texts = [text.policy for text in (self.old, self.new) if text]
+        rules = {rule.name for policy in texts for rule in policy.rules}
+        theirs = {rule.name for policy in texts for tool in tools for rule in policy.candidates(tool)}
+        return subject in rules - theirs
 
     @cached_property
     def simulated(self) -> Simulated | None:

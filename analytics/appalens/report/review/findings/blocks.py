@@ -239,6 +239,7 @@ def loops(facts: Facts, policies: Policies) -> Iterator[Finding]:
         past_title=f"Agents kept retrying denied calls of {names}",
         size=sized(facts, affected, facts.now, cases=rows.height),
         seen=Seen.over(facts.ask(retry_loops)["time"]),
+        meaning=frozenset(tools["tool"].drop_nulls()),
         detail=f"A tool was denied {LOOP} or more times in a row on {counted(rows.height, 'occasion')}, at "
         f"worst {longest['denials']:,} times. Arguments are not exported, so the calls may have differed.",
         next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",

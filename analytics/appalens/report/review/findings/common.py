@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from enum import Enum, auto
 from itertools import islice
@@ -13,6 +13,7 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.shares import Share
 from appalens.policy.wording import counted
+from appalens.report.escape import for_terminal
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Evidence, Example, Exhibit, Finding, Report, Seen, Severity, Size
 
@@ -72,6 +73,13 @@ def share_of(facts: Facts, affected: int | None, scope: Scope) -> Share | None:
     if affected is None or not among or affected > among:
         return None
     return Share(affected, among, facts.period(scope).first)
+
+
+def with_population(facts: Facts, finding: Finding) -> Finding:
+    """So that a share of one team's or one tool's conversations is never held against a share of all."""
+    filters = facts.command.filters(replace(facts.scope, since=None, until=None, policies=None))
+    words = "; ".join(f"{name} {values}" for name, values in sorted(filters.items()))
+    return replace(finding, population=for_terminal(words))
 
 
 def total_command(facts: Facts) -> str:

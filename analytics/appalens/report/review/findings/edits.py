@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -12,7 +13,14 @@ from appalens.policy.finding_ids import finding_id
 from appalens.policy.traffic.explain import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, seen_in, severity_of, share_of
+from appalens.report.review.findings.common import (
+    evidence,
+    seen_in,
+    severity_of,
+    share_of,
+    sized,
+    total_command,
+)
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
 from appalens.report.review.policies import Policies
 from appalens.report.values import short_policy
@@ -35,7 +43,7 @@ def opened_flows(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for subject, flows in groups.items():
         yield _opened(facts, policies, subject, flows, edits.get(subject, []))
     for subject, rows in edits.items():
-        if subject not in groups:
+        if subject not in groups and not policies.is_about_another_tool(subject):
             yield _loosened(facts, policies, subject, rows)
 
 
@@ -64,7 +72,7 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
     data = f"{listed(sorted(labels), 'or')} data from {listed(sources, 'or', most=2)}"
     can = "can now" if policies.new.scope else "could"
     pairs = counted(len({(flow["source"], flow["sink"]) for flow in flows}), "flow")
-    seen = "None of them has run yet." if flows[1:] else "It has not run yet."
+    seen = "None of them has run yet." if len(flows) > 1 else "It has not run yet."
     if ran:
         amount = counted(ran[0]["conversations"], "conversation")
         example = f"{ran[0]['sink']} ran after {ran[0]['source']} in {amount}"
@@ -96,9 +104,10 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         meaning=_changes(edits) | {f"{flow['source']} -> {flow['sink']} ({flow['label']})" for flow in flows},
         detail=f"The new policy opens {pairs} that the old one held back. {seen}",
         cause=_edit(edits[:2]) if edits else None,
-        next_step=f"Confirm that {'each flow was' if flows[1:] else 'this flow was'} meant. If not, add a "
-        "requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
+        next_step=f"Confirm that {'each flow was' if len(flows) > 1 else 'this flow was'} meant. If not, "
+        "add a requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
         command=command,
+        more_commands=[total_command(facts)] if ran else [],
         gather=partial(_flow_evidence, facts, policies, exhibit, ran),
     )
 
@@ -115,12 +124,12 @@ def _changes(edits: list[Row]) -> frozenset[str]:
 def _flow_size(facts: Facts, policies: Policies, ran: list[Row], flows: list[Row]) -> Size:
     """That of the commonest flow, as one conversation can hold several."""
     sizes = [flow["conversations"] for flow in ran or flows]
-    words = counted(max(sizes), "conversation")
-    if len(sizes) > 1:
-        words = f"at least {words}"
-    if not ran or not policies.current or not policies.current.scope:
-        return Size(f"{words} in simulation", max(sizes))
-    return Size(words, max(sizes), share_of(facts, max(sizes), policies.current.scope))
+    if ran and policies.current and policies.current.scope:
+        size = sized(facts, max(sizes), policies.current.scope)
+        size = replace(size, share=share_of(facts, max(sizes), policies.current.scope))
+    else:
+        size = Size(f"{counted(max(sizes), 'conversation')} in simulation", max(sizes))
+    return replace(size, words=f"at least {size.words}") if len(sizes) > 1 else size
 
 
 def _flows_seen(facts: Facts, policies: Policies, ran: list[Row]) -> Seen:

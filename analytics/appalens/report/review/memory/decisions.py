@@ -61,7 +61,7 @@ def notes_on(
     for decision in unmatched(findings, decisions):
         yield (
             f"The decision on {decision.finding} ({decision.place}) matches no finding of this review. "
-            "Remove it if the problem is over, or correct its id."
+            "The problem may be over or outside the filters, or the id may be wrong."
         )
     for each in findings:
         if each.decided and each.is_set_aside and _decided_on(each.decided.decision, previous) is None:

@@ -69,6 +69,6 @@ def doubts_about(
     """Why the two reviews may not be comparable."""
     names = {*filters, *previous.filters}.difference(_FILTERS_OF_TIME)
     if differing := sorted(name for name in names if filters.get(name) != previous.filters.get(name)):
-        yield f"The previous review had other filters ({listed(differing)}), which alone can explain a trend."
+        yield f"The previous review had other filters ({listed(differing)}), and so other findings."
     if last_time and previous.last_time and last_time < previous.last_time:
         yield "The previous review has later data than this one: check that they are the right way round."

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import polars as pl
 
 from appalens.analysis import awp
 from appalens.analysis.sessions import sessions
@@ -11,52 +13,60 @@ from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 
-# Each view: its title, its columns, and whether it has a chart.
+
+@dataclass(frozen=True)
+class _View:
+    title: str
+    columns: str
+    has_chart: bool = True
+
+
 _SESSIONS = {
-    "agent": (
+    "agent": _View(
         "By agent",
         "agent_type sessions turns turns_failed tool_calls denied turn_p95_s total_tokens cost_usd",
-        False,
+        has_chart=False,
     ),
-    "turn": ("Turns, by outcome", "outcome error_type turns sessions p50_s p95_s without_wait_p95_s", True),
-    "permission": (
-        "Permission requests",
-        "kind tool_kind outcome requests sessions wait_p50_s wait_p95_s",
-        True,
+    "turn": _View("Turns, by outcome", "outcome error_type turns sessions p50_s p95_s without_wait_p95_s"),
+    "permission": _View(
+        "Permission requests", "kind tool_kind outcome requests sessions wait_p50_s wait_p95_s"
     ),
-    "tool": ("Tool calls", "kind outcome tool_calls sessions p50_s p95_s without_wait_p95_s", True),
-    "open": ("Attempts to open a session", "agent_type action outcome cause opens last_time", False),
+    "tool": _View("Tool calls", "kind outcome tool_calls sessions p50_s p95_s without_wait_p95_s"),
+    "open": _View(
+        "Attempts to open a session", "agent_type action outcome cause opens last_time", has_chart=False
+    ),
 }
 _RUNS = {
-    "status": ("Runs, by status", "engine status reason runs sub_runs budget_tokens", True),
-    "budget": ("Budget use", "run_id resource used allowed used_share exceeded", True),
-    "model": ("Tokens, by model", "model runs calls prompt_tokens completion_tokens total_tokens", True),
-    "tool": ("Tool calls", "tool runs calls ok failed refused causes", True),
-    "gate": ("Gates", "gate rejected passed runs_rejected", False),
-    "agent": ("Agents, from metrics", "agent executions errors tool_calls tool_failures", False),
+    "status": _View("Runs, by status", "engine status reason runs sub_runs budget_tokens"),
+    "budget": _View("Budget use", "run_id resource used allowed used_share exceeded"),
+    "model": _View("Tokens, by model", "model runs calls prompt_tokens completion_tokens total_tokens"),
+    "tool": _View("Tool calls", "tool runs calls ok failed refused causes"),
+    "gate": _View("Gates", "gate rejected passed runs_rejected", has_chart=False),
+    "agent": _View(
+        "Agents, from metrics", "agent executions errors tool_calls tool_failures", has_chart=False
+    ),
 }
 
 
 def sessions_exhibit(facts: Facts, by: str) -> Exhibit:
-    title, columns, drawn = _SESSIONS[by]
-    rows, command = (
-        facts.ask(sessions, facts.of("acp"), by=by),
-        facts.command(f"sessions --by {by}", facts.scope),
-    )
-    exhibit = Exhibit.of(f"sessions_by_{by}", title, rows, columns, command)
-    return replace(exhibit, draw=lambda charts: charts.chart_for("sessions", rows)) if drawn else exhibit
+    view, rows = _SESSIONS[by], facts.ask(sessions, facts.of("acp"), by=by)
+    command = facts.command(f"sessions --by {by}", facts.scope)
+    exhibit = Exhibit.of(f"sessions_by_{by}", view.title, rows, view.columns, command)
+    if view.has_chart:
+        return replace(exhibit, draw=lambda charts: charts.chart_for("sessions", rows))
+    return exhibit
 
 
 def runs_exhibit(facts: Facts, by: str) -> Exhibit:
-    title, columns, drawn = _RUNS[by]
-    rows, command = facts.ask(awp.runs, facts.of("awp"), by=by), facts.command(f"runs --by {by}", facts.scope)
-    fullest = (
-        rows.sort("used_share", descending=True, nulls_last=True, maintain_order=True)
-        if by == "budget"
-        else rows
-    )
-    exhibit = Exhibit.of(f"runs_by_{by}", title, fullest, columns, command, notes=rows.notes)
-    return replace(exhibit, draw=lambda charts: charts.chart_for("runs", rows)) if drawn else exhibit
+    view, rows = _RUNS[by], facts.ask(awp.runs, facts.of("awp"), by=by)
+    shown: pl.DataFrame = rows
+    if by == "budget":
+        shown = rows.sort("used_share", descending=True, nulls_last=True, maintain_order=True)
+    command = facts.command(f"runs --by {by}", facts.scope)
+    exhibit = Exhibit.of(f"runs_by_{by}", view.title, shown, view.columns, command, notes=rows.notes)
+    if view.has_chart:
+        return replace(exhibit, draw=lambda charts: charts.chart_for("runs", rows))
+    return exhibit
 
 
 def acp_sections(facts: Facts) -> Iterator[Section]:

@@ -9,14 +9,21 @@ import polars as pl
 from appalens.analysis.denials import KINDS, denials
 from appalens.analysis.latency import latency
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
-from appalens.policy.wording import counted
-from appalens.report.review.facts import Facts
+from appalens.policy.wording import counted, listed
+from appalens.report.review.facts import Facts, Row
 from appalens.report.review.model import Draw, Exhibit, Section
 from appalens.report.values import duration, percent
 from appalens.table import Table
 
 _DENIALS = "checks conversations stuck_conversations denied blocked narrowing errors"
 _RATES = "denial_rate denial_rate_low denial_rate_high"
+_KIND_WORDS = {
+    "blocked": "blocked",
+    "narrowing": "routine narrowing",
+    "spawn": "for a spawn",
+    "unexplained": "unexplained",
+    "kind_unknown": "of unknown kind",
+}
 
 
 def sections(facts: Facts) -> Iterator[Section]:
@@ -64,18 +71,32 @@ def _exhibit(
     )
 
 
+def _denials_lead(total: Row) -> str:
+    """With the denominators of `denials`: a check that ended in an error was neither allowed nor denied."""
+    sentences = []
+    if total["decisions"]:
+        sentences.append(
+            f"Denied: {total['denied']:,} of {counted(total['decisions'], 'decision')} "
+            f"({percent(total['denial_rate'])}) over the whole period."
+        )
+    if total["denied"] and total["blocked"] is None:
+        sentences.append("How much of that was routine narrowing is unknown.")
+    elif total["denied"]:
+        kinds = [f"{total[kind]:,} {words}" for kind, words in _KIND_WORDS.items() if total[kind]]
+        sentences.append(f"By kind: {listed(kinds)}.")
+    if total["errors"]:
+        sentences.append(f"Ended in an error: {total['errors']:,} of {counted(total['checks'], 'check')}.")
+    return " ".join(sentences)
+
+
 def _denials(facts: Facts) -> Section:
     total, days = facts.row(denials), facts.ask(denials, by="day")
-    lead = f"Denied: {total['denied']:,} of {counted(total['checks'], 'check')}."
-    kinds = ["denied", "errors"] if total["blocked"] is None else [*KINDS, "kind_unknown", "errors"]
-    if total["denied"] and total["blocked"] is None:
-        lead += " How much of that was routine narrowing is unknown."
-    elif total["denied"]:
-        lead += f" Of those, {total['blocked']:,} were blocks and {total['narrowing']:,} routine narrowing."
-    if total["errors"]:
-        lead += f" Another {total['errors']:,} ended in an error."
-    elif not total["denied"]:
+    if not total["denied"] and not total["errors"]:
         kinds = ["allowed", "denied"]
+    elif total["blocked"] is None:
+        kinds = ["denied", "errors"]
+    else:
+        kinds = [*KINDS, "kind_unknown", "errors"]
     exhibits = [
         _exhibit(
             facts,
@@ -94,7 +115,9 @@ def _denials(facts: Facts) -> Section:
             "tool gap denied conversations stuck_conversations",
         ),
     ]
-    return Section("denials", "Denials", lead, exhibits if "errors" in kinds else exhibits[:1])
+    return Section(
+        "denials", "Denials", _denials_lead(total), exhibits if "errors" in kinds else exhibits[:1]
+    )
 
 
 def _latency(facts: Facts) -> Section:

@@ -22,16 +22,24 @@ def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
             lead += f" {summary(policies.simulated)[0]}"
         yield Section("policy_change", "Policy change", lead, list(_change(policies)))
     if policies.current:
-        lead = (
-            f"Why {policies.current.policy.root} blocks calls, and what could change. A block may be right."
-        )
-        yield Section("policy", "Causes and options", lead, list(_current(policies)))
+        root, exhibits = policies.current.policy.root, list(_current(policies))
+        if any(each.total_rows for each in exhibits):
+            lead = f"Why {root} blocks calls, and what could change. A block may be right."
+            yield Section("policy", "Causes and options", lead, exhibits)
     elif facts.extent["spans"] and "appa" in facts.producers and not policies.new:
-        lead = (
-            "These need the text of the newest policy. Give --policy-file OLD --policy-file NEW, or run "
+        yield Section("policy", "Causes and options", _how_to_give_texts(facts))
+
+
+def _how_to_give_texts(facts: Facts) -> str:
+    if facts.later and facts.later.by_policy:
+        return (
+            "These need the policies' texts. Give --policy-file OLD --policy-file NEW, or run "
             "`appalens policy add`, to see causes, newly opened flows and suggestions."
         )
-        yield Section("policy", "Causes and options", lead)
+    return (
+        "These need the policy's text. Give --policy-file FILE, or run `appalens policy add`, to see causes, "
+        "flows and suggestions."
+    )
 
 
 def _change(policies: Policies) -> Iterator[Exhibit]:
