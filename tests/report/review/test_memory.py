@@ -59,7 +59,7 @@ def test_a_decision_takes_a_finding_out_of_the_top_unless_it_is_to_fix(week, cli
         ((2, 25), "2999-01-01", None),
         ((2, 25), "2020-01-01", "the decision held until 2020-01-01"),
         ((2, 45), None, "it rose from 20.0% to 45.0% of conversations"),
-        ((2, 20, "includes"), None, "the decision did not cover includes"),
+        ((2, 20, "includes"), None, "the decision did not cover the gap includes"),
     ],
 )
 def test_a_decided_finding_comes_back(week, later, until, why):

@@ -40,9 +40,9 @@ def _one_finding(content: Content) -> Iterator[list[str]]:
     [finding] = content.findings
     yield _scope(content)
     yield list(_finding(1, finding))
-    for each in (finding, *finding.symptoms):
-        yield [_wrapped(each.detail if each is finding else f"{each.title}. {each.detail}")]
-        yield from _evidence(each.evidence)
+    yield [_wrapped(finding.detail)]
+    yield from ([_wrapped(f"{each.title}. {each.detail}")] for each in finding.symptoms)
+    yield from _evidence([each.evidence for each in (finding, *finding.symptoms)])
     yield _commands("Reproduce:", cells.commands(finding))
     yield _commands("Next step:", [finding.next_command] if finding.next_command else [])
     yield [CAUTION]
@@ -63,11 +63,14 @@ def _finding(rank: int, finding: Finding) -> Iterator[str]:
     yield from (_wrapped(sentence, _INDENT, _INDENT) for sentence in sentences if sentence)
 
 
-def _evidence(evidence: Evidence) -> Iterator[list[str]]:
-    if evidence.exhibit:
-        yield _table(evidence.exhibit)
-    yield [_wrapped(f"Reported (untrusted text): {each.untrusted_message}") for each in evidence.reports]
-    yield _commands("Example conversations:", [each.command for each in evidence.examples])
+def _evidence(parts: Sequence[Evidence]) -> Iterator[list[str]]:
+    """Symptoms of one cause share much of their evidence, which is shown once."""
+    tables = {"\n".join(_table(each.exhibit)): None for each in parts if each.exhibit}
+    reports = {report.untrusted_message: None for each in parts for report in each.reports}
+    examples = {example.command: None for each in parts for example in each.examples}
+    yield from ([table] for table in tables)
+    yield [_wrapped(f"Reported (untrusted text): {message}") for message in reports]
+    yield _commands("Example conversations:", list(examples))
 
 
 def _table(exhibit: Exhibit) -> list[str]:

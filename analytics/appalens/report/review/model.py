@@ -179,6 +179,8 @@ class Finding:
     # What a decision on it covers, such as each flow. It comes back when it gains an entry, so no
     # entry may hold a count, a time or a line number.
     meaning: frozenset[str] = frozenset()
+    # Which findings can be its cause. If exactly one is found, this becomes a symptom of it.
+    explained_by: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
     past_title: str | None = None  # replaces a title in the present tense once the problem has ended
     # Only some findings show evidence, so it is gathered once they are ranked.
     gather: Callable[[], Evidence] = field(default=Evidence, repr=False, compare=False)

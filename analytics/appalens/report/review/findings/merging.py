@@ -12,10 +12,21 @@ from appalens.report.review.model import SEVERITIES, Finding, Seen
 
 def one_per_cause(findings: Iterable[Finding]) -> list[Finding]:
     """Of the findings that share an id the gravest leads, and the others become its symptoms."""
-    groups = defaultdict(list)
-    for each in findings:
-        groups[each.id].append(each)
+    found, groups = list(findings), defaultdict(list)
+    for each in found:
+        groups[_id_of_cause(each, found)].append(each)
     return [_merged(group) for group in groups.values()]
+
+
+def _id_of_cause(finding: Finding, found: list[Finding]) -> str:
+    if finding.explained_by is None:
+        return finding.id
+    causes = {
+        each.id
+        for each in found
+        if each.status == "open" and not each.kind.is_effect and finding.explained_by(each)
+    }
+    return causes.pop() if len(causes) == 1 else finding.id
 
 
 def _merged(group: list[Finding]) -> Finding:
