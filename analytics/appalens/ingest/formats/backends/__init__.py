@@ -1,19 +1,26 @@
 """Exports of telemetry back ends, and of other tools that do not write OTLP."""
 
-from appalens.ingest.formats.backends import grafana, jaeger, loki, prometheus, unloadable, zipkin
+from appalens.ingest.formats.backends import grafana, jaeger, loki, prometheus, signoz, unloadable, zipkin
+from appalens.ingest.formats.backends.clickhouse.parquet import ClickHouseParquet
+from appalens.ingest.formats.backends.clickhouse.text_formats import ClickHouseCsv, ClickHouseJson
 from appalens.ingest.formats.backends.debug.reader import DebugText
 from appalens.ingest.formats.readers import Reader
 
 READERS: list[type[Reader]] = [
     loki.Logcli,
-    loki.Streams,
-    grafana.LogsJson,
+    loki.LokiStreams,
+    grafana.GrafanaLogsJson,
+    signoz.SigNozLogsJson,
+    ClickHouseJson,
     jaeger.Jaeger,
     zipkin.Zipkin,
-    prometheus.QueryResult,
+    prometheus.PrometheusQueryResult,
     unloadable.TempoSearch,
-    grafana.LogsCsv,
-    prometheus.Exposition,
+    ClickHouseParquet,
+    ClickHouseCsv,
+    signoz.SigNozLogsCsv,
+    grafana.GrafanaLogsCsv,
+    prometheus.PrometheusText,
     DebugText,
     unloadable.UnloadableText,
 ]

@@ -1,14 +1,17 @@
-"""Turns Loki's entries back into log records, whichever tool exported them."""
+"""Turns the entries of Loki and SigNoz back into log records, whichever tool exported them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
+from appalens.ingest.formats.backends.json_lines import LogEntry, json_object, unpacked
 from appalens.ingest.formats.backends.names import dotted, split_resource, typed
 from appalens.ingest.formats.backends.values import epoch_ns
+from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
+from appalens.ingest.records import mentions
 from appalens.ingest.records.identity import CHUNK_INDEX, EVENT_NAME
-from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin
+from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin, text_of
 from appalens.ingest.records.rows import Rows
 
 _DECISION, _FAILURE, _SNAPSHOT = "appa.policy.decision", "appa.runtime.failure", "appa.yell.snapshot"
@@ -55,49 +58,84 @@ _EXPECTED = {
         "appa.report.bytes",
     ),
 }
+_CHUNK = "appa.report.chunk"
+_MILLISECOND_NS, _SECOND_NS = 10**6, 10**9
 _LOKI_OWN = ("detected_level", "flags", "scope_dropped_attributes_count")
 
 
-class Entries:
+class LogEntries:
     """The entries of one file. `fix` tells the user how to export them with all their labels."""
 
     def __init__(self, out: Rows, fix: str) -> None:
         self.out, self.fix, self.count = out, fix, 0
         self._missing: set[str] = set()
-        self._previous: tuple[int, Attributes] = (0, {})
+        self._previous_time = 0
+        self._previous_values: Attributes = {}
         out.new_request()
 
-    def add(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
-        values = typed({
-            dotted(label): value
-            for label, value in labels.items()
-            if value not in ("", None) and dotted(label) not in _LOKI_OWN and not label.startswith("__")
-        })  # fmt: skip
-        _restore_event(values, line)
-        for name, digits in (("trace_id", 32), ("span_id", 16)):
-            # Padded with zeros, it would name another check than the whole copy does.
-            if EVENT_NAME in values and name in values and len(values[name]) < digits:
-                raise ValueError(f"{name} is cut short")
-        if _is_next_chunk(values, self._previous[1]) and abs(time_ns - self._previous[0]) < 10**9:
-            values = {k: v for k, v in self._previous[1].items() if k != "appa.report.chunk"} | values
-        # Exports are in order of time, so an entry that comes again after another time is a second copy.
-        if time_ns != self._previous[0]:
-            self.out.new_request()
-        self._previous = (time_ns, dict(values))
+    def add_loki(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
+        """Add an entry whose line is the record's body, the whole record, or a line of a file exporter."""
+        parsed = json_object(line)
+        if OtlpJson.recognises(parsed, self.out.path):
+            self.out.fidelity = Fidelity.RELAYED
+            read_request(parsed, self.out)
+            self.count += 1
+        else:
+            self.add(time_ns, unpacked(line, parsed, labels))
 
-        expected = (*_ALWAYS, *_EXPECTED.get(values[EVENT_NAME], ())) if EVENT_NAME in values else ()
-        missing = {name for name in expected if name not in values}
-        self._missing |= missing
-        # Of two copies, the one that lost less is kept. Odd ranks are those of redacted copies.
-        lost = len(missing or {"service.name"} - values.keys()) + (time_ns % 10**6 == 0)
-        self.out.fidelity = max(Fidelity.PARTIAL, Fidelity.TEXT - 2 * lost)
-        self.out.log(_log(time_ns, line, values))
+    def add(self, time_ns: int, entry: LogEntry) -> None:
         self.count += 1
+        values = _named_values(entry.labels) | entry.resource
+        _restore_event(values, text_of(entry.body))
+        if EVENT_NAME in values:
+            _check_ids(values)
+        elif "event_name" not in values and mentions.names_a_record(body := text_of(entry.body) or ""):
+            self.out.passed_over(body)
+            return
+        if _is_next_chunk(values, self._previous_values) and abs(time_ns - self._previous_time) < _SECOND_NS:
+            shared = {name: value for name, value in self._previous_values.items() if name != _CHUNK}
+            values = shared | values
+        # Exports are in order of time, so an entry that comes again after another time is a second copy.
+        if time_ns != self._previous_time:
+            self.out.new_request()
+        self._previous_time, self._previous_values = time_ns, dict(values)
+
+        if EVENT_NAME in values:
+            missing = {*_ALWAYS, *_EXPECTED.get(values[EVENT_NAME], ())} - values.keys()
+            self._missing |= missing
+        else:
+            missing = {"service.name"} - values.keys()
+        self.out.fidelity = _fidelity(len(missing), time_ns)
+        self.out.log(_log(time_ns, entry, values))
 
     def finish(self) -> None:
         if self._missing:
             labels = ", ".join(sorted(name.replace(".", "_") for name in self._missing))
             self.out.warn(f"some entries lack {labels}, so what depends on that is unknown; {self.fix}")
+
+
+def _named_values(labels: Mapping[str, Any]) -> Attributes:
+    values = {}
+    for label, value in labels.items():
+        is_lokis = dotted(label) in _LOKI_OWN or label.startswith("__")
+        if value not in ("", None) and not is_lokis:
+            values[dotted(label)] = value
+    return typed(values)
+
+
+def _check_ids(values: Attributes) -> None:
+    """Padded with zeros, an id that was cut would name another check than the whole copy does."""
+    for name, digits in (("trace_id", 32), ("span_id", 16)):
+        if name in values and len(values[name]) < digits:
+            raise ValueError(f"{name} is cut short")
+
+
+def _fidelity(missing_labels: int, time_ns: int) -> int:
+    """Of two copies, the one that lost less is kept. Odd ranks are left to redacted copies."""
+    losses = missing_labels
+    if time_ns % _MILLISECOND_NS == 0:
+        losses += 1
+    return max(Fidelity.PARTIAL, Fidelity.TEXT - 2 * losses)
 
 
 def _restore_event(values: Attributes, line: str | None) -> None:
@@ -125,8 +163,8 @@ def _is_next_chunk(values: Attributes, previous: Attributes) -> bool:
     return bool(abs(values[CHUNK_INDEX] - previous[CHUNK_INDEX]) == 1)
 
 
-def _log(time_ns: int, line: str | None, values: Attributes) -> Log:
-    resource, own = split_resource(values)
+def _log(time_ns: int, entry: LogEntry, values: Attributes) -> Log:
+    resource, own = split_resource({k: v for k, v in values.items() if k not in entry.resource})
     observed = own.pop("observed_timestamp", None)
     return Log(
         trace_id=own.pop("trace_id", None),
@@ -136,9 +174,9 @@ def _log(time_ns: int, line: str | None, values: Attributes) -> Log:
         event_name=own.pop("event_name", None),
         severity_number=own.pop("severity_number", 0),
         severity_text=own.pop("severity_text", None),
-        body=line,
+        body=entry.body,
         origin=Origin(
-            resource=resource,
+            resource=resource | entry.resource,
             scope_name=own.pop("scope_name", None),
             scope_version=own.pop("scope_version", None),
         ),

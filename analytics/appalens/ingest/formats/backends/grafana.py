@@ -2,50 +2,47 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import re
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
-from appalens.ingest.formats.backends.entries import Entries
+from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
+from appalens.ingest.formats.backends.entries import LogEntries
 from appalens.ingest.formats.backends.loki import LOGCLI_FLAGS
 from appalens.ingest.formats.backends.names import dotted
 from appalens.ingest.formats.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
-from appalens.ingest.formats.readers import DocumentReader, NotTelemetry, TextReader
+from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
 from appalens.ingest.records.model import Fidelity
 from appalens.ingest.records.rows import Rows
 
 _ALL_FIELDS = "Grafana writes only the displayed fields, so choose none before you download"
-_OWN_COLUMNS = {"date", "time", "timestamp", "tsns", "id", "line", "body", "labels", "labeltypes"}
+_TIME_COLUMNS = ("tsns", "timestamp", "time", "date")  # the most exact first
+_OWN_COLUMNS = by_spelling([*_TIME_COLUMNS, "id", "line", "body", "labels", "labeltypes"])
 _FREE_TEXT = ("appa.report.message", "appa.report.chunk")
-_LINES_BEFORE_HEADER = 10
-_MAX_CELL = 2**27
+_ENTRY_ID = re.compile(r"(\d{19})_")
+_EPOCH_TIME = re.compile(r"\d{13,19}")
+_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)")
+_NUMBER_OR_NOTHING = re.compile(r"[-+\d.,eE ]*")
 
 
-class _Header(NamedTuple):
-    line: int
-    separator: str
-    spaced: bool  # a space follows each separator
-    columns: list[str]
-
-
-def _finish(out: Rows, entries: Entries) -> None:
+def _finish(out: Rows, entries: LogEntries) -> None:
     entries.finish()
     fix = f"raise the line limit in Grafana, or use logcli with {LOGCLI_FLAGS}"
     warn_if_cut(out, entries.count, "rows", fix, default=1000)
 
 
-class LogsJson(DocumentReader):
+class GrafanaLogsJson(DocumentReader):
     format = "grafana-logs-json"
     fidelity = Fidelity.TEXT
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
-        return {"line", "timestamp"} <= first_object(document).keys()
+        match first_object(document):
+            case {"line": str(), "timestamp": time, **rest}:
+                has_labels = isinstance(rest.get("fields", rest.get("labels")), dict)
+                return has_labels or bool(rest.keys() <= {"date"} and _EPOCH_TIME.fullmatch(str(time)))
+        return False
 
     def read(self, document: Any) -> None:
         rows = (row for row in document if isinstance(row, dict))
@@ -53,96 +50,56 @@ class LogsJson(DocumentReader):
             raise NotTelemetry(
                 "this Grafana download has no fields, which hold all the facts; download CSV instead"
             )
-        entries = Entries(self.out, _ALL_FIELDS)
+        entries = LogEntries(self.out, _ALL_FIELDS)
         for row in document:
             with self.out.record(row):
                 # An array of logcli's lines differs only in calling them labels.
-                entries.add(_time(row), row["line"], row.get("fields") or row.get("labels") or {})
+                entries.add_loki(_time(row), row["line"], row.get("fields") or row.get("labels") or {})
         _finish(self.out, entries)
 
 
-class LogsCsv(TextReader):
+class GrafanaLogsCsv(CsvReader):
     format = "grafana-logs-csv"
     fidelity = Fidelity.TEXT
 
+    def __init__(self, out: Rows) -> None:
+        super().__init__(out)
+        self._entries = LogEntries(out, _ALL_FIELDS)
+
     @staticmethod
-    def recognises(head: str, path: Path) -> bool:
-        return _find_header(io.StringIO(head, newline="")) is not None
+    def columns_of(cells: list[str]) -> list[str] | None:
+        columns = header_names(cells, _OWN_COLUMNS)
+        names = set(columns)
+        is_first_layout = "line" in names and names & {"tsns", "time", "date"}
+        is_second_layout = {"body", "timestamp"} <= names and names & {"id", "labels"}
+        return columns if is_first_layout or is_second_layout else None
 
-    def read(self, text: TextIO) -> None:
-        if (found := _find_header(text)) is None:
-            raise NotTelemetry("the header of this CSV file cannot be read")
-        header = found.columns
-        entries = Entries(self.out, _ALL_FIELDS)
-        for cells in self._rows(text, found):
-            # Downloads joined into one file each have the columns of their own labels. A row has a time.
-            if not any(cell[:1].isdigit() for cell in cells) and _is_header(columns := _columns(cells)):
-                _finish(self.out, entries)
-                header, entries = columns, Entries(self.out, _ALL_FIELDS)
-                continue
-            with self.out.record(cells):
-                if len(cells) < len(header) or any(cells[len(header) :]):
-                    raise ValueError(f"the row has {len(cells)} cells where the header has {len(header)}")
-                row = dict(zip(header, cells, strict=False))
-                entries.add(_time(row), row.get("line", row.get("body")), _labels(row))
-        _finish(self.out, entries)
+    @staticmethod
+    def confirms(first_row: dict[str, str]) -> bool:
+        has_loki_labels = any(dotted(name) != name and "." in dotted(name) for name in first_row)
+        return bool(
+            has_loki_labels
+            or first_row.keys() & {"tsns", "labels"}
+            or _ENTRY_ID.match(first_row.get("id", ""))
+            or ("line" in first_row and _EPOCH_TIME.fullmatch(first_row.get("time", "").strip()))
+        )
 
-    def _rows(self, text: TextIO, header: _Header) -> Iterator[list[str]]:
-        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
-        following = header.line + 1
+    def read_row(self, row: dict[str, str]) -> None:
+        if _is_totals_row(row):
+            raise ValueError("the row is no log entry: it holds only numbers, as a row of totals does")
+        self._entries.add_loki(_time(row), row.get("line", row.get("body")), _labels(row))
 
-        def lines() -> Iterator[str]:
-            """A download has no final newline, so the next one's header can begin on its last line."""
-            nonlocal following
-            for line in text:
-                glued = line.rfind("\ufeff")
-                if glued > 0 and _find_header(io.StringIO(line[glued + 1 :], newline="")):
-                    yield line[:glued]
-                    line = line[glued:]
-                following += 1
-                yield line
-
-        reader = csv.reader(lines(), delimiter=header.separator, skipinitialspace=header.spaced, strict=True)
-        while True:
-            self.out.line = following
-            try:
-                cells = next(reader, None)
-            except csv.Error:
-                self.out.reject("a quoted cell is not closed properly")
-                continue
-            if cells is None:
-                return
-            if any(cell.strip() for cell in cells):
-                yield cells
+    def finish_table(self) -> None:
+        _finish(self.out, self._entries)
+        self._entries = LogEntries(self.out, _ALL_FIELDS)
 
 
-def _find_header(text: TextIO) -> _Header | None:
-    """Reads up to the header, past `sep=` or a title."""
-    separators = ",;\t|"
-    for number, line in enumerate(islice(text, _LINES_BEFORE_HEADER), 1):
-        if declared := re.match(r'"?sep=([^"\r\n])', line):
-            separators = declared[1]
-        elif len(line) < 100_000 and not line.lstrip().startswith(("{", "[")):
-            for separator in separators:
-                header = _columns(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-                if _is_header(header):
-                    return _Header(number, separator, f"{separator} " in line, header)
-    return None
-
-
-def _is_header(columns: list[str]) -> bool:
-    names = set(columns)
-    return bool(
-        ("line" in names and names & {"tsns", "time", "date"})
-        or ({"body", "timestamp"} <= names and names & {"id", "labels"})
-    )
-
-
-def _columns(cells: list[str]) -> list[str]:
-    names = [cell.strip('\ufeff" \t') for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    return [own if (own := name.lower().replace(" ", "")) in _OWN_COLUMNS else name for name in names]
+def _is_totals_row(row: dict[str, str]) -> bool:
+    """A spreadsheet's sums or means have one caption at most. An entry has its line and some label."""
+    texts = [name for name, cell in row.items() if not _NUMBER_OR_NOTHING.fullmatch(cell)]
+    has_label_columns = any("." in dotted(name) for name in row) or "labels" in row
+    has_line = bool(row.get("line", row.get("body")))
+    return len(texts) <= 1 and (has_label_columns or not has_line)
 
 
 def _labels(row: dict[str, str]) -> dict[str, Any]:
@@ -156,13 +113,13 @@ def _labels(row: dict[str, str]) -> dict[str, Any]:
 
 def _time(row: dict[str, Any]) -> int:
     """The most exact time in the row. A spreadsheet rounds long numbers, but leaves the id alone."""
-    if exact := re.match(r"(\d{19})_", str(row.get("id"))):
+    if exact := _ENTRY_ID.match(str(row.get("id"))):
         return int(exact[1])
-    cells = [str(row[name]).strip() for name in ("tsns", "timestamp", "time", "date") if row.get(name)]
+    cells = [str(row[name]).strip() for name in _TIME_COLUMNS if row.get(name)]
     for cell in cells:
-        if re.fullmatch(r"\d{13,19}", cell):
+        if _EPOCH_TIME.fullmatch(cell):
             return epoch_ns(cell)
     for cell in cells:
-        if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)", cell):
+        if _ZONED_TIME.fullmatch(cell):
             return iso_ns(cell)
     raise ValueError("the time is local or rounded; download again with the tsNs or Date column, unformatted")

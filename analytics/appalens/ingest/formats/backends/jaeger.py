@@ -20,7 +20,9 @@ class Jaeger(DocumentReader):
         match document:
             case {"data": None | [], "total": _, "errors": _}:
                 return True
-        return {"traceID", "spans"} <= first_object(_traces(document)).keys()
+        trace = first_object(_traces(document))
+        has_jaeger_spans = "processes" in trace or "operationName" in first_object(trace.get("spans"))
+        return {"traceID", "spans"} <= trace.keys() and has_jaeger_spans
 
     def read(self, document: Any) -> None:
         traces = _traces(document) or []
@@ -51,7 +53,8 @@ def _span(source: dict[str, Any], process: dict[str, Any]) -> Span:
     span.trace_id, span.span_id = id_of(source["traceID"], 16), source["spanID"]
     span.name, span.parent_span_id = source.get("operationName"), source.get("parentSpanID")
     span.start_ns = micros_ns(source.get("startTime"))
-    span.end_ns = span.start_ns and span.start_ns + (micros_ns(source.get("duration")) or 0)
+    if span.start_ns:
+        span.end_ns = span.start_ns + (micros_ns(source.get("duration")) or 0)
     for reference in source.get("references") or ():
         trace_id, span_id = id_of(reference["traceID"], 16), id_of(reference["spanID"], 8)
         is_parent = reference.get("refType") == "CHILD_OF" and trace_id == span.trace_id

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from appalens.ingest.formats.backends.entries import Entries
+from appalens.ingest.formats.backends.entries import LogEntries
 from appalens.ingest.formats.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
 from appalens.ingest.records.model import Fidelity
@@ -14,13 +14,13 @@ from appalens.ingest.records.rows import Rows
 LOGCLI_FLAGS = "--output=jsonl --include-common-labels --limit=0"
 
 
-class Streams(DocumentReader):
+class LokiStreams(DocumentReader):
     format = "loki-json"
     fidelity = Fidelity.TEXT
 
     def __init__(self, out: Rows) -> None:
         super().__init__(out)
-        self._entries = Entries(out, "query again without a keep or drop stage")
+        self._entries = LogEntries(out, "query again without a keep or drop stage")
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
@@ -38,8 +38,11 @@ class Streams(DocumentReader):
             with self.out.record(stream):
                 for entry in stream["values"]:
                     with self.out.record(entry):
-                        labels = (stream.get("stream") or {}) | _metadata(*entry[2:3])
-                        self._entries.add(epoch_ns(entry[0]), entry[1], labels)
+                        time, line, *metadata = entry
+                        labels = dict(stream.get("stream") or {})
+                        if metadata:
+                            labels |= _own_labels(metadata[0])
+                        self._entries.add_loki(epoch_ns(time), line, labels)
         if not pushed:
             fix = f"query shorter periods, or use logcli with {LOGCLI_FLAGS}"
             warn_if_cut(self.out, self._entries.count - before, "entries", fix, default=100)
@@ -48,7 +51,7 @@ class Streams(DocumentReader):
         self._entries.finish()
 
 
-def _metadata(item: dict[str, Any] | None = None) -> dict[str, Any]:
+def _own_labels(item: dict[str, Any] | None) -> dict[str, Any]:
     """An entry's own labels: flat in a push body, and by category in a query result."""
     labels = dict(item or {})
     for category in ("parsed", "structuredMetadata"):
@@ -64,13 +67,13 @@ class Logcli(DocumentReader):
     def __init__(self, out: Rows) -> None:
         super().__init__(out)
         fix = "logcli drops the labels that entries share unless it is given --include-common-labels"
-        self._entries = Entries(out, fix)
+        self._entries = LogEntries(out, fix)
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
         match document:
-            case {"line": _, "timestamp": _, **rest}:
-                return not rest or "labels" in rest
+            case {"line": str(), "timestamp": str(), **rest}:
+                return not rest or isinstance(rest.get("labels", ""), dict | None)
         return False
 
     def read(self, document: Any) -> None:
@@ -79,7 +82,7 @@ class Logcli(DocumentReader):
                 "this is logcli output without labels, which hold all the facts; "
                 f"leave out --no-labels and use {LOGCLI_FLAGS}"
             )
-        self._entries.add(iso_ns(document["timestamp"]), document["line"], document["labels"] or {})
+        self._entries.add_loki(iso_ns(document["timestamp"]), document["line"], document["labels"] or {})
 
     def finish(self) -> None:
         self._entries.finish()

@@ -7,11 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from appalens.ingest.formats.backends.series import NOT_A_COUNTER, Labels, Series, is_known
+from appalens.ingest.formats.backends.series import NOT_A_COUNTER, Labels, PrometheusSeries, is_known
 from appalens.ingest.formats.backends.values import epoch_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry, TextReader
 from appalens.ingest.records.model import Fidelity
 
+# prometheus_client's parsers are not used. They give up on a whole page at its first bad line, and need to be
+# told whether it is OpenMetrics: the older one takes seconds for milliseconds and an exemplar for a time.
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _NAME = r"[A-Za-z_:][\w:.]*+"
 _TYPE = re.compile(
@@ -26,7 +28,7 @@ _SAMPLE = re.compile(
 _LABEL = re.compile(rf"\s*+(?:({_NAME}|{_QUOTED})\s*+=\s*+)?({_QUOTED})\s*+(?:,\s*+|\Z)")
 
 
-class QueryResult(DocumentReader):
+class PrometheusQueryResult(DocumentReader):
     format = "prometheus-json"
     fidelity = Fidelity.TEXT
 
@@ -51,7 +53,7 @@ class QueryResult(DocumentReader):
             raise NotTelemetry(NOT_A_COUNTER)
         if document.get("warnings"):
             self.out.warn("the server sent warnings with this result, so it may be incomplete")
-        series = Series(self.out)
+        series = PrometheusSeries(self.out)
         # A result names no types, but a distribution shows in its series' names.
         for family in {name.removesuffix("_count") for name in names if name.endswith("_count")}:
             if f"{family}_sum" in names:
@@ -64,7 +66,7 @@ class QueryResult(DocumentReader):
                 self._read_series(result, series)
         series.finish()
 
-    def _read_series(self, result: dict[str, Any], series: Series) -> None:
+    def _read_series(self, result: dict[str, Any], series: PrometheusSeries) -> None:
         if not (name := _name(result)):
             raise ValueError("the series has no name, so it is the result of a function and not a counter")
         for sample in _samples(result, "value"):
@@ -86,7 +88,7 @@ def _samples(result: dict[str, Any], key: str) -> Any:
     return [result[key]] if key in result else result.get(f"{key}s") or ()
 
 
-class Exposition(TextReader):
+class PrometheusText(TextReader):
     format = "prometheus-text"
     fidelity = Fidelity.TEXT
 
@@ -101,10 +103,12 @@ class Exposition(TextReader):
         return False
 
     def read(self, text: TextIO) -> None:
-        series = Series(self.out)
-        for self.out.line, line in enumerate((raw.lstrip("\ufeff").strip() for raw in text), 1):
+        series = PrometheusSeries(self.out)
+        for number, raw in enumerate(text, 1):
+            self.out.line, line = number, raw.lstrip("\ufeff").strip()
             if declared := _TYPE.fullmatch(line):
-                series.types[_unquoted(declared[1])] = declared[2]
+                family, kind = declared.groups()
+                series.types[_unquoted(family)] = kind
             elif line and not line.startswith("#"):
                 with self.out.record(line):
                     _read_sample(line, series)
@@ -116,7 +120,7 @@ class Exposition(TextReader):
             )
 
 
-def _read_sample(line: str, series: Series) -> None:
+def _read_sample(line: str, series: PrometheusSeries) -> None:
     sample = _SAMPLE.fullmatch(line)
     labels = _labels((sample["labels"] or "").strip()) if sample else {}
     if not sample or not (name := sample["name"] or labels.get("__name__")):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from appalens.ingest.formats.backends.names import split_resource, typed
 from appalens.ingest.records.model import Attributes, Origin, Span, text_of
 
-_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
-_STATUS_CODES = {"ok": 1, "error": 2}
+SPAN_KINDS = {"internal": 1, "server": 2, "client": 3, "producer": 4, "consumer": 5}
+STATUS_CODES = {"ok": 1, "error": 2}
 _TRANSPORT = ("internal.span.format", "w3c.tracestate", "otel.dropped_attributes_count",
               "otel.dropped_events_count", "otel.dropped_links_count")  # fmt: skip
 
@@ -16,7 +16,9 @@ def tagged_span(tags: Attributes, resource: Attributes) -> Span:
     mixed_in, own = split_resource(tags)
 
     def take(*names: str) -> str | None:
-        return next(filter(None, [text_of(own.pop(name, None)) for name in names]), None)
+        """Remove all of these tags, and give the first that has a value."""
+        values = [text_of(own.pop(name, None)) for name in names]
+        return next((value for value in values if value), None)
 
     # Zipkin's `error` holds the message, which Jaeger moves to `error.message`.
     flag = text_of(own.pop("error", False))
@@ -25,9 +27,10 @@ def tagged_span(tags: Attributes, resource: Attributes) -> Span:
         message = take("error.message") or message
     code = (take("otel.status_code") or "").lower().removeprefix("status_code_")
     take(*_TRANSPORT)
+    status_by_flag = 0 if flag == "false" else STATUS_CODES["error"]
     return Span(
-        kind=_KINDS.get((take("span.kind") or "internal").lower(), 0),
-        status_code=_STATUS_CODES.get(code, 0 if flag == "false" else 2),
+        kind=SPAN_KINDS.get((take("span.kind") or "internal").lower(), 0),
+        status_code=STATUS_CODES.get(code, status_by_flag),
         status_message=message or (None if flag in ("true", "false") else flag),
         origin=Origin(
             resource={name: value for name, value in resource.items() if value is not None} | mixed_in,

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+from appalens.ingest.records.model import Attributes
 from appalens.ingest.records.rows import Rows
 
 _FRACTION = re.compile(r"(?<=:\d\d)[.,](\d+)")
-_ROUND_LIMITS = (100, 500, 1000, 2000, 5000, 10_000)
+_ROUND_LIMITS = (100, 500, 1000, 2000, 5000, 10_000, 30_000, 50_000)
+_EPOCH_NUMBER = re.compile(r"\d{9,20}(\.\d+)?")
+# The least number that is taken for a time in that unit, and the nanoseconds in the unit.
+_EPOCH_UNITS = ((10**17, 1), (10**14, 10**3), (10**11, 10**6), (0, 10**9))
 
 
 def iso_ns(text: str) -> int:
@@ -28,7 +33,18 @@ def epoch_ns(number: str | float) -> int:
     value = Decimal(str(number))
     if not 0 <= value < 2**64:
         raise ValueError("the time is out of range")
-    return int(value * next((10**n for n in (9, 6, 3) if value < 10 ** (20 - n)), 1))
+    nanoseconds_per_unit = next(size for least, size in _EPOCH_UNITS if value >= least)
+    return int(value * nanoseconds_per_unit)
+
+
+def time_ns(cell: str | float) -> int:
+    """A time that is either a number since the epoch or RFC 3339."""
+    text = str(cell).strip()
+    if _EPOCH_NUMBER.fullmatch(text):
+        return epoch_ns(text)
+    if not re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d", text):
+        raise ValueError("the time is missing, rounded or in a local form; export again, and do not edit it")
+    return iso_ns(text)
 
 
 def micros_ns(number: Any) -> int | None:
@@ -42,6 +58,17 @@ def first_object(document: Any) -> dict[str, Any]:
     """The first object of an array, by which its format is recognised; empty for anything else."""
     items = document if isinstance(document, list) else []
     return next((item for item in items if isinstance(item, dict)), {})
+
+
+def flat_attributes(values: Mapping[str, Any], prefix: str = "") -> Attributes:
+    """With the names of nested objects joined by dots."""
+    flat: Attributes = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            flat |= flat_attributes(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat
 
 
 def warn_if_cut(out: Rows, count: int, things: str, fix: str, *, default: int) -> None:

@@ -20,6 +20,8 @@ _ANNOTATIONS = (
     re.compile(r'"([^"]*)": ?(\{.*\})', re.DOTALL),
     re.compile(r"([^{]*): (\{.*\})", re.DOTALL),
 )
+_SPAN_FIELDS = {"traceId", "id", "parentId", "name", "kind", "timestamp", "duration", "debug", "shared",
+                "remoteEndpoint", "annotations", "tags"}  # fmt: skip
 
 
 class Zipkin(DocumentReader):
@@ -28,7 +30,12 @@ class Zipkin(DocumentReader):
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
-        return {"traceId", "id"} <= first_object(document[0] if _is_search(document) else document).keys()
+        span = first_object(document[0] if _is_search(document) else document)
+        if not {"traceId", "id"} <= span.keys():
+            return False
+        if span.keys() & {"localEndpoint", "binaryAnnotations"}:
+            return True
+        return span.keys() <= _SPAN_FIELDS and not isinstance(span.get("timestamp"), str)
 
     def read(self, document: Any) -> None:
         traces = document if _is_search(document) else [document]

@@ -1,0 +1,144 @@
+"""The exporter's tables as Parquet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from appalens.ingest.files import limits
+from appalens.ingest.formats.backends.clickhouse import columns
+from appalens.ingest.formats.backends.clickhouse.table_rows import ExporterRows
+from appalens.ingest.formats.readers import FileReader, OverLimit, Unrecognised
+
+_MAGIC = b"PAR1"
+_BATCH_ROWS = 2_000
+_BATCH_BYTES = 16 * limits.MIB  # decoded, and so about what is held as Python objects at a time
+_COLUMN_CHUNK_BYTES = 2 * limits.MESSAGE_BYTES
+_BYTES_PER_VALUE = 8  # what even an empty value takes
+_DAMAGED = "the Parquet file is damaged or cut short"
+
+
+class ClickHouseParquet(FileReader):
+    format = "clickhouse-parquet"
+
+    @staticmethod
+    def recognises(head: bytes, path: Path) -> bool:
+        return head.startswith(_MAGIC)  # the columns are named at the file's end
+
+    def read(self, file: Path) -> None:
+        try:
+            metadata = pq.read_metadata(file)
+            names = metadata.schema.to_arrow_schema().names
+        except (pa.ArrowException, OSError):
+            self.out.reject(_DAMAGED)
+            return
+        if not columns.are_of_a_table(names):
+            raise Unrecognised(
+                "it is a Parquet file, but not of ClickHouse's otel_traces or otel_logs; "
+                "export those with SELECT *"
+            )
+        self._rows, self._rows_passed = ExporterRows(self.out), 0
+        self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * file.stat().st_size)
+        self._check_declared_sizes(metadata)
+        wanted = [name for name in names if name in columns.KNOWN_COLUMNS.values()]
+        # As dictionaries, texts take no room for their repeats until their size has been checked.
+        leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
+        texts = [index for index, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
+        with pq.ParquetFile(
+            file,
+            read_dictionary=texts,
+            buffer_size=limits.MIB,
+            pre_buffer=False,
+            arrow_extensions_enabled=False,
+        ) as table:
+            for group in range(metadata.num_row_groups):
+                try:
+                    for batch in table.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
+                        self._read_batch(batch)
+                except (pa.ArrowException, OSError):
+                    self.out.reject(f"{_DAMAGED} in row group {group + 1}, whose later rows are lost")
+
+    def _check_declared_sizes(self, metadata: pq.FileMetaData) -> None:
+        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                self._spend(chunk.num_values * _BYTES_PER_VALUE)
+                size = max(chunk.total_uncompressed_size, chunk.num_values * _BYTES_PER_VALUE)
+                if size > _COLUMN_CHUNK_BYTES:
+                    raise OverLimit(
+                        f"a column of a row group is over the limit of {_COLUMN_CHUNK_BYTES // limits.MIB} "
+                        "MiB; lower output_format_parquet_row_group_size"
+                    )
+
+    def _spend(self, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise OverLimit(
+                f"it grows more than {limits.EXPANSION} times when it is decoded; export it as JSONEachRow"
+            )
+
+    def _read_batch(self, batch: pa.RecordBatch) -> None:
+        size = sum(map(_text_bytes, batch.columns))
+        if size > _BATCH_BYTES and batch.num_rows > 1:
+            half = batch.num_rows // 2
+            self._read_batch(batch.take(list(range(half))))
+            self._read_batch(batch.take(list(range(half, batch.num_rows))))
+            return
+        self._spend(size)
+        if size > limits.MESSAGE_BYTES:
+            raise OverLimit(limits.TOO_LARGE)
+        plain = batch.cast(
+            pa.schema([field.with_type(_plain(field.type)) for field in batch.schema]), safe=False
+        )
+        for row in _python_rows(plain):
+            self._rows_passed += 1
+            self.out.line = self._rows_passed
+            if row is None:
+                self.out.reject("the row holds text that is not UTF-8")
+                continue
+            with self.out.record(row):
+                self._rows.add(row)
+
+
+def _python_rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any] | None]:
+    """None stands for a row that cannot be decoded. ClickHouse's strings may hold any bytes."""
+    try:
+        rows = batch.to_pylist()
+    except UnicodeDecodeError:
+        if batch.num_rows == 1:
+            yield None
+        else:
+            for index in range(batch.num_rows):
+                yield from _python_rows(batch.slice(index, 1))
+    else:
+        yield from rows
+
+
+def _text_bytes(array: pa.Array) -> int:
+    """The size of the texts in `array`, with each repeat counted."""
+    if pa.types.is_dictionary(array.type):
+        return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
+    if pa.types.is_nested(array.type):
+        return _text_bytes(array.values)
+    return int(array.nbytes)
+
+
+def _plain(type: pa.DataType) -> pa.DataType:
+    """Times as numbers, since `datetime` has no nanoseconds, and all texts as strings."""
+    if pa.types.is_timestamp(type):
+        return pa.int64()
+    if pa.types.is_dictionary(type) or pa.types.is_binary(type):
+        return pa.string()
+    if pa.types.is_map(type):
+        return pa.map_(_plain(type.key_type), _plain(type.item_type))
+    if pa.types.is_list(type) or pa.types.is_large_list(type):
+        return pa.list_(_plain(type.value_type))
+    if pa.types.is_struct(type):
+        return pa.struct([(field.name, _plain(field.type)) for field in type])
+    return type
