@@ -4,6 +4,9 @@ SELECT count(*) FILTER (item = 'turn') AS turns,
        count(*) FILTER (item = 'turn' AND duration_s IS NULL AND outcome NOT IN ('coalesced', 'unfinished'))
            AS without_start,
        count(*) FILTER (session_id IS NULL) AS without_session,
-       count(DISTINCT session_id) FILTER (cost_reported_as = 'per_turn') AS cost_per_turn
+       count(DISTINCT session_id) FILTER (cost_reported_as = 'per_turn') AS cost_per_turn,
+       count(DISTINCT session_id) FILTER (cost_restarted) AS cost_restarted,
+       count(DISTINCT session_id) FILTER (tokens_reported_as = 'running_total') AS token_totals,
+       count(DISTINCT session_id) FILTER (tokens_reported_as = 'unclear') AS tokens_unclear
 FROM _acp_activity
 WHERE _selected($scope, time, resource_id, NULL, NULL);

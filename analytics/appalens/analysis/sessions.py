@@ -21,6 +21,24 @@ _OUTCOMES = {
     "tool": ("tool_call", "tool_calls", ("kind", "outcome"), _TIMES),
     "permission": ("permission", "requests", ("kind", "tool_kind", "outcome"), ("wait_p50_s", "wait_p95_s")),
 }
+# By the count in queries/acp/gaps.sql that calls for each.
+_GAP_NOTES = {
+    "without_start": "The start of {without_start} of {turns} turns was not loaded, as with an .errors.jsonl "
+    "file alone. Their times are unknown, and the counts may lean towards failures and denials.",
+    "without_session": "Tool calls and requests whose turn was not loaded belong to no session: "
+    "{without_session}.",
+}
+_USAGE_NOTES = {
+    "without_usage": "Token counts leave out {without_usage} of {turns} turns, for which the files hold no "
+    "usage.",
+    "token_totals": "Sessions whose token counts keep rising, and are read as session totals and not added "
+    "up: {token_totals}.",
+    "tokens_unclear": "Sessions whose token counts may be session totals, which their sums would overstate: "
+    "{tokens_unclear}. They rise from turn to turn, but too few turns show it.",
+    "cost_per_turn": "Sessions whose cost is summed, as the agent reports no running total: {cost_per_turn}.",
+    "cost_restarted": "Sessions whose running cost fell and is read as restarted, so that its parts are "
+    "added: {cost_restarted}.",
+}
 
 
 def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
@@ -53,34 +71,31 @@ def _summary(db: Database, scope: Scope, by: str) -> pl.DataFrame:
     if by in ("session", "usage"):
         frame = Grouping(("session",)).query(db, "acp/summary", scope)
         frame = frame.rename({"session": "session_id"}).drop("sessions")
-        usage = ("session_id", "agent_type", "turns", "turns_with_usage", "^.*_tokens$", "^cost_.*$")
-        return frame.select(usage) if by == "usage" else frame
+        usage = ("session_id", "agent_type", "turns", "turns_with_usage", "^.*_tokens$", "^cost.*$")
+        return frame.select(*usage, "tokens_reported_as") if by == "usage" else frame
     grouping = Grouping(() if by == "total" else (by,))
-    frame = grouping.query(db, "acp/summary", scope).drop("agent_type", "cost_reported_as", "last_outcome")
+    frame = grouping.query(db, "acp/summary", scope)
+    frame = frame.drop("agent_type", "cost_reported_as", "tokens_reported_as", "last_outcome")
     return grouping.arrange(db, frame).rename({"agent": "agent_type"}, strict=False)
 
 
 def _gaps(db: Database, scope: Scope, by: str) -> list[str]:
-    ((turns, no_usage, no_start, no_session, per_turn),) = db.rows("acp/gaps", scope=scope.value)
-    notes = []
-    if no_start:
-        notes.append(
-            f"The start of {no_start} of {turns} turns was not loaded, as with an .errors.jsonl file alone. "
-            "Their times are unknown, and the counts may lean towards failures and denials."
-        )
-    if no_session:
-        notes.append(f"Tool calls and requests whose turn was not loaded belong to no session: {no_session}.")
-    if by not in _DETAILS and no_usage:
-        notes.append(
-            f"Token counts leave out {no_usage} of {turns} turns, for which the files hold no usage."
-        )
-    if by not in _DETAILS and per_turn:
-        notes.append(f"Sessions whose cost is summed, as the agent reports no running total: {per_turn}.")
+    gaps = db.query("acp/gaps", scope=scope.value).row(0, named=True)
+    notes = _notes_that_apply(_GAP_NOTES, gaps)
+    if by not in _DETAILS:
+        notes += _notes_that_apply(_USAGE_NOTES, gaps)
+        if costs := db.rows("acp/other_currencies", scope=scope.value):
+            amounts = ", ".join(f"{cost:,.10g} {currency}" for currency, cost in costs)
+            notes.append(f"Cost in other currencies is never added to dollars: {amounts}.")
     if by in ("latency", *_OUTCOMES):
         notes.append(
             "Times leave out what has no recorded start or end, and requests that were never answered."
         )
     return notes
+
+
+def _notes_that_apply(notes: dict[str, str], counts: dict[str, int]) -> list[str]:
+    return [text.format_map(counts) for name, text in notes.items() if counts[name]]
 
 
 def _failed_opens(opens: pl.DataFrame) -> list[str]:

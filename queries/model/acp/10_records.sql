@@ -31,10 +31,13 @@ WITH both_signals AS (
            try_cast(a['acp.usage.total_tokens'] AS BIGINT) AS total_tokens,
            try_cast(a['acp.usage.context_used_tokens'] AS BIGINT) AS context_used_tokens,
            try_cast(a['acp.usage.context_window_tokens'] AS BIGINT) AS context_window_tokens,
-           try_cast(a['acp.usage.cost_usd'] AS DECIMAL(18, 10)) AS amount  -- decimal, so that differences add up
+           -- Decimal, so that differences add up.
+           try_cast(coalesce(a['acp.usage.cost_usd'], a['acp.usage.cost']) AS DECIMAL(22, 10)) AS amount,
+           if(a['acp.usage.cost_usd'] IS NOT NULL, 'USD', a['acp.usage.cost_currency']) AS currency
     FROM both_signals JOIN _origins AS o USING (origin_id)
 )
-SELECT * EXCLUDE (amount), CASE WHEN amount >= 0 THEN amount END AS cost
+SELECT * EXCLUDE (amount, currency), CASE WHEN amount >= 0 THEN amount END AS cost,
+       CASE WHEN amount >= 0 THEN currency END AS cost_currency
 FROM typed
 WHERE name <> 'acp.protocol.message' OR method = 'session/prompt' OR stop_reason IS NOT NULL
    OR coalesce(total_tokens, input_tokens, context_used_tokens, amount) IS NOT NULL;

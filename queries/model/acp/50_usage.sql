@@ -39,32 +39,9 @@ WITH messages AS (
     UNION ALL BY NAME FROM updates
 )
 SELECT turn_id, min(stop_reason) AS stop_reason,
-       arg_max(COLUMNS('_tokens$|^cost$'), (r.time_ns, cost, context_used_tokens)) FILTER (is_span = has_span)
+       arg_max(COLUMNS('_tokens$|^cost(_currency)?$'), (is_span, r.time_ns, cost, cost_currency, context_used_tokens))
+           -- The runtime copies to the span neither another currency nor the tokens of an update.
+           FILTER (is_span = has_span OR cost_currency <> 'USD'
+                   OR (method = 'session/update' AND coalesce(total_tokens, input_tokens) IS NOT NULL))
 FROM reports AS r JOIN _acp_turn_times USING (turn_id)
 GROUP BY turn_id;
-
--- ACP defines cost as the session's running total, so a turn's own cost is the rise since the last report. A
--- total that falls after the session was opened again has restarted. One that falls otherwise is no running
--- total, and neither is that of acp-runtime's own simulator: those figures are taken as the turn's.
-CREATE OR REPLACE VIEW _acp_costs AS
-WITH opens AS (
-    SELECT session_id, time, min(agent_type) AS agent_type
-    FROM acp_opens
-    WHERE outcome = 'opened' AND NOT reused
-    GROUP BY ALL
-), steps AS (
-    SELECT turn_id, t.session_id, cost, coalesce(t.agent_type, o.agent_type) AS agent_type,
-           cost - lag(cost, 1, 0) OVER in_order AS rise,
-           o.time IS DISTINCT FROM lag(o.time) OVER in_order AS reopened
-    FROM _acp_usage JOIN _acp_turn_times AS t USING (turn_id)
-    ASOF LEFT JOIN opens AS o ON t.session_id = o.session_id AND _timestamp(t.time_ns) >= o.time
-    WHERE cost IS NOT NULL
-    WINDOW in_order AS (PARTITION BY t.session_id ORDER BY t.ended_ns, t.time_ns, cost, turn_id)
-), judged AS (
-    SELECT *, bool_or((rise < 0 AND NOT reopened) OR starts_with(coalesce(agent_type, ''), 'simulator-agent-acp'))
-                  OVER (PARTITION BY session_id) AS per_turn
-    FROM steps
-)
-SELECT turn_id, if(per_turn OR rise < 0, cost, rise) AS own_cost,
-       if(per_turn, 'per_turn', 'running_total') AS cost_reported_as
-FROM judged;

@@ -29,9 +29,12 @@ SELECT key, min(agent_type) AS agent_type, min(time) AS first_time, max(time) AS
        quantile_cont(without_wait_s, 0.95) FILTER (item = 'turn') AS turn_without_wait_p95_s,
        count(total_tokens) AS turns_with_usage,
        sum(COLUMNS('^(input|output|thought|cached_read|cached_write|total)_tokens$'))::BIGINT,
-       sum(cost_usd::DECIMAL(18, 10))::DOUBLE AS cost_usd, min(cost_reported_as) AS cost_reported_as,
+       sum(cost_usd::DECIMAL(22, 10))::DOUBLE AS cost_usd, min(cost_reported_as) AS cost_reported_as,
        arg_max(outcome, (time, turn_id)) FILTER (item = 'turn' AND outcome NOT IN ('withdrawn', 'coalesced'))
-           AS last_outcome
+           AS last_outcome,
+       CASE WHEN count(DISTINCT cost_currency) = 1 THEN sum(cost::DECIMAL(22, 10))::DOUBLE END AS cost,
+       CASE WHEN count(DISTINCT cost_currency) = 1 THEN min(cost_currency) END AS cost_currency,
+       max(tokens_reported_as) AS tokens_reported_as
 FROM query_table(activity)
 GROUP BY key;
 
@@ -65,7 +68,10 @@ COMMENT ON COLUMN acp_sessions.output_tokens IS 'Tokens of replies.';
 COMMENT ON COLUMN acp_sessions.thought_tokens IS 'Tokens of reasoning.';
 COMMENT ON COLUMN acp_sessions.cached_read_tokens IS 'Tokens read from the cache.';
 COMMENT ON COLUMN acp_sessions.cached_write_tokens IS 'Tokens written to the cache.';
-COMMENT ON COLUMN acp_sessions.total_tokens IS 'Sum of the agent''s own totals.';
-COMMENT ON COLUMN acp_sessions.cost_usd IS 'Dollars: the last running total, which also covers turns whose log was overwritten. NULL where none was reported.';
+COMMENT ON COLUMN acp_sessions.total_tokens IS 'Sum of the turns'' total_tokens.';
+COMMENT ON COLUMN acp_sessions.cost_usd IS 'Dollars: the last running total of each stretch between restarts, which also covers turns whose log was overwritten. NULL where none was reported.';
 COMMENT ON COLUMN acp_sessions.cost_reported_as IS 'running_total, or per_turn where cost_usd is the sum of the agent''s figures.';
+COMMENT ON COLUMN acp_sessions.cost IS 'As cost_usd, but in cost_currency. NULL where there are several currencies.';
+COMMENT ON COLUMN acp_sessions.cost_currency IS 'Such as USD or EUR.';
+COMMENT ON COLUMN acp_sessions.tokens_reported_as IS 'per_turn, running_total, or unclear where the token counts are sums of what may be totals.';
 COMMENT ON COLUMN acp_sessions.last_outcome IS 'Outcome of the last turn that ran.';

@@ -68,19 +68,37 @@ def reported(log: Log) -> Attributes:
         message = json.loads(log.body)
     except (TypeError, ValueError):  # left out or cut short by the runtime's captureContent
         return {}
-    found: dict[str, Any] = {}
+    facts: Attributes = {}
     match message:
-        case {"result": {"usage": dict(usage)}}:
-            found = {name: usage.get(key) for key, name in TOKENS.items()}
+        # The draft of the protocol's version 2 ends a turn with an update, not with the prompt's reply.
+        case {"result": dict(end)} | {"params": {"update": {"sessionUpdate": "state_update"} as end}}:
+            facts = _end_of_turn(end)
         case {"params": {"update": {"sessionUpdate": "usage_update"} as update}}:
-            found = {"context_used_tokens": update.get("used"), "context_window_tokens": update.get("size")}
-            match update.get("cost"):
-                case {"amount": amount, "currency": "USD"}:
-                    found["cost_usd"] = amount
-    facts = {f"acp.usage.{name}": text_of(n) for name, n in found.items() if type(n) in (int, float)}
-    match message:
-        case {"result": {"stopReason": str(reason)}} if re.fullmatch(r"[a-z_]{1,32}", reason):
-            facts["acp.turn.stop_reason"] = reason
+            facts = _context_and_cost(update)
     if facts and isinstance(log, PlacedLog) and log.turn_id:
         facts["acp.turn.id"] = log.turn_id
     return facts
+
+
+def _end_of_turn(end: dict[Any, Any]) -> Attributes:
+    facts: Attributes = {}
+    if isinstance(usage := end.get("usage"), dict):
+        facts = _usage({name: usage.get(key) for key, name in TOKENS.items()})
+    reason = end.get("stopReason")
+    if isinstance(reason, str) and re.fullmatch(r"[a-z_]{1,32}", reason):
+        facts["acp.turn.stop_reason"] = reason
+    return facts
+
+
+def _context_and_cost(update: dict[Any, Any]) -> Attributes:
+    facts = _usage({"context_used_tokens": update.get("used"), "context_window_tokens": update.get("size")})
+    match update.get("cost"):
+        case {"amount": amount, "currency": str(currency)} if currency.upper() == "USD":
+            facts |= _usage({"cost_usd": amount})
+        case {"amount": amount, "currency": str(currency)} if re.fullmatch("[A-Za-z]{3}", currency):
+            facts |= _usage({"cost": amount}) | {"acp.usage.cost_currency": currency.upper()}
+    return facts
+
+
+def _usage(figures: dict[str, Any]) -> Attributes:
+    return {f"acp.usage.{name}": text_of(n) for name, n in figures.items() if type(n) in (int, float)}
