@@ -16,7 +16,8 @@ from appalens.policy.model.places import Place, PolicyError
 PROBE = "appa/do_something"  # the test-only tool that checks a `requires` and changes nothing
 
 _OPENING = re.compile(r"([^\s{]+)\s*\{\s*(\})?")
-_ARGUMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_.-]*)\s*:(.*)", re.DOTALL)
+_ARGUMENT_NAME = r"[A-Za-z_][A-Za-z0-9_.-]*"
+_ARGUMENT = re.compile(rf"({_ARGUMENT_NAME})\s*:(.*)", re.DOTALL)
 _EXPECT = re.compile(
     r"expect\s+(?:(allow|deny|withhold)|(authority|sanitizer)(?:\s+([A-Za-z_][\w.:-]*))?)", re.ASCII
 )
@@ -29,6 +30,11 @@ class Step:
     arguments: dict[str, Any]
     expect: str | None = None
     party: str | None = None  # the authority or sanitizer that `expect` names
+
+
+def is_argument_name(name: str) -> bool:
+    """Whether a step can have an argument of this name."""
+    return re.fullmatch(_ARGUMENT_NAME, name) is not None
 
 
 def find_scripts(paths: Iterable[Path]) -> list[Path]:

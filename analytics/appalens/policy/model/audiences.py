@@ -147,9 +147,9 @@ class Directory:
 
         This is the one case in which a narrower label passes a `contains` that a wider one fails.
         """
-        if "internal" not in outer or "internal" in inner:
-            return False
-        return self.unanswerable(inner, outer) is YES
+        holds_self = "internal" in outer and "internal" not in inner
+        holds_a_group = not outer.isdisjoint(self.within.values())
+        return (holds_self or holds_a_group) and self.unanswerable(inner, outer) is YES
 
     def reaches(self, audience: Audience, readers: Readers) -> Answer:
         """Whether data of this audience may go to all of `readers`."""

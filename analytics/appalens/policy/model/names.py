@@ -8,6 +8,7 @@ from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 SPELLING_HOSTS = ("claude-code", "kagent", "archestra")  # those whose policies use short names
 HOSTS = (*SPELLING_HOSTS, "amp", "codex", "hermes", "opencode")
 MULTI_USER_HOSTS = ("kagent", "archestra")  # where a session may have a principal
+CLAUDE_CODE_SPAWNS = ("host/claude-code/Agent", "host/claude-code/Task", "host/claude-code/Workflow")
 
 _SEGMENT = r"[A-Za-z0-9_.-]+"
 _CANONICAL = re.compile(rf"(?:mcp|host|agent)/(?![^/]*__){_SEGMENT}/{_SEGMENT}")

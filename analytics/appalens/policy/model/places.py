@@ -1,7 +1,7 @@
 """TOML with the line of every table, key and array element.
 
-`tomllib` keeps no positions. Nor does tomlkit, and it regroups interleaved arrays of tables, so they cannot be
-counted from its output either. Hence this scanner, which only ever sees text that `tomllib` has accepted.
+`tomllib` keeps no positions. Nor does tomlkit, and it regroups interleaved arrays of tables, so they cannot
+be counted from its output either. Hence this scanner, which only sees text that `tomllib` has accepted.
 """
 
 from __future__ import annotations

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 Glob = tuple[str, ...]  # the literal pieces between the stars
 
 ONLY_A_STAR_MATCHES = "\ud800"  # a lone surrogate, which cannot be written in TOML
 
+_MOST_EXAMPLES = 256
 _CHARACTER = re.compile(r"\\.|.", re.DOTALL)  # with the backslash that escapes it
 _CLAUSE = re.compile(r"([^:,()\\]+):((?:\\[*),\\|]|[^\\,)])*)(?:,(?!\Z)|\Z)")
 
@@ -137,3 +138,16 @@ def _globs_meet(first: Glob, second: Glob) -> bool:
     starts_agree = first[0].startswith(second[0]) or second[0].startswith(first[0])
     ends_agree = first[-1].endswith(second[-1]) or second[-1].endswith(first[-1])
     return starts_agree and ends_agree
+
+
+def texts_fitting(globs: Sequence[Glob], fillers: Sequence[str]) -> Iterator[str]:
+    """Examples of text that fits all of `globs`, with one of `fillers` for each star."""
+    pieces = next((glob for glob in globs if len(glob) == 1), None)
+    if pieces is None:
+        start = max((glob[0] for glob in globs), key=len)
+        end = max((glob[-1] for glob in globs), key=len)
+        pieces = (start, *(piece for glob in globs for piece in glob[1:-1]), end)
+    for filling in islice(product(fillers, repeat=len(pieces) - 1), _MOST_EXAMPLES):
+        text = "".join(piece + filler for piece, filler in zip(pieces, [*filling, ""], strict=True))
+        if all(fits(text, glob) for glob in globs):
+            yield text

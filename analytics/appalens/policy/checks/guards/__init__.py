@@ -1,0 +1,1 @@
+"""Proves or refutes the guards of `appalens.toml`. `verify` is the entry."""
