@@ -60,7 +60,9 @@ SELECT * EXCLUDE (fidelity, is_log, fault, nth) FROM numbered WHERE trace IS NUL
 UNION ALL
 SELECT * EXCLUDE (fidelity, is_log, fault, nth) FROM numbered WHERE trace IS NOT NULL AND span IS NOT NULL
 QUALIFY row_number() OVER (
-    PARTITION BY trace, span, event, fault, nth ORDER BY fidelity DESC, is_log DESC, time_ns, origin_id
+    PARTITION BY trace, span, event, fault, nth
+    -- Tempo cuts a text at 2,048 bytes, so a copy of that length comes last.
+    ORDER BY (strlen(message) BETWEEN 2045 AND 2048) IS TRUE, fidelity DESC, is_log DESC, time_ns, origin_id
 ) = 1;
 
 CREATE OR REPLACE TEMP TABLE _external_spans AS

@@ -70,7 +70,7 @@ class CsvReader(TextReader):
         if (layout := self._find_layout(first_lines)) is None:
             raise NotTelemetry("the header of this CSV file cannot be read")
         self.layout, columns = layout, layout.columns
-        for cells in self._rows(chain(first_lines[layout.lines_before_rows :], text)):
+        for cells in self._cells_by_row(chain(first_lines[layout.lines_before_rows :], text)):
             # Downloads joined into one file each have a header. A row differs from one in having a time.
             if not any(cell[:1].isdigit() for cell in cells) and (following := self.columns_of(cells)):
                 self.finish_table()
@@ -97,7 +97,7 @@ class CsvReader(TextReader):
                         return CsvLayout(columns, separator, False, index)
         return None
 
-    def _rows(self, text: Iterable[str]) -> Iterator[list[str]]:
+    def _cells_by_row(self, text: Iterable[str]) -> Iterator[list[str]]:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         next_line = self.layout.lines_before_rows + 1
 

@@ -26,6 +26,11 @@ _BUCKET = re.compile(r"Buckets #\d++, Count: (\d++)")
 _EDGES = re.compile(r"Bucket [\[(]([^,]++), ([^\])]++)[\])], Count: (\d++)")
 _QUANTILE = re.compile(r"QuantileValue #\d++: Quantile ([^,]++), Value (\S++)")
 _SIX_DECIMALS = 1e-6
+_WITHOUT_VALUE = re.compile(r"\s++-> [\w.]++:\s*+")
+_WRAPPED = (
+    "its lines were wrapped at the width of a console, so values such as policy ids are lost or broken; "
+    "save it again with `cmd /c` or `Out-File -Width 100000`, or use the file exporter"
+)
 _OTLP_LINES = ('{"resourceSpans"', '{"resourceLogs"', '{"resourceMetrics"')
 
 
@@ -58,6 +63,8 @@ class DebugText(TextReader):
         for index, (block, lines) in enumerate(batch.parts()):
             self.out.line, texts = lines[0].number, [line.stamp + line.text for line in lines[1:]]
             records += block.is_record
+            if any(_WITHOUT_VALUE.fullmatch(text) for text in texts):
+                self.out.warn(_WRAPPED)
             if imitations(texts):
                 self.out.warn("some text in it imitates the exporter's records, and was kept as text")
             # Nothing of the last resource or metric may pass to the next, should that be unreadable.

@@ -1,0 +1,68 @@
+"""Simulated exports that are easy to misread."""
+
+import json
+
+import exports
+import pytest
+from exports import read, scenario
+
+
+def counter(*values, **labels):
+    metric = {"__name__": "appa_policy_decisions_total", "job": "gate"} | labels
+    samples = [[1790000000 + 60 * n, str(value)] for n, value in enumerate(values)]
+    return {"data": {"resultType": "matrix", "result": [{"metric": metric, "values": samples}]}}
+
+
+def test_two_processes_in_one_series():
+    got = read(counter(3, 50, 4, 52, 6, 53))
+    assert not got.points and "share one series" in got.warnings
+    assert len(read(counter(3, 50, 4, 9, 2, 7)).points) == 6
+
+
+def test_exported_job():
+    got = read(counter(1, 2, job="collector", exported_job="gate"))
+    assert dict(got.origins[0]["resource"])["service.name"] == "gate"
+
+
+def test_a_row_of_totals():
+    text = exports.grafana_csv(scenario())
+    got = read(text + "\r\nTotal,,,7160518400493827156" + "," * (text.splitlines()[0].count(",") - 3))
+    assert (len(got.logs), len(got.rejects)) == (9, 1)
+
+
+def test_wrapped_debug_text():
+    text = exports.debug_text(scenario()).replace("appa.policy.id: ", "appa.policy.id: \n")
+    assert "wrapped" in read(text).warnings
+
+
+def test_a_message_that_tempo_cut(load):
+    cut, whole = exports.tempo_v2(scenario("x" * 2048)), exports.loki(scenario("x" * 3000))
+    assert load(json.loads(cut), json.loads(whole)).sql("SELECT length(message) FROM reports").item() == 3000
+
+
+def test_a_record_in_lokis_line():
+    attributes = {"appa.event.name": "appa.policy.decision", "appa.outcome": "denied"}
+    line = json.dumps({"body": "b", "attributes": attributes, "resources": {"service.name": "gate"}})
+    got = read({"labels": {"job": "gate"}, "line": line, "timestamp": "2026-09-21T14:13:20Z"})
+    assert [log["outcome"] for log in got.logs] == ["denied"]
+
+
+def test_signoz():
+    cell = '"{""appa.event.name"":""appa.policy.decision"",""appa.outcome"":""denied""}"'
+    got = read(f"timestamp,id,body,attributes_string\n2026-09-21T14:13:20Z,a,b,{cell}\n")
+    assert (got.formats, got.logs[0]["outcome"]) == ({"signoz-logs-csv"}, "denied")
+
+
+@pytest.mark.parametrize("format", ["JSONEachRow", "CSVWithNames", "Parquet"])
+def test_what_clickhouse_writes(format):
+    chdb = pytest.importorskip("chdb")
+    shared = """SELECT toDateTime64('2026-09-21 14:13:20.000000007', 9, 'UTC') AS Timestamp,
+        repeat('a', 32) AS TraceId, repeat('b', 16) AS SpanId,
+        map('service.name', 'gate') AS ResourceAttributes,"""
+    values = """map('appa.tool.name', 'it''s "x", y', 'appa.outcome', 'denied')"""
+    spans = f"""{shared} 'appa.policy.check' AS SpanName, {values} AS SpanAttributes, 5 AS Duration,
+        [Timestamp] AS `Events.Timestamp`, ['e'] AS `Events.Name`, [{values}] AS `Events.Attributes`"""
+    (span,) = read(chdb.query(spans, format).bytes()).spans
+    (log,) = read(chdb.query(f"{shared} {values} AS LogAttributes", format).bytes()).logs
+    assert (span["end_ns"], log["time_ns"]) == (1790000000000000012, 1790000000000000007)
+    assert span["tool"] == span["events"][0]["tool"] == log["tool"] == 'it\'s "x", y'
