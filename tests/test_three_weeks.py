@@ -83,6 +83,7 @@ def test_three_weeks(run):
     run(f"decide {BOOK} --as intended --reason 'Nothing is booked from the web.'")
     run(f"decide {FX} --as fix --reason 'Rates are harmless.'")
     assert Path("appalens.toml").read_text().startswith("# Reviewed on Mondays.\n")
+    assert {row["tool"] for row in run("policy propose new.toml --policy new")} == {"mcp/t/fx"}
 
     second = review(run, 2)
     assert set(by_id(second["decided"])) == {EDIT, PAY, BOOK}
@@ -102,5 +103,7 @@ def test_three_weeks(run):
     assert set(by_id(third["gone"])) == {FX, second["findings"][0]["id"]}
     assert [each["finding"] for each in third["unmatched_decisions"]] == [FX]
     assert third["summary"].startswith("Findings since the last review:")
+    proposed = run(f"policy propose new.toml --policy new --since {STARTS[3]}")
+    assert {row["tool"] for row in proposed} == {"mcp/t/pay"}
     # Our weeks begin on Monday at 14:13, so the last 28 conversations of each fall into the next.
     assert [row["conversations"] for row in run("denials --by week")] == [308, 336, 336, 28]

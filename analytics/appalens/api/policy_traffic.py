@@ -102,19 +102,27 @@ class PolicyTraffic(Base):
         *,
         output: StrPath | None = None,
         top: int = 5,
+        config: StrPath | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`."""
-        from appalens.policy.drafts.propose import propose
+        """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`.
+
+        Blocks that `config` (default: `appalens.toml`) has as intended or for later are left alone.
+        """
+        from appalens.policy.config import read_config
+        from appalens.policy.drafts.undecided import propose_undecided
         from appalens.report import proposals
+        from appalens.report.review.memory.settled import settled_in
 
         if top < 1:
             raise UsageError(f"top cannot be {top}; give 1 or more")
+        decisions = read_config(config).decisions
         with self._under(file, options) as (db, scope, policy, _):
-            proposed = propose(db, scope, policy, top=top)
+            proposed = propose_undecided(db, scope, policy, settled_in(db, scope, decisions), top=top)
         folder = None if output is None else Path(output).expanduser()
-        if folder is not None:
-            proposals.write(folder, proposals.files(proposed))
+        if folder is not None and (removed := proposals.write(folder, proposals.files(proposed))):
+            note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."
+            proposed.notes.append(f"{note} Give each run its own folder to keep them.")
         return Result.answering("policy_propose", proposals.table(proposed, folder))
 
     @contextmanager

@@ -175,6 +175,9 @@ def propose(
         typer.Option("--output", "-o", metavar="DIR", help="Write the patches, tests and index here."),
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", help="How many groups of blocks to work on.")] = 5,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file of decisions. Default: appalens.toml.")
+    ] = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
     host: Host = None,
@@ -182,14 +185,14 @@ def propose(
     """Draft changes for the blocks that cost the most conversations, from safest to most permissive.
 
     Each comes with its simulated effect, the other flows that it opens, a patch and .appa tests.
-    The policy itself is never edited.
+    Blocks that were decided as intended or later are left alone. The policy itself is never edited.
 
     Example: appalens policy propose after.toml --policy after -o proposals
     """
     from appalens.policy.wording import listed
 
     rows = call.lens.policy_propose(
-        file, output=output, top=top, **_options(call, batteries_dir, generation, host)
+        file, output=output, top=top, config=config, **_options(call, batteries_dir, generation, host)
     )
     if call.format != "table":
         return call.show(rows)

@@ -71,7 +71,9 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
     if any(problem.options for problem in proposals.problems):
         notes.append(UNVERIFIED)
     elif not proposals.problems:
-        notes.append("No check is on record as blocked or undeclared, so nothing is proposed.")
+        notes.append(
+            "No check is on record as blocked or undeclared and still undecided, so nothing is proposed."
+        )
     frame = pl.DataFrame([[row.get(name) for name in _COLUMNS] for row in rows], _COLUMNS, orient="row")
     return Table.of(frame, *notes)
 
@@ -167,8 +169,11 @@ def _index(proposals: Proposals) -> Iterator[str]:
     yield from (f"- {text(note)}" for note in proposals.notes)
 
 
-def write(folder: Path, texts: Mapping[str, str]) -> None:
-    """Replace what an earlier run wrote. A file that anyone else wrote or changed is never touched."""
+def write(folder: Path, texts: Mapping[str, str]) -> list[str]:
+    """Replace what an earlier run wrote, and return those of its files that are gone.
+
+    A file that anyone else wrote or changed is never touched.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; give a folder to -o")
     folder = folder.resolve()
@@ -192,6 +197,7 @@ def write(folder: Path, texts: Mapping[str, str]) -> None:
     for name, text in {MANIFEST: json.dumps({"files": digests}, indent=1), **texts}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
+    return sorted(ours.difference(texts))
 
 
 def _earlier_files(folder: Path) -> set[str]:

@@ -68,6 +68,30 @@ def test_a_decided_finding_comes_back(week, later, until, why):
     assert (pay(review)["came_back"], PAY in review.findings["id"]) == (why, why is not None)
 
 
+def test_propose_leaves_a_decided_block_alone_until_it_comes_back(week, cli):
+    policy = save(Path(), rules(web=UNTRUSTED, read="", pay=TRUSTED))
+    week(1, 20).decide(PAY, "intended", "No mail pays.", config="c.toml")
+    assert week(2, 25).policy_propose(policy).height
+    for filters in ({}, {"tool": "mcp/t/pay"}):
+        rows = week(2, 25).policy_propose(policy, config="c.toml", **filters)
+        assert rows.is_empty()
+        assert "mcp/t/pay, which was decided as intended (c.toml:1)" in rows.notes[0]
+        assert week(2, 45).policy_propose(policy, config="c.toml", **filters).height
+
+
+def test_a_decided_block_frees_its_place_and_removed_drafts_are_reported(tmp_path, cli):
+    story = Story().tell("a", "+web !pay:trust_floor").tell("b", "+web !pay:trust_floor !post:trust_floor")
+    lens, policy = story.store(tmp_path), save(tmp_path, rules(web=UNTRUSTED, pay=TRUSTED, post=TRUSTED))
+    words = ("policy", "propose", policy, "--top", 1, "-o", "drafts")
+    assert "removed" not in cli(*words).stderr
+    assert "removed" not in cli(*words).stderr
+    drafts = len(list(Path("drafts").glob("1-t-pay/*/*")))
+    lens.decide(PAY, "later", "Busy.")
+    done = cli(*words)
+    assert done.stdout.startswith("1. mcp/t/post")
+    assert f"removed from drafts: {drafts}." in done.stderr
+
+
 def test_a_filter_alone_brings_nothing_back(week):
     week(1, 20).decide(PAY, "later", "Busy.")
     review = week(2, 25).review(tool="mcp/t/pay", previous=week(1, 20).review())  # 25 of its 25 callers

@@ -34,7 +34,7 @@ UNDECLARED = Kind(finding_ids.UNDECLARED, Rank.BLOCKS)
 RETRY_LOOPS = Kind("retry_loops")
 
 
-def by_tool(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def by_tool(facts: Facts, policies: Policies | None) -> Iterator[Finding]:
     """A finding for each tool: about the later traffic if it shows the problem, else about the earlier."""
     found: dict[str, Finding] = {}
     is_one_policy = bool(facts.now.policies) or facts.policies.height == 1
