@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -27,15 +28,53 @@ class Reading(TypedDict, total=False):
 
 
 class PolicyText(Base):
-    def policy_test(
-        self, file: StrPath, *tests: StrPath | Iterable[StrPath], **reading: Unpack[Reading]
-    ) -> Result:
-        """Run `.appa` files, or folders of them, against a policy: one row per step. Needs no store."""
-        from appalens.policy.checks.testing import run_scripts
-        from appalens.policy.loading.load import load_policy
+    """A policy is the path of its file, or a registered name or id. Only those need a store."""
 
-        policy = load_policy(file, **reading)
-        return _answer("policy_test", run_scripts(policy, _paths(tests)), policy)
+    def policy_test(
+        self,
+        file: StrPath,
+        *tests: StrPath | Iterable[StrPath],
+        strict: bool = False,
+        **reading: Unpack[Reading],
+    ) -> Result:
+        """Run `.appa` files, or folders of them, against a policy: one row per step. Needs no store.
+
+        With `strict`, a step that passes only by a guess at the generation or the host is undecided.
+        """
+        from appalens.policy.checks.testing import run_scripts
+
+        policy = self._policy(file, reading)
+        return _answer("policy_test", run_scripts(policy, _paths(tests), strict=strict), policy)
+
+    def policy_verify(
+        self,
+        file: StrPath,
+        *,
+        config: StrPath | None = None,
+        output: StrPath | None = None,
+        **reading: Unpack[Reading],
+    ) -> Result:
+        """Decide each guard of `appalens.toml` over all sequences of calls. Needs no store.
+
+        `output` is a folder that gets an `.appa` test for each broken guard.
+        """
+        from appalens.policy.checks.guards import results
+        from appalens.policy.checks.guards.verify import verify
+        from appalens.policy.checks.refusals import refusals
+        from appalens.policy.config import config_path, read_config
+        from appalens.report.proposals import write
+
+        policy = self._policy(file, reading).without_guess()
+        if not (guards := read_config(config).guards):
+            raise UsageError(f"there is no [[guard]] in {config_path(config)}; write one, or give --config")
+        judgements = verify(policy, guards)
+        folder = None if output is None else Path(output).expanduser()
+        if folder is not None:
+            write(folder, results.test_files(judgements))
+        table = results.table(judgements, folder)
+        if refusals(policy):
+            table = Table.of(table, "warning: APPA will not load this policy; `policy lint` says why")
+        return _answer("policy_verify", table, policy)
 
     def policy_replay(
         self, file: StrPath, *tests: StrPath | Iterable[StrPath], batteries_dir: StrPath | None = None
@@ -50,14 +89,13 @@ class PolicyText(Base):
     ) -> Result:
         """What changes in meaning from one policy to another, and in which direction. Needs no store.
 
-        `accept` names the subjects that were reviewed; their rows have `accepted` set.
+        `accept` has the ids of the rows that were reviewed; those rows have `accepted` set.
         """
         from appalens.policy.checks.diff import diff_policies
-        from appalens.policy.loading.load import load_policy
 
-        before, after = (load_policy(file, **reading).without_guess() for file in (old, new))
-        subjects = [accept] if isinstance(accept, str) else list(accept)
-        return _answer("policy_diff", diff_policies(before, after, accept=subjects), before, after)
+        before, after = (self._policy(file, reading).without_guess() for file in (old, new))
+        reviewed = [accept] if isinstance(accept, str) else list(accept)
+        return _answer("policy_diff", diff_policies(before, after, accept=reviewed), before, after)
 
     def policy_lint(
         self,
@@ -75,23 +113,36 @@ class PolicyText(Base):
         `traffic` says whether to use the recorded checks; by default they are used if the store exists.
         """
         from appalens.policy.checks.lint import Usage, lint_policy
-        from appalens.policy.loading.load import load_policy
 
         reading = Reading(batteries_dir=batteries_dir, generation=generation, host=host)
-        policy = load_policy(file, **reading)
-        old = None if against is None else load_policy(against, **reading)
+        policy = self._policy(file, reading)
+        old = None if against is None else self._policy(against, reading)
         if filters.get("tool"):
             raise UsageError("lint cannot filter by tool: every other rule would seem unused")
         usage: list[Usage] = []
+        all_usage: list[Usage] = []
         if traffic or (traffic is None and (filters or self.path.exists())):
             with self._scoped(Filters(producer="appa") | filters) as (db, scope):
                 usage = [Usage(*row) for row in db.rows("policy/tool_usage", scope=scope.value)]
-        table = lint_policy(policy, against=old, traffic=usage)
+                # A tool was refused under an earlier policy than the one whose checks are asked for.
+                everywhere = replace(scope, policies=None).value
+                all_usage = [Usage(*row) for row in db.rows("policy/tool_usage", scope=everywhere)]
+        table = lint_policy(policy, against=old, traffic=usage, under_any_policy=all_usage)
         if not usage and traffic is not False:
             table = Table.of(
                 table, "no recorded checks, so unused rules and undeclared tools were not sought"
             )
         return _answer("policy_lint", table, policy)
+
+    def _policy(self, given: StrPath, reading: Reading) -> Policy:
+        from appalens.policy.loading.load import load_policy
+
+        if Path(given).expanduser().is_file() or not self.path.exists():
+            return load_policy(given, **reading)
+        from appalens.policy.traffic import registry
+
+        with self._store.read() as db:
+            return registry.find(db, given, reading)
 
 
 def _paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:

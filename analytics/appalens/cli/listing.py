@@ -14,7 +14,7 @@ _TASKS = {
         "Explore": "notebook sql export skill",
     },
     "policy": {
-        "From the policy's text": "test lint diff",
+        "From the policy's text": "test lint diff verify",
         "With the recorded conversations": "add explain flows simulate propose",
     },
 }

@@ -25,10 +25,18 @@ Generation = Annotated[
 Host = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME", help="claude-code, kagent or archestra, for short names. Default: inferred."
+        metavar="NAME", help="The agent's host, such as claude-code, kagent or archestra, for short names."
     ),
 ]
-_File = Annotated[Path, typer.Argument(metavar="FILE", help="The policy's root file.")]
+_File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="The policy's root file, or its registered name.")
+]
+_FAILING = {
+    "never": (),
+    "error": ("error",),
+    "warning": ("error", "warning"),
+    "info": ("error", "warning", "info"),
+}
 
 
 @command(policy)
@@ -52,7 +60,9 @@ def test(
     """
     if replay:
         raise typer.Exit(_relay(call, call.lens.policy_replay(file, tests, batteries_dir=batteries_dir)))
-    steps = call.lens.policy_test(file, tests, batteries_dir=batteries_dir, generation=generation, host=host)
+    steps = call.lens.policy_test(
+        file, tests, strict=strict, batteries_dir=batteries_dir, generation=generation, host=host
+    )
     _show(call, steps, hide=("rule",))
     counts = {name: steps["outcome"].to_list().count(name) for name in ("passed", "failed", "undecided")}
     say(", ".join(f"{count} {name}" for name, count in counts.items()))
@@ -92,8 +102,7 @@ def lint(
         **call.filters,
     )
     _show(call, findings)
-    failing = {"never": [], "error": ["error"], "warning": ["error", "warning"]}.get(fail_on)
-    if any(failing is None or severity in failing for severity in findings["severity"]):
+    if any(severity in _FAILING[fail_on] for severity in findings["severity"]):
         raise typer.Exit(1)
 
 
@@ -106,7 +115,7 @@ def diff(
         bool, typer.Option("--fail-on-loosen", help="Exit 1 on any change that does not tighten.")
     ] = False,
     accept: Annotated[
-        list[str] | None, typer.Option(metavar="SUBJECT", help="A subject that was reviewed. Repeatable.")
+        list[str] | None, typer.Option(metavar="ID", help="The id of a row that was reviewed. Repeatable.")
     ] = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
@@ -123,7 +132,45 @@ def diff(
     unreviewed = rows.filter((rows["direction"] != "tightens") & ~rows["accepted"])
     if fail_on_loosen and unreviewed.height:
         subjects = ", ".join(dict.fromkeys(unreviewed["subject"]))
-        say(f"failed: not shown to tighten: {subjects}; review each, then name it with --accept")
+        say(f"failed: not shown to tighten: {subjects}; review each, then pass it on:")
+        say("  " + " ".join(f"--accept {row_id}" for row_id in unreviewed["id"]))
+        raise typer.Exit(1)
+
+
+@command(policy)
+def verify(
+    call: Call,
+    file: _File,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file of guards. Default: appalens.toml.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write an .appa test for each broken guard here."),
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a guard that depends too.")] = False,
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Prove each guard over all sequences of calls, or show a shortest one that breaks it.
+
+    Exits 1 if a guard is broken.
+
+    Example: appalens policy verify appa.toml --config appalens.toml -o counterexamples
+    """
+    rows = call.lens.policy_verify(
+        file, config=config, output=output, batteries_dir=batteries_dir, generation=generation, host=host
+    )
+    _show(call, rows, hide=("reason", "test"))
+    for row in rows.iter_rows(named=True):
+        if row["reason"] and call.format == "table":
+            say(f"{row['guard']}: {row['reason']}")
+        if row["test"]:
+            say(f"wrote {row['test']}")
+    verdicts = rows["verdict"].to_list()
+    say(", ".join(f"{verdicts.count(name)} {name}" for name in ("holds", "depends", "broken")))
+    if "broken" in verdicts or (strict and "depends" in verdicts):
         raise typer.Exit(1)
 
 

@@ -177,7 +177,8 @@ def test_the_direction_of_an_edit(name):
 
 
 def test_rows_say_which_calls_change_and_where():
-    assert changes(policy(WATCH, GUARDED), policy(EXCEPTION, WATCH, GUARDED)) == [
+    rows = changes(policy(WATCH, GUARDED), policy(EXCEPTION, WATCH, GUARDED))
+    assert [(row.subject, row.change, row.direction, row.old_place, row.new_place) for row in rows] == [
         (T, "calls that match (to:*@corp): requires.attention loses x", "loosens",
          "appa.toml:4", "appa.toml:4"),
         (T, "calls that match (to:*@corp): requires.trust is removed (was trusted)", "loosens",
@@ -192,7 +193,7 @@ def test_a_change_that_hangs_on_the_generation_says_so():
 
 def test_a_short_kagent_name_covers_every_server():
     rows = changes(policy(tool("send", requires=TRUSTED)), policy(OPEN, tool("send", requires=TRUSTED)))
-    assert [(row.subject, row.direction) for row in rows] == [(T, "loosens")]
+    assert [(row.subject, row.direction) for row in rows if "--host" not in row.change] == [(T, "loosens")]
 
 
 def test_fail_on_loosen_until_each_subject_is_accepted(cli, tmp_path):

@@ -131,7 +131,7 @@ def test_lints_of_the_traffic(cli, load, tmp_path):
         .documents()
     )
     assert lint() == (0, [("undeclared-tool", "mcp/x/y"), ("no-requirement", T), ("unused-rule", "Edit")])
-    assert lint("--policy", "p2") == (0, [("unused-rule", "Edit"), ("unused-rule", T)])
+    assert lint("--policy", "p2") == (0, [("no-requirement", T), ("unused-rule", "Edit"), ("unused-rule", T)])
     assert lint("--no-traffic") == (0, [])
     assert lint("--fail-on", "warning")[0] == 1
     assert cli("policy", "lint", path, "--db", tmp_path / "gone.duckdb").exit_code == 2

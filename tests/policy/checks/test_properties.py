@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 
 import pytest
-from random_policies import ARGUMENTS, TOOLS, Maker
+from random_policies import ARGUMENTS, G3_ONLY, TOOLS, Maker
 
 from appalens.policy.checks.diff import changes
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -39,6 +40,15 @@ def releases(old, new):
     return False
 
 
+def runtimes(old, new):
+    """Both policies under each generation that loads both, told from their keys and not by the loader."""
+    if old.generation_reason == "as given":
+        return [(old, new)]
+    written = " ".join([*old.texts.values(), *new.texts.values()])
+    generations = ["G3"] if any(key in written for key in G3_ONLY) else ["G2", "G3"]
+    return [[replace(each, generations=(name,)) for each in (old, new)] for name in generations]
+
+
 def test_a_diff_never_hides_a_released_call():
     tally = Counter()
     for seed in range(SEEDS):
@@ -50,7 +60,7 @@ def test_a_diff_never_hides_a_released_call():
             for old, new in ((first, second), (second, first)):
                 directions = {row.direction for row in changes(old, new)}
                 if directions <= {"tightens"}:
-                    assert not releases(old, new), f"seed {seed}"
+                    assert not any(releases(*pair) for pair in runtimes(old, new)), f"seed {seed}"
                     tally["tightens"] += bool(directions)
                 elif not attempt:
                     tally["released"] += releases(old, new)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import polars as pl
@@ -16,11 +19,14 @@ from appalens.policy.checks.directions import (
     Comparison,
     Edit,
     changed,
+    meaning_of,
     reverse,
     shown,
 )
+from appalens.policy.loading.readings import possible_hosts, under_host
 from appalens.policy.model.names import hosts_suggested, resolve
 from appalens.policy.model.policy import GENERATIONS, Entry, Policy, Rule, Setting
+from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
 from appalens.table import Table
 
@@ -33,16 +39,15 @@ class Change(NamedTuple):
     direction: str
     old_place: str | None
     new_place: str | None
+    id: str = ""  # the same for as long as the change means the same, wherever it stands in the files
 
 
 def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> Table:
-    """One row per change of meaning. `accepted` says whether `accept` names its subject."""
+    """One row per change of meaning. `accepted` says whether `accept` names its id, or else its subject."""
     rows = changes(old, new)
-    subjects = {row.subject for row in rows}
-    hosts = _hosts(old, new)
-    meant = {name: name if name in subjects else _tool(resolve(name, new.host), hosts) for name in accept}
-    frame = pl.DataFrame(rows, schema=dict.fromkeys(Change._fields, pl.String), orient="row")
-    notes = [f"--accept {name} names no changed subject" for name in accept if meant[name] not in subjects]
+    schema = dict.fromkeys(Change._fields, pl.String)
+    frame = pl.DataFrame(rows, schema=schema, orient="row")
+    accepted, notes = _accepted(rows, accept, new.host, _hosts(old, new))
     old, new = old.without_guess(), new.without_guess()
     if old.generations != new.generations and len(shared := _generations(old, new)) == 1:
         reason = old.generation_reason or new.generation_reason
@@ -51,13 +56,30 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
         notes.append("some rows depend on the generation; --generation says which runs")
     if not rows:
         notes.append("the two policies decide every call alike")
-    return Table.of(frame.with_columns(accepted=pl.col("subject").is_in(list(meant.values()))), *notes)
+    frame = frame.with_columns(accepted=pl.col("id").is_in(accepted))
+    return Table.of(frame.select(pl.exclude("id"), "id"), *notes)
 
 
-def changes(old: Policy, new: Policy) -> list[Change]:
-    old, new = old.without_guess(), new.without_guess()
+def _accepted(
+    rows: list[Change], accept: Collection[str], host: str | None, hosts: tuple[str, ...]
+) -> tuple[list[str], list[str]]:
+    """The ids that `accept` stands for, and a note on each entry that is not the id of a row."""
+    ids, notes = [], []
+    for name in accept:
+        subjects = (name, _tool(resolve(name, host), hosts))
+        if any(row.id == name for row in rows):
+            ids.append(name)
+        elif of_subject := [row.id for row in rows if row.subject in subjects]:
+            ids += of_subject
+            advice = f"give the ids of the rows that were reviewed: {', '.join(of_subject)}"
+            notes.append(f"warning: --accept {name} also passes any later edit of that subject; {advice}")
+        else:
+            notes.append(f"--accept {name} names no changed subject and no row's id")
+    return ids, notes
+
+
+def _under_hosts(old: Policy, new: Policy, hosts: tuple[str, ...]) -> list[Change]:
     generations = _generations(old, new)
-    hosts = _hosts(old, new)
     found: dict[tuple[str, str], dict[str, list[Change]]] = {}
     for generation in generations:
         for reading in [(host,) for host in hosts] if hosts else [hosts]:
@@ -67,8 +89,27 @@ def changes(old: Policy, new: Policy) -> list[Change]:
                 *_components(comparison),
                 *_deployment(comparison, hosts),
             ):
-                found.setdefault(row[:2], {}).setdefault(generation, []).append(row)
-    rows = [_merged(by_generation, generations) for by_generation in found.values()]
+                found.setdefault((row.subject, row.change), {}).setdefault(generation, []).append(row)
+    return [_merged(by_generation, generations) for by_generation in found.values()]
+
+
+def _under_other_hosts(old: Policy, new: Policy, known: list[Change]) -> Iterator[Change]:
+    """What does not tighten under a host that the names do not suggest, but that nothing rules out."""
+    seen = {(row.change, row.old_place, row.new_place) for row in known}
+    for host in possible_hosts(old, new):
+        if (host,) == _hosts(old, new):
+            continue
+        for row in _under_hosts(under_host(old, host), under_host(new, host), (host,)):
+            if row.direction != TIGHTENS and (row.change, row.old_place, row.new_place) not in seen:
+                seen.add((row.change, row.old_place, row.new_place))
+                yield row._replace(change=f"{row.change}; only with --host {host}")
+
+
+def changes(old: Policy, new: Policy) -> list[Change]:
+    old, new = old.without_guess(), new.without_guess()
+    generations = _generations(old, new)
+    rows = _under_hosts(old, new, _hosts(old, new))
+    rows += list(_under_other_hosts(old, new, rows))
     capped = next((rule for rule in old.rules if rule.requires.within), None)
     if not set(old.generations) & set(new.generations):
         words = f"is now {new.generations[0]} (was {old.generations[0]}), which decides differently"
@@ -76,8 +117,14 @@ def changes(old: Policy, new: Policy) -> list[Change]:
     elif capped and "G2" in old.generations and "G2" not in generations:  # an upgrade may come with the edit
         words = "is now G3; if it was G2, requires.audience.within is no longer enforced"
         rows.append(Change("generation", words, UNKNOWN, str(capped.place), None))
+    # So far an id has stood only for what the words of its row leave out.
+    rows = [row._replace(id=_digest(row.subject, row.change, row.direction, row.id)) for row in rows]
     order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
     return sorted(rows, key=lambda row: (order.index(row.direction), row.subject, row.change))
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
 def _generations(old: Policy, new: Policy) -> tuple[str, ...]:
@@ -106,7 +153,8 @@ def _merged(by_generation: Mapping[str, list[Change]], generations: tuple[str, .
         row = row._replace(
             change=f"{row.change}; " + ", ".join(f"{b} under {a}" for a, b in directions.items())
         )
-    return row._replace(direction=_overall(directions.values()))
+    meanings = sorted({each.id for rows in by_generation.values() for each in rows})
+    return row._replace(direction=_overall(directions.values()), id=_digest(*meanings))
 
 
 def _overall(directions: Iterable[str]) -> str:
@@ -117,8 +165,9 @@ def _overall(directions: Iterable[str]) -> str:
 def _rows(
     subject: str, edits: Iterable[Edit], old: Entry | Setting | None, new: Entry | Setting | None
 ) -> Iterator[Change]:
-    places = [str(each.place) if each else None for each in (old, new)]
-    return (Change(subject, edit.words, edit.direction, *places) for edit in edits)
+    old_place, new_place = (str(each.place) if each else None for each in (old, new))
+    for edit in edits:
+        yield Change(subject, edit.words, edit.direction, old_place, new_place, _digest(edit.meaning))
 
 
 def _rules(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
@@ -128,22 +177,25 @@ def _rules(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
     for tool in sorted({_tool(rule.tool, hosts) for rule in (*old.rules, *new.rules)} - {"*"}):
         before, after = ([rule for rule, _ in each.select(tool, None, generation)] for each in (old, new))
         for was, now in _successions(before, after, generation):
-            if was is not old.wildcard or now is not new.wildcard:
+            if was is old.wildcard and now is new.wildcard:
+                continue
+            if changed_contract := list(comparison.rules(was, now)):
                 calls = _calls(_selector(was), _selector(now), before, after)
-                yield from _rows(tool, _about(calls, comparison.rules(was, now)), was, now)
+                yield from _rows(tool, _about(calls, changed_contract), was, now)
 
 
 def _successions(
     before: list[Rule | None], after: list[Rule | None], generation: str
 ) -> Iterator[tuple[Rule | None, Rule | None]]:
     """Every pair of an old and a new rule that may be the first match of one and the same call."""
-    old, new = list(map(_selector, before)), list(map(_selector, after))
-    for i, was in enumerate(old):
-        for j, now in enumerate(new):
-            earlier = (*old[:i], *new[:j])
-            if was.overlaps(now, generation) and not any(
-                each.covers(was, now, generation=generation) for each in earlier
-            ):
+    old, new = (SelectorIndex(list(map(_selector, rules)), generation) for rules in (before, after))
+    # Where a selector is first covered on the other side, no later rule there gets any of its calls.
+    last_old = [old.first_covering(now) for now in new.selectors]
+    for i, was in enumerate(old.selectors):
+        for j, now in enumerate(new.selectors[: new.first_covering(was) + 1]):
+            if i > last_old[j] or not was.overlaps(now, generation):
+                continue
+            if not old.takes_all(was, now, before=i) and not new.takes_all(was, now, before=j):
                 yield before[i], after[j]
 
 
@@ -163,19 +215,45 @@ def _calls(was: Selector, now: Selector, before: list[Rule | None], after: list[
 
 
 def _about(prefix: str, edits: Iterable[Edit]) -> Iterator[Edit]:
-    return (Edit(prefix + edit.words, edit.direction) for edit in edits)
+    return (edit._replace(words=prefix + edit.words) for edit in edits)
 
 
 def _components(comparison: Comparison) -> Iterator[Change]:
     old, new = comparison.old, comparison.new
-    yield from _named("authority", old.authorities, new.authorities, comparison.authorities, LOOSENS)
-    yield from _named("sanitizer", old.sanitizers, new.sanitizers, comparison.sanitizers, LOOSENS)
-    yield from _named("annotator", old.annotators, new.annotators, comparison.annotators, UNKNOWN)
+    yield from _named(
+        "authority",
+        old.authorities,
+        new.authorities,
+        comparison.authorities,
+        LOOSENS,
+        partial(_binding, new, "authorities"),
+    )
+    yield from _named(
+        "sanitizer",
+        old.sanitizers,
+        new.sanitizers,
+        comparison.sanitizers,
+        LOOSENS,
+        partial(_binding, new, "sanitizers"),
+    )
+    yield from _named(
+        "annotator",
+        old.annotators,
+        new.annotators,
+        comparison.annotators,
+        UNKNOWN,
+        partial(_binding, new, "annotators"),
+    )
     for kind, name in sorted({*old.bindings, *new.bindings}):
         declared = {*getattr(old, kind, ()), *getattr(new, kind, ())}
         if name not in declared:  # a component's binding is compared with the component
             key = (kind, name)
             yield from _setting(f"externals.{kind}.{name}", old.bindings.get(key), new.bindings.get(key))
+
+
+def _binding(policy: Policy, kind: str, entry: Entry) -> object:
+    binding = policy.bindings.get((kind, entry.name))
+    return binding and binding.value
 
 
 def _named(
@@ -184,6 +262,7 @@ def _named(
     new: Mapping[str, E],
     compare: Callable[[E, E], Iterator[Edit]],
     added: str,
+    bindings: Callable[[Entry], object],
 ) -> Iterator[Change]:
     for name in sorted({*old, *new}):
         was, now = old.get(name), new.get(name)
@@ -191,7 +270,9 @@ def _named(
             edits = list(compare(was, now))
         else:
             permits = f", and permits {shown(now.raw['permits'])}" if now and "permits" in now.raw else ""
-            edits = [Edit(f"is added{permits}", added) if now else Edit("is removed", reverse(added))]
+            edits = [Edit("is removed", reverse(added))]
+            if now:
+                edits = [Edit(f"is added{permits}", added, meaning_of([now.raw, bindings(now)]))]
         yield from _rows(f"{kind}:{name}", edits, was, now)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from appalens.policy.model.answers import YES
@@ -26,6 +27,7 @@ LOOSENS, TIGHTENS, MIXED, UNKNOWN = DIRECTIONS = ("loosens", "tightens", "mixed"
 class Edit(NamedTuple):
     words: str
     direction: str
+    meaning: str = ""  # what `words` leave out, so that two different edits never share an id
 
 
 def reverse(direction: str) -> str:
@@ -38,9 +40,12 @@ def changed(what: str, old: object, new: object, direction: str = UNKNOWN) -> It
         return
     before, after = shown(old), shown(new)
     if max(len(before), len(after)) > 80:
-        yield Edit(
-            f"{what} is {'added' if old is None else 'removed' if new is None else 'changed'}", direction
-        )
+        verb = "changed"
+        if old is None:
+            verb = "added"
+        elif new is None:
+            verb = "removed"
+        yield Edit(f"{what} is {verb}", direction, meaning_of([old, new]))
     elif new is None:
         yield Edit(f"{what} is removed (was {before})", direction)
     else:
@@ -72,15 +77,21 @@ class Comparison:
         """What changes for a call that `old` decided and `new` decides now."""
         if old is None or new is None:
             if new:
-                asks = (
-                    "an annotator" if new.annotator else "requirements" if new.requires else "no requirement"
+                asks = "requirements" if new.requires else "no requirement"
+                if new.annotator:
+                    asks = "an annotator"
+                yield Edit(
+                    f"is now declared, with {asks} (was refused as undeclared)", LOOSENS, _contract(new)
                 )
-                yield Edit(f"is now declared, with {asks} (was refused as undeclared)", LOOSENS)
             elif old:
                 yield Edit("is no longer declared, so it is refused", TIGHTENS)
             return
         if old.annotator != new.annotator:
-            yield Edit(f"is now decided by {_decider(new)} (was {_decider(old)})", UNKNOWN)
+            yield Edit(
+                f"is now decided by {_decider(new)} (was {_decider(old)})",
+                UNKNOWN,
+                _contract(old) + _contract(new),
+            )
             if _asks(self.old, old) or _asks(self.new, new):
                 return  # the static keys of one side cannot be set against the annotator of the other
         was, now = old.requires, new.requires
@@ -95,7 +106,9 @@ class Comparison:
         yield from self.label("forwards", old.forwards, new.forwards, LOOSENS)
         yield from members("effects", old.effects, new.effects, MIXED)
         for tag in sorted((old.tags ^ new.tags) & (self._routing | self._excepting)):
-            gain = LOOSENS if tag not in self._excepting else MIXED if tag in self._routing else TIGHTENS
+            gain = LOOSENS
+            if tag in self._excepting:
+                gain = MIXED if tag in self._routing else TIGHTENS
             yield from members("tags", old.tags & {tag}, new.tags & {tag}, gain)
         yield from changed("parameters", old.parameters, new.parameters)
         yield from _opaque(old, new, "recorder", *(["description"] if new.annotator else []))
@@ -176,7 +189,7 @@ def _readers(
 ) -> Iterator[Edit]:
     before, after = old or absent, new or absent
     if old is None or new is None:
-        grows = (old is None) == (absent != EVERYONE)
+        grows = after == EVERYONE if absent == EVERYONE else old is None
         direction = wider if grows else reverse(wider)
     elif before < after or after < before:
         direction = wider if before < after else reverse(wider)
@@ -246,6 +259,16 @@ def _canonical(value: object, key: str = "") -> object:
         items = [_canonical(each) for each in value]
         return sorted(items, key=repr) if key in ("required", "enum", "type", "selectors") else items
     return value if isinstance(value, frozenset) else repr(value)
+
+
+def meaning_of(value: object) -> str:
+    """`value` as text that is the same in every run, whatever the order of its keys and sets."""
+    return json.dumps(_canonical(value), sort_keys=True, default=sorted)
+
+
+def _contract(rule: Rule) -> str:
+    labels = [asdict(part) for part in (rule.requires, rule.delta, rule.forwards)]
+    return meaning_of([*labels, rule.effects, rule.tags, rule.annotator, rule.parameters, rule.unknown])
 
 
 def shown(value: object) -> str:

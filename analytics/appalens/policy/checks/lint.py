@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.policy.checks.directions import TIGHTENS, Comparison
+from appalens.policy.checks.refusals import is_battery, is_root, lacks_binding, refusals
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.remedies import covers
@@ -27,6 +28,7 @@ SEVERITIES = ("error", "warning", "info")
 _OUTBOUND = re.compile(
     r"mcp/[^/]+/(?:.*[_.-])?(?:create|send|post|publish|push|upload|export|share)(?:[_.-].*)?"
 )
+_STAR_IN_HOST = re.compile(r"://(?!\*(?:\||$))[^/|]*\*")  # but for a lone star, which means any URL
 _UNMET = {
     "trust_floor": "needs trust {}, which is above the best that it can be tested on",
     "includes": "needs to reach {}, which even a new conversation cannot",
@@ -53,18 +55,27 @@ class Usage(NamedTuple):
     undeclared: int  # the checks that ended in `undeclared_tool`
 
 
-def lint_policy(policy: Policy, *, against: Policy | None = None, traffic: Sequence[Usage] = ()) -> Table:
-    """One row per finding, the most severe first."""
+def lint_policy(
+    policy: Policy,
+    *,
+    against: Policy | None = None,
+    traffic: Sequence[Usage] = (),
+    under_any_policy: Sequence[Usage] = (),
+) -> Table:
+    """One row per finding, the most severe first. `under_any_policy` shows which tools were once refused."""
     live = [
         rule for rule in policy.rules if any(not _hider(policy, rule, each) for each in policy.generations)
     ]
     findings = [
+        *_refused(policy),
         *_hidden(policy),
+        *_url_hosts(live),
         *_outranked(policy),
         *_unmeetable(policy, live),
         *_generation_traps(policy, live),
         *_components(policy),
-        *_newly_declared(policy, live, against, traffic),
+        *_unbound_sanitizers(policy),
+        *_newly_declared(policy, live, against, under_any_policy or traffic),
         *(_traffic(policy, live, traffic) if traffic else ()),
     ]
     files = list(policy.texts)
@@ -75,7 +86,10 @@ def lint_policy(policy: Policy, *, against: Policy | None = None, traffic: Seque
             (files.index(f.place.file), f.place.line) if f.place else (0, 0),
         ),
     )
-    rows = [(*finding[:-1], finding.place and str(finding.place)) for finding in findings]
+    rows = [
+        (each.severity, each.code, each.subject, each.message, each.place and str(each.place))
+        for each in findings
+    ]
     notes = []
     open_tools = [rule.tool for rule in live if _is_open(rule) and _OUTBOUND.fullmatch(rule.tool)]
     if against is None and not traffic and open_tools and any(rule.delta or rule.annotator for rule in live):
@@ -90,8 +104,17 @@ def lint_policy(policy: Policy, *, against: Policy | None = None, traffic: Seque
     )
 
 
-def _subject(rule: Rule) -> str:
-    return f"{rule.tool}{rule.selector}"
+def _refused(policy: Policy) -> Iterator[Finding]:
+    for refusal in refusals(policy):
+        message = f"{refusal.reason}, so APPA will not load the file"
+        yield Finding("error", "refused", refusal.subject, message, refusal.place)
+
+
+def _url_hosts(live: list[Rule]) -> Iterator[Finding]:
+    for rule in live:
+        if any(_STAR_IN_HOST.search(pattern) for _, pattern in rule.selector.clauses):
+            message = "has a * in a URL's host; it also matches /, so URLs of other hosts match too"
+            yield Finding("warning", "url-host", rule.subject, message, rule.place)
 
 
 def _under(policy: Policy, generations: Sequence[str]) -> str:
@@ -125,11 +148,9 @@ def _hidden(policy: Policy) -> Iterator[Finding]:
         hiders = {each: first for each in policy.generations if (first := _hider(policy, rule, each))}
         first = next(iter(hiders.values()), None)
         if first and not _weakens(policy, first, rule):
-            override = first.place.file == policy.root != rule.place.file  # the way to change a battery
+            override = first.place.file == policy.root and rule.place.file != policy.root
             message = f"is never chosen{_under(policy, list(hiders))}: {first.name} at {first.place} hides it"
-            yield Finding(
-                "info" if override else "warning", "hidden-rule", _subject(rule), message, rule.place
-            )
+            yield Finding("info" if override else "warning", "hidden-rule", rule.subject, message, rule.place)
 
 
 def _outranked(policy: Policy) -> Iterator[Finding]:
@@ -151,7 +172,7 @@ def _outranked(policy: Policy) -> Iterator[Finding]:
         else:
             message = f"outranks protective rules of an included file on calls that match both: {listed}"
         yield Finding(
-            "warning" if whole else "info", "hides-battery-rule", _subject(first), message, first.place
+            "warning" if whole else "info", "hides-battery-rule", first.subject, message, first.place
         )
 
 
@@ -188,11 +209,14 @@ def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
             under = _under(policy, generations)
             message = f"can never run{under}: it {_UNMET[gap.kind].format(describe(gap.need))}"
             message += "" if gap.kind == "cap" else ", and no authority covers that"
-            yield Finding("warning" if under else "error", "unmeetable", _subject(rule), message, rule.place)
+            severity = "warning" if under else "error"
+            if is_battery(policy) and gap.kind in ("attention", "prior"):
+                severity, message = "info", f"{message}; the root that includes this battery may"
+            yield Finding(severity, "unmeetable", rule.subject, message, rule.place)
         for effect in sorted(rule.requires.prior & rule.requires.no_prior):
             if not any(effect in each.effects | each.prior_effects for each in policy.authorities.values()):
                 message = f"can never run: it both needs and excludes the effect {effect}"
-                yield Finding("error", "unmeetable", _subject(rule), message, rule.place)
+                yield Finding("error", "unmeetable", rule.subject, message, rule.place)
 
 
 def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
@@ -200,10 +224,10 @@ def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
         if rule.requires.within:
             message = "has requires.audience.within, which G3 ignores"
             severity = "info" if "G2" in policy.generations else "warning"
-            yield Finding(severity, "ignored-within", _subject(rule), message, rule.place)
+            yield Finding(severity, "ignored-within", rule.subject, message, rule.place)
         if rule.selector.has_pipe:
             message = r"has a | that looks like a shell pipe, and G3 reads it as 'or'; there, write \|"
-            yield Finding("warning", "selector-pipe", _subject(rule), message, rule.place)
+            yield Finding("warning", "selector-pipe", rule.subject, message, rule.place)
 
 
 def _components(policy: Policy) -> Iterator[Finding]:
@@ -212,9 +236,19 @@ def _components(policy: Policy) -> Iterator[Finding]:
         if builtin == "approve":
             message = "always approves, so what it permits is not checked at all; bind it to hitl"
             yield Finding("warning", "always-approves", f"authority:{name}", message, authority.place)
-        elif builtin is None:
+        elif builtin is None and not policy.hosted and not is_battery(policy):
             message = "has no entry under [externals.authorities], so it is offered and never answers"
             yield Finding("warning", "unbound-authority", f"authority:{name}", message, authority.place)
+
+
+def _unbound_sanitizers(policy: Policy) -> Iterator[Finding]:
+    """In a file that may be a root, which needs the binding, or a battery, which does not."""
+    if is_root(policy) or is_battery(policy):
+        return
+    for name, sanitizer in policy.sanitizers.items():
+        if lacks_binding(policy, sanitizer):
+            message = "has no entry under [externals.sanitizers], so APPA will not load this file as a root"
+            yield Finding("warning", "unbound-sanitizer", f"sanitizer:{name}", message, sanitizer.place)
 
 
 def _is_open(rule: Rule) -> bool:
@@ -243,7 +277,7 @@ def _newly_declared(
         if _is_open(rule):
             message = f"is newly declared ({why}) with no requirement, so it runs whatever was read before"
             severity = "info" if rule.delta else "warning"  # one with a delta was written as a source
-            yield Finding(severity, "no-requirement", _subject(rule), message, rule.place)
+            yield Finding(severity, "no-requirement", rule.subject, message, rule.place)
 
 
 def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iterator[Finding]:
@@ -268,4 +302,4 @@ def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iter
     for rule in live:
         if rule.place not in used and rule.tool != "*":
             message = f"is never used: none of the {total:,} recorded checks is of this tool"
-            yield Finding("info", "unused-rule", _subject(rule), message, rule.place)
+            yield Finding("info", "unused-rule", rule.subject, message, rule.place)

@@ -18,6 +18,7 @@ from appalens.policy.evaluation.decisions import Branch, Decision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
 from appalens.policy.evaluation.states import State
 from appalens.policy.loading.entries import EntryReader
+from appalens.policy.loading.readings import possible_hosts, under_host
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
@@ -39,7 +40,7 @@ class StepResult(NamedTuple):
     detail: str | None
 
 
-def run_scripts(policy: Policy, paths: Sequence[Path]) -> Table:
+def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) -> Table:
     """One row per step. Every file is parsed before any is run."""
     scripts = {path: parse_script(str(path), read_text(path)) for path in find_scripts(paths)}
     if not any(scripts.values()):
@@ -49,6 +50,12 @@ def run_scripts(policy: Policy, paths: Sequence[Path]) -> Table:
     notes = []
     for path, steps in scripts.items():
         results = run_steps(evaluator, steps)
+        if guessed := _guessed_passes(policy, steps, results):
+            if strict:
+                results = [guessed.get(result.line, result) for result in results]
+            else:
+                first = guessed[min(guessed)]
+                notes.append(f"warning: {path}:{first.line} passes by a guess: it {first.detail}")
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
@@ -58,6 +65,24 @@ def run_scripts(policy: Policy, paths: Sequence[Path]) -> Table:
         )
     schema = dict.fromkeys(StepResult._fields, pl.String) | {"line": pl.Int64}
     return Table.of(pl.DataFrame(rows, schema=schema, orient="row"), *notes)
+
+
+def _guessed_passes(
+    policy: Policy, steps: Sequence[Step], results: Sequence[StepResult]
+) -> dict[int, StepResult]:
+    """The passed steps, by line and as undecided, that fail under a runtime which only a guess rules out."""
+    rivals = {"generation": [policy.without_guess()] if policy.generation_guessed else []}
+    hosts = possible_hosts(policy, tools=[step.tool for step in steps])
+    rivals["host"] = [under_host(policy, host) for host in hosts if policy.host is None]
+    guessed = {}
+    for doubt, policies in rivals.items():
+        for rival in policies:
+            passed = {each.line for each in run_steps(Evaluator(rival), steps) if each.outcome == "passed"}
+            for result in results:
+                if result.outcome == "passed" and result.line not in passed:
+                    detail = f"depends on {DOUBTS[doubt]}"
+                    guessed[result.line] = result._replace(got=None, outcome="undecided", detail=detail)
+    return guessed
 
 
 def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:

@@ -1,0 +1,148 @@
+"""Why APPA would not load a policy that appalens can read. A refused reload leaves the old one serving."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from appalens.policy.model.audiences import LEVELS, placeholders, recipient_argument
+from appalens.policy.model.names import is_short
+from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Refusal, Rule, Sanitizer
+
+_LONGEST_HINT = 512
+
+
+def refusals(policy: Policy) -> list[Refusal]:
+    found = list(policy.alias_refusals)
+    for rule in policy.written_rules:
+        found += [Refusal(rule.subject, reason, rule.place) for reason in _of_rule(policy, rule)]
+    return [*found, *_of_components(policy), *_of_audiences(policy), *_of_deployment(policy)]
+
+
+def is_battery(policy: Policy) -> bool:
+    """Whether the file lies where a battery does, so that some root supplies what it leaves out."""
+    path = policy.paths.get(policy.root)
+    if path is None:
+        return False
+    folder = path.resolve().parent
+    return folder.parent.name == "batteries" or folder.name.endswith("-battery")
+
+
+def is_root(policy: Policy) -> bool:
+    """Whether the file has something that an included file cannot have."""
+    root_only = ("trust_chain", "starting_label", "context_control")
+    return len(policy.texts) > 1 or any(key in policy.written for key in root_only)
+
+
+def lacks_binding(policy: Policy, sanitizer: Sanitizer) -> bool:
+    return not (sanitizer.name == ATTEST_SCHEMA or policy.hosted or policy.builtin("sanitizers", sanitizer))
+
+
+def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
+    requires = rule.requires
+    if rule.annotator:
+        static = {
+            "effects": rule.effects,
+            "requires.effects": requires.prior | requires.no_prior,
+            "requires.attention": requires.attention,
+            "delta.audience": rule.delta.audience,
+            "a placeholder": placeholders(requires.contains),
+        }
+        yield from (f"has {key} beside an annotator" for key, value in static.items() if value)
+    for effect, times in Counter(rule.raw.get("effects", ())).items():
+        if times > 1:
+            yield f"repeats the effect {effect}"
+    if rule.tool == "*" and rule.tags:
+        yield "has tags, which the wildcard rule cannot take"
+    if (name := recipient_argument(requires.contains)) and _is_array(rule.parameters, name):
+        yield f"makes {name} an array in its parameters, but ${name} takes one string"
+    provider_run = policy.settings.get("deployment.provider_run_tools")
+    if requires and provider_run and isinstance(provider_run.value, list) and rule.tool in provider_run.value:
+        yield "has requires, though the provider runs this tool with no check"
+
+
+def _is_array(schema: Mapping[str, Any] | None, argument: str) -> bool:
+    properties = schema.get("properties") if schema else None
+    declared = properties.get(argument) if isinstance(properties, dict) else None
+    return isinstance(declared, dict) and declared.get("type") == "array"
+
+
+def _of_components(policy: Policy) -> Iterator[Refusal]:
+    tags = {tag for rule in policy.written_rules for tag in rule.tags}
+    for name, authority in policy.authorities.items():
+        reasons = []
+        if not any(authority.raw.get("permits", {}).values()):
+            reasons.append("permits nothing")
+        if "*" in authority.attention and len(authority.attention) > 1:
+            reasons.append('lists marks beside "*" in permits.attention')
+        reasons += [
+            f"excepts the tag {tag}, which no rule has" for tag in sorted(authority.except_tags - tags)
+        ]
+        reasons += [
+            f"both serves and excepts {tag}" for tag in sorted(authority.except_tags & authority.tags)
+        ]
+        yield from (Refusal(f"authority:{name}", reason, authority.place) for reason in reasons)
+    for name, annotator in policy.annotators.items():
+        if len(annotator.raw.get("hint", "")) > _LONGEST_HINT:
+            reason = f"has a hint of more than {_LONGEST_HINT} characters"
+            yield Refusal(f"annotator:{name}", reason, annotator.place)
+    if is_battery(policy):
+        return
+    for name, sanitizer in policy.sanitizers.items():
+        reasons = []
+        if is_root(policy) and lacks_binding(policy, sanitizer):
+            reasons.append("has no entry under [externals.sanitizers]")
+        has_a_place = policy.confined or (policy.context_control and sanitizer.serves_subagents)
+        if "tool_output" in sanitizer.on and not has_a_place and not policy.hosted:
+            reasons.append("has nowhere to apply: no tool is in confined_results, and it serves no subagent")
+        yield from (Refusal(f"sanitizer:{name}", reason, sanitizer.place) for reason in reasons)
+
+
+def _of_audiences(policy: Policy) -> Iterator[Refusal]:
+    """Groups and providers that nothing declares. A battery's root, or a host, may supply them."""
+    if policy.hosted or is_battery(policy):
+        return
+    used = [
+        (rule.subject, rule.place, readers)
+        for rule in policy.written_rules
+        for readers in (rule.delta.audience, rule.forwards.audience, rule.requires.contains)
+    ]
+    used += [(f"authority:{n}", each.place, each.audience_missing) for n, each in policy.authorities.items()]
+    used += [(f"annotator:{n}", each.place, each.audiences) for n, each in policy.annotators.items()]
+    for name, each in policy.sanitizers.items():
+        used += [(f"sanitizer:{name}", each.place, end.audience) for end in (each.source, each.target)]
+    for subject, place, readers in used:
+        for entry in sorted(entry for entry in readers or () if entry.startswith("@")):
+            if ":" in entry:
+                reason = _unknown_provider(policy, entry.removeprefix("@"))
+            elif entry not in policy.written:
+                reason = f"names the group {entry}, which [policy.audience.group] does not declare"
+            else:
+                reason = None
+            if reason:
+                yield Refusal(subject, reason, place)
+    lists_sources = re.compile(rf"(?:policy\.)?audience\.(?:{'|'.join(LEVELS)}|group\..+\.from)")
+    for key, setting in policy.settings.items():
+        if lists_sources.fullmatch(key) and isinstance(setting.value, list):
+            for source in setting.value:
+                if reason := _unknown_provider(policy, str(source)):
+                    yield Refusal(key, reason, setting.place)
+
+
+def _unknown_provider(policy: Policy, source: str) -> str | None:
+    provider = source.partition(":")[0]
+    if ("audience", provider) in policy.bindings:
+        return None
+    return f"names the provider {provider}, which has no entry under [externals.audience]"
+
+
+def _of_deployment(policy: Policy) -> Iterator[Refusal]:
+    if policy.wildcard:
+        return
+    last_names = {rule.tool.rpartition("/")[2] for rule in policy.rules}
+    for tool, place in policy.confined.items():
+        has_rule = tool in last_names if is_short(tool) else policy.named(tool)
+        if not has_rule:
+            yield Refusal(tool, "is in confined_results, but has no rule", place)
