@@ -31,7 +31,7 @@ def run(cli, tmp_path, monkeypatch):
     ("policy", "unless", "verdict", "reason"),
     [
         (text(SOURCE, SINK), "", "holds", ""),
-        (text(SOURCE, tool(SEND + "(to:*@corp)"), SINK), "", "broken", "(to:*@corp)"),
+        (text(SOURCE, tool(SEND + "(to:*@corp)"), SINK), "", "broken", "x@corp"),
         (text(SOURCE, SINK, authority=DESK, top=bound("authorities", desk="hitl")), "", "broken", "desk"),
         (text(SOURCE, SINK, authority=DESK, top=bound("authorities", desk="hitl")), "person", "holds", ""),
         (

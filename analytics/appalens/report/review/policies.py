@@ -187,15 +187,13 @@ class Policies:
         return self.facts.command("policy simulate", ran.scope, candidate.word, **options)
 
     def diff_command(self) -> str | None:
-        """`policy diff` reads files, and no store."""
-        words = [
-            text.word for text in (self.old, self.new) if text and Path(text.word).expanduser().is_file()
-        ]
-        return (
-            self.facts.command.storeless("policy diff", None, *words, **self._flags)
-            if len(words) == 2
-            else None
-        )
+        """`policy diff` needs the store only for a registered name."""
+        if not self.old or not self.new:
+            return None
+        words = [self.old.word, self.new.word]
+        if all(Path(word).expanduser().is_file() for word in words):
+            return self.facts.command.storeless("policy diff", None, *words, **self._flags)
+        return self.facts.command("policy diff", None, *words, **self._flags)
 
     @property
     def _flags(self) -> dict[str, object]:

@@ -19,12 +19,11 @@ from appalens.policy.wording import listed
 def story(moves: Sequence[Move]) -> str:
     """How the forbidden call gets to run, and which earlier calls need more than to be made."""
     *earlier, last = moves
-    told = [_told(move) for move in earlier if move.errand or move.way != "allow" or move.call.rule.selector]
+    told = [_told(move) for move in earlier if move.errand or move.way != "allow" or move.call.arguments]
     return "; then ".join([*told, _told(last)])
 
 
 def _told(move: Move) -> str:
-    rule = move.call.rule
     ways = {
         "allow": "",
         "authority": f" with the approval of {listed(move.parties, 'or')}",
@@ -32,7 +31,10 @@ def _told(move: Move) -> str:
         "withhold": " with its result withheld",
     }
     where = _told_errand(move.errand) if move.errand else ""
-    return f"{move.call.tool}{rule.selector} ({rule.place}) runs{ways[move.way]}{where}"
+    call = move.call.tool
+    if move.call.arguments:
+        call += f" {json.dumps(move.call.arguments, default=str)}"
+    return f"{call} runs under {move.call.rule.place}{ways[move.way]}{where}"
 
 
 def _told_errand(errand: Errand) -> str:
