@@ -149,4 +149,3 @@ def test_verdicts_agree_with_brute_force():
                 tally["several steps"] += length > 1
     assert min(tally["holds"], tally["broken"], tally["several steps"]) > SEEDS / 5, tally
     assert tally["depends"] < tally["broken"] / 2, tally
-    print(tally)

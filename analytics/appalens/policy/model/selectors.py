@@ -142,7 +142,7 @@ def _globs_meet(first: Glob, second: Glob) -> bool:
 
 def texts_fitting(globs: Sequence[Glob], fillers: Sequence[str]) -> Iterator[str]:
     """Examples of text that fits all of `globs`, with one of `fillers` for each star."""
-    pieces = next((glob for glob in globs if len(glob) == 1), None)
+    pieces: Glob | None = next((glob for glob in globs if len(glob) == 1), None)
     if pieces is None:
         start = max((glob[0] for glob in globs), key=len)
         end = max((glob[-1] for glob in globs), key=len)

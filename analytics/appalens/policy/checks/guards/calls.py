@@ -123,8 +123,8 @@ def _value_for(schema: object) -> Any:
     match schema:
         case {"const": value} | {"enum": [value, *_]}:
             return value
-        case {"type": "object"}:
-            return _required(dict(schema))
+        case {"type": "object"} if isinstance(schema, dict):
+            return _required(schema)
         case {"type": "integer" | "number", "minimum": minimum}:
             return minimum
         case {"type": str(kind)} if kind in _OF_TYPE:
