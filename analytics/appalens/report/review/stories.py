@@ -11,6 +11,7 @@ from enum import Enum
 from appalens.store.database import Database
 
 MOST_STEPS, MOST_LOWERINGS = 12, 5
+_ENDING = 3  # steps
 _NOTICEABLE_S = 1
 _BAD_OUTCOMES = frozenset(
     {"denied", "error", "declined", "no_answer", "refused", "unanswered", "failed", "rejected", "partial"}
@@ -42,6 +43,7 @@ class Step:
     denial_kind: str | None
     part: Part = Part.OTHER
     repeats: int = 1  # like events that follow it are folded into it
+    omitted_before: int = 0
 
     @property
     def went_wrong(self) -> bool:
@@ -84,7 +86,7 @@ def tell(events: Sequence[Step], names: frozenset[str]) -> Story:
     if chosen and any(steps[index].event == "check" for index in chosen):
         lowerings = [index for index in range(chosen[-1]) if steps[index].part is Part.LOWERING]
         chosen = sorted({*lowerings[-MOST_LOWERINGS:], *chosen})
-    return Story(_folded([steps[index] for index in chosen]), len(events))
+    return Story(_shortened(_folded([steps[index] for index in chosen])), len(events))
 
 
 def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
@@ -116,17 +118,16 @@ def _part_of_check(check: Step, denial_before: Step | None) -> Part:
 
 def _central(steps: list[Step], names: frozenset[str]) -> list[int]:
     """The positions of the events that the story is about. Marks the slowest, if it comes to that."""
+    if not any(step.name in names for step in steps):
+        names = frozenset(
+            step.name for step in steps if step.event == "check" and step.went_wrong and step.name
+        )
     named = [index for index, step in enumerate(steps) if step.name in names]
     wrong = [index for index in named or range(len(steps)) if steps[index].went_wrong]
     if named and wrong:
-        # The ending of a long story matters more than its middle.
-        after = [index for index in named if index >= wrong[0]]
-        kept = _first_of_runs(steps, after)
-        if len(kept) <= MOST_STEPS:
-            return after
-        return [index for index in after if index < kept[MOST_STEPS - 3] or index >= kept[-3]]
+        return [index for index in named if index >= wrong[0]]
     if wrong:
-        return wrong[:MOST_STEPS]
+        return wrong
     if any(steps[index].event == "check" for index in named):
         return named[-MOST_STEPS:]
     timed = [index for index in named or range(len(steps)) if steps[index].duration_s is not None]
@@ -137,12 +138,13 @@ def _central(steps: list[Step], names: frozenset[str]) -> list[int]:
     return [slowest]
 
 
-def _first_of_runs(steps: Sequence[Step], positions: Sequence[int]) -> list[int]:
-    firsts: list[int] = []
-    for index in positions:
-        if not firsts or not _alike(steps[firsts[-1]], steps[index]):
-            firsts.append(index)
-    return firsts
+def _shortened(steps: list[Step]) -> list[Step]:
+    """A long story without its middle."""
+    if len(steps) <= MOST_STEPS:
+        return steps
+    beginning, ending = steps[: MOST_STEPS - _ENDING], steps[-_ENDING:]
+    omitted = sum(step.repeats for step in steps[len(beginning) : -_ENDING])
+    return [*beginning, replace(ending[0], omitted_before=omitted), *ending[1:]]
 
 
 def _folded(steps: Sequence[Step]) -> list[Step]:
