@@ -1,11 +1,47 @@
-"""The notebooks that `appalens notebook` copies out, and the one helper that they share."""
+"""The notebooks that `appalens notebook` copies out, and the helpers that they share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
-from appalens.errors import InputError, UsageError
+import polars as pl
 
-__all__ = ["if_possible"]
+import appalens
+from appalens.errors import InputError, StoreError, UsageError
+
+__all__ = ["if_possible", "most_stuck_tool", "newest_policy", "open_store"]
+
+
+def open_store(store: str | os.PathLike[str] | None) -> appalens.Lens:
+    """The store at this path, or the demo where there is none.
+
+    A relative path starts where `appalens notebook` was run, although the kernel runs beside the notebook.
+    """
+    if not store:
+        return appalens.demo()
+    start = Path(os.environ.get("APPALENS_STARTED_IN") or Path.cwd())
+    path = start / Path(store).expanduser()
+    if not path.is_file():
+        raise StoreError(f"no store at {path}; set `store` to a full path, or to one that starts at {start}")
+    return appalens.open(path)
+
+
+def newest_policy(lens: appalens.Lens) -> str | None:
+    """The id of the policy whose traffic began last."""
+    policies = lens.status().filter(pl.col("count") > 0, section="policies")  # oldest first
+    newest: str | None = policies["policy_id"].last()
+    return newest
+
+
+def most_stuck_tool(lens: appalens.Lens, **filters: Any) -> str | None:
+    """The tool on which most conversations got stuck."""
+    tools = lens.denials("tool", **filters).sort(
+        "stuck_conversations", "denied", descending=True, nulls_last=True
+    )
+    tool: str | None = tools["tool"].first()
+    return tool
 
 
 @contextmanager
@@ -19,4 +55,4 @@ def if_possible(advice: str = "") -> Iterator[None]:
         from appalens.report.notebook import notes_html
 
         notes = [f"Not available: {error}.", advice]
-        display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)  # type: ignore[no-untyped-call]
+        display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)

@@ -1,5 +1,6 @@
 """The notebooks run as they ship, on the demo and on stores that lack what the demo has."""
 
+import ast
 import json
 import re
 import shutil
@@ -13,6 +14,7 @@ from nbclient import NotebookClient
 from telemetry import Traffic, store_of
 
 import appalens
+from appalens.notebooks import open_store
 
 NOTEBOOKS = {
     entry.name: nbformat.reads(entry.read_text(encoding="utf-8"), 4)
@@ -64,7 +66,7 @@ def test_the_installed_jupyterlab_has_a_renderer_for_our_charts():
 def test_a_notebook_is_stored_clean_with_its_settings_first(name):
     nbformat.validate(NOTEBOOKS[name])
     code = [cell for cell in NOTEBOOKS[name].cells if cell.cell_type == "code"]
-    assert [cell.id for cell in code if "appalens.open" in cell.source] == [code[0].id] == ["settings"]
+    assert [cell.id for cell in code if "open_store(" in cell.source] == [code[0].id] == ["settings"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
     assert not any(re.search(r"\b(def|lambda|class) |mcp/|cc:|\.toml", cell.source) for cell in code[1:])
     links = re.findall(r"\]\((.+?)\)", "".join(cell.source for cell in NOTEBOOKS[name].cells))
@@ -125,3 +127,24 @@ def test_an_open_notebook_does_not_block_ingest(kernel, one_check, demo_lens, tm
     command = [sys.executable, "-m", "appalens", "ingest", demo_lens.path.with_name("awp"), "--db", store]
     subprocess.run(command, check=True, capture_output=True)
     assert "suppliers" in text_of(kernel.run("6-awp-runs-and-audit.ipynb", store))
+
+
+@each_notebook
+def test_no_cell_overwrites_a_setting(name):
+    def assigned(cell):
+        targets = [
+            node for node in ast.walk(ast.parse(cell.source)) if isinstance(node, ast.Name | ast.Subscript)
+        ]
+        return {ast.unparse(node).partition("[")[0] for node in targets if isinstance(node.ctx, ast.Store)}
+
+    settings, *others = (cell for cell in NOTEBOOKS[name].cells if cell.cell_type == "code")
+    assert assigned(settings)
+    assert not assigned(settings) & set().union(*map(assigned, others))
+
+
+def test_a_relative_store_starts_where_jupyterlab_was_started(one_check, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("APPALENS_STARTED_IN", str(one_check.path.parent))
+    assert open_store(one_check.path.name).path == one_check.path
+    with pytest.raises(appalens.StoreError, match=re.escape(f"one that starts at {one_check.path.parent}")):
+        open_store("other.duckdb")

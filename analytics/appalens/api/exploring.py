@@ -33,6 +33,7 @@ _LAB_OPTIONS = (
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
+    "--TemplateExporter.filters=clean_html=appalens.notebooks.exporting.clean_html",
 )
 
 
@@ -93,12 +94,13 @@ def _serve(first: Path, store: Path, port: int | None, browser: bool) -> None:
     command += [
         f"--ServerApp.root_dir={first.parent.resolve()}",
         f"--LabApp.default_url=/lab/tree/{first.name}",
+        f"--LabApp.app_settings_dir={files('appalens.notebooks') / 'lab_settings'}",  # asks about no news
     ]
     if port is not None:
         command += [f"--port={port}", "--ServerApp.port_retries=0"]
     if not browser:
         command.append("--no-browser")
-    environment = os.environ | {"APPALENS_DB": str(store.resolve())}
+    environment = os.environ | {"APPALENS_DB": str(store.resolve()), "APPALENS_STARTED_IN": str(Path.cwd())}
     # With no terminal to ask on, JupyterLab takes the first Ctrl-C for an answer.
     with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as server:
         try:
