@@ -14,6 +14,7 @@ class Loading(Base):
     def ingest(
         self,
         *paths: StrPath | Iterable[StrPath],
+        local: bool = False,
         strict: bool = False,
         content: str = "none",
         redact: str | Iterable[str] = (),
@@ -25,12 +26,14 @@ class Loading(Base):
     ) -> Result:
         """Load files, folders or `-` (standard input), and give one row per file.
 
+        `local` adds the records of the OpenAPPA runtime that is installed on this machine.
         Loading the same records again changes nothing. A record that cannot be read is counted and the
         rest is loaded; with `strict` it raises and nothing is loaded. `content` (none, summary or full) is
         how much of prompts, replies and arguments to keep. `redact` takes regular expressions and
         `redact_fields` field names. `scheduler` is the address of a Dask cluster, whose workers must see
         the files and the folder `scratch`. `progress` is called with the bytes read and their total.
         """
+        from appalens.ingest.formats.appa.local import local_records
         from appalens.ingest.privacy.options import ContentRules
         from appalens.store.importing import Options, import_files
 
@@ -39,6 +42,8 @@ class Loading(Base):
             for given in paths
             for path in ([given] if isinstance(given, str | os.PathLike) else given)
         ]
+        if local:
+            listed += [os.fspath(path) for path in local_records()]
         rules = ContentRules(content, _several(redact), _several(redact_fields))
         options = Options(rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress)
         return Result.answering("ingest", import_files(self._store, listed, options))

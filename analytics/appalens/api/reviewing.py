@@ -104,6 +104,7 @@ class Reviewing(Loading):
     def review(
         self,
         *paths: StrPath | Iterable[StrPath],
+        local: bool = False,
         output: StrPath | None = None,
         before: str | None = None,
         after: str | None = None,
@@ -115,6 +116,7 @@ class Reviewing(Loading):
     ) -> Review:
         """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
 
+        `local` ingests the records of this machine's runtime too.
         `before` and `after` are as in `compare`. `policy_files` is the newest policy's file, or the old
         one and the new one; without them the review uses the texts that `policy_add` registered.
         `config` holds the decisions (default: `appalens.toml`, if there is one). `previous` is the last
@@ -130,7 +132,7 @@ class Reviewing(Loading):
             previous=None if previous is None else _saved(previous),
             only_finding=finding,
         )
-        loaded = self.ingest(*paths).notes if paths else ()
+        loaded = self.ingest(*paths, local=local).notes if paths or local else ()
         with self._store.read() as db:
             review = Review(build(db, request))
         review.findings.notes += loaded

@@ -17,11 +17,16 @@ if TYPE_CHECKING:
 
 _COUNTS = ("spans", "logs", "metric_points", "documents", "new", "repeated", "rejected")
 
+Local = Annotated[bool, typer.Option("--local", help="Ingest the records of this machine's OpenAPPA.")]
+
 
 @command(app)
 def ingest(
     call: Call,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for stdin.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH...]", help="Files, folders, or - for stdin.")
+    ] = None,
+    local: Local = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Load nothing if any record is unreadable.")
     ] = False,
@@ -53,7 +58,8 @@ def ingest(
     """
     with progress_bar() as progress:
         files = call.lens.ingest(
-            paths,
+            paths or (),
+            local=local,
             strict=strict,
             content=content,
             redact=redact or (),

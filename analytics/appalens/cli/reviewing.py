@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from appalens.cli.common import FILTERS, Call, app, command, say
-from appalens.cli.loading import progress_bar
+from appalens.cli.loading import Local, progress_bar
 from appalens.cli.policy_text import BatteriesDir, Generation, Host
 from appalens.report.escape import for_terminal
 
@@ -32,6 +32,7 @@ def review(
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="[PATH...]", help="Telemetry to ingest first.")
     ] = None,
+    local: Local = False,
     output: Annotated[
         list[Path] | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write it as .html, .md or .json. Repeatable."),
@@ -61,9 +62,9 @@ def review(
     from appalens.api.reviewing import destination
 
     targets = [destination(path) for path in output or ()]
-    if paths:
+    if paths or local:
         with progress_bar() as progress:
-            loaded = call.lens.ingest(paths, progress=progress)
+            loaded = call.lens.ingest(paths or (), local=local, progress=progress)
         for note in loaded.notes:
             say(f"note: {note}" if note.startswith("skipped") else f"warning: {note}")
     made = call.lens.review(
