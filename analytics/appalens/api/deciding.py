@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -19,16 +19,14 @@ from appalens.errors import UsageError, check_choice
 if TYPE_CHECKING:
     from appalens.policy.config import Baseline
 
-_COLUMNS = pl.Schema(
-    {
-        "finding": pl.String,
-        "verdict": pl.String,
-        "reason": pl.String,
-        "until": pl.Date,
-        "covers": pl.List(pl.String),
-        "file": pl.String,
-    }
-)
+_COLUMNS: dict[str, Any] = {
+    "finding": pl.String,
+    "verdict": pl.String,
+    "reason": pl.String,
+    "until": pl.Date,
+    "covers": pl.List(pl.String),
+    "file": pl.String,
+}
 
 
 class Deciding(Reviewing):
@@ -44,7 +42,7 @@ class Deciding(Reviewing):
         before: str | None = None,
         after: str | None = None,
         policy_files: StrPath | Iterable[StrPath] = (),
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Result:
         """Write into `config` (default: `appalens.toml`) that a finding is intended, to fix, or for later.
 
@@ -70,7 +68,7 @@ class Deciding(Reviewing):
             saved = read_review(Path(review).expanduser()).by_id()
             known = {each.id: each.baseline.read() for each in saved.values()}
         elif self.path.exists():
-            request = self._request(before, after, policy_files, options)
+            request = self._request(before, after, policy_files, cast(Options, options))
             with self._store.read() as db:
                 known = {each.id: each.baseline for each in findings_of(db, request)}
         baseline = known.get(id)

@@ -79,6 +79,18 @@ def test_propose_leaves_a_decided_block_alone_until_it_comes_back(week, cli):
         assert week(2, 45).policy_propose(policy, config="c.toml", **filters).height
 
 
+def test_the_review_offers_no_options_for_a_decided_block(week):
+    lens, policy = week(1, 20), save(Path(), rules(web=UNTRUSTED, read="", pay=TRUSTED))
+    lens.decide(PAY, "fix", "Friction.", config="c.toml")
+    review = lens.review(policy_files=policy, config="c.toml")
+    assert "Options for mcp/t/pay" in review.to_markdown()
+    assert "--config c.toml" in pay(review)["next_command"]
+    lens.decide(PAY, "intended", "No mail pays.", config="c.toml")
+    review = lens.review(policy_files=policy, config="c.toml")
+    assert "Options for" not in review.to_markdown()
+    assert pay(review)["next_command"] is None
+
+
 def test_a_decided_block_frees_its_place_and_removed_drafts_are_reported(tmp_path, cli):
     story = Story().tell("a", "+web !pay:trust_floor").tell("b", "+web !pay:trust_floor !post:trust_floor")
     lens, policy = story.store(tmp_path), save(tmp_path, rules(web=UNTRUSTED, pay=TRUSTED, post=TRUSTED))

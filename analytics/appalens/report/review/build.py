@@ -25,6 +25,7 @@ from appalens.report.review.headlines import headlines, since_the_change
 from appalens.report.review.lookup import no_such_finding
 from appalens.report.review.memory import decisions, trends
 from appalens.report.review.memory.previous import SavedReview
+from appalens.report.review.memory.settled import settled
 from appalens.report.review.model import Content, Finding
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import sections
@@ -46,6 +47,11 @@ class Request:
     previous: SavedReview | None = None
     only_finding: str | None = None
     simulated_policies: frozenset[str] = frozenset()  # the ids that only the simulator writes
+
+    @property
+    def config_option(self) -> Path | None:
+        """What a command needs as `--config` to read the same decisions."""
+        return None if self.config.path == Path(FILE_NAME) else self.config.path
 
 
 def build(db: Database, request: Request) -> Content:
@@ -118,7 +124,8 @@ def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:
             raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
     commands = Commands(request.store, dict(db.rows("scope/policies")))
     facts = Facts(db, scope, commands, only, (request.before, request.after))
-    return facts, Policies(facts, request.policy_files, request.reading)
+    standing = settled(facts, request.config.decisions, request.previous)
+    return facts, Policies(facts, request.policy_files, request.reading, standing, request.config_option)
 
 
 def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
@@ -149,7 +156,7 @@ def _named(findings: Sequence[Finding], id: str) -> Finding:
 
 def _decide_command(facts: Facts, request: Request) -> str:
     command = "decide ID --as VERDICT --reason TEXT"
-    config = None if request.config.path == Path(FILE_NAME) else request.config.path
+    config = request.config_option
     if facts.scope.until:  # `decide --until` is the decision's own date
         return facts.command.storeless(f"{command} --review REVIEW.json", config=config)
     options: dict[str, object] = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
 from appalens.policy.checks.diff import diff_policies
-from appalens.policy.drafts.propose import propose
+from appalens.policy.drafts.undecided import propose_undecided
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic import registry
 from appalens.policy.traffic.explain import explain
@@ -39,8 +39,16 @@ class Text:
 class Policies:
     """`old` and `new` are the two sides of a change. `current` is the last of them that has traffic."""
 
-    def __init__(self, facts: Facts, files: Sequence[str], reading: Reading) -> None:
-        self.facts, self.reading = facts, reading
+    def __init__(
+        self,
+        facts: Facts,
+        files: Sequence[str],
+        reading: Reading,
+        settled: Mapping[str, str],
+        config: Path | None,
+    ) -> None:
+        """`settled` has the decisions that stand, by id. `config` is their file, if not the default."""
+        self.facts, self.reading, self.settled, self.config = facts, reading, settled, config
         self.notes: list[str] = []
         self._traffic: dict[Scope, Traffic] = {}
         self._replays: dict[tuple[str, str, Scope], Simulated] = {}
@@ -167,7 +175,9 @@ class Policies:
     def suggestions(self) -> Table | None:
         if not (text := self.current) or not text.scope:
             return None
-        found = propose(self.facts.db, text.scope, text.policy, top=MOST_PROPOSALS, traffic=self._read(text))
+        found = propose_undecided(
+            self.facts.db, text.scope, text.policy, self.settled, top=MOST_PROPOSALS, traffic=self._read(text)
+        )
         return proposals.table(found)
 
     @property
@@ -179,6 +189,8 @@ class Policies:
         assert self.current and self.current.scope
         if name == "flows" and self._previous:
             options["previous"] = self._previous.word
+        if name == "propose":
+            options["config"] = self.config
         scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)
         return self.facts.command(f"policy {name}", scope, self.current.word, **options, **self._flags)
 

@@ -14,6 +14,7 @@ from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
 from appalens.policy import finding_ids
+from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
 from appalens.report.review.findings.common import (
@@ -90,7 +91,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         causes = causes.sort("stuck_conversations", descending=True, maintain_order=True)
         cause = next(iter(causes["explanation"]), None)
     step, command = _next_step(
-        facts, policies, tool, "Decide whether these calls should run: the block may be right."
+        policies, STUCK, tool, "Decide whether these calls should run: the block may be right."
     )
     gaps = having(facts.query("stuck_tools", scope), tool=tool)["gaps"].to_list()
     return Finding(
@@ -114,7 +115,9 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
 
 def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> Finding:
     tool = row["tool"]
-    step, command = _next_step(facts, policies, tool, "Decide whether the agents should make these calls.")
+    step, command = _next_step(
+        policies, UNDECLARED, tool, "Decide whether the agents should make these calls."
+    )
     detail = f"APPA refused {counted(row['checks'], 'call')} as an error, which offers the agent no remedy."
     if tool is None:
         detail += " Only spans name the tool, and none was loaded for these calls."
@@ -136,11 +139,11 @@ def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope)
     )
 
 
-def _next_step(
-    facts: Facts, policies: Policies | None, tool: str | None, step: str
-) -> tuple[str, str | None]:
+def _next_step(policies: Policies | None, kind: Kind, tool: str | None, step: str) -> tuple[str, str | None]:
     if policies is None or tool is None:
         return step, None
+    if finding_id(kind.name, tool) in policies.settled:
+        return "None, while the decision on it holds.", None
     if policies.suggestions is None:
         return f"{step} Give the review --policy-file to see the cause and the options.", None
     options = having(policies.suggestions, tool=tool)
@@ -184,7 +187,10 @@ def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """Tools that each stop few conversations, but together too many to pass for a quiet period."""
     whole = facts.conversations(facts.now)
     counts = facts.ask(denials, facts.now, by="tool").filter(pl.col("stuck_conversations") > 0)
-    is_rare = [severity_of(count, whole) == "low" for count in counts["stuck_conversations"]]
+    is_rare = [
+        severity_of(count, whole) == "low" and finding_id(STUCK.name, tool) not in policies.settled
+        for tool, count in counts.select("tool", "stuck_conversations").rows()
+    ]
     tools = counts.filter(pl.Series(is_rare, dtype=pl.Boolean))
     if tools.height < 2:
         return

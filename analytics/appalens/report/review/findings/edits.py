@@ -118,7 +118,8 @@ def _edit_id(subject: str) -> str:
 
 
 def _changes(edits: list[Row]) -> frozenset[str]:
-    return frozenset(edit["change"] for edit in edits)
+    """With the id that `policy diff` gives each, as the same words can stand for more than one meaning."""
+    return frozenset(f"{edit['change']} (diff row {edit['id']})" for edit in edits)
 
 
 def _flow_size(facts: Facts, policies: Policies, ran: list[Row], flows: list[Row]) -> Size:
