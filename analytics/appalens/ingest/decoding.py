@@ -15,22 +15,22 @@ import pyarrow as pa
 import xxhash
 
 from appalens.errors import InputError
-from appalens.ingest.files import limits
+from appalens.ingest.files import archives, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
-from appalens.ingest.files.unwrapping import stream_of
+from appalens.ingest.files.unwrapping import Unwrapped, head_of, stream_of
 from appalens.ingest.formats import recognition
-from appalens.ingest.formats.readers import NotTelemetry
+from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.context import Context, Share
-from appalens.ingest.records.rows import MAX_LISTED_REJECTS, Rows, Tally
+from appalens.ingest.records.rows import Rows, Tally
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 200
 
 
 @dataclass(frozen=True)
-class Known:
+class LoadedPart:
     """What a part of a large file came to when it was loaded without fault."""
 
     formats: list[str]
@@ -48,41 +48,39 @@ class Decoded:
     tally: Tally = field(default_factory=Tally)
     lines: int = 0
     tables: list[tuple[str, Path]] = field(default_factory=list)  # Arrow streams, each with its table's name
-    clean_parts: dict[str, Known] = field(default_factory=dict)  # by a hash of the part's bytes
+    clean_parts: dict[str, LoadedPart] = field(default_factory=dict)  # by a hash of the part's bytes
     already_loaded: int = 0  # records in parts that were recognised and so not decoded
     refusal: NotTelemetry | None = None
+    members: list[Decoded] = field(default_factory=list)  # of an archive
 
     def extend(self, part: Decoded) -> None:
-        tally, more = self.tally, part.tally
-        tally.formats |= more.formats
-        tally.read.update(more.read)
-        tally.rejected += more.rejected
-        moved = [replace(r, line=r.line and r.line + self.lines) for r in more.rejects]
-        tally.rejects = sorted(tally.rejects + moved, key=lambda r: r.line or r.offset or 0)[
-            :MAX_LISTED_REJECTS
-        ]
-        tally.warnings = list(dict.fromkeys(tally.warnings + more.warnings))
-        tally.remarks += more.remarks
-        tally.skipped = None if tally.formats else tally.skipped or more.skipped
+        moved = [replace(r, line=r.line and r.line + self.lines) for r in part.tally.rejects]
+        self.tally.extend(replace(part.tally, rejects=moved))
         self.lines += part.lines
         self.tables += part.tables
         self.clean_parts |= part.clean_parts
         self.already_loaded += part.already_loaded
         self.refusal = self.refusal or part.refusal
+        self.members += part.members
+
+    def files(self) -> list[Decoded]:
+        """Itself, or an archive's members. An archive that was not read to its end comes after them."""
+        inside = [file for member in self.members for file in member.files()]
+        return inside if inside and not self.refusal else [*inside, self]
 
 
 @dataclass(frozen=True)
 class Job:
     rules: ContentRules
     scratch: Path
-    known: Mapping[str, Known]
+    known: Mapping[str, LoadedPart]
     context: Context = field(default_factory=Context)
 
 
 def decode(
     sources: Sequence[Source], job: Job, executor: Executor, advance: Callable[[int], None]
 ) -> list[Decoded]:
-    """One result per source. `advance` is told of the bytes that are done."""
+    """One result per source, in their order. `advance` is told of the bytes that are done."""
     tasks: list[list[Part]] = []
     size = TASK_BYTES
     for part in (part for source in sources for part in parts_of(source, job.rules)):
@@ -116,6 +114,8 @@ def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
 
 def _decode_part(part: Part, job: Job) -> Decoded:
     result, digest = Decoded(part.source), None
+    if part.source.obstacle:
+        return Decoded(part.source, refusal=Unread(part.source.obstacle))
     try:
         with part.source.path.open("rb") as file:
             if not part.whole and not part.share:
@@ -127,6 +127,8 @@ def _decode_part(part: Part, job: Job) -> Decoded:
             _read(_reader(file, part), part, job, result)
     except NotTelemetry as refusal:
         return Decoded(part.source, refusal=refusal)
+    except MemoryError:
+        return Decoded(part.source, refusal=OverLimit("it needs more memory than there is; split it"))
     except OSError as error:
         raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
     tally = result.tally
@@ -136,7 +138,7 @@ def _decode_part(part: Part, job: Job) -> Decoded:
     ]
     if digest and not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
         counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
-        result.clean_parts[digest] = Known(sorted(tally.formats), result.lines, *counts)
+        result.clean_parts[digest] = LoadedPart(sorted(tally.formats), result.lines, *counts)
     return result
 
 
@@ -155,6 +157,21 @@ def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
 
 
 def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -> None:
+    content = Unwrapped(stream_of(read), part.end - part.start)
+    _read_content(content, part.share or Share(), job, result)
+
+
+def _read_content(content: Unwrapped, share: Share, job: Job, result: Decoded) -> None:
+    file = None if content.layers else result.source.path
+    if archives.is_archive(head_of(content.stream)):
+        try:
+            for member in archives.members(content, file):
+                result.members.append(_decode_member(member, content, result.source, job))
+        except Unread as refusal:
+            if isinstance(refusal, OverLimit) or not result.members:
+                raise
+            result.refusal = refusal
+        return
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with ExitStack() as stack:
         writers: dict[str, pa.ipc.RecordBatchStreamWriter] = {}
@@ -167,7 +184,21 @@ def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -
                 result.tables.append((name, path))
             writers[name].write_table(table)
 
-        out = Rows(part.source.path, job.rules, emit, PRODUCERS)
-        out.context, out.share = job.context, part.share or Share()
+        out = Rows(result.source.path, job.rules, emit, PRODUCERS)
+        out.context, out.share = job.context, share
         result.tally = out.tally
-        result.lines = recognition.read(stream_of(read), part.end - part.start, out, part.source.path)
+        result.lines = recognition.read_unwrapped(content, out, file)
+
+
+def _decode_member(member: archives.Member, archive: Unwrapped, within: Source, job: Job) -> Decoded:
+    """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
+    source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, None)
+    if member.content is None:
+        return Decoded(source, refusal=Unread(member.obstacle))
+    result = Decoded(source)
+    try:
+        _read_content(Unwrapped(stream_of(member.content.read), 0, archive), Share(), job, result)
+    except NotTelemetry as refusal:
+        archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
+        return Decoded(source, refusal=refusal)
+    return result

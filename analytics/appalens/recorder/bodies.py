@@ -19,6 +19,7 @@ from appalens.ingest.files.unwrapping import stream_of
 from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.rows import Rows
 
 MAX_BYTES = limits.MESSAGE_BYTES
@@ -138,7 +139,7 @@ def json_line(signal: OtlpSignal, body: bytes) -> bytes:
 
 def read_on_trial(signal: OtlpSignal, framed: bytes, suffix: str) -> TrialReading:
     """Pass a request through the readers of `ingest`, so that nothing is acknowledged that they refuse."""
-    out = Rows(Path(signal.name + suffix), ContentRules(), lambda name, table: None)
+    out = Rows(Path(signal.name + suffix), ContentRules(), lambda name, table: None, PRODUCERS)
     try:
         with _ONE_TRIAL_AT_A_TIME:
             recognition.read(stream_of(io.BytesIO(framed).read), len(framed), out)

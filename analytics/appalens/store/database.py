@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -27,6 +27,13 @@ def sql_names(folder: str) -> list[str]:
     """The queries in `queries/<folder>/`, in the order of their names."""
     found = (entry.name for entry in files("appalens.queries").joinpath(folder).iterdir())
     return sorted(f"{folder}/{name.removesuffix('.sql')}" for name in found if name.endswith(".sql"))
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether Ctrl-C caused `error`. DuckDB reports it in several ways, by where the query was."""
+    if isinstance(error, duckdb.InterruptException) or isinstance(error.__cause__, KeyboardInterrupt):
+        return True
+    return str(error) == "Query interrupted" or "KeyboardInterrupt" in str(error)
 
 
 class Database:
@@ -80,6 +87,8 @@ class Database:
         try:
             yield
         except BaseException:
-            self.connection.rollback()
+            with suppress(duckdb.Error):  # the first failure is the one to report
+                self.connection.interrupt()  # after Ctrl-C the query is still running
+                self.connection.rollback()
             raise
         self.connection.commit()

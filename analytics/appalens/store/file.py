@@ -16,13 +16,20 @@ import duckdb
 from appalens.errors import StoreError
 from appalens.ingest.formats.appa import local
 from appalens.store import formats, model, settling
-from appalens.store.database import Database
+from appalens.store.database import Database, is_interruption
 from appalens.store.formats import FORMAT_VERSION
 
 LOCK_WAIT_S = 5.0
 
 # DuckDB opens a file with such a name as a table in memory, where an import would be lost.
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx)(\.gz|\.zst)?$", re.IGNORECASE)
+# A commit that finds the disk full fails as a transaction.
+_OUT_OF_RESOURCES = (
+    duckdb.IOException,
+    duckdb.OutOfMemoryException,
+    duckdb.FatalException,
+    duckdb.TransactionException,
+)
 _SEALED: dict[str, Any] = {"enable_external_access": False, "lock_configuration": True}
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -75,10 +82,7 @@ class Store:
             if (version := int(self._meta(db)["format_version"])) < FORMAT_VERSION:
                 with db.transaction():
                     formats.upgrade(db, version)
-            outdated = self._meta(db).get("model") != model.version()
-            if outdated:
-                model.rebuild(db)
-            settling.settle(db, whole=outdated)
+            settling.bring_up_to_date(db)
             yield db
 
     def _create(self) -> None:
@@ -128,8 +132,14 @@ class Store:
         with connection:
             try:
                 yield Database(connection)
-            except (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.FatalException) as error:
+            except (duckdb.Error, RuntimeError) as error:
+                if is_interruption(error):
+                    raise KeyboardInterrupt from None
+                if not isinstance(error, duckdb.Error):
+                    raise
                 reason = str(error).splitlines()[0]
-                raise StoreError(
-                    f"cannot use {self.path} ({reason}); check the disk and the memory"
-                ) from error
+                if isinstance(error, _OUT_OF_RESOURCES):
+                    advice = "check the disk and the memory"
+                else:
+                    advice = "this is a fault in appalens, " + " ".join(getattr(error, "__notes__", ["in SQL"]))
+                raise StoreError(f"cannot use {self.path} ({reason}); {advice}") from error

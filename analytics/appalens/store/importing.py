@@ -16,7 +16,7 @@ from appalens.ingest.decoding import Decoded, Job, decode
 from appalens.ingest.executors import executor_for
 from appalens.ingest.files import sources
 from appalens.ingest.formats.appa.eventlog.judging import Judges
-from appalens.ingest.formats.readers import OverLimit, Unrecognised
+from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.rows import Reject, Tally
@@ -27,6 +27,7 @@ from appalens.table import Table
 Progress = Callable[[int, int], None]
 
 NOTES_SHOWN = 10
+UNREAD_SHOWN = 50
 _SUMMARY = pl.Schema(
     {"file": pl.String, "format": pl.String, "status": pl.String}
     | dict.fromkeys((*loading.COUNTED, "new", "repeated", "rejected"), pl.Int64)
@@ -67,7 +68,8 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         unchanged = {s: before[s.signature] for s in found if s.signature in before}
         unchanged = {s: row for s, row in unchanged.items() if not (options.strict and row["rejected"])}
         job = Job(options.rules, Path(scratch), known, Context(reading, cursors, options.judges))
-        files = _decode([s for s in found if s not in unchanged], job, options)
+        decoded = _decode([s for s in found if s not in unchanged], job, options)
+        files = [file for whole in decoded for file in whole.files()]
         _judge(files, list(unchanged.values()), paths, options.strict)
         kept = [file for file in files if not file.tally.skipped]
         repeats: dict[sources.Source, int] = {}
@@ -80,7 +82,9 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         f.source: _row(f.source, loading.describe(f), repeats.get(f.source, 0), f.tally.remarks)
         for f in files
     }
-    frame = pl.DataFrame([rows[source] for source in found], _SUMMARY)
+    inside = {whole.source: [file.source for file in whole.files()] for whole in decoded}
+    listed = [source for given in found for source in inside.get(given, [given])]
+    frame = pl.DataFrame([rows[source] for source in listed], _SUMMARY)
     return Table.of(frame, *_notes(files, unchanged))
 
 
@@ -104,7 +108,7 @@ def _judge(files: list[Decoded], unchanged: list[dict[str, Any]], paths: Sequenc
     """Raise unless the import may go ahead. Refusals that do not stop it become skips."""
     for file in files:
         if file.refusal:
-            if file.source.named or (strict and isinstance(file.refusal, OverLimit)):
+            if file.source.named or (strict and isinstance(file.refusal, Unread)):
                 raise InputError(f"cannot load {file.source.name}: {file.refusal}; nothing was loaded")
             file.tally = Tally(skipped=str(file.refusal))
         if strict and file.tally.rejects:
@@ -114,20 +118,18 @@ def _judge(files: list[Decoded], unchanged: list[dict[str, Any]], paths: Sequenc
     rows = unchanged + [loading.describe(file) for file in files]
     if not any(row[name] for row in rows for name in loading.COUNTED):
         reasons = [_place(f, f.tally.rejects[0]) for f in files if f.tally.rejects]
+        reasons += [f"{f.source.name}: {f.refusal}" for f in files if isinstance(f.refusal, Unread)]
         reasons += [f"{f.source.name}: {f.tally.skipped or 'it holds no records'}" for f in files]
         why = reasons[0] if reasons else "there is no file with records"
         raise InputError(f"no telemetry found in {', '.join(paths[:3])} ({why})")
 
 
 def _place(file: Decoded, reject: Reject) -> str:
-    place = (
-        f", line {reject.line}"
-        if reject.line
-        else ""
-        if reject.offset is None
-        else f", offset {reject.offset}"
-    )
-    return f"{file.source.name}{place}: {reject.reason}"
+    if reject.line:
+        return f"{file.source.name}, line {reject.line}: {reject.reason}"
+    if reject.offset is not None:
+        return f"{file.source.name}, offset {reject.offset}: {reject.reason}"
+    return f"{file.source.name}: {reject.reason}"
 
 
 def _row(
@@ -159,7 +161,11 @@ def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]
         )
     warnings = [f"{file.source.name}: {text}" for file in files for text in file.tally.warnings]
     # A file that a reader knew and declined is worth a line; the many companions of telemetry are not.
-    skipped = [file for file in files if file.tally.skipped]
+    unread = [file for file in files if isinstance(file.refusal, Unread)]
+    warnings += [f"did not read {file.source.name}: {file.refusal}" for file in unread[:UNREAD_SHOWN]]
+    if len(unread) > UNREAD_SHOWN:
+        warnings.append(f"did not read {len(unread):,} files in all; --format json gives the reason for each")
+    skipped = [file for file in files if file.tally.skipped and not isinstance(file.refusal, Unread)]
     shown = [f for f in skipped if f.source.named or (f.refusal and not isinstance(f.refusal, Unrecognised))]
     shown = (skipped if len(skipped) <= 3 else shown)[:NOTES_SHOWN]
     skips = [f"skipped {file.source.name}: {file.tally.skipped}" for file in shown]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from appalens.ingest.decoding import Decoded, Known
+from appalens.ingest.decoding import Decoded, LoadedPart
 from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import settling
 from appalens.store.database import Database
@@ -25,8 +25,8 @@ def loaded_sources(db: Database) -> dict[str, dict[str, Any]]:
     return {row[0]: dict(zip(names[1:], row[1:], strict=True)) for row in cursor.fetchall()}
 
 
-def loaded_parts(db: Database) -> dict[str, Known]:
-    return {digest: Known(*facts) for digest, *facts in db.rows("store/parts")}
+def loaded_parts(db: Database) -> dict[str, LoadedPart]:
+    return {digest: LoadedPart(*facts) for digest, *facts in db.rows("store/parts")}
 
 
 def log_cursors(db: Database, reading: str) -> pa.Table:

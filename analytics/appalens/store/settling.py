@@ -4,18 +4,42 @@ It has a transaction of its own, because DuckDB writes a transaction's rows a se
 any of them. The first half leaves a mark, so whoever next opens a store finishes an import that was killed.
 """
 
+import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import duckdb
 
+from appalens.errors import StoreError
 from appalens.store import model
-from appalens.store.database import Database
+from appalens.store.database import Database, is_interruption
 
 UNSETTLED = "unsettled_from_source"
+
+log = logging.getLogger("appalens")
+
+
+class ImportUndone(StoreError):
+    """An import could not be finished, and the store is as it was before."""
 
 
 def mark(db: Database, first_source: int) -> None:
     db.execute("store/set_meta", key=UNSETTLED, value=str(first_source))
+
+
+def bring_up_to_date(db: Database) -> None:
+    """Rebuild a model that other SQL built, and finish or undo an import that was left unsettled."""
+    outdated = dict(db.rows("store/meta")).get("model") != model.version()
+    try:
+        if outdated:
+            with _undone_on_failure(db):
+                model.rebuild(db)
+        settle(db, whole=outdated)
+    except ImportUndone as undone:
+        log.warning("warning: %s", undone)
+        if outdated:
+            model.rebuild(db)
 
 
 def settle(db: Database, *, whole: bool = False) -> dict[int, int]:
@@ -23,13 +47,39 @@ def settle(db: Database, *, whole: bool = False) -> dict[int, int]:
 
     `whole` says that the model cannot be updated in part, as it was just built over the repeats too.
     """
-    if not (first := dict(db.rows("store/meta")).get(UNSETTLED)):
+    if not (first := _first_unsettled(db)):
         return {}
+    with _undone_on_failure(db):
+        try:
+            return _settle(db, int(first), whole)
+        except duckdb.OutOfMemoryException:  # not every step can spill
+            db.execute("store/lift_memory_limit")
+            return _settle(db, int(first), whole)
+
+
+def _first_unsettled(db: Database) -> str | None:
+    return dict(db.rows("store/meta")).get(UNSETTLED)
+
+
+@contextmanager
+def _undone_on_failure(db: Database) -> Iterator[None]:
+    """Take the marked import out again if the model cannot be built with it, as it would lock the store."""
+    first = _first_unsettled(db)
     try:
-        return _settle(db, int(first), whole)
-    except duckdb.OutOfMemoryException:  # not every step can spill, and the store must not stay unsettled
-        db.execute("store/lift_memory_limit")
-        return _settle(db, int(first), whole)
+        yield
+    except duckdb.Error as error:
+        if not first or is_interruption(error) or isinstance(error, duckdb.FatalException):
+            raise
+        reason = str(error).splitlines()[0]
+        with db.transaction():
+            for (statement,) in db.rows("store/undo_statements"):
+                db.connection.execute(statement, {"first_source": int(first)})
+            db.execute("store/drop_parts")
+            db.execute("store/set_meta", key=UNSETTLED, value=None)
+        raise ImportUndone(
+            f"the last import could not be finished and was undone ({reason}); the earlier data is intact. "
+            "Check the disk, or load its files one at a time to find the cause"
+        ) from error
 
 
 def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:

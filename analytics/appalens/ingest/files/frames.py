@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from appalens.ingest.files import limits
-from appalens.ingest.formats.otlp.wire import varint
+from appalens.ingest.formats.otlp.wire import field_length, varint
+from appalens.ingest.records import mentions
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 LOOKAHEAD = 32  # enough to judge a header
@@ -31,13 +32,24 @@ def frame_length(head: bytes) -> int | None:
         return length
     if _group_length(head):  # a raw body whose own length takes three bytes
         return None
-    group = _group_length(body)
+    group = _group_length(_after_unknown_fields(body))
     return length if group and group <= length else None
 
 
 def is_raw_protobuf(head: bytes) -> bool:
     """A body starts with a newline byte, as text may; but text never holds the tag of a scope group."""
-    return _group_length(head) is not None and b"\x12" in head
+    return _group_length(_after_unknown_fields(head[:LOOKAHEAD])) is not None and b"\x12" in head
+
+
+def _unknown_length(head: bytes) -> int | None:
+    """The size of the field that `head` starts with, if it is one that a later OTLP may add to a request."""
+    return None if head.startswith(b"\n") else field_length(head)
+
+
+def _after_unknown_fields(head: bytes) -> bytes:
+    while length := _unknown_length(head):
+        head = head[length:]
+    return head
 
 
 def _group_length(head: bytes) -> int | None:
@@ -100,7 +112,8 @@ def _holds_groups(data: bytes, at: int, end: int) -> bool:
     for _ in range(_GROUPS_CHECKED):
         if at >= end or at + LOOKAHEAD > len(data):
             break
-        if not (group := _group_length(data[at : at + LOOKAHEAD])):
+        head = data[at : at + LOOKAHEAD]
+        if not (group := _group_length(head) or _unknown_length(head)):
             return False
         at += group
     return at <= end
@@ -113,6 +126,12 @@ def resource_groups(stream: BinaryIO, offset: int) -> Iterator[Frame]:
         length = _group_length(data)
         if length is None and data[:2] in (b"\n\n", b"\n"):  # bodies joined with newlines
             length = 1
+        elif (unknown := _unknown_length(data)) and unknown <= limits.MIB:
+            length = unknown
+            data += stream.read(max(length - len(data), 0))
+            if len(data) < length or mentions.speaks_of_records(data[:length]):
+                yield Frame(offset, data[:length], "not OTLP protobuf from here on")
+                return
         elif length is None or length > limits.MESSAGE_BYTES:
             yield Frame(offset, data, limits.TOO_LARGE if length else "not OTLP protobuf from here on")
             return

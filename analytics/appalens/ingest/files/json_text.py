@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 from appalens.ingest.files import limits
 
 _DECODER = json.JSONDecoder()
-_FILLER = re.compile(r"[ \t\r\n\0\ufeff]*")  # files that were joined keep their BOMs
+_NOT_FILLER = re.compile(r"[^ \t\r\n\0\ufeff]")  # files that were joined keep their BOMs
 _NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
 _NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
 _REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
@@ -56,10 +56,13 @@ class Lines:
 
 def documents(lines: Lines, divert: Callable[[bytes, int], bool] | None = None) -> Iterator[Found]:
     """Each document, or the fault in its place. A line that `divert` takes is not parsed here."""
-    while (number := lines.passed + 1) and (line := lines.read()):
+    while True:
+        number = lines.passed + 1
+        if not (line := lines.read()):
+            return
         if not _NOT_BLANK.search(line):
             lines.skip_to(lambda data: (found := _NOT_BLANK.search(data)) and found.start())
-        elif len(line) > limits.MESSAGE_BYTES:
+        elif len(line) > limits.MESSAGE_BYTES or limits.has_too_many_values(line):
             while line and not line.endswith(b"\n"):
                 line = lines.read()
             yield Found(number, fault=limits.TOO_LARGE)
@@ -78,10 +81,9 @@ def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
     """The documents that start on this line, and on the lines that had to be read to finish them."""
     start = 0
     while True:
-        at = _FILLER.match(text, start).end()  # type: ignore[union-attr]
-        number, start = number + text.count("\n", start, at), at
-        if start == len(text):
+        if not (value := _NOT_FILLER.search(text, start)):
             return
+        number, start = number + text.count("\n", start, value.start()), value.start()
         try:
             document, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -90,7 +92,9 @@ def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
                 fault = limits.TOO_LARGE
             elif stop == len(text) and (more := lines.read(min(3 * stop, limits.MESSAGE_BYTES + 1 - stop))):
                 text += _text(more)  # fourfold, so that the failed attempts cost little
-                continue
+                if not limits.has_too_many_values(text.encode()):
+                    continue
+                fault = limits.TOO_LARGE
             else:
                 fault = _fault(error, text, stop)
         except (RecursionError, ValueError) as error:

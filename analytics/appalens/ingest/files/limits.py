@@ -1,12 +1,29 @@
-"""Bounds on what ingest reads, so that a damaged or hostile file is refused quickly."""
+"""Bounds on what ingest reads, so that a damaged or hostile file is refused quickly and in bounded memory."""
 
 MIB = 2**20
 
-MESSAGE_BYTES = 256 * MIB  # one line, JSON document or protobuf message, decompressed
+MESSAGE_BYTES = 128 * MIB  # one line, JSON document or protobuf message, decompressed
+MESSAGE_VALUES = 6_000_000  # in one JSON document; 80 MB of APPA's spans have under 5 million
+MESSAGE_RECORDS = 1_000_000  # in one OTLP request
+SPAN_EVENTS = 100_000  # events and links of one span
 VALUE_DEPTH = 32  # arrays and maps inside an attribute value
-COMPRESSION_LAYERS = 3
+COMPRESSION_LAYERS = 3  # an archive is a layer too
 EXPANSION = 200  # a compressed file may grow by this factor,
 EXPANDED_BYTES = 512 * MIB  # or to this size, whichever is more
+ARCHIVE_MEMBERS = 100_000
+LOG_WRITERS = 10_000  # containers or processes in one log
 UNKNOWN_RECORDS = 1_000  # this many unreadable records before any readable one, and a file is given up
+LATEST_NS = 7_258_118_400 * 10**9  # the start of the year 2200
 
-TOO_LARGE = f"a message is larger than the limit of {MESSAGE_BYTES // MIB} MiB; export smaller batches"
+TOO_LARGE = (
+    f"a message is larger than the limit of {MESSAGE_BYTES // MIB} MiB or {MESSAGE_VALUES:,} values; "
+    "export smaller batches"
+)
+TOO_MANY_RECORDS = f"a request has more than the limit of {MESSAGE_RECORDS:,} records; export smaller batches"
+
+
+def has_too_many_values(json_text: bytes) -> bool:
+    """Whether parsing could take too much memory. Marks inside strings are counted too."""
+    if len(json_text) <= MESSAGE_VALUES:
+        return False
+    return sum(json_text.count(mark) for mark in (b"{", b"[", b",")) > MESSAGE_VALUES

@@ -19,7 +19,7 @@ from appalens.ingest.records import identity
 from appalens.ingest.records.context import Share
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
-READER_VERSION = 1
+READER_VERSION = 2
 PART_BYTES = 32 * limits.MIB
 MAX_SHARES = 16  # of a database: each worker has to list all its roots
 STDIN = "-"
@@ -34,6 +34,7 @@ class Source:
     named: bool  # given by the user, not found in a folder
     size: int
     signature: str | None  # equal as long as the file, the readers and the options are; None for a pipe
+    obstacle: str | None = None  # why it cannot be opened
 
 
 @dataclass(frozen=True)
@@ -61,23 +62,27 @@ def find(paths: Iterable[str], rules: ContentRules, stdin: BinaryIO | None, scra
                 copy, "<stdin>" if given == STDIN else given, True, copy.stat().st_size, None
             )
             continue
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        matches = [path] if os.path.lexists(path) else _matches(path)
         if not matches:
             raise InputError(f"{given}: no such file or folder")
         for match in matches:
             for file in _files_under(match) if match.is_dir() else [match]:
-                found.setdefault(file.resolve(), _source(file, file == match, rules))
+                found.setdefault(Path(os.path.realpath(file)), _source(file, file == match, rules))
     return list(found.values())
 
 
+def _matches(pattern: Path) -> list[Path]:
+    return sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+
+
 def _files_under(folder: Path) -> Iterator[Path]:
-    """Regular files, in order. Folders of tools are left out, and a linked folder is entered once."""
+    """Regular files in order, then the folders that cannot be listed.
 
-    def fail(error: OSError) -> None:
-        raise InputError(f"{error.filename}: {error.strerror}")
-
+    Folders of tools are left out, and a linked folder is entered once.
+    """
     entered = set()
-    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+    unlisted: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=unlisted.append, followlinks=True):
         entered.add(Path(parent).resolve())
         folders[:] = sorted(
             name
@@ -86,18 +91,32 @@ def _files_under(folder: Path) -> Iterator[Path]:
             if Path(parent, name).resolve() not in entered
         )
         listed = (Path(parent, name) for name in sorted(files))
-        yield from (file for file in listed if not sqlite_file.is_companion(file) and file.is_file())
+        yield from filter(_is_candidate, listed)
+    yield from (Path(error.filename) for error in unlisted)
+
+
+def _is_candidate(file: Path) -> bool:
+    try:
+        return not sqlite_file.is_companion(file) and file.is_file()
+    except PermissionError:
+        return True  # to be named as unreadable
 
 
 def _source(file: Path, named: bool, rules: ContentRules) -> Source:
     path = Path(os.path.abspath(file))  # noqa: PTH100 (links stay as they are: AWP's paths carry meaning)
-    facts = path.stat()
-    if not stat.S_ISREG(facts.st_mode):
-        raise InputError(f"{file}: not a file or folder")
+    name = os.fsencode(path).decode(errors="replace")
+    try:
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
+            raise InputError(f"{file}: not a file or folder")
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        if named:
+            raise InputError(f"{file}: {error.strerror}") from None
+        return Source(path, name, named, 0, None, f"it cannot be opened ({error.strerror})")
     state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
     if written := sqlite_file.wal_state(path):
         state = (f"{path} {written}", *state[1:])
-    name = os.fsencode(path).decode(errors="replace")
     return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
 
 

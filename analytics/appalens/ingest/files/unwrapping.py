@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import io
 import json
+import lzma
+import re
 import sys
+import tarfile
+import zipfile
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 from appalens.ingest.files import limits
 from appalens.ingest.files.frames import GZIP, ZSTD, frame_length
@@ -19,7 +25,12 @@ else:
     from backports import zstd
 
 HEAD_BYTES = 64 * 1024
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, UnicodeError)
+DAMAGE = (
+    *(EOFError, UnicodeError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError),
+    *(tarfile.TarError, zipfile.BadZipFile),
+)
+_XZ = b"\xfd7zXZ\0"
+_BZIP2 = re.compile(rb"BZh[1-9]1AY&SY")
 
 Stream = io.BufferedReader
 
@@ -33,7 +44,7 @@ class _Pulled(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+    def readinto(self, buffer: Any) -> int:
         # Filled as far as possible, so that one `peek` sees a whole head.
         filled = 0
         while filled < len(buffer) and (data := self._pull(len(buffer) - filled)):
@@ -50,27 +61,53 @@ def head_of(stream: Stream) -> bytes:
     return stream.peek()[:HEAD_BYTES]
 
 
-def decompressor(stream: Stream | io.BytesIO, head: bytes) -> gzip.GzipFile | zstd.ZstdFile | None:
+def text_from(stream: Stream | io.BytesIO) -> io.TextIOWrapper:
+    """UTF-8 bytes as the text that readers get."""
+    return io.TextIOWrapper(stream, "utf-8", errors="replace", newline="")
+
+
+def head_text(stream: Stream) -> str:
+    return text_from(io.BytesIO(head_of(stream))).read()
+
+
+def decompressor(stream: Stream | io.BytesIO, head: bytes) -> io.BufferedIOBase | None:
     if head.startswith(GZIP):
         return gzip.GzipFile(fileobj=stream)
-    return zstd.ZstdFile(stream) if head.startswith(ZSTD) else None
+    if head.startswith(ZSTD):
+        return zstd.ZstdFile(stream)
+    if head.startswith(_XZ):
+        return lzma.LZMAFile(stream)
+    return bz2.BZ2File(stream) if _BZIP2.match(head) else None
+
+
+class Allowance:
+    """How many bytes a file of `size` may expand to. An archive's members share one."""
+
+    def __init__(self, size: int) -> None:
+        self._left = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise OverLimit(
+                f"it expands past the limit ({limits.EXPANSION} times its size, or "
+                f"{limits.EXPANDED_BYTES // limits.MIB} MiB); decompress it first if that is intended"
+            )
 
 
 class Unwrapped:
     """The records' own bytes. A damaged layer ends the stream early, and `damage` then says why."""
 
-    def __init__(self, stream: Stream, size: int) -> None:
-        self.stream = stream
-        self.layers = 0
+    def __init__(self, stream: Stream, size: int, archive: Unwrapped | None = None) -> None:
+        """`stream` is a file of `size` bytes, or a member of `archive`."""
+        self.stream, self.size = stream, size
+        self.layers: int = archive.layers if archive else 0
+        self.allowance: Allowance = archive.allowance if archive else Allowance(size)
         self.damage: str | None = None
-        self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
-        for _ in range(limits.COMPRESSION_LAYERS + 1):
-            if (layer := decompressor(self.stream, head_of(self.stream))) is None:
-                break
-            self.stream = stream_of(self._guarded(layer.read1))
-            self.layers += 1
-        else:
-            raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
+        if archive:
+            self._add_layer(stream)
+        while layer := decompressor(self.stream, head_of(self.stream)):
+            self._add_layer(layer)
         self.start = self._skip_nuls()
 
     def as_utf8(self) -> None:
@@ -88,14 +125,11 @@ class Unwrapped:
 
             self.stream = stream_of(self._guarded(pull))
 
-    def expanded(self, size: int) -> None:
-        """Count decompressed bytes against the limit."""
-        self._allowance -= size
-        if self._allowance < 0:
-            raise OverLimit(
-                f"it expands past the limit ({limits.EXPANSION} times its size, or "
-                f"{limits.EXPANDED_BYTES // limits.MIB} MiB); decompress it first if that is intended"
-            )
+    def _add_layer(self, layer: io.BufferedIOBase) -> None:
+        if self.layers == limits.COMPRESSION_LAYERS:
+            raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
+        self.stream = stream_of(self._guarded(layer.read1))
+        self.layers += 1
 
     def _guarded(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
         ended = False
@@ -104,11 +138,13 @@ class Unwrapped:
             nonlocal ended
             try:
                 data = b"" if ended else read(size)
-            except DAMAGE as error:
+            except (*DAMAGE, OSError) as error:
+                if isinstance(error, OSError) and error.errno:  # bz2 reports damage as one without a number
+                    raise
                 fault = "cut short" if isinstance(error, EOFError) else "corrupt"
                 self.damage, ended = self.damage or f"the compressed or encoded data is {fault}", True
                 return b""
-            self.expanded(len(data))
+            self.allowance.spend(len(data))
             return data
 
         return pull

@@ -18,8 +18,12 @@ class Unrecognised(NotTelemetry):
     """No reader knows the file. In a folder that is normal: a README, a licence."""
 
 
-class OverLimit(NotTelemetry):
-    """The file may well hold records, so `--strict` does not let it be skipped."""
+class Unread(NotTelemetry):
+    """The file holds records or may well do, so `--strict` does not let it be skipped."""
+
+
+class OverLimit(Unread):
+    """The file is past one of `files/limits.py`."""
 
 
 class Reader:
@@ -28,6 +32,10 @@ class Reader:
 
     def __init__(self, out: Rows) -> None:
         self.out = out
+
+    def label_rows(self) -> None:
+        """Mark the rows that follow as this format's."""
+        self.out.format, self.out.fidelity = self.format, self.fidelity
 
 
 class DocumentReader(Reader, ABC):

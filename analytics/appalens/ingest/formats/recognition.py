@@ -8,25 +8,26 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
-from appalens.ingest.files import frames, json_text, limits, unwrapping
-from appalens.ingest.files.unwrapping import Stream, Unwrapped, head_of, stream_of
-from appalens.ingest.formats import backends
+from appalens.ingest.files import container_logs, frames, json_text, limits, unwrapping
+from appalens.ingest.files.unwrapping import Stream, Unwrapped, head_of, head_text, stream_of, text_from
+from appalens.ingest.formats import backends, unread
+from appalens.ingest.formats.json_documents import UNKNOWN_JSON, JsonDocuments
 from appalens.ingest.formats.otlp.documents import OtlpJson
-from appalens.ingest.formats.otlp.messages import Messages
 from appalens.ingest.formats.readers import (
     DocumentReader,
     FileReader,
     NotTelemetry,
     OverLimit,
-    Reader,
     TextReader,
+    Unread,
     Unrecognised,
 )
 from appalens.ingest.producers import PRODUCERS
-from appalens.ingest.records.rows import Rows
+from appalens.ingest.records import mentions
+from appalens.ingest.records.rows import Rows, Tally
 
 # Readers of one kind are asked in this order.
 READERS = [OtlpJson, *(reader for producer in PRODUCERS for reader in producer.readers()), *backends.READERS]
@@ -35,24 +36,44 @@ TEXT_READERS = [reader for reader in READERS if issubclass(reader, TextReader)]
 DOCUMENT_READERS = [reader for reader in READERS if issubclass(reader, DocumentReader)]
 
 EMPTY = "the file is empty"
-_UNKNOWN_JSON = "JSON of no shape that appalens reads"
+_MOST_ENVELOPES = 3  # around one line
+_DUCKDB, _DUCKDB_MARK_AT = b"DUCK", 8
 _OTLP = re.compile(r'\s*\{\s*"resource_?(spans|logs|metrics)', re.IGNORECASE)
 # Keys by which a back end's JSON is known even where it does not parse.
 _EXPORT = re.compile(
     r'\s*+[\[{].*?"(?:(?:trace(?:Id|ID)|resultType|resourceSpans|appa_event_name)"\s*:|openappa\.yell\.)',
     re.DOTALL,
 )
-_ARCHIVES = {b"PK\x03\x04": 0, b"ustar\0": 257, b"ustar  \0": 257, b"BZh": 0, b"\xfd7zXZ": 0}
-
-AnyReader = TypeVar("AnyReader", bound=Reader)
 
 
 def read(stream: Stream, size: int, out: Rows, file: Path | None = None) -> int:
     """Read a file of `size` bytes into `out`, and give the number of lines in it."""
-    reading = _Reading(Unwrapped(stream, size), out, file)
-    with suppress(_NothingReadable):
-        reading.read()
+    return read_unwrapped(Unwrapped(stream, size), out, file)
+
+
+def read_unwrapped(source: Unwrapped, out: Rows, file: Path | None = None, envelopes: int = 0) -> int:
+    """As `read`. A file that names APPA's records and gives none raises `Unread`.
+
+    `envelopes` is the number of a container log's prefixes that were taken off its lines.
+    """
+    reading = _FileReading(source, out, file, envelopes)
+    try:
+        with suppress(_NothingReadable):
+            reading.read()
+    except Unread:
+        raise
+    except Unrecognised as refusal:
+        if reading.names_appas_records():
+            raise Unread(f"{mentions.HELD}, but {refusal}; {mentions.EXPORT_INSTEAD}") from None
+        raise
+    except NotTelemetry as refusal:
+        if reading.names_appas_records():
+            raise Unread(f"{mentions.HELD}, but {refusal}") from None
+        raise
     out.flush()
+    if not out.tally.handled and reading.is_text and reading.names_appas_records():
+        reason = out.tally.skipped or f"none can be read as {out.format}"
+        raise Unread(f"{mentions.HELD}, but gives none ({reason}); {mentions.EXPORT_INSTEAD}")
     return reading.lines
 
 
@@ -60,14 +81,14 @@ class _NothingReadable(Exception):
     """The file looks like telemetry, but it has only rejections to show."""
 
 
-class _Reading:
-    def __init__(self, source: Unwrapped, out: Rows, file: Path | None) -> None:
+class _FileReading:
+    def __init__(self, source: Unwrapped, out: Rows, file: Path | None, envelopes: int) -> None:
         self.file = None if source.layers else file
-        self.source, self.out, self.lines = source, out, 0
-        self.messages = Messages(out, self.read_json_message)
-        self.readers: dict[type[DocumentReader], DocumentReader] = {}
-        self.refusal: NotTelemetry | None = None
-        self.rejected_at: tuple[int | None, int | None] | None = None
+        self.source, self.out, self.envelopes, self.lines = source, out, envelopes, 0
+        self.documents = JsonDocuments(out, DOCUMENT_READERS, among_other_lines=envelopes > 0)
+        self.watch = mentions.Watch()
+        self.head = ""
+        self.is_text = False
         self.is_telemetry = False  # by its looks, whether or not any record can be read
         self.is_export = False  # the same, but only if its JSON is damaged
 
@@ -76,53 +97,70 @@ class _Reading:
         head = head_of(source.stream)
         if kind := next((kind for kind in FILE_READERS if kind.recognises(head, out.path)), None):
             self.read_file(kind)
+        elif head.startswith(_DUCKDB, _DUCKDB_MARK_AT):
+            source.stream = stream_of(lambda size: b"")  # what a store holds was loaded from other files
+            raise Unrecognised("it is a DuckDB database; give a store with --db")
         elif frames.frame_length(head):
             self.read_frames(frames.length_frames(source.stream, source.start))
         elif frames.is_raw_protobuf(head):
             self.read_frames(frames.resource_groups(source.stream, source.start))
-        elif any(head.startswith(magic, at) for magic, at in _ARCHIVES.items()):
-            raise NotTelemetry("it is an archive; unpack it and give the folder")
         else:
             self.read_text()
-        self.messages.flush()
-        for reader in self.readers.values():
-            with out.record():
-                self.use(reader).finish()
+        self.documents.finish()
         out.flush()
         if source.damage and not (out.tally.rejects and out.tally.rejects[-1].reason.endswith("cut short")):
-            out.line, out.offset = self.lines + 1 if self.lines else None, None if self.lines else 0
+            out.line, out.offset = (self.lines + 1, None) if self.lines else (None, 0)
             out.reject(source.damage)
         if not out.tally.formats and not out.tally.skipped:
             if out.tally.rejects:
                 self.give_up()
-            out.skip(EMPTY)
+            out.skip(EMPTY if not self.head.strip() else "it holds no records")
+
+    def names_appas_records(self) -> bool:
+        """Reads what is left of the file, as far as it takes to tell."""
+        while not self.watch.seen and (block := self.source.stream.read(limits.MIB)):
+            if not self.is_text:
+                self.watch.look_at(block)
+        return self.watch.seen
+
+    def give_up_if_hopeless(self) -> None:
+        if not self.out.tally.formats and self.out.tally.rejected >= limits.UNKNOWN_RECORDS:
+            self.documents.messages.flush()
+            if not self.out.tally.formats:
+                self.give_up()
 
     def give_up(self) -> None:
         first = self.out.tally.rejects[0]
-        place = f"line {first.line}: " if first.line else f"offset {first.offset}: " if first.offset else ""
-        if self.refusal:
-            raise self.refusal
-        if self.is_telemetry or (self.is_export and first.reason != _UNKNOWN_JSON):
+        if self.documents.refusal:
+            raise self.documents.refusal
+        if self.is_telemetry or self.documents.readers or (self.is_export and first.reason != UNKNOWN_JSON):
             raise _NothingReadable
-        if self.source.damage or first.reason.endswith(("cut short", limits.TOO_LARGE)):
+        if self.source.damage or first.reason == limits.TOO_LARGE:
             raise _NothingReadable
-        raise Unrecognised(place + first.reason)
+        if unread.appearance(self.head) not in ("JSON", "text"):
+            raise self.unrecognised()
+        if first.reason.endswith("cut short"):
+            raise _NothingReadable
+        if not unread.starts_as_json(self.head):
+            raise self.unrecognised()
+        raise Unrecognised(f"line {first.line} is {first.reason}")
 
-    def use(self, reader: AnyReader) -> AnyReader:
-        self.out.format, self.out.fidelity = reader.format, reader.fidelity
-        self.is_telemetry = True
-        return reader
+    def unrecognised(self) -> Unrecognised:
+        return Unrecognised(f"it seems to be {unread.appearance(self.head)}, in no format that appalens reads")
 
     def read_file(self, kind: type[FileReader]) -> None:
+        self.is_telemetry = True
         with tempfile.TemporaryDirectory() as folder, self.out.record():
             file = self.file or Path(folder, "copy")
             if not self.file:
                 with file.open("wb") as copy:
-                    shutil.copyfileobj(self.source.stream, copy)
-            self.use(kind(self.out)).read(file)
+                    shutil.copyfileobj(self.watched(self.source.stream), copy)
+            reader = kind(self.out)
+            reader.label_rows()
+            reader.read(file)
 
     def read_frames(self, found: Iterable[frames.Frame]) -> None:
-        out, self.is_telemetry = self.out, True
+        out, messages, self.is_telemetry = self.out, self.documents.messages, True
         for offset, data, fault in found:
             out.line, out.offset = None, offset
             if not fault and (layer := unwrapping.decompressor(io.BytesIO(data), data)):
@@ -130,30 +168,40 @@ class _Reading:
                     data = layer.read(limits.MESSAGE_BYTES + 1)
                 except unwrapping.DAMAGE:
                     fault = "the compressed message is corrupt"
-                self.source.expanded(len(data))
+                self.source.allowance.spend(len(data))
                 fault = limits.TOO_LARGE if len(data) > limits.MESSAGE_BYTES else fault
             if fault:
                 out.reject(fault, data)
             elif not data.startswith(b"{"):
-                self.messages.add_protobuf(data, offset)
-            elif not self.messages.add_json(data, None, offset):
-                self.read_json_message(data)
+                messages.add_protobuf(data, offset)
+            elif not messages.add_json(data, None, offset):
+                self.documents.read_message(data)
+
+    def watched(self, stream: Stream) -> Stream:
+        return stream_of(lambda size: self.watch.look_at(stream.read(size)))
 
     def read_text(self) -> None:
         self.source.as_utf8()
-        stream = self.source.stream
-        head = head_of(stream).decode(errors="replace")
-        for kind in TEXT_READERS:
-            if kind.recognises(head, self.out.path):
-                return self.read_with(kind, stream)
+        stream = self.source.stream = self.watched(self.source.stream)
+        self.is_text, self.head = True, head_text(stream)
+        if kind := next((kind for kind in TEXT_READERS if kind.recognises(self.head, self.out.path)), None):
+            self.read_with(kind, stream)
+        elif self.envelopes < _MOST_ENVELOPES and (envelope := container_logs.envelope_of(head_of(stream))):
+            self.read_container_log(stream, envelope)
+        else:
+            self.read_json(stream)
+
+    def read_json(self, stream: Stream) -> None:
+        head = self.head
         # A rotated file can begin with the rest of a line, so the first line need not be JSON.
-        if head.strip() and not (head.lstrip().startswith(("{", "[")) or "\n{" in head or '":' in head):
-            raise Unrecognised("its content is in no format that appalens reads")
+        if head.strip() and not (unread.starts_as_json(head) or "\n{" in head or '":' in head):
+            raise self.unrecognised()
         self.is_telemetry, self.is_export = bool(_OTLP.match(head)), bool(_EXPORT.match(head))
         lines = json_text.Lines(stream)
-        for found in json_text.documents(lines, self.messages.add_json):
+        for found in json_text.documents(lines, self.documents.messages.add_json):
             self.out.line, self.out.offset = found.line, None
-            self.read_document(found)
+            self.documents.read(found)
+            self.give_up_if_hopeless()
         self.lines = lines.passed
 
     def read_with(self, kind: type[TextReader], stream: Stream) -> None:
@@ -167,54 +215,56 @@ class _Reading:
                 raise OverLimit(limits.TOO_LARGE)
             return data
 
+        self.is_telemetry = True
         with self.out.record():
-            text = io.TextIOWrapper(stream_of(pull), "utf-8", errors="replace", newline="")
-            self.use(kind(self.out)).read(text)
+            reader = kind(self.out)
+            reader.label_rows()
+            reader.read(text_from(stream_of(pull)))
             if not self.out.tally.skipped and not self.out.tally.rejected:
                 self.out.tally.formats.add(self.out.format)
 
-    def read_json_message(self, data: bytes) -> None:
-        for found in json_text.documents(json_text.Lines(io.BytesIO(data))):
-            self.read_document(found)
-
-    def read_document(self, found: json_text.Found) -> None:
+    def read_container_log(self, stream: Stream, envelope: container_logs.Envelope) -> None:
         out = self.out
-        if found.fault:
-            self.reject_once(found.fault, found.source)
-        elif found.document in ({}, []):  # an export request with nothing in it
-            return
-        else:
-            with out.record(found.document):
-                self.dispatch(found.document)
-        if not out.tally.formats and out.tally.rejected >= limits.UNKNOWN_RECORDS:
-            self.messages.flush()
-            if not out.tally.formats:
-                self.give_up()
 
-    def reject_once(self, reason: str, source: Any) -> None:
-        """The rest of a cut line can fall apart into many pieces of JSON, but it is one record."""
-        place = (self.out.line, self.out.offset)
-        if place != self.rejected_at:
-            self.rejected_at = place
-            self.out.reject(reason, source)
-
-    def dispatch(self, document: Any) -> None:
-        out = self.out
-        kind = next((kind for kind in DOCUMENT_READERS if kind.recognises(document, out.path)), None)
-        if kind is None:
-            if isinstance(document, list) and all(OtlpJson.recognises(item, out.path) for item in document):
-                for request in document:  # as `jq --slurp` leaves them
-                    self.dispatch(request)
+        def stray(line: bytes, number: int) -> None:
+            out.line = number
+            if line.startswith(b'{"log"'):
+                out.reject("the line of Docker's log is corrupt or cut short", line)
             else:
-                self.reject_once(_UNKNOWN_JSON, document)
-            return
-        if kind not in self.readers:
-            self.readers[kind] = kind(out)
+                out.passed_over(str(line))
+
+        lines = json_text.Lines(stream)
+        refusals: list[tuple[container_logs.Writer, NotTelemetry]] = []
+        with tempfile.TemporaryDirectory() as folder:
+            for writer in container_logs.split(lines, envelope, Path(folder), stray):
+                if refusal := self.read_writer(writer):
+                    refusals.append((writer, refusal))
+            self.lines = lines.passed
+            missed = [(writer, refusal) for writer, refusal in refusals if isinstance(refusal, Unread)]
+            if not out.tally.formats:
+                known = [refusal for _, refusal in missed + refusals if not isinstance(refusal, Unrecognised)]
+                raise known[0] if known else Unrecognised("it is a container's log with no telemetry")
+            for writer, refusal in missed:
+                out.line = writer.line_in_log(1)
+                out.reject(f"the output of {writer.name} was not read: {refusal}")
+
+    def read_writer(self, writer: container_logs.Writer) -> NotTelemetry | None:
+        """Read one writer's lines as a file of their own. Gives the refusal, if they are refused."""
+        whole, own = self.out.tally, Tally()
+        self.out.tally = own
+        self.out.new_request()
+        refusal = None
         try:
-            self.use(self.readers[kind]).read(document)
-        except NotTelemetry as refusal:  # one such document does not condemn a file that holds others
-            self.refusal = self.refusal or refusal
-            out.reject(str(refusal), document)
-        else:
-            if not out.tally.skipped:
-                out.tally.formats.add(out.format)
+            with writer.path.open("rb") as file:
+                source = Unwrapped(stream_of(file.read), writer.path.stat().st_size)
+                read_unwrapped(source, self.out, envelopes=self.envelopes + 1)
+        except OverLimit:
+            raise
+        except NotTelemetry as error:
+            refusal = error
+        finally:
+            self.out.tally = whole
+        if own.formats or not refusal:
+            own.rejects = [replace(r, line=r.line and writer.line_in_log(r.line)) for r in own.rejects]
+            whole.extend(own)
+        return refusal

@@ -16,6 +16,21 @@ _IN_FILE = re.compile(f"{_RECORD_NAMES} | {_ATTRIBUTE_NAMES}".encode(), re.VERBO
 
 LONGEST = 40  # no match is longer
 EXPORT_INSTEAD = "export OTLP instead, with the Collector's file exporter or `appalens record`"
+HELD = "it holds APPA's records"
+
+
+class Watch:
+    """Looks for APPA's names in a file's bytes as they pass."""
+
+    def __init__(self) -> None:
+        self.seen = False
+        self._tail = b""
+
+    def look_at(self, block: bytes) -> bytes:
+        if not self.seen:
+            joined = self._tail + block
+            self.seen, self._tail = speaks_of_records(joined), joined[-LONGEST:]
+        return block
 
 
 def names_a_record(text: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 from msgspec.structs import asdict
 
+from appalens.ingest.files import limits
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
 from appalens.ingest.privacy.snapshots import Snapshots
 from appalens.ingest.records import identity, mentions
@@ -61,6 +62,23 @@ class Tally:
     remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
     skipped: str | None = None
 
+    @property
+    def handled(self) -> int:
+        """The number of records that were read or rejected."""
+        return self.read.total() + self.rejected
+
+    def extend(self, more: Tally) -> None:
+        """Add what another part of the same file came to."""
+        self.formats |= more.formats
+        self.read.update(more.read)
+        self.already_loaded += more.already_loaded
+        self.rejected += more.rejected
+        in_order = sorted(self.rejects + more.rejects, key=lambda reject: reject.line or reject.offset or 0)
+        self.rejects = in_order[:MAX_LISTED_REJECTS]
+        self.warnings = list(dict.fromkeys(self.warnings + more.warnings))
+        self.remarks += more.remarks
+        self.skipped = None if self.formats else self.skipped or more.skipped
+
 
 class Rows:
     """The sink that readers write to. Full batches go to `emit` as (table name, Arrow table)."""
@@ -86,6 +104,7 @@ class Rows:
         self._snapshots = Snapshots(rules.redactor)
 
     def span(self, span: Span) -> None:
+        _check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
         span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
         span.attributes = _texts(span.attributes)
         for event in span.events:
@@ -102,6 +121,7 @@ class Rows:
         self._add("spans", row, same, span.origin)
 
     def log(self, log: Log) -> None:
+        _check_times(log.time_ns, log.observed_ns)
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
         log.event_name, position = log.event_name or None, None
@@ -113,6 +133,8 @@ class Rows:
             log.origin = _canonical(log.origin)
             same, position = self.occurrence(identity.log_content(log)), self._position
             self._position += 1
+        if not event and log.body and not owners(self.producers, Marks.of(log)):
+            self.passed_over(log.body)  # a log shipper may have put one of APPA's records into it
         original, log = log.attributes, self._set_apart("logs", log, same)
         row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
         self._add("logs", row, same, log.origin)
@@ -120,6 +142,7 @@ class Rows:
             self._rows["logs"] += whole
 
     def point(self, point: Point) -> None:
+        _check_times(point.start_ns, point.time_ns)
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
         point.origin = _canonical(point.origin)
         stream = identity.stream(point)
@@ -131,6 +154,7 @@ class Rows:
 
     def document(self, document: Document, content: dict[str, Any] | None = None) -> None:
         """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
+        _check_times(document.time_ns)
         same = f"{document.producer}:{document.kind}:{document.identity}"
         self._content("documents", same, content or {})
         if self.rules.redacts:
@@ -251,14 +275,15 @@ class Rows:
             if text := self.rules.keep(name, value):
                 row: dict[str, Any] = {"signal": signal, "record": record, "field": name, "text": text}
                 row["identity"] = identity.digest(signal, record, name)
-                row["fidelity"] = LEVELS.index(self.rules.level) + len(LEVELS) * self.rules.redacts
+                row["fidelity"] = LEVELS.index(self.rules.level) + (len(LEVELS) if self.rules.redacts else 0)
                 self._rows["content"].append(row)
 
     def _add(self, name: str, row: dict[str, Any], same: str, origin: Origin | None = None) -> None:
         for column in _EMPTY_IS_NULL.intersection(row):
             row[column] = row[column] or None
         # A redacted copy outranks a plain one of the same format.
-        row.update(identity=same, fidelity=self.fidelity + self.rules.redacts, place=(self.line, self.offset))
+        fidelity = self.fidelity + 1 if self.rules.redacts else self.fidelity
+        row.update(identity=same, fidelity=fidelity, place=(self.line, self.offset))
         if origin is not None:
             row["origin_id"] = self.origin(origin)
         self.tally.formats.add(self.format)
@@ -270,6 +295,12 @@ class Rows:
 
 # OTLP leaves out 0 and "", so absent and empty must be stored alike.
 _EMPTY_IS_NULL = {"name", "start_ns", "end_ns", "time_ns", "observed_ns", "status_message", "severity_text"}
+
+
+def _check_times(*times_ns: int | None) -> None:
+    for time_ns in times_ns:
+        if time_ns and time_ns >= limits.LATEST_NS:
+            raise ValueError("a time is impossible: it lies in the year 2200 or later")
 
 
 def _ids(record: Span | Log) -> dict[str, Any]:

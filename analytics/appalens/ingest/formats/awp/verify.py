@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from appalens.errors import InputError, UsageError
 from appalens.ingest.files import sources
-from appalens.ingest.files.unwrapping import Unwrapped, head_of
+from appalens.ingest.files.unwrapping import Unwrapped, head_text, text_from
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.audit import AuditReader
 from appalens.ingest.formats.readers import NotTelemetry
@@ -37,6 +36,8 @@ def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.AuditLine]]]:
     stdin = sys.stdin.buffer if sources.STDIN in paths else None
     with tempfile.TemporaryDirectory() as scratch:
         for source in sources.find(paths, ContentRules(), stdin, Path(scratch)):
+            if source.obstacle:
+                raise InputError(f"{source.name}: {source.obstacle}")
             try:
                 yield source.name, _lines(source)
             except NotTelemetry as error:
@@ -48,12 +49,11 @@ def _lines(source: sources.Source) -> list[chain.AuditLine]:
     with source.path.open("rb") as file:
         unwrapped = Unwrapped(file, source.size)
         unwrapped.as_utf8()
-        head = head_of(unwrapped.stream).decode(errors="replace")
+        head = head_text(unwrapped.stream)
         is_emptied = source.named and not head.strip() and not unwrapped.damage
         if not (is_emptied or AuditReader.recognises(head, source.path)):
             raise NotTelemetry(unwrapped.damage or "not an AWP audit trail; a workflow's are in data/audit/")
-        text = io.TextIOWrapper(unwrapped.stream, "utf-8", errors="replace", newline="")
-        lines = list(chain.read_lines(text))
+        lines = list(chain.read_lines(text_from(unwrapped.stream)))
     if unwrapped.damage:
         raise InputError(f"{source.name}: {unwrapped.damage}, so its chain cannot be judged")
     return lines

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from appalens.ingest.files import limits
 from appalens.ingest.records import identity
 from appalens.ingest.records.model import Origin
 from appalens.ingest.records.producer import may_hold_content
@@ -104,6 +105,8 @@ def _emptied(columns: Columns) -> Columns:
     """With NULL for the times of 0 and the empty texts, which OTLP does not tell from absent ones."""
     emptied = dict(columns)
     for name, column in columns.items():
+        if name.endswith("_ns") and (pc.max(column).as_py() or 0) >= limits.LATEST_NS:
+            raise NotPlain  # to be rejected with its place
         if name.endswith("_ns") or column.type == TEXT:
             empty = pc.equal(column, pa.scalar("" if column.type == TEXT else 0, column.type))
             if empty.true_count:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from appalens.ingest.files import limits
-from appalens.ingest.formats.readers import DocumentReader
+from appalens.ingest.formats.readers import DocumentReader, OverLimit
 from appalens.ingest.records.model import Attributes, Event, Fidelity, Log, Origin, Point, Span, id_of
 from appalens.ingest.records.rows import Rows
 
 Json = dict[str, Any]
+
+TRACE_STATE = "w3c.tracestate"  # the attribute that keeps a span's trace state, as in Jaeger
 
 _GROUPS = {"resourceSpans": "Spans", "batches": "Spans", "resourceLogs": "Logs", "resourceMetrics": "Metrics"}
 _WRAPPERS = {"trace": "tempo-v2", "result": "jaeger-api-v3"}
@@ -86,19 +88,29 @@ def _is_console_output(request: Json) -> bool:
 
 
 def _unwrapped(document: Json) -> tuple[Json, str]:
+    """The request and its format. Beside a request's own fields, any other is unknown and ignored."""
+    request = _object(document)
+    if own := {key: request[key] for key in _GROUPS if key.startswith("resource") and key in request}:
+        return own, OtlpJson.format
     for key, format in _WRAPPERS.items():
         if isinstance(document.get(key), dict):
             return _object(document[key]), format
-    return _object(document), "tempo-v1" if "batches" in document else OtlpJson.format
+    return request, "tempo-v1" if "batches" in document else OtlpJson.format
 
 
 def read_request(request: Json, out: Rows) -> None:
     out.tally.formats.add(out.format)
+    before = out.tally.handled
     for key, signal in _GROUPS.items():
         for group in _list(request.get(key)):
             out.new_request()
+            before_group = out.tally.handled
             with out.record(group):
                 _read_group(_object(group), signal, out)
+                if out.tally.handled == before_group:
+                    out.passed_over(str(group))
+            if out.tally.handled - before > limits.MESSAGE_RECORDS:
+                raise OverLimit(limits.TOO_MANY_RECORDS)
 
 
 def _read_group(group: Json, signal: str, out: Rows) -> None:
@@ -106,7 +118,10 @@ def _read_group(group: Json, signal: str, out: Rows) -> None:
         _object, _list(group.get(f"scope{signal}") or group.get(f"instrumentationLibrary{signal}"))
     ):
         origin = origin_of(group.get("resource"), scoped.get("scope") or scoped.get("instrumentationLibrary"))
-        for record in _list(scoped.get("logRecords") or scoped.get(signal.lower())):
+        records = _list(scoped.get("logRecords") or scoped.get(signal.lower()))
+        if len(records) > limits.MESSAGE_RECORDS:
+            raise ValueError(limits.TOO_MANY_RECORDS)
+        for record in records:
             with out.record(record):
                 if not isinstance(record, dict):
                     raise ValueError("a record is not a JSON object")
@@ -130,6 +145,11 @@ def origin_of(resource: Json | None, scope: Json | None) -> Origin:
 
 def _span(span: Json, origin: Origin) -> Span:
     status = _object(span.get("status"))
+    if len(_list(span.get("events"))) + len(_list(span.get("links"))) > limits.SPAN_EVENTS:
+        raise ValueError(f"a span has more events and links than the limit of {limits.SPAN_EVENTS:,}")
+    attributes = _attributes(span)
+    if span.get("traceState"):
+        attributes[TRACE_STATE] = span["traceState"]
     return Span(
         trace_id=span.get("traceId"),
         span_id=span.get("spanId"),
@@ -140,7 +160,7 @@ def _span(span: Json, origin: Origin) -> Span:
         end_ns=_integer(span.get("endTimeUnixNano")),
         status_code=_enum(status.get("code"), "STATUS_CODE_"),
         status_message=status.get("message"),
-        attributes=_attributes(span),
+        attributes=attributes,
         events=[
             Event(time_ns=_integer(e.get("timeUnixNano")), name=e.get("name"), attributes=_attributes(e))
             for e in map(_object, _list(span.get("events")))

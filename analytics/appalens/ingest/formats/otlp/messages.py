@@ -45,7 +45,7 @@ class Messages:
     def add_json(self, data: bytes, line: int | None, offset: int | None = None) -> bool:
         """Take `data` if it looks like one whole request of spans or logs."""
         opening = _OPENING.match(data)
-        if opening and data[-8:].rstrip().endswith(b"]}"):
+        if opening and data[-8:].rstrip().endswith(b"]}") and not limits.has_too_many_values(data):
             self._add((JSON, opening[1].decode().lower()), _Message(data, line, offset))
             return True
         return False
@@ -53,6 +53,9 @@ class Messages:
     def add_protobuf(self, data: bytes, offset: int) -> None:
         signal = None
         with self._out.record(data):
+            is_large = len(data) > 2 * limits.MESSAGE_RECORDS  # a record takes two bytes at least
+            if is_large and wire.count_records(data, limits.MESSAGE_RECORDS + 1) > limits.MESSAGE_RECORDS:
+                raise ValueError(limits.TOO_MANY_RECORDS)
             signal = wire.signal_of(data)
             self._out.tally.formats.add(PROTOBUF)
         if signal:
@@ -79,6 +82,8 @@ class Messages:
                     self._read_json(message.data)
                 else:
                     self._read_protobuf(kind[1], message.data)
+        if sum(len(message.data) for message in batch) >= BATCH_BYTES[kind[0]]:
+            self._out.flush()  # a few records can be large
 
     def _read_plain(self, format: str, signal: str, batch: list[_Message]) -> bool:
         out = self._out

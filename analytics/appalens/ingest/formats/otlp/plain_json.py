@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
 
+from appalens.ingest.files import limits
 from appalens.ingest.formats.otlp import columns
 from appalens.ingest.formats.otlp.columns import Columns, Entries, NotPlain
 from appalens.ingest.formats.otlp.documents import origin_of, value_of
@@ -124,6 +125,8 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
                 origin = origin_of(json.loads(bytes(group.resource)), json.loads(bytes(scoped.scope)))
                 found = scoped.spans if signal == "spans" else scoped.log_records
                 records += found
+                if len(records) > limits.MESSAGE_RECORDS:
+                    raise NotPlain
                 origins.append(origin)
                 counts.append(len(found))
     built = _spans(records) if signal == "spans" else _logs(records)
@@ -131,6 +134,8 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
 
 
 def _spans(spans: list[_Span]) -> Columns:
+    if any(span.trace_state for span in spans):
+        raise NotPlain
     events = [event for span in spans for event in span.events]
     own = _ids(spans) | {
         "parent": columns.span_ids(_unhex([span.parent_span_id or "0" * 16 for span in spans], 16)),

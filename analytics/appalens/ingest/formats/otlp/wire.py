@@ -6,6 +6,7 @@ The three signals share their outer layout, and one often parses without error a
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 _OLD_SCOPE_GROUP = 1000
@@ -24,6 +25,26 @@ def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
         if byte < 0x80:
             return value, at
     raise ValueError("not protobuf")
+
+
+def field_length(head: bytes) -> int | None:
+    """The size of the field that `head` starts with, its tag included. None if it starts with no field."""
+    try:
+        tag, at = varint(head, 0)
+        number, kind = tag >> 3, tag & 7
+        if kind == BYTES:
+            size, at = varint(head, at)
+        else:
+            size = varint(head, at)[1] - at if kind == VARINT else {FIXED64: 8, FIXED32: 4}[kind]
+    except (LookupError, ValueError):
+        return None
+    return at + size if number else None
+
+
+def count_records(message: bytes, most: int) -> int:
+    """The number of records in a request, counted no further than `most`."""
+    scopes = (scope for group in _inside(memoryview(message), 1) for scope in _inside(group, 2))
+    return sum(1 for _ in islice((record for scope in scopes for record in _inside(scope, 2)), most))
 
 
 def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:

@@ -1,0 +1,146 @@
+"""Takes off what Docker, Kubernetes, Compose and journald put around each line that a program writes.
+
+A log is split by writer, so that each writer's lines can be read as a file of their own, in any text format.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from appalens.ingest.files import limits
+from appalens.ingest.files.json_text import Lines
+from appalens.ingest.formats.readers import OverLimit
+
+_TIME = rb"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-][\d:]++)"
+_LEVEL = rb"(?i:trace|debug|info|warn|error|dpanic|panic|fatal)"
+_COLOUR = rb"(?:\x1b\[[\d;]*+m)*+"
+_SPACE = rb"(?: |(?=\r?$))"
+_KUBERNETES = re.compile(rb"%b (?P<writer>stdout|stderr) (?P<tag>[PF])%b" % (_TIME, _SPACE))
+_PREFIXES = (
+    rb"%b(?P<writer>[\w.-]++) ++\|(?: \x1b\[0m|%b%b)" % (_COLOUR, _COLOUR, _SPACE),  # docker compose
+    rb"\[(?P<writer>pod/[^\]\s]++)\]%b" % _SPACE,  # kubectl --prefix
+    rb"(?:\w{3} [ \d]\d [\d:.]++|%b) (?P<writer>\S++ [^\s\[]++\[\d++\]):%b" % (_TIME, _SPACE),  # journald
+    # --timestamps. A program's own time is followed by a level.
+    rb"(?P<writer>)%b(?! ++%b\s)%b" % (_TIME, _LEVEL, _SPACE),
+)
+_NUMBER_BYTES = 8
+_BUFFER_BYTES = 8 * limits.MIB
+
+
+class Piece(NamedTuple):
+    writer: str
+    text: bytes  # without a line end if the line goes on in the writer's next piece
+
+
+Envelope = Callable[[bytes], Piece | None]
+
+
+class _DockerEntry(msgspec.Struct):
+    log: str
+    stream: str
+
+
+def _docker(line: bytes) -> Piece | None:
+    try:
+        entry = msgspec.json.decode(line, type=_DockerEntry)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return Piece(entry.stream, entry.log.encode())
+
+
+def _kubernetes(line: bytes) -> Piece | None:
+    if not (match := _KUBERNETES.match(line)):
+        return None
+    text = line[match.end() :]
+    if match["tag"] == b"P":
+        text = text.removesuffix(b"\n").removesuffix(b"\r")
+    return Piece(match["writer"].decode(), text)
+
+
+def _prefixed(prefix: re.Pattern[bytes], line: bytes) -> Piece | None:
+    match = prefix.match(line)
+    return Piece(ascii(match["writer"])[2:-1], line[match.end() :]) if match else None
+
+
+_ENVELOPES: list[Envelope] = [_docker, _kubernetes, *(partial(_prefixed, re.compile(p)) for p in _PREFIXES)]
+
+
+def envelope_of(head: bytes) -> Envelope | None:
+    """What at least half of the first lines are wrapped in."""
+    lines = [line for line in head.split(b"\n") if line.strip()]
+    for envelope in _ENVELOPES:
+        wrapped = [line for line in lines if envelope(line)]
+        if wrapped and 2 * len(wrapped) >= len(lines):
+            return envelope
+    return None
+
+
+@dataclass
+class Writer:
+    """One container's or stream's lines, in the file `path`."""
+
+    name: str
+    path: Path
+    is_mid_line: bool = False
+    _text: bytearray = field(default_factory=bytearray)
+    _numbers: bytearray = field(default_factory=bytearray)  # the log's line on which each of ours begins
+
+    def add(self, text: bytes, number: int) -> None:
+        if not text:
+            return
+        lines_begun = text.count(b"\n", 0, -1)
+        if not self.is_mid_line:
+            lines_begun += 1
+        self._numbers += number.to_bytes(_NUMBER_BYTES) * lines_begun
+        self._text += text
+        self.is_mid_line = not text.endswith(b"\n")
+
+    def flush(self) -> None:
+        for path, buffer in ((self.path, self._text), (self.path.with_suffix(".lines"), self._numbers)):
+            with path.open("ab") as file:
+                file.write(buffer)
+            buffer.clear()
+
+    def line_in_log(self, own_line: int) -> int | None:
+        with self.path.with_suffix(".lines").open("rb") as file:
+            file.seek((own_line - 1) * _NUMBER_BYTES)
+            return int.from_bytes(file.read(_NUMBER_BYTES)) or None
+
+
+def split(lines: Lines, envelope: Envelope, folder: Path, stray: Callable[[bytes, int], None]) -> list[Writer]:
+    """Write each writer's lines to a file in `folder`. A line with no envelope goes to `stray`."""
+    writers: dict[str, Writer] = {}
+    buffered = 0
+    while line := lines.read():
+        number = lines.passed if line.endswith(b"\n") else lines.passed + 1
+        if len(line) > limits.MESSAGE_BYTES:
+            raise OverLimit(limits.TOO_LARGE)
+        if not line.strip():
+            continue
+        if (piece := envelope(line.removeprefix(b"\xef\xbb\xbf"))) is None:
+            stray(line, number)
+            # It may have been the middle of a long line, whose ends must not be joined.
+            for writer in writers.values():
+                if writer.is_mid_line:
+                    writer.add(b"\n", number)
+            continue
+        if piece.writer not in writers:
+            if len(writers) == limits.LOG_WRITERS:
+                raise OverLimit(f"it has more writers than the limit of {limits.LOG_WRITERS:,}; split it")
+            writers[piece.writer] = Writer(piece.writer, folder / str(len(writers)))
+        writers[piece.writer].add(piece.text, number)
+        buffered += len(line)
+        if buffered > _BUFFER_BYTES:
+            buffered = 0
+            for writer in writers.values():
+                writer.flush()
+    for writer in writers.values():
+        writer.flush()
+    return list(writers.values())
