@@ -77,7 +77,7 @@ def test_stdin_and_folders(cli, lens, tmp_path):
     [
         (b"hello", "no format"),
         (b'{"a": 1}', "no shape"),
-        (b"PK\x03\x04..", "archive"),
+        (b"PK\x03\x04..", "archive is cut short"),
         (None, "no such file"),
     ],
 )

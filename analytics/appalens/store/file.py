@@ -141,5 +141,7 @@ class Store:
                 if isinstance(error, _OUT_OF_RESOURCES):
                     advice = "check the disk and the memory"
                 else:
-                    advice = "this is a fault in appalens, " + " ".join(getattr(error, "__notes__", ["in SQL"]))
+                    advice = "this is a fault in appalens, " + " ".join(
+                        getattr(error, "__notes__", ["in SQL"])
+                    )
                 raise StoreError(f"cannot use {self.path} ({reason}); {advice}") from error

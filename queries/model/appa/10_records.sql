@@ -11,7 +11,7 @@ CREATE OR REPLACE MACRO _duration(text) AS
     CASE WHEN try_cast(text AS DOUBLE) BETWEEN 0 AND 1e12 THEN try_cast(text AS DOUBLE) END;
 
 CREATE OR REPLACE TABLE _span_period AS
-SELECT min(start_ns) AS start_ns, max(end_ns) + 1000000000::UBIGINT AS end_ns
+SELECT min(start_ns) AS start_ns, max(end_ns) FILTER (end_ns < 9223372036854775807) + 1000000000::UBIGINT AS end_ns
 FROM raw_spans
 WHERE name = 'appa.policy.check' OR name = 'appa.hook';
 

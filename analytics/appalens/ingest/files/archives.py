@@ -51,8 +51,11 @@ def members(archive: Unwrapped, file: Path | None) -> Iterator[Member]:
 
 def _zip_members(archive: Unwrapped, file: Path | None) -> Iterator[Member]:
     with ExitStack() as stack:
-        seekable: IO[bytes] = stack.enter_context(file.open("rb") if file else tempfile.TemporaryFile())
-        if not file:  # a zip's directory is at its end
+        seekable: IO[bytes]
+        if file:
+            seekable = stack.enter_context(file.open("rb"))
+        else:  # a zip's directory is at its end
+            seekable = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(archive.stream, seekable)
         opened = stack.enter_context(zipfile.ZipFile(seekable))
         _check_count(len(opened.infolist()))

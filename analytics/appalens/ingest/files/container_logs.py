@@ -114,7 +114,9 @@ class Writer:
             return int.from_bytes(file.read(_NUMBER_BYTES)) or None
 
 
-def split(lines: Lines, envelope: Envelope, folder: Path, stray: Callable[[bytes, int], None]) -> list[Writer]:
+def split(
+    lines: Lines, envelope: Envelope, folder: Path, stray: Callable[[bytes, int], None]
+) -> list[Writer]:
     """Write each writer's lines to a file in `folder`. A line with no envelope goes to `stray`."""
     writers: dict[str, Writer] = {}
     buffered = 0

@@ -146,7 +146,9 @@ class _FileReading:
         raise Unrecognised(f"line {first.line} is {first.reason}")
 
     def unrecognised(self) -> Unrecognised:
-        return Unrecognised(f"it seems to be {unread.appearance(self.head)}, in no format that appalens reads")
+        return Unrecognised(
+            f"it seems to be {unread.appearance(self.head)}, in no format that appalens reads"
+        )
 
     def read_file(self, kind: type[FileReader]) -> None:
         self.is_telemetry = True

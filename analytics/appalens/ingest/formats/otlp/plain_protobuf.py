@@ -91,7 +91,11 @@ def _origin(resource: bytes, scope: bytes) -> Origin:
 def _spans(spans: pa.StructArray) -> Columns:
     if len(spans.field("links").flatten()) or pc.not_equal(spans.field("trace_state"), "").true_count:
         raise NotPlain
-    parents, status, events = spans.field("parent_span_id"), spans.field("status"), spans.field("events").flatten()
+    parents, status, events = (
+        spans.field("parent_span_id"),
+        spans.field("status"),
+        spans.field("events").flatten(),
+    )
     own = _ids(spans) | {name: spans.field(name) for name in ("name", "kind")}
     own["start_ns"], own["end_ns"] = spans.field("start_time_unix_nano"), spans.field("end_time_unix_nano")
     own["parent"] = columns.span_ids(_joined(pc.if_else(pc.equal(parents, b""), bytes(8), parents), 8))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import TextIO
 
@@ -43,14 +42,16 @@ class DebugText(TextReader):
         return is_collector_log(head)
 
     def read(self, text: TextIO) -> None:
-        writers: defaultdict[str, Splitter] = defaultdict(Splitter)
+        splitter = Splitter()
         records = 0
         for line in unwrap(text):
             if line.text.startswith(_OTLP_LINES):
                 self.out.warn("its lines of OTLP/JSON were not read; put them in a file of their own")
-            if batch := writers[line.source].feed(line):
+                self.out.line = line.number
+                self.out.passed_over(line.text)
+            if batch := splitter.feed(line):
                 records += self._read_batch(batch)
-        records += sum(self._read_batch(writer.close()) for writer in writers.values())
+        records += self._read_batch(splitter.close())
         if not records:
             raise NotTelemetry(
                 "this Collector log holds no full record; set `verbosity: detailed` on the debug exporter "

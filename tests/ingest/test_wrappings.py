@@ -1,0 +1,138 @@
+"""Archives, container logs and unknown fields, and files that hold APPA's records but give none."""
+
+import bz2
+import io
+import json
+import lzma
+import tarfile
+import zipfile
+
+import pytest
+from exports import debug_text, read, scenario
+from otlp_files import framed, lines, protobuf
+from telemetry import Traffic, request
+
+from appalens.ingest.files import limits
+from appalens.ingest.formats.readers import OverLimit, Unread
+
+TIME = "2026-09-21T14:13:21.123456789Z"
+
+
+def check(number):
+    return Traffic(first_id=10 * number).check("a", "Read").traces()
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def tarred(files, mode="w"):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode=mode) as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return data.getvalue()
+
+
+def test_archives_are_read_and_never_unpacked(lens, tmp_path):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    inner = tarred({"b": lines([check(2)])}, "w:gz")
+    (folder / "1").write_bytes(zipped({"../out": lines([check(1)]), "README": "hello", "t": inner}))
+    (folder / "2").write_bytes(lzma.compress(lines([check(3)])))
+    (folder / "3").write_bytes(bz2.compress(lines([check(4)])))
+    files = lens.ingest(folder, strict=True)
+    found = {file.removeprefix(f"{folder}/"): new for file, new in files.select("file", "new").rows()}
+    assert found == {"1/out": 1, "1/README": 0, "1/t/b": 1, "2": 1, "3": 1}
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_tar_cut_between_two_members_is_not_taken_for_whole(cli, tmp_path):
+    data = tarred({"first": lines([check(1)]), "second": lines([check(2)])})
+    (tmp_path / "t").write_bytes(data[: data.index(b"second")])
+    done = cli("ingest", tmp_path / "t")
+    assert (done.exit_code, "cut short" in done.stderr) == (2, True)
+
+
+def test_an_archives_members_share_its_limit(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", 3 * limits.MIB)
+    (tmp_path / "z").write_bytes(zipped(dict.fromkeys("abcd", b"x" * limits.MIB)))
+    assert "expands past" in cli("ingest", tmp_path / "z").stderr
+
+
+def pieces(text):
+    for line in text.splitlines(keepends=True):
+        yield from (line[at : at + 50] for at in range(0, len(line), 50))
+
+
+CONTAINERS = {
+    "docker": lambda text: "".join(json.dumps({"log": p, "stream": "stdout"}) + "\n" for p in pieces(text)),
+    "kubernetes": lambda text: "".join(
+        f"{TIME} stdout F {p}" if p.endswith("\n") else f"{TIME} stdout P {p}\n" for p in pieces(text)
+    ),
+    "compose": lambda text: "".join(f"otel-1  | {line}\nweb-1   | GET /\n" for line in text.splitlines()),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("text", [debug_text(scenario()), lines(scenario().documents()).decode()], ids=len)
+def test_any_text_format_in_a_containers_log(container, text):
+    started = f'{TIME}\tinfo\tStarting otelcol-contrib...\t{{"Version": "1"}}\n'
+    found = read(CONTAINERS[container](started + text))
+    assert (len(found.spans), len(found.logs), found.rejects) == (6, 9, [])
+
+
+def test_a_reject_has_its_line_in_the_containers_log():
+    text = lines([check(1)]).decode() + lines([check(2)]).decode()[:90] + "\n"
+    assert [line for line, _ in read(CONTAINERS["compose"](text)).rejects] == [3]
+
+
+def test_unknown_fields_of_a_request_are_ignored():
+    unknown = b"\x10\x01"
+    bodies = [unknown + protobuf(check(1)), protobuf(check(2)) + unknown]
+    for data in (framed(bodies), b"".join(bodies), lines([{"result": {"a": 1}} | check(n) for n in (1, 2)])):
+        found = read(data)
+        assert (len(found.spans), found.rejects) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ('time,name,more\n1,appa.policy.check,"{""a"": 1}"\n', "seems to be CSV"),
+        ('{"_source": {"name": "appa.policy.check"}}\n', "no shape"),
+        ("filler\n" * 300_000 + "saw appa.policy.decision\n", "seems to be text"),
+    ],
+    ids=["csv", "json", "late"],
+)
+def test_a_file_that_names_appas_records_is_never_skipped_in_silence(cli, tmp_path, content, said):
+    with pytest.raises(Unread, match=said):
+        read(content)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/good").write_bytes(lines([check(1)]))
+    (tmp_path / "in/other").write_text(content)
+    done = [cli("ingest", tmp_path / "in", *options) for options in (["--strict"], [])]
+    assert [(d.exit_code, "other: it holds APPA's records" in d.stderr) for d in done] == [
+        (2, True),
+        (0, True),
+    ]
+
+
+def test_a_log_whose_body_is_one_of_appas_records_is_reported():
+    log = {"timeUnixNano": "7", "body": {"stringValue": '{"appa.event.name": "appa.policy.decision"}'}}
+    assert "names APPA's records" in read(request("Logs", [log])).rejects[0][1]
+
+
+def test_limits_on_values_and_records(monkeypatch):
+    monkeypatch.setattr(limits, "MESSAGE_VALUES", 500)
+    found = read(lines([check(1), request("Spans", [{}] * 500)]))
+    assert (len(found.spans), found.rejects) == (1, [(2, limits.TOO_LARGE)])
+    monkeypatch.setattr(limits, "MESSAGE_RECORDS", 5)
+    assert read(framed([protobuf(request("Spans", [{}] * 99))])).rejects == [(None, limits.TOO_MANY_RECORDS)]
+    with pytest.raises(OverLimit):
+        read({"resourceSpans": request("Spans", [{}] * 4)["resourceSpans"] * 2})
