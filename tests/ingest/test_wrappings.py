@@ -13,6 +13,7 @@ from otlp_files import framed, lines, protobuf
 from telemetry import Traffic, request
 
 from appalens.ingest.files import limits
+from appalens.ingest.formats.otlp import messages
 from appalens.ingest.formats.readers import OverLimit, Unread
 
 TIME = "2026-09-21T14:13:21.123456789Z"
@@ -51,6 +52,28 @@ def test_archives_are_read_and_never_unpacked(lens, tmp_path):
     found = {file.removeprefix(f"{folder}/"): new for file, new in files.select("file", "new").rows()}
     assert found == {"1/out": 1, "1/README": 0, "1/t/b": 1, "2": 1, "3": 1}
     assert not (tmp_path / "out").exists()
+    assert lens.ingest(folder).select("status", "repeated").rows() == [("unchanged", 1)] * 4
+
+
+def test_an_archive_with_an_unread_member_fails_strict_however_often_it_was_loaded(cli, tmp_path):
+    (tmp_path / "z").write_bytes(zipped({"good": lines([check(1)]), "bad": "saw appa.policy.check"}))
+    assert [cli("ingest", tmp_path / "z", *options).exit_code for options in ([], ["--strict"])] == [0, 2]
+
+
+def test_a_large_protobuf_message_gives_the_same_rows_in_pieces(monkeypatch):
+    ticks = request("Logs", [{"timeUnixNano": "7", "body": {"stringValue": "tick" * 20}}] * 30)
+    data = framed(map(protobuf, [*scenario().documents(), ticks]))
+    whole = read(data)
+    monkeypatch.setitem(messages.BATCH_BYTES, messages.PROTOBUF, 500)
+    cut = read(data)
+    assert (cut.spans, cut.rejects, len({log["identity"] for log in cut.logs[-30:]})) == (whole.spans, [], 30)
+    assert [log["identity"] for log in cut.logs] == [log["identity"] for log in whole.logs]
+
+
+def test_a_small_file_cannot_expand_to_endless_lines(monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_LINES", 1_000)
+    with pytest.raises(OverLimit, match="lines"):
+        read(lzma.compress((debug_text(scenario()) + "\n" * 100_000).encode()))
 
 
 def test_a_tar_cut_between_two_members_is_not_taken_for_whole(cli, tmp_path):

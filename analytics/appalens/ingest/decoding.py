@@ -66,7 +66,11 @@ class Decoded:
     def files(self) -> list[Decoded]:
         """Itself, or an archive's members. An archive that was not read to its end comes after them."""
         inside = [file for member in self.members for file in member.files()]
-        return inside if inside and not self.refusal else [*inside, self]
+        files = inside if inside and not self.refusal else [*inside, self]
+        if inside and any(isinstance(file.refusal, Unread) for file in files):
+            # With no signature it is read again by the next import, which then warns again.
+            return [replace(file, source=replace(file.source, signature=None)) for file in files]
+        return files
 
 
 @dataclass(frozen=True)
@@ -192,12 +196,12 @@ def _read_content(content: Unwrapped, share: Share, job: Job, result: Decoded) -
 
 def _decode_member(member: archives.Member, archive: Unwrapped, within: Source, job: Job) -> Decoded:
     """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
-    source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, None)
+    source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)
     if member.content is None:
         return Decoded(source, refusal=Unread(member.obstacle))
     result = Decoded(source)
     try:
-        _read_content(Unwrapped(stream_of(member.content.read), 0, archive), Share(), job, result)
+        _read_content(Unwrapped(stream_of(member.content.read), archive.size, archive), Share(), job, result)
     except NotTelemetry as refusal:
         archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Decoded(source, refusal=refusal)

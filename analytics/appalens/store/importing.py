@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,11 +64,12 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         stdin = sys.stdin.buffer if sources.STDIN in paths else None
         found = sources.find(paths, options.rules, stdin, Path(scratch))
         found = [s for s in found if s.named or s.path != store.path.absolute()]
-        # Under --strict a file with rejections is read again, to be refused.
-        unchanged = {s: before[s.signature] for s in found if s.signature in before}
-        unchanged = {s: row for s, row in unchanged.items() if not (options.strict and row["rejected"])}
+        earlier = {s: before[s.signature] for s in found if s.signature in before}
+        if options.strict:  # a file with rejections is read again, to be refused
+            earlier = {s: by for s, by in earlier.items() if not any(row["rejected"] for row in by.values())}
+        unchanged = {replace(s, name=name): row for s, by in earlier.items() for name, row in by.items()}
         job = Job(options.rules, Path(scratch), known, Context(reading, cursors, options.judges))
-        decoded = _decode([s for s in found if s not in unchanged], job, options)
+        decoded = _decode([s for s in found if s not in earlier], job, options)
         files = [file for whole in decoded for file in whole.files()]
         _judge(files, list(unchanged.values()), paths, options.strict)
         kept = [file for file in files if not file.tally.skipped]
@@ -83,7 +84,8 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         for f in files
     }
     inside = {whole.source: [file.source for file in whole.files()] for whole in decoded}
-    listed = [source for given in found for source in inside.get(given, [given])]
+    inside |= {s: [replace(s, name=name) for name in by_name] for s, by_name in earlier.items()}
+    listed = [source for given in found for source in inside[given]]
     frame = pl.DataFrame([rows[source] for source in listed], _SUMMARY)
     return Table.of(frame, *_notes(files, unchanged))
 

@@ -18,11 +18,14 @@ from appalens.store.database import Database
 COUNTED = ("spans", "logs", "metric_points", "documents")
 
 
-def loaded_sources(db: Database) -> dict[str, dict[str, Any]]:
-    """The newest reading of each file, by its signature."""
+def loaded_sources(db: Database) -> dict[str, dict[str, dict[str, Any]]]:
+    """The newest reading of each file, by its signature and name. An archive's members share a signature."""
     cursor = db.execute("store/sources")
-    names = [column[0] for column in cursor.description]
-    return {row[0]: dict(zip(names[1:], row[1:], strict=True)) for row in cursor.fetchall()}
+    columns = [column[0] for column in cursor.description][2:]
+    readings: dict[str, dict[str, dict[str, Any]]] = {}
+    for signature, name, *facts in cursor.fetchall():
+        readings.setdefault(signature, {})[name] = dict(zip(columns, facts, strict=True))
+    return readings
 
 
 def loaded_parts(db: Database) -> dict[str, LoadedPart]:

@@ -19,7 +19,8 @@ from appalens.ingest.files.json_text import Lines
 from appalens.ingest.formats.readers import OverLimit
 
 _TIME = rb"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-][\d:]++)"
-_LEVEL = rb"(?i:trace|debug|info|warn|error|dpanic|panic|fatal)"
+_LEVEL = rb"(?:debug|info|warn|error|dpanic|panic|fatal|TRACE|DEBUG|INFO|WARN|ERROR)"
+_PROGRAMS_OWN_TIME = re.compile(rb"%b ++%b\s" % (_TIME, _LEVEL))
 _COLOUR = rb"(?:\x1b\[[\d;]*+m)*+"
 _SPACE = rb"(?: |(?=\r?$))"
 _KUBERNETES = re.compile(rb"%b (?P<writer>stdout|stderr) (?P<tag>[PF])%b" % (_TIME, _SPACE))
@@ -27,8 +28,7 @@ _PREFIXES = (
     rb"%b(?P<writer>[\w.-]++) ++\|(?: \x1b\[0m|%b%b)" % (_COLOUR, _COLOUR, _SPACE),  # docker compose
     rb"\[(?P<writer>pod/[^\]\s]++)\]%b" % _SPACE,  # kubectl --prefix
     rb"(?:\w{3} [ \d]\d [\d:.]++|%b) (?P<writer>\S++ [^\s\[]++\[\d++\]):%b" % (_TIME, _SPACE),  # journald
-    # --timestamps. A program's own time is followed by a level.
-    rb"(?P<writer>)%b(?! ++%b\s)%b" % (_TIME, _LEVEL, _SPACE),
+    rb"(?P<writer>)%b%b" % (_TIME, _SPACE),  # --timestamps
 )
 _NUMBER_BYTES = 8
 _BUFFER_BYTES = 8 * limits.MIB
@@ -76,7 +76,7 @@ def envelope_of(head: bytes) -> Envelope | None:
     """What at least half of the first lines are wrapped in."""
     lines = [line for line in head.split(b"\n") if line.strip()]
     for envelope in _ENVELOPES:
-        wrapped = [line for line in lines if envelope(line)]
+        wrapped = [line for line in lines if envelope(line) and not _PROGRAMS_OWN_TIME.match(line)]
         if wrapped and 2 * len(wrapped) >= len(lines):
             return envelope
     return None

@@ -5,11 +5,14 @@ MIB = 2**20
 MESSAGE_BYTES = 128 * MIB  # one line, JSON document or protobuf message, decompressed
 MESSAGE_VALUES = 6_000_000  # in one JSON document; 80 MB of APPA's spans have under 5 million
 MESSAGE_RECORDS = 1_000_000  # in one OTLP request
+RECORD_FIELDS = 1_000_000  # in one protobuf record, at all depths
 SPAN_EVENTS = 100_000  # events and links of one span
 VALUE_DEPTH = 32  # arrays and maps inside an attribute value
 COMPRESSION_LAYERS = 3  # an archive is a layer too
 EXPANSION = 200  # a compressed file may grow by this factor,
 EXPANDED_BYTES = 512 * MIB  # or to this size, whichever is more
+TEXT_LINES = 3_000_000  # in a text format other than JSON,
+LINES_PER_BYTE = 5  # or this many for each byte of the file, whichever is more
 ARCHIVE_MEMBERS = 100_000
 LOG_WRITERS = 10_000  # containers or processes in one log
 UNKNOWN_RECORDS = 1_000  # this many unreadable records before any readable one, and a file is given up
@@ -24,6 +27,8 @@ TOO_MANY_RECORDS = f"a request has more than the limit of {MESSAGE_RECORDS:,} re
 
 def has_too_many_values(json_text: bytes) -> bool:
     """Whether parsing could take too much memory. Marks inside strings are counted too."""
-    if len(json_text) <= MESSAGE_VALUES:
-        return False
-    return sum(json_text.count(mark) for mark in (b"{", b"[", b",")) > MESSAGE_VALUES
+    return len(json_text) > MESSAGE_VALUES and count_values(json_text) > MESSAGE_VALUES
+
+
+def count_values(json_text: bytes) -> int:
+    return sum(json_text.count(mark) for mark in (b"{", b"[", b","))

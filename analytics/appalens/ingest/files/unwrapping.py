@@ -95,6 +95,29 @@ class Allowance:
             )
 
 
+def with_bounded_lines(stream: Stream, size: int) -> Stream:
+    """`stream`, from a file of `size` bytes, for a reader that may keep all its lines or parse each."""
+    lines_left = max(limits.TEXT_LINES, limits.LINES_PER_BYTE * size)
+    line_bytes = line_values = 0
+
+    def pull(wanted: int) -> bytes:
+        nonlocal lines_left, line_bytes, line_values
+        data = stream.read(wanted)
+        lines_left -= data.count(b"\n")
+        if lines_left < 0:
+            raise OverLimit(f"it expands to more than {limits.TEXT_LINES:,} lines; decompress it first")
+        _, line_end, last_line = data.rpartition(b"\n")
+        if line_end:
+            line_bytes = line_values = 0
+        line_bytes += len(last_line)
+        line_values += limits.count_values(last_line)
+        if line_bytes > limits.MESSAGE_BYTES or line_values > limits.MESSAGE_VALUES:
+            raise OverLimit(limits.TOO_LARGE)
+        return data
+
+    return stream_of(pull)
+
+
 class Unwrapped:
     """The records' own bytes. A damaged layer ends the stream early, and `damage` then says why."""
 

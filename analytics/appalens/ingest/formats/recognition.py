@@ -143,7 +143,7 @@ class _FileReading:
             raise _NothingReadable
         if not unread.starts_as_json(self.head):
             raise self.unrecognised()
-        raise Unrecognised(f"line {first.line} is {first.reason}")
+        raise Unrecognised(f"line {first.line} is {first.reason}" if first.line else first.reason)
 
     def unrecognised(self) -> Unrecognised:
         return Unrecognised(
@@ -207,21 +207,11 @@ class _FileReading:
         self.lines = lines.passed
 
     def read_with(self, kind: type[TextReader], stream: Stream) -> None:
-        unbroken = 0
-
-        def pull(size: int) -> bytes:
-            nonlocal unbroken
-            data = stream.read(size)
-            unbroken = len(data) - data.rfind(b"\n") if b"\n" in data else unbroken + len(data)
-            if unbroken > limits.MESSAGE_BYTES:
-                raise OverLimit(limits.TOO_LARGE)
-            return data
-
         self.is_telemetry = True
         with self.out.record():
             reader = kind(self.out)
             reader.label_rows()
-            reader.read(text_from(stream_of(pull)))
+            reader.read(text_from(unwrapping.with_bounded_lines(stream, self.source.size)))
             if not self.out.tally.skipped and not self.out.tally.rejected:
                 self.out.tally.formats.add(self.out.format)
 
@@ -235,7 +225,8 @@ class _FileReading:
             else:
                 out.passed_over(str(line))
 
-        lines = json_text.Lines(stream)
+        self.is_telemetry = True
+        lines = json_text.Lines(unwrapping.with_bounded_lines(stream, self.source.size))
         refusals: list[tuple[container_logs.Writer, NotTelemetry]] = []
         with tempfile.TemporaryDirectory() as folder:
             for writer in container_logs.split(lines, envelope, Path(folder), stray):
@@ -243,7 +234,7 @@ class _FileReading:
                     refusals.append((writer, refusal))
             self.lines = lines.passed
             missed = [(writer, refusal) for writer, refusal in refusals if isinstance(refusal, Unread)]
-            if not out.tally.formats:
+            if not out.tally.formats and not out.tally.rejected:
                 known = [refusal for _, refusal in missed + refusals if not isinstance(refusal, Unrecognised)]
                 raise known[0] if known else Unrecognised("it is a container's log with no telemetry")
             for writer, refusal in missed:
@@ -258,7 +249,7 @@ class _FileReading:
         refusal = None
         try:
             with writer.path.open("rb") as file:
-                source = Unwrapped(stream_of(file.read), writer.path.stat().st_size)
+                source = Unwrapped(stream_of(file.read), self.source.size)
                 read_unwrapped(source, self.out, envelopes=self.envelopes + 1)
         except OverLimit:
             raise

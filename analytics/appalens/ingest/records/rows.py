@@ -100,7 +100,7 @@ class Rows:
         self._origins: set[int] = set()
         self._last_origin: tuple[Origin, str, int] | None = None
         self._seen: Counter[str] = Counter()
-        self._position = 0
+        self._position = self._waiting_events = 0
         self._snapshots = Snapshots(rules.redactor)
 
     def span(self, span: Span) -> None:
@@ -119,6 +119,9 @@ class Rows:
         ]
         row["links"] = text_of(span.links) if span.links else None
         self._add("spans", row, same, span.origin)
+        self._waiting_events += len(span.events)
+        if self._waiting_events >= limits.SPAN_EVENTS:
+            self.flush()
 
     def log(self, log: Log) -> None:
         _check_times(log.time_ns, log.observed_ns)
@@ -232,6 +235,7 @@ class Rows:
         self.tally.skipped = reason
 
     def flush(self) -> None:
+        self._waiting_events = 0
         for name in list(self._rows):
             self._flush(name)
 

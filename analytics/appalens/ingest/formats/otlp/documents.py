@@ -98,12 +98,14 @@ def _unwrapped(document: Json) -> tuple[Json, str]:
     return request, "tempo-v1" if "batches" in document else OtlpJson.format
 
 
-def read_request(request: Json, out: Rows) -> None:
+def read_request(request: Json, out: Rows, *, is_piece: bool = False) -> None:
+    """`is_piece` says that the request is one of several that a resource group was cut into."""
     out.tally.formats.add(out.format)
     before = out.tally.handled
     for key, signal in _GROUPS.items():
         for group in _list(request.get(key)):
-            out.new_request()
+            if not is_piece:
+                out.new_request()
             before_group = out.tally.handled
             with out.record(group):
                 _read_group(_object(group), signal, out)

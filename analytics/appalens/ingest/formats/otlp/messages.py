@@ -58,8 +58,24 @@ class Messages:
                 raise ValueError(limits.TOO_MANY_RECORDS)
             signal = wire.signal_of(data)
             self._out.tally.formats.add(PROTOBUF)
-        if signal:
+        if signal and len(data) > BATCH_BYTES[PROTOBUF]:
+            with self._out.record(data):
+                self._read_in_pieces(signal, data, offset)
+        elif signal:
             self._add((PROTOBUF, signal), _Message(data, None, offset))
+
+    def _read_in_pieces(self, signal: str, data: bytes, offset: int) -> None:
+        """Decoded whole, a large message would take thirty times its size in memory."""
+        size, schema = BATCH_BYTES[PROTOBUF], _message_class(signal).DESCRIPTOR
+        for group in wire.groups(data):
+            self._out.new_request()
+            for piece in wire.pieces(group, size):
+                most = limits.RECORD_FIELDS
+                if len(piece) > 2 * size and wire.count_fields(memoryview(piece), schema, most) > most:
+                    self._out.reject(f"a record has more fields than the limit of {most:,}", piece)
+                elif not self._read_plain(PROTOBUF, signal, [_Message(piece, None, offset)]):
+                    self._read_protobuf(signal, piece, is_piece=True)
+                    self._out.flush()
 
     def flush(self) -> None:
         for kind in list(self._batches):
@@ -101,15 +117,18 @@ class Messages:
         out.table(signal, table)
         return True
 
-    def _read_protobuf(self, signal: str, data: bytes) -> None:
+    def _read_protobuf(self, signal: str, data: bytes, *, is_piece: bool = False) -> None:
         from google.protobuf.json_format import MessageToDict
         from google.protobuf.message import DecodeError
 
-        package, name = _CLASSES[signal]
-        message = getattr(import_module(f"opentelemetry.proto.{package}.v1.{package}_pb2"), name)
         try:
-            request = MessageToDict(message.FromString(data), use_integers_for_enums=True)
+            request = MessageToDict(_message_class(signal).FromString(data), use_integers_for_enums=True)
         except DecodeError:
             self._out.reject("the protobuf message is corrupt, or nested too deeply", data)
         else:
-            read_request(request, self._out)
+            read_request(request, self._out, is_piece=is_piece)
+
+
+def _message_class(signal: str) -> Any:
+    package, name = _CLASSES[signal]
+    return getattr(import_module(f"opentelemetry.proto.{package}.v1.{package}_pb2"), name)

@@ -7,6 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import Descriptor
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 _OLD_SCOPE_GROUP = 1000
@@ -45,6 +49,51 @@ def count_records(message: bytes, most: int) -> int:
     """The number of records in a request, counted no further than `most`."""
     scopes = (scope for group in _inside(memoryview(message), 1) for scope in _inside(group, 2))
     return sum(1 for _ in islice((record for scope in scopes for record in _inside(scope, 2)), most))
+
+
+def count_fields(message: memoryview, schema: Descriptor, most: int) -> int:
+    """The number of fields at all depths, counted no further than just past `most`."""
+    count = 0
+    for number, kind, data in fields(message):
+        count += 1
+        field = schema.fields_by_number.get(number)
+        if kind == BYTES and field and field.message_type:
+            count += count_fields(data, field.message_type, most - count)
+        if count > most:
+            break
+    return count
+
+
+def groups(request: bytes) -> Iterator[memoryview]:
+    return _inside(memoryview(request), 1)
+
+
+def pieces(group: memoryview, size: int) -> Iterator[bytes]:
+    """A resource group as several requests of about `size` bytes. A larger record gets one of its own."""
+    resource = b"".join(_field(1, data) for data in _inside(group, 1))
+    for scoped in _inside(group, 2):
+        scope = b"".join(_field(1, data) for data in _inside(scoped, 1))
+        for records in _runs(_inside(scoped, 2), size):
+            yield _field(1, resource + _field(2, scope + records))
+
+
+def _runs(records: Iterator[memoryview], size: int) -> Iterator[bytes]:
+    run = bytearray()
+    for record in records:
+        if run and len(run) + len(record) > size:
+            yield bytes(run)
+            run.clear()
+        run += _field(2, record)
+    if run:
+        yield bytes(run)
+
+
+def _field(number: int, data: bytes | memoryview) -> bytes:
+    header, length = bytearray([number << 3 | BYTES]), len(data)
+    while length >= 0x80:
+        header.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*header, length]) + data
 
 
 def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
