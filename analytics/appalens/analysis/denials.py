@@ -8,8 +8,10 @@ import polars as pl
 
 from appalens.analysis.appa_metrics import check_totals
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.rates import rates
+from appalens.questions.compared import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -22,6 +24,11 @@ _FIGURES = (
     *("checks", "conversations", "stuck_conversations", *_COUNTS[1:]),
     *(name + end for name in _RATES for end in ("", "_low", "_high")),
 )
+_NEEDS = {
+    Needs.OUTCOMES: [name for name in _FIGURES if name.startswith(("denial_rate", "error_rate"))],
+    Needs.KINDS: [name for name in _FIGURES if name.startswith("block_rate")],
+    Needs.CONVERSATIONS: [name for name in _FIGURES if name.startswith("stuck_")],
+}
 
 
 def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -37,7 +44,11 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
             f"Denials whose request was not loaded: {lone:,}. An errors file holds no allowed requests, "
             "so the rate may be overstated."
         )
-    return Table.of(grouping.arrange(db, rows, "stuck_conversations", "denied", "checks"), *notes)
+    by_policy = scope.policies is not None or not {"policy", "gap"}.isdisjoint(grouping.chosen)
+    known = sample_of(db, scope).restrict(Table.of(rows), _NEEDS, by_policy=by_policy)
+    return Table.of(
+        grouping.arrange(db, known, "stuck_conversations", "denied", "checks"), *known.notes, *notes
+    )
 
 
 def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

@@ -8,8 +8,10 @@ import polars as pl
 
 from appalens.analysis.appa_metrics import check_latency
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
+from appalens.questions.compared import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -32,7 +34,10 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         *(pl.lit(None, pl.Float64).alias(name) for name in _BUCKETS), source=pl.lit("checks")
     )
     if rows.height:
-        return Table.of(rows, *_caveats(rows, scope, grouping))
+        times = {Needs.OUTCOMES: [name for name in rows.columns if name.endswith("_s")]}
+        by_policy = scope.policies is not None or "policy" in grouping.chosen
+        found = Table.of(rows, *_caveats(rows, scope, grouping))
+        return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     splits = grouping.is_within("outcome")
     estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
     if scope.producer != "appa" or not estimates["checks"].sum():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from appalens.analysis.appa_metrics import check_totals
+from appalens.analysis.clocks import strays
 from appalens.analysis.grouping import shaped_like
 from appalens.analysis.scope import Scope
 from appalens.store.database import Database
@@ -38,7 +39,8 @@ def status(db: Database) -> Table:
         (lost if section == "lost" else db.query(f"status/{section}")).with_columns(section=pl.lit(section))
         for section in SECTIONS
     )
-    return Table.of(pl.concat(shaped_like(_COLUMNS, part) for part in parts), *lost.notes)
+    rows = pl.concat(shaped_like(_COLUMNS, part) for part in parts)
+    return Table.of(rows, *lost.notes, *(found.describe() for found in strays(db)))
 
 
 def lost_telemetry(db: Database) -> Table:

@@ -23,8 +23,10 @@ class Comparison(Base):
     ) -> Result:
         """Each metric before and after, with the 95% interval of its change and a verdict.
 
-        A side is a policy id, its prefix, a registered name or "START..END"; by default the sides are
-        the two newest policies. The verdict is "same" when the interval lies within `margin` for a
+        A side is a policy id, its prefix, a registered name, "START..END" or a resource attribute's
+        value, such as "version=0.32.0"; by default the sides are the two newest policies.
+
+        The verdict is "same" when the interval lies within `margin` for a
         rate (default 0.02) or `latency_margin` times before for a p95 (default 0.1). For the metrics in
         `fail_on`, the column `gate` is "passed", "failed", "inconclusive" or "not_computable".
         """

@@ -14,7 +14,7 @@ def compare(
     call: Call,
     before: Annotated[
         str | None,
-        typer.Option(metavar="SIDE", help="A policy id, its prefix, a registered name, or START..END."),
+        typer.Option(metavar="SIDE", help="A policy id, its prefix or name, START..END, or NAME=VALUE."),
     ] = None,
     after: Annotated[str | None, typer.Option(metavar="SIDE", help="The same, for the other side.")] = None,
     fail_on: Annotated[
@@ -31,12 +31,13 @@ def compare(
     """Show whether a change helped: each metric before and after, with a verdict.
 
     By default the sides are the two newest policies or, where there are no policy ids, the two halves
-    of the recorded time. END is exclusive, and either end of a period can be left open.
+    of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
+    version, env, service or resource.NAME; alone, such a side is compared with all the rest.
 
     Worse means down for remedy_success_rate and remedy_executed_share, and up for all other metrics.
     --fail-on warns and exits 0 on an inconclusive verdict, and exits 2 if the metric cannot be computed.
 
-    Example: appalens compare --before before --after after --fail-on stuck_rate
+    Example: appalens compare --before before --after after --fail-on stuck_rate_adjusted
     """
     rows = call.lens.compare(
         before, after, margin=margin, latency_margin=latency_margin, fail_on=fail_on or (), **call.filters

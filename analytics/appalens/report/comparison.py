@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import shutil
+import textwrap
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 import polars as pl
 
+from appalens.policy.wording import counted
+from appalens.questions.compared import METRICS, Unit
 from appalens.report.escape import for_terminal
 from appalens.report.tables import write_table
-from appalens.report.values import MISSING, duration, number, percent, short_policy
+from appalens.report.values import MISSING, duration, percent, short_policy
 
 _MOVED = ("up", "down", "new", "gone")
-# Left to the other formats, unless a gate asks for them.
-_DETAILS = ("remedy_executed_share", "denial_rate_from_mix", "block_rate_from_mix")
+_SHOW: dict[Unit, Callable[[float | None], str]] = {Unit.RATE: percent, Unit.SECONDS: duration}
+
+
+def shown_as(metric: str) -> Callable[[float | None], str]:
+    return _SHOW[METRICS[metric].unit]
 
 
 def readable(rows: pl.DataFrame) -> pl.DataFrame:
@@ -33,28 +41,60 @@ def moved_tools(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
+    """What got worse, what got better, and then all that did not clearly move, in a line for each verdict."""
     overall = rows.filter(pl.col("tool").is_null())
-    sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
-    for side in ("before", "after"):
-        counts = {"conversation": sizes[f"{side}_conversations"], "check": sizes[f"{side}_n"]}
-        size = ", ".join(f"{number(n)} {name}{'s' * (n != 1)}" for name, n in counts.items() if n is not None)
-        out.write(f"{side + ':':7} {for_terminal(short_policy(sizes[f'{side}_side']))} ({size})\n")
-    overall = overall.filter(~pl.col("metric").is_in(_DETAILS) | pl.col("gate").is_not_null())
-    out.write("\n")
-    shown = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
-    _write(readable(shown).drop("tool"), out)
+    _write_sides(overall, out)
+    details = [name for name, metric in METRICS.items() if metric.is_detail]
+    overall = overall.filter(~pl.col("metric").is_in(details) | pl.col("gate").is_not_null())
 
-    if (moved := moved_tools(rows)).height:
+    moved = overall.filter(pl.col("verdict").is_in(["up", "down"]))
+    is_routine = pl.col("metric").is_in([name for name, metric in METRICS.items() if metric.is_routine])
+    is_worse = pl.col("verdict") == pl.col("bad_direction")
+    if moved.filter(~is_routine).is_empty():
+        out.write("\nNothing got clearly better or worse.\n")
+    for heading, shown in (
+        ("Got worse", moved.filter(~is_routine & is_worse)),
+        ("Got better", moved.filter(~is_routine & ~is_worse)),
+        ("Moved, neither better nor worse", moved.filter(is_routine)),
+    ):
+        if shown.height:
+            out.write(f"\n{heading}\n")
+            _write(readable(shown).drop("tool"), out)
+
+    if (tools := moved_tools(rows)).height:
         out.write("\nTools that moved\n")
-        _write(readable(moved).select("tool", pl.exclude("tool")), out)
+        _write(readable(tools).select("tool", pl.exclude("tool")), out)
     elif rows["q_value"].count():
         out.write("\nNo tool moved by more than chance explains.\n")
 
+    if lines := list(_folded(overall)):
+        out.write("\n")
+    width = shutil.get_terminal_size().columns if out.isatty() else None
+    for line in lines:
+        out.write((textwrap.fill(line, width, subsequent_indent="  ") if width else line) + "\n")
+
+
+def _write_sides(overall: pl.DataFrame, out: TextIO) -> None:
+    sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
+    for side in ("before", "after"):
+        counts = {"conversation": sizes[f"{side}_conversations"], "check": sizes[f"{side}_n"]}
+        size = ", ".join(counted(count, noun) for noun, count in counts.items() if count is not None)
+        out.write(f"{side + ':':7} {for_terminal(short_policy(sizes[f'{side}_side']))} ({size})\n")
+
+
+def _folded(overall: pl.DataFrame) -> Iterator[str]:
+    measured = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
+    for verdict, heading in (("same", "The same"), ("inconclusive", "Inconclusive")):
+        texts = readable(measured.filter(verdict=verdict)).select("metric", "before", "after").rows()
+        if texts:
+            yield f"{heading}: " + ", ".join(
+                f"{metric} ({before} to {after})" for metric, before, after in texts
+            )
     limited = defaultdict(list)
     for metric, reason in overall.drop_nulls("reason").select("metric", "reason").iter_rows():
         limited[reason].append(metric)
-    out.write("\n" * bool(limited))
-    out.writelines(f"{', '.join(metrics)}: {reason}\n" for reason, metrics in limited.items())
+    for reason, metrics in limited.items():
+        yield f"{', '.join(metrics)}: {reason}"
 
 
 def _write(text: pl.DataFrame, out: TextIO) -> None:
@@ -64,14 +104,15 @@ def _write(text: pl.DataFrame, out: TextIO) -> None:
 
 
 def _readable(row: dict[str, Any]) -> dict[str, Any]:
-    is_duration = row["metric"].endswith("_s")
-    show = duration if is_duration else percent
+    show = shown_as(row["metric"])
 
-    def signed(change: float | None, unit: str = "") -> str:
+    def signed(change: float | None, points: str = "") -> str:
         if change is None:
             return MISSING
-        size = duration(abs(change)) if is_duration else percent(abs(change)).replace("%", unit)
-        return ("+" if change > 0 else "-" if change < 0 else "") + size
+        size = show(abs(change)).replace("%", points)
+        if change == 0:
+            return size
+        return f"+{size}" if change > 0 else f"-{size}"
 
     return {key: row[key] for key in ("metric", "tool", "verdict")} | {
         "before": show(row["before"]),

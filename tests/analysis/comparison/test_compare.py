@@ -176,13 +176,20 @@ def test_gates(cli, words, code, said):
     assert said in done.stderr
 
 
-def test_the_terminal_has_a_line_per_metric_in_its_own_unit(cli):
-    lines = [" ".join(line.split()) for line in cli("compare").stdout.splitlines()]
-    assert lines[0] == "before: old (40 conversations, 200 checks)"
-    assert lines[5].startswith("stuck_rate 75.0% 10.0% -65.0 pt")
-    assert any(line.startswith("p95_s 30") and "60.1 ms" in line for line in lines)
-    moved = [line.split()[0] for line in lines[lines.index("Tools that moved") + 3 :] if line]
-    assert moved == ["ticket", "deploy", "fax", "ticket"]
+def test_the_terminal_leads_with_what_got_worse_and_better(cli):
+    sides, worse, better, tools, rest = (
+        [" ".join(line.split()) for line in block.splitlines()]
+        for block in cli("compare").stdout.split("\n\n")
+    )
+    assert sides[0] == "before: old (40 conversations, 200 checks)"
+    assert (worse[0], better[0], tools[0]) == ("Got worse", "Got better", "Tools that moved")
+    assert any(line.startswith("p95_s 30") and "60.1 ms" in line for line in worse)
+    assert any(line.startswith("remedy_success_rate 100") for line in worse)
+    assert better[3].startswith("stuck_rate 75.0% 10.0% -65.0 pt")
+    assert [line.split()[0] for line in tools[3:]] == ["ticket", "deploy", "fax", "ticket"]
+    [folded] = [line for line in rest if line.startswith("Inconclusive: ")]
+    assert "narrowing_rate (22.2% to 20.0%)" in folded
+    assert "store_failure_rate" in folded
 
 
 def test_logs_alone_are_split_by_time_and_get_no_interval(tmp_path):

@@ -35,19 +35,25 @@ def test_checks_on_neither_side_are_counted(load):
     assert any("neither side: 1 (errors: 1)" in note for note in notes)
 
 
-def test_lost_spans_do_not_pass_for_fewer_stuck_conversations(load):
+@pytest.mark.parametrize(
+    ("lost", "figures", "reason"),
+    [(8, (1, 4 / 12), "lost records"), (30, (None, None), "the spans are a biased sample")],
+)
+def test_lost_spans_do_not_pass_for_fewer_stuck_conversations(load, lost, figures, reason):
     traffic = Traffic()
     for policy in ("p1", "p2"):
-        for n in range(40):
+        for n in range(lost + 4):
             root = f"{policy}-{n}"
-            traffic.check(root, "Read", policy=policy).block(root, "Send", policy=policy).in_hook(root)
-            if policy == "p2" and n >= 5:
+            traffic.check(root, "Read", policy=policy).block(root, "Send", policy=policy)
+            traffic.in_hook(root)
+            if policy == "p2" and n >= 4:
                 del traffic.spans[-2]
-    result = load(*traffic.documents()).compare("..2026-09-21T14:14:41")
+        traffic.clock = 86400
+    result = load(*traffic.documents()).compare("..2026-09-22")
     for metric in ("stuck_rate", "stuck_rate_depth_adjusted"):
         row = overall(result, metric)
-        assert (row["before"], row["after"], row["verdict"]) == (1, 5 / 40, "inconclusive")
-        assert "lost records" in row["reason"]
+        assert (row["before"], row["after"], row["verdict"]) == (*figures, "inconclusive")
+        assert reason in row["reason"]
 
 
 def test_spans_without_events_give_no_rate_of_faults_or_answers(load, cli):

@@ -1,7 +1,7 @@
 """Before and after: `compare(db, scope)` gives the resolved sides and one row per metric."""
 
-from appalens.analysis.comparison.metrics import METRICS, Metric, Unit
 from appalens.analysis.comparison.rows import Comparison, compare
 from appalens.analysis.comparison.sides import Side, resolve_sides
+from appalens.questions.compared import METRICS, Metric, Unit
 
 __all__ = ["METRICS", "Comparison", "Metric", "Side", "Unit", "compare", "resolve_sides"]

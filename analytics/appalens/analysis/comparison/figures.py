@@ -27,7 +27,7 @@ class Figure:
     reason: str | None = None
     tool: str | None = None
     presence: str | None = None  # "new" or "gone"
-    is_sampled: bool = False  # it rests on a sample of the checks, so no gate may pass on it
+    is_sampled: bool = False  # it rests on a declared sample of the checks, so no gate may pass on it
 
 
 def measured(metric: str, change: Change, trials: Floats, unit: str) -> Figure:

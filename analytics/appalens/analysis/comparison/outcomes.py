@@ -9,12 +9,12 @@ import numpy as np
 
 from appalens.analysis.comparison.decisions import Decisions
 from appalens.analysis.comparison.figures import NO_KINDS, Figure, explained, guarded, measured
-from appalens.analysis.comparison.metrics import METRICS, Needs
 from appalens.analysis.stats.changes import rate_change, rate_changes
 from appalens.analysis.stats.depth import Flags, level_weights
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
+from appalens.questions.compared import METRICS, Needs
 
 
 @dataclass(frozen=True)

@@ -3,35 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import Figure, measured
-from appalens.analysis.comparison.metrics import METRICS, Share
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
+from appalens.questions.compared import METRICS, FromDecisions, Share
 from appalens.store.database import Database
 from appalens.table import Table
 
 _METRICS_ONLY = "metrics name no conversations, and checks are not independent, so there is no interval"
 _REMEDY_OUTCOMES = {
-    name: metric.share.events
+    name: metric.estimator.events
     for name, metric in METRICS.items()
-    if metric.share and metric.share.trials == "attempts"
+    if isinstance(metric.estimator, Share) and metric.estimator.trials == "attempts"
 }
 
 
-def share_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
-    """Each of the producer's metrics that is declared as a share."""
-    answers: dict[str, pl.DataFrame] = {}
+def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
+    """Each of the producer's metrics whose estimator names a query of its own."""
+
+    @cache
+    def answer(query: str) -> pl.DataFrame:
+        return db.query(query, before=before.value, after=after.value).drop_nulls("side")
+
     for metric in METRICS.values():
-        if metric.share and before.producer in metric.producers:
-            query = metric.share.query
-            if query not in answers:
-                answers[query] = db.query(query, before=before.value, after=after.value).drop_nulls("side")
-            yield _share_figure(metric.name, metric.share, answers[query])
+        if before.producer not in metric.producers:
+            continue
+        match metric.estimator:
+            case Share() as share:
+                yield _share_figure(metric.name, share, answer(share.query))
+            case FromDecisions():
+                pass
 
 
 def _share_figure(metric: str, share: Share, rows: pl.DataFrame) -> Figure:

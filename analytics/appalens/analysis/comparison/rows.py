@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from appalens.analysis.clocks import strays
 from appalens.analysis.comparison.decisions import Decisions
 from appalens.analysis.comparison.figures import Figure
-from appalens.analysis.comparison.metrics import METRICS, RATE_MARGIN, RELATIVE_MARGIN
 from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
-from appalens.analysis.comparison.records import metric_figures, share_figures
+from appalens.analysis.comparison.records import metric_figures, record_figures
 from appalens.analysis.comparison.sides import Side, resolve_sides
 from appalens.analysis.comparison.stuck import stuck_figures
+from appalens.analysis.sampling import Sample, sample_of
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.changes import benjamini_hochberg, is_discovery
+from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
+from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -62,12 +64,16 @@ def compare(
             raise UsageError(f"the {name} cannot be {value}; give a fraction below 1, such as 0.05")
     first, second = resolve_sides(db, scope, before, after)
     figures, notes = _figures(db, first, second, fail_on)
+    for side in (first, second):
+        sample = sample_of(db, side.scope)
+        figures = [_within_sample(figure, sample, side) for figure in figures]
     rows = pl.DataFrame(list(judged(figures, margin, latency_margin, fail_on)), _COLUMNS)
     rows = rows.with_columns(before_side=pl.lit(first.label), after_side=pl.lit(second.label))
     table = Table.of(
         rows,
         *notes,
         *_notes_on_sides(db, scope, first, second),
+        *(found.describe() for found in strays(db) if found.producer == scope.producer),
         _note_on_margins(margin, latency_margin),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
@@ -127,41 +133,52 @@ def _gate(figure: Figure, verdict: str) -> str:
 
 
 def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> tuple[list[Figure], list[str]]:
-    """A figure for each of the producer's metrics, of OpenAPPA's and of those `asked` for, computable or
-    not, and the notes that go with them."""
+    """A figure for each of the producer's metrics and of those `asked` for, computable or not, and the
+    notes that go with them."""
     producer = before.scope.producer
     rows = db.query("compare/decisions", before=before.scope.value, after=after.scope.value)
     sides_with_checks = set(rows["side"].filter(rows["chosen"]).unique())
+    notes: list[str] = []
     if sides_with_checks == {0, 1}:
         with ThreadPoolExecutor(3) as pool:  # DuckDB and NumPy release the interpreter's lock
-            shares = pool.submit(list[Figure], share_figures(db, before.scope, after.scope))
+            recorded = pool.submit(list[Figure], record_figures(db, before.scope, after.scope))
             decisions = Decisions(rows)
             decided = pool.map(list[Figure], [family(decisions) for family in FAMILIES])
-            figures, notes = [*chain(*decided), *shares.result()], _notes_on(decisions)
-        figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
-        lacking = f"{producer} does not record it"
-    else:
-        figures, notes = _from_metrics(db, before, after, sides_with_checks)
-        lacking = "needs checks, which metrics do not hold"
-    found = {figure.metric for figure in figures}
-    for name, metric in METRICS.items():
-        if name not in found and ({producer, "appa"} & set(metric.producers) or name in asked):
-            figures.append(Figure(name, reason=lacking))
-    return figures, notes
-
-
-def _from_metrics(
-    db: Database, before: Side, after: Side, sides_with_checks: set[int]
-) -> tuple[list[Figure], list[str]]:
-    figures: list[Figure] = []
-    notes: list[str] = []
-    if before.scope.producer == "appa":
+            figures, notes = [*chain(*decided), *recorded.result()], _notes_on(decisions)
+    elif producer == "appa":
         figures, notes = metric_figures(db, before.scope, after.scope)
+        notes = ["A side has no checks, so both sides come from metrics.", *notes]
+    else:
+        figures = list(record_figures(db, before.scope, after.scope))
     if not any(all(figure.sizes) for figure in figures):
         has_before = 0 in sides_with_checks or any(figure.sizes[0] for figure in figures)
         empty = after if has_before else before
         raise UsageError(f"no decision matches {empty.label}; `appalens status` shows what is loaded")
-    return figures, ["A side has no checks, so both sides come from metrics.", *notes]
+
+    figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
+    found = {figure.metric for figure in figures}
+    lacking = (
+        "needs checks, which metrics do not hold" if producer == "appa" else "needs decisions on both sides"
+    )
+    for name, metric in METRICS.items():
+        if producer in metric.producers and name not in found:
+            figures.append(Figure(name, reason=lacking))
+        elif producer not in metric.producers and name in asked:
+            figures.append(Figure(name, reason=f"{producer} does not record it"))
+    return figures, notes
+
+
+def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
+    """`figure`, as far as the records of `side` support it."""
+    if figure.change.before is None and figure.change.after is None:
+        return figure
+    needs, by_policy = METRICS[figure.metric].needs, side.scope.policies is not None
+    if obstacle := sample.obstacle(needs, by_policy=by_policy):
+        return replace(figure, change=Change(), presence=None, reason=obstacle)
+    coverage = sample.behind(needs, by_policy=by_policy)
+    if coverage.is_declared:
+        return replace(figure, is_sampled=True, reason=coverage.describe())
+    return figure
 
 
 def _note_on_margins(margin: float | None, latency_margin: float | None) -> str:
@@ -174,6 +191,9 @@ def _note_on_margins(margin: float | None, latency_margin: float | None) -> str:
 
 
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:
+    if before.cohort or after.cohort:
+        yield "Split by a resource attribute: each side holds whatever policies ran there."
+        return
     if not (before.by_policy and after.by_policy):
         yield "Split by time: each side holds whatever policies ran in its period, which excludes END."
         return

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from appalens.analysis.conditions import Condition, check_attribute
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.analysis.times import parse_time
 from appalens.errors import UsageError
@@ -13,20 +14,23 @@ from appalens.store.database import Database
 
 @dataclass(frozen=True)
 class Side:
-    """One side of a comparison. `scope` is the caller's, narrowed to a policy or a period."""
+    """One side of a comparison. `scope` is the caller's, narrowed to a policy, a period or a cohort."""
 
-    label: str  # a registered name, a policy id, or START..END
+    label: str  # a registered name, a policy id, START..END or NAME=VALUE
     scope: Scope
     by_policy: bool
+    cohort: Condition | None = None
 
 
 def resolve_sides(
     db: Database, scope: Scope, before: str | None = None, after: str | None = None
 ) -> tuple[Side, Side]:
-    """Each side is a policy id, its prefix, a registered name, or START..END with either end left open.
+    """Each side is a policy id, its prefix, a registered name, START..END with either end left open, or
+    a resource attribute's NAME=VALUE.
 
-    A side that is not given is the neighbouring policy, or the rest of time. With neither given they
-    are the two newest policies or, where there are no ids, the two halves of the recorded time.
+    A side that is not given is the neighbouring policy, the rest of time, or all other resources. With
+    neither given they are the two newest policies or, where there are no ids, the two halves of the
+    recorded time.
     """
     given = {"before": before, "after": after}
     match [None if text is None else _side(db, scope, text, name) for name, text in given.items()]:
@@ -46,16 +50,28 @@ def resolve_sides(
 
 
 def _side(db: Database, scope: Scope, text: str, name: str) -> Side:
+    if "=" in text and not any(text in id_and_name for id_and_name in db.rows("scope/policies")):
+        condition = Condition.parse(text)
+        check_attribute(db, condition.attribute)
+        return cohort_side(scope, condition)
     if ".." in text:
         start, end = (parse_time(part.strip() or None, name) for part in text.split("..", 1))
         if start and end and start >= end:
             raise UsageError(f"{name} is {text!r}, which is empty: END is exclusive and must follow START")
         return _period(scope, start, end)
     if scope.producer != "appa":
-        raise UsageError(f"{scope.producer} has no policy ids; give {name} as START..END")
+        raise UsageError(f"{scope.producer} has no policy ids; give {name} as START..END or NAME=VALUE")
     ids = policy_ids(db, text)
     names = {name for key, name in db.rows("scope/policies") if key in ids}
     return _policy(scope, text if len(ids) > 1 else names.pop() or ids[0], ids)
+
+
+def cohort_side(scope: Scope, condition: Condition) -> Side:
+    return Side(", ".join(condition.texts()), scope.narrowed(condition), by_policy=False, cohort=condition)
+
+
+def _all_but(scope: Scope, condition: Condition) -> Side:
+    return cohort_side(scope, replace(condition, negated=not condition.negated))
 
 
 def _policy(scope: Scope, label: str, ids: tuple[str, ...]) -> Side:
@@ -81,6 +97,8 @@ def _shares_ids(one: Side, other: Side) -> bool:
 
 
 def _next(db: Database, scope: Scope, before: Side) -> Side:
+    if before.cohort:
+        return _all_but(scope, before.cohort)
     if not before.by_policy:
         if before.scope.until != scope.until:
             return _period(scope, before.scope.until, None)
@@ -90,6 +108,8 @@ def _next(db: Database, scope: Scope, before: Side) -> Side:
 
 
 def _previous(db: Database, scope: Scope, after: Side) -> Side:
+    if after.cohort:
+        return _all_but(scope, after.cohort)
     if after.by_policy:
         policies = _policies(db, scope)
         if place := next((n for n, policy in enumerate(policies) if _shares_ids(policy, after)), 0):

@@ -77,8 +77,8 @@ def build(db: Database, request: Request) -> Content:
         news = since_the_last_review(findings, gone)
         notes += trends.doubts_about(previous, filters, last_time)
 
-    ranked, figures = rank(findings), list(headlines(facts))
-    said = summary(ranked, news, since_the_change(figures))
+    ranked, figures = rank(findings), list(headlines(facts, policies))
+    said = summary(ranked, news, since_the_change(facts, policies, figures))
     if not facts.producers and not ranked.top:
         said = NOTHING_TO_REVIEW
     if request.only_finding is not None:

@@ -1,4 +1,4 @@
-"""The figures at the top of a review, and the sentence on the first of them."""
+"""The figures at the top of a review, and the sentence that says what the change did to the first."""
 
 from __future__ import annotations
 
@@ -9,69 +9,92 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency
-from appalens.report.labels import ADJUSTED, METRICS
-from appalens.report.review.facts import Facts
+from appalens.questions.compared import METRICS
+from appalens.report.comparison import shown_as
+from appalens.report.review.blame import MOVED, basis_of, traffic_changed
+from appalens.report.review.facts import Facts, Row
 from appalens.report.review.model import Headline
-from appalens.report.values import duration, percent
+from appalens.report.review.policies import Policies
+
+_VERBS = {"up": "rose", "down": "fell"}
 
 
-def headlines(facts: Facts) -> Iterator[Headline]:
+def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
     """The denial rate comes with what it holds, since narrowing is routine."""
-    known = _compared(facts) if facts.change else _totals(facts)
-    latency_metric = "p95_depth_adjusted_s" if "p95_depth_adjusted_s" in known else "p95_s"
-    for metric in ("stuck_rate", "block_rate", "denial_rate", "error_rate", latency_metric):
-        if metric in known:
-            yield replace(known[metric], remark=_remark(facts, known, metric))
+    rows = _compared(facts)
+    if facts.change:
+        values = {metric: row["after"] for metric, row in rows.items()}
+    elif "appa" in facts.producers:
+        totals = facts.row(denials) | facts.row(latency)
+        values = {name: value for name, value in totals.items() if value is not None}
+    else:
+        return
+    p95 = "p95_depth_adjusted_s" if "p95_depth_adjusted_s" in values else "p95_s"
+    for metric in ("stuck_rate", "block_rate", "denial_rate", "error_rate", p95):
+        if metric not in values:
+            continue
+        headline = Headline(metric, METRICS[metric].label, values[metric])
+        if metric in rows:
+            headline = _with_verdict(headline, rows, traffic_changed(rows, metric, policies))
+        if metric == "denial_rate" and "appa" in facts.producers:
+            headline = replace(headline, remark="includes routine narrowing")
+        elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
+            headline = replace(headline, remark="estimated from buckets")
+        yield headline
 
 
-def _compared(facts: Facts) -> dict[str, Headline]:
-    assert facts.change
-    known = {}
-    for row in facts.change.table.filter(pl.col("tool").is_null()).drop_nulls("after").to_dicts():
-        metric, verdict = row["metric"], row["verdict"]
-        if metric in METRICS:
-            worse = verdict == row["bad_direction"] if verdict in ("up", "down") else None
-            known[metric] = Headline(metric, METRICS[metric], row["after"], row["before"], verdict, worse)
-    return known
-
-
-def _totals(facts: Facts) -> dict[str, Headline]:
-    if "appa" not in facts.producers:
-        return {}
-    totals = facts.row(denials) | facts.row(latency)
-    return {
-        metric: Headline(metric, METRICS[metric], value)
-        for metric, value in totals.items()
-        if metric in METRICS and value is not None
-    }
-
-
-def _remark(facts: Facts, known: dict[str, Headline], metric: str) -> str | None:
-    if metric == "denial_rate" and "appa" in facts.producers:
-        return "includes routine narrowing"
-    if metric == "p95_s" and facts.row(latency)["source"] == "metrics":
-        return "estimated from buckets"
-    plain, adjusted = known[metric], known.get(ADJUSTED.get(metric, ""))
-    if adjusted and plain.verdict in ("up", "down") and adjusted.verdict != plain.verdict:
-        return f"{adjusted.verdict} at {adjusted.label.partition(' at ')[2]}"
-    return None
-
-
-def since_the_change(figures: list[Headline]) -> str | None:
+def since_the_change(facts: Facts, policies: Policies, figures: list[Headline]) -> str | None:
     """What the change did to the leading figure, if there was a change."""
-    if not figures or figures[0].before is None:
+    if not facts.later or not figures or figures[0].before is None:
         return None
-    lead = figures[0]
-    show = duration if lead.metric.endswith("_s") else percent
-    before, after, name = show(lead.before), show(lead.value), lead.label.lower()
+    rows, lead = _compared(facts), figures[0]
+    name = lead.label.lower()
     if not name.endswith("s"):
         name = f"the {name}"
-    if lead.verdict == "up":
-        sentence = f"Since the change, {name} rose from {before} to {after}"
-    elif lead.verdict == "down":
-        sentence = f"Since the change, {name} fell from {before} to {after}"
-    elif lead.verdict == "same":
-        sentence = f"The change left {name} about the same ({before} to {after})"
-    else:
-        sentence = f"The data cannot say whether the change moved {name} ({before} to {after})"
-    return f"{sentence} ({lead.remark})." if lead.remark else f"{sentence}."
+    moved = _from_to(rows[lead.metric])
+    if why := traffic_changed(rows, lead.metric, policies):
+        return f"The traffic changed: {name} went from {moved}, but {why}."
+    since = f"With {facts.later.label}" if facts.later.cohort else "Since the change"
+    judged = _judged(rows, lead.metric)
+    if judged["verdict"] in MOVED and judged["verdict"] != rows[lead.metric]["verdict"]:
+        verb, basis = _VERBS[judged["verdict"]], basis_of(judged["metric"])
+        return f"{since}, {name} {verb} from {_from_to(judged)} at {basis} ({moved} as counted)."
+    remark = f" ({lead.remark})" if lead.remark else ""
+    if lead.verdict in MOVED:
+        return f"{since}, {name} {_VERBS[lead.verdict]} from {moved}{remark}."
+    if lead.verdict == "same":
+        return f"The change left {name} about the same ({moved}){remark}."
+    return f"The data cannot say whether the change moved {name} ({moved}){remark}."
+
+
+def _compared(facts: Facts) -> dict[str, Row]:
+    """The overall rows that have a value after the change, by metric."""
+    if not facts.change:
+        return {}
+    overall = facts.change.table.filter(pl.col("tool").is_null()).drop_nulls("after")
+    return {row["metric"]: row for row in overall.to_dicts()}
+
+
+def _judged(rows: dict[str, Row], metric: str) -> Row:
+    """The row whose verdict counts: the adjusted one, where it has an interval."""
+    adjusted = rows.get(METRICS[metric].adjusted or "")
+    return adjusted if adjusted and adjusted["low"] is not None else rows[metric]
+
+
+def _with_verdict(headline: Headline, rows: dict[str, Row], traffic: str | None) -> Headline:
+    """The values are as counted. The verdict is the change's, so it allows for the traffic."""
+    plain, judged = rows[headline.metric], _judged(rows, headline.metric)
+    headline = replace(headline, before=plain["before"], verdict=judged["verdict"])
+    if traffic:
+        verdict = "inconclusive" if judged["verdict"] in MOVED else judged["verdict"]
+        return replace(headline, verdict=verdict, remark="the traffic changed")
+    if judged["verdict"] in MOVED:
+        headline = replace(headline, worse=judged["verdict"] == judged["bad_direction"])
+        if judged["verdict"] != plain["verdict"]:
+            return replace(headline, remark=f"{_from_to(judged)} at {basis_of(judged['metric'])}")
+    return headline
+
+
+def _from_to(row: Row) -> str:
+    show = shown_as(row["metric"])
+    return f"{show(row['before'])} to {show(row['after'])}"

@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import acp, awp, blocks, edits, records, regressions, runtime
+from appalens.report.review.findings import (
+    acp,
+    awp,
+    blocks,
+    distortions,
+    edits,
+    records,
+    regressions,
+    runtime,
+)
 from appalens.report.review.findings.dating import dated
 from appalens.report.review.findings.merging import one_per_cause
 from appalens.report.review.model import Finding
@@ -24,6 +33,8 @@ RULES = (
     Rule(edits.mismatches),
     Rule(regressions.regressions),
     Rule(records.doubts),
+    Rule(distortions.samples, "appa"),
+    Rule(distortions.wrong_clocks),
     Rule(blocks.by_tool, "appa"),
     Rule(blocks.scattered, "appa"),
     Rule(blocks.loops, "appa"),

@@ -28,14 +28,14 @@ def sections(facts: Facts) -> Iterator[Section]:
     for name, side in (("before", found.before), ("after", found.after)):
         count = sizes[f"{name}_conversations"]
         size = f" ({counted(count, 'conversation')})" if count else ""
-        sides.append(f"{f'the policy “{facts.name(side)}”' if side.by_policy else _period(side)}{size}")
+        sides.append(_in_words(facts, side) + size)
     limits = overall.drop_nulls("reason").group_by("reason", maintain_order=True).agg("metric").rows()
     notes = [
         *found.table.notes,
         *(f"{', '.join(map(METRICS.__getitem__, names))}: {why}." for why, names in limits),
     ]
     producer = found.after.scope.producer
-    whose = f"Of {producer.upper()}'s decisions. " * (producer != "appa")
+    whose = "" if producer == "appa" else f"Of {producer.upper()}'s decisions. "
     yield Section(
         "comparison",
         "Before and after",
@@ -49,7 +49,11 @@ def sections(facts: Facts) -> Iterator[Section]:
     )
 
 
-def _period(side: Side) -> str:
+def _in_words(facts: Facts, side: Side) -> str:
+    if side.by_policy:
+        return f"the policy “{facts.name(side)}”"
+    if side.cohort:
+        return side.label
     ends = (("from", side.scope.since), ("until", side.scope.until))
     return " ".join(f"{word} {display(time)}" for word, time in ends if time) or "all the time"
 

@@ -1,6 +1,7 @@
 """The metrics that a comparison has, each declared once.
 
-A rate that is a sum of events over a sum of trials needs only its declaration, with a `Share`.
+A rate that is a sum of events over a sum of trials needs only its declaration, with a `Share` as its
+estimator. Another kind of estimator is a class here, and a case in analysis/comparison/records.py.
 """
 
 from __future__ import annotations
@@ -26,6 +27,11 @@ class Needs(Enum):
 
 
 @dataclass(frozen=True)
+class FromDecisions:
+    """Worked out, with its relatives, by one of `FAMILIES` in analysis/comparison/rows.py."""
+
+
+@dataclass(frozen=True)
 class Share:
     """Two columns of a query that has a row per `side` and `conversation`, as compare/records.sql has."""
 
@@ -34,6 +40,9 @@ class Share:
     noun: str  # what the trials are
     query: str = "compare/records"
     unknown_if: str | None = None  # a column that holds a reason where the events cannot be seen
+
+
+Estimator = FromDecisions | Share
 
 
 @dataclass(frozen=True)
@@ -45,10 +54,11 @@ class Metric:
     margin: float = RATE_MARGIN
     producers: tuple[str, ...] = ("appa",)
     needs: Needs = Needs.OUTCOMES
-    share: Share | None = None
+    estimator: Estimator = FromDecisions()
     adjusted: str | None = None  # the metric that allows for a change in the traffic
     watched: bool = False  # whether the review raises a finding when it gets worse
     is_detail: bool = False  # left out where people read, unless a gate asks for it
+    is_routine: bool = False  # a move is neither better nor worse, though a gate can ask for it
 
     def margin_at(self, before: float | None, *, rate: float | None, relative: float | None) -> float:
         """How small a change counts as none. `rate` and `relative` are the user's margins, if given."""
@@ -85,39 +95,42 @@ _DECLARED = (
     Metric("block_rate", "Block rate", needs=Needs.KINDS, adjusted="block_rate_mix_adjusted", watched=True),
     Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
-    Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS),
+    Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
     Metric("error_rate", "Error rate", producers=_ALL, watched=True),
     Metric(
         "remedy_success_rate",
         "Remedy success rate",
         bad_direction="down",
-        share=_remedies("executed"),
+        estimator=_remedies("executed"),
         watched=True,
     ),
     Metric(
         "remedy_executed_share",
         "Remedies executed",
         bad_direction="down",
-        share=_remedies("executed"),
+        estimator=_remedies("executed"),
         is_detail=True,
     ),
-    Metric("remedy_declined_share", "Remedies declined", share=_remedies("declined")),
-    Metric("remedy_no_answer_share", "Remedies unanswered", share=_remedies("no_answer")),
-    Metric("remedy_refused_share", "Remedies refused", share=_remedies("refused")),
+    Metric("remedy_declined_share", "Remedies declined", estimator=_remedies("declined")),
+    Metric("remedy_no_answer_share", "Remedies unanswered", estimator=_remedies("no_answer")),
+    Metric("remedy_refused_share", "Remedies refused", estimator=_remedies("refused")),
     Metric(
         "external_no_answer_rate",
         "External calls unanswered",
-        share=Share("unanswered", "external_calls", "external calls"),
+        estimator=Share("unanswered", "external_calls", "external calls"),
         watched=True,
     ),
     Metric(
         "store_failure_rate",
         "Store failure rate",
-        share=Share("store_failures", "checks", "checks", unknown_if="faults_unseen"),
+        estimator=Share("store_failures", "checks", "checks", unknown_if="faults_unseen"),
         watched=True,
     ),
     Metric(
-        "hook_refusal_rate", "Hook refusal rate", share=Share("refused_hooks", "hooks", "hooks"), watched=True
+        "hook_refusal_rate",
+        "Hook refusal rate",
+        estimator=Share("refused_hooks", "hooks", "hooks"),
+        watched=True,
     ),
     Metric(
         "p95_s",

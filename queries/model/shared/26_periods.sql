@@ -1,0 +1,55 @@
+-- The period that each producer's records cover, whatever a few wrong clocks say.
+--
+-- A pause of more than 14 days cuts the records into stretches. A stretch is believed if it holds more than
+-- 1% of them or, where it lies more than a year from the largest, more than 25%. The period runs from the
+-- first believed stretch to the last, and a record outside it is a stray.
+CREATE OR REPLACE TABLE _periods AS
+WITH days AS (
+    SELECT producer AS source, time::DATE AS day, count(*) AS records, min(time) AS first_time, max(time) AS last_time
+    FROM decisions
+    WHERE time IS NOT NULL
+    GROUP BY ALL
+    UNION ALL
+    SELECT 'appa metrics', time::DATE, count(*), min(time), max(time)
+    FROM _metric_increments
+    WHERE starts_with(name, 'appa.') AND time IS NOT NULL
+    GROUP BY ALL
+), numbered AS (
+    SELECT *, count(*) FILTER (follows_pause) OVER (PARTITION BY source ORDER BY day) AS stretch
+    FROM (SELECT *, day - lag(day) OVER (PARTITION BY source ORDER BY day) > 14 AS follows_pause FROM days)
+), stretches AS (
+    SELECT source, sum(records) AS records, min(first_time) AS first_time, max(last_time) AS last_time
+    FROM numbered
+    GROUP BY source, stretch
+), judged AS (
+    SELECT *, records / sum(records) OVER of_source AS share,
+           first_time > arg_max(last_time, (records, last_time)) OVER of_source + INTERVAL 1 YEAR
+               OR last_time < arg_max(first_time, (records, last_time)) OVER of_source - INTERVAL 1 YEAR AS is_far
+    FROM stretches
+    WINDOW of_source AS (PARTITION BY source)
+)
+SELECT source, min(first_time) AS first_time, max(last_time) AS last_time
+FROM judged
+WHERE share > if(is_far, 0.25, 0.01)
+GROUP BY source;
+
+CREATE OR REPLACE MACRO _is_stray(of_source, at_time) AS coalesce(
+    at_time < (SELECT p.first_time FROM _periods AS p WHERE p.source = of_source)
+        OR at_time > (SELECT p.last_time FROM _periods AS p WHERE p.source = of_source),
+    false
+);
+
+-- When each policy took over: the start of its first conversation, but for one in ten and five at most,
+-- whose clocks may be wrong by less than makes a stray. Strays count only where a policy has nothing else.
+CREATE OR REPLACE VIEW _policy_starts AS
+WITH conversations AS (
+    SELECT policy_id, _is_stray('appa', time) AS is_stray, min(time) AS start
+    FROM checks
+    WHERE policy_id IS NOT NULL AND time IS NOT NULL
+    GROUP BY policy_id, conversation, is_stray
+), earliest AS (
+    SELECT policy_id, is_stray, min(start, 6)[1 + least(count(*) // 10, 5)] AS start
+    FROM conversations
+    GROUP BY policy_id, is_stray
+)
+SELECT policy_id, arg_min(start, is_stray) AS start FROM earliest GROUP BY policy_id;
