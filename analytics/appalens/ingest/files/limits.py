@@ -16,7 +16,7 @@ LINES_PER_BYTE = 5  # or this many for each byte of the file, whichever is more
 ARCHIVE_MEMBERS = 100_000
 LOG_WRITERS = 10_000  # containers or processes in one log
 UNKNOWN_RECORDS = 1_000  # this many unreadable records before any readable one, and a file is given up
-LATEST_NS = 7_258_118_400 * 10**9  # the start of the year 2200
+LATEST_NS = 2**63  # in the year 2262, where a signed count of nanoseconds ends
 
 TOO_LARGE = (
     f"a message is larger than the limit of {MESSAGE_BYTES // MIB} MiB or {MESSAGE_VALUES:,} values; "

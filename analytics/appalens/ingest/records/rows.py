@@ -304,7 +304,7 @@ _EMPTY_IS_NULL = {"name", "start_ns", "end_ns", "time_ns", "observed_ns", "statu
 def _check_times(*times_ns: int | None) -> None:
     for time_ns in times_ns:
         if time_ns and time_ns >= limits.LATEST_NS:
-            raise ValueError("a time is impossible: it lies in the year 2200 or later")
+            raise ValueError("a time is impossible: it lies after April 2262")
 
 
 def _ids(record: Span | Log) -> dict[str, Any]:
