@@ -6,6 +6,7 @@ from appalens.api.comparison import Comparison
 from appalens.api.deciding import Deciding
 from appalens.api.exploring import Exploring
 from appalens.api.loading import Loading
+from appalens.api.policy_changes import PolicyChanges
 from appalens.api.policy_text import PolicyText
 from appalens.api.policy_traffic import PolicyTraffic
 from appalens.api.questions import Questions
@@ -24,6 +25,7 @@ class Lens(
     Loading,
     Questions,
     Comparison,
+    PolicyChanges,
     PolicyText,
     PolicyTraffic,
     Acp,

@@ -44,7 +44,7 @@ class PolicyText(Base):
         from appalens.policy.checks.testing import run_scripts
 
         policy = self._policy(file, reading)
-        return _answer("policy_test", run_scripts(policy, _paths(tests), strict=strict), policy)
+        return _answer("policy_test", run_scripts(policy, script_paths(tests), strict=strict), policy)
 
     def policy_verify(
         self,
@@ -82,7 +82,7 @@ class PolicyText(Base):
         """Run the tests with the `appa replay` on PATH, which calls the services that the policy names."""
         from appalens.policy.checks.testing import replay
 
-        return replay(Path(file).expanduser(), _paths(tests), batteries_dir)
+        return replay(Path(file).expanduser(), script_paths(tests), batteries_dir)
 
     def policy_diff(
         self, old: StrPath, new: StrPath, *, accept: str | Iterable[str] = (), **reading: Unpack[Reading]
@@ -145,7 +145,7 @@ class PolicyText(Base):
             return registry.find(db, given, reading)
 
 
-def _paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
+def script_paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
     groups = ([each] if isinstance(each, str) or not isinstance(each, Iterable) else each for each in tests)
     if not (paths := [Path(path).expanduser() for group in groups for path in group]):
         raise UsageError("no test was given; name .appa files or their folder")

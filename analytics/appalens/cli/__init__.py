@@ -11,6 +11,7 @@ from appalens.cli import (  # noqa: F401 (importing a module registers its comma
     comparison,
     exploring,
     loading,
+    policy_changes,
     policy_text,
     policy_traffic,
     questions,

@@ -15,7 +15,8 @@ _TASKS = {
     },
     "policy": {
         "From the policy's text": "test lint diff verify",
-        "With the recorded conversations": "add explain flows simulate propose",
+        "With the recorded conversations": "add explain flows simulate",
+        "Draft and judge an edit": "propose tighten change impact",
     },
 }
 
