@@ -6,15 +6,27 @@ from typing import Self
 
 import polars as pl
 
+from appalens.notes import Note
+from appalens.questions.question import Question
+
 
 class Table(pl.DataFrame):
-    """A Polars frame with `notes`: caveats, and the reason for each figure that is NULL."""
+    """A Polars frame with `notes`: caveats, and the reason for each figure that is missing."""
 
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    declaration: Question | None = None  # of the question that the rows answer
 
     @classmethod
     def of(cls, frame: pl.DataFrame, *notes: str) -> Self:
         """`frame` with its own notes, if it has any, followed by `notes`."""
         table = cls(frame.get_columns())
-        table.notes = tuple(dict.fromkeys([*getattr(frame, "notes", ()), *notes]))
+        if isinstance(frame, Table):
+            table.declaration = frame.declaration
+            notes = (*frame.notes, *notes)
+        table.notes = tuple(dict.fromkeys(map(Note.of, notes)))
+        return table
+
+    def declared_as(self, question: Question) -> Self:
+        table = self.of(self)
+        table.declaration = question
         return table

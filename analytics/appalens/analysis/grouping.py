@@ -10,7 +10,9 @@ import polars as pl
 from appalens.analysis.conditions import check_attribute
 from appalens.analysis.scope import Scope
 from appalens.errors import check_choice
+from appalens.notes import nothing_matches
 from appalens.questions.dimensions import ANY_RESOURCE, PERIODS, SHARED, is_resource_attribute
+from appalens.questions.question import Question
 from appalens.store.database import Database
 
 __all__ = ["SHARED", "By", "Grouping", "nothing_matches", "shaped_like"]
@@ -37,6 +39,10 @@ class Grouping:
             if not (ANY_RESOURCE in allowed and is_resource_attribute(name)):
                 check_choice("by", name, allowed)
         return cls(tuple(chosen))
+
+    @classmethod
+    def for_question(cls, question: Question, by: By) -> Grouping:
+        return cls.of(by, question.dimensions, question.default_by)
 
     @property
     def keys(self) -> list[str]:
@@ -87,10 +93,6 @@ class Grouping:
 def shaped_like(template: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` with the columns of `template`; NULL in those that it lacks."""
     return pl.concat([template.clear(), rows], how="diagonal_relaxed").select(template.columns)
-
-
-def nothing_matches(what: str) -> str:
-    return f"No {what} match, so there is nothing to measure. `appalens status` shows what the store holds."
 
 
 def _column(dimension: str) -> str:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import polars as pl
 
 from appalens.analysis.appa_metrics import EXTERNALS, FAILURES, REMEDIES, counter_totals
+from appalens.analysis.declared import answer
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
 from appalens.analysis.scope import Scope
-from appalens.errors import UsageError
+from appalens.questions.appa import HOOKS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -83,14 +84,7 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
 
 def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Hooks served, refusals and withheld results. By hook event unless `by` says otherwise."""
-    if scope.tool is not None:
-        raise UsageError("hooks name no tool, so they cannot be filtered by one")
-    grouping = Grouping.of(by, ("event", "outcome", *SHARED), ["event"])
-    rows = grouping.arrange(db, grouping.query(db, "runtime/hooks", scope), "hooks")
-    if rows.is_empty():
-        return Table.of(rows, nothing_matches("hooks"), "An embedded runtime records no hooks.")
-    wider = "Denied hooks include some check errors and calls stopped before any check; see `denials`."
-    return Table.of(rows, *[wider] * bool(rows["denied"].sum()))
+    return answer(db, scope, HOOKS, by=by)
 
 
 def _none(db: Database, grouping: Grouping, empty: pl.DataFrame, counts: tuple[str, ...], what: str) -> Table:

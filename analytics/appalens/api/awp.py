@@ -12,7 +12,7 @@ from appalens.analysis import awp
 from appalens.analysis.scope import Filters
 from appalens.api.base import Base, StrPath
 from appalens.api.result import Result
-from appalens.errors import UsageError
+from appalens.questions.acp_and_awp import run_view
 from appalens.table import Table
 
 _VERDICT = pl.Schema(
@@ -46,11 +46,9 @@ class Awp(Base):
         `by` gives another view: status, model, budget, tool, gate, iteration, worker or agent. `run` is an
         id, or its start or end, and takes in the sub-runs. `since` and `until` go by a run's start.
         """
-        if filters.get("policy") or filters.get("tool") or filters.get("producer") not in (None, "awp"):
-            raise UsageError("runs are AWP's and have no policy or tool; filter by time, run or workflow")
-        filters["producer"] = "awp"
-        with self._scoped(filters) as (db, scope):
-            return Result.answering("runs", awp.runs(db, scope, by=by, run=run, workflow=workflow))
+        question = run_view(by)
+        with self._scoped(filters, question) as (db, scope):
+            return Result.answering(question, awp.runs(db, scope, by=by, run=run, workflow=workflow))
 
     def audit_verify(self, *paths: StrPath, expect_head: str | None = None) -> Result:
         """Check the hash chains of audit trails in files or folders, and give one row per trail.

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
+from appalens.analysis.declared import answer
 from appalens.analysis.scope import Filters
+from appalens.api.arguments import with_keywords
 from appalens.api.base import Base
 from appalens.api.result import Result
-from appalens.errors import UsageError
+from appalens.questions import catalog
+from appalens.questions.question import Question
 from appalens.table import Table
 
 By = str | Sequence[str] | None
 
 
 class Questions(Base):
-    """`by` takes one dimension or several. Besides its own, each question has policy, day,
-    conversation, service and env."""
+    """`by` takes one dimension or several. A question that declares its query gets its method below."""
 
     def denials(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Denial, block, error and stuck rates with 95% intervals: one row, or by tool, gap and so on."""
@@ -28,25 +30,25 @@ class Questions(Base):
         """How many runs of denials ended in an allowed call, by tool. The view `episodes` lists them."""
         from appalens.analysis.episodes import episodes
 
-        return self._ask_appa(episodes, filters, by=by)
+        return self._ask(episodes, filters, by=by)
 
     def retry_loops(self, *, min_denials: int = 3, **filters: Unpack[Filters]) -> Result:
         """The episodes in which one tool was denied at least `min_denials` times, longest first."""
         from appalens.analysis.episodes import retry_loops
 
-        return self._ask_appa(retry_loops, filters, min_denials=min_denials)
+        return self._ask(retry_loops, filters, min_denials=min_denials)
 
     def stuck_conversations(self, **filters: Unpack[Filters]) -> Result:
         """Each conversation and tool that was blocked or undeclared, and never allowed afterwards."""
         from appalens.analysis.episodes import stuck_conversations
 
-        return self._ask_appa(stuck_conversations, filters)
+        return self._ask(stuck_conversations, filters)
 
     def undeclared_tools(self, **filters: Unpack[Filters]) -> Result:
         """The tools that agents called and the policy does not name."""
         from appalens.analysis.episodes import undeclared_tools
 
-        return self._ask_appa(undeclared_tools, filters)
+        return self._ask(undeclared_tools, filters)
 
     def latency(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Exact p50, p95 and p99 of check time: one row, or by tool, outcome, depth, depth_band and so on."""
@@ -64,37 +66,31 @@ class Questions(Base):
         """Remedy attempts, their outcomes and waiting time: one row, or by outcome, tool and so on."""
         from appalens.analysis.runtime import remedies
 
-        return self._ask_appa(remedies, filters, by=by)
+        return self._ask(remedies, filters, by=by)
 
     def remedy_funnel(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Denied, offered, attempted, executed, allowed: one row, or by tool, kind and so on."""
         from appalens.analysis.runtime import remedy_funnel
 
-        return self._ask_appa(remedy_funnel, filters, by=by)
+        return self._ask(remedy_funnel, filters, by=by)
 
     def externals(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """External calls by name and role, or by outcome, error_type, tool and so on."""
         from appalens.analysis.runtime import externals
 
-        return self._ask_appa(externals, filters, by=by)
+        return self._ask(externals, filters, by=by)
 
     def failures(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Runtime failures by component, error_type and operation, or by tool and so on."""
         from appalens.analysis.runtime import failures
 
-        return self._ask_appa(failures, filters, by=by)
-
-    def hooks(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Hooks served, refusals and withheld results by event, or by outcome and so on."""
-        from appalens.analysis.runtime import hooks
-
-        return self._ask_appa(hooks, filters, by=by)
+        return self._ask(failures, filters, by=by)
 
     def reports(self, **filters: Unpack[Filters]) -> Result:
         """Reports, with the denials just before each. The view `reports` holds their documents."""
         from appalens.analysis.conversations import reports
 
-        return self._ask_appa(reports, filters)
+        return self._ask(reports, filters)
 
     def timeline(self, conversation: str, *, producer: str | None = None) -> Result:
         """One conversation of any producer, in order. A unique beginning of its id is enough."""
@@ -117,11 +113,23 @@ class Questions(Base):
         with self._store.read() as db:
             return Result.answering("sql", run_query(db, query))
 
-    def _ask(self, question: Callable[..., Table], filters: Filters, **options: Any) -> Result:
-        with self._scoped(filters) as (db, scope):
-            return Result.answering(question.__name__, question(db, scope, **options))
+    def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
+        question = catalog.get(analysis.__name__)
+        with self._scoped(filters, question) as (db, scope):
+            return Result.answering(question, analysis(db, scope, **options))
 
-    def _ask_appa(self, question: Callable[..., Table], filters: Filters, **options: Any) -> Result:
-        if (producer := filters.get("producer")) not in (None, "appa"):
-            raise UsageError(f"only APPA records {question.__name__.replace('_', ' ')}, not {producer!r}")
-        return self._ask(question, filters | {"producer": "appa"}, **options)
+
+def _method_for(question: Question) -> Callable[..., Result]:
+    def ask(self: Questions, by: By = None, **filters: Unpack[Filters]) -> Result:
+        with self._scoped(filters, question) as (db, scope):
+            return Result.answering(question, answer(db, scope, question, by=by))
+
+    ask.__name__ = question.name
+    ask.__qualname__ = f"Questions.{question.name}"
+    ask.__doc__ = question.summary
+    return with_keywords(ask)
+
+
+for _question in catalog.declared():
+    if _question.query is not None:
+        setattr(Questions, _question.name, _method_for(_question))

@@ -5,15 +5,15 @@ from typing import Annotated
 import typer
 
 from appalens.cli.common import Call, app, audit, command, say
+from appalens.questions.acp_and_awp import RUNS
 
-_RUN_COLUMNS = (
-    *("run_id", "workflow", "status", "reason", "duration_s", "workers", "tool_calls", "tool_failures"),
-    *("tool_refusals", "gate_rejections", "traced_tokens", "budget_tokens"),
+_VIEWS = (
+    "status, model (tokens), budget, tool, gate, iteration (scores), worker or agent (metrics). "
+    "hour, day, week, service, env, version or resource.NAME splits the statuses."
 )
-_VIEWS = "status, model (tokens), budget, tool, gate, iteration (scores), worker or agent (metrics)."
 
 
-@command(app, filters=("since", "until", "service", "env"))
+@command(app, question=RUNS)
 def runs(
     call: Call,
     by: Annotated[str | None, typer.Option(metavar="VIEW", help=_VIEWS)] = None,
@@ -22,20 +22,11 @@ def runs(
     ] = None,
     workflow: Annotated[str | None, typer.Option(metavar="NAME", help="Only this workflow.")] = None,
 ) -> None:
-    """Show AWP runs: how they ended, what they delegated and what they spent.
-
-    A sub-run is listed under its parent. The terminal shows the main columns; other formats have all.
+    """A sub-run is listed under its parent. The terminal shows the main columns; other formats have all.
 
     Example: appalens runs --by budget
     """
-    rows = call.lens.runs(by, run=run, workflow=workflow, **call.filters)
-    if by is None and call.format == "table":
-        import polars as pl
-
-        # No-break spaces, so that a narrow terminal does not wrap a branch away from its run.
-        branches = ["\xa0\xa0" * (depth - 1) + "└\xa0" if depth else "" for depth in rows["depth"]]
-        rows.replace_column(0, pl.Series("run_id", branches, pl.String) + rows["run_id"])
-    call.show(rows, _RUN_COLUMNS if by is None else None)
+    call.show(call.lens.runs(by, run=run, workflow=workflow, **call.filters))
 
 
 @command(audit)
@@ -54,7 +45,7 @@ def verify(
     Example: appalens audit verify awp
     """
     rows = call.lens.audit_verify(*paths, expect_head=expect_head)
-    call.show(rows, ("file", "entries", "valid", "first_bad_line", "reason", "head"))
+    call.show(rows)
     for file, detail in rows.select("file", "detail").drop_nulls().iter_rows():
         say(f"{file}: {detail}")
     if False in rows["valid"]:

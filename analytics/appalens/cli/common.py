@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import os
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,6 +15,11 @@ import typer
 import appalens
 from appalens.cli.listing import ByTask, PlainUsage
 from appalens.errors import AppalensError
+from appalens.notes import Note
+from appalens.questions.filters import FILTERS, RESOURCE_FILTERS
+from appalens.questions.question import Question
+
+__all__ = ["FILTERS", "Call", "app", "audit", "by_option", "command", "policy", "say"]
 
 if TYPE_CHECKING:
     import polars as pl
@@ -57,18 +62,13 @@ def _options(
     pass
 
 
-FILTERS = {
-    "since": ("TIME", "From this time on: 2026-09-21, 2026-09-21T14:00+02:00 or 7d. UTC by default."),
-    "until": ("TIME", "Before this time."),
-    "policy": ("POLICY", "Under this policy: an id, its prefix, or a registered name."),
-    "tool": ("NAME", "Only this tool."),
-    "service": ("NAME", "Only this service.name."),
-    "env": ("NAME", "Only this deployment environment."),
-    "producer": ("NAME", "appa, acp or awp. Default: appa, or the only one in the store."),
-}
+TERMINAL_ROWS = 100
 
 _DB = typer.Option("--db", metavar="FILE", help="The store. Default: APPALENS_DB, else appalens.duckdb.")
 _FORMAT = typer.Option("--format", help="How to print the rows.")
+_LIMIT = typer.Option(
+    "--limit", min=1, metavar="N", help=f"At most N rows. Default: {TERMINAL_ROWS} on a terminal, else all."
+)
 Format = Literal["table", "json", "csv", "markdown"]
 
 
@@ -79,19 +79,44 @@ class Call:
     db: Path | None
     format: Format
     filters: Filters
+    limit: int | None = None
+    _said: set[str] = field(default_factory=set)
 
     @property
     def lens(self) -> appalens.Lens:
         return appalens.open(self.db)
 
     def show(self, frame: pl.DataFrame, columns: Sequence[str] | None = None) -> None:
-        """Print rows to stdout and their notes to stderr. `columns` are the ones that a terminal shows."""
+        """Print rows to stdout and their notes to stderr. `columns` replace the question's short form."""
         from appalens.report.tables import write_table
+        from appalens.report.terminal.screen import Screen
+        from appalens.table import Table
 
-        shown = frame.select(columns) if columns and self.format == "table" else frame
-        write_table(shown, self.format, sys.stdout)
-        for note in getattr(frame, "notes", ()):
-            say(f"note: {note}")
+        rows = frame if isinstance(frame, Table) else Table.of(frame)
+        screen = Screen(sys.stdout, self._row_limit())
+        if self.format != "table":
+            write_table(screen.first_rows(rows), self.format, sys.stdout, rows.declaration)
+        elif columns:
+            screen.table(rows.select(columns), rows.declaration)
+        else:
+            screen.show(rows)
+        self.tell([*rows.notes, *screen.notes])
+
+    def tell(self, notes: Iterable[str]) -> None:
+        """Print notes to stderr, each once in a run."""
+        for note in notes:
+            if note not in self._said:
+                self._said.add(note)
+                say(Note.of(note).for_terminal())
+
+    def _row_limit(self) -> int | None:
+        if self.limit is None and self.format == "table" and sys.stdout.isatty():
+            return TERMINAL_ROWS
+        return self.limit
+
+
+def by_option(question: Question) -> Any:
+    return typer.Option(metavar="NAME", help=f"{question.splits()} Several: --by day,policy.")
 
 
 def say(text: str) -> None:
@@ -106,46 +131,71 @@ def command(
     group: typer.Typer,
     name: str | None = None,
     *,
+    question: Question | None = None,
     filters: Sequence[str] = (),
     db: bool = True,
     format: bool = True,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Register a command. It gets a `Call` as its first argument, and the shared options after its own.
 
-    The docstring is the help: a summary line, any detail, then "Example: appalens ...".
+    The help is a summary line, any detail, then "Example: appalens ...". It comes from the docstring,
+    except that a `question` gives the summary, and the filters too.
     """
-    shared: dict[str, tuple[Any, Any]] = {
-        key: (Annotated[str | None, typer.Option(metavar=FILTERS[key][0], help=FILTERS[key][1])], None)
-        for key in filters
-    }
+    if question is not None:
+        filters = question.filters
+    if "service" in filters:  # one resource attribute goes with all the others
+        filters = [key for key in FILTERS if key in filters or key in RESOURCE_FILTERS]
+    shared = [_filter_parameter(key) for key in filters]
     if db:
-        shared["db"] = (Annotated[Path | None, _DB], None)
+        shared.append(_keyword("db", Annotated[Path | None, _DB]))
     if format:
-        shared["format"] = (Annotated[Format, _FORMAT], "table")
+        shared.append(_keyword("format", Annotated[Format, _FORMAT], "table"))
+        shared.append(_keyword("limit", Annotated[int | None, _LIMIT]))
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def run(**options: Any) -> None:
-            given = {key: options.pop(key) for key in shared}
-            chosen: Any = {key: given[key] for key in filters if given[key] is not None}
-            try:
-                function(Call(given.get("db"), given.get("format", "table"), chosen), **options)
-                sys.stdout.flush()
-            except BrokenPipeError:  # `appalens ... | head`
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            except (AppalensError, OSError) as error:
-                say(f"error: {error}")
-                raise typer.Exit(2) from error
+            given = {parameter.name: options.pop(parameter.name) for parameter in shared}
+            chosen: Any = {key: _one_or_several(given[key]) for key in filters if given[key] is not None}
+            call = Call(given.get("db"), given.get("format", "table"), chosen, given.get("limit"))
+            _run_guarded(function, call, options)
 
-        own = list(inspect.signature(function, eval_str=True).parameters.values())[1:]
-        added = [
-            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-            for key, (annotation, default) in shared.items()
-        ]
-        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
-        # \b keeps an example on one line.
-        text = (inspect.getdoc(function) or "").replace("\n\nExample", "\n\n\b\nExample")
+        _call, *own = inspect.signature(function, eval_str=True).parameters.values()
+        parameters = [*own, *shared]
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        text = inspect.getdoc(function) or ""
+        if question is not None:
+            text = f"{question.summary}\n\n{text}"
+        text = text.replace("\n\nExample", "\n\n\b\nExample")  # \b keeps an example on one line
         group.command(name or function.__name__, cls=PlainUsage, help=text)(run)
         return function
 
     return register
+
+
+def _run_guarded(function: Callable[..., None], call: Call, options: dict[str, Any]) -> None:
+    try:
+        function(call, **options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # `appalens ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (AppalensError, OSError) as error:
+        say(f"error: {error}")
+        raise typer.Exit(2) from error
+
+
+def _filter_parameter(name: str) -> inspect.Parameter:
+    declared = FILTERS[name]
+    if declared.repeatable:
+        option = typer.Option(f"--{name}", metavar=declared.metavar, help=f"{declared.help} Repeatable.")
+        return _keyword(name, Annotated[list[str] | None, option])
+    option = typer.Option(f"--{name}", metavar=declared.metavar, help=declared.help)
+    return _keyword(name, Annotated[str | None, option])
+
+
+def _keyword(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _one_or_several(given: str | list[str]) -> str | list[str]:
+    return given[0] if isinstance(given, list) and len(given) == 1 else given

@@ -9,10 +9,11 @@ from typing import Any
 
 import polars as pl
 
+from appalens.notes import Level, Note
+from appalens.questions.question import Question, Unit
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.escape import for_terminal
-from appalens.report.tables import is_numeric
-from appalens.report.values import formatter, short_policy
+from appalens.report.values import formatter, is_numeric, short_policy, unit_of
 
 MOST_ROWS = 300
 _ENDS = ("low", "high")
@@ -35,9 +36,9 @@ div.appalens .note { margin: .4em 0 0; max-width: 75em }
 </style>"""
 
 
-def table_html(frame: pl.DataFrame, notes: Sequence[str] = ()) -> str:
+def table_html(frame: pl.DataFrame, notes: Sequence[str] = (), question: Question | None = None) -> str:
     """The first rows in their units, with each rate's interval under it, and then the notes."""
-    return _framed(_table(frame) + _notes(notes))
+    return _framed(_table(frame, question) + _notes(notes))
 
 
 def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
@@ -57,6 +58,11 @@ def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
     return _framed("".join(parts) + _notes(notes))
 
 
+def chosen_comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
+    """Every one of the rows that the user picked from a comparison, each in its metric's unit."""
+    return _framed(_table(readable(rows).with_columns(rows["reason"])) + _notes(notes))
+
+
 def notes_html(notes: Sequence[str]) -> str:
     return _framed(_notes(notes))
 
@@ -67,44 +73,60 @@ def _framed(inner: str) -> str:
 
 
 def _notes(notes: Sequence[str]) -> str:
-    return "".join(f'<p class="note">{_text(note)}</p>' for note in notes if note)
+    return "".join(_note(Note.of(note)) for note in notes if note)
 
 
-def _table(frame: pl.DataFrame, *, scrolls_from: int = 18) -> str:
+def _note(note: Note) -> str:
+    label = "<b>Warning:</b> " if note.level is Level.WARNING else ""
+    return f'<p class="note">{label}{_text(note.for_python())}</p>'
+
+
+def _table(frame: pl.DataFrame, question: Question | None = None, *, scrolls_from: int = 18) -> str:
     if frame.is_empty():
         return _notes(["No rows."])
     empty = [column.name for column in frame if not column.count()]
     shown = frame.head(MOST_ROWS).drop(empty if len(empty) < frame.width else [])
-    bounds = {f"{name}_{end}" for name in shown.columns if _has_interval(shown, name) for end in _ENDS}
-    columns = [_column(shown, name) for name in shown.columns if name not in bounds]
+    rates = [name for name in shown.columns if _has_interval(shown, name, question)]
+    bounds = {f"{name}_{end}" for name in rates for end in _ENDS}
+    columns = [_column(shown, name, question) for name in shown.columns if name not in bounds]
     heading, *rows = (f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
-    scrolls = frame.height >= scrolls_from
-    count = f"The first {MOST_ROWS} of {frame.height:,}" if frame.height > MOST_ROWS else frame.height
-    layout = {
-        f"{count} rows; the table scrolls.": scrolls,
-        "Under each rate is its 95% interval.": bounds,
-        f"No value in: {', '.join(empty)}.": shown.width < frame.width,
-    }
     table = f"<table><thead>{heading}</thead><tbody>{''.join(rows)}</tbody></table>"
-    said = " ".join(text for text, applies in layout.items() if applies)
-    return f'<div class="rows{" long" * scrolls}">{table}</div>{_notes([said])}'
+
+    classes, remarks = "rows", []
+    if frame.height >= scrolls_from:
+        classes += " long"
+        count = f"The first {MOST_ROWS} of {frame.height:,}" if frame.height > MOST_ROWS else frame.height
+        remarks.append(f"{count} rows; the table scrolls.")
+    if rates:
+        remarks.append("Under each rate is its 95% interval.")
+    if shown.width < frame.width:
+        remarks.append(f"No value in: {', '.join(empty)}.")
+    return f'<div class="{classes}">{table}</div>{_notes([" ".join(remarks)])}'
 
 
-def _has_interval(frame: pl.DataFrame, name: str) -> bool:
-    return name.endswith("_rate") and all(f"{name}_{end}" in frame.columns for end in _ENDS)
+def _has_interval(frame: pl.DataFrame, name: str, question: Question | None) -> bool:
+    is_share = unit_of(name, question) is Unit.SHARE
+    return is_share and all(f"{name}_{end}" in frame.columns for end in _ENDS)
 
 
-def _column(frame: pl.DataFrame, name: str) -> list[str]:
+def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[str]:
     """A column's heading, then its cells."""
-    show = formatter(name)
+    show = formatter(name, question)
     texts = [show(value) for value in frame[name].to_list()]
-    kind = "number" if is_numeric(frame[name]) else "prose" if any(map(_is_prose, texts)) else "word"
+    if is_numeric(frame[name]):
+        kind = "number"
+    elif any(map(_is_prose, texts)):
+        kind = "prose"
+    else:
+        kind = "word"
     cells = [_text(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…") for text in texts]
-    if _has_interval(frame, name):
+    if _has_interval(frame, name, question):
         for index, (low, high) in enumerate(zip(*(frame[f"{name}_{end}"] for end in _ENDS), strict=True)):
             if low is not None and high is not None:
                 cells[index] += f"<small>{_text(show(low).removesuffix('%') + '–' + show(high))}</small>"
     heading = re.sub("_(?!s$)", "_<wbr>", _text(name))
+    if question is not None and name in question.untrusted:
+        heading += "<small>untrusted text</small>"
     return [f'<th class="{kind}">{heading}</th>', *(f'<td class="{kind}">{cell}</td>' for cell in cells)]
 
 

@@ -8,6 +8,9 @@ from decimal import Decimal
 from typing import Any
 
 import msgspec
+import polars as pl
+
+from appalens.questions.question import Question, Unit
 
 MISSING = "–"
 
@@ -81,16 +84,42 @@ def display(value: Any) -> str:
     return str(plain(value))
 
 
-def formatter(column: str) -> Callable[[Any], str]:
-    """The function that displays the values of a column, going by its name and their types."""
+def formatter(column: str, question: Question | None = None) -> Callable[[Any], str]:
+    """The function that displays the values of a column, in the unit that its question declares."""
+    match unit_of(column, question):
+        case Unit.SHARE:
+            return _numbers_as(percent)
+        case Unit.SECONDS:
+            return _numbers_as(duration)
+        case Unit.LABEL:
+            return _numbers_as(str)
+        case Unit.POLICY:
+            return lambda value: short_policy(display(value))
+        case Unit.PLAIN:
+            return display
+
+
+def unit_of(column: str, question: Question | None) -> Unit:
+    return _unit_by_name(column) if question is None else question.unit(column)
+
+
+def _unit_by_name(column: str) -> Unit:
+    """For rows that a report has reshaped, and that so answer no question. They follow our naming."""
     name = f"_{column}"
     if name.endswith(_PERCENT_SUFFIXES):
-        return _numbers_as(percent)
-    if name.endswith("_s") and column != "s":
-        return _numbers_as(duration)
+        return Unit.SHARE
+    if column.endswith("_s"):
+        return Unit.SECONDS
     if "policy" in name or "policies" in name:
-        return lambda value: short_policy(display(value))
-    return _numbers_as(str) if name.endswith(_LABEL_SUFFIXES) else display
+        return Unit.POLICY
+    if name.endswith(_LABEL_SUFFIXES):
+        return Unit.LABEL
+    return Unit.PLAIN
+
+
+def is_numeric(column: pl.Series) -> bool:
+    """Whether a column is aligned to the right."""
+    return column.dtype.is_numeric() or column.dtype == pl.Duration
 
 
 def plain(value: Any) -> Any:

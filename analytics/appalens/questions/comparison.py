@@ -1,0 +1,11 @@
+"""Before and after."""
+
+from appalens.questions.question import Drawn, Question, policies
+
+COMPARE = Question(
+    name="compare",
+    summary="Show whether a change helped: each metric before and after, with a verdict.",
+    keys=("metric", "tool"),
+    figures=policies("before_side", "after_side"),  # the unit of the others is that of each row's metric
+    chart=Drawn("compare"),
+)

@@ -1,0 +1,49 @@
+"""Questions about a policy and the recorded conversations."""
+
+from appalens.questions.question import Bars, Drawn, Question, counts, shares
+
+_AMOUNTS = counts("checks", "conversations")
+
+POLICY_EXPLAIN = Question(
+    name="policy_explain",
+    keys=("tool", "gap", "rule", "causes"),
+    figures=_AMOUNTS,
+    short=("certainty", "checks", "conversations"),
+    chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
+)
+
+POLICY_FLOWS = Question(
+    name="policy_flows",
+    keys=("source", "sink", "label"),
+    figures=_AMOUNTS,
+    short=("checks", "conversations", "new", "certainty"),
+    chart=Drawn("policy_flows"),
+)
+
+POLICY_SIMULATE = Question(
+    name="policy_simulate",
+    keys=("tool", "was", "change"),
+    figures=_AMOUNTS,
+    chart=Drawn("policy_simulate"),
+)
+
+POLICY_OPENED = Question(
+    name="policy_opened",
+    keys=("source", "sink", "label"),
+    figures=_AMOUNTS,
+    chart=Drawn("policy_opened"),
+)
+
+POLICY_FIDELITY = Question(
+    name="policy_fidelity",
+    keys=("fidelity",),
+    figures=_AMOUNTS | shares("share"),
+    chart=Bars(("checks",), "checks"),
+)
+
+POLICY_PROPOSE = Question(
+    name="policy_propose",
+    keys=("rank", "option"),
+    figures=_AMOUNTS,
+    chart=Drawn("policy_propose"),
+)

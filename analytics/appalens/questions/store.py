@@ -1,0 +1,54 @@
+"""Questions about the store as a whole, whichever producers it holds."""
+
+from appalens.questions.dimensions import COHORTS, PERIODS
+from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
+from appalens.questions.question import Drawn, Question, Unit, counts, labels, policies, seconds
+
+TIMELINE = Question(
+    name="timeline",
+    summary="One conversation in order: checks, remedies, external calls, failures and reports.",
+    keys=("time",),
+    figures=seconds("duration_s"),
+    short=("trajectory", "event", "name", "outcome", "duration_s", "detail"),
+    layout="lists.timeline",
+    chart=Drawn("timeline"),
+    untrusted=("name", "detail"),
+    filters=("producer",),
+)
+
+METRICS = Question(
+    name="metrics",
+    summary="Show the totals of any instrument, across restarts and processes.",
+    keys=("name", "attributes"),
+    dimensions=("name", *PERIODS, *COHORTS),
+    figures=counts("total", "total_in_files", "last", "sum", "mean", "p50", "p95", "p99", "points"),
+    short=("type", "unit", "total", "total_in_files", "last", "mean", "p50", "p95", "p99"),
+    chart=Drawn("metrics"),
+    filters=TIME_AND_RESOURCE_FILTERS,
+)
+
+STATUS = Question(
+    name="status",
+    summary="What the store holds: sources, time range, policies, rejected records and lost telemetry.",
+    keys=("section", "name"),
+    figures=counts("count", "conversations") | labels("line", "offset") | policies("name"),
+    layout="store.status",
+    filters=(),
+)
+
+INGEST = Question(
+    name="ingest",
+    summary="Load telemetry into the store.",
+    keys=("file",),
+    layout="store.ingest",
+    filters=(),
+)
+
+# The user names the columns, so a name says nothing about a unit.
+SQL = Question(
+    name="sql",
+    summary="Query the store's views. The query cannot write, or reach any other file.",
+    other_columns=Unit.LABEL,
+    chart=Drawn("any_rows"),
+    filters=(),
+)

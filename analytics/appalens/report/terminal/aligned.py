@@ -1,0 +1,150 @@
+"""A table of aligned columns.
+
+rich lays it out on a terminal. It would cut or squeeze columns that do not fit, so what fits is settled here.
+A pipe gets every row whole on one line, which needs no layout: rich takes about a millisecond a row.
+"""
+
+from __future__ import annotations
+
+import math
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TextIO
+
+import polars as pl
+from rich.cells import cell_len
+
+from appalens.questions.question import Question
+from appalens.report.escape import for_terminal
+from appalens.report.values import formatter, is_numeric
+
+_GAP = 2
+_NARROWEST_TEXT = 24
+
+
+@dataclass(frozen=True)
+class _Column:
+    heading: list[str]  # its lines
+    cells: list[str]
+    numeric: bool = False
+    wraps: bool = False
+
+    @classmethod
+    def of(cls, column: pl.Series, question: Question | None) -> _Column:
+        show = formatter(column.name, question)
+        cells = [for_terminal(show(value)) for value in column.to_list()]
+        numeric = is_numeric(column)
+        wraps = not numeric and not column.dtype.is_temporal()
+        return cls([for_terminal(column.name)], cells, numeric, wraps)
+
+    def widest(self) -> int:
+        return _widest([*self.heading, *self.cells])
+
+    def narrowest(self) -> int:
+        """The least width at which no word is broken and text is still easy to read."""
+        if not self.wraps:
+            return self.widest()
+        words = {word for cell in self.cells for word in cell.split(" ")}
+        return min(self.widest(), max(_NARROWEST_TEXT, _widest([*self.heading, *words])))
+
+    def overhang(self) -> int:
+        """By how much the heading is wider than the cells."""
+        return self.widest() - _widest(self.cells)
+
+    def stacked(self) -> _Column:
+        """With the heading broken after its underscores."""
+        words = self.heading[0].replace("_", "_ ")
+        lines = textwrap.wrap(words, max(_widest(self.cells), 1), break_long_words=False)
+        return replace(self, heading=[line.replace("_ ", "_") for line in lines])
+
+    def padded(self) -> list[str]:
+        """The heading, a rule and the cells, all of one width."""
+        width = self.widest()
+        lines = []
+        for text in (*self.heading, "─" * width, *self.cells):
+            padding = " " * (width - cell_len(text))
+            lines.append(padding + text if self.numeric else text + padding)
+        return lines
+
+
+def write_aligned(frame: pl.DataFrame, out: TextIO, question: Question | None = None) -> None:
+    columns = [_Column.of(column, question) for column in frame]
+    if not out.isatty():
+        for line in zip(*(column.padded() for column in columns), strict=True):
+            out.write((" " * _GAP).join(line).rstrip() + "\n")
+        return
+    if frame.is_empty():
+        out.write("No rows.\n")
+        return
+    room = shutil.get_terminal_size().columns
+    if frame.height == 1 and _span(column.widest() for column in columns) > room:
+        columns = _on_its_side(columns)
+    blocks = _in_blocks(_stack_headings(columns, room), room)
+    out.write("\n".join(_laid_out(block, room) for block in blocks))
+
+
+def _on_its_side(columns: Sequence[_Column]) -> list[_Column]:
+    """A single row as a list of names and values."""
+    names = _Column([], [column.heading[0] for column in columns])
+    values = _Column([], [column.cells[0] for column in columns], wraps=True)
+    return [names, values]
+
+
+def _stack_headings(columns: Sequence[_Column], room: int) -> list[_Column]:
+    """Stack headings, those that gain most first, until the columns fit."""
+    columns = list(columns)
+    for index in sorted(range(len(columns)), key=lambda index: -columns[index].overhang()):
+        if columns[index].overhang() and _span(column.widest() for column in columns) > room:
+            columns[index] = columns[index].stacked()
+    return columns
+
+
+def _in_blocks(columns: list[_Column], room: int) -> list[list[_Column]]:
+    """Columns that do not fit go on below, beside the first one again."""
+    blocks = [columns[:2]]
+    for column in columns[2:]:
+        if _span(each.narrowest() for each in (*blocks[-1], column)) > room:
+            blocks.append(columns[:1])
+        blocks[-1].append(column)
+    return blocks
+
+
+def _widths(columns: Sequence[_Column], room: int) -> list[int]:
+    """Text columns share what must be saved, each by how much it can give."""
+    excess = _span(column.widest() for column in columns) - room
+    slack = [column.widest() - column.narrowest() for column in columns]
+    if excess <= 0 or not any(slack):
+        return [column.widest() for column in columns]
+    saved = [min(spare, math.ceil(excess * spare / sum(slack))) for spare in slack]
+    return [column.widest() - less for column, less in zip(columns, saved, strict=True)]
+
+
+def _laid_out(columns: Sequence[_Column], room: int) -> str:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    widths = _widths(columns, room)
+    table = Table.grid(padding=(0, _GAP))
+    for column, width in zip(columns, widths, strict=True):
+        table.add_column(justify="right" if column.numeric else "left", width=width, overflow="fold")
+    if height := max(len(column.heading) for column in columns):
+        blank = [""] * height
+        table.add_row(*(Text("\n".join([*blank, *column.heading][-height:])) for column in columns))
+        table.add_row(*("─" * width for width in widths))
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*map(Text, row))  # as Text, a cell is never read as markup
+    console = Console(width=_span(widths), color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(table)
+    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+
+
+def _span(widths: Iterable[int]) -> int:
+    return sum(width + _GAP for width in widths) - _GAP
+
+
+def _widest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts), default=0)
