@@ -8,6 +8,7 @@ from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
+from appalens.questions.acp_and_awp import run_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
@@ -53,7 +54,7 @@ def runs(
     if by == "agent":
         if run is not None or workflow is not None:
             raise UsageError("the view agent comes from metrics, which name no run or workflow; use worker")
-        return _agents(db, scope)
+        return _agents(db, scope).declared_as(run_view(by))
     run_id = None if run is None else _run_id(db, run)
     query = f"awp/by_{by}" if by else "awp/runs"
     if by == "status":
@@ -73,7 +74,7 @@ def runs(
             notes.append("The store has AWP's metrics, which `runs --by agent` shows.")
     if unplaced := db.rows("awp/unplaced")[0][0]:
         notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
-    return Table.of(frame, *notes)
+    return Table.of(frame, *notes).declared_as(run_view(by))
 
 
 def findings(db: Database, scope: Scope) -> Table:

@@ -7,6 +7,7 @@ import polars as pl
 from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError, check_choice
+from appalens.questions.acp_and_awp import session_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
@@ -64,7 +65,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
         notes.append(
             "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."
         )
-    return Table.of(frame, *notes)
+    return Table.of(frame, *notes).declared_as(session_view(by))
 
 
 def _summary(db: Database, scope: Scope, by: str) -> pl.DataFrame:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from appalens.analysis.scope import Filters
+    from appalens.report.terminal.screen import Screen
 
 
 def _group(help: str) -> typer.Typer:
@@ -89,11 +90,10 @@ class Call:
     def show(self, frame: pl.DataFrame, columns: Sequence[str] | None = None) -> None:
         """Print rows to stdout and their notes to stderr. `columns` replace the question's short form."""
         from appalens.report.tables import write_table
-        from appalens.report.terminal.screen import Screen
         from appalens.table import Table
 
         rows = frame if isinstance(frame, Table) else Table.of(frame)
-        screen = Screen(sys.stdout, self._row_limit())
+        screen = self.screen()
         if self.format != "table":
             write_table(screen.first_rows(rows), self.format, sys.stdout, rows.declaration)
         elif columns:
@@ -109,10 +109,12 @@ class Call:
                 self._said.add(note)
                 say(Note.of(note).for_terminal())
 
-    def _row_limit(self) -> int | None:
+    def screen(self) -> Screen:
+        from appalens.report.terminal.screen import Screen
+
         if self.limit is None and self.format == "table" and sys.stdout.isatty():
-            return TERMINAL_ROWS
-        return self.limit
+            return Screen(sys.stdout, TERMINAL_ROWS)
+        return Screen(sys.stdout, self.limit)
 
 
 def by_option(question: Question) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     from appalens.api.policy_traffic import Options
 
 _FILTERS = ("policy", "since", "until", "tool", "service", "env")
-_MOST_SHOWN = 5
-_FLOWS = {"flows": "Opens", "other_flows": "Also opens", "untried_flows": "Would open"}
 _File = Annotated[
     str | None,
     typer.Argument(metavar="[FILE]", help="The policy that ran. Default: the text added for --policy."),
@@ -25,19 +22,6 @@ _File = Annotated[
 
 def _options(call: Call, batteries_dir: str | None, generation: str | None, host: str | None) -> Options:
     return {**call.filters, "batteries_dir": batteries_dir, "generation": generation, "host": host}
-
-
-def _write(text: str, *, indent: str = "", hanging: str = "") -> None:
-    import shutil
-    import textwrap
-
-    from appalens.report.escape import for_terminal
-
-    width = max(60, shutil.get_terminal_size().columns - 1) if sys.stdout.isatty() else sys.maxsize
-    wrapper = textwrap.TextWrapper(
-        width, indent, hanging or indent, break_long_words=False, break_on_hyphens=False
-    )
-    print(wrapper.fill(for_terminal(text)))
 
 
 @command(policy)
@@ -87,19 +71,7 @@ def explain(
 
     Example: appalens policy explain before.toml --policy before
     """
-    rows = call.lens.policy_explain(file, **_options(call, batteries_dir, generation, host))
-    if call.format != "table":
-        return call.show(rows)
-    shown = rows.group_by("tool", "gap", maintain_order=True).head(_MOST_SHOWN)
-    for sentence in shown["explanation"]:
-        _write(sentence, indent="- ", hanging="  ")
-    if shown.height:
-        print()
-    call.show(shown, ["tool", "gap", "rule", "causes", "certainty", "checks", "conversations"])
-    if hidden := rows.height - shown.height:
-        say(f"note: {hidden:,} rarer lists of causes are not shown; --format json or csv has them all.")
-    for note in rows.notes:
-        say(f"note: {note}")
+    call.show(call.lens.policy_explain(file, **_options(call, batteries_dir, generation, host)))
 
 
 @command(policy, filters=_FILTERS)
@@ -121,7 +93,7 @@ def flows(
     Example: appalens policy flows after.toml --policy after --previous before.toml
     """
     rows = call.lens.policy_flows(file, previous=previous, **_options(call, batteries_dir, generation, host))
-    call.show(rows, ["source", "sink", "label", "checks", "conversations", "new", "certainty"])
+    call.show(rows)
 
 
 @command(policy, filters=_FILTERS)
@@ -149,21 +121,18 @@ def simulate(
     result = call.lens.policy_simulate(
         new, against=against, **_options(call, batteries_dir, generation, host)
     )
-    if show or call.format != "table":
-        return call.show({"opened": result.opened, "fidelity": result.fidelity}.get(show or "", result))
-    changed = result.filter(result["change"] != "unchanged")
-    _write(result.summary[0])
-    print()
-    if result.opened.height:
-        print("What the change opens, judged by the old policy's labels:")
-        call.show(result.opened.clone())
+    if show == "opened":
+        call.show(result.opened)
+    elif show == "fidelity":
+        call.show(result.fidelity)
+    elif show == "changes" or call.format != "table":
+        call.show(result)
     else:
-        _write(result.summary[1])
-    print(f"\n{changed['checks'].sum():,} of {result['checks'].sum():,} checks change or may change.")
-    if changed.height:
-        call.show(changed, ["tool", "was", "change", "checks", "conversations"])
-    for note in result.opened.notes:
-        say(f"note: {note}")
+        from appalens.report.terminal.policy import simulation
+
+        screen = call.screen()
+        simulation(screen, result, result.opened, *result.summary)
+        call.tell([*result.opened.notes, *screen.notes])
 
 
 @command(policy, filters=_FILTERS)
@@ -189,38 +158,9 @@ def propose(
 
     Example: appalens policy propose after.toml --policy after -o proposals
     """
-    from appalens.policy.wording import listed
-
     rows = call.lens.policy_propose(
         file, output=output, top=top, config=config, **_options(call, batteries_dir, generation, host)
     )
-    if call.format != "table":
-        return call.show(rows)
-    for row in rows.iter_rows(named=True):
-        amount = f"checks: {row['checks']:,}, conversations: {row['conversations']:,}"
-        if row["rank"] is None:
-            _write(
-                f"{row['tool'] or 'Any tool'}: {row['problem']} ({amount}): {row['change']}.",
-                hanging="  ",
-            )
-        elif row["option"] == 0:
-            stuck = row["stuck_conversations"]
-            _write(f"{row['rank']}. {row['tool']}: {row['problem']} ({amount}, stuck: {stuck:,})")
-            _write(row["evidence"], indent="   ")
-            _write(f"No change. {row['caution']}", indent="   0) ", hanging="      ")
-        else:
-            _write(
-                row["change"][0].upper() + row["change"][1:], indent=f"   {row['option']}) ", hanging=" " * 6
-            )
-            details = {"Effect": row["effect"]}
-            details |= {label: listed(row[name], most=_MOST_SHOWN) for name, label in _FLOWS.items()}
-            details["Would open"] += ", which no conversation has tried" * bool(row["untried_flows"])
-            details |= {"Caution": row["caution"], "Patch": row["patch"]}
-            for label, text in details.items():
-                if text:
-                    _write(text, indent=f"      {label:<12}", hanging=" " * 18)
-        if row["rank"] and row["option"] == rows.filter(rank=row["rank"]).height - 1:
-            print()
-    for note in rows.notes:
-        say(f"note: {note}")
-    say(f"wrote {output / 'index.md'}" if output else "Give -o DIR to write the patches and their tests.")
+    call.show(rows)
+    if call.format == "table":
+        say(f"wrote {output / 'index.md'}" if output else "Give -o DIR to write the patches and their tests.")

@@ -117,7 +117,8 @@ REMEDIES = Question(
     },
     short=(
         *("attempts", "conversations", *REMEDY_OUTCOMES),
-        *("success_rate", "unmatched", "wait_p50_s", "wait_p95_s"),
+        *("success_rate", "unmatched", "failed_conversations", "waiting_conversations"),
+        *("wait_p50_s", "wait_p95_s"),
     ),
     layout="lists.remedies",
     chart=Counts("attempts", parts=REMEDY_OUTCOMES),
@@ -145,7 +146,10 @@ EXTERNALS = Question(
         **shares("no_answer_rate"),
         **seconds("p50_s", "p95_s", "max_s"),
     },
-    short=("calls", "conversations", "no_answer", "no_answer_rate", "p50_s", "p95_s", "error_types"),
+    short=(
+        *("calls", "conversations", "no_answer", "no_answer_rate", "no_answer_conversations"),
+        *("p50_s", "p95_s", "slow_conversations", "error_types"),
+    ),
     chart=Counts("calls", parts=("answered", "no_answer")),
     producer="appa",
 )

@@ -9,6 +9,7 @@ POLICY_EXPLAIN = Question(
     keys=("tool", "gap", "rule", "causes"),
     figures=_AMOUNTS,
     short=("certainty", "checks", "conversations"),
+    layout="policy.explanations",
     chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
 )
 
@@ -45,5 +46,6 @@ POLICY_PROPOSE = Question(
     name="policy_propose",
     keys=("rank", "option"),
     figures=_AMOUNTS,
+    layout="policy.proposals",
     chart=Drawn("policy_propose"),
 )

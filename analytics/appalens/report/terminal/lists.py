@@ -11,11 +11,8 @@ from appalens.table import Table
 
 def remedies(screen: Screen, rows: Table) -> None:
     shown = short_form(rows)
-    keys = REMEDIES.keys_in(rows.columns)
-    if keys:
-        shown = shown.drop(REMEDY_OUTCOMES, strict=False)
-    if "outcome" in keys:  # each row would succeed always or never
-        shown = shown.drop("success_rate", strict=False)
+    if "outcome" in rows.columns:  # these would only repeat each row's outcome
+        shown = shown.drop(*REMEDY_OUTCOMES, "success_rate", strict=False)
     screen.table(shown, REMEDIES)
 
 

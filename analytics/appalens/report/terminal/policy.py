@@ -1,0 +1,74 @@
+"""Explanations, simulations and proposals, which read better as sentences than as one table."""
+
+from typing import Any
+
+from appalens.notes import Note
+from appalens.policy.wording import listed
+from appalens.report.terminal.screen import Screen, short_form
+from appalens.table import Table
+
+_MOST_SHOWN = 5
+
+
+def explanations(screen: Screen, rows: Table) -> None:
+    common = rows.group_by("tool", "gap", maintain_order=True).head(_MOST_SHOWN)
+    if hidden := rows.height - common.height:
+        left_out = f"{hidden:,} rarer lists of causes are not shown; --format json or csv has them all."
+        screen.notes.append(Note(left_out))
+    shown = screen.first_rows(common)
+    for sentence in shown["explanation"]:
+        screen.paragraph(sentence, indent="- ", hanging="  ")
+    if shown.height:
+        screen.line()
+    screen.table(shown.select(short_form(rows).columns), rows.declaration)
+
+
+def simulation(screen: Screen, changes: Table, opened: Table, on_fidelity: str, on_opened: str) -> None:
+    screen.paragraph(on_fidelity)
+    screen.line()
+    if opened.height:
+        screen.line("What the change opens, judged by the old policy's labels:")
+        screen.table(opened, opened.declaration)
+    else:
+        screen.paragraph(on_opened)
+    changed = changes.filter(changes["change"] != "unchanged")
+    screen.line()
+    screen.line(f"{changed['checks'].sum():,} of {changes['checks'].sum():,} checks change or may change.")
+    if changed.height:
+        screen.table(changed.select("tool", "was", "change", "checks", "conversations"))
+
+
+def proposals(screen: Screen, rows: Table) -> None:
+    for row in screen.first_rows(rows).iter_rows(named=True):
+        amount = f"checks: {row['checks']:,}, conversations: {row['conversations']:,}"
+        if row["rank"] is None:
+            tool = row["tool"] or "Any tool"
+            screen.paragraph(f"{tool}: {row['problem']} ({amount}): {row['change']}.", hanging="  ")
+            continue
+        if row["option"] == 0:
+            amount += f", stuck: {row['stuck_conversations']:,}"
+            screen.paragraph(f"{row['rank']}. {row['tool']}: {row['problem']} ({amount})")
+            screen.paragraph(row["evidence"], indent="   ")
+            screen.paragraph(f"No change. {row['caution']}", indent="   0) ", hanging=" " * 6)
+        else:
+            _option(screen, row)
+        is_last_option = row["option"] == rows.filter(rank=row["rank"]).height - 1
+        if is_last_option:
+            screen.line()
+
+
+def _option(screen: Screen, row: dict[str, Any]) -> None:
+    change = row["change"][0].upper() + row["change"][1:]
+    screen.paragraph(change, indent=f"   {row['option']}) ", hanging=" " * 6)
+    untried = listed(row["untried_flows"], most=_MOST_SHOWN)
+    details = {
+        "Effect": row["effect"],
+        "Opens": listed(row["flows"], most=_MOST_SHOWN),
+        "Also opens": listed(row["other_flows"], most=_MOST_SHOWN),
+        "Would open": f"{untried}, which no conversation has tried" if untried else None,
+        "Caution": row["caution"],
+        "Patch": row["patch"],
+    }
+    for label, text in details.items():
+        if text:
+            screen.paragraph(text, indent=f"      {label:<12}", hanging=" " * 18)
