@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from appalens import Result
+from appalens.questions.question import Question, seconds, shares
 from appalens.table import Table
 
 
@@ -33,12 +34,13 @@ class Shown(HTMLParser):
             self.into[-1] += data
 
 
-def result(*notes, **columns):
-    return Result.answering("sql", Table.of(pl.DataFrame(columns), *notes))
+def result(*notes, question="sql", **columns):
+    return Result.answering(question, Table.of(pl.DataFrame(columns), *notes))
 
 
 RATES = result(
     "A caveat.",
+    question=Question("rates", keys=("tool",), figures=shares("block_rate") | seconds("p95_s")),
     tool=["send", "read"],
     checks=[12345, 2],
     block_rate=[0.25, None],
