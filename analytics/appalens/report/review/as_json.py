@@ -140,7 +140,7 @@ def render(content: Content) -> str:
             {"id": s.id, "title": s.title, "lead": s.lead, "tables": list(map(_table, s.exhibits))}
             for s in content.sections
         ],
-        "notes": list(content.notes),
+        "notes": list(map(str, content.notes)),
     }
     return _formatted(document)
 
@@ -163,5 +163,5 @@ def _evidence(finding: Finding) -> dict[str, Any]:
 
 
 def _table(exhibit: Exhibit) -> dict[str, Any]:
-    named = {name: getattr(exhibit, name) for name in ("id", "title", "command", "total_rows", "notes")}
-    return named | {"rows": exhibit.rows.to_dicts()}
+    named = {name: getattr(exhibit, name) for name in ("id", "title", "command", "total_rows")}
+    return named | {"notes": list(map(str, exhibit.notes)), "rows": exhibit.rows.to_dicts()}
