@@ -7,6 +7,7 @@ them. So it gets one entry at a time, and each edit is checked against the data 
 from __future__ import annotations
 
 import re
+import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ from appalens.errors import InputError
 
 Keys = tuple[str, ...]
 BOM = "\ufeff"
+_COMMENT_WIDTH = 98
 
 
 class _Statement(NamedTuple):
@@ -90,31 +92,62 @@ class Document:
         entries = self.entries(kind)
         wanted = with_value(entries[index], keys, value)
         if self._is_inline(kind):
-            return self._put_inline(kind, index, wanted, comment)
+            return self._put_inline(kind, slice(index, index + 1), [wanted], comment)
         start, end = self._spans(kind)[index]
         block = self._block(start, end)
-        _update(_at(block, self._path(kind))[0], entries[index], wanted)
+        _update(value_at(block, self._path(kind))[0], entries[index], wanted)
         entries[index] = wanted
         return self._splice(
             start, end, _noted(comment, block), with_value(self.data, self._path(kind), entries)
         )
 
-    def insert(self, kind: str, entry: Mapping[str, Any], comment: str) -> Document:
-        """Add an entry after the last of its kind, or else at the end of the file."""
+    def insert(self, kind: str, entry: Mapping[str, Any], comment: str, at: int | None = None) -> Document:
+        """Add an entry as number `at` of its kind. By default it follows the last, or ends the file."""
+        entries = self.entries(kind)
+        at = len(entries) if at is None else at
         if self._is_inline(kind):
-            return self._put_inline(kind, len(self.entries(kind)), entry, comment)
+            return self._put_inline(kind, slice(at, at), [entry], comment)
         spans = self._spans(kind)
-        at = spans[-1][1] if spans else len(self._lines)
-        text = f"\n# {_visible(comment)}\n[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
-        return self._splice(
-            at, at, text, with_value(self.data, self._path(kind), [*self.entries(kind), entry])
-        )
+        text = f"{_comment(comment)}[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
+        if at < len(spans):
+            line, text = self._above_comments(spans[at][0]), f"{text}\n"
+        else:
+            line, text = spans[-1][1] if spans else len(self._lines), f"\n{text}"
+        entries.insert(at, dict(entry))
+        return self._splice(line, line, text, with_value(self.data, self._path(kind), entries))
 
     def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> Document:
         """Add a table at the end of the file."""
-        text = f"\n# {_visible(comment)}\n[{'.'.join(map(_key, keys))}]\n{_pairs(table)}"
+        text = f"\n{_comment(comment)}[{'.'.join(map(_key, keys))}]\n{_pairs(table)}"
         end = len(self._lines)
         return self._splice(end, end, text, with_value(self.data, keys, dict(table)))
+
+    def comment_out(self, kind: str, index: int, comment: str) -> Document:
+        """Take an entry out of force, and keep its lines as comments."""
+        entries = self.entries(kind)
+        removed = entries.pop(index)
+        if self._is_inline(kind):
+            return self._put_inline(kind, slice(index, index + 1), [], f"{comment} Was: {literal(removed)}")
+        start, end = self._spans(kind)[index]
+        return self._commented_out(start, end, comment, self._path(kind), entries or None)
+
+    def comment_out_table(self, keys: Keys, comment: str) -> Document:
+        """The same for a table that has a header of its own."""
+        spans = self._spans_under(keys)
+        if len(spans) != 1:
+            raise EditError(f"[{'.'.join(keys)}] has no header of its own in this file")
+        return self._commented_out(*spans[0], comment, keys, None)
+
+    def _commented_out(self, start: int, end: int, comment: str, keys: Keys, left: Any) -> Document:
+        lines = "".join(f"# {line}".rstrip() + "\n" for line in self._lines[start:end])
+        return self._splice(start, end, _comment(comment) + lines, with_value(self.data, keys, left))
+
+    def _above_comments(self, line: int) -> int:
+        """The first line of the comments that stand directly above a header."""
+        first_free = max((each.end for each in self._statements if each.end <= line), default=0)
+        while line > first_free and self._lines[line - 1].lstrip().startswith("#"):
+            line -= 1
+        return line
 
     def _path(self, kind: str) -> Keys:
         return ("policy", kind) if "policy" in self.data else (kind,)
@@ -132,30 +165,32 @@ class Document:
 
     def _is_inline(self, kind: str) -> bool:
         path = self._path(kind)
-        return _at(self.data, path) is not None and all(each.header != path for each in self._statements)
+        return value_at(self.data, path) is not None and all(each.header != path for each in self._statements)
 
-    def _put_inline(self, kind: str, index: int, entry: Mapping[str, Any], comment: str | None) -> Document:
-        """Replace or add an element of an array that is written as `tool = [...]`."""
+    def _put_inline(
+        self, kind: str, part: slice, new: Sequence[Mapping[str, Any]], comment: str | None
+    ) -> Document:
+        """Replace a part of an array that is written as `tool = [...]`."""
         path, entries, table = self._path(kind), self.entries(kind), Keys()
-        entries[index : index + 1] = [dict(entry)]
+        entries[part] = map(dict, new)
         for start, end, header in self._statements:
             if header is not None:
                 table = header
             elif table == path[: len(table)]:
                 block = self._block(start, end)
-                if isinstance(array := _at(block, path[len(table) :]), list):
-                    if index < len(array):
-                        array[index] = tomlkit.value(literal(entry))
-                    else:
-                        array.append(tomlkit.value(literal(entry)))
+                if isinstance(array := value_at(block, path[len(table) :]), list):
+                    _replace_part(array, part, [tomlkit.value(literal(entry)) for entry in new])
                     return self._splice(
                         start, end, _noted(comment, block), with_value(self.data, path, entries)
                     )
         raise EditError(f"its {kind} entries were not found")
 
     def _spans(self, kind: str) -> list[tuple[int, int]]:
-        """The lines of each entry, from its header to the last value of its last sub-table."""
-        path, inside = self._path(kind), False
+        return self._spans_under(self._path(kind))
+
+    def _spans_under(self, path: Keys) -> list[tuple[int, int]]:
+        """The lines of each table with this header, to the last value of its last sub-table."""
+        inside = False
         spans: list[tuple[int, int]] = []
         for start, end, header in self._statements:
             if header == path:
@@ -179,14 +214,32 @@ class Document:
         raise EditError("its layout does not allow this edit in place")
 
 
-def _at(data: Any, keys: Keys) -> Any:
+def value_at(data: Any, keys: Keys) -> Any:
+    """None where a key is missing."""
     for key in keys:
         data = data.get(key) if isinstance(data, Mapping) else None
     return data
 
 
 def _noted(comment: str | None, block: tomlkit.TOMLDocument) -> str:
-    return (f"# {_visible(comment)}\n" if comment else "") + block.as_string().rstrip() + "\n"
+    return _comment(comment or "") + block.as_string().rstrip() + "\n"
+
+
+def _comment(text: str) -> str:
+    lines = textwrap.wrap(_visible(text), _COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _replace_part(array: list[Any], part: slice, items: Sequence[Any]) -> None:
+    """tomlkit's arrays take no slices, and keep an element's line only if it is assigned in place."""
+    if part.stop - part.start == len(items):
+        for index, item in enumerate(items, part.start):
+            array[index] = item
+        return
+    for _ in range(part.start, part.stop):
+        del array[part.start]
+    for index, item in enumerate(items, part.start):
+        array.insert(index, item)
 
 
 def _pairs(table: Mapping[str, Any]) -> str:

@@ -6,11 +6,11 @@ import difflib
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from appalens.policy.drafts.edit import Document, Keys
+from appalens.policy.drafts.applying import Change, Fix
+from appalens.policy.drafts.edit import value_at
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.remedies import covers
@@ -35,65 +35,6 @@ _UNGUARDED = {
     "attention": "without that approval",
 }
 _PERMITS = {"no_prior": "effects_containing", "prior": "prior_effects_containing", "attention": "attention"}
-
-
-class Change(NamedTuple):
-    """A new value in a rule. None removes the key."""
-
-    rule: Rule
-    keys: Keys
-    value: Any
-
-
-@dataclass(frozen=True)
-class Fix:
-    kind: str
-    change: str  # in words
-    caution: str
-    edits: Sequence[Change] = ()
-    authority: dict[str, Any] | None = None  # a new one
-    binds: str | None = None  # the authority that a person is to answer for
-    declares: dict[str, Any] | None = None  # a new rule
-    sources: Sequence[str] = ()  # the earlier tools whose rules it edits
-
-    def text(self, policy: Policy) -> str:
-        """The root file with this fix made. Raises `EditError`."""
-        comment = f"Drafted by appalens: {self.change}"
-        document = Document(policy.texts[policy.root])
-        wanted = [edit.rule for edit in self.edits if edit.rule.place.file != policy.root]
-        copies = _with_precedents(
-            policy, wanted + (policy.named(self.declares["name"]) if self.declares else [])
-        )
-        for rule in copies:
-            document = document.insert("tool", rule.raw, f"Copied from {rule.place}, which it overrides.")
-        places = [rule.place for rule in copies]
-        first_copy, noted = len(document.entries("tool")) - len(copies), set()
-        for rule, keys, value in self.edits:
-            index = first_copy + places.index(rule.place) if rule.place in places else int(rule.path[-1])
-            document = document.change("tool", index, keys, value, None if index in noted else comment)
-            noted.add(index)
-        if self.declares:
-            document = document.insert("tool", self.declares, comment)
-        if self.authority:
-            document = document.insert("authority", self.authority, comment)
-        if self.binds:
-            key = "uses" if any("uses" in each.value for each in policy.bindings.values()) else "builtin"
-            document = document.append(("externals", "authorities", self.binds), {key: "hitl"}, comment)
-        return document.text
-
-
-def _with_precedents(policy: Policy, rules: Sequence[Rule]) -> list[Rule]:
-    """The included rules to copy into the root so that copies of `rules` hide none that went before them."""
-    places = {rule.place for rule in rules}
-    tools: set[str] = set()
-    found = {}
-    for _, same_table in itertools.groupby(reversed(policy.rules), lambda rule: rule.place):
-        expanded = list(same_table)
-        names = {rule.tool.rpartition("/")[2] for rule in expanded}  # a short name may mean any of them
-        if expanded[0].place.file != policy.root and (expanded[0].place in places or names & tools):
-            tools |= names
-            found[expanded[0].place] = expanded[0]
-    return list(reversed(found.values()))
 
 
 def is_forbidden(rule: Rule) -> bool:
@@ -274,7 +215,7 @@ def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[C
         value = instead.get(kind)
         if kind in _PERMITS:  # a list, of which only the unmet entries go
             unmet = {min(gap.need) for gap in gaps if gap.kind == kind}
-            value = [entry for entry in _written(rule, _KEYS[kind]) if entry not in unmet] or None
+            value = [entry for entry in value_at(rule.raw, _KEYS[kind]) if entry not in unmet] or None
         changes.append(Change(rule, _KEYS[kind], value))
     return changes
 
@@ -311,7 +252,7 @@ def _offends(evaluator: Evaluator, rule: Rule, gap: Gap) -> bool:
 def _widened(rule: Rule, readers: Names) -> list[str] | None:
     if readers == EVERYONE or placeholders(readers):
         return None
-    kept = [] if placeholders(rule.delta.audience) else _written(rule, ("delta", "audience"))
+    kept = [] if placeholders(rule.delta.audience) else value_at(rule.raw, ("delta", "audience"))
     entries = list(dict.fromkeys([*kept, *sorted(readers)]))
     return [entry for entry in entries if entry != "self" or "internal" not in entries]
 
@@ -325,15 +266,12 @@ def _relabelling(edit: Change) -> str:
     return f"let results of {name} reach {listed(edit.value)}" if edit.value else f"treat {name} as public"
 
 
-def _written(rule: Rule, keys: Keys) -> Any:
-    value: Any = rule.raw
-    for key in keys:
-        value = value[key]
-    return value
-
-
 def _fresh_name(policy: Policy, tool: str) -> str:
-    """A name for a new authority, tag or mark, which the policy uses for nothing else."""
-    stem = "review-" + re.sub(r"[^a-z0-9]+", "-", tool.partition("/")[2].lower()).strip("-")
+    return unused_name(policy, f"review {tool.partition('/')[2]}")
+
+
+def unused_name(policy: Policy, words: str) -> str:
+    """A name for a new authority, tag, mark or effect, which the policy uses for nothing else."""
+    stem = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
     names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
     return next(name for name in names if not any(name in text for text in policy.texts.values()))
