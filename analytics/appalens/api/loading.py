@@ -35,6 +35,7 @@ class Loading(Base):
         """
         from appalens.ingest.formats.appa.local import local_records
         from appalens.ingest.privacy.options import ContentRules
+        from appalens.policy.traffic.judge import judge_of
         from appalens.store.importing import Options, import_files
 
         listed = [
@@ -45,7 +46,9 @@ class Loading(Base):
         if local:
             listed += [os.fspath(path) for path in local_records()]
         rules = ContentRules(content, _several(redact), _several(redact_fields))
-        options = Options(rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress)
+        options = Options(
+            rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress, judge_of
+        )
         return Result.answering("ingest", import_files(self._store, listed, options))
 
     def export(self, folder: StrPath, *, views: str | Iterable[str] = ()) -> Result:

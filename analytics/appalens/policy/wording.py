@@ -1,6 +1,6 @@
 """Phrases that the answers about a policy's traffic share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.audiences import describe
@@ -31,7 +31,10 @@ def needs(gaps: Iterable[Gap]) -> str:
     """What a tool needs, in words that follow "needs"."""
     by_rule: dict[Rule, dict[str, None]] = {}
     for gap in gaps:
-        if gap.annotated:
+        if gap.annotated and gap.certain and gap.kind not in ("includes", "cap"):
+            need = _NEEDS[gap.kind].format(describe(gap.need))
+            phrase = f"{need} where the annotator {gap.rule.annotator} says so"
+        elif gap.annotated:
             phrase = f"what the annotator {gap.rule.annotator} asks for"
         elif gap.kind == "attention" and "blocked" in gap.need:
             phrase = "approval of the mark blocked, which nobody can give"
@@ -46,6 +49,9 @@ def places(rules: Iterable[Rule], *, most: int = 3) -> str:
     return ", ".join(found) if len(found) <= most else f"{found[0]} and {len(found) - 1} more rules"
 
 
-def cite(policy: Policy, tool: str) -> str:
-    """`tool`, with the rules that can give its result a label or an effect."""
-    return f"{tool} ({places(r for r in policy.candidates(tool) if r.delta or r.effects or r.annotator)})"
+def cite(policy: Policy, tool: str, rules: Collection[Rule] = ()) -> str:
+    """`tool`, with the rules that gave its result a label or an effect, or else those that can."""
+    rules = rules or [
+        rule for rule in policy.candidates(tool) if rule.delta or rule.effects or rule.annotator
+    ]
+    return f"{tool} ({places(rules)})" if rules else tool

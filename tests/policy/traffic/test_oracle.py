@@ -10,8 +10,9 @@ from conversations import SPAWN, rules
 
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.loading.load import load_texts
-from appalens.policy.traffic.recorded import Event, Traffic
-from appalens.policy.traffic.reevaluation import Replay
+from appalens.policy.traffic.recorded import Traffic
+from appalens.policy.traffic.reevaluation import Reevaluator
+from appalens.policy.traffic.steps import Event
 
 TOOLS, AGENT = "abcde", "host/claude-code/Agent"
 KEYS = {
@@ -115,7 +116,7 @@ def test_every_firm_claim_is_true(generation):
         rng = random.Random(seed)
         old = {tool: tool_rules(rng) for tool in TOOLS}
         new = old | {tool: tool_rules(rng) for tool in rng.sample(TOOLS, rng.randint(0, 2))}
-        replay = Replay(load(old, generation), load(new, generation))
+        replay = Reevaluator(load(old, generation), load(new, generation))
         for _ in range(6):
             lanes, events, truths = zip(
                 *converse(rng, Runtime(old, generation), Runtime(new, generation)), strict=True

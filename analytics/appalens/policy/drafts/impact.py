@@ -16,9 +16,10 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
-from appalens.policy.traffic.recorded import Count, Event
+from appalens.policy.traffic.recorded import Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
+from appalens.policy.traffic.steps import Event
 
 NOTHING = Count(0, 0)
 

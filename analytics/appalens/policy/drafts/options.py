@@ -12,9 +12,10 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.loading.load import load_texts
 from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.traffic.recorded import Count, Event
+from appalens.policy.traffic.recorded import Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
+from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import counted, listed, places
 
 MOST_CAUSES = 3

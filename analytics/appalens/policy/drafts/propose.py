@@ -14,14 +14,16 @@ from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.traffic.explain import MISMATCH, generation_notes
-from appalens.policy.traffic.history import Blame, History, Unmet
-from appalens.policy.traffic.recorded import UNDECLARED, Count, Event, Traffic
+from appalens.policy.traffic.blame import Blame, Unmet
+from appalens.policy.traffic.caveats import generation_notes
+from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.history import History
+from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
 from appalens.policy.traffic.simulate import Simulator
+from appalens.policy.traffic.steps import UNDECLARED, Event
 from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.store.database import Database
 
-_NONE = Count(0, 0)
 # What an agent or a maintainer can do, but no patch drafted from telemetry can.
 _ALTERNATIVES = {
     "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
@@ -97,8 +99,10 @@ class _Proposer:
     def __init__(self, traffic: Traffic, policy: Policy) -> None:
         self.policy, self.tools = policy, traffic.tools
         idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
-        self.traffic = traffic.only(lambda event: event.refused or event.tool not in idle)
-        self.simulator = Simulator(self.traffic, policy)
+        self.simulator = Simulator(
+            traffic.only(lambda event: event.refused or event.tool not in idle), policy
+        )
+        self.traffic = self.simulator.traffic
         self.evaluator = self.simulator.old
         self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
 
@@ -106,14 +110,14 @@ class _Proposer:
         found = self.traffic.count(
             lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.evaluator)
         )
-        return found.get("contradicted", _NONE).checks
+        return found.get(Fidelity.CONTRADICTED, NOTHING).checks
 
     def problems(self) -> list[Problem]:
         """Those that left the most conversations stuck come first."""
 
         def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
-            if event.refused:
-                blames = [self.simulator.blame(history, event.tool, gap) for gap in sorted(event.gaps)]
+            if event.gaps:
+                blames = [self.simulator.blame(history, event, gap) for gap in sorted(event.gaps)]
                 yield event.tool, event.gaps, "all"
                 yield event.tool, event.gaps, "stuck" if event.stuck else "all"
                 if event.undeclared or all(blame.unmet.gaps for blame in blames):
@@ -129,7 +133,7 @@ class _Proposer:
             order = sorted(
                 causes, key=lambda key: (-causes[key].conversations, -causes[key].checks, sorted(key))
             )
-            stuck = counts.get("stuck", _NONE).conversations
+            stuck = counts.get("stuck", NOTHING).conversations
             problems.append(Problem(tool, gaps, counts["all"], stuck, {key: causes[key] for key in order}))
         return sorted(
             problems, key=lambda p: (-p.stuck_conversations, -p.count.conversations, p.tool, p.name)

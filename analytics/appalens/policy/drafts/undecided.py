@@ -9,7 +9,8 @@ from appalens.policy import finding_ids
 from appalens.policy.drafts.options import Problem
 from appalens.policy.drafts.propose import Proposals, propose
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.recorded import UNDECLARED, Traffic
+from appalens.policy.traffic.recorded import Traffic
+from appalens.policy.traffic.steps import UNDECLARED
 from appalens.store.database import Database
 
 

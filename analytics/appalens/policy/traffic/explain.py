@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,8 +14,12 @@ from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.history import Blame, Blamer, Historian, History, Unmet
-from appalens.policy.traffic.recorded import Event, Traffic
+from appalens.policy.traffic.blame import Blame, Blamer
+from appalens.policy.traffic.caveats import generation_notes, missing_arguments
+from appalens.policy.traffic.fidelity import MISMATCH
+from appalens.policy.traffic.history import Historian, History
+from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
+from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.table import Table
 
@@ -29,110 +34,179 @@ _COLUMNS: dict[str, Any] = {
     "stuck_conversations": pl.Int64,
     "subagent_causes": pl.List(pl.String),
     "explanation": pl.String,
+    "summary": pl.String,
 }
-MISMATCH = (
-    "The file, its generation or its host may not be the one that ran, telemetry may be missing, "
-    "or a tool may have failed after its check."
-)
+_UNKNOWN_GAP = "unknown"  # of a block whose gaps neither the record nor the policy gives
 
 
-class _Group(NamedTuple):
+class _Key(NamedTuple):
     tool: str
     gap: str
     causes: tuple[str, ...]
     contradicted: bool
 
 
+class _Counted(NamedTuple):
+    key: _Key
+    only_stuck: bool
+
+
+@dataclass
+class _Group:
+    """The blocks of one row."""
+
+    key: _Key
+    blames: list[Blame]
+    count: Count
+    stuck: Count
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        unmet = dict.fromkeys(blame.unmet for blame in self.blames)
+        return list(dict.fromkeys(gap for each in unmet for gap in each.gaps))
+
+    @cached_property
+    def certain_causes(self) -> list[str]:
+        return [tool for tool in self.key.causes if all(blame.causes[tool] is YES for blame in self.blames)]
+
+    @property
+    def subagents(self) -> list[str]:
+        return sorted({tool for blame in self.blames for tool in blame.subagents})
+
+    @property
+    def certainty(self) -> str:
+        if self.key.contradicted:
+            return "contradicted"
+        if self.key.causes:
+            is_exact = len(self.certain_causes) == len(self.key.causes)
+        else:
+            has_one_rule = all(len({gap.rule for gap in blame.unmet.gaps}) == 1 for blame in self.blames)
+            is_exact = has_one_rule and all(gap.certain or not gap.annotated for gap in self.gaps)
+        return "certain" if is_exact else "possible"
+
+
 def explain(traffic: Traffic, policy: Policy) -> Table:
     """One row per tool, gap and list of causes. A block with two gaps is in two rows."""
-    evaluator = Evaluator(policy)
-    blamer = Blamer(evaluator)
-    blames: dict[_Group, list[Blame]] = defaultdict(list)
-
-    def keys(event: Event, history: History) -> Iterator[tuple[_Group, bool]]:
-        for gap in sorted(event.gaps) if event.was == "blocked" else ():
-            blame = blamer.blame(history, event.tool, gap)
-            group = _Group(event.tool, gap, tuple(blame.causes), not blame.unmet.gaps)
-            blames[group].append(blame)
-            yield from {(group, False), (group, event.stuck)}
-
-    counts = traffic.count(keys, traffic.walk(Historian(evaluator)))
-    totals = Counter[tuple[str, str]]()
-    for group in blames:
-        totals[group[:2]] += counts[group, False].checks
-
-    @cache
-    def described(unmet: tuple[Unmet, ...]) -> tuple[list[Gap], str | None, str]:
-        gaps = list(dict.fromkeys(gap for each in unmet for gap in each.gaps))
-        rules = [gap.rule for gap in gaps]
-        head = f"needs {needs(gaps)} ({places(rules)})" if gaps else "was blocked"
-        return gaps, places(rules, most=len(rules)) or None, head
-
-    cited = cache(partial(cite, policy))
+    by_gap: dict[tuple[str, str], list[_Group]] = defaultdict(list)
+    for group in _groups(traffic.knowing(policy), policy):
+        by_gap[group.key.tool, group.key.gap].append(group)
     rows = []
-    for group, found in blames.items():
-        count, stuck = counts[group, False], counts.get((group, True))
-        gaps, rule, head = described(tuple(dict.fromkeys(blame.unmet for blame in found)))
-        certainty = "contradicted" if group.contradicted else "certain" if _exact(found, gaps) else "possible"
-        subagents = sorted(set[str]().union(*(blame.subagents for blame in found)))
-        causes = {cited(tool): all(blame.causes[tool] is YES for blame in found) for tool in group.causes}
-        share = f"in {count.checks:,} of {counted(totals[group[:2]], 'block')}"
-        rows.append(
-            (
-                *group[:2],
-                rule,
-                group.causes,
-                certainty,
-                *count,
-                stuck.conversations if stuck else 0,
-                subagents,
-                _sentence(policy, group, gaps, f"{group.tool} {head}; {share}", causes, subagents),
-            )
-        )
-    rows.sort(key=lambda row: (-totals[row[:2]], row[:2], -row[5], row[3], row[4]))
-    frame = pl.DataFrame(rows, _COLUMNS, orient="row")
+    for _, groups in sorted(by_gap.items(), key=lambda item: (-_blocks(item[1]), item[0])):
+        groups.sort(key=lambda group: (-group.count.checks, group.key.causes, group.certainty))
+        summary, blocks = _summary(policy, groups), _blocks(groups)
+        rows += [_row(policy, group, blocks) | {"summary": summary} for group in groups]
+    frame = pl.DataFrame(rows, _COLUMNS)
     return Table.of(frame, *policy.warnings, *traffic.notes, *_notes(traffic, policy, frame))
 
 
-def _exact(blames: list[Blame], gaps: list[Gap]) -> bool:
-    if blames[0].causes:
-        return all(answer is YES for blame in blames for answer in blame.causes.values())
-    return len({gap.rule for gap in gaps}) == 1 and not any(gap.annotated for gap in gaps)
+def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
+    historian = Historian(Evaluator(policy))
+    blamer = Blamer(historian.own)
+    blames: dict[_Key, list[Blame]] = defaultdict(list)
+
+    def keys(event: Event, history: History) -> Iterator[_Counted]:
+        if event.was != "blocked":
+            return
+        for gap in blamer.kinds(history, event) or [_UNKNOWN_GAP]:
+            blame = blamer.blame(history, event, gap)
+            key = _Key(event.tool, gap, tuple(blame.causes), contradicted=not blame.unmet.gaps)
+            blames[key].append(blame)
+            yield _Counted(key, only_stuck=False)
+            if event.stuck:
+                yield _Counted(key, only_stuck=True)
+
+    counts = traffic.count(keys, traffic.walk(historian))
+    for key, found in blames.items():
+        stuck = counts.get(_Counted(key, only_stuck=True), NOTHING)
+        yield _Group(key, found, counts[_Counted(key, only_stuck=False)], stuck)
 
 
-def _sentence(
-    policy: Policy,
-    group: _Group,
-    gaps: list[Gap],
-    head: str,
-    causes: dict[str, bool],
-    subagents: list[str],
-) -> str:
-    """`causes` tells of each whether it is certain."""
-    if group.contradicted:
-        return f"{head} {policy.root} would not have raised the recorded gap {group.gap}."
-    if causes:
-        sure, unsure = ([name for name in causes if causes[name] is each] for each in (True, False))
-        if not sure:
-            words = f"{'the possible causes were' if unsure[1:] else 'a possible cause was'} {listed(unsure)}"
-        elif sure[1:]:
-            words = f"each of these was cause enough: {listed(sure)}"
-        else:
-            words = f"{'one' if unsure else 'the only'} cause was {sure[0]}"
-        if sure and unsure:
-            words += f"; {listed(unsure)} may have been {'others' if unsure[1:] else 'another'}"
-        more = f" A subagent's answer may have carried the label of {listed(subagents)}." if subagents else ""
-        return f"{head} {words}.{more}"
-    if group.gap == "prior":
-        missing = frozenset[str]().union(*(gap.need for gap in gaps))
+def _blocks(groups: list[_Group]) -> int:
+    return sum(group.count.checks for group in groups)
+
+
+def _row(policy: Policy, group: _Group, blocks: int) -> dict[str, Any]:
+    rules = [gap.rule for gap in group.gaps]
+    share = f"in {group.count.checks:,} of {counted(blocks, 'block')}"
+    return {
+        "tool": group.key.tool,
+        "gap": group.key.gap,
+        "rule": places(rules, most=len(rules)) or None,
+        "causes": list(group.key.causes),
+        "certainty": group.certainty,
+        "checks": group.count.checks,
+        "conversations": group.count.conversations,
+        "stuck_conversations": group.stuck.conversations,
+        "subagent_causes": group.subagents,
+        "explanation": f"{_need(group.key.tool, group.gaps)}; {share} {_reason(policy, group)}",
+    }
+
+
+def _need(tool: str, gaps: list[Gap]) -> str:
+    if not gaps:
+        return f"{tool} was blocked"
+    return f"{tool} needs {needs(gaps)} ({places(gap.rule for gap in gaps)})"
+
+
+def _cited(policy: Policy, tool: str, groups: list[_Group]) -> str:
+    rules = {rule for group in groups for blame in group.blames for rule in blame.rules_of(tool)}
+    return cite(policy, tool, rules)
+
+
+def _summary(policy: Policy, groups: list[_Group]) -> str:
+    """One sentence on all blocks of a tool with one gap. It leads with the cause that most of them share."""
+    first, blocks = groups[0], _blocks(groups)
+    need = _need(first.key.tool, list(dict.fromkeys(gap for group in groups for gap in group.gaps)))
+    shared = Counter[str]()
+    for group in groups:
+        shared.update(dict.fromkeys(group.certain_causes, group.count.checks))
+    if len(groups) == 1 or not shared:
+        return f"{need}; in {first.count.checks:,} of {counted(blocks, 'block')} {_reason(policy, first)}"
+    [(tool, checks)] = shared.most_common(1)
+    alone = _blocks([group for group in groups if group.key.causes == (tool,)])
+    share = f"{checks:,} of {counted(blocks, 'block')}"
+    cited = _cited(policy, tool, groups)
+    if alone == checks:
+        return f"{need}; in {share} the only cause was {cited}."
+    return f"{need}; {cited} was a cause in {share}, and the only one in {f'{alone:,}' if alone else 'none'}."
+
+
+def _reason(policy: Policy, group: _Group) -> str:
+    gap = group.key.gap
+    if group.key.contradicted:
+        raised = "any gap" if gap == _UNKNOWN_GAP else f"the recorded gap {gap}"
+        return f"{policy.root} would not have raised {raised}."
+    if group.key.causes:
+        return _causes(policy, group)
+    if gap == "prior":
+        missing = {effect for each in group.gaps for effect in each.need}
         emitters = [f"{rule.name} ({rule.place})" for rule in policy.rules if rule.effects & missing]
         source = f"It comes from {listed(emitters, 'or')}." if emitters else "No rule records it."
-        return f"{head} that had not happened. {source}"
-    if group.gap == "cap":
-        return f"{head} no earlier call had narrowed the audience that far."
-    if group.gap == "attention":
-        return f"{head} the rule itself asked for it."
-    return f"{head} no earlier call caused it, but the starting label or the call's own label."
+        return f"that had not happened. {source}"
+    if gap == "cap":
+        return "no earlier call had narrowed the audience that far."
+    if gap == "attention":
+        return "the rule itself asked for it."
+    return "no earlier call caused it, but the starting label or the call's own label."
+
+
+def _causes(policy: Policy, group: _Group) -> str:
+    cited = {tool: _cited(policy, tool, [group]) for tool in group.key.causes}
+    sure = [cited[tool] for tool in group.certain_causes]
+    unsure = [words for tool, words in cited.items() if tool not in group.certain_causes]
+    if len(sure) > 1:
+        sentence = f"each of these was cause enough: {listed(sure)}"
+    elif sure:
+        sentence = f"one cause was {sure[0]}" if unsure else f"the only cause was {sure[0]}"
+    elif len(unsure) > 1:
+        sentence = f"the possible causes were {listed(unsure)}"
+    else:
+        sentence = f"a possible cause was {unsure[0]}"
+    if sure and unsure:
+        sentence += f"; {listed(unsure)} may have been {'others' if len(unsure) > 1 else 'another'}"
+    if group.subagents:
+        sentence += f". A subagent's answer may have carried the label of {listed(group.subagents)}"
+    return f"{sentence}."
 
 
 def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[str]:
@@ -141,6 +215,7 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
         yield f"{policy.root} contradicts {counted(int(wrong), 'recorded gap')}. {MISMATCH}"
     if "possible" in frame["certainty"]:
         yield "A cause is `possible` where it hangs on arguments, an annotator, a remedy or a subagent."
+        yield from missing_arguments(traffic, policy)
     if undeclared := sorted({event.tool for event in events if event.undeclared}):
         yield f"Calls of {listed(undeclared)} had no rule; they are errors, not blocks, and are not listed."
     if any(event.was == "denied" for event in events):
@@ -148,13 +223,3 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
     elif events and frame.is_empty():
         yield "No check was recorded as blocked."
     yield from generation_notes(policy, traffic.tools)
-
-
-def generation_notes(policy: Policy, tools: list[str]) -> Iterator[str]:
-    """A warning where the policy's generation is a guess, or is open and matters to one of these tools."""
-    if policy.generation_guessed:
-        reason = policy.generation_reason
-        yield f"{policy.root} is read as G3 because of {reason}; if G2 ran, give --generation."
-    evaluator = Evaluator(policy)
-    if split := [tool for tool in tools if "generation" in evaluator.check(evaluator.start, tool).depends_on]:
-        yield f"G2 and G3 read {policy.root} differently for {listed(split)}; --generation says which ran."

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import IntEnum
 from functools import cache
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.ingest.formats.appa.eventlog.values import Label
 from appalens.policy.evaluation.decisions import Branch, Gap
 from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.known_calls import KnownCall
+from appalens.policy.evaluation.recorded import Record, RecordEvaluator
 from appalens.policy.evaluation.remedies import covers
-from appalens.policy.model.answers import YES, Answer
+from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.history import Historian, History, Marking, labels
+from appalens.policy.traffic.caveats import missing_arguments
+from appalens.policy.traffic.history import Historian, History, Source
 from appalens.policy.traffic.recorded import Traffic
-from appalens.policy.traffic.reevaluation import same_rules
+from appalens.policy.traffic.sameness import same_rules
+from appalens.policy.traffic.steps import Event
+from appalens.policy.wording import listed
 from appalens.table import Table
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "source": pl.String,
     "sink": pl.String,
     "label": pl.String,
@@ -28,8 +36,35 @@ _COLUMNS = {
     "label_value": pl.String,
     "judged_by": pl.String,
 }
-_FREE, _ON_REQUEST, _ON_APPROVAL, _BARRED = range(4)
-_APPROVERS = {"approve": _ON_REQUEST, None: _BARRED}  # one always says yes, an unbound one never answers
+
+
+class _Obstacle(IntEnum):
+    FREE = 0
+    ON_REQUEST = 1
+    ON_APPROVAL = 2
+    BARRED = 3
+
+
+# `approve` always says yes, and an authority that nothing is bound to never answers.
+_APPROVERS = {"approve": _Obstacle.ON_REQUEST, None: _Obstacle.BARRED}
+
+
+class _Flow(NamedTuple):
+    source: str
+    sink: str
+    label: str
+    new: bool | None
+    certainty: str
+    judged_by: str
+
+
+class _Call(NamedTuple):
+    tool: str
+    record: Record | None
+
+    @classmethod
+    def of(cls, tool: str, call: KnownCall | None) -> _Call:
+        return cls(tool, Record(call, Label()) if call else None)
 
 
 def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> Table:
@@ -37,31 +72,42 @@ def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> T
 
     A source that only `previous` labels is listed for its new flows: dropping a label opens them too.
     """
-    evaluators = [Evaluator(each) for each in (policy, previous) if each]
+    policies = [policy, previous] if previous else [policy]
+    historian = Historian(Evaluator(policy), Evaluator(previous) if previous else None)
+    values: dict[_Flow, set[str | None]] = {}
 
     @cache
-    def marks(source: str) -> dict[str, tuple[Marking, Policy]]:
-        return {
-            label: (marking, each.policy)
-            for each in reversed(evaluators)
-            for label, marking in labels(each, source).items()
-        }
+    def is_new(source: _Call, sink: _Call) -> bool | None:
+        return _is_new(historian.other, historian.own, source, sink) if historian.other else None
 
-    def keys(history: History) -> Iterator[tuple[str, str, Answer]]:
-        for source, reached in history.sources.items():
-            for label, (marking, _) in marks(source).items():
-                yield source, label, min(reached, marking.certain)
+    def by_tool_and_label(history: History) -> Iterator[frozenset[Source]]:
+        found: dict[tuple[str, str], set[Source]] = {}
+        for source in historian.sources(history):
+            found.setdefault((source.tool, source.label), set()).add(source)
+        return map(frozenset, found.values())
 
-    counts = traffic.count_runs(traffic.walk(Historian(*evaluators)), keys)
-    rows = []
-    for (sink, (source, label, sure)), count in counts.items():
-        marking, judge = marks(source)[label]
-        new = _is_new(evaluators[1], evaluators[0], source, sink) if previous else None
-        if judge is policy or new is not False:
-            certainty = "certain" if sure is YES else "possible"
-            judged_by = "current" if judge is policy else "previous"
-            rows.append((source, sink, label, *count, new, certainty, marking.value, judged_by))
-    frame = pl.DataFrame(rows, _COLUMNS, orient="row").sort(
+    def flow(event: Event, reads: frozenset[Source]) -> _Flow | None:
+        """`reads` are the calls of one tool that gave one kind of label."""
+        sink = _Call(event.tool, event.record and event.record._replace(label=Label()))
+        sources = [read for read in reads if not read.only_under_other] or list(reads)
+        first = sources[0]
+        answers = {is_new(_Call.of(read.tool, read.call), sink) for read in reads}
+        new = True if True in answers else None if None in answers else False
+        if first.only_under_other and new is False:
+            return None
+        certainty = "certain" if any(read.marking.certain is YES for read in sources) else "possible"
+        judged_by = "previous" if first.only_under_other else "current"
+        found = _Flow(first.tool, event.tool, first.label, new, certainty, judged_by)
+        values.setdefault(found, set()).update(read.marking.value for read in sources)
+        return found
+
+    known = traffic.knowing(*policies)
+    counts = known.count_runs(known.walk(historian), by_tool_and_label, flow)
+    rows = [
+        found._asdict() | count._asdict() | {"label_value": _either(values[found])}
+        for found, count in counts.items()
+    ]
+    frame = pl.DataFrame(rows, _COLUMNS).sort(
         pl.col("new").ne_missing(True),
         "new",
         "certainty",
@@ -70,52 +116,65 @@ def flows(traffic: Traffic, policy: Policy, previous: Policy | None = None) -> T
         "sink",
         "label",
     )
-    notes = ["A flow is an order of calls, not proof that any data moved."]
+    return Table.of(frame, *policy.warnings, *traffic.notes, *_notes(traffic, frame, policy, previous))
+
+
+def _either(values: set[str | None]) -> str | None:
+    return None if None in values else listed(sorted(map(str, values)), "or", most=3)
+
+
+def _notes(traffic: Traffic, frame: pl.DataFrame, policy: Policy, previous: Policy | None) -> Iterator[str]:
+    yield "A flow is an order of calls, not proof that any data moved."
     if previous is None:
-        notes.append("`new` is NULL, as no earlier policy is known; give --previous, or add its text.")
+        yield "`new` is NULL, as no earlier policy is known; give --previous, or add its text."
     else:
-        notes.append(f"`new` marks the flows that {previous.root} refused, or let through only on approval.")
+        yield f"`new` marks the flows that {previous.root} refused, or let through only on approval."
         if frame["new"].has_nulls():
-            notes.append("`new` is NULL where that hangs on arguments or an annotator.")
+            yield "`new` is NULL where that hangs on arguments or an annotator."
+            yield from missing_arguments(traffic, policy, previous)
     if "possible" in frame["certainty"]:
-        notes.append(
-            "A flow is `possible` where its label hangs on arguments, an annotator, a remedy or a subagent."
-        )
-    return Table.of(frame, *policy.warnings, *traffic.notes, *notes)
+        yield "A flow is `possible` where its label hangs on arguments, an annotator, a remedy or a subagent."
 
 
-def _is_new(old: Evaluator, new: Evaluator, source: str, sink: str) -> bool | None:
-    before, after = (_obstacles(each, source, sink) for each in (old, new))
+def _is_new(old: RecordEvaluator, new: RecordEvaluator, source: _Call, sink: _Call) -> bool | None:
+    before, after = _obstacles(old, source, sink), _obstacles(new, source, sink)
     if min(before) > min(after):
         return True
-    unchanged = before == after and all(same_rules(old.policy, new.policy, tool) for tool in (source, sink))
-    return False if max(before) <= min(after) or unchanged else None
+    has_same_rules = all(same_rules(old.policy, new.policy, call.tool) for call in (source, sink))
+    if max(before) <= min(after) or (before == after and has_same_rules):
+        return False
+    return None
 
 
-def _obstacles(evaluator: Evaluator, source: str, sink: str) -> set[int]:
+def _obstacles(evaluator: RecordEvaluator, source: _Call, sink: _Call) -> set[_Obstacle]:
     """How hard it may be to call `source` and then `sink`. Any effect that they need may have come first."""
+    policy, start = evaluator.policy, evaluator.evaluator.start
+    reading = evaluator.branches(start, source.tool, source.record)
+    results = [branch.after for branch in reading if not branch.refused]
+    after = evaluator.lattice.join(*results, doubt="selector") if results else start
+    found = set()
+    for branch in reading:
+        if _levels(policy, branch) == {_Obstacle.BARRED}:
+            found.add(_Obstacle.BARRED)
+        else:
+            for sending in evaluator.branches(after, sink.tool, sink.record):
+                found |= _levels(policy, sending)
+    return found
 
-    def levels(branch: Branch) -> set[int]:
-        gaps = [gap for gap in branch.gaps if gap.kind != "prior"]
-        if branch.refused:
-            return {_BARRED}
-        return {level(branch, [gap for gap in gaps if gap.certain]), level(branch, gaps)}
 
-    def level(branch: Branch, gaps: list[Gap]) -> int:
-        hardest = max((approval(gap, branch.generation) for gap in gaps), default=_FREE)
-        return min(hardest, _ON_APPROVAL) if branch.offered("sanitizer") else hardest
+def _levels(policy: Policy, branch: Branch) -> set[_Obstacle]:
+    """How hard a call is if only its certain gaps arise, and if all do."""
+    if branch.refused:
+        return {_Obstacle.BARRED}
+    gaps = [gap for gap in branch.gaps if gap.kind != "prior"]
+    found = set()
+    for arising in ([gap for gap in gaps if gap.certain], gaps):
+        hardest = max((_approval(policy, gap, branch.generation) for gap in arising), default=_Obstacle.FREE)
+        found.add(min(hardest, _Obstacle.ON_APPROVAL) if branch.offered("sanitizer") else hardest)
+    return found
 
-    def approval(gap: Gap, generation: str) -> int:
-        policy = evaluator.policy
-        able = (each for each in policy.authorities.values() if covers(policy, each, gap, generation))
-        ways = (_APPROVERS.get(policy.builtin("authorities", each), _ON_APPROVAL) for each in able)
-        return min(ways, default=_BARRED)
 
-    reading = evaluator.check(evaluator.start, source)
-    reached = {_BARRED if levels(branch) == {_BARRED} else _FREE for branch in reading.branches}
-    return {
-        max(first, second)
-        for first in reached
-        for branch in evaluator.check(reading.after, sink).branches
-        for second in levels(branch)
-    }
+def _approval(policy: Policy, gap: Gap, generation: str) -> _Obstacle:
+    able = [each for each in policy.authorities.values() if covers(policy, each, gap, generation)]
+    ways = [_APPROVERS.get(policy.builtin("authorities", each), _Obstacle.ON_APPROVAL) for each in able]
+    return min(ways, default=_Obstacle.BARRED)

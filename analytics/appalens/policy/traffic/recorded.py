@@ -1,70 +1,32 @@
 """The recorded conversations in a form that is cheap to walk many times.
 
-A million checks are a few hundred distinct events, and a walk meets few distinct states. So events become
-integers, equal conversations are walked once, and each (state, event) is worked out once.
+A million checks are a few hundred distinct events. So events become integers, and equal conversations are
+walked once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from functools import cache, cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from appalens.analysis.scope import Scope
+from appalens.policy.evaluation.known_calls import Questions
+from appalens.policy.model.policy import Policy
+from appalens.policy.traffic.judge import parse_arguments
+from appalens.policy.traffic.reading import read_steps
+from appalens.policy.traffic.steps import Event, Move
+from appalens.policy.traffic.walking import ROOT, Conversation, Machine, R, S, Walker
 from appalens.store.database import Database
 
-UNDECLARED = "undeclared_tool"
-_SPAWN_TOOLS = ("host/claude-code/Agent", "host/claude-code/Task", "host/claude-code/Workflow")
-
-S = TypeVar("S", bound=Hashable)
-R = TypeVar("R", bound=Hashable)
 K = TypeVar("K", bound=Hashable)
-
-
-class Event(NamedTuple):
-    """What the record says of a check."""
-
-    tool: str
-    was: str | None  # the denial kind, else the outcome
-    gaps: frozenset[str]  # the gaps of a block, or UNDECLARED alone
-    remedied: bool  # allowed, with an executed remedy to draw on
-    stuck: bool
-    moved: bool  # the conversation has run calls under another policy
-    counted: bool  # it passes the filters
-
-    @property
-    def ran(self) -> bool:
-        return self.was == "allowed"
-
-    @property
-    def undeclared(self) -> bool:
-        return UNDECLARED in self.gaps
-
-    @property
-    def refused(self) -> bool:
-        """Whether the policy stopped the call, and did not merely ask to accept a narrowing."""
-        return bool(self.gaps)
-
-    @property
-    def spawns(self) -> bool:
-        return self.ran and (self.tool in _SPAWN_TOOLS or self.tool.startswith("agent/"))
-
-
-class Walker(Protocol[S, R]):
-    """Follows one trajectory. Its methods must depend on their arguments alone."""
-
-    @property
-    def start(self) -> S: ...
-
-    def step(self, state: S, event: Event) -> tuple[S, R]:
-        """The state after one of the trajectory's own checks, and what there is to say of that check."""
-
-    def hear(self, state: S, event: Event, result: R, from_subagent: bool) -> S:
-        """The state after a step elsewhere in the family, or in a subagent that may report back to it."""
+Row = TypeVar("Row", bound=Hashable)
+StoredArguments = Callable[[str], Mapping[int, str]]  # from a tool to its calls' JSON, by the hash `call`
 
 
 class Count(NamedTuple):
@@ -72,73 +34,153 @@ class Count(NamedTuple):
     conversations: int
 
 
+NOTHING = Count(0, 0)
+
+
 @dataclass(frozen=True)
 class Walk(Generic[R]):
-    """What a walker said of each step: `results[numbers[step]]`."""
+    """What a walker said of each check: `results[numbers[check]]`."""
 
     results: list[R]
     numbers: pl.Series
 
 
 class Traffic:
-    """Read it once with `Traffic.read`, and share it between questions."""
+    """Read it once with `Traffic.read`, and share it between questions while the store is open."""
 
-    def __init__(self, events: Sequence[Event], steps: pl.DataFrame, notes: Sequence[str] = ()) -> None:
-        """`steps` has conversation, lane (0 for the root), event and weight, in the order of the calls."""
-        self.events, self.notes = events, tuple(notes)
-        shapes = (
-            steps.group_by("conversation", maintain_order=True)
-            .agg("event", "lane", pl.first("weight"))
-            .group_by("event", "lane", maintain_order=True)
+    def __init__(
+        self,
+        events: Sequence[Event],
+        steps: pl.DataFrame,
+        notes: Sequence[str] = (),
+        moves: Sequence[Move] = (),
+        arguments: StoredArguments = lambda tool: {},
+    ) -> None:
+        """`steps` has conversation, lane, event and weight, in order.
+
+        From the event log it may also have `link`, and `call` where the arguments are stored. `event` and
+        `link` are as in `Conversation`.
+        """
+        self.events, self.moves, self.notes, self._arguments = events, moves, tuple(notes), arguments
+        shape = [name for name in ("event", "lane", "link", "call") if name in steps.columns]
+        self._steps = (
+            steps.with_columns(pl.col("event").cast(pl.Int32))
+            .group_by("conversation", maintain_order=True)
+            .agg(*shape, pl.first("weight"))
+            .group_by(shape, maintain_order=True)
             .agg(pl.sum("weight"))
+            .with_row_index("conversation")
+            .explode(shape)
         )
-        self._shapes = shapes
-        self._steps = shapes.with_row_index("conversation").explode("event", "lane")
 
     @classmethod
     def read(cls, db: Database, scope: Scope) -> Traffic:
-        policies = None if scope.policies is None else list(scope.policies)
-        rows = db.query("policy/steps", scope=scope.value, policies=policies)
-        fields = list(Event._fields)
-        distinct = rows.select(fields).unique().sort(fields)
-        events = [
-            Event(tool, was, frozenset(gaps.split()), *rest) for tool, was, gaps, *rest in distinct.rows()
-        ]
-        steps = rows.join(
-            distinct.with_row_index("event"), on=fields, nulls_equal=True, maintain_order="left"
-        )
-        notes = []
-        if unplaced := db.rows("policy/unplaced", scope=scope.value)[0][0]:
-            notes.append(f"{unplaced:,} checks are left out, as they lack their conversation or their tool.")
-        if any(event.moved for event in events):
-            notes.append(
-                "Some conversations also ran calls under another policy; those are judged by this one."
-            )
-        if not any(event.counted for event in events):
-            notes.append("No OpenAPPA checks match; `appalens status` shows what the store holds.")
-        return cls(events, steps.select("conversation", "lane", "event", weight=pl.lit(1, pl.Int64)), notes)
+        @cache
+        def arguments(tool: str) -> dict[int, str]:
+            return dict(db.rows("policy/arguments", tool=tool))
+
+        steps = read_steps(db, scope)
+        return cls(steps.events, steps.frame, steps.notes, steps.moves, arguments)
 
     @cached_property
     def tools(self) -> list[str]:
         return sorted({event.tool for event in self.events})
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the event log has all the decisions that count."""
+        decided = [event for event in self.events if event.counted and event.was != "error"]
+        return bool(decided) and all(event.record for event in decided)
+
     def only(self, keep: Callable[[Event], bool]) -> Traffic:
-        """The same conversations with fewer steps. Those that place the start of a subagent stay."""
+        """The same conversations with fewer checks. Those that place the start of a subagent stay."""
         kept = [number for number, event in enumerate(self.events) if keep(event) or event.spawns]
-        starts = (pl.col("lane") > 0) & pl.struct("conversation", "lane").is_first_distinct()
-        return Traffic(self.events, self._steps.filter(pl.col("event").is_in(kept) | starts), self.notes)
+        starts = (pl.col("lane") != ROOT) & pl.struct("conversation", "lane").is_first_distinct()
+        steps = self._steps.filter(pl.col("event").is_in(kept) | (pl.col("event") < 0) | starts)
+        return Traffic(self.events, steps, self.notes, self.moves, self._arguments)
+
+    def knowing(self, *policies: Policy) -> Traffic:
+        """The same steps, with what the stored arguments say to these policies. Walks of the two line up."""
+        open_questions = self._open_questions(policies)
+        if not open_questions or "call" not in self._steps.columns:
+            return self
+        numbers = {event: code for code, event in enumerate(self.events)}
+        events, renumbered = list(self.events), []
+        calls = self._checks.filter(pl.col("event").is_in(list(open_questions))).select("event", "call")
+        for code, call in calls.drop_nulls().unique(maintain_order=True).rows():
+            event = self.events[code]
+            arguments = parse_arguments(self._arguments(event.tool)[call])
+            if arguments is None or event.record is None:
+                continue
+            known = event.record.call.learning(arguments, open_questions[code])
+            event = event._replace(record=event.record._replace(call=known))
+            if numbers.setdefault(event, len(events)) == len(events):
+                events.append(event)
+            renumbered.append((code, call, numbers[event]))
+        schema = {"event": pl.Int32(), "call": pl.UInt64(), "learnt": pl.Int32()}
+        joined = self._steps.join(
+            pl.DataFrame(renumbered, schema, orient="row"),
+            on=["event", "call"],
+            how="left",
+            maintain_order="left",
+        )
+        learnt = copy(self)
+        learnt.events = events
+        learnt._steps = joined.with_columns(event=pl.coalesce("learnt", "event")).drop("learnt")
+        del learnt._checks
+        vars(learnt).pop("_conversations", None)
+        return learnt
+
+    def lacking_arguments(self, *policies: Policy) -> list[str]:
+        """The tools of which these policies ask what only arguments can tell that the store does not have."""
+        steps = self._checks.filter(pl.col("event").is_in(list(self._open_questions(policies))))
+        if "call" in steps.columns:
+            steps = steps.filter(pl.col("call").is_null())
+        return sorted({self.events[code].tool for code in steps["event"].unique()})
+
+    def _open_questions(self, policies: Sequence[Policy]) -> dict[int, Questions]:
+        """By event, what these policies ask that the event log's own policy did not."""
+
+        @cache
+        def asked(tool: str) -> Questions:
+            each = [Questions.of(policy, tool) for policy in policies]
+            return Questions(
+                frozenset(selector for questions in each for selector in questions.selectors),
+                frozenset(template for questions in each for template in questions.templates),
+            )
+
+        return {
+            code: asked(event.tool)
+            for code, event in enumerate(self.events)
+            if event.record and not event.foreign and not event.record.call.answers(asked(event.tool))
+        }
+
+    def arguments_of(self, keep: Callable[[Event], bool]) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
+        """The distinct stored arguments of some checks, each with the numbers of their conversations."""
+        if "call" not in self._steps.columns:
+            return
+        kept = [code for code, event in enumerate(self.events) if keep(event)]
+        steps = self._checks.filter(pl.col("event").is_in(kept)).drop_nulls("call")
+        calls = steps.group_by("call", maintain_order=True).agg(
+            pl.first("event"), pl.col("conversation").unique()
+        )
+        for call, code, conversations in calls.rows():
+            arguments = parse_arguments(self._arguments(self.events[code].tool)[call])
+            if arguments is not None:
+                yield arguments, conversations
+
+    def conversations_with(self, keep: Callable[[Event], bool]) -> dict[int, int]:
+        """By number, the conversations with such a check. A number stands for so many that are alike."""
+        kept = [code for code, event in enumerate(self.events) if keep(event)]
+        return dict(
+            self._checks.filter(pl.col("event").is_in(kept)).select("conversation", "weight").unique().rows()
+        )
 
     def walk(self, walker: Walker[S, R]) -> Walk[R]:
-        machine = _Machine(walker, self.events)
+        machine = Machine(walker, self.events, self.moves)
         numbers: list[int] = []
-        for codes, lanes in self._conversations:
-            if lanes:
-                numbers += machine.family(codes, lanes)
-                continue
-            node = machine.start
-            for code in codes:
-                node, number = node.edges.get(code) or machine.edge(node, code)
-                numbers.append(number)
+        for conversation in self._conversations:
+            numbers += machine.run(conversation)
         return Walk(machine.results, pl.Series(np.array(numbers, np.uint32)))
 
     def count(
@@ -149,118 +191,67 @@ class Traffic:
         `only` saves work: it tells from the first walk's result whether a check can have keys at all.
         """
         said = {f"walk{n}": walk.numbers for n, walk in enumerate(walks)}
-        steps, by = self._steps.with_columns(**said), ["event", *said]
+        steps, by = self._checks.with_columns(**said), ["event", *said]
         if only:
-            steps = steps.filter(
-                pl.col("walk0").is_in([n for n, r in enumerate(walks[0].results) if only(r)])
-            )
+            wanted = [number for number, result in enumerate(walks[0].results) if only(result)]
+            steps = steps.filter(pl.col("walk0").is_in(wanted))
         numbered: dict[K, int] = {}
-        links = [
-            (code, *numbers, numbered.setdefault(key, len(numbered)))
-            for code, *numbers in steps.select(by).unique().sort(by).rows()
-            if self.events[code].counted
-            for key in dict.fromkeys(
-                keys(self.events[code], *(walk.results[n] for walk, n in zip(walks, numbers, strict=True)))
-            )
-        ]
-        keyed = steps.join(pl.DataFrame(links, dict.fromkeys([*by, "key"], pl.UInt32), orient="row"), on=by)
-        return {key: Count(*row[1:]) for key, row in zip(numbered, _totals(keyed, "key"), strict=True)}
+        links = []
+        for code, *numbers in steps.select(by).unique().sort(by).rows():
+            if self.events[code].counted:
+                results = [walk.results[number] for walk, number in zip(walks, numbers, strict=True)]
+                for key in dict.fromkeys(keys(self.events[code], *results)):
+                    links.append((code, *numbers, numbered.setdefault(key, len(numbered))))
+        schema = {**steps.select(by).schema, "key": pl.UInt32()}
+        return _totals(steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=by), list(numbered))
 
-    def count_runs(self, walk: Walk[R], keys: Callable[[R], Iterable[K]]) -> dict[tuple[str, K], Count]:
-        """The counted calls that ran, by tool and by each key of their result. Cheap for many results too."""
+    def count_runs(
+        self, walk: Walk[R], keys: Callable[[R], Iterable[K]], row: Callable[[Event, K], Row | None]
+    ) -> dict[Row, Count]:
+        """The counted calls that ran, in a row for each key of their result. Cheap for many results too."""
         numbered: dict[K, int] = {}
-        links = [[numbered.setdefault(key, len(numbered)) for key in keys(result)] for result in walk.results]
-        tools = [
-            self.tools.index(event.tool) if event.ran and event.counted else None for event in self.events
-        ]
-        keyed = (
-            self._steps.lazy()
-            .select(
-                "conversation",
-                "weight",
-                tool=pl.lit(pl.Series(tools, dtype=pl.UInt32)).gather("event"),
-                key=pl.lit(pl.Series(links, dtype=pl.List(pl.UInt32)).gather(walk.numbers)),
-            )
-            .explode("key")
+        parts = [[numbered.setdefault(key, len(numbered)) for key in keys(result)] for result in walk.results]
+        ran = [code for code, event in enumerate(self.events) if event.ran and event.counted]
+        steps = (
+            self._checks.lazy()
+            .with_columns(part=pl.lit(pl.Series(parts, dtype=pl.List(pl.UInt32)).gather(walk.numbers)))
+            .filter(pl.col("event").is_in(ran))
+            .select("conversation", "weight", "event", "part")
+            .explode("part")
             .drop_nulls()
+            .collect()
         )
-        found = list(numbered)
-        return {(self.tools[tool], found[key]): Count(*n) for tool, key, *n in _totals(keyed, "tool", "key")}
+        found, rows, links = list(numbered), dict[Row, int](), []
+        for code, part in steps.select("event", "part").unique().sort("event", "part").rows():
+            if (key := row(self.events[code], found[part])) is not None:
+                links.append((code, part, rows.setdefault(key, len(rows))))
+        schema = {"event": pl.Int32(), "part": pl.UInt32(), "key": pl.UInt32()}
+        keyed = steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=["event", "part"])
+        return _totals(keyed, list(rows))
 
     @cached_property
-    def _conversations(self) -> list[tuple[list[int], list[int] | None]]:
-        return self._shapes.select("event", pl.when(pl.col("lane").list.max() > 0).then("lane")).rows()
+    def _checks(self) -> pl.DataFrame:
+        return self._steps.filter(pl.col("event") >= 0) if self.moves else self._steps
+
+    @cached_property
+    def _conversations(self) -> list[Conversation]:
+        links = pl.col("link") if "link" in self._steps.columns else pl.lit(None)
+        lists = self._steps.group_by("conversation", maintain_order=True).agg("event", "lane", link=links)
+        is_family = (pl.col("lane").list.max() != ROOT) | (pl.col("event").list.min() < 0)
+        return [
+            Conversation(*row)
+            for row in lists.select("event", pl.when(is_family).then("lane"), "link").rows()
+        ]
 
 
-def _totals(steps: pl.DataFrame | pl.LazyFrame, *by: str) -> list[tuple[Any, ...]]:
-    """The columns `by`, in order, with their checks and conversations."""
-    return (
-        steps.lazy()
-        .group_by(*by, "conversation")
+def _totals(steps: pl.LazyFrame, keys: list[K]) -> dict[K, Count]:
+    """The checks and conversations of each key. The column `key` has positions in `keys`."""
+    totals = (
+        steps.group_by("key", "conversation")
         .agg(checks=pl.sum("weight"), conversations=pl.first("weight"))
-        .group_by(by)
+        .group_by("key")
         .agg(pl.sum("checks", "conversations"))
-        .sort(by)
+        .sort("key")
         .collect()
-        .rows()
     )
-
-
-class _Node:
-    """A state, with the moves from it that are known so far."""
-
-    __slots__ = ("edges", "heard", "state")
-
-    def __init__(self, state: Any) -> None:
-        self.state = state
-        self.edges: dict[int, tuple[_Node, int]] = {}
-        self.heard: dict[tuple[int, int, bool], _Node] = {}
-
-
-class _Machine(Generic[S, R]):
-    """A walker as a state machine, built as far as the traffic goes."""
-
-    def __init__(self, walker: Walker[S, R], events: Sequence[Event]) -> None:
-        self.walker, self.events = walker, events
-        self.results: list[R] = []
-        self._numbers: dict[R, int] = {}
-        self._nodes: dict[S, _Node] = {}
-        self.start = self._node(walker.start)
-
-    def edge(self, node: _Node, code: int) -> tuple[_Node, int]:
-        state, result = self.walker.step(node.state, self.events[code])
-        number = self._numbers.setdefault(result, len(self.results))
-        if number == len(self.results):
-            self.results.append(result)
-        node.edges[code] = self._node(state), number
-        return node.edges[code]
-
-    def family(self, codes: list[int], lanes: list[int]) -> Iterable[int]:
-        """A subagent starts from the family's latest spawn call or, if none is on record, from the root."""
-        spawn = -1  # a lane that only listens, and holds what the next subagent inherits
-        nodes, above = {0: self.start}, {0: frozenset[int](), spawn: frozenset({0})}
-        ends = {lane: at for at, lane in enumerate(lanes) if lane}
-        for at, (code, lane) in enumerate(zip(codes, lanes, strict=True)):
-            if lane not in nodes:
-                nodes[lane], above[lane] = nodes.get(spawn, nodes[0]), above[spawn]
-            node = nodes[lane]
-            nodes[lane], number = node.edges.get(code) or self.edge(node, code)
-            if nodes[lane] is not node:
-                for other in nodes.keys() - {lane}:
-                    nodes[other] = self._hear(nodes[other], code, number, other in above[lane])
-            if self.events[code].spawns:
-                nodes[spawn], above[spawn] = nodes[lane], above[lane] | {lane}
-            if ends.get(lane) == at:
-                del nodes[lane]
-            yield number
-
-    def _hear(self, node: _Node, code: int, number: int, from_subagent: bool) -> _Node:
-        if (key := (code, number, from_subagent)) not in node.heard:
-            state = self.walker.hear(node.state, self.events[code], self.results[number], from_subagent)
-            node.heard[key] = self._node(state)
-        return node.heard[key]
-
-    def _node(self, state: S) -> _Node:
-        if state not in self._nodes:
-            self._nodes[state] = _Node(state)
-        return self._nodes[state]
+    return {keys[key]: Count(checks, conversations) for key, checks, conversations in totals.rows()}

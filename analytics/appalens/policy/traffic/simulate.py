@@ -12,17 +12,21 @@ import polars as pl
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import YES, Answer
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.explain import MISMATCH, generation_notes
-from appalens.policy.traffic.history import LABELS, Blamer, Historian, History, labels, may_soften
-from appalens.policy.traffic.recorded import Count, Event, Traffic, Walk
-from appalens.policy.traffic.reevaluation import FIDELITIES, OPENING, Replay, Verdict, comparable, same_rules
+from appalens.policy.traffic.blame import Blamer
+from appalens.policy.traffic.caveats import generation_notes, missing_arguments
+from appalens.policy.traffic.changes import IN_DOUBT, OPENING, Change
+from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.history import LABELS, Historian, History, may_soften
+from appalens.policy.traffic.recorded import NOTHING, Count, Traffic, Walk
+from appalens.policy.traffic.reevaluation import Reevaluator, Verdict
+from appalens.policy.traffic.sameness import comparable, same_rules
+from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import counted, listed
 from appalens.table import Table
 
-CHANGES = (*OPENING, "now_blocked", "maybe_blocked", "still_blocked", "unknown", "unchanged")
 WAYS = ("runs", "may_run", "with_remedy")
-_WAYS = {"now_allowed": "runs", "now_narrows": "runs", "maybe_allowed": "may_run"}
-_COUNTS = dict.fromkeys(Count._fields, pl.Int64)
+_WAYS = {Change.NOW_ALLOWED: "runs", Change.NOW_NARROWS: "runs", Change.MAYBE_ALLOWED: "may_run"}
+_COUNTS: dict[str, Any] = dict.fromkeys(Count._fields, pl.Int64)
 
 
 class Opened(NamedTuple):
@@ -43,21 +47,35 @@ class Simulated(NamedTuple):
     fidelity: Table
 
 
+class _Row(NamedTuple):
+    tool: str
+    was: str | None
+    change: Change
+
+
+class _Key(NamedTuple):
+    """The checks of one row, of one fidelity, or of both."""
+
+    row: _Row | None
+    fidelity: Fidelity | None
+
+
 class Simulator:
     """The traffic under the policy that it ran under. Candidates share the work that this takes."""
 
     def __init__(self, traffic: Traffic, policy: Policy) -> None:
-        self.traffic, self.old = traffic, Evaluator(policy)
-        self.blame = cache(Blamer(self.old).blame)
+        self.traffic, self.old = traffic.knowing(policy), Evaluator(policy)
+        self.historian = Historian(self.old)
+        self._blamer = Blamer(self.historian.own)
+        self.blame = cache(self._blamer.blame)
         self._refusals = cache(self._refused_labels)
-        self._labels = cache(lambda tool: labels(self.old, tool))
 
     @cached_property
     def histories(self) -> Walk[History]:
-        return self.traffic.walk(Historian(self.old))
+        return self.traffic.walk(self.historian)
 
     def verdicts(self, candidate: Evaluator) -> Walk[Verdict]:
-        return self.traffic.walk(Replay(self.old, candidate))
+        return self.traffic.knowing(candidate.policy).walk(Reevaluator(self.old, candidate))
 
     def opened(self, candidate: Evaluator, verdicts: Walk[Verdict]) -> dict[Opened, Count]:
         """What the candidate lets through, with the sources that the old policy's labels point to."""
@@ -65,34 +83,35 @@ class Simulator:
             partial(self._opened, cache(partial(_still_bars, self.old, candidate))),
             verdicts,
             self.histories,
-            only=lambda v: v.change in OPENING or v.remediable or v.after,
+            only=lambda verdict: verdict.change in OPENING or verdict.remediable or verdict.after,
         )
-        order = sorted(
-            found, key=lambda flow: (WAYS.index(flow.now), -found[flow].conversations, str(flow[:3]))
-        )
-        return {flow: found[flow] for flow in order}
+
+        def order(flow: Opened) -> tuple[int, int, str, str]:
+            return WAYS.index(flow.now), -found[flow].conversations, str(flow), flow.label or ""
+
+        return {flow: found[flow] for flow in sorted(found, key=order)}
 
     def _opened(
         self, still_bars: Callable[[str, str, str], bool], event: Event, verdict: Verdict, history: History
     ) -> Iterator[Opened]:
-        sink = event.tool
+        sink, sources = event.tool, list(self.historian.sources(history))
         if event.refused and (verdict.change in OPENING or verdict.remediable):
-            now = _WAYS.get(verdict.change, "with_remedy")
+            now, gaps = _WAYS.get(verdict.change, "with_remedy"), self._blamer.kinds(history, event)
             found = [
-                (source, LABELS.get(gap))
-                for gap in event.gaps & {*LABELS, "no_prior"}
-                for source in self.blame(history, sink, gap).causes
+                Opened(source, sink, LABELS.get(gap), now)
+                for gap in gaps
+                for source in self.blame(history, event, gap).causes
                 if verdict.remediable or not still_bars(source, sink, gap)
             ]
-            if not event.gaps <= LABELS.keys():  # it was refused whatever had been read: every read is news
-                found += [(source, label) for source in history.sources for label in self._labels(source)]
-            yield from (Opened(source, sink, label, now) for source, label in found)
-            if not found:
-                yield Opened(None, sink, None, now)
+            if not LABELS.keys() >= set(gaps):  # it was refused whatever had been read: every read is news
+                found += [Opened(source.tool, sink, source.label, now) for source in sources]
+            yield from found or [Opened(None, sink, None, now)]
+        if not verdict.runs:
+            return
         # The old policy never met these sources here, as it refused them; it would have refused what follows.
-        for source in verdict.after - history.sources.keys() if verdict.runs else ():
-            for label, refused in self._refusals(source, sink):
-                yield Opened(source, sink, label, "runs" if min(verdict.runs, refused) is YES else "may_run")
+        for tool in verdict.after - {source.tool for source in sources}:
+            for label, refused in self._refusals(tool, sink):
+                yield Opened(tool, sink, label, "runs" if min(verdict.runs, refused) is YES else "may_run")
 
     def _refused_labels(self, source: str, sink: str) -> list[tuple[str, Answer]]:
         """The labels of `source` for which the old policy's own requirements refuse `sink`."""
@@ -109,9 +128,9 @@ def _still_bars(old: Evaluator, new: Evaluator, source: str, sink: str, gap: str
     if may_soften(new, source):
         return False
     untouched = all(same_rules(old.policy, new.policy, tool) for tool in (source, sink))
-    return (untouched and comparable(old.policy, new.policy)) or (
-        new.check(new.result(source), sink).raises(gap) is YES
-    )
+    if untouched and comparable(old.policy, new.policy):
+        return True
+    return new.check(new.result(source), sink).raises(gap) is YES
 
 
 def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
@@ -124,30 +143,20 @@ def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     columns = dict.fromkeys(Opened._fields, pl.String) | _COUNTS
     opened = pl.DataFrame([(*flow, *count) for flow, count in flows.items()], columns, orient="row")
 
-    def keys(event: Event, verdict: Verdict) -> list[tuple[str | None, ...]]:
-        row = (event.tool, event.was, verdict.change)
-        return [(verdict.fidelity,), row, (*row, verdict.fidelity)]
+    def keys(event: Event, verdict: Verdict) -> list[_Key]:
+        row = _Row(event.tool, event.was, verdict.change)
+        return [_Key(None, verdict.fidelity), _Key(row, None), _Key(row, verdict.fidelity)]
 
-    counts, nothing = traffic.count(keys, verdicts), Count(0, 0)
-    rows: list[tuple[Any, ...]] = [
-        (*key, *count, *(counts.get((*key, each), nothing).checks for each in FIDELITIES))
-        for key, count in counts.items()
-        if len(key) == 3
-    ]
-    rows.sort(key=lambda row: (CHANGES.index(str(row[2])), -counts[row[:3]].checks, row[0], row[1] or ""))
-    columns = (
-        dict.fromkeys(("tool", "was", "change"), pl.String) | _COUNTS | dict.fromkeys(FIDELITIES, pl.Int64)
-    )
-    changes = pl.DataFrame(rows, columns, orient="row")
-
-    classes = [(each, *counts.get((each,), nothing)) for each in FIDELITIES]
+    counts = simulator.traffic.count(keys, verdicts)
+    changes = _changes(counts).with_columns(opened_flows=pl.lit(len(set(map(str, flows))), pl.Int64))
+    classes = [(each.value, *counts.get(_Key(None, each), NOTHING)) for each in Fidelity]
     fidelity = pl.DataFrame(classes, {"fidelity": pl.String} | _COUNTS, orient="row")
 
     notes = [
         *old.warnings,
         *new.warnings,
         *traffic.notes,
-        *_caveats(old, changes),
+        *_caveats(traffic, old, new, changes),
         *generation_notes(old, traffic.tools),
         *generation_notes(new, traffic.tools),
         "The agents are taken to make the same calls in the same order, which after a change they may not.",
@@ -155,26 +164,53 @@ def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     return Simulated(*(Table.of(frame, *notes) for frame in (changes, opened, fidelity)))
 
 
-def _caveats(old: Policy, changes: pl.DataFrame) -> Iterator[str]:
+def _changes(counts: dict[_Key, Count]) -> pl.DataFrame:
+    totals = {key.row: count for key, count in counts.items() if key.row and key.fidelity is None}
+
+    def order(row: _Row) -> tuple[int, int, str, str]:
+        return list(Change).index(row.change), -totals[row].checks, row.tool, row.was or ""
+
+    rows = []
+    for row in sorted(totals, key=order):
+        by_fidelity = [counts.get(_Key(row, each), NOTHING).checks for each in Fidelity]
+        rows.append((row.tool, row.was, row.change.value, *totals[row], *by_fidelity))
+    columns = dict.fromkeys(_Row._fields, pl.String) | _COUNTS | {each.value: pl.Int64 for each in Fidelity}
+    return pl.DataFrame(rows, columns, orient="row")
+
+
+def _caveats(traffic: Traffic, old: Policy, new: Policy, changes: pl.DataFrame) -> Iterator[str]:
     wrong = Counter[str]()
     for tool, checks in changes.filter(pl.col("contradicted") > 0).select("tool", "contradicted").rows():
         wrong[tool] += checks
     if wrong:
         tools = listed(tool for tool, _ in wrong.most_common())
         yield f"{old.root} contradicts {counted(wrong.total(), 'recorded check')}, of {tools}. {MISMATCH}"
-    if changes["change"].is_in(["maybe_allowed", "maybe_blocked", "unknown"]).any():
-        yield "Some changes stay in doubt: telemetry lacks arguments and what annotators and subagents say."
+    if IN_DOUBT.intersection(changes["change"]):
+        lacking = list(missing_arguments(traffic, old, new))
+        yield from lacking
+        if not traffic.is_recorded:
+            yield "Some changes are in doubt: telemetry lacks arguments and the answers of annotators."
+        elif not lacking:
+            yield "Some changes are in doubt: nothing records a changed annotator, group or sanitizer."
+    if stricter := [tool for tool in traffic.tools if _has_new_schema(old, new, tool)]:
+        yield f"The `parameters` of {listed(stricter)} change; calls are taken to meet the new schema."
+
+
+def _has_new_schema(old: Policy, new: Policy, tool: str) -> bool:
+    schemas = [rule.parameters for rule in old.candidates(tool)]
+    return any(rule.parameters and rule.parameters not in schemas for rule in new.candidates(tool))
 
 
 def summary(simulated: Simulated) -> tuple[str, str]:
     """Two sentences: how far the simulation can be trusted, and what the change opens."""
     shares = (f"{checks:,} {name.replace('_', ' ')}" for name, checks, _ in simulated.fidelity.rows())
-    unknown = int(simulated.changes.filter(change="unknown")["checks"].sum())
-    nothing = "The change opens nothing that this traffic tried"
-    if unknown:
-        nothing = f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt"
-    flows = dict.fromkeys(str(Opened(*row[:4])) for row in simulated.opened.rows())
-    return (
-        f"The recorded checks, replayed under the old policy: {', '.join(shares)}.",
-        f"The change opens {listed(flows)}." if flows else f"{nothing}.",
-    )
+    replayed = f"The recorded checks, replayed under the old policy: {', '.join(shares)}."
+    flows = dict.fromkeys(str(Opened(*row)) for row in simulated.opened.select(Opened._fields).rows())
+    if flows:
+        return replayed, f"The change opens {listed(flows)}."
+    if unknown := int(simulated.changes.filter(change=Change.UNKNOWN.value)["checks"].sum()):
+        return (
+            replayed,
+            f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt.",
+        )
+    return replayed, "The change opens nothing that this traffic tried."

@@ -10,7 +10,7 @@ from functools import partial
 import polars as pl
 
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.traffic.explain import MISMATCH
+from appalens.policy.traffic.fidelity import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (

@@ -1,0 +1,106 @@
+"""What is known of one call beyond its tool's name, in a form that holds no argument."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from appalens.ingest.formats.appa.eventlog.values import Annotation, stand_in
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer
+from appalens.policy.model.audiences import Readers, filled, placeholders
+from appalens.policy.model.policy import GENERATIONS, Policy
+from appalens.policy.model.selectors import Selector
+
+
+class Questions(NamedTuple):
+    """What a policy asks of the arguments of one tool."""
+
+    selectors: frozenset[Selector] = frozenset()
+    templates: frozenset[Readers] = frozenset()  # the lists of readers that have a placeholder
+
+    @classmethod
+    def of(cls, policy: Policy, tool: str) -> Questions:
+        rules = policy.candidates(tool)
+        lists = [readers for rule in rules for readers in (rule.delta.audience, rule.requires.contains)]
+        return cls(
+            frozenset(rule.selector for rule in rules if rule.selector),
+            frozenset(readers for readers in lists if readers and placeholders(readers)),
+        )
+
+    @property
+    def are_none(self) -> bool:
+        return not self.selectors and not self.templates
+
+
+class Match(NamedTuple):
+    generation: str
+    selector: Selector
+
+
+class Filling(NamedTuple):
+    template: Readers
+    readers: Readers | None  # as stand-ins; None if the argument cannot fill the template
+
+
+class KnownCall(NamedTuple):
+    tried: frozenset[Selector] = frozenset()  # the selectors that were held against the arguments
+    matches: frozenset[Match] = frozenset()  # those of them that fit
+    fillings: frozenset[Filling] = frozenset()
+    answer: Annotation | None = None
+    trust_chain: tuple[str, ...] = ()  # in which the answer's ranks are positions; empty if unknown
+
+    def learning(self, arguments: Mapping[str, Any], questions: Questions) -> KnownCall:
+        """This call, with the answers that its arguments give to the questions."""
+        matches = set(self.matches)
+        for selector in questions.selectors - self.tried:
+            matches.update(Match(each, selector) for each in _generations_matching(selector, arguments))
+        fillings = {Filling(template, _filled(template, arguments)) for template in questions.templates}
+        return self._replace(
+            tried=self.tried | questions.selectors if self.tried else questions.selectors,
+            matches=frozenset(matches),
+            fillings=self.fillings | fillings,
+        )
+
+    def answers(self, questions: Questions) -> bool:
+        """Whether the arguments have nothing to add."""
+        if not questions.templates <= {filling.template for filling in self.fillings}:
+            return False
+        new = questions.selectors - self.tried
+        return all(self.fits(selector, each) is not MAYBE for selector in new for each in GENERATIONS)
+
+    def fits(self, selector: Selector, generation: str) -> Answer:
+        """Whether the call matches a selector. One that was not tried may follow from those that were."""
+        if not selector or Match(generation, selector) in self.matches:
+            return YES
+        if selector in self.tried:
+            return NO
+        matched = {match.selector for match in self.matches if match.generation == generation}
+        if selector.covers(*matched, generation=generation):
+            return YES
+        if not all(selector.overlaps(each, generation) for each in matched):
+            return NO
+        if any(each.covers(selector, generation=generation) for each in self.tried - matched):
+            return NO
+        return MAYBE
+
+    def fill(self, template: Readers) -> Readers | None:
+        """The readers that the call gave for a template, if known. Raises `ValueError` if it gave none."""
+        for filling in self.fillings:
+            if filling.template == template:
+                if filling.readers is None:
+                    raise ValueError("an argument that must name an audience does not")
+                return filling.readers
+        return None
+
+
+def _generations_matching(selector: Selector, arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    if any("|" in pattern for _, pattern in selector.clauses):
+        return tuple(each for each in GENERATIONS if selector.matches(arguments, each))
+    return GENERATIONS if selector.matches(arguments, "G3") else ()
+
+
+def _filled(template: Readers, arguments: Mapping[str, Any]) -> Readers | None:
+    try:
+        return frozenset(map(stand_in, filled(template, arguments)))
+    except ValueError:
+        return None

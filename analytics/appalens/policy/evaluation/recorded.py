@@ -1,0 +1,204 @@
+"""Gives the evaluator what the event log recorded of a check.
+
+Each recorded fact takes one doubt away: a selector that was tried rules a branch out, a filled placeholder
+or an annotator's answer makes a rule static, and a list of members settles a comparison of audiences. With
+no record, the answer is the evaluator's own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from appalens.ingest.formats.appa.eventlog import values
+from appalens.policy.evaluation.decisions import Branch, Gap
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.known_calls import KnownCall
+from appalens.policy.evaluation.members import ListedDirectory, Spelling
+from appalens.policy.evaluation.states import Label, State
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer
+from appalens.policy.model.audiences import Readers, placeholders, readers_of
+from appalens.policy.model.policy import Delta, Names, Requires, Rule
+
+_REMEMBERED = 65536
+
+
+class Record(NamedTuple):
+    """What one check met."""
+
+    call: KnownCall
+    label: values.Label  # the trajectory's
+    effects: Names = frozenset()
+    reserved_effects: Names = frozenset()  # of calls that had not ended
+    held: values.Label | None = None  # of the message or file that the call brings in
+    evidence: values.Evidence | None = None
+    principal: str | None = None
+    remedy: values.Plan | None = None  # what was done so that the call could run
+
+
+class Choice(NamedTuple):
+    generation: str
+    rule: Rule | None  # as written; None if the tool is undeclared
+
+
+class RecordEvaluator:
+    """States of two of these can be compared if they share their `spelling`."""
+
+    def __init__(self, evaluator: Evaluator, spelling: Spelling | None = None) -> None:
+        self.evaluator, self.policy, self.lattice = evaluator, evaluator.policy, evaluator.lattice
+        self.spelling = spelling or Spelling(self.policy)
+        self._written = {(rule.place, rule.subject): rule for rule in self.policy.rules}
+        remember = lru_cache(maxsize=_REMEMBERED)
+        self.state, self.branches = remember(self._state), remember(self._branches)
+        self._resolved, self._select = remember(self._resolve), remember(self.policy.select)
+        self.choices = remember(self._choices)
+        self._with_members = lru_cache(maxsize=1024)(self._knowing_members)
+
+    def _state(self, label: values.Label | None, effects: Names = frozenset()) -> State:
+        """A recorded label and effects. A rank keeps its name, and one that is gone becomes the lowest."""
+        chain, label = self.policy.trust_chain, label or values.Label()
+        if label.rank is not None:
+            trust = chain.index(label.rank) if label.rank in chain else 0
+        elif label.trust is not None:
+            trust = min(label.trust, len(chain) - 1)
+        else:
+            trust = len(chain) - 1
+        known = Label(trust, self.policy.directory.meet(*map(self.spelling.readers, label.audience)))
+        return State(known, known, effects, effects)
+
+    def as_recorded(self, tool: str, record: Record) -> tuple[Branch, ...]:
+        """The branches of a check in the state that it met."""
+        running = self.state(None, record.reserved_effects)
+        return self.branches(self.state(record.label, record.effects), tool, record, running)
+
+    def _branches(
+        self, state: State, tool: str, record: Record | None, running: State | None = None
+    ) -> tuple[Branch, ...]:
+        """The ways in which the check can go. `running` has the effects of the calls that have not ended."""
+        if record is None:
+            return self.evaluator.check(state, tool).branches
+        return tuple(
+            self._branch(state, tool, record, running or self.lattice.top, choice)
+            for choice in self.choices(tool, record.call)
+        )
+
+    def _choices(self, tool: str, call: KnownCall | None) -> tuple[Choice, ...]:
+        """The rules that may be the first to match the call, in the order of its branches."""
+        found = []
+        for generation in self.policy.generations:
+            for rule, named in self._select(tool, None, generation):
+                fits = call.fits(rule.selector, generation) if call and rule else MAYBE
+                if fits is not NO:
+                    found.append(Choice(generation, rule))
+                if fits is YES and named is YES:
+                    break
+        return tuple(found)
+
+    def result(self, rule: Rule, record: Record | None) -> State:
+        """What a successful call adds under the rule of one of its branches."""
+        return self.lattice.meet(self.lattice.result(rule), self.state(record.held if record else None))
+
+    def unmet(self, gap: Gap, state: State, record: Record | None) -> Answer:
+        """Whether `state` fails the requirement behind a gap of this check."""
+        return self._evaluator_for(record).unmet(gap.kind, gap.need, state)
+
+    def written(self, rule: Rule) -> Rule:
+        """A branch's rule as the policy has it, before the record was put in."""
+        return self._written[rule.place, rule.subject]
+
+    def written_gap(self, gap: Gap) -> Gap:
+        """A gap in the policy's own words. One that a recorded answer raised is `annotated` and `certain`."""
+        rule = self.written(gap.rule)
+        if rule is gap.rule:
+            return gap
+        requires = rule.requires
+        if gap.kind == "includes" and requires.contains and not rule.annotator:
+            return gap._replace(rule=rule, need=requires.contains)
+        own = {"trust_floor": frozenset([requires.trust or ""]), "includes": requires.contains}
+        return gap._replace(rule=rule, annotated=bool(rule.annotator) and own.get(gap.kind) != gap.need)
+
+    def _branch(self, state: State, tool: str, record: Record, running: State, choice: Choice) -> Branch:
+        generation, rule = choice
+        if rule is None:
+            return Branch(generation, None, state)
+        try:
+            rule = self._resolved(rule, record.call)
+        except ValueError as error:
+            return Branch(generation, rule, state, invalid=str(error))
+        lattice = self.lattice
+        # A call that is still running rules others out, but does not count as having come first.
+        reserved = running._replace(
+            effects=running.effects - rule.requires.prior,
+            possible_effects=running.possible_effects - rule.requires.prior,
+        )
+        tested = lattice.meet(state, reserved)
+        if record.held is None:
+            return self._evaluator_for(record).branch(tested, tool, None, rule, generation)
+        # Whether the engine holds the requirements against that label too is not known.
+        tested = lattice.join(tested, lattice.meet(tested, self.state(record.held)), doubt="host")
+        branch = self._evaluator_for(record).branch(tested, tool, None, rule, generation)
+        return replace(branch, narrows=lattice.narrows(state, self.result(rule, record)))
+
+    def _evaluator_for(self, record: Record | None) -> Evaluator:
+        if record is None or (record.evidence is None and record.principal is None):
+            return self.evaluator
+        return self._with_members(record.evidence, record.principal)
+
+    def _knowing_members(self, evidence: values.Evidence | None, principal: str | None) -> Evaluator:
+        directory = ListedDirectory.of(self.policy, self.spelling, evidence, principal)
+        return Evaluator(replace(self.policy, directory=directory))
+
+    def _resolve(self, rule: Rule, call: KnownCall) -> Rule:
+        """The rule, with the call's values for its placeholders and the answer in place of its annotator."""
+        audience, contains = self._fill(rule.delta.audience, call), self._fill(rule.requires.contains, call)
+        if audience != rule.delta.audience or contains != rule.requires.contains:
+            delta, requires = (
+                replace(rule.delta, audience=audience),
+                replace(rule.requires, contains=contains),
+            )
+            rule = replace(rule, delta=delta, requires=requires)
+        if call.answer and call.answer.annotator == rule.annotator:
+            return self._answered(rule, call.answer, call.trust_chain or self.policy.trust_chain)
+        return rule
+
+    def _fill(self, template: Readers | None, call: KnownCall) -> Readers | None:
+        readers = call.fill(template) if template and placeholders(template) else None
+        return template if readers is None else self.spelling.readers(readers)
+
+    def _answered(self, rule: Rule, answer: values.Annotation, chain: tuple[str, ...]) -> Rule:
+        """A floor that the rule sets beside its annotator still holds: the stricter of the two counts."""
+        ranks = dict(enumerate(chain))
+        positions = {answer.delta.trust, answer.forwards.trust, answer.trust_floor}
+        has_other_ranks = any(
+            ranks.get(at) not in self.policy.trust_chain for at in positions if at is not None
+        )
+        lists = (answer.delta.audience, answer.forwards.audience, answer.caps)
+        if has_other_ranks or any(len(each) > 1 for each in lists) or placeholders(rule.requires.contains):
+            return rule  # a static rule cannot say this, so the annotator's bounds stand
+
+        def stricter(own: Delta, answered: values.Label) -> Delta:
+            names = [own.trust, None if answered.trust is None else ranks[answered.trust]]
+            trust = min(filter(None, names), key=self.policy.rank, default=None)
+            audience = self.spelling.readers(answered.audience[0]) if answered.audience else own.audience
+            return Delta(trust, audience)
+
+        own = rule.requires
+        floors = [own.trust, None if answer.trust_floor is None else ranks[answer.trust_floor]]
+        contains = [*(own.contains or ()), *(self.spelling.name(n) for each in answer.includes for n in each)]
+        requires = Requires(
+            trust=max(filter(None, floors), key=self.policy.rank, default=None),
+            contains=readers_of(contains) or None,
+            within=self.spelling.readers(answer.caps[0]) if answer.caps else own.within,
+            prior=own.prior.union(answer.prior),
+            no_prior=own.no_prior.union(answer.no_prior),
+            attention=own.attention.union(answer.attention),
+        )
+        return replace(
+            rule,
+            annotator=None,
+            delta=stricter(rule.delta, answer.delta),
+            forwards=stricter(rule.forwards, answer.forwards),
+            requires=requires,
+            effects=rule.effects.union(answer.emits),
+        )
