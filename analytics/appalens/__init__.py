@@ -9,6 +9,14 @@ from appalens.errors import AppalensError, InputError, StoreError, UsageError
 
 if TYPE_CHECKING:
     from appalens.api import Lens, Result, Review
+    from appalens.api.functions import (
+        audit_verify,
+        policy_diff,
+        policy_replay,
+        policy_test,
+        policy_verify,
+        record,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,8 +27,14 @@ __all__ = [
     "Review",
     "StoreError",
     "UsageError",
+    "audit_verify",
     "demo",
     "open",
+    "policy_diff",
+    "policy_replay",
+    "policy_test",
+    "policy_verify",
+    "record",
 ]
 
 
@@ -47,4 +61,12 @@ def __getattr__(name: str) -> Any:
         from appalens import api
 
         return getattr(api, name)
+    if name in __all__:
+        from appalens.api import functions
+
+        return getattr(functions, name)
     raise AttributeError(f"module 'appalens' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

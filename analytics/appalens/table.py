@@ -26,6 +26,12 @@ class Table(pl.DataFrame):
         table.notes = tuple(dict.fromkeys(map(Note.of, notes)))
         return table
 
+    def led_by(self, *notes: str) -> Self:
+        """With `notes` before its own."""
+        table = self.of(self)
+        table.notes = tuple(dict.fromkeys(map(Note.of, (*notes, *self.notes))))
+        return table
+
     def declared_as(self, question: Question) -> Self:
         table = self.of(self)
         table.declaration = question

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -33,7 +33,7 @@ class Grouping:
         """`by` is one name, several names, or names with commas between them."""
         if by is None:
             by = default
-        texts = [by] if isinstance(by, str) else by
+        texts = by if isinstance(by, Iterable) and not isinstance(by, str) else [by]
         chosen = dict.fromkeys(name.strip() for text in texts for name in str(text).split(","))
         for name in chosen:
             if not (ANY_RESOURCE in allowed and is_resource_attribute(name)):

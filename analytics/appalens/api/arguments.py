@@ -6,7 +6,7 @@ import difflib
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -18,37 +18,48 @@ from appalens.questions.question import Question
 
 Returned = TypeVar("Returned")
 
+# The earlier policy is `against`, except as the first of the pair `old, new`. Each spelling means it.
+_EARLIER_POLICY = ("against", "old", "previous")
+_FILTERS_BY_NAME = ("tool", "policy")
+
 
 def with_keywords(function: Callable[..., Returned]) -> Callable[..., Returned]:
-    """`function` with each key of its `**name: Unpack[...]` as a keyword parameter of its own.
+    """`function` with its arguments checked, and each key of its `**name: Unpack[...]` as a parameter.
 
     Type checkers read `Unpack`; `help()` and a notebook's completion read the signature.
     """
     signature = inspect.signature(function)
-    *own, last = signature.parameters.values()
-    if last.kind is not inspect.Parameter.VAR_KEYWORD:
-        return function
-    keys = _unpacked(last, function)
-    if not keys:
-        return function
-    added = [
-        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for key in keys
-        if key not in signature.parameters
+    last = list(signature.parameters.values())[-1]
+    own = dict(signature.parameters)
+    unpacked: dict[str, str] = {}
+    if last.kind is inspect.Parameter.VAR_KEYWORD:
+        unpacked = _unpacked(last, function)
+        if not unpacked:  # it takes any keyword
+            return function
+        del own[last.name]
+    question = catalog.find(function.__name__)
+    offered = [
+        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for key, annotation in unpacked.items()
+        if key not in own and _takes(question, key)
     ]
-    parameters = [*own, *added]
-    known = [parameter.name for parameter in parameters if parameter.name != "self"]
+    known = [name for name in (*own, *unpacked) if name != "self"]
 
     @functools.wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Returned:
-        for keyword in keywords:
-            if keyword not in known:
-                raise _unknown(function.__name__, keyword, known)
-        given = {key: value for key, value in keywords.items() if value is not None or key not in keys}
+        given = {}
+        for keyword, value in keywords.items():
+            name = _parameter(function.__name__, keyword, known)
+            if name in given:
+                raise UsageError(f"{keyword} is another spelling of {name}; give one of them")
+            if name in own:
+                given[name] = value
+            elif value is not None:
+                given[name] = _names(name, value) if name in _FILTERS_BY_NAME else value
         return function(*arguments, **given)
 
-    vars(checked)["__signature__"] = signature.replace(parameters=parameters)
-    checked.__doc__ = _help(function, keys)
+    vars(checked)["__signature__"] = signature.replace(parameters=[*own.values(), *offered])
+    checked.__doc__ = _help(function, question, [parameter.name for parameter in offered])
     return checked
 
 
@@ -66,30 +77,50 @@ def filters_for(question: Question, filters: Filters) -> Filters:
     return filters | {"producer": question.producer}
 
 
-def _unpacked(parameter: inspect.Parameter, function: Callable[..., Any]) -> list[str]:
+def _takes(question: Question | None, key: str) -> bool:
+    return question is None or key not in FILTERS or key in question.filters
+
+
+def _parameter(function: str, keyword: str, known: list[str]) -> str:
+    """The parameter that `keyword` stands for."""
+    if keyword in known:
+        return keyword
+    if keyword in _EARLIER_POLICY:
+        for name in ("against", "old"):
+            if name in known:
+                return name
+    if close := difflib.get_close_matches(keyword, known, n=1):
+        raise UsageError(f"unknown argument {keyword!r} to {function}; did you mean {close[0]!r}?")
+    raise UsageError(f"unknown argument {keyword!r} to {function}; it takes {', '.join(known) or 'none'}")
+
+
+def _names(name: str, value: object) -> str | list[str]:
+    """One name, or a list of them. Any collection will do, such as a column of a result."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Iterable):
+        value = list(value)
+        if all(isinstance(each, str) for each in value):
+            return value
+    raise UsageError(f"{name} cannot be {value!r}; give a name or a list of names")
+
+
+def _unpacked(parameter: inspect.Parameter, function: Callable[..., Any]) -> dict[str, str]:
+    """The keys that `**parameter` takes, each with its annotation."""
     # Only this annotation is evaluated: the others may name what is imported for type checkers alone.
     holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
     hint = typing.get_type_hints(holder, inspect.unwrap(function).__globals__)[parameter.name]
     if typing.get_origin(hint) is not typing.Unpack:
-        return []
+        return {}
     (typed_dict,) = typing.get_args(hint)
-    return list(typed_dict.__annotations__)
+    return {key: getattr(each, "__forward_arg__", each) for key, each in typed_dict.__annotations__.items()}
 
 
-def _help(function: Callable[..., Any], keys: Collection[str]) -> str:
+def _help(function: Callable[..., Any], question: Question | None, keys: Collection[str]) -> str:
     """The docstring, then what the question's declaration says about `by` and the filters."""
     paragraphs = [inspect.getdoc(function) or ""]
-    question = catalog.find(function.__name__)
     if question is not None and question.dimensions:
         paragraphs.append(f"by: {question.splits()}")
-    filters = [name for name in keys if name in FILTERS and (question is None or name in question.filters)]
-    if filters:
-        lines = [f"  {name}: {FILTERS[name].help}" for name in filters]
+    if lines := [f"  {name}: {FILTERS[name].help}" for name in keys if name in FILTERS]:
         paragraphs.append("\n".join(["Filters. A list of values means any of them.", *lines]))
     return "\n\n".join(paragraphs)
-
-
-def _unknown(function: str, keyword: str, known: list[str]) -> UsageError:
-    if close := difflib.get_close_matches(keyword, known, n=1):
-        return UsageError(f"unknown argument {keyword!r} to {function}; did you mean {close[0]!r}?")
-    return UsageError(f"unknown argument {keyword!r} to {function}; it takes {', '.join(known)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Unpack
 
+from appalens.analysis.grouping import By
 from appalens.analysis.scope import Filters
 from appalens.api.base import Base
 from appalens.api.result import Result
@@ -41,13 +42,11 @@ class Comparison(Base):
                 "compare", compare(db, scope, before, after, fail_on=gates, **given).table
             )
 
-    def metrics(
-        self, name: str | None = None, *, by: str | None = None, **filters: Unpack[Filters]
-    ) -> Result:
+    def metrics(self, name: str | None = None, *, by: By = None, **filters: Unpack[Filters]) -> Result:
         """The totals of every instrument, or of the one named, across restarts and processes.
 
-        There is a row for each set of attributes. `by` is "name" to merge those, or "day" or "service"
-        to split them further.
+        There is a row for each set of attributes. `by="name"` merges those, and the other dimensions
+        split them further.
         """
         from appalens.analysis.metrics import metrics
 

@@ -17,6 +17,7 @@ from appalens.api.base import Base, StrPath
 from appalens.api.bundled import copy_missing, make_folder
 from appalens.api.result import Result
 from appalens.errors import UsageError
+from appalens.questions.store import NOTEBOOK
 from appalens.table import Table
 
 if TYPE_CHECKING:
@@ -84,8 +85,9 @@ class Exploring(Base):
         if launch:
             _serve(copies[0][0], self.path, port, browser)
         rows = pl.DataFrame([(str(path), how) for path, how in copies], ["file", "status"], orient="row")
-        notes = ["Your changed notebooks were kept. Move one away to get a fresh copy."]
-        return Result.answering("notebook", Table.of(rows, *notes * ("kept" in rows["status"])))
+        if "kept" in rows["status"]:
+            rows = Table.of(rows, "Your changed notebooks were kept. Move one away to get a fresh copy.")
+        return Result.answering(NOTEBOOK, rows)
 
 
 def _serve(first: Path, store: Path, port: int | None, browser: bool) -> None:

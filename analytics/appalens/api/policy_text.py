@@ -11,6 +11,7 @@ from appalens.analysis.scope import Filters
 from appalens.api.base import Base, StrPath
 from appalens.api.result import Result
 from appalens.errors import UsageError
+from appalens.notes import Note
 from appalens.table import Table
 
 if TYPE_CHECKING:
@@ -73,7 +74,12 @@ class PolicyText(Base):
             write(folder, results.test_files(judgements))
         table = results.table(judgements, folder)
         if refusals(policy):
-            table = Table.of(table, "warning: APPA will not load this policy; `policy lint` says why")
+            refused = Note.warning(
+                "APPA will not load this policy.",
+                terminal="`policy lint` says why.",
+                python="`policy_lint()` says why.",
+            )
+            table = Table.of(table, refused)
         return _answer("policy_verify", table, policy)
 
     def policy_replay(
@@ -154,7 +160,7 @@ def script_paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
 
 def _answer(question: str, table: Table, *policies: Policy) -> Result:
     """`table`, with what the loader found worth saying."""
-    notes = [f"warning: {warning}" for policy in policies for warning in policy.warnings]
+    notes: list[str] = [Note.warning(warning) for policy in policies for warning in policy.warnings]
     last = policies[-1]
     if last.generation_reason not in (None, "as given") and not any("are read as" in n for n in table.notes):
         notes.append(f"read as {last.generations[0]}, because of {last.generation_reason}")

@@ -59,21 +59,21 @@ class PolicyTraffic(Base):
             return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
 
     def policy_flows(
-        self, file: StrPath | None = None, *, previous: StrPath | None = None, **options: Unpack[Options]
+        self, file: StrPath | None = None, *, against: StrPath | None = None, **options: Unpack[Options]
     ) -> Result:
-        """Which tools ran after untrusted or private data was read, and which of these `previous` refused.
+        """Which tools ran after untrusted or private data was read, and which of these `against` refused.
 
-        `previous` defaults to the registered policy that ran before.
+        `against` defaults to the registered policy that ran before.
         """
         from appalens.policy.traffic import registry
         from appalens.policy.traffic.flows import flows
         from appalens.policy.traffic.recorded import Traffic
 
         with self._under(file, options) as (db, scope, policy, reading):
-            if previous is None:
+            if against is None:
                 earlier = registry.previous(db, scope, policy, reading)
             else:
-                earlier = registry.find(db, previous, reading)
+                earlier = registry.find(db, against, reading)
             return Result.answering("policy_flows", flows(Traffic.read(db, scope), policy, earlier))
 
     def policy_simulate(
@@ -88,9 +88,7 @@ class PolicyTraffic(Base):
             candidate = registry.find(db, new, {**reading, "host": old.host})
             simulated = simulate(Traffic.read(db, scope), old, candidate)
         changes, sentences = simulated.changes, summary(simulated)
-        result = Simulation.answering(
-            "policy_simulate", Table.of(changes.clone(), *sentences, *changes.notes)
-        )
+        result = Simulation.answering("policy_simulate", changes.led_by(*sentences))
         result.opened = Result.answering("policy_opened", simulated.opened)
         result.fidelity = Result.answering("policy_fidelity", simulated.fidelity)
         result.summary = sentences

@@ -9,6 +9,8 @@ import polars as pl
 from appalens.api.base import StrPath
 from appalens.api.bundled import copy_missing, make_folder
 from appalens.api.result import Result
+from appalens.questions.store import SKILL
+from appalens.table import Table
 
 
 class Skills:
@@ -19,5 +21,5 @@ class Skills:
         copies = [(str(path), how) for path, how in copy_missing(source, make_folder(output))]
         rows = pl.DataFrame(copies, ["file", "status"], orient="row")
         if "kept" in rows["status"]:
-            return Result.of(rows, "Your copy differs, and was kept. Move it away to get a fresh one.")
-        return Result.of(rows)
+            rows = Table.of(rows, "Your copy differs, and was kept. Move it away to get a fresh one.")
+        return Result.answering(SKILL, rows)

@@ -70,6 +70,7 @@ _FORMAT = typer.Option("--format", help="How to print the rows.")
 _LIMIT = typer.Option(
     "--limit", min=1, metavar="N", help=f"At most N rows. Default: {TERMINAL_ROWS} on a terminal, else all."
 )
+_WIDE = typer.Option("--wide", help="Print every column, as one table.")
 Format = Literal["table", "json", "csv", "markdown"]
 
 
@@ -81,14 +82,20 @@ class Call:
     format: Format
     filters: Filters
     limit: int | None = None
+    wide: bool = False
     _said: set[str] = field(default_factory=set)
 
     @property
     def lens(self) -> appalens.Lens:
         return appalens.open(self.db)
 
-    def show(self, frame: pl.DataFrame, columns: Sequence[str] | None = None) -> None:
-        """Print rows to stdout and their notes to stderr. `columns` replace the question's short form."""
+    @property
+    def is_laid_out(self) -> bool:
+        """Whether a person gets the answer in its own layout, and not as plain rows."""
+        return self.format == "table" and not self.wide
+
+    def show(self, frame: pl.DataFrame) -> None:
+        """Print rows to stdout and their notes to stderr."""
         from appalens.report.tables import write_table
         from appalens.table import Table
 
@@ -96,8 +103,8 @@ class Call:
         screen = self.screen()
         if self.format != "table":
             write_table(screen.first_rows(rows), self.format, sys.stdout, rows.declaration)
-        elif columns:
-            screen.table(rows.select(columns), rows.declaration)
+        elif self.wide:
+            screen.table(rows, rows.declaration)
         else:
             screen.show(rows)
         self.tell([*rows.notes, *screen.notes])
@@ -153,12 +160,19 @@ def command(
     if format:
         shared.append(_keyword("format", Annotated[Format, _FORMAT], "table"))
         shared.append(_keyword("limit", Annotated[int | None, _LIMIT]))
+        shared.append(_keyword("wide", Annotated[bool, _WIDE], False))
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def run(**options: Any) -> None:
             given = {parameter.name: options.pop(parameter.name) for parameter in shared}
             chosen: Any = {key: _one_or_several(given[key]) for key in filters if given[key] is not None}
-            call = Call(given.get("db"), given.get("format", "table"), chosen, given.get("limit"))
+            call = Call(
+                given.get("db"),
+                given.get("format", "table"),
+                chosen,
+                given.get("limit"),
+                given.get("wide", False),
+            )
             _run_guarded(function, call, options)
 
         _call, *own = inspect.signature(function, eval_str=True).parameters.values()

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import FILTERS, Call, app, command, say
+from appalens.cli.common import FILTERS, Call, app, by_option, command, say
 from appalens.errors import UsageError
+from appalens.questions.store import METRICS
 
 
 @command(app, filters=list(FILTERS))
@@ -42,12 +43,11 @@ def compare(
     rows = call.lens.compare(
         before, after, margin=margin, latency_margin=latency_margin, fail_on=fail_on or (), **call.filters
     )
-    if call.format == "table":
+    if call.is_laid_out:
         from appalens.report.comparison import write_comparison
 
         write_comparison(rows, sys.stdout)
-        for note in rows.notes:
-            say(f"note: {note}")
+        call.tell(rows.notes)
     else:
         call.show(rows)
     gates = rows.drop_nulls("gate").rows_by_key("gate", named=True)
@@ -61,23 +61,16 @@ def compare(
         raise typer.Exit(1)
 
 
-@command(app, filters=["since", "until", "service", "env"])
+@command(app, question=METRICS)
 def metrics(
     call: Call,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this instrument.")] = None,
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="KEY", help="name merges all attributes; day or service splits rows."),
-    ] = None,
+    by: Annotated[list[str] | None, by_option(METRICS)] = None,
 ) -> None:
-    """Show the totals of any instrument, across restarts and processes.
-
-    total is a counter's rise, or a histogram's number of observations, since each process started.
+    """total is a counter's rise, or a histogram's number of observations, since each process started.
     total_in_files leaves out what a process had counted by its first export in the files. Gauges have
-    last instead. Quantiles are estimates, in the instrument's unit.
+    last instead. Quantiles are estimates, in the instrument's unit. --by name merges all attributes.
 
     Example: appalens metrics appa.policy.decisions
     """
-    rows = call.lens.metrics(name, by=by, **call.filters)
-    brief = [*rows.columns[: rows.columns.index("sum")], "mean", "p50", "p95", "p99"]
-    call.show(rows, [column for column in brief if rows.is_empty() or rows[column].count()])
+    call.show(call.lens.metrics(name, by=by, **call.filters))

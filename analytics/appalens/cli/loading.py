@@ -6,16 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from appalens.cli.common import Call, app, command, say
-
-if TYPE_CHECKING:
-    from appalens import Result
-
-_COUNTS = ("spans", "logs", "metric_points", "documents", "new", "repeated", "rejected")
+from appalens.cli.common import Call, app, command
 
 Local = Annotated[bool, typer.Option("--local", help="Ingest the records of this machine's OpenAPPA.")]
 
@@ -69,12 +64,7 @@ def ingest(
             scratch=scratch,
             progress=progress,
         )
-    if call.format == "table":
-        _show_by_format(call, files)
-    else:
-        call.show(files.clone())
-    for note in files.notes:
-        say(f"warning: {note}" if not note.startswith("skipped") else f"note: {note}")
+    call.show(files)
 
 
 @command(app)
@@ -93,14 +83,6 @@ def export(
     Example: appalens export parquet/
     """
     call.show(call.lens.export(folder, views=view or ()))
-
-
-def _show_by_format(call: Call, files: Result) -> None:
-    import polars as pl
-
-    totals = files.group_by("status", "format").agg(pl.len().alias("files"), pl.col(_COUNTS).sum())
-    unused = [name for name in _COUNTS[:4] if not totals[name].sum()]
-    call.show(totals.drop(unused).sort("status", "format"))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,8 +11,6 @@ from appalens.cli.common import Call, command, policy, say
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
-
-    from appalens import Result
 
 BatteriesDir = Annotated[
     str | None,
@@ -39,6 +37,20 @@ _FAILING = {
 }
 
 
+def against_option(help: str) -> Any:
+    """The earlier policy, under each of its spellings."""
+    return typer.Option("--against", "--previous", metavar="OLD", help=help)
+
+
+def uses_traffic(call: Call, no_traffic: bool) -> bool | None:
+    """A store that was named must be used. None leaves it to whether there is one."""
+    if no_traffic:
+        return False
+    if call.db is not None:
+        return True
+    return None
+
+
 @command(policy)
 def test(
     call: Call,
@@ -63,7 +75,7 @@ def test(
     steps = call.lens.policy_test(
         file, tests, strict=strict, batteries_dir=batteries_dir, generation=generation, host=host
     )
-    _show(call, steps, hide=("rule",))
+    call.show(steps)
     counts = {name: steps["outcome"].to_list().count(name) for name in ("passed", "failed", "undecided")}
     say(", ".join(f"{count} {name}" for name, count in counts.items()))
     if counts["failed"] or (strict and counts["undecided"]):
@@ -75,7 +87,7 @@ def lint(
     call: Call,
     file: _File,
     against: Annotated[
-        Path | None, typer.Option(metavar="OLD", help="The policy before, to find newly declared tools.")
+        Path | None, against_option("The policy before, to find newly declared tools.")
     ] = None,
     no_traffic: Annotated[bool, typer.Option("--no-traffic", help="Leave the store out.")] = False,
     fail_on: Annotated[
@@ -95,13 +107,13 @@ def lint(
     findings = call.lens.policy_lint(
         file,
         against=against,
-        traffic=False if no_traffic else True if call.db else None,
+        traffic=uses_traffic(call, no_traffic),
         batteries_dir=batteries_dir,
         generation=generation,
         host=host,
         **call.filters,
     )
-    _show(call, findings)
+    call.show(findings)
     if any(severity in _FAILING[fail_on] for severity in findings["severity"]):
         raise typer.Exit(1)
 
@@ -128,7 +140,7 @@ def diff(
     rows = call.lens.policy_diff(
         old, new, accept=accept or (), batteries_dir=batteries_dir, generation=generation, host=host
     )
-    _show(call, rows, hide=() if accept else ("accepted",))
+    call.show(rows)
     unreviewed = rows.filter((rows["direction"] != "tightens") & ~rows["accepted"])
     if fail_on_loosen and unreviewed.height:
         subjects = ", ".join(dict.fromkeys(unreviewed["subject"]))
@@ -162,7 +174,7 @@ def verify(
     rows = call.lens.policy_verify(
         file, config=config, output=output, batteries_dir=batteries_dir, generation=generation, host=host
     )
-    _show(call, rows, hide=("reason", "test"))
+    call.show(rows)
     for row in rows.iter_rows(named=True):
         if row["reason"] and call.format == "table":
             say(f"{row['guard']}: {row['reason']}")
@@ -172,12 +184,6 @@ def verify(
     say(", ".join(f"{verdicts.count(name)} {name}" for name in ("holds", "depends", "broken")))
     if "broken" in verdicts or (strict and "depends" in verdicts):
         raise typer.Exit(1)
-
-
-def _show(call: Call, rows: Result, hide: tuple[str, ...] = ()) -> None:
-    call.show(rows.clone(), [name for name in rows.columns if name not in hide])
-    for note in rows.notes:
-        say(note if note.startswith("warning: ") else f"note: {note}")
 
 
 def _relay(call: Call, run: CompletedProcess[str]) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from appalens.cli.common import Call, command, policy, say
-from appalens.cli.policy_text import BatteriesDir, Generation, Host
+from appalens.cli.policy_text import BatteriesDir, Generation, Host, against_option
 
 if TYPE_CHECKING:
     from appalens.api.policy_traffic import Options
@@ -78,11 +78,8 @@ def explain(
 def flows(
     call: Call,
     file: _File = None,
-    previous: Annotated[
-        str | None,
-        typer.Option(
-            metavar="OLD", help="The earlier policy: a file, name or id. Default: the one added before."
-        ),
+    against: Annotated[
+        str | None, against_option("The earlier policy: a file, name or id. Default: the one added before.")
     ] = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
@@ -90,9 +87,9 @@ def flows(
 ) -> None:
     """List the tools that ran after untrusted or private data was read, new flows first.
 
-    Example: appalens policy flows after.toml --policy after --previous before.toml
+    Example: appalens policy flows after.toml --policy after --against before.toml
     """
-    rows = call.lens.policy_flows(file, previous=previous, **_options(call, batteries_dir, generation, host))
+    rows = call.lens.policy_flows(file, against=against, **_options(call, batteries_dir, generation, host))
     call.show(rows)
 
 
@@ -101,8 +98,7 @@ def simulate(
     call: Call,
     new: Annotated[str, typer.Argument(metavar="NEW", help="The candidate policy.")],
     against: Annotated[
-        str | None,
-        typer.Option(metavar="OLD", help="The policy that ran. Default: the text added for --policy."),
+        str | None, against_option("The policy that ran. Default: the text added for --policy.")
     ] = None,
     show: Annotated[
         Literal["changes", "opened", "fidelity"] | None,
@@ -125,7 +121,7 @@ def simulate(
         call.show(result.opened)
     elif show == "fidelity":
         call.show(result.fidelity)
-    elif show == "changes" or call.format != "table":
+    elif show == "changes" or not call.is_laid_out:
         call.show(result)
     else:
         from appalens.report.terminal.policy import simulation

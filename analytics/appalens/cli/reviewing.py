@@ -65,8 +65,7 @@ def review(
     if paths or local:
         with progress_bar() as progress:
             loaded = call.lens.ingest(paths or (), local=local, progress=progress)
-        for note in loaded.notes:
-            say(f"note: {note}" if note.startswith("skipped") else f"warning: {note}")
+        call.tell(loaded.notes)
     made = call.lens.review(
         before=before,
         after=after,
@@ -81,12 +80,12 @@ def review(
     )
     for target in targets:
         made.save(target)
-    if call.format == "table":
-        _print(str(made), made.findings.notes)
+    if call.is_laid_out:
+        _print(call, str(made), made.findings.notes)
     elif finding is not None and call.format == "json":
-        _print(made.findings_to_json(), made.findings.notes)
+        _print(call, made.findings_to_json(), made.findings.notes)
     elif finding is not None and call.format == "markdown":
-        _print(made.to_markdown(), ())
+        _print(call, made.to_markdown(), ())
     else:
         call.show(made.findings)
     if targets:
@@ -95,10 +94,9 @@ def review(
         say("Give -o review.html for the whole review, or --finding ID for one finding's evidence.")
 
 
-def _print(text: str, notes: Sequence[str]) -> None:
+def _print(call: Call, text: str, notes: Sequence[str]) -> None:
     print(text.rstrip("\n"))
-    for note in notes:
-        say(f"note: {note}")
+    call.tell(notes)
 
 
 @command(app, filters=[name for name in FILTERS if name != "until"])

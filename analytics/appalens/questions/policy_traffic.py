@@ -4,6 +4,13 @@ from appalens.questions.question import Bars, Drawn, Question, counts, shares
 
 _AMOUNTS = counts("checks", "conversations")
 
+POLICY_ADD = Question(
+    name="policy_add",
+    keys=("policy_id",),
+    figures=counts("rules", "checks"),
+    filters=(),
+)
+
 POLICY_EXPLAIN = Question(
     name="policy_explain",
     keys=("tool", "gap", "rule", "causes"),

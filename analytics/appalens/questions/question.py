@@ -94,6 +94,7 @@ class Question:
     figures: Mapping[str, Unit] = field(default_factory=dict)  # NAME_low and NAME_high go with NAME
     other_columns: Unit = Unit.PLAIN
     short: tuple[str, ...] | None = None  # what a terminal shows after the keys; None is every column
+    hidden: tuple[str, ...] = ()  # what a terminal leaves out of every column
     chart: Bars | Counts | Drawn | None = None
     layout: str | None = None  # where one table will not do: "module.function" in `report/terminal/`
     untrusted: tuple[str, ...] = ()  # the columns that can hold text written by an agent

@@ -44,6 +44,12 @@ INGEST = Question(
     filters=(),
 )
 
+EXPORT = Question(name="export", keys=("view",), figures=counts("rows", "files"), filters=())
+
+NOTEBOOK = Question(name="notebook", keys=("file",), filters=())
+
+SKILL = Question(name="skill", keys=("file",), filters=())
+
 # The user names the columns, so a name says nothing about a unit.
 SQL = Question(
     name="sql",

@@ -20,6 +20,7 @@ from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.rows import Reject, Tally
+from appalens.notes import Note
 from appalens.store import loading
 from appalens.store.file import Store
 from appalens.table import Table
@@ -28,6 +29,7 @@ Progress = Callable[[int, int], None]
 
 NOTES_SHOWN = 10
 UNREAD_SHOWN = 50
+_EACH_REASON = "--format json gives the reason for each."
 _SUMMARY = pl.Schema(
     {"file": pl.String, "format": pl.String, "status": pl.String}
     | dict.fromkeys((*loading.COUNTED, "new", "repeated", "rejected"), pl.Int64)
@@ -151,26 +153,34 @@ def _row(
     }
 
 
-def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]) -> list[str]:
+def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]) -> list[Note]:
     rejected = [
-        f"rejected {_place(file, reject)}" for file in files for reject in file.tally.rejects[:NOTES_SHOWN]
+        Note.warning(f"rejected {_place(file, reject)}")
+        for file in files
+        for reject in file.tally.rejects[:NOTES_SHOWN]
     ]
     rejected = rejected[:NOTES_SHOWN]
     total = sum(file.tally.rejected for file in files) + sum(row["rejected"] for row in unchanged.values())
     if total > len(rejected):
         rejected.append(
-            f"{total:,} records of these files were rejected in all; `appalens status` lists them"
+            Note.warning(
+                f"{total:,} records of these files were rejected in all.",
+                terminal="`appalens status` lists them.",
+                python="`status()` lists them.",
+            )
         )
-    warnings = [f"{file.source.name}: {text}" for file in files for text in file.tally.warnings]
+    warnings = [Note.warning(f"{file.source.name}: {text}") for file in files for text in file.tally.warnings]
     # A file that a reader knew and declined is worth a line; the many companions of telemetry are not.
     unread = [file for file in files if isinstance(file.refusal, Unread)]
-    warnings += [f"did not read {file.source.name}: {file.refusal}" for file in unread[:UNREAD_SHOWN]]
+    warnings += [
+        Note.warning(f"did not read {file.source.name}: {file.refusal}") for file in unread[:UNREAD_SHOWN]
+    ]
     if len(unread) > UNREAD_SHOWN:
-        warnings.append(f"did not read {len(unread):,} files in all; --format json gives the reason for each")
+        warnings.append(Note.warning(f"did not read {len(unread):,} files in all.", terminal=_EACH_REASON))
     skipped = [file for file in files if file.tally.skipped and not isinstance(file.refusal, Unread)]
     shown = [f for f in skipped if f.source.named or (f.refusal and not isinstance(f.refusal, Unrecognised))]
     shown = (skipped if len(skipped) <= 3 else shown)[:NOTES_SHOWN]
-    skips = [f"skipped {file.source.name}: {file.tally.skipped}" for file in shown]
+    skips = [Note(f"skipped {file.source.name}: {file.tally.skipped}") for file in shown]
     if len(skipped) > len(shown):
-        skips.append(f"skipped {len(skipped):,} files in all; --format json gives the reason for each")
+        skips.append(Note(f"skipped {len(skipped):,} files in all.", terminal=_EACH_REASON))
     return rejected + warnings + skips

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from appalens.notes import Note
 from appalens.policy.checks.directions import (
     LOOSENS,
     MIXED,
@@ -53,7 +54,13 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
         reason = old.generation_reason or new.generation_reason
         notes.append(f"both policies are read as {shared[0]}, because of {reason}")
     if any("under G" in row.change for row in rows):
-        notes.append("some rows depend on the generation; --generation says which runs")
+        notes.append(
+            Note(
+                "Some rows depend on the generation.",
+                terminal="--generation says which runs.",
+                python="`generation=` says which runs.",
+            )
+        )
     if not rows:
         notes.append("the two policies decide every call alike")
     frame = frame.with_columns(accepted=pl.col("id").is_in(accepted))
@@ -64,7 +71,8 @@ def _accepted(
     rows: list[Change], accept: Collection[str], host: str | None, hosts: tuple[str, ...]
 ) -> tuple[list[str], list[str]]:
     """The ids that `accept` stands for, and a note on each entry that is not the id of a row."""
-    ids, notes = [], []
+    ids: list[str] = []
+    notes: list[str] = []
     for name in accept:
         subjects = (name, _tool(resolve(name, host), hosts))
         if any(row.id == name for row in rows):
@@ -72,9 +80,16 @@ def _accepted(
         elif of_subject := [row.id for row in rows if row.subject in subjects]:
             ids += of_subject
             advice = f"give the ids of the rows that were reviewed: {', '.join(of_subject)}"
-            notes.append(f"warning: --accept {name} also passes any later edit of that subject; {advice}")
+            notes.append(Note.warning(f"accepting {name} also passes any later edit of it; {advice}"))
         else:
-            notes.append(f"--accept {name} names no changed subject and no row's id")
+            reason = "names no changed subject and no row's id."
+            notes.append(
+                Note(
+                    f"Accepting {name} has no effect.",
+                    terminal=f"--accept {name} {reason}",
+                    python=f"It {reason}",
+                )
+            )
     return ids, notes
 
 

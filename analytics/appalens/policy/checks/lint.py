@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from appalens.notes import Note
 from appalens.policy.checks.directions import TIGHTENS, Comparison
 from appalens.policy.checks.refusals import is_battery, is_root, lacks_binding, refusals
 from appalens.policy.evaluation.decisions import Gap
@@ -90,12 +91,16 @@ def lint_policy(
         (each.severity, each.code, each.subject, each.message, each.place and str(each.place))
         for each in findings
     ]
-    notes = []
+    notes: list[str] = []
     open_tools = [rule.tool for rule in live if _is_open(rule) and _OUTBOUND.fullmatch(rule.tool)]
     if against is None and not traffic and open_tools and any(rule.delta or rule.annotator for rule in live):
+        names = ", ".join(dict.fromkeys(open_tools))
         notes.append(
-            f"these seem to send data out and have no requirement: {', '.join(dict.fromkeys(open_tools))}; "
-            "--against OLD tells which are newly declared"
+            Note(
+                f"These seem to send data out and have no requirement: {names}.",
+                terminal="--against OLD tells which are newly declared.",
+                python="`against=` tells which are newly declared.",
+            )
         )
     if not rows:
         notes.append("nothing to report")

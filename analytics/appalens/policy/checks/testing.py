@@ -13,6 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.errors import InputError, UsageError
+from appalens.notes import Note
 from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_script
 from appalens.policy.evaluation.decisions import Branch, Decision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
@@ -47,7 +48,7 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
         raise InputError(f"{next(iter(scripts))} has no steps; write a call and an expect line")
     evaluator = Evaluator(policy)
     rows: list[StepResult] = []
-    notes = []
+    notes: list[str] = []
     for path, steps in scripts.items():
         results = run_steps(evaluator, steps)
         if guessed := _guessed_passes(policy, steps, results):
@@ -55,13 +56,17 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
                 results = [guessed.get(result.line, result) for result in results]
             else:
                 first = guessed[min(guessed)]
-                notes.append(f"warning: {path}:{first.line} passes by a guess: it {first.detail}")
+                notes.append(Note.warning(f"{path}:{first.line} passes by a guess: it {first.detail}"))
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
     if undecided := sum(row.outcome == "undecided" for row in rows):
         notes.append(
-            f"warning: {undecided} of {len(rows)} steps are undecided, not passed; --replay can decide them"
+            Note.warning(
+                f"{undecided} of {len(rows)} steps are undecided, not passed.",
+                terminal="--replay can decide them.",
+                python="`policy_replay()` can decide them.",
+            )
         )
     schema = dict.fromkeys(StepResult._fields, pl.String) | {"line": pl.Int64}
     return Table.of(pl.DataFrame(rows, schema=schema, orient="row"), *notes)

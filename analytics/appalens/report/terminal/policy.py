@@ -10,6 +10,13 @@ from appalens.table import Table
 _MOST_SHOWN = 5
 
 
+def differences(screen: Screen, rows: Table) -> None:
+    if rows["accepted"].any():
+        screen.table(rows, rows.declaration)
+    else:
+        screen.table(rows.drop("accepted"), rows.declaration)
+
+
 def explanations(screen: Screen, rows: Table) -> None:
     common = rows.group_by("tool", "gap", maintain_order=True).head(_MOST_SHOWN)
     if hidden := rows.height - common.height:

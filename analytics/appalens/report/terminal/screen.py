@@ -64,8 +64,10 @@ class Screen:
 def short_form(rows: Table) -> pl.DataFrame:
     """The keys, then the columns of the question's short form that hold a value."""
     question = rows.declaration
-    if question is None or question.short is None:
+    if question is None:
         return rows
+    if question.short is None:
+        return rows.drop(question.hidden, strict=False)
     keys = question.keys_in(rows.columns)
     figures = [name for name in question.short if name in rows.columns and name not in keys]
     known = [name for name in figures if rows[name].count()]

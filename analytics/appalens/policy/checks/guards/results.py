@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from appalens.notes import Note
 from appalens.policy.checks.guards.telling import script
 from appalens.policy.checks.guards.verify import Judgement, Verdict
 from appalens.table import Table
@@ -36,7 +37,7 @@ def table(judgements: Sequence[Judgement], folder: Path | None) -> Table:
     """One row per guard. `folder` is where `test_files` were written, if they were."""
     files = test_files(judgements)
     rows = []
-    notes = [f"warning: {warning}" for judgement in judgements for warning in judgement.warnings]
+    notes: list[str] = [Note.warning(warning) for judgement in judgements for warning in judgement.warnings]
     for number, judgement in enumerate(judgements, 1):
         name, test = judgement.guard.name, None
         if folder is not None and _file_name(number, judgement) in files:

@@ -1,0 +1,13 @@
+"""The findings of a review, and the decisions on them."""
+
+from appalens.questions.question import Question, counts
+
+FINDINGS = Question(
+    name="findings",
+    keys=("id",),
+    figures=counts("rank", "conversations"),
+    # These quote the names of tools, conversations and workflows, which agents choose.
+    untrusted=("id", "title", "subject", "detail", "cause"),
+)
+
+DECIDE = Question(name="decide", keys=("finding",))

@@ -1,0 +1,102 @@
+"""What the API's functions take, and what `help()` says of it."""
+
+import inspect
+import pydoc
+
+import pytest
+
+import appalens
+from appalens import UsageError
+
+TOOLS = ["mcp/chat/post_message", "mcp/ledger/post_entry"]
+
+
+def checks_of(lens, tools):
+    listed = ", ".join(f"'{tool}'" for tool in tools)
+    return lens.sql(f"SELECT count(*) FROM checks WHERE tool IN ({listed})").item()
+
+
+def test_filters_are_keyword_parameters_that_help_shows():
+    parameters = inspect.signature(appalens.Lens.denials).parameters
+    assert {"since", "until", "policy", "tool", "service", "env", "version", "where"} <= set(parameters)
+    assert inspect.Parameter.VAR_KEYWORD not in {each.kind for each in parameters.values()}
+    shown = pydoc.render_doc(appalens.Lens.denials)
+    assert "tool: Only this tool." in shown
+    assert "Split by tool, gap, policy, hour, day, week" in shown
+
+
+def test_help_leaves_out_the_filters_that_a_question_cannot_take(demo_lens):
+    assert "tool" not in inspect.signature(demo_lens.hooks).parameters
+    with pytest.raises(UsageError, match="hooks cannot be filtered by tool"):
+        demo_lens.hooks(tool="Bash")
+
+
+@pytest.mark.parametrize("collection", [list, tuple, set, iter])
+def test_several_tools_mean_either(demo_lens, collection):
+    expected = checks_of(demo_lens, TOOLS)
+    assert expected > checks_of(demo_lens, TOOLS[:1]) > 0
+    assert demo_lens.denials(tool=collection(TOOLS))["checks"].item() == expected
+
+
+def test_a_column_of_a_result_can_be_a_filter(demo_lens):
+    worst = demo_lens.denials("tool").head(3)["tool"]
+    assert demo_lens.latency(tool=worst)["checks"].item() == checks_of(demo_lens, worst)
+
+
+def test_a_repeated_option_means_either(demo_lens, cli):
+    done = cli("denials", "--db", demo_lens.path, "--tool", TOOLS[0], "--tool", TOOLS[1], "--format", "csv")
+    assert done.stdout.splitlines()[1].startswith(f"{checks_of(demo_lens, TOOLS)},")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"tools": "Bash"}, "did you mean 'tool'"),
+        ({"colour": "red"}, "it takes by, since"),
+        ({"tool": 5}, "tool cannot be 5"),
+        ({"policy": [None]}, "policy cannot be"),
+        ({"by": 5}, "by cannot be"),
+    ],
+)
+def test_a_wrong_argument_is_named(demo_lens, arguments, message):
+    with pytest.raises(UsageError, match=message):
+        demo_lens.denials(**arguments)
+
+
+def test_the_earlier_policy_keeps_its_older_spellings(demo_lens, cli):
+    flows = demo_lens.policy_flows(policy="after", against="before")
+    assert flows["new"].any()
+    assert demo_lens.policy_flows(policy="after", previous="before").equals(flows)
+    assert demo_lens.policy_diff(against="before", new="after").equals(
+        demo_lens.policy_diff("before", "after")
+    )
+    with pytest.raises(UsageError, match="another spelling"):
+        demo_lens.policy_flows(against="before", previous="before")
+    # Against itself, a policy has no new flow: so the option was used, and not the default.
+    for option in ("--against", "--previous"):
+        done = cli(
+            "policy",
+            "flows",
+            "--policy",
+            "after",
+            option,
+            "after",
+            "--db",
+            demo_lens.path,
+            "--format",
+            "json",
+        )
+        assert '"new":false' in done.stdout
+        assert '"new":true' not in done.stdout
+
+
+def test_what_needs_no_store_is_a_plain_function(demo_lens, tmp_path, monkeypatch):
+    folder = demo_lens.path.parent
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("APPALENS_DB", raising=False)
+    assert "loosens" in appalens.policy_diff(folder / "before.toml", folder / "after.toml")["direction"]
+    assert "passed" in appalens.policy_test(folder / "after.toml", folder / "policy-tests")["outcome"]
+    assert appalens.audit_verify(folder / "awp")["entries"].sum() > 0
+    assert list(tmp_path.iterdir()) == []
+    assert next(iter(inspect.signature(appalens.record).parameters)) == "output"
+    assert {"policy_diff", "record", "Lens"} <= set(dir(appalens))
