@@ -21,13 +21,21 @@ _NO_TOOLS = "The DAG engine records no tool calls, model calls or gates."
 
 # Each view of `runs`, with what a reader of it must know.
 VIEWS = {
+    "workflow": "Top-level runs, each with its sub-runs. Tokens are those of the final budget or, without "
+    "one, the traced. A run whose end is not recorded counts as failed, and has no tokens or time.",
     "status": "The DAG engine records no status; it is derived from the audit trail and the state files.",
     "model": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
     "budget": "A run's use includes its sub-runs. Where is_final is false, used is a lower bound.",
     "tool": f"failed includes refused, which is NULL where a failure's cause is unknown. {_NO_TOOLS}",
-    "gate": "Most gates record only passes or only rejections, so these counts give no pass rate.",
+    "gate": "Most gates record only passes or only rejections, so these counts give no pass rate. "
+    "What follows a rejection counts for each gate that had rejected, so the rows do not add up.",
     "iteration": "Scores are means over the iteration's workers, and NULL where none was recorded.",
-    "worker": "critique_score is from before any repair. A score is NULL where none was recorded.",
+    "worker": "critique_score is from before any repair. A score is NULL where none was recorded. "
+    "traced_tokens includes the last repair, and leaves out a submanager's sub-run.",
+    "spender": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
+    "plateau": "Loops that went on for 3 or more scored iterations after their score had "
+    "come within 0.05 of its best.",
+    "limit": "Top-level runs that have ended. The DAG engine records only the limit that stopped a run.",
     "agent": "From metrics, which overlap with the other views. A figure is NULL without its instrument.",
 }
 
@@ -68,7 +76,7 @@ def runs(
         notes.append("A run with no completion file was killed or is still running; the files look the same.")
     if by is None and (broken := frame.filter(chain_valid=False)["run_id"].to_list()):
         notes.append(f"The audit trail of {', '.join(broken)} is broken; `appalens audit verify` says where.")
-    if frame.is_empty():
+    if frame.is_empty() and db.query("awp/runs", scope=scope.value, run=run_id, workflow=workflow).is_empty():
         notes = ["No AWP record in the store matches. `appalens ingest` loads a workflow's folder."]
         if not _agents(db, scope).is_empty():
             notes.append("The store has AWP's metrics, which `runs --by agent` shows.")

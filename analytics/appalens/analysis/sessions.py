@@ -5,14 +5,16 @@ from __future__ import annotations
 import polars as pl
 
 from appalens.analysis.grouping import Grouping
+from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError, check_choice
+from appalens.notes import Note
 from appalens.questions.acp_and_awp import session_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
 
-_DETAILS = ("turn", "tool", "permission", "latency", "open")
+_DETAILS = ("turn", "tool", "permission", "request", "latency", "open")
 VIEWS = ("session", "agent", "total", "usage", *_DETAILS, *PERIODS, *COHORTS)
 
 _TIMES = ("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
@@ -54,6 +56,8 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
         frame = opens
     elif by == "latency":
         frame = db.query("acp/latency", scope=scope.value)
+    elif by == "request":
+        frame = _requests(db, scope)
     elif by in _OUTCOMES:
         item, counted, keys, times = _OUTCOMES[by]
         frame = db.query("acp/outcomes", scope=scope.value, item=item)
@@ -61,6 +65,8 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     else:
         frame = _summary(db, scope, by)
     notes = _gaps(db, scope, by) + (_failed_opens(opens) if by not in _DETAILS else [])
+    if by == "request":
+        notes += _notes_on_requests(frame)
     if opens.is_empty() and frame.is_empty():
         notes.append(
             "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."
@@ -68,12 +74,40 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     return Table.of(frame, *notes).declared_as(session_view(by))
 
 
+def _requests(db: Database, scope: Scope) -> pl.DataFrame:
+    rows = db.query("acp/requests", scope=scope.value)
+    rules = [possible_rule(tool_kind, request) for tool_kind, request in rows["tool_kind", "request"].rows()]
+    return rows.with_columns(
+        possible_rule=pl.Series([rule and rule.value for rule in rules], dtype=pl.String)
+    )
+
+
+def _notes_on_requests(rows: pl.DataFrame) -> list[str]:
+    notes: list[str] = []
+    if unnamed := rows.filter(pl.col("request").is_null())["requests"].sum():
+        notes.append(
+            Note(
+                f"{unnamed:,} of {rows['requests'].sum():,} requests are grouped by kind, as their "
+                "content is not loaded. With it, `git status` is told from `rm -rf build`.",
+                terminal="Ingest the logs again with `--content summary`.",
+                python='Ingest the logs again with `content="summary"`.',
+            )
+        )
+    if rows["request"].count():
+        notes.append(
+            "possible_rule goes by the text alone. exact: a command that reads or checks, which a rule could "
+            "allow if it matches the whole command, with no wildcard. never: keep asking. "
+            "unknown: judge it yourself."
+        )
+    return notes
+
+
 def _summary(db: Database, scope: Scope, by: str) -> pl.DataFrame:
     if by in ("session", "usage"):
         frame = Grouping(("session",)).query(db, "acp/summary", scope)
         frame = frame.rename({"session": "session_id"}).drop("sessions")
         usage = ("session_id", "agent_type", "turns", "turns_with_usage", "^.*_tokens$", "^cost.*$")
-        return frame.select(*usage, "tokens_reported_as") if by == "usage" else frame
+        return frame.select(*usage, "tokens_reported_as", "tokens_per_turn") if by == "usage" else frame
     grouping = Grouping(() if by == "total" else (by,))
     frame = grouping.query(db, "acp/summary", scope)
     frame = frame.drop("agent_type", "cost_reported_as", "tokens_reported_as", "last_outcome")
@@ -88,7 +122,7 @@ def _gaps(db: Database, scope: Scope, by: str) -> list[str]:
         if costs := db.rows("acp/other_currencies", scope=scope.value):
             amounts = ", ".join(f"{cost:,.10g} {currency}" for currency, cost in costs)
             notes.append(f"Cost in other currencies is never added to dollars: {amounts}.")
-    if by in ("latency", *_OUTCOMES):
+    if by in ("latency", "request", *_OUTCOMES):
         notes.append(
             "Times leave out what has no recorded start or end, and requests that were never answered."
         )

@@ -14,8 +14,9 @@ class Acp(Base):
         """acp-runtime's sessions, one row each, with turns, tool calls, decisions, latency, tokens and cost.
 
         `by` gives the same figures per `agent`, period or attribute, or in `total`; `turn`, `tool` or
-        `permission` counts those by outcome; `latency`, `usage` and `open` show times, tokens and cost, and
-        attempts to open. Sessions have no policy or tool to filter by.
+        `permission` counts those by outcome; `request` groups the permission requests by what was asked;
+        `latency`, `usage` and `open` show times, tokens and cost, and attempts to open.
+        Sessions have no policy or tool to filter by.
         """
         question = session_view(by)
         with self._scoped(filters, question) as (db, scope):

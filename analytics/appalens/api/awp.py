@@ -43,8 +43,9 @@ class Awp(Base):
     ) -> Result:
         """AWP's runs, each followed by its sub-runs.
 
-        `by` gives another view: status, model, budget, tool, gate, iteration, worker or agent. `run` is an
-        id, or its start or end, and takes in the sub-runs. `since` and `until` go by a run's start.
+        `by` gives another view: workflow, status, model, budget, limit, tool, gate, iteration, plateau,
+        worker, spender or agent. `run` is an id, or its start or end, and takes in the sub-runs.
+        `since` and `until` go by a run's start.
         """
         question = run_view(by)
         with self._scoped(filters, question) as (db, scope):

@@ -8,7 +8,8 @@ from appalens.cli.common import Call, app, audit, command, say
 from appalens.questions.acp_and_awp import RUNS
 
 _VIEWS = (
-    "status, model (tokens), budget, tool, gate, iteration (scores), worker or agent (metrics). "
+    "workflow, status, model (tokens), budget, limit, tool, gate, iteration (scores), plateau (loops whose "
+    "score stopped rising), worker, spender (tokens by worker, over all runs) or agent (metrics). "
     "hour, day, week, service, env, version or resource.NAME splits the statuses."
 )
 

@@ -9,7 +9,8 @@ from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
 from appalens.questions.question import Bars, Drawn, Question, Unit, counts, labels, seconds, shares
 
 _TIMES = seconds("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
-_TOKENS = counts("input_tokens", "output_tokens", "total_tokens")
+_TOKENS = counts("input_tokens", "output_tokens", "total_tokens", "tokens_per_turn")
+_COSTS = counts("cost_usd", "cost_per_turn_usd")
 
 SESSIONS = Question(
     name="sessions",
@@ -17,13 +18,14 @@ SESSIONS = Question(
     keys=("session_id",),
     figures={
         **counts("turns", "turns_completed", "turns_failed", "tool_calls", "tool_calls_failed"),
-        **counts("allowed", "denied", "cost_usd"),
-        **seconds("wait_p95_s", "turn_p95_s", "turn_without_wait_p95_s"),
+        **counts("allowed", "denied"),
+        **_COSTS,
+        **seconds("wait_s", "wait_p95_s", "turn_p95_s", "turn_without_wait_p95_s"),
         **_TOKENS,
     },
     short=(
         *("agent_type", "sessions", "turns", "turns_completed", "turns_failed", "tool_calls"),
-        *("tool_calls_failed", "allowed", "denied", "total_tokens", "cost_usd"),
+        *("tool_calls_failed", "allowed", "denied", "total_tokens", "cost_usd", "cost_per_turn_usd"),
     ),
     chart=Drawn("turns"),
     filters=TIME_AND_RESOURCE_FILTERS,
@@ -33,7 +35,7 @@ SESSION_TOTALS = replace(SESSIONS, view="total", keys=("agent_type",), dimension
 SESSION_USAGE = replace(
     SESSIONS,
     view="usage",
-    figures=_TOKENS,
+    figures=_TOKENS | _COSTS,
     short=None,
     chart=Bars(("input_tokens", "output_tokens"), "tokens"),
 )
@@ -60,6 +62,16 @@ SESSION_PERMISSIONS = replace(
     figures=counts("requests", "sessions") | seconds("wait_p50_s", "wait_p95_s"),
     short=None,
     chart=Drawn("session_permissions"),
+)
+SESSION_REQUESTS = replace(
+    SESSIONS,
+    view="request",
+    keys=("request", "tool_kind"),
+    figures=counts("requests", "allowed", "denied", "unanswered", "sessions")
+    | seconds("wait_s", "wait_p50_s"),
+    short=("requests", "allowed", "denied", "unanswered", "sessions", "wait_s", "possible_rule"),
+    chart=Bars(("allowed", "denied", "unanswered"), "requests"),
+    untrusted=("request",),
 )
 SESSION_LATENCY = replace(
     SESSIONS,
@@ -115,6 +127,43 @@ RUNS_BY_STATUS = replace(
         Bars(("runs", "sub_runs"), "runs"),
     ),
     dimensions=(*PERIODS, *COHORTS),
+)
+RUNS_BY_WORKFLOW = replace(
+    _runs_by(
+        "workflow",
+        ("workflow",),
+        {
+            **counts("runs", "tokens", "tokens_per_run", "failed_run_tokens"),
+            **shares("run_success_rate"),
+            **seconds("run_time_s", "total_time_s"),
+        },
+        Bars(("tokens",), "tokens"),
+    ),
+    short=("runs", "run_success_rate", "tokens", "tokens_per_run", "failed_run_tokens", "run_time_s"),
+)
+RUNS_BY_SPENDER = replace(
+    _runs_by(
+        "spender",
+        ("workflow", "role", "worker"),
+        counts("runs", "traced_tokens", "repair_tokens") | shares("token_share"),
+        Bars(("traced_tokens",), "traced tokens"),
+    ),
+    short=("runs", "traced_tokens", "repair_tokens", "token_share"),
+)
+RUNS_BY_PLATEAU = replace(
+    _runs_by(
+        "plateau",
+        ("workflow", "run_id"),
+        counts("iterations_after", "tokens_after"),
+        Bars(("tokens_after",), "tokens after the score stopped rising"),
+    ),
+    short=("status", "best_score", "peak_iteration", "iterations_after", "tokens_after"),
+)
+RUNS_BY_LIMIT = _runs_by(
+    "limit",
+    ("workflow", "setting", "allowed"),
+    counts("runs", "runs_at_limit", "most_used") | shares("median_used_share", "most_used_share"),
+    Bars(("median_used_share",), "median use of the limit"),
 )
 RUNS_BY_MODEL = _runs_by(
     "model",

@@ -55,6 +55,15 @@ def duration(seconds: float | None) -> str:
     return f"{number(seconds / 86400, digits=3)} d"
 
 
+def dollars(amount: float | None) -> str:
+    """To the cent or, below ten cents, to two significant digits."""
+    if amount is None:
+        return MISSING
+    size = abs(float(amount))
+    decimals = 1 - math.floor(math.log10(size)) if 0 < size < 0.1 else 2
+    return f"{'-' if amount < 0 else ''}${size:,.{decimals}f}"
+
+
 def short_policy(text: str) -> str:
     """`text` with each 64-digit policy id cut to its first 12 digits, which `--policy` accepts."""
     return _POLICY_HASH.sub(r"\1", text)

@@ -5,16 +5,17 @@ WITH both_signals AS (
     -- `context` is the span that a log would name: for a tool call or a permission request, the turn's.
     SELECT true AS is_span, name, trace, if(name IN ('acp.tool', 'acp.permission'), parent, span) AS context,
            start_ns AS time_ns, end_ns, status_code = 2 AS failed, other AS a, origin_id, identity,
-           list_filter(events, lambda e: e.name = 'exception')[-1].other['exception.type'] AS error_type
+           list_filter(events, lambda e: e.name = 'exception')[-1].other['exception.type'] AS error_type, span
     FROM raw_spans
     WHERE starts_with(name, 'acp.')
     UNION ALL
     SELECT false, event_name, trace, span, coalesce(time_ns, observed_ns), NULL, ends_with(event_name, '.failed'),
-           other, origin_id, identity, other['exception.type']
+           other, origin_id, identity, other['exception.type'], span
     FROM raw_logs
     WHERE starts_with(event_name, 'acp.')
 ), typed AS (
     SELECT is_span, name, trace, context, time_ns, end_ns, failed, error_type, identity, o.format, o.service, o.env, o.resource_id,
+           concat(_trace_hex(trace), ':', _span_hex(span), ':', identity) AS record,
            a['acp.session.id'] AS session_id, a['acp.turn.id'] AS turn_id, a['acp.agent.type'] AS agent_type,
            a['acp.session.reused'] = 'true' AS reused,
            a['acp.operation.id'] AS operation_id, a['acp.permission.id'] AS permission_id,

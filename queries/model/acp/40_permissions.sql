@@ -1,8 +1,10 @@
-CREATE OR REPLACE VIEW acp_permissions AS
-SELECT r.session_id, r.turn_id, r.permission_id, operation_id, _timestamp(r.first_ns) AS time,
+CREATE OR REPLACE VIEW _acp_permissions AS
+SELECT turn_key, r.session_id, r.turn_id, r.permission_id, operation_id, _timestamp(r.first_ns) AS time,
        r.kind, c.kind AS tool_kind, r.outcome,
        CASE WHEN r.outcome <> 'unanswered' THEN _seconds(r.asked_ns, r.closed_ns) END AS wait_s, r.service, r.env, r.resource_id
 FROM _acp_requests AS r LEFT JOIN _acp_calls AS c USING (turn_key, operation_id);
+
+CREATE OR REPLACE VIEW acp_permissions AS SELECT * EXCLUDE (turn_key) FROM _acp_permissions;
 
 COMMENT ON VIEW acp_permissions IS 'One permission request in an acp-runtime session, however many logs and spans show it.';
 COMMENT ON COLUMN acp_permissions.session_id IS 'The session; NULL where turn_id is.';

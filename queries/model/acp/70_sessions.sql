@@ -34,7 +34,10 @@ SELECT key, min(agent_type) AS agent_type, min(time) AS first_time, max(time) AS
            AS last_outcome,
        CASE WHEN count(DISTINCT cost_currency) = 1 THEN sum(cost::DECIMAL(22, 10))::DOUBLE END AS cost,
        CASE WHEN count(DISTINCT cost_currency) = 1 THEN min(cost_currency) END AS cost_currency,
-       max(tokens_reported_as) AS tokens_reported_as
+       max(tokens_reported_as) AS tokens_reported_as,
+       avg(total_tokens) AS tokens_per_turn, count(cost_usd) AS turns_with_cost,
+       sum(cost_usd::DECIMAL(22, 10))::DOUBLE / nullif(count(cost_usd), 0) AS cost_per_turn_usd,
+       sum(wait_s::DECIMAL(22, 9)) FILTER (item = 'turn')::DOUBLE AS wait_s
 FROM query_table(activity)
 GROUP BY key;
 
@@ -74,4 +77,8 @@ COMMENT ON COLUMN acp_sessions.cost_reported_as IS 'running_total, or per_turn w
 COMMENT ON COLUMN acp_sessions.cost IS 'As cost_usd, but in cost_currency. NULL where there are several currencies.';
 COMMENT ON COLUMN acp_sessions.cost_currency IS 'Such as USD or EUR.';
 COMMENT ON COLUMN acp_sessions.tokens_reported_as IS 'per_turn, running_total, or unclear where the token counts are sums of what may be totals.';
+COMMENT ON COLUMN acp_sessions.tokens_per_turn IS 'total_tokens / turns_with_usage.';
+COMMENT ON COLUMN acp_sessions.turns_with_cost IS 'Turns that reported a cost in dollars.';
+COMMENT ON COLUMN acp_sessions.cost_per_turn_usd IS 'cost_usd / turns_with_cost.';
+COMMENT ON COLUMN acp_sessions.wait_s IS 'Seconds for which its turns waited for permission, in all.';
 COMMENT ON COLUMN acp_sessions.last_outcome IS 'Outcome of the last turn that ran.';

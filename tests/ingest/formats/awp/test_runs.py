@@ -68,7 +68,10 @@ def test_views(demo):
         ("file.list", 1, 0, 0, None),
         ("file.write", 1, 0, 0, None),
     ]
-    assert demo.runs("gate").rows() == [("placeholder", 1, 0, 1), ("schema", 0, 1, 0)]
+    assert demo.runs("gate").rows() == [
+        ("placeholder", 1, 0, 1, 1, 3000 + 700, 3000),
+        ("schema", 0, 1, 0, None, None, None),
+    ]
     assert demo.runs("status")["budget_tokens"].sum() == 16_200 + 5_600
     assert demo.runs("agent")["agent", "executions", "errors", "input_tokens"].rows() == [
         ("collect", 2, 0, None),
