@@ -33,7 +33,11 @@ totals AS (
     FROM selected
     GROUP BY stream, source, period, is_level
 )
-SELECT totals.* EXCLUDE (resource_id), coalesce(named, MAP {}) AS resource, coalesce(buckets.buckets, []) AS buckets
+SELECT totals.* EXCLUDE (resource_id), coalesce(named, MAP {}) AS resource, coalesce(buckets.buckets, []) AS buckets,
+       NOT is_level AND EXISTS (
+           FROM _shared_series AS shared
+           WHERE shared.source = totals.source AND shared.resource_id IS NOT DISTINCT FROM totals.resource_id
+       ) AS is_shared
 FROM totals
 LEFT JOIN _resources USING (resource_id)
 LEFT JOIN buckets

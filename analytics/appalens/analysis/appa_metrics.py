@@ -11,6 +11,7 @@ from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import (
     QUANTILES,
+    SHARED_SERIES,
     Stream,
     grouped,
     key_type,
@@ -74,6 +75,11 @@ def counter_totals(db: Database, scope: Scope, name: str, *, by: Sequence[str] =
     streams, notes = one_source(read_streams(db, scope, [name], by=by))
     rows = [(*key, _count(group, name)) for key, group in _groups(streams, by).items()]
     return _table(rows, by, {"total": pl.Int64}, notes)
+
+
+def are_unknowable(totals: Table) -> bool:
+    """Whether `totals` has no rows because its metrics cannot be added up, rather than because none match."""
+    return SHARED_SERIES in totals.notes
 
 
 def _groups(streams: Iterable[Stream], keys: Sequence[str]) -> dict[tuple[Any, ...], list[Stream]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import check_totals
+from appalens.analysis.appa_metrics import are_unknowable, check_totals
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
@@ -93,6 +93,8 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
     if "gap" in grouping.chosen:
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
     totals = check_totals(db, scope, by=grouping.chosen if grouping.is_within() else None)
+    if scope.producer == "appa" and are_unknowable(totals):
+        return Table.of(grouping.or_zeros(nothing).with_columns(source=pl.lit("metrics")), *totals.notes)
     if scope.producer != "appa" or not totals["checks"].sum():
         zeros = grouping.or_zeros(
             nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions"

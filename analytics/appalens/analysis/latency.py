@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import check_latency
+from appalens.analysis.appa_metrics import are_unknowable, check_latency
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
@@ -40,6 +40,8 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     splits = grouping.is_within("outcome")
     estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
+    if scope.producer == "appa" and are_unknowable(estimates):
+        return Table.of(grouping.or_zeros(rows).with_columns(source=pl.lit("metrics")), *estimates.notes)
     if scope.producer != "appa" or not estimates["checks"].sum():
         zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
         return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))

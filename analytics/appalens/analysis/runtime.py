@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import EXTERNALS, FAILURES, REMEDIES, counter_totals
+from appalens.analysis.appa_metrics import EXTERNALS, FAILURES, REMEDIES, are_unknowable, counter_totals
 from appalens.analysis.declared import answer
 from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
 from appalens.analysis.scope import Scope
@@ -118,6 +118,9 @@ def _counted(
     if not grouping.is_within(*labels):
         return None
     counts = counter_totals(db, scope, counter, by=list(dict.fromkeys([*grouping.chosen, *labels])))
+    if are_unknowable(counts):
+        no_rows = pl.DataFrame(schema=dict.fromkeys((total, *outcomes), pl.Int64))
+        return grouping.or_zeros(no_rows), list(counts.notes)
     if not counts["total"].sum():
         return None
     sums = [pl.col("total").filter(pl.col("outcome") == name).sum().alias(name) for name in outcomes]

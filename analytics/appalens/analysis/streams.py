@@ -14,6 +14,7 @@ from appalens.analysis.conditions import check_attribute
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.histograms import BucketQuantile, explicit_quantile, exponential_quantile
 from appalens.errors import UsageError
+from appalens.notes import Note
 from appalens.questions.dimensions import PERIODS, is_resource_attribute
 from appalens.store.database import Database
 
@@ -21,6 +22,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 SOURCES = ("otlp", "prometheus-json", "prometheus-text")  # the most faithful first
 QUANTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
+SHARED_SERIES = Note.warning(
+    "Totals from metrics are unknown: several processes seem to share one series, which jumps between their "
+    "counts. Give each process a service.instance.id, or load OTLP."
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Stream:
     start_unknown: bool
     temporality_unknown: bool
     buckets: list[dict[str, Any]]
+    is_shared: bool  # several processes wrote to it, so its totals mean nothing
 
     def key(self, dimension: str) -> date | str | None:
         """Its value of a period, a resource attribute or one of its own attributes."""
@@ -83,9 +89,14 @@ def read_streams(
 
 
 def one_source(streams: Sequence[Stream]) -> tuple[list[Stream], list[str]]:
-    """The streams of the most faithful source, and the caveats that apply to their totals."""
+    """The streams of the most faithful source, and the caveats that apply to their totals.
+
+    None are given if one of them is shared, as the others alone would pass for the whole.
+    """
     sources = sorted({stream.source for stream in streams}, key=SOURCES.index)
     kept = [stream for stream in streams if stream.source == sources[0]]
+    if any(stream.is_shared for stream in kept):
+        return [], [SHARED_SERIES]
     counted = [stream for stream in kept if not stream.is_level]
     caveats = {
         "Copies of an instrument from several sources are never added up: OTLP is used before Prometheus "

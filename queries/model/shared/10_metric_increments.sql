@@ -70,6 +70,7 @@ SELECT stream, source, name, type, unit, attributes, service, env, resource_id, 
        -- The first export in the files of a process that was running already: it holds earlier events.
        is_first AND coalesce(start_ns < files_begin_ns, true) AND time_ns IS NOT DISTINCT FROM first_export_ns
            AS is_opening,
+       CASE WHEN NOT (is_delta OR is_level) THEN based.amount END AS running_total,
        amount - coalesce(base.amount, 0) AS amount,
        CASE WHEN base IS NULL THEN sum ELSE sum - base.sum END AS sum,
        bounds,

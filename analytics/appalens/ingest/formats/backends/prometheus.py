@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from appalens.ingest.formats.backends.series import NOT_A_COUNTER, Labels, PrometheusSeries, is_known
-from appalens.ingest.formats.backends.shared_series import SHARED_SERIES, is_shared
 from appalens.ingest.formats.backends.values import epoch_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry, TextReader
 from appalens.ingest.records.model import Fidelity
@@ -62,13 +61,8 @@ class PrometheusQueryResult(DocumentReader):
         series.types |= {
             name.removesuffix("_bucket"): "histogram" for name in names if name.endswith("_bucket")
         }
-        shared = {_target(result) for result in results if _is_shared_counter(result)}
-        if shared:
-            self.out.warn(SHARED_SERIES)
         for result in results:
             with self.out.record(result):
-                if shared and _target(result) in shared:
-                    raise ValueError("several processes share this series")
                 self._read_series(result, series)
         series.finish()
 
@@ -88,22 +82,6 @@ def _name(result: Any) -> str:
         case {"metric": {"__name__": str(name)}}:
             return name
     return ""
-
-
-def _target(result: dict[str, Any]) -> tuple[str | None, ...]:
-    return tuple(
-        result["metric"].get(key) for key in ("job", "instance", "exported_job", "exported_instance")
-    )
-
-
-def _is_shared_counter(result: Any) -> bool:
-    if not (is_known(name := _name(result)) and name.endswith(("_total", "_count", "_bucket"))):
-        return False
-    try:
-        samples = sorted((float(time), float(value)) for time, value in _samples(result, "value"))
-    except (TypeError, ValueError):  # the bad sample is rejected when the series is read
-        return False
-    return is_shared([time for time, _ in samples], [value for _, value in samples])
 
 
 def _samples(result: dict[str, Any], key: str) -> Any:

@@ -15,6 +15,7 @@ from appalens.ingest.records.rows import Rows
 Json = dict[str, Any]
 
 TRACE_STATE = "w3c.tracestate"  # the attribute that keeps a span's trace state, as in Jaeger
+TEMPO_TEXT_BYTES = 2048  # where Tempo cuts an attribute's value, by default
 
 _GROUPS = {"resourceSpans": "Spans", "batches": "Spans", "resourceLogs": "Logs", "resourceMetrics": "Metrics"}
 _WRAPPERS = {"trace": "tempo-v2", "result": "jaeger-api-v3"}
@@ -60,7 +61,25 @@ class OtlpJson(DocumentReader):
             self.out.fidelity = Fidelity.RELAYED if keeps_times else Fidelity.ROUNDED
         if document.get("status") == "PARTIAL":
             self.out.warn("Tempo cut this trace short; raise its max_bytes_per_trace and export again")
+        if self.out.format.startswith("tempo") and _has_cut_text(request):
+            self.out.warn(
+                f"Tempo seems to have cut some values at {TEMPO_TEXT_BYTES:,} bytes; load the logs too, "
+                "which have a report's whole message, or raise its max_attribute_bytes"
+            )
         read_request(request, self.out)
+
+
+def _has_cut_text(value: Any) -> bool:
+    """Whether a text is as long as Tempo allows, give or take a character that was cut in two."""
+    if isinstance(value, str):
+        return len(value) >= TEMPO_TEXT_BYTES // 4 and abs(_size(value) - TEMPO_TEXT_BYTES) <= 3
+    if isinstance(value, dict):
+        return any(map(_has_cut_text, value.values()))
+    return isinstance(value, list) and any(map(_has_cut_text, value))
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def _is_grafanas(request: Json) -> bool:
