@@ -173,7 +173,10 @@ def _holds(facts: Facts) -> Iterator[str]:
     if "appa" in facts.producers:
         total = facts.row(denials)
         within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
-        yield counted(total["checks"], "APPA check") + within
+        if total["checks"] is None:
+            yield "an unknown number of APPA checks"
+        else:
+            yield counted(total["checks"], "APPA check") + within
     if "acp" in facts.producers:
         yield counted(int(facts.ask(sessions, facts.of("acp"), by="total")["sessions"].sum()), "ACP session")
     if "awp" in facts.producers:

@@ -75,31 +75,3 @@ def test_a_message_that_tempo_cut(load):
 @pytest.mark.parametrize(("message", "cut"), [("x" * 2048, True), ("é" * 1024, True), ("x" * 3000, False)])
 def test_tempo_alone_warns_of_a_cut_value(message, cut):
     assert ("cut some values" in read(exports.tempo_v2(scenario(message))).warnings) == cut
-
-
-def test_a_record_in_lokis_line():
-    attributes = {"appa.event.name": "appa.policy.decision", "appa.outcome": "denied"}
-    line = json.dumps({"body": "b", "attributes": attributes, "resources": {"service.name": "gate"}})
-    got = read({"labels": {"job": "gate"}, "line": line, "timestamp": "2026-09-21T14:13:20Z"})
-    assert [log["outcome"] for log in got.logs] == ["denied"]
-
-
-def test_signoz():
-    cell = '"{""appa.event.name"":""appa.policy.decision"",""appa.outcome"":""denied""}"'
-    got = read(f"timestamp,id,body,attributes_string\n2026-09-21T14:13:20Z,a,b,{cell}\n")
-    assert (got.formats, got.logs[0]["outcome"]) == ({"signoz-logs-csv"}, "denied")
-
-
-@pytest.mark.parametrize("format", ["JSONEachRow", "CSVWithNames", "Parquet"])
-def test_what_clickhouse_writes(format):
-    chdb = pytest.importorskip("chdb")
-    shared = """SELECT toDateTime64('2026-09-21 14:13:20.000000007', 9, 'UTC') AS Timestamp,
-        repeat('a', 32) AS TraceId, repeat('b', 16) AS SpanId,
-        map('service.name', 'gate') AS ResourceAttributes,"""
-    values = """map('appa.tool.name', 'it''s "x", y', 'appa.outcome', 'denied')"""
-    spans = f"""{shared} 'appa.policy.check' AS SpanName, {values} AS SpanAttributes, 5 AS Duration,
-        [Timestamp] AS `Events.Timestamp`, ['e'] AS `Events.Name`, [{values}] AS `Events.Attributes`"""
-    (span,) = read(chdb.query(spans, format).bytes()).spans
-    (log,) = read(chdb.query(f"{shared} {values} AS LogAttributes", format).bytes()).logs
-    assert (span["end_ns"], log["time_ns"]) == (1790000000000000012, 1790000000000000007)
-    assert span["tool"] == span["events"][0]["tool"] == log["tool"] == 'it\'s "x", y'

@@ -60,7 +60,7 @@ class CsvReader(TextReader):
         if (layout := cls._find_layout(lines)) is None:
             return False
         first_line = next(filter(str.strip, lines[layout.lines_before_rows :]), "")
-        cells = _cells(first_line[:_LONGEST_FIRST_LINE], layout.separator)
+        cells = _first_row([first_line[:_LONGEST_FIRST_LINE]], layout.separator)
         return cls.confirms(
             dict.fromkeys(layout.columns, "") | dict(zip(layout.columns, cells, strict=False))
         )
@@ -90,10 +90,9 @@ class CsvReader(TextReader):
                 separators = declared[1]
             elif len(line) < _LONGEST_FIRST_LINE and not line.lstrip().startswith(("{", "[")):
                 for separator in separators:
-                    cells = _cells(line, separator)
-                    if columns := cls.columns_of(cells):
+                    if columns := cls.columns_of(_first_row([line], separator)):
                         return CsvLayout(columns, separator, f"{separator} " in line, index + 1)
-                    if columns := cls.implied_columns(cells):
+                    if columns := cls.implied_columns(_first_row(lines[index:], separator)):
                         return CsvLayout(columns, separator, False, index)
         return None
 
@@ -145,8 +144,8 @@ def _spelling(name: str) -> str:
     return re.sub(r"[ ._-]", "", name.lower())
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def _first_row(lines: list[str], separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []

@@ -9,6 +9,7 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
+from appalens.analysis.streams import SHARED_SERIES
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import seen_in
@@ -32,7 +33,19 @@ def doubts(facts: Facts, policies: Policies) -> Iterator[Finding]:
 
 def _missing(facts: Facts) -> Iterator[Finding]:
     checks = facts.row(denials)
-    if checks["checks"] and not facts.extent["spans"]:
+    if checks["checks"] is None:
+        yield Finding(
+            kind=MISSING,
+            severity="medium",
+            title="There are only metrics, and they cannot be added up",
+            size=Size("all checks"),
+            seen=facts.period(facts.scope),
+            meaning=frozenset({"shared series"}),
+            detail=SHARED_SERIES,
+            next_step="Export APPA's traces too, and ingest them.",
+            command=facts.command("denials", facts.scope),
+        )
+    elif checks["checks"] and not facts.extent["spans"]:
         signal = "metrics" if checks["source"] == "metrics" else "logs"
         yield Finding(
             kind=MISSING,
@@ -51,7 +64,7 @@ def _missing(facts: Facts) -> Iterator[Finding]:
     elif (lost := _counted_in_status(facts, "lost")).height:
         # A span carries a copy of its decision log, so a missing log costs nothing.
         costly = int(lost.filter(pl.col("name") != "checks without a log")["count"].sum())
-        is_notable = costly > 0 and costly >= NOTABLE_LOSS * facts.row(denials, Scope())["checks"]
+        is_notable = costly > 0 and costly >= NOTABLE_LOSS * (facts.row(denials, Scope())["checks"] or 0)
         words = listed(f"{count:,} {name}" for name, count in lost.select("name", "count").rows())
         yield Finding(
             kind=MISSING,
