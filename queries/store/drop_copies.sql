@@ -22,12 +22,14 @@ WITH new_spans AS NOT MATERIALIZED (
     WHERE rowid IN (SELECT rowid FROM raw_logs WHERE span IS NULL OR span IN (FROM shared_by_logs))
 ), candidates AS (
     SELECT 'spans' AS kind, row_id, trace, span, identity, fidelity, source_id,
-           cardinality(other) + len(events) + (outcome IS NOT NULL)::INTEGER AS fullness,
+           cardinality(other) + len(events)
+               + list_count([outcome, code_file, code_module, code_line, thread_id, thread_name, busy, idle]) AS fullness,
            hash(*COLUMNS(* EXCLUDE (row_id, source_id, origin_id))) AS content, origin_id
     FROM spans
     UNION ALL
     SELECT 'logs', row_id, trace, span, identity, fidelity, source_id,
-           cardinality(other) + list_count([event, root, tool, outcome, offer_ids, duration_seconds, hook_event]),
+           cardinality(other)
+               + list_count([event, root, tool, outcome, offer_ids, duration_seconds, hook_event, level, target]),
            hash(*COLUMNS(* EXCLUDE (row_id, source_id, origin_id))), origin_id
     FROM logs
     UNION ALL

@@ -23,6 +23,7 @@ def test_views_by_day(load, cli, tmp_path):
         "decisions",
         "episodes",
         "logs",
+        "resources",
         "spans",
     }
 

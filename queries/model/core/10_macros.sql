@@ -13,5 +13,5 @@ CREATE OR REPLACE MACRO _attributes(in_columns, other) AS map_from_entries(list_
 CREATE OR REPLACE MACRO _event_attributes(e) AS _attributes(MAP {
     'appa.event.name': e.event, 'appa.trajectory.root': e.root, 'appa.tool.name': e.tool,
     'appa.outcome': e.outcome, 'appa.offer.ids': e.offer_ids, 'appa.duration.seconds': e.duration_seconds,
-    'appa.hook.event': e.hook_event
+    'appa.hook.event': e.hook_event, 'level': e.level, 'target': e.target
 }, e.other);

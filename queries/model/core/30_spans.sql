@@ -5,7 +5,9 @@ SELECT _trace_hex(s.trace) AS trace_id, _span_hex(s.span) AS span_id, _span_hex(
        _attributes(MAP {
            'appa.trajectory.root': s.root, 'appa.trajectory.id': s.trajectory, 'appa.tool.name': s.tool,
            'appa.tool.call.id': s.call_id, 'appa.outcome': s.outcome, 'appa.policy.id': s.policy_id,
-           'appa.policy.gaps': s.gaps, 'appa.policy.narrowing': s.narrowing
+           'appa.policy.gaps': s.gaps, 'appa.policy.narrowing': s.narrowing,
+           'code.file.path': s.code_file, 'code.module.name': s.code_module, 'code.line.number': s.code_line,
+           'thread.id': s.thread_id, 'thread.name': s.thread_name, 'busy_ns': s.busy, 'idle_ns': s.idle
        }, s.other) AS attributes,
        list_transform(s.events, lambda e: {
            'time': _timestamp(e.time_ns), 'time_ns': e.time_ns, 'name': e.name,

@@ -15,6 +15,13 @@ SPAN_COLUMNS = {
     "appa.policy.id": "policy_id",
     "appa.policy.gaps": "gaps",
     "appa.policy.narrowing": "narrowing",
+    "code.file.path": "code_file",
+    "code.module.name": "code_module",
+    "code.line.number": "code_line",
+    "thread.id": "thread_id",
+    "thread.name": "thread_name",
+    "busy_ns": "busy",
+    "idle_ns": "idle",
 }
 EVENT_COLUMNS = {
     "appa.event.name": "event",
@@ -24,6 +31,8 @@ EVENT_COLUMNS = {
     "appa.offer.ids": "offer_ids",
     "appa.duration.seconds": "duration_seconds",
     "appa.hook.event": "hook_event",
+    "level": "level",
+    "target": "target",
 }
 
 TEXT = pa.string()
