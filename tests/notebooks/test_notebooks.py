@@ -34,8 +34,11 @@ class Kernel:
 
     def run(self, name, store=None):
         """What the notebook displays, with APPALENS_DB set to `store`. Raises if a cell does."""
+        return self.run_cells(nbformat.from_dict(NOTEBOOKS[name]).cells, store)
+
+    def run_cells(self, cells, store=None):
         reset = f"%reset -f\n__import__('os').environ['APPALENS_DB'] = {str(store or '')!r}"
-        cells = [nbformat.v4.new_code_cell(reset), *nbformat.from_dict(NOTEBOOKS[name]).cells]
+        cells = [nbformat.v4.new_code_cell(reset), *cells]
         self.client.nb = nbformat.v4.new_notebook(cells=cells)
         self.client.reset_execution_trackers()
         for index, cell in enumerate(self.client.nb.cells):
@@ -148,3 +151,17 @@ def test_a_relative_store_starts_where_jupyterlab_was_started(one_check, monkeyp
     assert open_store(one_check.path.name).path == one_check.path
     with pytest.raises(appalens.StoreError, match=re.escape(f"one that starts at {one_check.path.parent}")):
         open_store("other.duckdb")
+
+
+def test_in_a_fresh_kernel_the_users_own_charts_draw_offline(one_check, tmp_path):
+    sources = [
+        "import altair as alt, appalens, polars as pl; lens = appalens.open()",
+        "rows = lens.sql('SELECT i, i % 7 AS day, (i / 8)::DECIMAL(9, 3) AS cost FROM range(100000) t(i)')",
+        "alt.Chart(rows).mark_bar().encode(x='day:O', y='sum(cost)')",
+        "rows.group_by('day').agg(pl.col('cost').sum()).plot.bar(x='day', y='cost')",
+    ]
+    kernel = Kernel(tmp_path)
+    with kernel.client.setup_kernel():
+        large, small = kernel.run_cells(map(nbformat.v4.new_code_cell, sources), one_check.path)
+    assert set(large) == {"image/png", "text/plain"}
+    assert small["image/svg+xml"].count('aria-roledescription="bar"') == 7

@@ -1,10 +1,12 @@
 """Results and charts as a notebook gets them."""
 
+import re
 from html.parser import HTMLParser
 
 import altair as alt
 import polars as pl
 import pytest
+from nbconvert.filters import clean_html
 
 from appalens import Result
 from appalens.questions.question import Question, seconds, shares
@@ -21,12 +23,13 @@ class Shown(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
+        kind = dict(attrs).get("class")
         if tag == "tr":
             self.rows.append([])
-        elif tag in ("th", "td", "p"):
-            self.into = self.notes if tag == "p" else self.rows[-1]
+        elif tag == "td" or kind == "note":
+            self.into = self.notes if kind == "note" else self.rows[-1]
             self.into.append("")
-        elif tag == "small":
+        elif kind == "small":
             self.into[-1] += " "
 
     def handle_data(self, data):
@@ -103,3 +106,17 @@ def test_charts_draw_offline_unless_the_user_chose_a_renderer(demo_lens, chosen,
     data = bundle[0] if isinstance(bundle, tuple) else bundle
     assert "Changed" in str(data[kind])
     assert "text/html" not in data
+
+
+def test_jupyters_export_prints_no_markup_and_keeps_the_headings(demo_lens):
+    for table in (RATES, demo_lens.compare(), demo_lens.reports()):
+        exported = clean_html(table._repr_html_())
+        assert exported.count("&lt;") == table._repr_html_().count("&lt;")
+    assert "<b>block_</b><b>rate</b>" in clean_html(RATES._repr_html_())
+
+
+def test_charts_stand_side_by_side_and_save_whole(demo_lens, tmp_path):
+    both = demo_lens.denials("tool").chart() | demo_lens.compare().chart()
+    assert len(both.to_dict()["hconcat"]) == 2
+    both.save(tmp_path / "both.html")
+    assert not re.search(r"<script[^>]* src=", (tmp_path / "both.html").read_text(encoding="utf-8"))

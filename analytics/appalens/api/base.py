@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,10 @@ class Base:
     def __init__(self, path: StrPath | None = None) -> None:
         self.path = Path(path or os.environ.get("APPALENS_DB") or "appalens.duckdb").expanduser()
         self._store = Store(self.path)
+        if "ipykernel" in sys.modules:  # in a notebook, where the user's own charts must draw offline too
+            from appalens.report.charts.offline import draw_offline
+
+            draw_offline()
 
     def __repr__(self) -> str:
         return f"appalens.open({str(self.path)!r})"

@@ -65,7 +65,7 @@ class Result(Table):
     def chart(self) -> Any:
         """An Altair chart of these rows."""
         from appalens.report.charts import chart_for
-        from appalens.report.notebook import draw_offline
+        from appalens.report.charts.offline import draw_offline
 
         draw_offline()
         return chart_for(self.question, self)
@@ -73,7 +73,7 @@ class Result(Table):
     @property
     def plot(self) -> Any:
         """Polars' own charts, such as `plot.bar(x=..., y=...)`, which then draw offline as well."""
-        from appalens.report.notebook import draw_offline
+        from appalens.report.charts.offline import draw_offline
 
         draw_offline()
         return super().plot

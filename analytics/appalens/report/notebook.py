@@ -1,11 +1,15 @@
-"""How results look in a notebook. Nothing here needs a network."""
+"""How results look in a notebook.
+
+The sanitizer of Jupyter's export to HTML prints any tag but `div`, `table`, `tr`, `td`, `span` and `b` as
+text, `style` and `th` among them. So only those are used, and each carries its own style.
+"""
 
 from __future__ import annotations
 
 import html
 import re
 from collections.abc import Sequence
-from typing import Any
+from enum import StrEnum
 
 import polars as pl
 
@@ -20,20 +24,20 @@ _ENDS = ("low", "high")
 _LONGEST_CELL = 1000
 _LONGEST_LINE = 48  # longer text wraps
 
-_STYLE = """<style>
-.appalens .rows { max-width: 100%; width: fit-content; overflow: auto }
-.appalens .long { max-height: 27em }
-div.appalens .rows table { margin: 0; table-layout: auto; font-variant-numeric: tabular-nums }
-div.appalens .rows :is(th, td) { text-align: left; white-space: nowrap; vertical-align: top;
-  padding: .4em .6em }
-div.appalens .rows th { position: sticky; top: 0; z-index: 1; vertical-align: bottom; white-space: normal;
-  background: var(--jp-layout-color0, Canvas); box-shadow: inset 0 -1px #8888 }
-div.appalens .rows .number { text-align: right }
-div.appalens .rows .prose { white-space: normal; min-width: 16em; overflow-wrap: anywhere }
-div.appalens :is(small, .note) { opacity: .72; font-size: 12px }
-div.appalens small { display: block; font-size: 11px }
-div.appalens .note { margin: .4em 0 0; max-width: 75em }
-</style>"""
+_ROWS_STYLE = "max-width:100%;width:fit-content;overflow:auto;font-variant-numeric:tabular-nums"
+_SCROLLING_STYLE = "max-height:27em"
+_HEADING_STYLE = (
+    "position:sticky;top:0;vertical-align:bottom;white-space:normal;"
+    "background:var(--jp-layout-color0,Canvas);box-shadow:inset 0 -1px #8888"
+)
+_NOTE_STYLE = "opacity:.72;font-size:12px;margin-top:.4em;max-width:75em"
+_SMALL_STYLE = "opacity:.72;font-size:11px"
+
+
+class _CellStyle(StrEnum):
+    NUMBER = "text-align:right;white-space:nowrap"
+    WORD = "text-align:left;white-space:nowrap"
+    PROSE = "text-align:left;min-width:16em;overflow-wrap:anywhere"
 
 
 def table_html(frame: pl.DataFrame, notes: Sequence[str] = (), question: Question | None = None) -> str:
@@ -69,7 +73,7 @@ def notes_html(notes: Sequence[str]) -> str:
 
 def _framed(inner: str) -> str:
     # The last two classes keep MathJax 2 and 3 from reading $...$ as a formula.
-    return f'{_STYLE}<div class="appalens tex2jax_ignore mathjax_ignore">{inner}</div>'
+    return f'<div class="appalens tex2jax_ignore mathjax_ignore">{inner}</div>'
 
 
 def _notes(notes: Sequence[str]) -> str:
@@ -78,7 +82,7 @@ def _notes(notes: Sequence[str]) -> str:
 
 def _note(note: Note) -> str:
     label = "<b>Warning:</b> " if note.level is Level.WARNING else ""
-    return f'<p class="note">{label}{_text(note.for_python())}</p>'
+    return f'<div class="note" style="{_NOTE_STYLE}">{label}{_text(note.for_python())}</div>'
 
 
 def _table(frame: pl.DataFrame, question: Question | None = None, *, scrolls_from: int = 18) -> str:
@@ -89,19 +93,18 @@ def _table(frame: pl.DataFrame, question: Question | None = None, *, scrolls_fro
     rates = [name for name in shown.columns if _has_interval(shown, name, question)]
     bounds = {f"{name}_{end}" for name in rates for end in _ENDS}
     columns = [_column(shown, name, question) for name in shown.columns if name not in bounds]
-    heading, *rows = (f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
-    table = f"<table><thead>{heading}</thead><tbody>{''.join(rows)}</tbody></table>"
+    rows = "".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
 
-    classes, remarks = "rows", []
+    style, remarks = _ROWS_STYLE, []
     if frame.height >= scrolls_from:
-        classes += " long"
+        style += f";{_SCROLLING_STYLE}"
         count = f"The first {MOST_ROWS} of {frame.height:,}" if frame.height > MOST_ROWS else frame.height
         remarks.append(f"{count} rows; the table scrolls.")
     if rates:
         remarks.append("Under each rate is its 95% interval.")
     if shown.width < frame.width:
         remarks.append(f"No value in: {', '.join(empty)}.")
-    return f'<div class="{classes}">{table}</div>{_notes([" ".join(remarks)])}'
+    return f'<div style="{style}"><table>{rows}</table></div>{_notes([" ".join(remarks)])}'
 
 
 def _has_interval(frame: pl.DataFrame, name: str, question: Question | None) -> bool:
@@ -114,20 +117,35 @@ def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[s
     show = formatter(name, question)
     texts = [show(value) for value in frame[name].to_list()]
     if is_numeric(frame[name]):
-        kind = "number"
+        style = _CellStyle.NUMBER
     elif any(map(_is_prose, texts)):
-        kind = "prose"
+        style = _CellStyle.PROSE
     else:
-        kind = "word"
+        style = _CellStyle.WORD
     cells = [_text(text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…") for text in texts]
     if _has_interval(frame, name, question):
         for index, (low, high) in enumerate(zip(*(frame[f"{name}_{end}"] for end in _ENDS), strict=True)):
             if low is not None and high is not None:
-                cells[index] += f"<small>{_text(show(low).removesuffix('%') + '–' + show(high))}</small>"
-    heading = re.sub("_(?!s$)", "_<wbr>", _text(name))
+                cells[index] += _small(show(low).removesuffix("%") + "–" + show(high))
+    heading = _heading(name)
     if question is not None and name in question.untrusted:
-        heading += "<small>untrusted text</small>"
-    return [f'<th class="{kind}">{heading}</th>', *(f'<td class="{kind}">{cell}</td>' for cell in cells)]
+        heading += _small("untrusted text")
+    return [
+        f'<td role="columnheader" style="{style};{_HEADING_STYLE}">{heading}</td>',
+        *(f'<td style="{style}">{cell}</td>' for cell in cells),
+    ]
+
+
+def _heading(name: str) -> str:
+    """The name, which may wrap after any underscore but that of a final `_s`."""
+    words = re.split("(?<=_)(?!s$)", name)
+    return "".join(
+        f'<b style="display:inline-block;white-space:pre-wrap">{_text(word)}</b>' for word in words
+    )
+
+
+def _small(text: str) -> str:
+    return f'<div class="small" style="{_SMALL_STYLE}">{_text(text)}</div>'
 
 
 def _is_prose(text: str) -> bool:
@@ -136,24 +154,3 @@ def _is_prose(text: str) -> bool:
 
 def _text(text: str) -> str:
     return html.escape(for_terminal(text))
-
-
-def draw_offline() -> None:
-    """Have Altair draw with what the notebook already has, unless the user chose a renderer."""
-    import altair as alt
-
-    if alt.renderers.active == "default":  # which loads Vega from a CDN
-        alt.renderers.register("appalens", _chart_bundle)
-        alt.renderers.enable("appalens")
-
-
-def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and SVG for other viewers."""
-    import vl_convert
-
-    vega = vl_convert.vegalite_to_vega(spec) | {"$schema": "https://vega.github.io/schema/vega/v5.json"}
-    return {
-        "application/vnd.vega.v5+json": vega,
-        "image/svg+xml": vl_convert.vega_to_svg(vega, allowed_base_urls=[]),
-        "text/plain": "<chart>",
-    }

@@ -107,8 +107,6 @@ def compare(rows: pl.DataFrame, keys: list[str]) -> Chart:
     panels = [changes(part) for part in (rows.filter(~is_time), rows.filter(is_time)) if part.height]
     if len(panels) < 2:
         return panels[0] if panels else nothing()
-    for panel in panels:
-        panel.config = alt.Undefined
     return themed(alt.vconcat(*panels).resolve_scale(color="independent"))
 
 
