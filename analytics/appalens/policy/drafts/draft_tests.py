@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_steps
 from appalens.policy.drafts.fixes import is_forbidden
+from appalens.policy.drafts.text_flows import nameable_tools
 from appalens.policy.evaluation.decisions import Decision
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.audiences import placeholders
-from appalens.policy.model.names import is_canonical, resolve
+from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Rule
 
 MOST_FORBIDDEN = 12
@@ -60,6 +61,7 @@ def _matching(pattern: str) -> str:
 class Script(NamedTuple):
     title: str
     steps: str
+    calls: Sequence[Call] = ()
 
     @property
     def text(self) -> str:
@@ -92,7 +94,40 @@ class Drafter:
                         return script
         return None
 
-    def forbidden(self, focus: Sequence[str], wanted: Script) -> list[Script]:
+    def wanted_again(self, wanted: Script) -> Script | None:
+        """The wanted flow of one fix, with what is to be expected once other fixes are made too."""
+        decisions = self._play(self.new, wanted.calls)
+        if decisions and _openness(decisions[-1]):
+            return self._script("Wanted", wanted.calls, decisions)
+        return None
+
+    def closed(self, source: str | None, sink: str) -> Script | None:
+        """A flow that got further under the old policy."""
+        reads: list[list[Call]] = [[]] if source is None else [[call] for call in self._calls_of(source)]
+        for earlier, last in itertools.product(reads, self._calls_of(sink)):
+            for calls in (self._prepared([*earlier, last]), [*self._prepared(earlier), last]):
+                before, after = self._play(self.old, calls), self._play(self.new, calls)
+                if not (before and after) or _openness(after[-1]) >= _openness(before[-1]):
+                    continue
+                purpose = "Now needs a remedy" if _openness(after[-1]) else "Now forbidden"
+                if script := self._script(purpose, calls, after):
+                    return script
+        return None
+
+    def still_possible(self, tool: str) -> Script | None:
+        """A call of the tool that a tightening leaves open."""
+        for call in self._calls_of(tool):
+            calls = self._prepared([call])
+            decisions = self._play(self.new, calls)
+            if decisions and _openness(decisions[-1]):
+                return self._script("Still possible", calls, decisions)
+        return None
+
+    def _calls_of(self, tool: str) -> list[Call]:
+        """The most general rule's first."""
+        return [call for call in reversed(self._calls) if call.tool == tool]
+
+    def forbidden(self, focus: Sequence[str], wanted: Script | None = None) -> list[Script]:
         """Flows that neither policy lets an agent run by itself: those of the tools in `focus` first."""
         found: dict[str, Script] = {}
         for calls in self._suspects(focus):
@@ -101,7 +136,8 @@ class Drafter:
             if not (refused and after):
                 continue
             purpose = "Still needs a remedy" if _openness(after[-1]) else "Still forbidden"
-            if (script := self._script(purpose, calls, after)) and script.steps != wanted.steps:
+            script = self._script(purpose, calls, after)
+            if script and not (wanted and script.steps == wanted.steps):
                 found.setdefault(script.steps, script)
             if len(found) == MOST_FORBIDDEN:
                 break
@@ -138,10 +174,7 @@ class Drafter:
     @cached_property
     def tools(self) -> list[str]:
         """The tools that a test can name: those seen, then the others that have a rule."""
-        policy = self.new.policy
-        host = policy.hosts[0] if len(policy.hosts) == 1 else None
-        tools = dict.fromkeys([*self._seen, *(resolve(rule.tool, host) for rule in policy.rules)])
-        return list(filter(is_canonical, tools))
+        return nameable_tools(self._seen, self.new.policy)
 
     @cached_property
     def _calls(self) -> list[Call]:
@@ -202,7 +235,7 @@ class Drafter:
             )
             text += f"\n{call.tool} {{{lines and lines + chr(10)}}}\nexpect {_expectation(decision)}\n"
         results = run_steps(self.new, parse_script(purpose, text))
-        return Script(title, text) if all(result.outcome == "passed" for result in results) else None
+        return Script(title, text, calls) if all(result.outcome == "passed" for result in results) else None
 
 
 def _expectation(decision: Decision) -> str:

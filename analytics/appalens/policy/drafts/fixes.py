@@ -18,7 +18,7 @@ from appalens.policy.model.audiences import EVERYONE, describe, placeholders
 from appalens.policy.model.policy import Authority, Names, Policy, Rule
 from appalens.policy.wording import listed, needs
 
-_KEYS = {
+REQUIREMENT_KEYS = {
     "trust_floor": ("requires", "trust"),
     "includes": ("requires", "audience", "contains"),
     "cap": ("requires", "audience", "within"),
@@ -159,7 +159,7 @@ def _respelt(policy: Policy, rule: Rule, gaps: Sequence[Gap]) -> Iterator[Fix]:
                 "correct_effect",
                 f"require the effect {near} in place of {effect}, which no rule records",
                 "Right only if the two names mean the same.",
-                [Change(rule, _KEYS["prior"], sorted(rule.requires.prior - {effect} | {near}))],
+                [Change(rule, REQUIREMENT_KEYS["prior"], sorted(rule.requires.prior - {effect} | {near}))],
             )
 
 
@@ -215,8 +215,10 @@ def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[C
         value = instead.get(kind)
         if kind in _PERMITS:  # a list, of which only the unmet entries go
             unmet = {min(gap.need) for gap in gaps if gap.kind == kind}
-            value = [entry for entry in value_at(rule.raw, _KEYS[kind]) if entry not in unmet] or None
-        changes.append(Change(rule, _KEYS[kind], value))
+            value = [
+                entry for entry in value_at(rule.raw, REQUIREMENT_KEYS[kind]) if entry not in unmet
+            ] or None
+        changes.append(Change(rule, REQUIREMENT_KEYS[kind], value))
     return changes
 
 

@@ -1,0 +1,62 @@
+"""Holds a draft against the guards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from appalens.policy.checks.guards.patterns import Pattern, Role, patterns_of
+from appalens.policy.checks.guards.verify import Judgement, Shift, Verdict, verify
+from appalens.policy.config import Guard
+from appalens.policy.model.policy import Policy
+from appalens.policy.traffic.simulate import Opened
+
+
+class Keeper:
+    """The guards as they stand under one policy. Raises `PolicyError` for a pattern that matches no tool."""
+
+    def __init__(self, policy: Policy, guards: Sequence[Guard]) -> None:
+        self.policy, self.guards = policy, guards
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        return verify(self.policy, self.guards)
+
+    def harmed_by(self, draft: Policy, opened: Iterable[Opened]) -> list[Guard]:
+        """The guards that get weaker under `draft`, which opens these flows.
+
+        One that does not hold cannot show by its verdict that a draft adds a way to break it. So each opened
+        flow that it forbids is judged by itself.
+        """
+        flows = list(opened)
+        harmed = []
+        for before, after in zip(self.judgements, verify(draft, self.guards), strict=True):
+            if Shift(before, after).weaker or (after.verdict is not Verdict.HOLDS and ways_added(draft, before.guard, flows)):
+                harmed.append(before.guard)
+        return harmed
+
+
+def ways_added(policy: Policy, guard: Guard, opened: Iterable[Opened]) -> list[Opened]:
+    """Those of the opened flows by which `policy` may break the guard."""
+    parts = {part: flow for flow in opened for part in _parts_about(guard, flow)}
+    broken = (each.guard for each in verify(policy, list(parts)) if each.verdict is not Verdict.HOLDS)
+    return list(dict.fromkeys(parts[part] for part in broken))
+
+
+def _parts_about(guard: Guard, flow: Opened) -> Iterator[Guard]:
+    """The guard cut down to the tools of this flow, if it names them."""
+    patterns = patterns_of(guard)
+    if not (never := _narrowed(patterns[Role.NEVER], flow.sink)):
+        return
+    if flow.source is None or not guard.after:
+        yield replace(guard, never=never)
+        return
+    if after := _narrowed(patterns[Role.AFTER], flow.source):
+        yield replace(guard, after=after, never=never)
+    if also_after := _narrowed(patterns.get(Role.ALSO_AFTER, ()), flow.source):
+        yield replace(guard, also_after=also_after, never=never)
+
+
+def _narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:
+    return tuple(f"{tool}{pattern.selector}" for pattern in patterns if pattern.names(tool))
