@@ -13,7 +13,7 @@ import polars as pl
 
 from appalens.errors import InputError
 from appalens.policy.drafts.options import Option, Problem
-from appalens.policy.drafts.patch import patch
+from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.propose import Proposals
 from appalens.policy.traffic.recorded import Count
 from appalens.policy.traffic.simulate import Opened
@@ -21,7 +21,7 @@ from appalens.policy.wording import counted
 from appalens.report.escape import for_markdown
 from appalens.table import Table
 
-INDEX, MANIFEST = "index.md", ".appalens.json"
+INDEX, MANIFEST, SHARED_TESTS = "index.md", ".appalens.json", "shared-tests"
 UNVERIFIED = "Every draft is unverified until the real `appa replay` has run its tests on the patched policy."
 _EFFECTS = {
     "freed": "frees {}",
@@ -42,13 +42,14 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(_FLOWS, pl.List(pl.String)),
     **dict.fromkeys(("status", "patch"), pl.String),
     "tests": pl.List(pl.String),
+    "id": pl.String,
 }
 
 
 def table(proposals: Proposals, folder: Path | None = None) -> Table:
     """One row per option, from "no change" on, then one per outage. Paths need a folder."""
     rows: list[dict[str, Any]] = []
-    notes = list(proposals.notes)
+    notes, shared_tests = list(proposals.notes), _shared_tests(proposals)
     for rank, problem in enumerate(proposals.problems, 1):
         shared = {"rank": rank, "tool": problem.tool, "problem": problem.name, **problem.count._asdict()}
         shared["stuck_conversations"] = problem.stuck_conversations
@@ -58,10 +59,11 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
         for number, option in enumerate(problem.options, 1):
             fix = option.fix
             row = {"option": number, "kind": fix.kind, "change": fix.change, "caution": fix.caution}
-            row |= {"evidence": option.evidence, "effect": _effect(option)}
+            row |= {"evidence": option.evidence, "effect": _effect(option), "id": problem.id_of(fix)}
             row |= {name: _flows(getattr(option, name)) for name in _FLOWS}
             if folder is not None:
-                patch_file, *tests = (str(folder / name) for name in _names(rank, problem, number))
+                names = _names(rank, problem, number, shared_tests)
+                patch_file, *tests = (str(folder / name) for name in names)
                 row |= {"patch": patch_file, "tests": tests}
             rows.append(shared | _effect_columns(option.effect) | row | {"status": "unverified"})
     rows += [
@@ -106,42 +108,53 @@ def _flows(flows: Iterable[Opened]) -> list[str]:
     return [flow + way for flow, way in ways.items()]
 
 
-def _names(rank: int, problem: Problem, number: int) -> list[str]:
+def _shared_tests(proposals: Proposals) -> dict[str, str]:
+    """By its text, the file of each test of a flow that stays closed. Most hold under several options."""
+    options = [option for problem in proposals.problems for option in problem.options]
+    scripts = {script.text: script for option in options for script in option.tests[1:]}
+    return {
+        text: f"{SHARED_TESTS}/{number:02}-{script.stem}.appa"
+        for number, (text, script) in enumerate(scripts.items(), 1)
+    }
+
+
+def _names(rank: int, problem: Problem, number: int, shared_tests: Mapping[str, str]) -> list[str]:
     """The patch and the tests. Of a tool's name only letters and digits are used."""
     option = problem.options[number - 1]
     words = re.findall("[A-Za-z0-9]+", problem.tool.partition("/")[2])
     folder = f"{rank}-{'-'.join(words)[:60]}/{number}-{option.fix.kind.replace('_', '-')}"
-    tests = [f"forbidden-{n:02}.appa" for n in range(1, len(option.tests))]
-    return [f"{folder}/{name}" for name in ("change.patch", "wanted.appa", *tests)]
+    forbidden = [shared_tests[script.text] for script in option.tests[1:]]
+    return [f"{folder}/change.patch", f"{folder}/wanted.appa", *forbidden]
 
 
 def files(proposals: Proposals) -> dict[str, str]:
-    policy = proposals.policy
-    found = {INDEX: "\n".join(_index(proposals)) + "\n"}
+    policy, shared_tests = proposals.policy, _shared_tests(proposals)
+    found = {INDEX: "\n".join(_index(proposals, shared_tests)) + "\n"}
     for rank, problem in enumerate(proposals.problems, 1):
         for number, option in enumerate(problem.options, 1):
-            change = patch(policy.paths.get(policy.root, policy.root), policy.texts[policy.root], option.text)
+            change = patch_of(policy, option.text)
             texts = [change, *(test.text for test in option.tests)]
-            found |= zip(_names(rank, problem, number), texts, strict=True)
+            found |= zip(_names(rank, problem, number, shared_tests), texts, strict=True)
     return found
 
 
-def _index(proposals: Proposals) -> Iterator[str]:
+def _index(proposals: Proposals, shared_tests: Mapping[str, str]) -> Iterator[str]:
     text = for_markdown
     yield f"# Proposed changes to {text(proposals.policy.root)}\n"
     yield "A block may be the policy doing its job, so each list starts from no change and goes from the"
     yield "safest option to the most permissive. The options are alternatives: each patch is against the"
     yield "policy as it is now. Effects are simulated on the recorded order of calls.\n"
-    yield f"{UNVERIFIED} To try one:\n"
-    yield "```text\ngit apply OPTION/change.patch   # in the policy's folder"
-    yield "appalens policy test POLICY OPTION\nappalens policy test POLICY OPTION --replay\n```"
+    yield f"{UNVERIFIED} A test in `{SHARED_TESTS}` holds"
+    yield "under the options that list it. To get one patch and one folder of tests for those that you take:\n"
+    yield "```text\nappalens policy change POLICY --take ID --take ID -o change\n```"
     for rank, problem in enumerate(proposals.problems, 1):
         yield f"\n## {rank}. {text(problem.tool)}: {text(problem.name)}\n"
         yield f"{_amount(problem.count)}, of which {problem.stuck_conversations:,} stayed stuck."
         yield f"{text(problem.evidence)}\n\n### No change\n\n{text(problem.advice)}"
         for number, option in enumerate(problem.options, 1):
-            patch_file, *tests = _names(rank, problem, number)
+            patch_file, *tests = _names(rank, problem, number, shared_tests)
             yield f"\n### Option {number}: {text(option.fix.change)}\n"
+            yield f"- Id: `{problem.id_of(option.fix)}`"
             yield f"- Evidence: {text(option.evidence)}\n- Simulated effect: {_effect(option)}."
             yield f"- Caution: {text(option.fix.caution)}"
             for heading, flows in (
@@ -157,7 +170,7 @@ def _index(proposals: Proposals) -> Iterator[str]:
                 yield from (f"  - {text(flow)}" for flow in _flows(option.untried_flows))
             yield f"- [Patch]({patch_file}), and tests:"
             yield from (f"  - [{text(t.title)}]({name})" for t, name in zip(option.tests, tests, strict=True))
-        yield from (f"\nNot drafted: {text(reason)}" for reason in problem.undrafted)
+        yield from (f"\nNot drafted: {text(str(reason))}" for reason in problem.undrafted)
     if proposals.outages:
         yield "\n## Failures that no rule caused\n"
     for outage in proposals.outages:

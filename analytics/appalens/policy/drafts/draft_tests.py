@@ -64,6 +64,12 @@ class Script(NamedTuple):
     calls: Sequence[Call] = ()
 
     @property
+    def stem(self) -> str:
+        """For a file's name. Of the title only letters and digits are used."""
+        words = re.findall("[a-z0-9]+", re.sub(r"\b(?:mcp|host|agent)/", "", self.title.lower()))
+        return "-".join(words)[:80]
+
+    @property
     def text(self) -> str:
         return (
             f"# {self.title}\n# Drafted by appalens; unverified until `appa replay` has run it.\n{self.steps}"

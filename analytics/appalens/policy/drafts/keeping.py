@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from appalens.policy.checks.guards.patterns import Pattern, Role, patterns_of
-from appalens.policy.checks.guards.verify import Judgement, Shift, Verdict, verify
+from appalens.policy.checks.guards.verify import Shift, Verdict, verify
 from appalens.policy.config import Guard
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.simulate import Opened
+from appalens.policy.wording import listed
 
 
 class Keeper:
     """The guards as they stand under one policy. Raises `PolicyError` for a pattern that matches no tool."""
 
     def __init__(self, policy: Policy, guards: Sequence[Guard]) -> None:
-        self.policy, self.guards = policy, guards
+        self.guards, self.judgements = guards, verify(policy, guards)
 
-    @cached_property
-    def judgements(self) -> list[Judgement]:
-        return verify(self.policy, self.guards)
+    def objection(self, draft: Policy, opened: Iterable[Opened]) -> str | None:
+        names = [repr(guard.name) for guard in self._harmed_by(draft, opened)]
+        if not names:
+            return None
+        return f"it would weaken the guard{'s' if len(names) > 1 else ''} {listed(names)}"
 
-    def harmed_by(self, draft: Policy, opened: Iterable[Opened]) -> list[Guard]:
+    def _harmed_by(self, draft: Policy, opened: Iterable[Opened]) -> list[Guard]:
         """The guards that get weaker under `draft`, which opens these flows.
 
         One that does not hold cannot show by its verdict that a draft adds a way to break it. So each opened
@@ -32,7 +34,8 @@ class Keeper:
         flows = list(opened)
         harmed = []
         for before, after in zip(self.judgements, verify(draft, self.guards), strict=True):
-            if Shift(before, after).weaker or (after.verdict is not Verdict.HOLDS and ways_added(draft, before.guard, flows)):
+            is_open = after.verdict is not Verdict.HOLDS
+            if Shift(before, after).weaker or (is_open and ways_added(draft, before.guard, flows)):
                 harmed.append(before.guard)
         return harmed
 

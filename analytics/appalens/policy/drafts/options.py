@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from appalens.errors import InputError
+from appalens.policy import finding_ids
+from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.fixes import Fix, is_forbidden
+from appalens.policy.drafts.fixes import is_forbidden
+from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.text_flows import opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.loading.load import load_texts
-from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.policy import Names, Policy, Rule
 from appalens.policy.traffic.recorded import Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
-from appalens.policy.traffic.steps import Event
+from appalens.policy.traffic.steps import UNDECLARED, Event
 from appalens.policy.wording import counted, listed, places
 
 MOST_CAUSES = 3
@@ -37,6 +40,16 @@ class Option:
     tests: list[Script]  # the wanted flow first
 
 
+class Withheld(NamedTuple):
+    """A fix that is not offered."""
+
+    fix: Fix
+    why: str
+
+    def __str__(self) -> str:
+        return f"{self.fix.change}: {self.why}"
+
+
 @dataclass
 class Problem:
     """The blocks of one tool with one set of gaps."""
@@ -49,11 +62,22 @@ class Problem:
     evidence: str = ""
     advice: str = ""  # the case for no change
     options: list[Option] = field(default_factory=list)
-    undrafted: list[str] = field(default_factory=list)
+    undrafted: list[Withheld] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return " + ".join(sorted(self.gaps))
+
+    @property
+    def finding(self) -> str:
+        """The id under which a review reports it."""
+        family = finding_ids.UNDECLARED if UNDECLARED in self.gaps else finding_ids.STUCK
+        return finding_ids.finding_id(family, self.tool)
+
+    def id_of(self, fix: Fix) -> str:
+        """How `policy change` is told to take it. It is the same whatever the traffic's size and order."""
+        gaps = sorted(self.gaps - {UNDECLARED})
+        return finding_ids.finding_id(fix.kind, self.tool, *gaps, *fix.sources)
 
     @property
     def main_causes(self) -> list[Names]:
@@ -65,16 +89,12 @@ class Problem:
 
 
 def draft(
-    simulator: Simulator, tools: Sequence[str], problem: Problem, fix: Fix, rule: Rule | None
+    simulator: Simulator, keeper: Keeper, tools: Sequence[str], problem: Problem, fix: Fix, rule: Rule | None
 ) -> Option | None:
     """None if the fix would not help. Raises `InputError` if it cannot be drafted safely."""
     policy = simulator.old.policy
     _check_approvers(policy, fix)
-    text = fix.text(policy)
-    generation = policy.generations[0] if len(policy.generations) == 1 else None
-    new = Evaluator(
-        load_texts({**policy.texts, policy.root: text}, policy.root, generation=generation, host=policy.host)
-    )
+    new = Evaluator(edited_policy(policy, [fix]))
     _check_precedence(policy, new.policy, tools, problem.tool if fix.declares else None)
 
     def keys(event: Event, verdict: Verdict) -> list[str]:
@@ -91,43 +111,24 @@ def draft(
         return None
 
     drafter = Drafter(simulator.old, new, tools)
+    opened = simulator.opened(new, verdicts)
+    by_text = list(opened_by_text(simulator.old, new, drafter.tools))
+    if objection := keeper.objection(new.policy, [*opened, *by_text]):
+        raise InputError(objection)
+
     causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
     singles = [frozenset({tool}) for sources in causes for tool in sorted(sources)]
     if not (wanted := drafter.wanted(problem.tool, rule, problem.gaps, [*causes, *singles])):
         raise InputError("no test of it can be decided offline")
     tests = [wanted, *drafter.forbidden([problem.tool, *fix.sources], wanted)]
 
-    opened = simulator.opened(new, verdicts)
     usual = {None, *(fix.sources or problem.main_causes[0])}
     meant = {flow: n for flow, n in opened.items() if flow.sink == problem.tool and flow.source in usual}
     others = {flow: n for flow, n in opened.items() if flow not in meant}
     tried = {flow[:2] for flow in opened} | {(None, flow.sink) for flow in opened}
-    untried = [flow for flow in _opened_by_text(simulator.old, new, drafter.tools) if flow[:2] not in tried]
+    untried = [flow for flow in by_text if flow[:2] not in tried]
+    text = new.policy.texts[policy.root]
     return Option(fix, text, _grounds(problem, fix), effect, meant, others, untried, tests)
-
-
-def _opened_by_text(old: Evaluator, new: Evaluator, tools: Sequence[str]) -> Iterator[Opened]:
-    """Each call, by itself or after one source, that gets further under the new policy."""
-
-    def way(source: str | None, sink: str) -> str | None:
-        was, now = (
-            each.check(each.lattice.meet(each.start, each.result(source)) if source else each.start, sink)
-            for each in (old, new)
-        )
-        # A draft keeps the name of every rule, so names pair the branches.
-        passed = {(b.generation, b.rule.name): b.passes for b in was.branches if b.rule}
-        if any(b.rule and b.passes > passed.get((b.generation, b.rule.name), NO) for b in now.branches):
-            return "runs" if now.passes is YES else "may_run"
-        return "with_remedy" if now.offered("authority") > was.offered("authority") else None
-
-    rules = {tool: old.policy.candidates(tool) for tool in tools}
-    reads = [tool for tool in tools if any(rule.delta for rule in rules[tool])]
-    sources = [tool for tool in tools if any(rule.delta or rule.effects for rule in rules[tool])]
-    for sink in tools:
-        if any(rule.requires for rule in rules[sink] + new.policy.candidates(sink)):
-            for source in [None, *reads] if way(None, sink) else sources:
-                if now := way(source, sink):
-                    yield Opened(source, sink, None, now)
 
 
 def _grounds(problem: Problem, fix: Fix) -> str:

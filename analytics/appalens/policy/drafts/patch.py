@@ -5,6 +5,12 @@ import os
 from pathlib import Path
 
 from appalens.policy.drafts.edit import split_lines
+from appalens.policy.model.policy import Policy
+
+
+def patch_of(policy: Policy, text: str) -> str:
+    """The patch that gives the policy's root file this text."""
+    return patch(policy.paths.get(policy.root, policy.root), policy.texts[policy.root], text)
 
 
 def patch(file: Path | str, old: str, new: str) -> str:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
+from appalens.policy.config import Guard
 from appalens.policy.drafts import fixes
-from appalens.policy.drafts.options import MOST_CAUSES, Problem, draft
+from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.options import MOST_CAUSES, Problem, Withheld, draft
 from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical
@@ -64,15 +66,32 @@ class Proposals(NamedTuple):
 
 
 def propose(
-    db: Database, scope: Scope, policy: Policy, *, top: int = 5, traffic: Traffic | None = None
+    db: Database,
+    scope: Scope,
+    policy: Policy,
+    *,
+    top: int = 5,
+    traffic: Traffic | None = None,
+    guards: Sequence[Guard] = (),
+    settled: Mapping[str, str] | None = None,
 ) -> Proposals:
-    """Writes no file. `traffic`, if already read, must be that of `scope`."""
-    traffic = traffic or Traffic.read(db, scope)
-    proposer = _Proposer(traffic, policy)
-    problems = proposer.problems()
+    """Writes no file. `traffic`, if already read, must be that of `scope`.
+
+    `settled` gives, by id and in words, the decision on each finding that is to be left alone. These take
+    none of the `top` places, and their blocks still count in the effects of other options.
+    """
+    traffic, settled = traffic or Traffic.read(db, scope), settled or {}
+    proposer = Proposer(traffic, policy, guards)
+    found = proposer.problems()
+    problems = [problem for problem in found if problem.finding not in settled]
     for problem in problems[:top]:
         proposer.work_out(problem)
-    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    skipped = dict.fromkeys(
+        f"Nothing is drafted for {each.tool}, which was decided as {settled[each.finding]}."
+        for each in found
+        if each.finding in settled
+    )
+    notes = [*skipped, *policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
     if wrong := proposer.contradicted():
         notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
     if problems[top:]:
@@ -95,8 +114,9 @@ def propose(
     return Proposals(policy, problems[:top], outages, notes)
 
 
-class _Proposer:
-    def __init__(self, traffic: Traffic, policy: Policy) -> None:
+class Proposer:
+    def __init__(self, traffic: Traffic, policy: Policy, guards: Sequence[Guard]) -> None:
+        self.keeper = Keeper(policy, guards)
         self.policy, self.tools = policy, traffic.tools
         idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
         self.simulator = Simulator(
@@ -174,9 +194,9 @@ class _Proposer:
             )
             for fix in found:
                 try:
-                    option = draft(self.simulator, self.tools, problem, fix, rule)
+                    option = draft(self.simulator, self.keeper, self.tools, problem, fix, rule)
                 except InputError as error:
-                    problem.undrafted.append(f"{fix.change}: {error}")
+                    problem.undrafted.append(Withheld(fix, str(error)))
                     continue
                 if option and all(option.text != other.text for other in problem.options):
                     problem.options.append(option)
