@@ -105,18 +105,20 @@ class PolicyTraffic(Base):
     ) -> Result:
         """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`.
 
-        Blocks that `config` (default: `appalens.toml`) has as intended or for later are left alone.
+        Blocks that `config` (default: `appalens.toml`) has as intended or for later are left alone, and
+        no option weakens one of its guards.
         """
         from appalens.policy.config import read_config
-        from appalens.policy.drafts.undecided import propose_undecided
+        from appalens.policy.drafts.propose import propose
         from appalens.report import proposals
         from appalens.report.review.memory.settled import settled_in
 
         if top < 1:
             raise UsageError(f"top cannot be {top}; give 1 or more")
-        decisions = read_config(config).decisions
+        decided = read_config(config)
         with self._under(file, options) as (db, scope, policy, _):
-            proposed = propose_undecided(db, scope, policy, settled_in(db, scope, decisions), top=top)
+            settled = settled_in(db, scope, decided.decisions)
+            proposed = propose(db, scope, policy, top=top, guards=decided.guards, settled=settled)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None and (removed := proposals.write(folder, proposals.files(proposed))):
             note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."

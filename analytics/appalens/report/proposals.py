@@ -145,7 +145,7 @@ def _index(proposals: Proposals, shared_tests: Mapping[str, str]) -> Iterator[st
     yield "safest option to the most permissive. The options are alternatives: each patch is against the"
     yield "policy as it is now. Effects are simulated on the recorded order of calls.\n"
     yield f"{UNVERIFIED} A test in `{SHARED_TESTS}` holds"
-    yield "under the options that list it. To get one patch and one folder of tests for those that you take:\n"
+    yield "under the options that list it. For one patch and one folder of tests with those you take:\n"
     yield "```text\nappalens policy change POLICY --take ID --take ID -o change\n```"
     for rank, problem in enumerate(proposals.problems, 1):
         yield f"\n## {rank}. {text(problem.tool)}: {text(problem.name)}\n"

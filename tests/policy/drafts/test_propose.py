@@ -210,6 +210,7 @@ def test_a_second_run_replaces_only_its_own_files(lens, tmp_path):
         "1-t-merge",
         "index.md",
         "notes.txt",
+        "shared-tests",
     ]
     (out / "index.md").write_text("edited")
     with pytest.raises(InputError, match="not as appalens wrote it"):
@@ -257,3 +258,27 @@ def test_no_person_is_promised_where_a_program_approves_every_mark(lens, tmp_pat
     result = lens.policy_propose(save(tmp_path, text), policy="p1", tool="mcp/t/jira")
     assert result["kind"].to_list() == ["no_change", *DECLARE[1:]]
     assert "the authority auto may approve any mark" in result["caution"][0]
+
+
+def test_a_test_of_a_closed_flow_is_written_once(proposed):
+    paths = {path for tests in proposed[1]["tests"].drop_nulls() for path in tests[1:]}
+    assert len({Path(path).read_text() for path in paths}) == len(paths) > 1
+
+
+@pytest.mark.parametrize(
+    ("guard", "offered"),
+    [
+        ('never = ["mcp/t/merge"]', []),
+        ('never = ["mcp/t/merge"]\nunless = "person"', [APPROVE]),
+        ('never = ["mcp/t/both"]', [APPROVE, DROP]),
+        # Broken already, by a tool that requires nothing. That is no licence to open a second way.
+        ('never = ["mcp/t/merge", "mcp/t/close"]', []),
+        ('never = ["mcp/t/merge", "mcp/t/close"]\nunless = "person"', [APPROVE]),
+        ('never = ["mcp/t/close"]', [APPROVE, DROP, RELABEL]),
+    ],
+)
+def test_no_option_weakens_a_guard(lens, tmp_path, guard, offered):
+    config = save(tmp_path, f'[[guard]]\nname = "g"\nafter = ["mcp/t/web"]\n{guard}\n', "appalens.toml")
+    result = lens.policy_propose(checkout(tmp_path), policy="p1", tool="mcp/t/merge", config=config)
+    assert result["kind"].to_list() == ["no_change", *offered]
+    assert result["caution"][0].count("it would weaken the guard 'g'") == 3 - len(offered)

@@ -9,26 +9,21 @@ from __future__ import annotations
 import re
 import textwrap
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from appalens.errors import InputError
+from appalens.policy.model.places import Statement, TomlFile
 
 Keys = tuple[str, ...]
 BOM = "\ufeff"
 _COMMENT_WIDTH = 98
-
-
-class _Statement(NamedTuple):
-    start: int
-    end: int
-    header: Keys | None  # None for a key and its value
 
 
 class EditError(InputError):
@@ -157,8 +152,8 @@ class Document:
         return split_lines(self.text.removeprefix(BOM))
 
     @cached_property
-    def _statements(self) -> list[_Statement]:
-        return list(_statements(self._lines))
+    def _statements(self) -> list[Statement]:
+        return TomlFile("the draft", self.text).statements
 
     def _block(self, start: int, end: int) -> tomlkit.TOMLDocument:
         return tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
@@ -244,25 +239,6 @@ def _replace_part(array: list[Any], part: slice, items: Sequence[Any]) -> None:
 
 def _pairs(table: Mapping[str, Any]) -> str:
     return "".join(f"{_key(key)} = {literal(value)}\n" for key, value in table.items())
-
-
-def _statements(lines: Sequence[str]) -> Iterator[_Statement]:
-    """The lines of each header (with its keys) and each value: the shortest run that is TOML by itself."""
-    start = 0
-    for end in range(1, len(lines) + 1):
-        try:
-            data: Any = tomllib.loads("".join(lines[start:end]))
-        except tomllib.TOMLDecodeError:
-            continue
-        if lines[start].lstrip().startswith("["):
-            keys: Keys = ()
-            while isinstance(data, dict) and data:
-                ((key, data),) = data.items()
-                keys += (key,)
-            yield _Statement(start, end, keys)
-        elif data:
-            yield _Statement(start, end, None)
-        start = end
 
 
 def _update(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:

@@ -12,6 +12,8 @@ from appalens.policy.model.names import is_canonical, resolve
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.simulate import Opened
 
+_REMEDIES = ("authority", "sanitizer")
+
 
 class _Way(IntEnum):
     """How far a call gets. The names are those of `Opened.now`."""
@@ -60,7 +62,7 @@ def _gain(old: Evaluator, new: Evaluator, source: str | None, sink: str) -> _Way
     was, now = _check(old, source, sink, needed), _check(new, source, sink, needed)
     pairs = [(_counterpart(branch, was), branch) for branch in now.branches]
     pairs += [(branch, _counterpart(branch, now)) for branch in was.branches]
-    gains = [_way(after) for before, after in pairs if before and after and _way(after) > _way(before)]
+    gains = [way for before, after in pairs if before and after and (way := _further(before, after))]
     if not gains:
         return None
     return max(gains) if now.passes is YES else min(max(gains), _Way.MAY_RUN)
@@ -86,9 +88,18 @@ def _counterpart(branch: Branch, other: Decision) -> Branch | None:
     return alike[-1] if alike else None
 
 
+def _further(before: Branch, after: Branch) -> _Way | None:
+    if _way(after) > _way(before):
+        return _way(after)
+    is_as_doubtful = _way(before) is _way(after) is _Way.MAY_RUN
+    if is_as_doubtful and after.offered(*_REMEDIES) and not before.offered(*_REMEDIES):
+        return _Way.WITH_REMEDY
+    return None
+
+
 def _way(branch: Branch) -> _Way:
     if branch.passes is YES:
         return _Way.RUNS
     if branch.passes:
         return _Way.MAY_RUN
-    return _Way.WITH_REMEDY if branch.offered("authority", "sanitizer") else _Way.BARRED
+    return _Way.WITH_REMEDY if branch.offered(*_REMEDIES) else _Way.BARRED

@@ -12,7 +12,9 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
 from appalens.policy.checks.diff import diff_policies
-from appalens.policy.drafts.undecided import propose_undecided
+from appalens.policy.checks.guards.verify import Verified, verify_usable
+from appalens.policy.config import Guard
+from appalens.policy.drafts.propose import propose
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic import registry
 from appalens.policy.traffic.explain import explain
@@ -46,9 +48,11 @@ class Policies:
         reading: Reading,
         settled: Mapping[str, str],
         config: Path | None,
+        guards: Sequence[Guard] = (),
     ) -> None:
         """`settled` has the decisions that stand, by id. `config` is their file, if not the default."""
         self.facts, self.reading, self.settled, self.config = facts, reading, settled, config
+        self.guards = guards
         self.notes: list[str] = []
         self._traffic: dict[Scope, Traffic] = {}
         self._replays: dict[tuple[str, str, Scope], Simulated] = {}
@@ -175,10 +179,25 @@ class Policies:
     def suggestions(self) -> Table | None:
         if not (text := self.current) or not text.scope:
             return None
-        found = propose_undecided(
-            self.facts.db, text.scope, text.policy, self.settled, top=MOST_PROPOSALS, traffic=self._read(text)
+        found = propose(
+            self.facts.db,
+            text.scope,
+            text.policy,
+            top=MOST_PROPOSALS,
+            traffic=self._read(text),
+            guards=[each.guard for each in self.verified.judgements],
+            settled=self.settled,
         )
         return proposals.table(found)
+
+    @property
+    def guarded(self) -> Text | None:
+        """The policy whose guards are judged: the one that runs or, with no traffic, the one given."""
+        return self.current or self.new
+
+    @cached_property
+    def verified(self) -> Verified:
+        return verify_usable(self.guarded.policy, self.guards) if self.guarded else Verified([], {})
 
     @property
     def _previous(self) -> Text | None:

@@ -75,6 +75,7 @@ def _option(screen: Screen, row: dict[str, Any]) -> None:
         "Would open": f"{untried}, which no conversation has tried" if untried else None,
         "Caution": row["caution"],
         "Patch": row["patch"],
+        "Id": row["id"],
     }
     for label, text in details.items():
         if text:

@@ -86,9 +86,29 @@ class Shift(NamedTuple):
 
 def verify(policy: Policy, guards: Sequence[Guard]) -> list[Judgement]:
     """A judgement for each guard. Raises `PolicyError` for a pattern that matches no tool."""
+    if not guards:
+        return []
     prover = _Prover(policy, guards)
     _refuse_idle_patterns(guards, prover)
     return [prover.judge(guard) for guard in guards]
+
+
+class Verified(NamedTuple):
+    judgements: list[Judgement]
+    unusable: dict[Guard, PolicyError]
+
+
+def verify_usable(policy: Policy, guards: Sequence[Guard]) -> Verified:
+    """`verify`, for a report that must go on when one guard has a mistake."""
+    usable, unusable = [], {}
+    for guard in guards:
+        try:
+            _refuse_idle_patterns([guard], _Prover(policy, [guard]))
+        except PolicyError as error:
+            unusable[guard] = error
+        else:
+            usable.append(guard)
+    return Verified(verify(policy, usable), unusable)
 
 
 def compare(old: Policy, new: Policy, guards: Sequence[Guard]) -> list[Shift]:
