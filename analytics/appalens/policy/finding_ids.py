@@ -3,10 +3,16 @@
 import hashlib
 from urllib.parse import quote
 
-# The families that `propose` has advice on.
+# The families that edits are drafted for.
 STUCK, UNDECLARED = "stuck_conversations", "undeclared_tool"
+BROKEN_GUARD = "broken_guard"
 
 _LONGEST = 120
+
+
+def gap_entry(gap: str) -> str:
+    """How a decision on stuck conversations records a gap that it covers."""
+    return f"the gap {gap}"
 
 
 def finding_id(family: str, *subjects: str | None) -> str:

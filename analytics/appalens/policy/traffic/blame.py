@@ -74,6 +74,12 @@ class Blamer:
             causes = {tool: answer for tool, answer in causes.items() if tool not in reported}
         return Blame(unmet, causes, reported, traces)
 
+    def state(self, history: History, event: Event) -> State:
+        """The label and the effects that a check met."""
+        if event.record:
+            return self.evaluator.state(event.record.label, event.record.effects)
+        return self._state(history)
+
     def _met(self, history: History, event: Event) -> State | None:
         """The state that a check met; None if its record says."""
         return None if event.record else self._state(history)

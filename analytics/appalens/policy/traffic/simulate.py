@@ -67,7 +67,7 @@ class Simulator:
         self.traffic, self.old = traffic.knowing(policy), Evaluator(policy)
         self.historian = Historian(self.old)
         self._blamer = Blamer(self.historian.own)
-        self.blame = cache(self._blamer.blame)
+        self.blame, self.state = cache(self._blamer.blame), self._blamer.state
         self._refusals = cache(self._refused_labels)
 
     @cached_property

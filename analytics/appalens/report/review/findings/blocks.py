@@ -102,7 +102,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         past_title=f"Conversations got stuck on {name}",
         size=sized(facts, stuck, scope, cases=row["blocked"]),
         seen=seen_in(having(facts.query("stuck_tools", facts.scope), tool=tool)),
-        meaning=frozenset(f"the gap {gap}" for each in gaps for gap in each),
+        meaning=frozenset(finding_ids.gap_entry(gap) for each in gaps for gap in each),
         detail=" ".join(sentences),
         cause=cause,
         next_step=step,
