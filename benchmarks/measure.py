@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import psutil
 
+APPALENS = Path(sys.executable).with_name("appalens")
 POLL_S = 0.05
+
+
+class Ratio(NamedTuple):
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    command: Sequence[object]
+    makes: Path | None = None  # a file or folder that is removed before each run
 
 
 @dataclass(frozen=True)
@@ -29,13 +45,30 @@ class Run:
 
 def measure(label: str, *command: object, repeats: int = 1) -> Run:
     """The run of median time. Its line is printed at once."""
-    runs = sorted((_once([str(word) for word in command]) for _ in range(repeats)), key=lambda r: r.seconds)
-    run = runs[len(runs) // 2]
-    print(f"| {label} | {run.seconds:.2f} | {run.peak_bytes / 1e9:.2f} |", flush=True)
+    (run,) = interleaved(Job(label, command), rounds=repeats)
     return run
 
 
-def _once(command: list[str]) -> Run:
+def interleaved(*jobs: Job, rounds: int = 3) -> list[Run]:
+    """Each job's run of median time. The jobs take turns, so a slow spell of the machine hits them all."""
+    by_round = [[_once(job) for job in jobs] for _ in range(rounds)]
+    medians = []
+    for job, runs in zip(jobs, zip(*by_round, strict=True), strict=True):
+        run = sorted(runs, key=lambda run: run.seconds)[rounds // 2]
+        print(f"| {job.label} | {run.seconds:.2f} | {run.peak_bytes / 1e9:.2f} |", flush=True)
+        medians.append(run)
+    return medians
+
+
+def require(holds: bool, what: str) -> None:
+    if not holds:
+        sys.exit(f"wrong answer: {what}")
+
+
+def _once(job: Job) -> Run:
+    if job.makes is not None:
+        _remove(job.makes)
+    command = [str(word) for word in job.command]
     peak, ended = 0, threading.Event()
 
     def watch(process: psutil.Process) -> None:
@@ -54,3 +87,10 @@ def _once(command: list[str]) -> Run:
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{errors}")
     return Run(seconds, peak, output)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
