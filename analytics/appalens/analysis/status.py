@@ -48,6 +48,7 @@ def lost_telemetry(db: Database) -> Table:
     seen = db.query("status/coverage").row(0, named=True)
     totals = check_totals(db, Scope())
     counted = int(totals["checks"].sum()) if totals.height else None
+    ((_, seen["forgotten"]),) = db.rows("forget/counted_checks")
     schema = {"name": pl.String, "count": pl.Int64, "detail": pl.String}
     rows = pl.DataFrame(list(_losses(seen, counted)) if seen["checks"] else [], schema, orient="row")
     return Table.of(rows, *(totals.notes if seen["checks"] else ()))
@@ -65,9 +66,14 @@ def _losses(seen: dict[str, int], counted: int | None) -> Iterator[tuple[str, in
         yield "checks only in metrics", None, "no metrics were loaded"
     else:
         finished = checks - seen["unfinished"]
-        behind = "; the metrics are incomplete" if counted < finished else ""
-        detail = f"metrics count {counted:,} checks, spans and logs show {finished:,}{behind}"
-        yield "checks only in metrics", None if behind else counted - finished, detail
+        detail = f"metrics count {counted:,} checks, spans and logs show {finished:,}"
+        if seen["forgotten"]:
+            detail += f", and {seen['forgotten']:,} were forgotten"
+        missing = counted - finished - seen["forgotten"]
+        if missing < 0:
+            yield "checks only in metrics", None, f"{detail}; the metrics are incomplete"
+        else:
+            yield "checks only in metrics", missing, detail
     if seen["unfinished"]:
         yield "checks without an outcome", seen["unfinished"], "they never finished"
     if seen["left_out"]:

@@ -5,6 +5,7 @@ from appalens.api.awp import Awp
 from appalens.api.comparison import Comparison
 from appalens.api.deciding import Deciding
 from appalens.api.exploring import Exploring
+from appalens.api.forgetting import Forgetting
 from appalens.api.loading import Loading
 from appalens.api.policy_changes import PolicyChanges
 from appalens.api.policy_text import PolicyText
@@ -23,6 +24,7 @@ class Lens(
     Skills,
     Reviewing,
     Loading,
+    Forgetting,
     Questions,
     Comparison,
     PolicyChanges,

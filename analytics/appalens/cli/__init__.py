@@ -10,6 +10,7 @@ from appalens.cli import (  # noqa: F401 (importing a module registers its comma
     awp,
     comparison,
     exploring,
+    forgetting,
     loading,
     policy_changes,
     policy_text,

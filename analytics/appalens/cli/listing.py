@@ -7,9 +7,11 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 # Commands in the order of use. One that is missing here goes last, under "Commands".
 _TASKS = {
     "appalens": {
-        "Start": "demo record ingest status",
+        "Start": "demo record ingest status forget",
         "Review and change": "review decide compare policy",
-        "Ask about OpenAPPA": "denials latency remedies externals failures hooks reports timeline metrics",
+        "Ask about OpenAPPA": (
+            "denials latency remedies externals annotators failures hooks reports timeline metrics"
+        ),
         "Ask about acp-runtime and AWP": "sessions runs audit",
         "Explore": "notebook sql export skill",
     },

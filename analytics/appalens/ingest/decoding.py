@@ -50,6 +50,7 @@ class Decoded:
     tables: list[tuple[str, Path]] = field(default_factory=list)  # Arrow streams, each with its table's name
     clean_parts: dict[str, LoadedPart] = field(default_factory=dict)  # by a hash of the part's bytes
     already_loaded: int = 0  # records in parts that were recognised and so not decoded
+    forgotten: int = 0  # records that the store left out, as their conversations were forgotten
     refusal: NotTelemetry | None = None
     members: list[Decoded] = field(default_factory=list)  # of an archive
 

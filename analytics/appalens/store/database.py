@@ -56,6 +56,11 @@ class Database:
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(name, **values).fetchall()
 
+    def run_statements(self, name: str, /, **values: Any) -> None:
+        """Run the statements that a query writes, for what SQL cannot take as a parameter."""
+        for (statement,) in self.rows(name, **values):
+            self.connection.execute(statement)
+
     @contextmanager
     def _running(self, name: str, values: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
         """Runs all statements but the last, which it hands over with its values."""

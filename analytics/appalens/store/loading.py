@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from appalens.ingest.decoding import Decoded, LoadedPart
 from appalens.ingest.records.tables import SCHEMAS
-from appalens.store import settling
+from appalens.store import forgetting, settling
 from appalens.store.database import Database
 
 COUNTED = ("spans", "logs", "metric_points", "documents")
@@ -50,22 +50,37 @@ def describe(file: Decoded) -> dict[str, Any]:
 
 
 def load(db: Database, files: Sequence[Decoded]) -> list[int]:
-    """Add the files and update the model. Gives, for each file, how many of its records were repeats."""
-    with db.transaction():
-        ((first,),) = db.rows("store/next_source")
-        numbered = list(enumerate(files, first))
+    """Add the files and update the model. Gives, for each file, how many of its records were not new.
+
+    Those are repeats, and records of forgotten conversations, which are also counted in `file.forgotten`.
+    """
+    ((first,),) = db.rows("store/next_source")
+    numbered = list(enumerate(files, first))
+    added = [name for name in SCHEMAS if any(name == table for f in files for table, _ in f.tables)]
+
+    def append() -> None:
         _add_sources(db, numbered)
-        added = [name for name in SCHEMAS if any(name == table for f in files for table, _ in f.tables)]
         for name in added:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
             with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(name, numbered))):
                 db.execute(f"store/add_{name}")
+
+    def finish() -> None:
         if added:
             settling.mark(db, first)
+
+    if forgetting.anything_forgotten(db):
+        left_out = forgetting.admit(db, append, finish)
+        for number, file in numbered:
+            file.forgotten = left_out.get(number, 0)
+    else:
+        with db.transaction():
+            append()
+            finish()
     repeats = settling.settle(db)
     if 5 * sum(repeats.values()) > sum(file.tally.read.total() for file in files):
         db.execute("store/allow_vacuum")
-    return [repeats.get(number, 0) + file.already_loaded for number, file in numbered]
+    return [repeats.get(number, 0) + file.already_loaded + file.forgotten for number, file in numbered]
 
 
 def _add_sources(db: Database, numbered: list[tuple[int, Decoded]]) -> None:

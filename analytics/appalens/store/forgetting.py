@@ -1,0 +1,110 @@
+"""Removes whole conversations from the store, and keeps imports from bringing them back.
+
+Both find each record's conversation, mark the records that go, and copy the others: from the store into a
+fresh file, or from an import held in memory into the store. So what is forgotten is never written.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from appalens.store import formats, model, rewriting
+from appalens.store.database import Database, sql_names
+from appalens.store.file import Store
+
+PLACEHOLDER = "[forgotten]"
+LONGEST_ID_WORDS = 12  # an id within a file's name is found if it has no more runs of letters and digits
+
+_KEPT = "_kept_"  # the prefix of the views in `queries/forget/kept.sql`
+
+
+def find_owners(db: Database) -> None:
+    """Fill the temporary tables `_records` and `_conversations`, from which to choose what goes."""
+    db.execute("forget/marks")
+    _place_records(db)
+    db.execute("forget/stored_owners")
+
+
+def remove(db: Database, path: Path) -> None:
+    """Replace the store by one without the records in `_gone`. `db` cannot be used afterwards."""
+    ((checks, forgotten_checks),) = db.rows("forget/counted_checks")
+    db.execute("forget/origins_held", is_import=False)
+    _define_what_stays(db)
+    with rewriting.replacement(db, path) as fresh:
+        rewriting.copy_store(db, fresh, left_empty=model.derived(db), prefix=_KEPT)
+        with Store(fresh).write() as new:  # which builds the model
+            ((checks_left, _),) = new.rows("forget/counted_checks")
+            forgotten_checks += checks - checks_left
+            new.execute("store/set_meta", key="forgotten_checks", value=str(forgotten_checks))
+
+
+def anything_forgotten(db: Database) -> bool:
+    return bool(db.rows("forget/any")[0][0])
+
+
+def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) -> dict[int, int]:
+    """Let `append` fill raw tables in memory, and add to the store what of that was not forgotten.
+
+    `finish` runs on the store, in the same transaction. Gives the number of records left out, by source.
+    """
+    db.execute("forget/marks")
+    db.execute("forget/origins_held", is_import=True)
+    with rewriting.attached(db, ":memory:"):
+        store = rewriting.use(db, rewriting.OTHER)
+        formats.upgrade(db, 0)
+        append()
+        for name in model.files("core", "awp"):  # which runs belong together
+            db.execute(name)
+        _place_records(db)
+        db.execute("forget/choose_again")
+        db.execute("forget/gone")
+        left_out = dict(db.rows("forget/left_out"))
+        _define_what_stays(db)
+        not_raw = [name for (name,) in db.rows("forget/other_tables")]
+        with db.transaction():
+            rewriting.copy_rows(db, store, left_out=not_raw, prefix=_KEPT)
+            rewriting.use(db, store)
+            finish()
+        db.run_statements("forget/drop_temporary")
+    return left_out
+
+
+def _place_records(db: Database) -> None:
+    for name in sql_names("forget/owners"):
+        db.execute(name)
+
+
+def _define_what_stays(db: Database) -> None:
+    texts = [text for (text,) in db.rows("forget/texts") if text]
+    candidates = {text: _possible_ids(text) for text in texts}
+    frame = pl.DataFrame({"text": list(set().union(*candidates.values()))}, {"text": pl.String})
+    with db.using(candidates=frame):
+        forgotten = {text for (text,) in db.rows("forget/marked_ids")}
+    rows = [(text, _without(ids & forgotten, text)) for text, ids in candidates.items() if ids & forgotten]
+    with db.using(reworded=pl.DataFrame(rows, {"text": pl.String, "replacement": pl.String}, orient="row")):
+        db.execute("forget/kept", placeholder=PLACEHOLDER)
+
+
+def _possible_ids(text: str) -> set[str]:
+    """Only hashes of ids are kept, so every part of a path or a sentence that could be one is tried."""
+    return set().union(*map(_runs_of_words, re.split(r"[\s/\\]", text)))
+
+
+@cache
+def _runs_of_words(name: str) -> frozenset[str]:
+    words = list(re.finditer(r"[^\W_]+", name))
+    return frozenset(
+        name[first.start() : last.end()]
+        for place, first in enumerate(words)
+        for last in words[place : place + LONGEST_ID_WORDS]
+    )
+
+
+def _without(ids: set[str], text: str) -> str:
+    longest_first = "|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
+    return re.sub(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])", PLACEHOLDER, text)

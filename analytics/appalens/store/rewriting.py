@@ -1,0 +1,74 @@
+"""Writes the store anew into a fresh file, which then takes its place.
+
+DuckDB reuses the space of deleted rows, but neither clears it nor gives it back. Only a copy does both.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from appalens.store.database import Database
+
+OTHER = "_other"  # the name of an attached database in `queries/rewrite/`
+
+
+def rewrite(db: Database, path: Path) -> None:
+    """Replace the store at `path`, which `db` has open for writing, by a copy without its unused space."""
+    with replacement(db, path) as fresh:
+        copy_store(db, fresh)
+
+
+@contextmanager
+def replacement(db: Database, path: Path) -> Iterator[Path]:
+    """Gives the path of a file to write, and renames that over the store at the end.
+
+    `db` has the store open for writing, which keeps other processes out, and cannot be used afterwards.
+    A kill leaves the old store or the new one, and a folder that the next replacement removes.
+    """
+    path = path.resolve()
+    folder = path.with_name(f".{path.name}.rewriting")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    try:
+        fresh = folder / "new.duckdb"
+        yield fresh
+        shutil.copymode(path, fresh)
+        db.execute("rewrite/checkpoint")
+        if os.name == "nt":  # Windows cannot replace a file that is open
+            db.connection.close()
+        fresh.replace(path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def copy_store(
+    db: Database, fresh: Path, *, left_empty: Sequence[str] = (), prefix: str | None = None
+) -> None:
+    """Write all that the store holds, a user's own tables too, to the new file `fresh`."""
+    with attached(db, str(fresh)):
+        db.run_statements("rewrite/copy_schema")
+        copy_rows(db, OTHER, left_out=left_empty, prefix=prefix)
+
+
+def copy_rows(db: Database, target: str, *, left_out: Sequence[str] = (), prefix: str | None = None) -> None:
+    """Append each table to its namesake in `target`. A temporary view `<prefix><table>` stands in for it."""
+    db.run_statements("rewrite/copy_rows", target=target, left_out=list(left_out), prefix=prefix)
+
+
+@contextmanager
+def attached(db: Database, path: str) -> Iterator[None]:
+    """Open a second database as `OTHER`. After a failure it is closed with the connection."""
+    db.run_statements("rewrite/attach", path=path)
+    yield
+    db.execute("rewrite/detach")
+
+
+def use(db: Database, name: str) -> str:
+    """Make `name` the database that queries read and write. Gives the one that was."""
+    ((previous, statement),) = db.rows("rewrite/use", name=name)
+    db.connection.execute(statement)
+    return str(previous)

@@ -1,0 +1,2 @@
+-- Whether anything was ever forgotten.
+SELECT EXISTS (FROM raw_forgotten);

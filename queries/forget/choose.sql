@@ -1,0 +1,30 @@
+-- What the user chose: the conversations that have one of $ids, ended before $before, and ran on a resource that
+-- meets $conditions. Each of the three is NULL if not given. Records of no conversation are judged alike, by trace.
+CREATE OR REPLACE TEMP TABLE _meeting AS
+SELECT origin_id, _meets($conditions, named) AS meets FROM _origins JOIN _resources USING (resource_id);
+
+CREATE OR REPLACE TEMP TABLE _chosen_conversations AS
+WITH resources AS (
+    SELECT conversation, bool_or(meets) AS meets FROM _records JOIN _meeting USING (origin_id) GROUP BY conversation
+)
+SELECT conversation, ($before::TIMESTAMP IS NULL OR last_time < $before::TIMESTAMP) AS is_old
+FROM _conversations LEFT JOIN resources USING (conversation)
+WHERE ($ids::VARCHAR[] IS NULL OR conversation IN (SELECT unnest($ids::VARCHAR[])))
+  AND ($conditions IS NULL OR coalesce(meets, _meets($conditions, MAP {}::MAP(VARCHAR, VARCHAR))));
+
+CREATE OR REPLACE TEMP TABLE _undated AS SELECT count(*) AS conversations FROM _chosen_conversations WHERE is_old IS NULL;
+DELETE FROM _chosen_conversations WHERE is_old IS NOT TRUE;
+
+CREATE OR REPLACE TEMP TABLE _chosen_strays AS
+WITH strays AS (
+    FROM _records
+    WHERE $ids::VARCHAR[] IS NULL AND conversation IS NULL
+      AND coalesce(trace NOT IN (SELECT trace FROM _records WHERE conversation IS NOT NULL AND trace IS NOT NULL), true)
+)
+SELECT kind, row_id
+FROM strays LEFT JOIN _meeting USING (origin_id)
+WINDOW together AS (PARTITION BY trace, CASE WHEN trace IS NULL THEN record END)
+QUALIFY ($before::TIMESTAMP IS NULL OR _timestamp(max(time_ns) OVER together) < $before::TIMESTAMP)
+    AND ($conditions IS NULL OR bool_or(meets) OVER together);
+
+SELECT conversations FROM _undated;
