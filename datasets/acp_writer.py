@@ -25,6 +25,7 @@ class Call:
     end: str | None = "completed"  # or failed, or permission_denied
     wait_ms: int = 0
     work_ms: int = 100
+    target: str | None = None  # the command, path or URL
 
 
 class Run:
@@ -101,6 +102,8 @@ class Run:
         start, operation = self.now, {"acp.operation.id": f"op-{number}"}
         values = operation | {"acp.operation.kind": call.kind, "acp.operation.title": call.title}
         values["acp.operation.phase"] = "proposed"
+        if call.target is not None:
+            values["acp.operation.target.value"] = call.target
         self._log("acp.tool.started", turn, ids | values, call.title)
         if call.answer:
             request = operation | {"acp.permission.id": f"perm-{number}", "acp.permission.title": call.title}

@@ -19,6 +19,7 @@ class Workflow:
     now: datetime
     random: Random
     text: str = "simulated"  # stands wherever a real run has a task, prompt, reply or argument
+    worker_model: str = "simulated-small"
 
     def tick(self, seconds: float = 0.0, digits: str = "microseconds") -> str:
         self.now += timedelta(seconds=seconds)
@@ -132,7 +133,7 @@ class Loop:
         )
         manifest = {"run_id": self.id, "task": flow.text, "started": flow.tick()}
         budget = {"max_loops": 10, "max_total_tokens": (parent or self).max_tokens}
-        models = {"manager": "simulated-large", "worker": "simulated-small"}
+        models = {"manager": "simulated-large", "worker": flow.worker_model}
         flow.write(self.home / "run_manifest.json", manifest | {"models": models, "budget": budget})
         self.event("run", "started", run_id=self.id, task_preview=flow.text)
 
@@ -206,7 +207,8 @@ class Loop:
             "completion_tokens": tokens // 10,
             "total_tokens": tokens,
         }
-        call: dict[str, Any] = {"model": "simulated-small" if worker else "simulated-large", "usage": usage}
+        model = self.flow.worker_model if worker else "simulated-large"
+        call: dict[str, Any] = {"model": model, "usage": usage}
         call |= {"messages_in": [{"role": "user", "content": text}], "response": {"content": text}}
         timing = {
             "latency_ms": round(seconds * 1000),

@@ -7,7 +7,7 @@ WITH decided AS NOT MATERIALIZED (
     UNION ALL BY NAME
     SELECT * FROM decisions WHERE producer <> 'appa'
 )
-SELECT _side($before, $after, time, resource_id, policy_id, ($before.tools::VARCHAR[])[1]) AS side,
+SELECT _side_by_traits($before, $after, conversation, time, resource_id, policy_id, ($before.tools::VARCHAR[])[1]) AS side,
        $before.tools IS NULL OR coalesce(list_contains($before.tools::VARCHAR[], tool), false) AS chosen,
        conversation, tool, depth, duration_s, stuck, has_span,
        outcome = 'allowed' AS allowed,

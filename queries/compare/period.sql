@@ -1,10 +1,15 @@
--- The first and last time of the decisions in scope or, where there are none, of OpenAPPA's metrics.
--- Strays are left out.
+-- The first and last time of the checks, turns or runs in scope or, where there are none, of OpenAPPA's
+-- metrics. Strays are left out.
 WITH decided AS (
     SELECT min(time) AS first_time, max(time) AS last_time
-    FROM decisions
+    FROM (
+        SELECT producer, time, conversation, resource_id, policy_id, tool FROM decisions
+        WHERE producer = 'appa' OR $scope.tools IS NOT NULL
+        UNION ALL BY NAME
+        FROM _work
+    )
     WHERE producer = $scope.producer AND _selected($scope, time, resource_id, policy_id, tool)
-      AND NOT _is_stray($scope.producer, time)
+      AND _has_traits($scope, conversation) AND NOT _is_stray($scope.producer, time)
 ),
 exported AS (
     SELECT min(time) AS first_time, max(time) AS last_time

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from appalens.analysis.conditions import Condition, check_attribute, read_conditions
 from appalens.analysis.times import parse_time
 from appalens.errors import UsageError, check_choice
+from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
 
 PRODUCERS = ("appa", "acp", "awp")
@@ -39,6 +40,7 @@ class Scope:
     tool: str | tuple[str, ...] | None = None  # one tool, or any of several
     where: tuple[Condition, ...] = ()  # all must hold
     producer: str = "appa"
+    traits: tuple[Condition, ...] = ()  # of the whole conversation; only comparisons test them
 
     @property
     def tools(self) -> tuple[str, ...] | None:
@@ -46,19 +48,25 @@ class Scope:
 
     def narrowed(self, *conditions: Condition) -> Scope:
         """The part of this scope that also meets `conditions`."""
-        return replace(self, where=(*self.where, *conditions))
+        traits = [each for each in conditions if each.attribute in TRAITS]
+        where = [each for each in conditions if each.attribute not in TRAITS]
+        return replace(self, where=(*self.where, *where), traits=(*self.traits, *traits))
 
     @property
     def value(self) -> dict[str, Any]:
-        conditions = [asdict(condition) | {"values": list(condition.values)} for condition in self.where]
         return {
             "since": self.since,
             "until": self.until,
             "policies": None if self.policies is None else list(self.policies),
             "tools": None if self.tools is None else list(self.tools),
-            "conditions": conditions or None,
+            "conditions": _bound(self.where),
+            "traits": _bound(self.traits),
             "producer": self.producer,
         }
+
+
+def _bound(conditions: Iterable[Condition]) -> list[dict[str, Any]] | None:
+    return [asdict(condition) | {"values": list(condition.values)} for condition in conditions] or None
 
 
 def resolve(db: Database, filters: Filters) -> Scope:

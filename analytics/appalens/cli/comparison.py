@@ -26,22 +26,32 @@ def compare(
     ] = None,
     latency_margin: Annotated[
         float | None,
-        typer.Option(metavar="X", help="A p95 is the same within ±X times before. Default: 0.1."),
+        typer.Option(
+            metavar="X", help="A time or an amount is the same within ±X times before. Default: 0.1."
+        ),
     ] = None,
+    workflow: Annotated[str | None, typer.Option(metavar="NAME", help="Only this AWP workflow.")] = None,
 ) -> None:
     """Show whether a change helped: each metric before and after, with a verdict.
 
     By default the sides are the two newest policies or, where there are no policy ids, the two halves
     of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
-    version, env, service or resource.NAME; alone, such a side is compared with all the rest.
+    version, env, service or resource.NAME; for ACP also agent, and for AWP workflow, model, manager_model
+    or worker_model. Alone, such a side is compared with all the rest.
 
-    Worse means down for remedy_success_rate and remedy_executed_share, and up for all other metrics.
+    Worse means down for success rates, remedy_executed_share and evaluation_score, and up for the others.
     --fail-on warns and exits 0 on an inconclusive verdict, and exits 2 if the metric cannot be computed.
 
     Example: appalens compare --before before --after after --fail-on stuck_rate_adjusted
     """
     rows = call.lens.compare(
-        before, after, margin=margin, latency_margin=latency_margin, fail_on=fail_on or (), **call.filters
+        before,
+        after,
+        workflow=workflow,
+        margin=margin,
+        latency_margin=latency_margin,
+        fail_on=fail_on or (),
+        **call.filters,
     )
     if call.is_laid_out:
         from appalens.report.comparison import write_comparison

@@ -6,11 +6,11 @@ from dataclasses import replace
 from appalens.questions import catalog
 from appalens.questions.dimensions import COHORTS, PERIODS
 from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
-from appalens.questions.question import Bars, Drawn, Question, Unit, counts, labels, seconds, shares
+from appalens.questions.question import Bars, Drawn, Question, Unit, counts, dollars, labels, seconds, shares
 
 _TIMES = seconds("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
 _TOKENS = counts("input_tokens", "output_tokens", "total_tokens", "tokens_per_turn")
-_COSTS = counts("cost_usd", "cost_per_turn_usd")
+_COSTS = dollars("cost_usd", "cost_per_turn_usd")
 
 SESSIONS = Question(
     name="sessions",

@@ -6,8 +6,9 @@ estimator. Another kind of estimator is a class here, and a case in analysis/com
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 
 RATE_MARGIN = 0.02
 RELATIVE_MARGIN = 0.1
@@ -15,7 +16,12 @@ RELATIVE_MARGIN = 0.1
 
 class Unit(Enum):
     RATE = auto()  # a share of 1; its margin is absolute
-    SECONDS = auto()  # its margin is a share of the value before
+    SCORE = auto()  # from 0 to 1; its margin is absolute
+    # The margin of the others is a share of the value before.
+    SECONDS = auto()
+    TOKENS = auto()
+    DOLLARS = auto()
+    COUNT = auto()
 
 
 class Needs(Enum):
@@ -42,7 +48,37 @@ class Share:
     unknown_if: str | None = None  # a column that holds a reason where the events cannot be seen
 
 
-Estimator = FromDecisions | Share
+@dataclass(frozen=True)
+class OverItems:
+    """The mean of a column in a query that has a row per turn or run, as compare/turns.sql has. Items that
+    are NULL in it are left out."""
+
+    query: str
+    column: str
+    noun: str  # the items that have it
+    quantile: float | None = None  # in place of the mean
+    within: str | None = None  # a column whose mix is allowed for
+    doubt: str | None = None  # a column that holds a caveat on some items
+
+
+Estimator = FromDecisions | Share | OverItems
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What a producer's sides consist of."""
+
+    conversation: str
+    item: str
+    counted_by: str  # the metric that covers all items
+    missing: str  # what an empty side lacks
+
+
+TRAFFIC = {
+    "appa": Traffic("conversation", "check", "error_rate", "decision"),
+    "acp": Traffic("session", "turn", "turn_failure_rate", "turn or request"),
+    "awp": Traffic("run", "run", "run_success_rate", "run or tool call"),
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +98,7 @@ class Metric:
 
     def margin_at(self, before: float | None, *, rate: float | None, relative: float | None) -> float:
         """How small a change counts as none. `rate` and `relative` are the user's margins, if given."""
-        if self.unit is Unit.RATE:
+        if self.unit in (Unit.RATE, Unit.SCORE):
             return self.margin if rate is None else rate
         return (self.margin if relative is None else relative) * (before or 0)
 
@@ -71,7 +107,89 @@ def _remedies(outcome: str) -> Share:
     return Share(outcome, "attempts", "remedy attempts")
 
 
+def _of_turns(name: str, label: str, unit: Unit, estimator: OverItems) -> Metric:
+    margin = RATE_MARGIN if unit is Unit.RATE else RELATIVE_MARGIN
+    return Metric(name, label, unit, margin=margin, producers=("acp",), estimator=estimator, watched=True)
+
+
+def _of_runs(
+    name: str, label: str, unit: Unit, estimator: OverItems, bad_direction: str = "up"
+) -> tuple[Metric, Metric]:
+    """The metric as counted, and at an equal mix of workflows."""
+    adjusted = Metric(
+        f"{name.removesuffix('_s')}_mix_adjusted{'_s' if unit is Unit.SECONDS else ''}",
+        f"{label} at equal workflow mix",
+        unit,
+        bad_direction,
+        margin=RATE_MARGIN if unit in (Unit.RATE, Unit.SCORE) else RELATIVE_MARGIN,
+        producers=("awp",),
+        estimator=replace(estimator, within="workflow"),
+    )
+    plain = replace(
+        adjusted, name=name, label=label, estimator=estimator, adjusted=adjusted.name, watched=True
+    )
+    return plain, adjusted
+
+
+_turns, _runs = partial(OverItems, "compare/turns"), partial(OverItems, "compare/runs")
+_OF_ACP = (
+    _of_turns("turn_failure_rate", "Turn failure rate", Unit.RATE, _turns("failed", "turns")),
+    _of_turns(
+        "tokens_per_turn",
+        "Tokens per turn",
+        Unit.TOKENS,
+        _turns("total_tokens", "turns with usage", doubt="tokens_doubt"),
+    ),
+    _of_turns(
+        "cost_per_turn_usd",
+        "Cost per turn",
+        Unit.DOLLARS,
+        _turns("cost_usd", "turns with a cost in dollars", doubt="cost_doubt"),
+    ),
+    _of_turns(
+        "permission_requests_per_turn",
+        "Permission requests per turn",
+        Unit.COUNT,
+        _turns("requests", "turns"),
+    ),
+    _of_turns(
+        "wait_per_turn_s", "Wait for permission per turn", Unit.SECONDS, _turns("wait_s", "timed turns")
+    ),
+    _of_turns(
+        "turn_p95_s", "p95 turn time", Unit.SECONDS, _turns("duration_s", "timed turns", quantile=0.95)
+    ),
+)
+_OF_AWP = (
+    *_of_runs(
+        "run_success_rate",
+        "Run success rate",
+        Unit.RATE,
+        _runs("succeeded", "runs", doubt="end_doubt"),
+        "down",
+    ),
+    *_of_runs(
+        "tokens_per_run",
+        "Tokens per run",
+        Unit.TOKENS,
+        _runs("tokens", "runs with tokens", doubt="amount_doubt"),
+    ),
+    *_of_runs(
+        "run_time_s", "Run time", Unit.SECONDS, _runs("run_time_s", "ended runs", doubt="amount_doubt")
+    ),
+    *_of_runs("iterations_per_run", "Iterations per run", Unit.COUNT, _runs("iterations", "ended loops")),
+    *_of_runs(
+        "gate_rejections_per_run", "Gate rejections per run", Unit.COUNT, _runs("gate_rejections", "loops")
+    ),
+    *_of_runs(
+        "evaluation_score",
+        "Evaluation score",
+        Unit.SCORE,
+        _runs("evaluation_score", "evaluated runs"),
+        "down",
+    ),
+)
 _ALL = ("appa", "acp", "awp")
+_TIMED = ("appa", "acp")  # AWP times no decision
 _DECLARED = (
     Metric(
         "stuck_rate",
@@ -96,7 +214,7 @@ _DECLARED = (
     Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
     Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
-    Metric("error_rate", "Error rate", producers=_ALL, watched=True),
+    Metric("error_rate", "Error rate", watched=True),
     Metric(
         "remedy_success_rate",
         "Remedy success rate",
@@ -137,7 +255,7 @@ _DECLARED = (
         "p95 check time",
         Unit.SECONDS,
         margin=RELATIVE_MARGIN,
-        producers=_ALL,
+        producers=_TIMED,
         adjusted="p95_depth_adjusted_s",
         watched=True,
     ),
@@ -146,10 +264,10 @@ _DECLARED = (
         "p95 check time at equal depth",
         Unit.SECONDS,
         margin=RELATIVE_MARGIN,
-        producers=_ALL,
+        producers=_TIMED,
         needs=Needs.CONVERSATIONS,
     ),
 )
 
 # By name, in the order of the output.
-METRICS = {metric.name: metric for metric in _DECLARED}
+METRICS = {metric.name: metric for metric in (*_OF_ACP, *_OF_AWP, *_DECLARED)}

@@ -16,6 +16,7 @@ class Unit(Enum):
     PLAIN = auto()  # by type, and numbers with thousands separators
     SHARE = auto()  # 0 to 1, as a percentage
     SECONDS = auto()  # in the unit of time that suits the value
+    DOLLARS = auto()
     LABEL = auto()  # as it is, such as the number of a line
     POLICY = auto()  # text in which policy ids are shortened
 
@@ -30,6 +31,10 @@ def shares(*columns: str) -> dict[str, Unit]:
 
 def seconds(*columns: str) -> dict[str, Unit]:
     return dict.fromkeys(columns, Unit.SECONDS)
+
+
+def dollars(*columns: str) -> dict[str, Unit]:
+    return dict.fromkeys(columns, Unit.DOLLARS)
 
 
 def labels(*columns: str) -> dict[str, Unit]:

@@ -6,22 +6,62 @@ import shutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from enum import Enum
+from functools import partial
 from typing import Any, TextIO
 
 import polars as pl
 
 from appalens.policy.wording import counted
-from appalens.questions.compared import METRICS, Unit
+from appalens.questions.compared import METRICS, TRAFFIC, Traffic, Unit
 from appalens.report.escape import for_terminal
 from appalens.report.tables import write_table
-from appalens.report.values import MISSING, duration, percent, short_policy
+from appalens.report.values import MISSING, dollars, duration, number, percent, short_policy
 
 _MOVED = ("up", "down", "new", "gone")
-_SHOW: dict[Unit, Callable[[float | None], str]] = {Unit.RATE: percent, Unit.SECONDS: duration}
+_SHOW: dict[Unit, Callable[[float | None], str]] = {
+    Unit.RATE: percent,
+    Unit.SECONDS: duration,
+    Unit.DOLLARS: dollars,
+    Unit.TOKENS: partial(number, digits=3),
+    Unit.COUNT: partial(number, digits=3),
+    Unit.SCORE: partial(number, digits=2),
+}
+
+
+class Axis(Enum):
+    """What the changes of several metrics can be drawn along together."""
+
+    POINTS = "change in percentage points"
+    RELATIVE = "change in percent of before"
+    TIME = "change in time"
+
+    @classmethod
+    def of(cls, metric: str) -> Axis:
+        return {Unit.RATE: cls.POINTS, Unit.SECONDS: cls.TIME}.get(METRICS[metric].unit, cls.RELATIVE)
+
+    def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(pl.col("metric").is_in([name for name in METRICS if Axis.of(name) is self]))
+
+    def place(self, change: float | None, before: float | None) -> float | None:
+        if change is None or self is Axis.TIME:
+            return change
+        if self is Axis.POINTS:
+            return 100 * change
+        return 100 * change / before if before else None
 
 
 def shown_as(metric: str) -> Callable[[float | None], str]:
     return _SHOW[METRICS[metric].unit]
+
+
+def sizes_of(rows: pl.DataFrame) -> tuple[Traffic, dict[str, Any]]:
+    """What the sides consist of, and the row that counts all of it."""
+    for traffic in TRAFFIC.values():
+        # A gate on another producer's metric adds a row that counts nothing.
+        for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):
+            return traffic, row
+    return TRAFFIC["appa"], rows.row(0, named=True)
 
 
 def readable(rows: pl.DataFrame) -> pl.DataFrame:
@@ -75,9 +115,9 @@ def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
 
 
 def _write_sides(overall: pl.DataFrame, out: TextIO) -> None:
-    sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
+    traffic, sizes = sizes_of(overall)
     for side in ("before", "after"):
-        counts = {"conversation": sizes[f"{side}_conversations"], "check": sizes[f"{side}_n"]}
+        counts = {traffic.conversation: sizes[f"{side}_conversations"], traffic.item: sizes[f"{side}_n"]}
         size = ", ".join(counted(count, noun) for noun, count in counts.items() if count is not None)
         out.write(f"{side + ':':7} {for_terminal(short_policy(sizes[f'{side}_side']))} ({size})\n")
 

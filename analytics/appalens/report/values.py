@@ -100,6 +100,8 @@ def formatter(column: str, question: Question | None = None) -> Callable[[Any], 
             return _numbers_as(percent)
         case Unit.SECONDS:
             return _numbers_as(duration)
+        case Unit.DOLLARS:
+            return _numbers_as(dollars)
         case Unit.LABEL:
             return _numbers_as(str)
         case Unit.POLICY:
@@ -119,6 +121,8 @@ def _unit_by_name(column: str) -> Unit:
         return Unit.SHARE
     if column.endswith("_s"):
         return Unit.SECONDS
+    if column.endswith("_usd"):
+        return Unit.DOLLARS
     if "policy" in name or "policies" in name:
         return Unit.POLICY
     if name.endswith(_LABEL_SUFFIXES):

@@ -6,7 +6,7 @@
 CREATE OR REPLACE TABLE _periods AS
 WITH days AS (
     SELECT producer AS source, time::DATE AS day, count(*) AS records, min(time) AS first_time, max(time) AS last_time
-    FROM decisions
+    FROM (SELECT producer, time FROM decisions UNION ALL SELECT producer, time FROM _work)
     WHERE time IS NOT NULL
     GROUP BY ALL
     UNION ALL

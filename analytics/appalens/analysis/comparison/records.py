@@ -10,9 +10,10 @@ import polars as pl
 
 from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import Figure, measured
+from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
-from appalens.questions.compared import METRICS, FromDecisions, Share
+from appalens.questions.compared import METRICS, FromDecisions, OverItems, Share
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -37,6 +38,8 @@ def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure
         match metric.estimator:
             case Share() as share:
                 yield _share_figure(metric.name, share, answer(share.query))
+            case OverItems() as over:
+                yield item_figure(metric, over, answer(over.query))
             case FromDecisions():
                 pass
 

@@ -22,7 +22,8 @@ from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
-from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN
+from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN, TRAFFIC, OverItems
+from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -74,7 +75,8 @@ def compare(
         *notes,
         *_notes_on_sides(db, scope, first, second),
         *(found.describe() for found in strays(db) if found.producer == scope.producer),
-        _note_on_margins(margin, latency_margin),
+        *_notes_on_mix(rows),
+        _note_on_margins(margin, latency_margin, scope.producer),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
     return Comparison(first, second, table)
@@ -153,7 +155,9 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
     if not any(all(figure.sizes) for figure in figures):
         has_before = 0 in sides_with_checks or any(figure.sizes[0] for figure in figures)
         empty = after if has_before else before
-        raise UsageError(f"no decision matches {empty.label}; `appalens status` shows what is loaded")
+        raise UsageError(
+            f"no {TRAFFIC[producer].missing} matches {empty.label}; `appalens status` shows what is loaded"
+        )
 
     figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
     found = {figure.metric for figure in figures}
@@ -181,18 +185,35 @@ def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
     return figure
 
 
-def _note_on_margins(margin: float | None, latency_margin: float | None) -> str:
+def _note_on_margins(margin: float | None, latency_margin: float | None, producer: str) -> str:
     points = 100 * (RATE_MARGIN if margin is None else margin)
     percent = 100 * (RELATIVE_MARGIN if latency_margin is None else latency_margin)
     return (
         f"Intervals are 95%. 'same' means that one lies within ±{points:g} points for a rate, or "
-        f"±{percent:g}% of before for a p95."
+        f"±{percent:g}% of before for {'a p95' if producer == 'appa' else 'a time or an amount'}."
     )
 
 
+def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
+    """Where a figure over runs moved, and not within the workflows."""
+    overall = {row["metric"]: row for row in rows.filter(pl.col("tool").is_null()).iter_rows(named=True)}
+    for name, row in overall.items():
+        adjusted = overall.get(METRICS[name].adjusted or "")
+        if not isinstance(METRICS[name].estimator, OverItems) or adjusted is None or adjusted["low"] is None:
+            continue
+        if row["verdict"] in ("up", "down") and adjusted["verdict"] != row["verdict"]:
+            yield f"{name} is {row['verdict']}, but not at equal workflow mix: the mix may be the cause."
+
+
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:
+    if any(side.cohort and side.cohort.attribute in TRAITS for side in (before, after)):
+        yield "The sides may have been given different tasks, which the files do not show."
+        return
     if before.cohort or after.cohort:
         yield "Split by a resource attribute: each side holds whatever policies ran there."
+        return
+    if scope.producer != "appa":
+        yield f"Split by time: a {TRAFFIC[scope.producer].item} goes by its start, and END is excluded."
         return
     if not (before.by_policy and after.by_policy):
         yield "Split by time: each side holds whatever policies ran in its period, which excludes END."

@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from appalens.analysis.conditions import Condition, check_attribute
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.analysis.times import parse_time
+from appalens.analysis.traits import check_trait
 from appalens.errors import UsageError
+from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
 
 
@@ -26,7 +28,7 @@ def resolve_sides(
     db: Database, scope: Scope, before: str | None = None, after: str | None = None
 ) -> tuple[Side, Side]:
     """Each side is a policy id, its prefix, a registered name, START..END with either end left open, or
-    a resource attribute's NAME=VALUE.
+    the NAME=VALUE of a resource attribute, an agent, a workflow or a model.
 
     A side that is not given is the neighbouring policy, the rest of time, or all other resources. With
     neither given they are the two newest policies or, where there are no ids, the two halves of the
@@ -45,14 +47,20 @@ def resolve_sides(
     if first.scope == second.scope or db.rows(
         "compare/overlap", before=first.scope.value, after=second.scope.value
     ):
-        raise UsageError(f"{first.label} and {second.label} overlap; give two sides that share no traffic")
+        advice = "give two sides that share no traffic"
+        if first.cohort and first.cohort.attribute == "model":
+            advice = "some runs used both, so name the role: manager_model=NAME or worker_model=NAME"
+        raise UsageError(f"{first.label} and {second.label} overlap; {advice}")
     return first, second
 
 
 def _side(db: Database, scope: Scope, text: str, name: str) -> Side:
     if "=" in text and not any(text in id_and_name for id_and_name in db.rows("scope/policies")):
         condition = Condition.parse(text)
-        check_attribute(db, condition.attribute)
+        if condition.attribute in TRAITS:
+            check_trait(db, scope, condition)
+        else:
+            check_attribute(db, condition.attribute)
         return cohort_side(scope, condition)
     if ".." in text:
         start, end = (parse_time(part.strip() or None, name) for part in text.split("..", 1))

@@ -51,10 +51,8 @@ def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None 
     weights = (cells.trials / cells.trials.sum(axis=1, keepdims=True)).mean(axis=0)
     before, after = (float(mean) for mean in cells.mean @ weights)
     is_too_few = cells.conversations.sum(axis=1).min() < FEWEST_CONVERSATIONS
-    if is_too_few or (cells.conversations < 2).all() or (amounts < 0).any():
+    if is_too_few or (cells.conversations < 2).all() or (amounts < 0).any() or not amounts.any():
         return Change(before, after)
-    if not amounts.any():
-        return Change(before, after, 0.0, 0.0, 1.0)
 
     parts = (weights * cells.mean) ** 2 * _least_spread(cells) / cells.conversations
     freedom = _freedom(parts, cells)

@@ -14,6 +14,7 @@ from appalens.report.charts.points import nothing, present
 from appalens.report.charts.rows import bars, changes, grid, quantiles, steps
 from appalens.report.charts.series import daily, events, lines
 from appalens.report.charts.theme import Chart, themed
+from appalens.report.comparison import Axis
 from appalens.report.labels import METRICS, heading
 
 DENIED = (*DENIAL_KINDS, "kind_unknown", "errors")
@@ -103,8 +104,7 @@ def metrics(rows: pl.DataFrame, keys: list[str]) -> Chart:
 def compare(rows: pl.DataFrame, keys: list[str]) -> Chart:
     overall = rows.filter(pl.col("tool").is_null(), pl.col("metric").is_in(list(METRICS)))
     rows = (overall if overall.height else rows).drop_nulls("change")
-    is_time = pl.col("metric").str.ends_with("_s")
-    panels = [changes(part) for part in (rows.filter(~is_time), rows.filter(is_time)) if part.height]
+    panels = [changes(part) for part in (axis.rows(rows) for axis in Axis) if part.height]
     if len(panels) < 2:
         return panels[0] if panels else nothing()
     return themed(alt.vconcat(*panels).resolve_scale(color="independent"))

@@ -21,7 +21,7 @@ from appalens.report.charts.points import (
     text_of,
 )
 from appalens.report.charts.theme import GREY, RED, Chart, colors, measure, names_above, themed
-from appalens.report.comparison import readable
+from appalens.report.comparison import Axis, readable
 from appalens.report.labels import METRICS, heading
 from appalens.report.values import formatter, number
 
@@ -107,10 +107,12 @@ def grid(rows: pl.DataFrame, keys: Sequence[str], across: str, value: str, unit:
 
 
 def changes(rows: pl.DataFrame) -> Chart:
-    """Rows of `compare` in one unit: each change with its interval, and its verdict in words."""
+    """Rows of `compare` that share an `Axis`: each change with its interval, and its verdict in words."""
     rows = rows.drop_nulls("change")
     shown, note = first(rows, len(METRICS))
-    is_time = rows["metric"].str.ends_with("_s").all()
+    if not shown:
+        return nothing()
+    axis = Axis.of(shown[0]["metric"])
     points = Points("metric", "before", "after", "change", "interval", "verdict")
     texts = readable(rows.head(len(shown))).to_dicts()
     for row, text, tool in zip(shown, texts, names_of(shown, ["tool"], _LONGEST_TOOL), strict=True):
@@ -122,16 +124,13 @@ def changes(rows: pl.DataFrame) -> Chart:
             text,
             label=f"{name}: {text['before']} → {text['after']}, {row['verdict']}",
             series=moved if row["verdict"] in ("up", "down") else row["verdict"],
-            **{key: None if row[key] is None else row[key] * (1 if is_time else 100) for key in _INTERVAL},
+            **{key: axis.place(row[key], row["before"]) for key in _INTERVAL},
         )
-    if not points.records:
-        return nothing()
-    unit = "change in time" if is_time else "change in percentage points"
-    scaled = measure("_s" if is_time else "points", points.values(*_INTERVAL))
+    scaled = measure("_s" if axis is Axis.TIME else "points", points.values(*_INTERVAL))
     order = [each for each in ("worse", "better", "same", "inconclusive") if each in points.values("series")]
     base = points.rows(_ROW).encode(names_above(ruled=True), colors([*order, *points.values("series")]))
     x, low = (
-        alt.X(f"{end}:Q", title=f"{unit}, with its 95% interval", **scaled) for end in ("change", "low")
+        alt.X(f"{end}:Q", title=f"{axis.value}, with its 95% interval", **scaled) for end in ("change", "low")
     )
     zero = chart_of([{"change": 0}]).mark_rule(color=GREY, strokeDash=[3, 3]).encode(x)
     spans = base.mark_rule(strokeWidth=3, strokeCap="round").encode(low, x2="high:Q")

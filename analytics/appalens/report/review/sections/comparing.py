@@ -8,7 +8,7 @@ import polars as pl
 
 from appalens.analysis.comparison import Side
 from appalens.policy.wording import counted
-from appalens.report.comparison import moved_tools
+from appalens.report.comparison import Axis, moved_tools, sizes_of
 from appalens.report.labels import METRICS
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
@@ -22,12 +22,11 @@ def sections(facts: Facts) -> Iterator[Section]:
         return
     overall = found.table.filter(pl.col("tool").is_null(), pl.col("metric").is_in(list(METRICS)))
     known = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
-    is_time = pl.col("metric").str.ends_with("_s")
-    sizes = overall.row(by_predicate=pl.col("metric") == "error_rate", named=True)
+    traffic, sizes = sizes_of(overall)
     sides = []
     for name, side in (("before", found.before), ("after", found.after)):
         count = sizes[f"{name}_conversations"]
-        size = f" ({counted(count, 'conversation')})" if count else ""
+        size = f" ({counted(count, traffic.conversation)})" if count else ""
         sides.append(_in_words(facts, side) + size)
     limits = overall.drop_nulls("reason").group_by("reason", maintain_order=True).agg("metric").rows()
     notes = [
@@ -35,15 +34,22 @@ def sections(facts: Facts) -> Iterator[Section]:
         *(f"{', '.join(map(METRICS.__getitem__, names))}: {why}." for why, names in limits),
     ]
     producer = found.after.scope.producer
-    whose = "" if producer == "appa" else f"Of {producer.upper()}'s decisions. "
+    whose = "" if producer == "appa" else f"Of {producer.upper()}'s {traffic.conversation}s. "
     yield Section(
         "comparison",
         "Before and after",
         f"{whose}Before: {sides[0]}. After: {sides[1]}. "
         "A change is up or down only where its interval leaves out zero.",
         [
-            changes_exhibit(facts, "rates", "Rates", known.filter(~is_time), notes=notes),
-            changes_exhibit(facts, "times", "Check time", known.filter(is_time), notes=()),
+            changes_exhibit(facts, "rates", "Rates", Axis.POINTS.rows(known), notes=notes),
+            changes_exhibit(facts, "amounts", "Amounts", Axis.RELATIVE.rows(known), notes=()),
+            changes_exhibit(
+                facts,
+                "times",
+                "Check time" if producer == "appa" else "Times",
+                Axis.TIME.rows(known),
+                notes=(),
+            ),
             changes_exhibit(facts, "moved_tools", "Tools that moved", moved_tools(found.table), notes=()),
         ],
     )

@@ -1,0 +1,35 @@
+-- What a whole ACP session or top-level AWP run can be chosen by, as a side of a comparison. A run can have
+-- several models. Each trait is NAME=VALUE.
+CREATE OR REPLACE TABLE _traits AS
+WITH models AS (
+    SELECT run_id, 'manager_model' AS trait, data ->> 'manager_model' AS value FROM _awp_records WHERE kind IN ('manifest', 'event.run')
+    UNION
+    SELECT run_id, 'worker_model', data ->> 'worker_model' FROM _awp_records WHERE kind IN ('manifest', 'event.run')
+    UNION
+    SELECT run_id, if(contains(lower(role), 'manager'), 'manager_model', 'worker_model'), model FROM awp_llm_calls
+), traits AS (
+    SELECT 'acp' AS producer, session_id AS conversation, 'agent' AS trait, agent_type AS value FROM acp_turns
+    UNION
+    SELECT 'awp', run_id, 'workflow', workflow FROM _awp_top_runs
+    UNION
+    SELECT 'awp', root_run_id, unnest([trait, 'model']), value FROM models JOIN _awp_lineage USING (run_id)
+)
+SELECT producer, conversation, list(trait || '=' || value ORDER BY trait, value) FILTER (value IS NOT NULL) AS traits
+FROM traits
+GROUP BY producer, conversation;
+
+-- Whether a conversation meets every condition on its traits that the scope has.
+CREATE OR REPLACE MACRO _has_traits(scope, of_conversation) AS scope.traits IS NULL OR of_conversation IN (
+    SELECT t.conversation
+    FROM _traits AS t
+    WHERE t.producer = struct_extract(scope, 'producer') AND list_bool_and(list_transform(
+        struct_extract(scope, 'traits')::STRUCT(attribute VARCHAR, "values" VARCHAR[], negated BOOLEAN)[],
+        lambda c: coalesce(list_has_any(t.traits, list_transform(c."values", lambda v: c.attribute || '=' || v)), false) <> c.negated
+    ))
+);
+
+-- As `_side`, for a row of a conversation that has traits.
+CREATE OR REPLACE MACRO _side_by_traits(before, after, of_conversation, at_time, resource_id, policy_id, tool) AS
+    CASE WHEN _selected(before, at_time, resource_id, policy_id, tool) AND _has_traits(before, of_conversation) THEN 0
+         WHEN _selected(after, at_time, resource_id, policy_id, tool) AND _has_traits(after, of_conversation) THEN 1
+    END::TINYINT;
