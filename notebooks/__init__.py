@@ -10,8 +10,17 @@ import polars as pl
 
 import appalens
 from appalens.errors import InputError, StoreError, UsageError
+from appalens.notebooks.candidates import draft_patch, make_candidate
 
-__all__ = ["if_possible", "most_stuck_tool", "newest_policy", "open_store"]
+__all__ = [
+    "draft_patch",
+    "find_config",
+    "if_possible",
+    "make_candidate",
+    "most_stuck_tool",
+    "newest_policy",
+    "open_store",
+]
 
 
 def open_store(store: str | os.PathLike[str] | None) -> appalens.Lens:
@@ -21,11 +30,23 @@ def open_store(store: str | os.PathLike[str] | None) -> appalens.Lens:
     """
     if not store:
         return appalens.demo()
-    start = Path(os.environ.get("APPALENS_STARTED_IN") or Path.cwd())
+    start = _started_in()
     path = start / Path(store).expanduser()
     if not path.is_file():
         raise StoreError(f"no store at {path}; set `store` to a full path, or to one that starts at {start}")
     return appalens.open(path)
+
+
+def find_config(lens: appalens.Lens, config: str | os.PathLike[str] | None = None) -> Path | None:
+    """The given file, or the `appalens.toml` where `appalens notebook` was run, or the one by the store."""
+    if config:
+        return _started_in() / Path(config).expanduser()
+    places = (_started_in() / "appalens.toml", lens.path.with_name("appalens.toml"))
+    return next((path for path in places if path.is_file()), None)
+
+
+def _started_in() -> Path:
+    return Path(os.environ.get("APPALENS_STARTED_IN") or Path.cwd())
 
 
 def newest_policy(lens: appalens.Lens) -> str | None:

@@ -120,7 +120,7 @@ def test_on_another_store_a_notebook_runs_to_its_end(kernel, name, store, reques
 
 
 def test_what_a_store_cannot_answer_is_explained(kernel, one_check):
-    assert text_of(kernel.run("4-before-and-after.ipynb", one_check.path)).count("Not available: ") == 4
+    assert text_of(kernel.run("4-before-and-after.ipynb", one_check.path)).count("Not available: ") == 2
 
 
 def test_an_open_notebook_does_not_block_ingest(kernel, one_check, demo_lens, tmp_path):
@@ -165,3 +165,15 @@ def test_in_a_fresh_kernel_the_users_own_charts_draw_offline(one_check, tmp_path
         large, small = kernel.run_cells(map(nbformat.v4.new_code_cell, sources), one_check.path)
     assert set(large) == {"image/png", "text/plain"}
     assert small["image/svg+xml"].count('aria-roledescription="bar"') == 7
+
+
+def test_a_change_starts_from_the_newest_policy_and_its_most_stuck_tool(kernel):
+    shown = text_of(kernel.run("4-before-and-after.ipynb"))
+    (candidate,) = kernel.folder.glob("candidates/*/*ledger-post-entry*/after.toml")
+    assert str(candidate.relative_to(kernel.folder)) in shown
+    assert "+[[policy.authority]]" in shown
+    assert "mcp/inbox/read_message" in shown  # the source of the flow that opens
+    assert "mail cannot move money" in shown
+
+    candidate.write_text(candidate.read_text(encoding="utf-8") + "# my own edit\n", encoding="utf-8")
+    assert "+# my own edit" in text_of(kernel.run("4-before-and-after.ipynb"))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from appalens.api import Lens
 
 _DEMO_DATA = ("telemetry", "acp", "awp")
-_DEMO_POLICIES = ("before.toml", "after.toml", "policy-tests")
+_DEMO_POLICIES = ("before.toml", "after.toml", "policy-tests", "appalens.toml")
 _DEMO_MARK = "SIMULATED.txt"  # also tells the demo's folder from anyone else's
 
 _LAB_OPTIONS = (

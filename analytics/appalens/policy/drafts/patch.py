@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from pathlib import Path
 
 from appalens.policy.drafts.edit import split_lines
@@ -34,3 +35,19 @@ def _quoted(path: str) -> str:
     """A path as git writes it: in quotes and with octal escapes, unless it is plain."""
     text = "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(path))
     return text if text == path and " " not in path else f'"{text}"'
+
+
+def patched(old: str, change: str) -> str:
+    """The text that `patch` compared with `old` to give `change`."""
+    old_lines, new_lines = split_lines(old), []
+    done = 0  # the lines of `old` that are dealt with
+    pieces = re.split(r"(?m)^@@ -(\d+)\S* \S+ @@\n", change)[1:]
+    for first_line, hunk in zip(pieces[::2], pieces[1::2], strict=True):
+        start = max(int(first_line) - 1, 0)
+        new_lines += old_lines[done:start]
+        lines = re.findall(r"([ +-])(.*\n)(\\ No newline at end of file\n)?", hunk)
+        for mark, line, has_no_newline in lines:
+            if mark != "-":
+                new_lines.append(line.removesuffix("\n") if has_no_newline else line)
+        done = start + sum(mark != "+" for mark, _, _ in lines)
+    return "".join(new_lines + old_lines[done:])
