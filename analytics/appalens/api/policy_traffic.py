@@ -11,7 +11,8 @@ from appalens.analysis.scope import Filters, Scope
 from appalens.api.base import Base, StrPath
 from appalens.api.policy_text import Reading
 from appalens.api.result import Result
-from appalens.errors import UsageError
+from appalens.errors import UsageError, check_choice
+from appalens.questions.policy_traffic import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -59,22 +60,47 @@ class PolicyTraffic(Base):
             return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
 
     def policy_flows(
-        self, file: StrPath | None = None, *, against: StrPath | None = None, **options: Unpack[Options]
+        self,
+        file: StrPath | None = None,
+        *,
+        against: StrPath | None = None,
+        show: str = "flows",
+        source: str | Iterable[str] = (),
+        sink: str | Iterable[str] = (),
+        guard: str | None = None,
+        config: StrPath | None = None,
+        **options: Unpack[Options],
     ) -> Result:
         """Which tools ran after untrusted or private data was read, and which of these `against` refused.
 
-        `against` defaults to the registered policy that ran before.
+        `against` defaults to the registered policy that ran before. `show="conversations"` lists each
+        conversation with its calls. `source` and `sink` choose tools, with `*` for any text. `guard` chooses
+        the calls that broke the guard of that name in `config` (default: `appalens.toml`).
         """
+        from appalens.policy.checks.guards.verify import refuse_idle_patterns
+        from appalens.policy.config import guard_named
+        from appalens.policy.drafts.text_flows import nameable_tools
         from appalens.policy.traffic import registry
-        from appalens.policy.traffic.flows import flows
+        from appalens.policy.traffic.choice import FlowChoice
+        from appalens.policy.traffic.flows import flow_conversations, flows
         from appalens.policy.traffic.recorded import Traffic
 
+        check_choice("show", show, ("flows", "conversations"))
+        choice = FlowChoice.of(source, sink)
+        chosen_guard = None if guard is None else guard_named(guard, config)
         with self._under(file, options) as (db, scope, policy, reading):
             if against is None:
                 earlier = registry.previous(db, scope, policy, reading)
             else:
                 earlier = registry.find(db, against, reading)
-            return Result.answering("policy_flows", flows(Traffic.read(db, scope), policy, earlier))
+            traffic = Traffic.read(db, scope)
+            choice.refuse_unknown([*traffic.tools, *nameable_tools((), policy)])
+            if chosen_guard:
+                refuse_idle_patterns(policy, chosen_guard)
+            if show == "flows":
+                return Result.answering(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard))
+            rows = flow_conversations(traffic, policy, earlier, choice, chosen_guard)
+            return Result.answering(POLICY_FLOW_CONVERSATIONS, rows)
 
     def policy_simulate(
         self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[Options]

@@ -81,15 +81,40 @@ def flows(
     against: Annotated[
         str | None, against_option("The earlier policy: a file, name or id. Default: the one added before.")
     ] = None,
+    show: Annotated[
+        Literal["flows", "conversations"],
+        typer.Option(help="A row for each flow, or for each of its conversations with the two calls."),
+    ] = "flows",
+    source: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL", help="Only flows from this tool; * is any text.")
+    ] = None,
+    sink: Annotated[
+        list[str] | None, typer.Option(metavar="TOOL", help="Only flows into this tool; * is any text.")
+    ] = None,
+    guard: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the calls that broke this guard.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file of guards. Default: appalens.toml.")
+    ] = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
     host: Host = None,
 ) -> None:
-    """List the tools that ran after untrusted or private data was read, new flows first.
+    """List the tools that ran after untrusted or private data was read, those that send data out first.
 
     Example: appalens policy flows after.toml --policy after --against before.toml
     """
-    rows = call.lens.policy_flows(file, against=against, **_options(call, batteries_dir, generation, host))
+    rows = call.lens.policy_flows(
+        file,
+        against=against,
+        show=show,
+        source=source or (),
+        sink=sink or (),
+        guard=guard,
+        config=config,
+        **_options(call, batteries_dir, generation, host),
+    )
     call.show(rows)
 
 
@@ -102,7 +127,7 @@ def simulate(
     ] = None,
     show: Annotated[
         Literal["changes", "opened", "fidelity"] | None,
-        typer.Option(help="Print only this part. Default: all three as a table, otherwise the changes."),
+        typer.Option(help="Print only this part. Default: all three; in JSON and CSV, the changes."),
     ] = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
@@ -121,13 +146,14 @@ def simulate(
         call.show(result.opened)
     elif show == "fidelity":
         call.show(result.fidelity)
-    elif show == "changes" or not call.is_laid_out:
+    elif show == "changes" or not (call.is_laid_out or call.format == "markdown"):
         call.show(result)
     else:
+        from appalens.report.simulation import write_markdown
         from appalens.report.terminal.policy import simulation
 
-        screen = call.screen()
-        simulation(screen, result, result.opened, *result.summary)
+        screen, layout = call.screen(), write_markdown if call.format == "markdown" else simulation
+        layout(screen, result, result.opened, *result.summary)
         call.tell([*result.opened.notes, *screen.notes])
 
 

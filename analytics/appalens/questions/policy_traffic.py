@@ -1,6 +1,6 @@
 """Questions about a policy and the recorded conversations."""
 
-from appalens.questions.question import Bars, Drawn, Question, counts, shares
+from appalens.questions.question import Bars, Drawn, Question, counts, labels, shares
 
 _AMOUNTS = counts("checks", "conversations")
 
@@ -26,6 +26,14 @@ POLICY_FLOWS = Question(
     figures=_AMOUNTS,
     short=("checks", "conversations", "new", "certainty"),
     chart=Drawn("policy_flows"),
+)
+
+POLICY_FLOW_CONVERSATIONS = Question(
+    name="policy_flows",
+    view="conversations",
+    keys=("conversation",),
+    figures=counts("checks") | labels("source_depth", "also_source_depth", "sink_depth"),
+    layout="policy.flow_conversations",
 )
 
 POLICY_SIMULATE = Question(

@@ -74,7 +74,7 @@ def test_without_arguments_only_a_new_selector_is_in_doubt_and_says_why(team):
     lens, policy = loaded(folder, "plain", folder / "data/appa.db"), truth["policy_ids"]["second"]
     doubtful = lens.policy_simulate(str(CANDIDATE), policy=policy)
     assert IN_DOUBT & set(doubtful["change"])
-    assert "--content full" in " ".join(doubtful.notes)
+    assert any("--content full" in note.terminal for note in doubtful.notes)
     relaxed = save(folder, SECOND.read_text().replace('trust = "suspicious"', 'trust = "trusted"'))
     changes = set(lens.policy_simulate(relaxed, policy=policy)["change"])
     assert "now_allowed" in changes

@@ -111,6 +111,8 @@ def test_reference_sample(samples, sample_lens, cli):
     found = json.loads(cli(*words, "--format", "json").stdout)
     by_cause = {" + ".join(row["causes"]): row["checks"] for row in found if "pull_request" in row["tool"]}
     assert by_cause == expected["blocked_pull_requests_before_by_cause"]
-    assert (
-        "in 144 of 219 blocks the only cause was mcp/handbook/search (before.toml:23)" in cli(*words).stdout
-    )
+    shared = sum(checks for causes, checks in by_cause.items() if "mcp/handbook/search" in causes)
+    sentence = f"search (before.toml:23) was a cause in {shared} of 219 blocks, and the only one in 144."
+    shown = cli(*words).stdout
+    assert sentence in shown
+    assert shown.count("create_pull_request needs") == 1

@@ -190,3 +190,18 @@ def test_logs_alone_contradict_nothing_and_promise_nothing(load, tmp_path):
     assert result.fidelity["checks"].to_list() == [0, 1, 2, 0]
     assert changed(result) == [("merge", "denied", "unknown")]
     assert "not known to open anything" in result.summary[1]
+
+
+def test_markdown_leads_with_the_opened_flows_and_every_row_counts_them(tmp_path, cli):
+    lens = Story().tell("a", "+web !post:trust_floor !pay:trust_floor other").store(tmp_path)
+    old = save(tmp_path, rules(web=UNTRUSTED, post=TRUSTED, pay=TRUSTED, other=""), "old.toml")
+    new = save(tmp_path, rules(web=UNTRUSTED, post="", pay="", other=""), "new.toml")
+    words = ["policy", "simulate", new, "--against", old, "--db", lens.path, "--format"]
+    page = cli(*words, "markdown").stdout
+    first_table = page.split("\n\n")[1].splitlines()
+    assert [line.split(" | ")[:2] for line in first_table[2:]] == [
+        ["| mcp/t/web", "mcp/t/pay"],
+        ["| mcp/t/web", "mcp/t/post"],
+    ]
+    assert "mcp/t/other" not in page
+    assert {row["opened_flows"] for row in json.loads(cli(*words, "json").stdout)} == {2}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from appalens.notes import Note
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.recorded import Traffic
@@ -22,8 +23,14 @@ def generation_notes(policy: Policy, tools: list[str]) -> Iterator[str]:
 
 def missing_arguments(traffic: Traffic, *policies: Policy) -> Iterator[str]:
     """For an answer that is in doubt: a note if loading the event log's arguments would help."""
-    if tools := traffic.lacking_arguments(*policies):
-        yield (
-            f"A new selector or placeholder reads the arguments of {listed(tools)}. "
-            "They are not in the store, or were redacted: ingest the event log again with --content full."
+    return arguments_would_help(traffic.lacking_arguments(*policies))
+
+
+def arguments_would_help(tools: list[str]) -> Iterator[str]:
+    if tools:
+        yield Note(
+            f"A new selector or placeholder reads the arguments of {listed(tools)}, "
+            "which are not in the store or were redacted.",
+            terminal="Ingest the event log again with --content full.",
+            python='Ingest the event log again with content="full".',
         )

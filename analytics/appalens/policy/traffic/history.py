@@ -135,6 +135,11 @@ class Historian:
         for trace in sorted(history.labels, key=lambda trace: trace.tool):
             yield from self._sources_of_trace(trace)
 
+    def labels_left(self, event: Event, ending: Ending | None) -> dict[str, Answer]:
+        """The labels that one call gives its trajectory."""
+        left = self._left(event, ending) if ending else self._adds(event)
+        return {source.label: source.marking.certain for source in self.sources(left)}
+
     def _of_tool(self, tool: str, reached: Answer) -> list[Source]:
         other = self.other.evaluator.result(tool) if self.other else None
         found = self._of_trace(Trace(tool, None, None, self.own.evaluator.result(tool), other))

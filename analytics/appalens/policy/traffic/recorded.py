@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,16 +23,22 @@ from appalens.policy.traffic.judge import parse_arguments
 from appalens.policy.traffic.reading import read_steps
 from appalens.policy.traffic.steps import Event, Move
 from appalens.policy.traffic.walking import ROOT, Conversation, Machine, R, S, Walker
+from appalens.policy.wording import counted
 from appalens.store.database import Database
 
 K = TypeVar("K", bound=Hashable)
 Row = TypeVar("Row", bound=Hashable)
 StoredArguments = Callable[[str], Mapping[int, str]]  # from a tool to its calls' JSON, by the hash `call`
+Places = Callable[[list[int]], pl.DataFrame]  # policy/places.sql, for the conversations with these numbers
+Asker = Callable[[str], Questions]  # what is to be asked of the arguments of a tool
 
 
 class Count(NamedTuple):
     checks: int
     conversations: int
+
+    def __str__(self) -> str:
+        return f"{counted(self.checks, 'call')} in {counted(self.conversations, 'conversation')}"
 
 
 NOTHING = Count(0, 0)
@@ -45,6 +52,14 @@ class Walk(Generic[R]):
     numbers: pl.Series
 
 
+class Followed(NamedTuple):
+    """A check with its position."""
+
+    event: Event
+    said: Any  # by the walk that chose it
+    placed: Any  # by the walker that saw the positions
+
+
 class Traffic:
     """Read it once with `Traffic.read`, and share it between questions while the store is open."""
 
@@ -55,6 +70,7 @@ class Traffic:
         notes: Sequence[str] = (),
         moves: Sequence[Move] = (),
         arguments: StoredArguments = lambda tool: {},
+        places: Places | None = None,
     ) -> None:
         """`steps` has conversation, lane, event and weight, in order.
 
@@ -63,15 +79,16 @@ class Traffic:
         """
         self.events, self.moves, self.notes, self._arguments = events, moves, tuple(notes), arguments
         shape = [name for name in ("event", "lane", "link", "call") if name in steps.columns]
-        self._steps = (
+        distinct = (
             steps.with_columns(pl.col("event").cast(pl.Int32))
             .group_by("conversation", maintain_order=True)
             .agg(*shape, pl.first("weight"))
             .group_by(shape, maintain_order=True)
-            .agg(pl.sum("weight"))
+            .agg(pl.sum("weight"), number="conversation")
             .with_row_index("conversation")
-            .explode(shape)
         )
+        self._steps = distinct.drop("number").explode(shape)
+        self._alike, self._places = distinct.select("conversation", "number"), places
 
     @classmethod
     def read(cls, db: Database, scope: Scope) -> Traffic:
@@ -79,8 +96,11 @@ class Traffic:
         def arguments(tool: str) -> dict[int, str]:
             return dict(db.rows("policy/arguments", tool=tool))
 
+        def places(numbers: list[int]) -> pl.DataFrame:
+            return db.query("policy/places", scope=scope.value, numbers=numbers)
+
         steps = read_steps(db, scope)
-        return cls(steps.events, steps.frame, steps.notes, steps.moves, arguments)
+        return cls(steps.events, steps.frame, steps.notes, steps.moves, arguments, places)
 
     @cached_property
     def tools(self) -> list[str]:
@@ -101,7 +121,11 @@ class Traffic:
 
     def knowing(self, *policies: Policy) -> Traffic:
         """The same steps, with what the stored arguments say to these policies. Walks of the two line up."""
-        open_questions = self._open_questions(policies)
+        return self.asked(_asker(policies))
+
+    def asked(self, asker: Asker) -> Traffic:
+        """Like `knowing`, for any questions."""
+        open_questions = self._open_questions(asker)
         if not open_questions or "call" not in self._steps.columns:
             return self
         numbers = {event: code for code, event in enumerate(self.events)}
@@ -127,28 +151,23 @@ class Traffic:
         learnt = copy(self)
         learnt.events = events
         learnt._steps = joined.with_columns(event=pl.coalesce("learnt", "event")).drop("learnt")
-        del learnt._checks
-        vars(learnt).pop("_conversations", None)
+        for derived in ("_checks", "_conversations"):
+            vars(learnt).pop(derived, None)
         return learnt
 
     def lacking_arguments(self, *policies: Policy) -> list[str]:
         """The tools of which these policies ask what only arguments can tell that the store does not have."""
-        steps = self._checks.filter(pl.col("event").is_in(list(self._open_questions(policies))))
+        return self.unanswered(_asker(policies))
+
+    def unanswered(self, asker: Asker) -> list[str]:
+        steps = self._checks.filter(pl.col("event").is_in(list(self._open_questions(asker))))
         if "call" in steps.columns:
             steps = steps.filter(pl.col("call").is_null())
         return sorted({self.events[code].tool for code in steps["event"].unique()})
 
-    def _open_questions(self, policies: Sequence[Policy]) -> dict[int, Questions]:
-        """By event, what these policies ask that the event log's own policy did not."""
-
-        @cache
-        def asked(tool: str) -> Questions:
-            each = [Questions.of(policy, tool) for policy in policies]
-            return Questions(
-                frozenset(selector for questions in each for selector in questions.selectors),
-                frozenset(template for questions in each for template in questions.templates),
-            )
-
+    def _open_questions(self, asker: Asker) -> dict[int, Questions]:
+        """By event, the questions that the event log's own policy did not ask."""
+        asked = cache(asker)
         return {
             code: asked(event.tool)
             for code, event in enumerate(self.events)
@@ -182,6 +201,63 @@ class Traffic:
         for conversation in self._conversations:
             numbers += machine.run(conversation)
         return Walk(machine.results, pl.Series(np.array(numbers, np.uint32)))
+
+    def follow(
+        self, walker: Walker[S, Any], walk: Walk[R], wanted: Callable[[Event, R], object]
+    ) -> Iterator[tuple[int, list[Followed]]]:
+        """The counted checks that are `wanted`, by the number of their conversation.
+
+        `walker` goes through those conversations alone and sees each event's position, so no work is shared.
+        """
+        is_wanted = cache(
+            lambda code, said: self.events[code].counted and wanted(self.events[code], walk.results[said])
+        )
+        said = self._checks.select("conversation", said=walk.numbers).group_by(
+            "conversation", maintain_order=True
+        )
+        for number, numbers in said.agg("said").iter_rows():
+            conversation = self._conversations[number]
+            codes = [code for code in conversation.codes if code >= 0]
+            chosen = [at for at, pair in enumerate(zip(codes, numbers, strict=True)) if is_wanted(*pair)]
+            if not chosen:
+                continue
+            events = [self.events[code]._replace(position=at) for at, code in enumerate(codes)]
+            positions = count()
+            steps = [code if code < 0 else next(positions) for code in conversation.codes]
+            machine = Machine(walker, events, self.moves)
+            placed = machine.run(conversation._replace(codes=steps))
+            yield (
+                number,
+                [
+                    Followed(events[at], walk.results[numbers[at]], machine.results[placed[at]])
+                    for at in chosen
+                ],
+            )
+
+    def placed(
+        self, rows: list[dict[str, Any]], calls: Sequence[str], more: Mapping[str, Any]
+    ) -> pl.DataFrame:
+        """Rows about what `follow` gave, once for each real conversation that their number stands for.
+
+        For each NAME in `calls`, a row has a tool in NAME and a position in NAME_position. That becomes
+        NAME_time, NAME_depth and NAME_call_id. `more` has the types of the other columns.
+        """
+        assert self._places, "only traffic that was read whole from a store has places"
+        positions = [f"{name}_position" for name in calls]
+        schema = (
+            {"conversation": pl.UInt32} | dict.fromkeys(calls, pl.String) | dict.fromkeys(positions, pl.Int64)
+        )
+        frame = pl.DataFrame(rows, schema | dict(more)).join(self._alike, on="conversation").explode("number")
+        places = self._places(frame["number"].unique().to_list())
+        frame = frame.drop("conversation").join(places.select("number", "conversation").unique(), on="number")
+        columns = ["conversation"]
+        for name in calls:
+            named = {column: f"{name}_{column}" for column in ("position", "time", "depth", "call_id")}
+            frame = frame.join(
+                places.drop("conversation").rename(named), on=["number", named["position"]], how="left"
+            )
+            columns += [name, named["time"], named["depth"], named["call_id"]]
+        return frame.select(*columns, *more)
 
     def count(
         self, keys: Callable[..., Iterable[K]], *walks: Walk[Any], only: Callable[[Any], object] | None = None
@@ -242,6 +318,17 @@ class Traffic:
             Conversation(*row)
             for row in lists.select("event", pl.when(is_family).then("lane"), "link").rows()
         ]
+
+
+def _asker(policies: Sequence[Policy]) -> Asker:
+    def asked(tool: str) -> Questions:
+        each = [Questions.of(policy, tool) for policy in policies]
+        return Questions(
+            frozenset(selector for questions in each for selector in questions.selectors),
+            frozenset(template for questions in each for template in questions.templates),
+        )
+
+    return asked
 
 
 def _totals(steps: pl.LazyFrame, keys: list[K]) -> dict[K, Count]:

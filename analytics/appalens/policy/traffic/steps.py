@@ -25,6 +25,12 @@ class Event(NamedTuple):
     record: Record | None = None
     retried: bool = False  # denied, and the record has the retry that ran
     foreign: bool = False  # in the event log, under another policy than the one in question
+    position: int | None = None  # among the checks of its conversation; only `Traffic.follow` sets it
+
+    @classmethod
+    def unchecked(cls, tool: str) -> Event:
+        """A call that the provider ran."""
+        return cls(tool, "allowed", frozenset(), remedied=False, stuck=False, moved=False, counted=False)
 
     @property
     def ran(self) -> bool:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import polars as pl
+
 from appalens.notes import Note
 from appalens.policy.wording import listed
 from appalens.report.terminal.screen import Screen, short_form
 from appalens.table import Table
 
 _MOST_SHOWN = 5
+OPENED_HEADING = "What the change opens, judged by the old policy's labels:"
 
 
 def differences(screen: Screen, rows: Table) -> None:
@@ -18,31 +21,48 @@ def differences(screen: Screen, rows: Table) -> None:
 
 
 def explanations(screen: Screen, rows: Table) -> None:
+    """A sentence on each tool and gap, then the commonest lists of causes."""
     common = rows.group_by("tool", "gap", maintain_order=True).head(_MOST_SHOWN)
     if hidden := rows.height - common.height:
         left_out = f"{hidden:,} rarer lists of causes are not shown; --format json or csv has them all."
         screen.notes.append(Note(left_out))
     shown = screen.first_rows(common)
-    for sentence in shown["explanation"]:
+    for sentence in shown["summary"].unique(maintain_order=True):
         screen.paragraph(sentence, indent="- ", hanging="  ")
     if shown.height:
         screen.line()
     screen.table(shown.select(short_form(rows).columns), rows.declaration)
 
 
+def flow_conversations(screen: Screen, rows: Table) -> None:
+    """Each call with its time or, as the event log has none, with its depth in the conversation."""
+    where = "depth" if rows["sink_time"].has_nulls() else "time"
+    calls = [name for name in ("source", "also_source", "sink") if name in rows.columns]
+    columns = [column for name in calls for column in (name, f"{name}_{where}")]
+    rest = [name for name in ("label", "checks", "certainty") if name in rows.columns]
+    screen.table(rows.select("conversation", *columns, *rest), rows.declaration)
+
+
 def simulation(screen: Screen, changes: Table, opened: Table, on_fidelity: str, on_opened: str) -> None:
     screen.paragraph(on_fidelity)
     screen.line()
     if opened.height:
-        screen.line("What the change opens, judged by the old policy's labels:")
+        screen.line(OPENED_HEADING)
         screen.table(opened, opened.declaration)
     else:
         screen.paragraph(on_opened)
-    changed = changes.filter(changes["change"] != "unchanged")
+    sentence, changed = changed_checks(changes)
     screen.line()
-    screen.line(f"{changed['checks'].sum():,} of {changes['checks'].sum():,} checks change or may change.")
+    screen.line(sentence)
     if changed.height:
-        screen.table(changed.select("tool", "was", "change", "checks", "conversations"))
+        screen.table(changed)
+
+
+def changed_checks(changes: Table) -> tuple[str, pl.DataFrame]:
+    """A sentence on how many checks change, and their rows."""
+    changed = changes.filter(changes["change"] != "unchanged")
+    sentence = f"{changed['checks'].sum():,} of {changes['checks'].sum():,} checks change or may change."
+    return sentence, changed.select("tool", "was", "change", "checks", "conversations")
 
 
 def proposals(screen: Screen, rows: Table) -> None:

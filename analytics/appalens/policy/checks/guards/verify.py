@@ -122,6 +122,11 @@ def weakened(old: Policy, new: Policy, guards: Sequence[Guard]) -> list[Shift]:
     return [shift for shift in compare(old, new, guards) if shift.weaker]
 
 
+def refuse_idle_patterns(policy: Policy, guard: Guard) -> None:
+    """Raise `PolicyError` for a pattern that matches no tool."""
+    _refuse_idle_patterns([guard], _Prover(policy, [guard]))
+
+
 def _all(patterns: Patterns) -> list[Pattern]:
     return [pattern for listed_patterns in patterns.values() for pattern in listed_patterns]
 
