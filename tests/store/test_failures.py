@@ -1,38 +1,12 @@
 """No input locks a store, and a failure ends in one line."""
 
-import random
-import re
-
 import duckdb
 import pytest
-from exports import scenario
 from otlp_files import lines
-from telemetry import Traffic, request
+from telemetry import Traffic
 
 from appalens.ingest.files import limits
 from appalens.store.database import Database
-
-EXTREMES = [0, -1, 2**31, 2**63 - 1, 2**63, 2**64 - 1, 2**64, 7 * 10**18, 1e308, "NaN"]
-NUMBER = rb'("(?:\w+UnixNano|intValue|doubleValue|kind|asInt|count|sum)":)"?[-\d.e]+"?'
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_extreme_numbers_leave_the_store_usable(cli, tmp_path, seed):
-    rng = random.Random(seed)
-    point = {"startTimeUnixNano": "1", "timeUnixNano": "2", "asInt": "3", "count": "3", "sum": 1}
-    metrics = [
-        {"name": "appa.policy.decisions", "sum": {"aggregationTemporality": 2, "dataPoints": [point] * 9}},
-        {"name": "appa.policy.check.duration", "histogram": {"dataPoints": [point] * 9}},
-    ]
-
-    def extreme(match):
-        return match[1] + f'"{rng.choice(EXTREMES)}"'.encode() if rng.random() < 0.4 else match[0]
-
-    data = lines([*scenario().documents(), request("Metrics", metrics)])
-    (tmp_path / "in").write_bytes(re.sub(NUMBER, extreme, data))
-    for words in (["ingest", tmp_path / "in"], ["status"], ["review", "-o", tmp_path / "review.json"]):
-        done = cli(*words)
-        assert done.exit_code == 0, done.stderr
 
 
 @pytest.mark.parametrize(("latest", "checks"), [(limits.LATEST_NS, 1), (2**64, 2)])

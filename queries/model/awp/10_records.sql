@@ -13,8 +13,8 @@ WHERE producer = 'awp'
 QUALIFY subject IS NOT NULL OR count(subject) OVER (PARTITION BY split_part(identity, '@', 1)) = 0;
 
 -- A field that has no column. Redaction can leave text where a number was.
-CREATE OR REPLACE MACRO _awp_count(data, field) AS try_cast(data ->> field AS BIGINT);
-CREATE OR REPLACE MACRO _awp_number(data, field) AS try_cast(data ->> field AS DOUBLE);
+CREATE OR REPLACE MACRO _awp_count(data, field) AS _count(data ->> field);
+CREATE OR REPLACE MACRO _awp_number(data, field) AS _number(data ->> field);
 CREATE OR REPLACE MACRO _awp_flag(data, field) AS try_cast(data ->> field AS BOOLEAN);
 
 -- A row from a file that had left its folder takes the run of the same event in another `source`: one with the

@@ -9,10 +9,10 @@ WITH own AS MATERIALIZED (
            coalesce(other['awp.agent.id'], other['agent_id']) AS agent, other['awp.agent.role'] AS role,
            other['awp.tool.name'] AS tool, lower(other['awp.tool.status']) AS tool_status,
            other['appalens.failure'] AS failure, other['awp.llm.model'] AS model,
-           try_cast(other['awp.llm.tokens.input'] AS BIGINT) AS prompt_tokens,
-           try_cast(other['awp.llm.tokens.output'] AS BIGINT) AS completion_tokens,
-           try_cast(other['awp.budget.reserved.tokens'] AS DOUBLE) AS reserved_tokens,
-           try_cast(other['awp.budget.reserved.workers'] AS DOUBLE) AS reserved_workers,
+           _count(other['awp.llm.tokens.input']) AS prompt_tokens,
+           _count(other['awp.llm.tokens.output']) AS completion_tokens,
+           _number(other['awp.budget.reserved.tokens']) AS reserved_tokens,
+           _number(other['awp.budget.reserved.workers']) AS reserved_workers,
            CASE WHEN other['awp.tool.name'] IS NOT NULL THEN 'tool'
                 WHEN model IS NOT NULL OR coalesce(prompt_tokens, completion_tokens) IS NOT NULL THEN 'model'
                 WHEN agent IS NOT NULL THEN 'agent' ELSE 'workflow' END AS sort

@@ -9,8 +9,8 @@ WITH copies AS (
 )
 SELECT * REPLACE (worker::VARCHAR AS worker, reason::VARCHAR AS reason) FROM _awp_fullest(copies)
 UNION ALL
-SELECT run_id, coalesce(_timestamp(e.time_ns), time), try_cast(e.other['iteration'] AS BIGINT),
-       e.other['appalens.decision'] AS decision, try_cast(e.other['confidence'] AS DOUBLE), NULL,
+SELECT run_id, coalesce(_timestamp(e.time_ns), time), _count(e.other['iteration']),
+       e.other['appalens.decision'] AS decision, _number(e.other['confidence']), NULL,
        e.other['worker_id'], e.other['reason'], nth, record
 FROM (SELECT run_id, time, record, unnest(events) AS e, generate_subscripts(events, 1) AS nth FROM _awp_spans)
 WHERE decision IS NOT NULL;

@@ -38,6 +38,8 @@ WITH points AS (
 valued AS (
     SELECT * FROM points
     WHERE isfinite(amount)
+      -- Ingest rejects these, but an older store may hold them.
+      AND (is_level OR amount BETWEEN 0 AND 1e12 OR split_part(name, '.', 1) NOT IN ('appa', 'acp', 'awp'))
     -- A snapshot without a time has no place among timed points.
     QUALIFY time_ns IS NOT NULL OR count(time_ns) OVER (PARTITION BY stream, source) = 0
 ),

@@ -16,6 +16,7 @@ LINES_PER_BYTE = 5  # or this many for each byte of the file, whichever is more
 ARCHIVE_MEMBERS = 100_000
 LOG_WRITERS = 10_000  # containers or processes in one log
 UNKNOWN_RECORDS = 1_000  # this many unreadable records before any readable one, and a file is given up
+LARGEST_COUNT = 10**12  # of a producer's own instrument; other programs count bytes or nanoseconds
 LATEST_NS = 2**63  # in the year 2262, where a signed count of nanoseconds ends
 
 TOO_LARGE = (

@@ -146,6 +146,8 @@ class Rows:
 
     def point(self, point: Point) -> None:
         _check_times(point.start_ns, point.time_ns)
+        if any(point.name.startswith(f"{producer.name}.") for producer in self.producers):
+            _check_counts(point)
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
         point.origin = _canonical(point.origin)
         stream = identity.stream(point)
@@ -305,6 +307,16 @@ def _check_times(*times_ns: int | None) -> None:
     for time_ns in times_ns:
         if time_ns and time_ns >= limits.LATEST_NS:
             raise ValueError("a time is impossible: it lies after April 2262")
+
+
+def _check_counts(point: Point) -> None:
+    counts: list[float | None] = [point.count, point.zero_count]
+    counts += [*point.bucket_counts, *point.positive_counts, *point.negative_counts]
+    if point.monotonic:
+        counts.append(point.value)
+    # NaN passes: it is how Prometheus marks a series that has ended.
+    if any(count < 0 or count > limits.LARGEST_COUNT for count in counts if count):
+        raise ValueError(f"a count is impossible: it is negative or above {limits.LARGEST_COUNT:,}")
 
 
 def _ids(record: Span | Log) -> dict[str, Any]:
