@@ -8,10 +8,13 @@ from typing import Annotated
 import typer
 
 from appalens.cli.common import Call, command, policy, say
-from appalens.cli.policy_text import BatteriesDir, Generation, Host
+from appalens.cli.policy_text import BatteriesDir, Generation, Host, uses_traffic
+from appalens.questions.policy_changes import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
-# No filter by tool: a replay of one tool's checks would hide what an edit does to the others.
-_FILTERS = ("policy", "since", "until", "service", "env")
+_File = Annotated[
+    str | None,
+    typer.Argument(metavar="[FILE]", help="The policy that runs. Default: the text added for --policy."),
+]
 _Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The file of guards and decisions. Default: appalens.toml."),
@@ -22,7 +25,7 @@ _Tests = Annotated[
 ]
 
 
-@command(policy, filters=_FILTERS)
+@command(policy, question=POLICY_IMPACT)
 def impact(
     call: Call,
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The policy before.")],
@@ -38,9 +41,7 @@ def impact(
     generation: Generation = None,
     host: Host = None,
 ) -> None:
-    """Write the page of a pull request: what an edit opens, frees and blocks.
-
-    Exits 1 if a guard gets weaker or a test fails. Without a store it says what is then unknown.
+    """Exits 1 if a guard gets weaker or a test fails. Without a store it says what is then unknown.
 
     Example: appalens policy impact after.toml before.toml -o pr.md
     """
@@ -50,7 +51,7 @@ def impact(
         output=output,
         tests=tests or None,
         config=config,
-        traffic=False if no_traffic else True if call.db else None,
+        traffic=uses_traffic(call, no_traffic),
         batteries_dir=batteries_dir,
         generation=generation,
         host=host,
@@ -61,14 +62,92 @@ def impact(
     elif output is None:
         print(result.markdown, end="")
     else:
-        _print(result.verdict)
+        call.screen().paragraph(result.verdict)
     if output is not None:
         say(f"wrote {output}")
     if not result.passed:
         raise typer.Exit(1)
 
 
-def _print(text: str) -> None:
-    from appalens.report.escape import for_terminal
+@command(policy, question=POLICY_TIGHTEN)
+def tighten(
+    call: Call,
+    file: _File = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write the patches, tests and index here."),
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", help="How many drafts to give after the repairs.")] = 10,
+    tolerance: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="Of a tool's conversations, how many a requirement may block."),
+    ] = 0.05,
+    config: _Config = None,
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Each says what it closes, what it would have blocked, and how much traffic stands behind that.
 
-    print(for_terminal(text))
+    Example: appalens policy tighten after.toml -o tighter
+    """
+    rows = call.lens.policy_tighten(
+        file,
+        output=output,
+        top=top,
+        tolerance=tolerance,
+        config=config,
+        batteries_dir=batteries_dir,
+        generation=generation,
+        host=host,
+        **call.filters,
+    )
+    call.show(rows)
+    say(f"wrote {output / 'index.md'}" if output else "Give -o DIR to write the patches and their tests.")
+
+
+@command(policy, question=POLICY_CHANGE)
+def change(
+    call: Call,
+    file: _File = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write the patch, the tests and the page here."),
+    ] = None,
+    take: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="An option of `policy propose` or `policy tighten`. Repeatable."),
+    ] = None,
+    tests: _Tests = None,
+    config: _Config = None,
+    batteries_dir: BatteriesDir = None,
+    generation: Generation = None,
+    host: Host = None,
+) -> None:
+    """Without --take, each finding that is decided as fix gets its least permissive option that weakens no
+    guard and fails no test. Exits 1 if nothing can be taken, an option of --take is refused or a test fails.
+
+    Example: appalens policy change after.toml --take declare_with_approval:mcp/fx/get_rate -o change
+    """
+    result = call.lens.policy_change(
+        file,
+        output=output,
+        take=take or (),
+        tests=tests or None,
+        config=config,
+        batteries_dir=batteries_dir,
+        generation=generation,
+        host=host,
+        **call.filters,
+    )
+    call.show(result)
+    if call.is_laid_out:
+        call.screen().paragraph(result.verdict)
+    if output is None:
+        say("Give -o DIR to write the patch, its tests and the page.")
+    elif result.patch:
+        say(f"wrote change.patch, pull-request.md and {len(result.tests):,} tests to {output}")
+    else:
+        say(f"wrote {output / 'pull-request.md'}, and no patch")
+    if not result.passed:
+        raise typer.Exit(1)

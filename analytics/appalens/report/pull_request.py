@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from appalens.policy.checks.guards.verify import Shift, Verdict
-from appalens.policy.drafts.impact import NOTHING, Effect, Impact, Replay
-from appalens.policy.traffic.recorded import Count
+from appalens.policy.drafts.impact import Effect, Impact, Replay
+from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.simulate import Opened
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown

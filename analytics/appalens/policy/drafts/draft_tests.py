@@ -19,8 +19,9 @@ from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.audiences import placeholders
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Rule
+from appalens.policy.traffic.simulate import Opened
 
-MOST_FORBIDDEN = 12
+MOST_FORBIDDEN, MOST_CLOSED = 12, 3
 _OPENNESS = {"deny": 0, "authority": 1, "sanitizer": 1, "allow": 2}
 _SAMPLES = {"string": "example", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
@@ -107,7 +108,15 @@ class Drafter:
             return self._script("Wanted", wanted.calls, decisions)
         return None
 
-    def closed(self, source: str | None, sink: str) -> Script | None:
+    def of_tightening(self, flows: Sequence[Opened]) -> list[Script]:
+        """For each of the first tools whose `flows` it closes, one of these and a call that stays possible."""
+        found: list[Script | None] = []
+        for sink in list(dict.fromkeys(flow.sink for flow in flows))[:MOST_CLOSED]:
+            closed = (self._closed(flow.source, sink) for flow in flows if flow.sink == sink)
+            found += [next(filter(None, closed), None), self._still_possible(sink)]
+        return list(filter(None, found))
+
+    def _closed(self, source: str | None, sink: str) -> Script | None:
         """A flow that got further under the old policy."""
         reads: list[list[Call]] = [[]] if source is None else [[call] for call in self._calls_of(source)]
         for earlier, last in itertools.product(reads, self._calls_of(sink)):
@@ -120,7 +129,7 @@ class Drafter:
                     return script
         return None
 
-    def still_possible(self, tool: str) -> Script | None:
+    def _still_possible(self, tool: str) -> Script | None:
         """A call of the tool that a tightening leaves open."""
         for call in self._calls_of(tool):
             calls = self._prepared([call])

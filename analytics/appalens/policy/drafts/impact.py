@@ -16,12 +16,10 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
-from appalens.policy.traffic.recorded import Count
+from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
-
-NOTHING = Count(0, 0)
 
 
 class Effect(StrEnum):
@@ -79,6 +77,13 @@ class Replay:
             return [effect] if effect else []
 
         return self.simulator.traffic.count(keys, self.verdicts)
+
+    def having(self, *effects: Effect) -> Count:
+        """The checks on which the edit has any of these effects."""
+        found = self.simulator.traffic.count(
+            lambda event, verdict: ["all"] if effect_of(event, verdict) in effects else [], self.verdicts
+        )
+        return found.get("all", NOTHING)
 
     @cached_property
     def by_tool(self) -> dict[OnTool, Count]:

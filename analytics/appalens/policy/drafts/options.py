@@ -68,6 +68,9 @@ class Problem:
     def name(self) -> str:
         return " + ".join(sorted(self.gaps))
 
+    def has(self, event: Event) -> bool:
+        return (event.tool, event.gaps) == (self.tool, self.gaps)
+
     @property
     def finding(self) -> str:
         """The id under which a review reports it."""
@@ -101,7 +104,7 @@ def draft(
         gain = _GAINS.get(verdict.change, "remediable" if verdict.remediable else None)
         if verdict.change in _HARMS:
             return [_HARMS[verdict.change]]
-        if (event.tool, event.gaps) == (problem.tool, problem.gaps):
+        if problem.has(event):
             return [gain] if gain else []
         return ["also_freed"] if event.refused and gain == "freed" else []
 

@@ -1,0 +1,147 @@
+"""Turns decisions, or the options that a person names, into one edit that is safe as a whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from appalens.errors import InputError
+from appalens.policy.checks.guards.verify import Verdict
+from appalens.policy.checks.refusals import refusals
+from appalens.policy.checks.testing import StepResult
+from appalens.policy.config import Guard
+from appalens.policy.drafts.applying import Fix, edited_policy
+from appalens.policy.drafts.draft_tests import Drafter, Script
+from appalens.policy.drafts.impact import GAINS, Replay, effect_of
+from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.options import Option, Problem
+from appalens.policy.drafts.tasks import Candidate, Planner, Task
+from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
+from appalens.policy.drafts.tighten import Tightening
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.model.policy import Policy
+from appalens.policy.traffic.recorded import NOTHING
+from appalens.policy.traffic.simulate import Simulator
+from appalens.policy.wording import listed
+
+RunTests = Callable[[Policy], Sequence[StepResult]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    task: Task
+    taken: Candidate | None = None
+    is_fixed: bool = False  # by `taken`, or else by the other edits
+    obstacles: Sequence[str] = ()  # why each better candidate was passed over
+
+
+class Combination:
+    """The fixes that were taken so far. Each new one is judged together with them."""
+
+    def __init__(self, simulator: Simulator, keeper: Keeper, run_tests: RunTests) -> None:
+        self.simulator, self.keeper, self.run_tests = simulator, keeper, run_tests
+        self.fixes: list[Fix] = []
+        self.policy = simulator.old.policy
+        self._replay = Replay(simulator, self.policy)
+        self._failures = self._failed_steps(self.policy)
+
+    def settle(self, task: Task) -> Outcome:
+        """Take the first candidate that does the job and that nothing speaks against."""
+        if task.decision and self.fixes and self._is_done(task):
+            return Outcome(task, is_fixed=True)
+        obstacles = []
+        for candidate in task.candidates:
+            try:
+                self._add(replace(candidate.fix, reason=_reason(task, candidate)), task)
+            except InputError as error:
+                obstacles.append(f"{candidate.fix.change}: {error}")
+            else:
+                return Outcome(task, candidate, True, obstacles)
+        return Outcome(task, obstacles=[*obstacles, *task.obstacles])
+
+    def helped(self, problem: Problem, replay: Replay | None = None) -> int:
+        """The conversations of the problem in which a call now runs, may run, or has a remedy."""
+        found = self.simulator.traffic.count(
+            lambda event, verdict: (
+                ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
+            ),
+            (replay or self._replay).verdicts,
+        )
+        return found.get("all", NOTHING).conversations
+
+    def _is_done(self, task: Task) -> bool:
+        if task.problem:
+            return self.helped(task.problem) == task.problem.count.conversations
+        return task.guard is not None and not _is_broken(self.keeper, task.guard)
+
+    def _add(self, fix: Fix, task: Task) -> None:
+        """Raises `InputError` with what speaks against the fix."""
+        original = self.simulator.old.policy
+        policy = edited_policy(original, [*self.fixes, fix])
+        if reasons := _reasons_to_refuse(policy) - _reasons_to_refuse(original):
+            raise InputError(f"APPA would not load the policy, as {min(reasons)}")
+        tools = nameable_tools(self.simulator.traffic.tools, policy)
+        opened = opened_by_text(Evaluator(self.policy), Evaluator(policy), tools)
+        if objection := self.keeper.objection(policy, opened):
+            raise InputError(objection)
+        failures = self._failed_steps(policy)
+        if new_failures := [place for place in failures if place not in self._failures]:
+            raise InputError(f"it would fail the test at {listed(new_failures, most=2)}")
+        keeper, replay = Keeper(policy, self.keeper.guards), Replay(self.simulator, policy)
+        if task.guard and _is_broken(keeper, task.guard):
+            raise InputError("together with the other edits it leaves the guard broken")
+        if task.problem and not self.helped(task.problem, replay):
+            raise InputError("together with the other edits it frees nothing")
+        self.fixes.append(fix)
+        self.policy, self.keeper, self._replay, self._failures = policy, keeper, replay, failures
+
+    def _failed_steps(self, policy: Policy) -> list[str]:
+        return [f"{step.file}:{step.line}" for step in self.run_tests(policy) if step.outcome == "failed"]
+
+
+def _reasons_to_refuse(policy: Policy) -> set[str]:
+    return {f"{each.subject} {each.reason}" for each in refusals(policy)}
+
+
+def _is_broken(keeper: Keeper, guard: Guard) -> bool:
+    return any(each.guard == guard and each.verdict is Verdict.BROKEN for each in keeper.judgements)
+
+
+def _reason(task: Task, candidate: Candidate) -> str:
+    if task.decision:
+        return f"For {task.decision.finding}: {task.decision.reason}"
+    if isinstance(candidate.draft, Option):
+        return f"Taken as {candidate.id}: {candidate.draft.evidence}"
+    return f"Taken as {candidate.id}, to close {listed(candidate.draft.closes, most=2)}."
+
+
+class Combined(NamedTuple):
+    combination: Combination
+    outcomes: list[Outcome]
+    tests: list[Script]
+
+
+def combine(planner: Planner, tasks: Sequence[Task], run_tests: RunTests) -> Combined:
+    """Tightenings go first, so that a guard which they repair is kept by the loosenings."""
+    combination = Combination(planner.simulator, planner.keeper, run_tests)
+    ordered = sorted(tasks, key=lambda task: task.problem is not None)
+    outcomes = [combination.settle(task) for task in ordered]
+    taken = [outcome.taken.draft for outcome in outcomes if outcome.taken]
+    return Combined(combination, outcomes, tests_of(planner.simulator, combination.policy, taken))
+
+
+def tests_of(simulator: Simulator, policy: Policy, drafts: Sequence[Option | Tightening]) -> list[Script]:
+    """Tests that all hold under `policy`, which has all these drafts: what they change, then what stays."""
+    drafter = Drafter(simulator.old, Evaluator(policy), simulator.traffic.tools)
+    scripts: list[Script | None] = []
+    for draft in drafts:
+        if isinstance(draft, Option):
+            scripts.append(drafter.wanted_again(draft.tests[0]))
+        else:
+            scripts += drafter.of_tightening(draft.flows)
+    focus = [call.tool for script in scripts if script for call in script.calls]
+    distinct: dict[str, Script] = {}
+    for script in filter(None, [*scripts, *(drafter.forbidden(focus) if drafts else ())]):
+        distinct.setdefault(script.steps, script)
+    return list(distinct.values())

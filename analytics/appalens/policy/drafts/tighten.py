@@ -1,0 +1,257 @@
+"""Drafts in the other direction: what could be closed, and how much recorded work that would have blocked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from appalens.analysis.sampling import Needs, sample_of
+from appalens.analysis.scope import Scope
+from appalens.errors import InputError
+from appalens.notes import Note
+from appalens.policy.checks import diff
+from appalens.policy.checks.directions import LOOSENS
+from appalens.policy.checks.guards.verify import Judgement, Verdict
+from appalens.policy.checks.refusals import refusals
+from appalens.policy.config import Guard
+from appalens.policy.drafts import repairs, stricter
+from appalens.policy.drafts.applying import Fix, edited_policy
+from appalens.policy.drafts.draft_tests import Drafter, Script
+from appalens.policy.drafts.impact import Effect, Replay
+from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.stricter import Requirement
+from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.states import State
+from appalens.policy.finding_ids import finding_id
+from appalens.policy.model.answers import YES
+from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.traffic.caveats import generation_notes
+from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.history import History
+from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
+from appalens.policy.traffic.simulate import Opened, Simulator
+from appalens.policy.traffic.steps import Event
+from appalens.policy.wording import counted
+from appalens.store.database import Database
+
+TOLERANCE = 0.05
+_RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tightening:
+    id: str  # how `policy change` is told to take it
+    subject: str  # the tool, the rule, the permit or the guard
+    fix: Fix
+    policy: Policy = field(repr=False)  # once changed
+    flows: Sequence[Opened]  # those of one source and one sink that it closes
+    closes: Sequence[str]  # in words
+    blocked: Count
+    in_doubt: Count  # may have been blocked
+    calls: Count  # of the tools whose flows it closes
+
+    @property
+    def cost(self) -> int:
+        """The conversations that it would or might have stopped."""
+        return self.blocked.conversations + self.in_doubt.conversations
+
+
+class _Use(NamedTuple):
+    """The calls of a tool that ran, or those of them that certainly did not meet a requirement."""
+
+    tool: str
+    failing: Requirement | None = None
+
+
+class Tightener:
+    def __init__(self, simulator: Simulator, keeper: Keeper, tolerance: float = TOLERANCE) -> None:
+        """A requirement may block the share `tolerance` of the conversations in which its tool ran."""
+        self.simulator, self.keeper, self.tolerance = simulator, keeper, tolerance
+        self.policy = simulator.old.policy
+        self.tools = nameable_tools(simulator.traffic.tools, self.policy)
+        self.total = simulator.traffic.count(lambda event: ["all"]).get("all", NOTHING)
+        self.notes: list[str] = []
+
+    def cheapest_repairs(self) -> list[Tightening]:
+        return [draft for broken in self.broken_guards for draft in self.repairs(broken)[:1]]
+
+    def best(self, count: int) -> list[Tightening]:
+        """Of those that rest on the record, the ones that close most for each conversation that they cost."""
+
+        def worth(draft: Tightening) -> tuple[float, int, str]:
+            return -len(draft.closes) / (1 + draft.cost), -draft.calls.conversations, draft.id
+
+        # Each unused rule closes the same and costs the same, so no more of them can matter.
+        others = [*self._requirements(), *self._unused_permits(), *islice(self._unused_rules(), count)]
+        return sorted(others, key=worth)[:count]
+
+    def named(self, wanted: Callable[[str], bool]) -> list[Tightening]:
+        """The drafts that rest on the record and whose id is wanted."""
+        if not self.total.checks:
+            return []
+        return [*self._requirements(wanted), *self._unused_permits(wanted), *self._unused_rules(wanted)]
+
+    @property
+    def broken_guards(self) -> list[Judgement]:
+        return [each for each in self.keeper.judgements if each.verdict is Verdict.BROKEN]
+
+    def repairs(self, broken: Judgement) -> list[Tightening]:
+        """Those that prove the guard come first, and among them the one that blocks and closes least."""
+        name, found = broken.guard.name, []
+        for fix, _, judgement in repairs.repairs(self.policy, broken):
+            if draft := self._judged(repair_id(broken), name, fix):
+                order = (judgement.verdict.weakness, draft.cost, draft.blocked.checks, len(draft.flows))
+                found.append((order, draft))
+        if not found:
+            self.notes.append(f"No repair of the guard {name!r} could be drafted: {broken.reason}.")
+        return [draft for _, draft in sorted(found, key=lambda pair: pair[0])]
+
+    def _requirements(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
+        ran = {use.tool: count for use, count in self._uses.items() if use.failing is None}
+        for tool in self.tools:
+            if tool in ran and not tool.startswith(_RUNTIMES_OWN):
+                affordable = self.tolerance * ran[tool].conversations
+                for ladder in self._ladders:
+                    yield from islice(self._affordable(tool, ladder, affordable, wanted), 1)
+
+    def _affordable(
+        self, tool: str, ladder: Sequence[Requirement], most: float, wanted: Callable[[str], bool]
+    ) -> Iterator[Tightening]:
+        for requirement in ladder:
+            if self._uses.get(_Use(tool, requirement), NOTHING).conversations > most:
+                continue  # saves a replay
+            fix = stricter.requiring(self.policy, tool, requirement)
+            effects = sorted(requirement.need) if requirement.kind == "prior" else []
+            if fix is None or not wanted(id := finding_id(fix.kind, tool, *effects)):
+                continue
+            draft = self._judged(id, tool, fix, f"{tool} without {effects[0]}" if effects else None)
+            if draft and draft.flows and draft.cost <= most:
+                yield draft
+
+    def _unused_rules(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
+        used = {rule.name for event in self.simulator.traffic.events for rule in self._may_decide(event)}
+        unused = {rule.name: rule for rule in reversed(self.policy.rules) if rule.name not in used}
+        # A rule that requires something guards a tool that acts, and so is the more worth closing.
+        for rule in sorted(reversed(unused.values()), key=lambda rule: not rule.requires):
+            fix = stricter.banning(rule)
+            id = finding_id(fix.kind, rule.name)
+            if fix.edits and not rule.tool.startswith(_RUNTIMES_OWN) and wanted(id):
+                draft = self._judged(id, rule.name, fix, f"every call of {rule.name}")
+                if draft and not draft.cost:
+                    yield draft
+
+    def _may_decide(self, event: Event) -> Iterable[Rule]:
+        call = event.record.call if event.record and not event.foreign else None
+        return (rule for _, rule in self.simulator.historian.own.choices(event.tool, call) if rule)
+
+    def _unused_permits(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
+        for permit in stricter.permits(self.policy):
+            fix = stricter.withdrawing(self.policy, permit)
+            if wanted(id := finding_id(fix.kind, permit.subject)):
+                draft = self._judged(id, permit.subject, fix, f"approval of {permit.words}")
+                if draft and not draft.cost:
+                    yield draft
+
+    def _judged(self, id: str, subject: str, fix: Fix, closes: str | None = None) -> Tightening | None:
+        """None if the fix cannot be made or is no tightening. `closes` stands for all its flows."""
+        try:
+            new = edited_policy(self.policy, [fix])
+        except InputError as error:
+            self.notes.append(f"Not drafted: {fix.change}: {error}.")
+            return None
+        if len(refusals(new)) > self._refusals or not self._only_closes(fix, new):
+            return None
+        replay = Replay(self.simulator, new)
+        sinks = None if fix.permits else self._tools_edited(fix)
+        flows = list(opened_by_text(Evaluator(new), self.simulator.old, self.tools, sinks=sinks))
+        touched = {flow.sink for flow in flows}
+        calls = self.simulator.traffic.count(lambda event: ["all"] if event.tool in touched else [])
+        return Tightening(
+            id=id,
+            subject=subject,
+            fix=fix,
+            policy=new,
+            flows=flows,
+            closes=[closes] if closes else list(dict.fromkeys(map(str, flows))),
+            blocked=replay.having(Effect.NEWLY_BLOCKED),
+            in_doubt=replay.having(Effect.MAYBE_BLOCKED, Effect.UNKNOWN),
+            calls=calls.get("all", NOTHING),
+        )
+
+    def _only_closes(self, fix: Fix, new: Policy) -> bool:
+        """A repair's new authority is a loosening to `diff`, though it permits only the repair's own names."""
+        if fix.kind == repairs.KIND:
+            return self.keeper.objection(new, ()) is None
+        changes = diff.changes(self.policy, new)
+        return bool(changes) and all(change.direction != LOOSENS for change in changes)
+
+    def _tools_edited(self, fix: Fix) -> list[str]:
+        names = {edit.rule.name for edit in fix.edits}
+        return [tool for tool in self.tools if any(r.name in names for r in self.policy.candidates(tool))]
+
+    @cached_property
+    def _refusals(self) -> int:
+        return len(refusals(self.policy))
+
+    @cached_property
+    def _ladders(self) -> list[list[Requirement]]:
+        return stricter.ladders(self.policy)
+
+    @cached_property
+    def _uses(self) -> dict[_Use, Count]:
+        simulator, every = self.simulator, [each for ladder in self._ladders for each in ladder]
+
+        @cache
+        def failed_in(state: State) -> list[Requirement]:
+            return [each for each in every if simulator.old.unmet(each.kind, each.need, state) is YES]
+
+        def keys(event: Event, history: History) -> list[_Use]:
+            if not event.ran:
+                return []
+            return [_Use(event.tool, each) for each in (None, *failed_in(simulator.state(history, event)))]
+
+        return simulator.traffic.count(keys, simulator.histories)
+
+
+class Tightenings(NamedTuple):
+    policy: Policy
+    drafts: list[Tightening]
+    tests: list[list[Script]]  # of each draft
+    traffic: Count | None  # None where the record cannot show what a draft would block
+    notes: list[str]
+
+
+def tighten(
+    db: Database, scope: Scope, policy: Policy, guards: Sequence[Guard], *, top: int, tolerance: float
+) -> Tightenings:
+    """A repair of each broken guard, then the `top` other drafts. Writes no file."""
+    simulator = Simulator(Traffic.read(db, scope), policy)
+    tightener, traffic = Tightener(simulator, Keeper(policy, guards), tolerance), simulator.traffic
+    drafts = tightener.cheapest_repairs()
+    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    obstacle = sample_of(db, scope).obstacle(Needs.CONVERSATIONS, by_policy=True)
+    if not tightener.total.checks:
+        obstacle = "no check is on record"
+    if obstacle:
+        notes.append(Note.warning(f"Only repairs are drafted, and what they block is unknown: {obstacle}."))
+    else:
+        best = tightener.best(top + 1)
+        drafts += best[:top]
+        if best[top:]:
+            notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
+    if wrong := Replay(simulator, policy).fidelity.get(Fidelity.CONTRADICTED):
+        contradicts = f"{policy.root} contradicts {counted(wrong.checks, 'recorded check')}."
+        notes.append(Note.warning(f"{contradicts} {MISMATCH}"))
+    tests = [
+        Drafter(simulator.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)
+        for draft in drafts
+    ]
+    return Tightenings(policy, drafts, tests, None if obstacle else tightener.total, notes + tightener.notes)
+
+
+def repair_id(broken: Judgement) -> str:
+    return finding_id(repairs.KIND, broken.guard.name)
