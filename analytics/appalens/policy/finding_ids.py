@@ -15,6 +15,10 @@ def gap_entry(gap: str) -> str:
     return f"the gap {gap}"
 
 
+def guard_id(family: str, name: str) -> str:
+    return finding_id(family, name.replace(" ", "-"))
+
+
 def finding_id(family: str, *subjects: str | None) -> str:
     """Such as `stuck_conversations:mcp/mail/send`. Names come from telemetry, so anything that a shell or
     a page could act on is percent-encoded, and a long id ends in a hash."""

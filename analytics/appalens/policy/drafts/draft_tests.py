@@ -109,7 +109,7 @@ class Drafter:
         return None
 
     def of_tightening(self, flows: Sequence[Opened]) -> list[Script]:
-        """For each of the first tools whose `flows` it closes, one of these and a call that stays possible."""
+        """For each of the first sinks of the closed `flows`: one of them, and a call that stays possible."""
         found: list[Script | None] = []
         for sink in list(dict.fromkeys(flow.sink for flow in flows))[:MOST_CLOSED]:
             closed = (self._closed(flow.source, sink) for flow in flows if flow.sink == sink)

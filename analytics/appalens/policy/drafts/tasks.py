@@ -15,7 +15,7 @@ from appalens.policy.drafts.applying import Fix
 from appalens.policy.drafts.options import Option, Problem
 from appalens.policy.drafts.propose import Proposer
 from appalens.policy.drafts.tighten import Tightener, Tightening, repair_id
-from appalens.policy.finding_ids import BROKEN_GUARD, STUCK, UNDECLARED, finding_id, gap_entry
+from appalens.policy.finding_ids import BROKEN_GUARD, STUCK, UNDECLARED, gap_entry, guard_id
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.recorded import Traffic
 from appalens.policy.traffic.simulate import Simulator
@@ -51,9 +51,11 @@ class Planner:
 
     def decided(self, decision: Decision) -> list[Task]:
         finding = decision.finding
-        for judgement in self.keeper.judgements:
-            if finding_id(BROKEN_GUARD, judgement.guard.name) == finding:
-                return [self._repair(judgement, decision)]
+        guards = [
+            each for each in self.keeper.judgements if guard_id(BROKEN_GUARD, each.guard.name) == finding
+        ]
+        if guards:
+            return [self._repair(judgement, decision) for judgement in guards]
         problems = [each for each in self._problems if each.finding == finding]
         # Blocks that the agents got past are the policy at work, and no part of the finding.
         stuck = [each for each in problems if each.stuck_conversations or finding.startswith(UNDECLARED)]
@@ -108,7 +110,7 @@ class Planner:
             for broken in self.tightener.broken_guards:
                 if fits(id := repair_id(broken)) or name == f"{repairs.KIND}:{broken.guard.name}":
                     candidates = [Candidate(id, each.fix, each) for each in self.tightener.repairs(broken)]
-                    finding = finding_id(BROKEN_GUARD, broken.guard.name)
+                    finding = guard_id(BROKEN_GUARD, broken.guard.name)
                     yield id, Task(finding=finding, candidates=candidates, guard=broken.guard)
             return
         for draft in self.tightener.named(fits):

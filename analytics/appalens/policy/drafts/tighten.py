@@ -26,7 +26,7 @@ from appalens.policy.drafts.stricter import Requirement
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.states import State
-from appalens.policy.finding_ids import finding_id
+from appalens.policy.finding_ids import finding_id, guard_id
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.traffic.caveats import generation_notes
@@ -136,7 +136,7 @@ class Tightener:
         used = {rule.name for event in self.simulator.traffic.events for rule in self._may_decide(event)}
         unused = {rule.name: rule for rule in reversed(self.policy.rules) if rule.name not in used}
         # A rule that requires something guards a tool that acts, and so is the more worth closing.
-        for rule in sorted(reversed(unused.values()), key=lambda rule: not rule.requires):
+        for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place)):
             fix = stricter.banning(rule)
             id = finding_id(fix.kind, rule.name)
             if fix.edits and not rule.tool.startswith(_RUNTIMES_OWN) and wanted(id):
@@ -183,7 +183,7 @@ class Tightener:
         )
 
     def _only_closes(self, fix: Fix, new: Policy) -> bool:
-        """A repair's new authority is a loosening to `diff`, though it permits only the repair's own names."""
+        """To `diff` a repair's new authority loosens, though it permits only the repair's own names."""
         if fix.kind == repairs.KIND:
             return self.keeper.objection(new, ()) is None
         changes = diff.changes(self.policy, new)
@@ -241,6 +241,11 @@ def tighten(
     else:
         best = tightener.best(top + 1)
         drafts += best[:top]
+        period = db.query("review/extent", scope=scope.value).row(0, named=True)
+        notes.append(
+            f"The record runs from {period['first_time']:%Y-%m-%d} to {period['last_time']:%Y-%m-%d}. "
+            "What is needed more rarely than that looks unused."
+        )
         if best[top:]:
             notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
     if wrong := Replay(simulator, policy).fidelity.get(Fidelity.CONTRADICTED):
@@ -254,4 +259,4 @@ def tighten(
 
 
 def repair_id(broken: Judgement) -> str:
-    return finding_id(repairs.KIND, broken.guard.name)
+    return guard_id(repairs.KIND, broken.guard.name)
