@@ -178,17 +178,17 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             for name, text in drafted.items():
                 steps += run_steps(Evaluator(new), parse_script(name, text))
             found = impact(policy, new, decided.guards, steps or None, planner.simulator)
+            notes += found.replay.warnings() if found.replay else []
         notes += [*policy.warnings, *planner.simulator.traffic.notes, *remarks]
         notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
 
         result = Change.answering(POLICY_CHANGE, Table.of(change.table(combined), *notes))
-        result.markdown = pull_request.page(found, notes, change.why(combined))
+        result.markdown = change.page(combined, found, notes)
         files = change.files(combined, found, result.markdown)
         result.patch, result.tests = files.get(change.PATCH), drafted
         result.impact = Result.answering(POLICY_IMPACT, pull_request.table(found))
-        result.verdict = pull_request.verdict(found) if result.patch else "Nothing could be changed safely."
-        was_refused = bool(ids) and not all(outcome.is_fixed for outcome in combined.outcomes)
-        result.passed = found.passed and result.patch is not None and not was_refused
+        result.verdict = change.verdict(combined, found)
+        result.passed = found.passed and not combined.was_refused
         if output is not None:
             write(Path(output).expanduser(), files)
         return result

@@ -7,12 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from appalens.policy.drafts.change import Combined, Outcome
+from appalens.policy.drafts.change import Combined, Outcome, Status
 from appalens.policy.drafts.draft_tests import Script
 from appalens.policy.drafts.impact import Impact
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.wording import counted
 from appalens.report import pull_request
+from appalens.report.escape import for_markdown
 
 PATCH, PAGE, TESTS = "change.patch", "pull-request.md", "tests"
 _COLUMNS: dict[str, Any] = {
@@ -33,7 +34,7 @@ def table(combined: Combined) -> pl.DataFrame:
     rows = []
     for outcome in combined.outcomes:
         row: dict[str, Any] = {"finding": outcome.task.finding, "passed_over": list(outcome.obstacles)}
-        row |= {"status": "fixed" if outcome.is_fixed else "not_fixed", "change": _change(outcome)}
+        row |= {"status": outcome.status.value, "change": _change(outcome)}
         if problem := outcome.task.problem:
             row |= {"gaps": sorted(problem.gaps), "conversations": problem.count.conversations}
             row["helped_conversations"] = combined.combination.helped(problem)
@@ -46,7 +47,7 @@ def table(combined: Combined) -> pl.DataFrame:
 def _change(outcome: Outcome) -> str | None:
     if outcome.taken:
         return outcome.taken.fix.change
-    return "none of its own, as the other edits fix it" if outcome.is_fixed else None
+    return "none of its own, as the other edits fix it" if outcome.status is Status.FIXED else None
 
 
 def test_files(scripts: Sequence[Script]) -> dict[str, str]:
@@ -61,7 +62,20 @@ def files(combined: Combined, impact: Impact, page: str) -> dict[str, str]:
     return texts
 
 
-def why(combined: Combined) -> Iterator[str]:
+def verdict(combined: Combined, impact: Impact) -> str:
+    if combined.combination.fixes:
+        return pull_request.verdict(impact)
+    return "Nothing could be changed safely." if combined.was_refused else "There is nothing to change."
+
+
+def page(combined: Combined, impact: Impact, notes: Sequence[str]) -> str:
+    if combined.combination.fixes:
+        return pull_request.page(impact, notes, _why(combined))
+    heading = f"# No change to {for_markdown(impact.old.root)}"
+    return "\n".join([heading, "", f"**{verdict(combined, impact)}**", *_why(combined), ""])
+
+
+def _why(combined: Combined) -> Iterator[str]:
     """The sections of the page that an edit by hand lacks."""
     fixed, unfixed = [], []
     for outcome in combined.outcomes:
@@ -69,7 +83,7 @@ def why(combined: Combined) -> Iterator[str]:
         name = task.finding or (task.candidates[0].id if task.candidates else None)
         if task.problem and sum(other.task.finding == name for other in combined.outcomes) > 1:
             name = f"{name} ({task.problem.name})"
-        if not outcome.is_fixed:
+        if outcome.status is not Status.FIXED:
             unfixed.append((name, "; ".join(outcome.obstacles)))
             continue
         change = _change(outcome)
@@ -82,5 +96,5 @@ def why(combined: Combined) -> Iterator[str]:
         yield from pull_request.section("Why")
         yield from pull_request.rows_of(("For", "Reason", "Edit", "Caution"), fixed, len(fixed))
     if unfixed:
-        yield from pull_request.section("Not fixed", "No safe edit was found for these.")
+        yield from pull_request.section("Not fixed")
         yield from pull_request.rows_of(("For", "Why not"), unfixed, len(unfixed))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import NamedTuple
 
 from appalens.errors import InputError
@@ -15,7 +16,7 @@ from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
 from appalens.policy.drafts.impact import GAINS, Replay, effect_of
 from appalens.policy.drafts.keeping import Keeper
-from appalens.policy.drafts.options import Option, Problem
+from appalens.policy.drafts.options import Option, Problem, Withheld
 from appalens.policy.drafts.tasks import Candidate, Planner, Task
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.drafts.tighten import Tightening
@@ -28,11 +29,17 @@ from appalens.policy.wording import listed
 RunTests = Callable[[Policy], Sequence[StepResult]]
 
 
+class Status(StrEnum):
+    FIXED = "fixed"
+    NOT_FIXED = "not_fixed"
+    ABSENT = "absent"  # the finding does not show under this policy
+
+
 @dataclass(frozen=True)
 class Outcome:
     task: Task
-    taken: Candidate | None = None
-    is_fixed: bool = False  # by `taken`, or else by the other edits
+    status: Status
+    taken: Candidate | None = None  # None where the other edits fix it
     obstacles: Sequence[str] = ()  # why each better candidate was passed over
 
 
@@ -48,17 +55,19 @@ class Combination:
 
     def settle(self, task: Task) -> Outcome:
         """Take the first candidate that does the job and that nothing speaks against."""
+        if task.is_absent:
+            return Outcome(task, Status.ABSENT, obstacles=task.obstacles)
         if task.decision and self.fixes and self._is_done(task):
-            return Outcome(task, is_fixed=True)
+            return Outcome(task, Status.FIXED)
         obstacles = []
         for candidate in task.candidates:
             try:
                 self._add(replace(candidate.fix, reason=_reason(task, candidate)), task)
             except InputError as error:
-                obstacles.append(f"{candidate.fix.change}: {error}")
+                obstacles.append(str(Withheld(candidate.fix, str(error))))
             else:
-                return Outcome(task, candidate, True, obstacles)
-        return Outcome(task, obstacles=[*obstacles, *task.obstacles])
+                return Outcome(task, Status.FIXED, candidate, obstacles)
+        return Outcome(task, Status.NOT_FIXED, obstacles=[*obstacles, *task.obstacles])
 
     def helped(self, problem: Problem, replay: Replay | None = None) -> int:
         """The conversations of the problem in which a call now runs, may run, or has a remedy."""
@@ -120,6 +129,12 @@ class Combined(NamedTuple):
     combination: Combination
     outcomes: list[Outcome]
     tests: list[Script]
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether an option that was named could not be taken, or else nothing that was to be fixed."""
+        unfixed = [each.task for each in self.outcomes if each.status is Status.NOT_FIXED]
+        return any(task.decision is None or not self.combination.fixes for task in unfixed)
 
 
 def combine(planner: Planner, tasks: Sequence[Task], run_tests: RunTests) -> Combined:

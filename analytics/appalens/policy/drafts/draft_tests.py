@@ -68,7 +68,7 @@ class Script(NamedTuple):
     def stem(self) -> str:
         """For a file's name. Of the title only letters and digits are used."""
         words = re.findall("[a-z0-9]+", re.sub(r"\b(?:mcp|host|agent)/", "", self.title.lower()))
-        return "-".join(words)[:80]
+        return "-".join(words)[:90].rstrip("-")
 
     @property
     def text(self) -> str:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from appalens.notes import Note
 from appalens.policy.checks import diff
 from appalens.policy.checks.guards.verify import Shift, compare
 from appalens.policy.checks.refusals import refusals
@@ -16,10 +17,12 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
+from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
 from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
+from appalens.policy.wording import counted
 
 
 class Effect(StrEnum):
@@ -77,6 +80,12 @@ class Replay:
             return [effect] if effect else []
 
         return self.simulator.traffic.count(keys, self.verdicts)
+
+    def warnings(self) -> list[Note]:
+        if not (wrong := self.fidelity.get(Fidelity.CONTRADICTED)):
+            return []
+        root = self.simulator.old.policy.root
+        return [Note.warning(f"{root} contradicts {counted(wrong.checks, 'recorded check')}. {MISMATCH}")]
 
     def having(self, *effects: Effect) -> Count:
         """The checks on which the edit has any of these effects."""

@@ -47,7 +47,7 @@ class Withheld(NamedTuple):
     why: str
 
     def __str__(self) -> str:
-        return f"{self.fix.change}: {self.why}"
+        return f"{self.fix.change}, as {self.why}"
 
 
 @dataclass

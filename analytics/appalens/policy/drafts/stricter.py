@@ -11,6 +11,7 @@ from appalens.policy.drafts.fixes import REQUIREMENT_KEYS, is_forbidden
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.audiences import EVERYONE, describe, placeholders
 from appalens.policy.model.policy import Authority, Names, Policy, Rule
+from appalens.policy.model.senders import sends_out
 from appalens.policy.wording import listed, needs
 
 BAN = "blocked"
@@ -68,6 +69,8 @@ def ladders(policy: Policy) -> list[list[Requirement]]:
 
 def requiring(policy: Policy, tool: str, requirement: Requirement) -> Fix | None:
     """The requirement on each rule of the tool that can take it."""
+    if requirement.kind == "includes" and requirement.need != EVERYONE and not sends_out(policy, tool):
+        return None  # a list of readers says who sees what the tool sends
     rules = policy.candidates(tool)
     if requirement.kind == "prior":  # an order of calls matters only for a tool that does something
         rules = [rule for rule in rules if rule.requires and requirement.need.isdisjoint(rule.effects)]

@@ -21,6 +21,12 @@ from appalens.policy.traffic.recorded import Traffic
 from appalens.policy.traffic.simulate import Simulator
 from appalens.policy.wording import listed
 
+_ABSENCES = {
+    STUCK: "no conversation under this policy is stuck on that tool",
+    UNDECLARED: "no check under this policy found that tool undeclared",
+    BROKEN_GUARD: "no guard has this id",
+}
+
 
 class Candidate(NamedTuple):
     id: str
@@ -37,7 +43,8 @@ class Task:
     problem: Problem | None = None  # the blocks to free
     guard: Guard | None = None  # to repair
     obstacles: Sequence[str] = ()  # why there are no other candidates
-    decision: Decision | None = None
+    decision: Decision | None = None  # None if an id was named
+    is_absent: bool = False
 
 
 class Planner:
@@ -61,19 +68,17 @@ class Planner:
         stuck = [each for each in problems if each.stuck_conversations or finding.startswith(UNDECLARED)]
         if stuck:
             return [self._freeing(problem, decision) for problem in stuck]
+        if absence := _ABSENCES.get(finding.partition(":")[0]):
+            return [Task(finding=finding, obstacles=[absence], decision=decision, is_absent=True)]
         obstacle = "edits are drafted only for stuck conversations, undeclared tools and broken guards"
-        if finding.partition(":")[0] in (STUCK, UNDECLARED):
-            obstacle = "no conversation under this policy shows it"
-        elif finding.partition(":")[0] == BROKEN_GUARD:
-            obstacle = "no guard has this id"
         return [Task(finding=finding, obstacles=[obstacle], decision=decision)]
 
     def _repair(self, judgement: Judgement, decision: Decision) -> Task:
         task = Task(finding=decision.finding, guard=judgement.guard, decision=decision)
-        if judgement.verdict is not Verdict.BROKEN:
-            return replace(
-                task, guard=None, obstacles=[f"its verdict under this policy is {judgement.verdict}"]
-            )
+        if judgement.verdict is Verdict.HOLDS:
+            return replace(task, obstacles=["the guard holds under this policy"], is_absent=True)
+        if judgement.verdict is Verdict.DEPENDS:
+            return replace(task, guard=None, obstacles=[f"the text does not break it: it {judgement.reason}"])
         candidates = [Candidate(each.id, each.fix, each) for each in self.tightener.repairs(judgement)]
         obstacles = [] if candidates else [f"no repair could be drafted, where {judgement.reason}"]
         return replace(task, candidates=candidates, obstacles=obstacles)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 from appalens.analysis.sampling import Needs, sample_of
@@ -29,16 +29,14 @@ from appalens.policy.evaluation.states import State
 from appalens.policy.finding_ids import finding_id, guard_id
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.model.senders import sends_out
 from appalens.policy.traffic.caveats import generation_notes
-from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
 from appalens.policy.traffic.history import History
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
-from appalens.policy.wording import counted
 from appalens.store.database import Database
 
-TOLERANCE = 0.05
 _RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem
 
 
@@ -68,9 +66,8 @@ class _Use(NamedTuple):
 
 
 class Tightener:
-    def __init__(self, simulator: Simulator, keeper: Keeper, tolerance: float = TOLERANCE) -> None:
-        """A requirement may block the share `tolerance` of the conversations in which its tool ran."""
-        self.simulator, self.keeper, self.tolerance = simulator, keeper, tolerance
+    def __init__(self, simulator: Simulator, keeper: Keeper) -> None:
+        self.simulator, self.keeper = simulator, keeper
         self.policy = simulator.old.policy
         self.tools = nameable_tools(simulator.traffic.tools, self.policy)
         self.total = simulator.traffic.count(lambda event: ["all"]).get("all", NOTHING)
@@ -79,21 +76,28 @@ class Tightener:
     def cheapest_repairs(self) -> list[Tightening]:
         return [draft for broken in self.broken_guards for draft in self.repairs(broken)[:1]]
 
-    def best(self, count: int) -> list[Tightening]:
+    def best(self, count: int, tolerance: float) -> list[Tightening]:
         """Of those that rest on the record, the ones that close most for each conversation that they cost."""
 
-        def worth(draft: Tightening) -> tuple[float, int, str]:
-            return -len(draft.closes) / (1 + draft.cost), -draft.calls.conversations, draft.id
+        def worth(draft: Tightening) -> tuple[float, bool, int, str]:
+            sends = any(sends_out(self.policy, flow.sink) for flow in draft.flows)
+            return -len(draft.closes) / (1 + draft.cost), not sends, -draft.calls.conversations, draft.id
 
         # Each unused rule closes the same and costs the same, so no more of them can matter.
-        others = [*self._requirements(), *self._unused_permits(), *islice(self._unused_rules(), count)]
+        others = [
+            *self._affordable_requirements(tolerance),
+            *self._unused_permits(),
+            *islice(self._unused_rules(), count),
+        ]
         return sorted(others, key=worth)[:count]
 
     def named(self, wanted: Callable[[str], bool]) -> list[Tightening]:
         """The drafts that rest on the record and whose id is wanted."""
         if not self.total.checks:
             return []
-        return [*self._requirements(wanted), *self._unused_permits(wanted), *self._unused_rules(wanted)]
+        pairs = product(self.tools, chain(*self._ladders))
+        required = [draft for tool, each in pairs for draft in self._requiring(tool, each, wanted)]
+        return [*required, *self._unused_permits(wanted), *self._unused_rules(wanted)]
 
     @property
     def broken_guards(self) -> list[Judgement]:
@@ -110,26 +114,25 @@ class Tightener:
             self.notes.append(f"No repair of the guard {name!r} could be drafted: {broken.reason}.")
         return [draft for _, draft in sorted(found, key=lambda pair: pair[0])]
 
-    def _requirements(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
-        ran = {use.tool: count for use, count in self._uses.items() if use.failing is None}
-        for tool in self.tools:
-            if tool in ran and not tool.startswith(_RUNTIMES_OWN):
-                affordable = self.tolerance * ran[tool].conversations
-                for ladder in self._ladders:
-                    yield from islice(self._affordable(tool, ladder, affordable, wanted), 1)
+    def _affordable_requirements(self, tolerance: float) -> Iterator[Tightening]:
+        """For each tool, the strictest of each ladder that blocks few enough of its conversations."""
+        for tool, ladder in product(self.tools, self._ladders):
+            if ran := self._uses.get(_Use(tool)):
+                yield from islice(self._affordable(tool, ladder, tolerance * ran.conversations), 1)
 
-    def _affordable(
-        self, tool: str, ladder: Sequence[Requirement], most: float, wanted: Callable[[str], bool]
-    ) -> Iterator[Tightening]:
+    def _affordable(self, tool: str, ladder: Sequence[Requirement], most: float) -> Iterator[Tightening]:
         for requirement in ladder:
-            if self._uses.get(_Use(tool, requirement), NOTHING).conversations > most:
-                continue  # saves a replay
-            fix = stricter.requiring(self.policy, tool, requirement)
-            effects = sorted(requirement.need) if requirement.kind == "prior" else []
-            if fix is None or not wanted(id := finding_id(fix.kind, tool, *effects)):
-                continue
-            draft = self._judged(id, tool, fix, f"{tool} without {effects[0]}" if effects else None)
-            if draft and draft.flows and draft.cost <= most:
+            if self._uses.get(_Use(tool, requirement), NOTHING).conversations <= most:  # saves a replay
+                yield from (draft for draft in self._requiring(tool, requirement) if draft.cost <= most)
+
+    def _requiring(
+        self, tool: str, requirement: Requirement, wanted: Callable[[str], bool] = bool
+    ) -> Iterator[Tightening]:
+        fix, need = stricter.requiring(self.policy, tool, requirement), sorted(requirement.need)
+        if fix and not tool.startswith(_RUNTIMES_OWN) and wanted(id := finding_id(fix.kind, tool, *need)):
+            closes = f"{tool} without {need[0]}" if requirement.kind == "prior" else None
+            draft = self._judged(id, tool, fix, closes)
+            if draft and draft.flows:
                 yield draft
 
     def _unused_rules(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
@@ -228,9 +231,12 @@ class Tightenings(NamedTuple):
 def tighten(
     db: Database, scope: Scope, policy: Policy, guards: Sequence[Guard], *, top: int, tolerance: float
 ) -> Tightenings:
-    """A repair of each broken guard, then the `top` other drafts. Writes no file."""
+    """A repair of each broken guard, then the `top` other drafts. Writes no file.
+
+    A requirement may block the share `tolerance` of the conversations in which its tool ran.
+    """
     simulator = Simulator(Traffic.read(db, scope), policy)
-    tightener, traffic = Tightener(simulator, Keeper(policy, guards), tolerance), simulator.traffic
+    tightener, traffic = Tightener(simulator, Keeper(policy, guards)), simulator.traffic
     drafts = tightener.cheapest_repairs()
     notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
     obstacle = sample_of(db, scope).obstacle(Needs.CONVERSATIONS, by_policy=True)
@@ -239,7 +245,7 @@ def tighten(
     if obstacle:
         notes.append(Note.warning(f"Only repairs are drafted, and what they block is unknown: {obstacle}."))
     else:
-        best = tightener.best(top + 1)
+        best = tightener.best(top + 1, tolerance)
         drafts += best[:top]
         period = db.query("review/extent", scope=scope.value).row(0, named=True)
         notes.append(
@@ -248,9 +254,7 @@ def tighten(
         )
         if best[top:]:
             notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
-    if wrong := Replay(simulator, policy).fidelity.get(Fidelity.CONTRADICTED):
-        contradicts = f"{policy.root} contradicts {counted(wrong.checks, 'recorded check')}."
-        notes.append(Note.warning(f"{contradicts} {MISMATCH}"))
+    notes += Replay(simulator, policy).warnings()
     tests = [
         Drafter(simulator.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)
         for draft in drafts

@@ -19,7 +19,7 @@ def outcomes(screen: Screen, rows: Table) -> None:
         is_fixed = row["status"] == "fixed"
         name = row["finding"] or row["id"] or "a draft that was named"
         gaps = f" ({' + '.join(row['gaps'])})" if row["gaps"] else ""
-        screen.paragraph(f"{'Fixed' if is_fixed else 'Not fixed'}: {name}{gaps}", hanging="   ")
+        screen.paragraph(f"{_capitalized(row['status'].replace('_', ' '))}: {name}{gaps}", hanging="   ")
         helped = None
         if is_fixed and row["conversations"]:
             helped = f"{row['helped_conversations']:,} of {counted(row['conversations'], 'conversation')}"
