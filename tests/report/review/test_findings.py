@@ -70,7 +70,9 @@ def test_a_finding_has_its_cause_its_evidence_and_a_command_that_agrees(review):
     assert "the only cause was mcp/t/web (new.toml:4)" in found["cause"]
     assert [each["conversation"] for each in found["evidence"]["examples"]] == ["new1", "new0", "new2"]
     assert [each["untrusted_message"] for each in found["evidence"]["reports"]] == ["I cannot pay."]
-    assert [row["conversation"] for row in run(found["command"])] == ["new0", "new1", "new2"]
+    [totals] = run(found["command"])
+    assert (totals["stuck_conversations"], totals["blocked"]) == (3, 9)
+    assert [row["conversation"] for row in run(found["more_commands"][0])] == ["new0", "new1", "new2"]
 
 
 def test_policy_files_in_the_wrong_order_are_put_right_by_the_record(changed, review):

@@ -105,7 +105,7 @@ def test_commands_keep_the_filters(demo_lens):
     review = demo_lens.review(since="2026-09-16", tool="mcp/ledger/post_entry", env="production")
     stuck = the(review, "stuck_conversations")
     assert "--since 2026-09-16" in stuck["command"]
-    assert len(run(stuck["command"])) == stuck["conversations"]
+    assert run(stuck["command"])[0]["stuck_conversations"] == stuck["conversations"]
     assert checked(review)["producers"] == ["appa"]
 
 
@@ -117,7 +117,7 @@ def test_a_shell_reads_hostile_names_in_commands_as_they_were(hostile):
 
     [stuck, *_] = checked(hostile.review())["findings"]
     assert stuck["command"].isprintable()
-    assert [row["tool"] for row in run(stuck["command"], split)] == [TOOL, TOOL]
+    assert [row["tool"] for row in run(stuck["more_commands"][0], split)] == [TOOL, TOOL]
     assert all(run(each["command"], split) for each in stuck["evidence"]["examples"])
 
 

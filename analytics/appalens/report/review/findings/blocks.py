@@ -78,7 +78,8 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         f"It was blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, {stuck:,} never "
         "got past the block."
     ]
-    commands = [facts.command("denials", replace(scope, tool=tool)), total_command(facts)]
+    own = replace(scope, tool=tool)
+    commands = [facts.command("denials --show stuck", own), total_command(facts)]
     if policies and facts.earlier:
         before = facts.earlier[0]
         then = having(facts.ask(denials, before.scope, by="tool"), tool=tool)
@@ -89,7 +90,9 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
     if policies and policies.causes is not None:
         causes = having(policies.causes, tool=tool)
         causes = causes.sort("stuck_conversations", descending=True, maintain_order=True)
-        cause = next(iter(causes["explanation"]), None)
+        if causes.height:
+            cause = causes["summary"][0]
+            commands.append(policies.command("explain", tool))
     step, command = _next_step(
         policies, STUCK, tool, "Decide whether these calls should run: the block may be right."
     )
@@ -107,7 +110,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         cause=cause,
         next_step=step,
         next_command=command,
-        command=facts.command("denials --show stuck", replace(scope, tool=tool)),
+        command=facts.command("denials", own),
         more_commands=commands,
         gather=partial(_tool_evidence, facts, tool, scope),
     )
