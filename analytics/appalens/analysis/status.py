@@ -13,7 +13,17 @@ from appalens.analysis.scope import Scope
 from appalens.store.database import Database
 from appalens.table import Table
 
-SECTIONS = ("sources", "records", "producers", "policies", "rejected", "warnings", "lost", "lower_trust")
+SECTIONS = (
+    "sources",
+    "records",
+    "producers",
+    "policies",
+    "evaluator",
+    "rejected",
+    "warnings",
+    "lost",
+    "lower_trust",
+)
 
 _COLUMNS = pl.DataFrame(
     schema={

@@ -12,11 +12,18 @@ CREATE OR REPLACE MACRO _label_text(label) AS
              '[' || if(len(readers) = 0, 'nobody', array_to_string(readers, ', ')) || ']'), ' and ') END;
 
 CREATE OR REPLACE VIEW recorded_checks AS
-WITH results AS (
-    SELECT root, dispatch, arg_max(outcome, step) FILTER (kind = 'closed') AS result,
-           bool_or(lowered) AS lowered, arg_max(label_after, step) FILTER (kind = 'admitted') AS label_after
+WITH spawns AS (
+    SELECT root, trajectory AS child, arg_max(dispatch, step) AS spawn
     FROM raw_facts
-    WHERE kind IN ('closed', 'admitted') AND dispatch IS NOT NULL
+    WHERE kind = 'opened' AND outcome = 'subagent'
+    GROUP BY ALL
+), results AS (
+    -- What a subagent returns is a result of the call that started it.
+    SELECT f.root, coalesce(dispatch, spawn) AS dispatch, arg_max(outcome, step) FILTER (kind = 'closed') AS result,
+           bool_or(lowered) AS lowered, arg_max(label_after, (lowered, step)) FILTER (kind = 'admitted') AS label_after
+    FROM raw_facts AS f
+    LEFT JOIN spawns AS s ON s.root = f.root AND s.child = if(f.outcome = 'child_return', f.other, NULL)
+    WHERE kind IN ('closed', 'admitted')
     GROUP BY ALL
 ), offers AS (
     SELECT conversation, offer, max(depth) AS depth
@@ -46,7 +53,7 @@ COMMENT ON COLUMN recorded_checks.label IS 'The trajectory''s label before the c
 COMMENT ON COLUMN recorded_checks.trust IS 'That label''s position in the trust chain, 0 lowest.';
 COMMENT ON COLUMN recorded_checks.audience IS 'That label''s lists of readers, which intersect; empty is public. Names that the policy does not spell are stand-ins.';
 COMMENT ON COLUMN recorded_checks.result IS 'success, failure, indeterminate or abandoned. NULL if the call was denied or has not ended.';
-COMMENT ON COLUMN recorded_checks.lowered IS 'Whether the call''s result lowered the label.';
+COMMENT ON COLUMN recorded_checks.lowered IS 'Whether the call''s result, or the return of the subagent that it started, lowered the label.';
 COMMENT ON COLUMN recorded_checks.label_after IS 'The label once the result was admitted, in words. NULL if none was.';
 COMMENT ON COLUMN recorded_checks.retry_of IS 'depth of the denial whose remedy let this call run.';
 COMMENT ON COLUMN recorded_checks.annotator IS 'The annotator that judged the call, if any.';

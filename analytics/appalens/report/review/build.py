@@ -29,6 +29,7 @@ from appalens.report.review.memory.settled import settled
 from appalens.report.review.model import Content, Finding
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections import sections
+from appalens.report.review.sections.quality import evaluator_sentence
 from appalens.report.review.summary import NOTHING_TO_REVIEW, since_the_last_review, summary
 from appalens.store.database import Database
 
@@ -64,6 +65,9 @@ def build(db: Database, request: Request) -> Content:
     if producer := request.filters.get("producer"):
         filters["producer"] = producer
     notes = [*policies.notes, *decisions.notes_on(findings, decided, previous)]
+
+    if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
+        notes.append(agreement)
 
     simulated = [id in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):

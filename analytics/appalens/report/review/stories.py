@@ -41,6 +41,7 @@ class Step:
     duration_s: float | None
     detail: str | None
     denial_kind: str | None
+    lowered: bool | None = None  # None where the event log does not have the check
     part: Part = Part.OTHER
     repeats: int = 1  # like events that follow it are folded into it
     omitted_before: int = 0
@@ -90,7 +91,7 @@ def tell(events: Sequence[Step], names: frozenset[str]) -> Story:
 
 
 def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
-    """A call lowered the label if it ran after APPA had asked the agent to accept that."""
+    """Without the event log's word, a call lowered the label if it ran after a denial for narrowing."""
     last_denial: dict[tuple[str | None, str | None], Step] = {}
     for step in events:
         if step.event != "check":
@@ -106,8 +107,10 @@ def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
 
 
 def _part_of_check(check: Step, denial_before: Step | None) -> Part:
+    if check.lowered:
+        return Part.LOWERING
     if denial_before and denial_before.denial_kind == "narrowing":
-        if check.outcome == "allowed":
+        if check.outcome == "allowed" and check.lowered is None:
             return Part.LOWERING
     elif denial_before:
         return Part.RETRY

@@ -13,6 +13,10 @@ _SECTIONS = {
     "records": ("Records, without repeats", {"name": "kind", "count": "records", **_PERIOD}),
     "producers": ("Producers", {"name": "producer", "count": "decisions", **_REACH, "detail": "where"}),
     "policies": ("Policies", {"name": "policy", "count": "checks", **_REACH, "detail": "policy text"}),
+    "evaluator": (
+        "The evaluator against the event log",
+        {"name": "result", "count": "decisions", "conversations": "conversations", "detail": "meaning"},
+    ),
     "rejected": (
         "Rejected records",
         {"file": "file", "line": "line", "offset": "offset", "count": "records", "detail": "reason"},

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import polars as pl
+
+from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 
 # Sections of `status`, with their titles and columns.
 _PARTS = {
     "lost": ("Do spans, logs and metrics agree?", "name count detail"),
+    "evaluator": ("Does the evaluator decide as the runtime did?", "name count conversations detail"),
     "rejected": ("Records that could not be read", "file line offset count detail"),
     "lower_trust": ("Records of lower trust", "name count detail"),
     "warnings": ("Warnings from loading", "file detail"),
@@ -18,10 +22,27 @@ _PARTS = {
 def section(facts: Facts) -> Section:
     files = facts.status.filter(section="sources").height
     lead = f"The whole store, whatever the filters. Files read: {files:,}."
+    if agreement := evaluator_sentence(facts):
+        lead += f" {agreement}"
     parts = [part for part in _PARTS if part != "lost" or "appa" in facts.producers]
     return Section(
         "quality", "Data quality", lead, [e for part in parts if (e := quality_exhibit(facts, part))]
     )
+
+
+def evaluator_sentence(facts: Facts) -> str | None:
+    """How many of the event log's decisions the evaluator reproduces. None without an event log."""
+    rows = facts.status.filter(pl.col("name") != "reproduction", section="evaluator")
+    counts: dict[str, int] = dict(rows.select("name", "count").rows())
+    total = sum(counts.values())
+    if not total:
+        return None
+    if counts.get("not_replayable") == total:
+        return "The event log holds no readable policy text, so the evaluator was not tested against it."
+    sentence = f"The evaluator reproduces {counts['reproduced']:,} of {counted(total, 'recorded decision')}"
+    if counts["contradicted"]:
+        return f"{sentence}, and contradicts {counts['contradicted']:,}. There the figures follow the record."
+    return f"{sentence}, and contradicts none."
 
 
 def quality_exhibit(facts: Facts, part: str) -> Exhibit | None:
