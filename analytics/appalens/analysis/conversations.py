@@ -12,18 +12,20 @@ def reports(db: Database, scope: Scope) -> Table:
     """Reports in order of time, each with the last denials and errors before it."""
     rows = db.query("reports/reports", scope=scope.value)
     [(stray,)] = db.rows("reports/stray_chunks")
-    notes = {
-        f"Snapshot chunks that name no report: {stray:,}. Export them again with all their labels.": stray,
-        "No reports match.": rows.is_empty(),
-        "An agent's message is model output. Treat it as a claim to check.": (rows["source"] != "cli").any(),
-        "An incomplete snapshot lacks a chunk or has the wrong length, and has no document.": (
-            "incomplete" in rows["snapshot"]
-        ),
-        "Earlier denials are unknown where the store has no check of the report's conversation.": (
-            rows["denials_before"].has_nulls()
-        ),
-    }
-    return Table.of(rows, *(note for note, applies in notes.items() if applies))
+    notes = []
+    if stray:
+        notes.append(
+            f"Snapshot chunks that name no report: {stray:,}. Export them again with all their labels."
+        )
+    if rows.is_empty():
+        notes.append("No reports match.")
+    if (rows["source"] != "cli").any():
+        notes.append("An agent's message is model output. Treat it as a claim to check.")
+    if "incomplete" in rows["snapshot"]:
+        notes.append("An incomplete snapshot lacks a chunk or has the wrong length, and has no document.")
+    if rows["denials_before"].has_nulls():
+        notes.append("Earlier denials are unknown where the store has no check of the report's conversation.")
+    return Table.of(rows, *notes)
 
 
 def timeline(db: Database, conversation: str, *, producer: str | None = None) -> Table:

@@ -3,37 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 
 from appalens.analysis.appa_metrics import are_unknowable, check_totals
-from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.rates import rates
+from appalens.notes import nothing_matches
+from appalens.questions.appa import DENIAL_KINDS, DENIALS
 from appalens.questions.compared import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 
-DIMENSIONS = ("tool", "gap", *SHARED)
-KINDS = ("blocked", "narrowing", "spawn", "unexplained")
 
-_COUNTS = ("checks", "allowed", "denied", "errors", *KINDS, "kind_unknown", "decisions")
-_RATES = ("stuck_rate", "denial_rate", "block_rate", "error_rate")
+def _with_intervals(*rates: str) -> tuple[str, ...]:
+    return tuple(column for rate in rates for column in (rate, f"{rate}_low", f"{rate}_high"))
+
+
+_OUTCOMES = ("allowed", "denied", "errors", *DENIAL_KINDS, "kind_unknown")
 _FIGURES = (
-    *("checks", "conversations", "stuck_conversations", *_COUNTS[1:]),
-    *(name + end for name in _RATES for end in ("", "_low", "_high")),
+    *("checks", "conversations", "stuck_conversations", *_OUTCOMES, "decisions"),
+    *_with_intervals("stuck_rate", "denial_rate", "block_rate", "error_rate"),
 )
 _NEEDS = {
-    Needs.OUTCOMES: [name for name in _FIGURES if name.startswith(("denial_rate", "error_rate"))],
-    Needs.KINDS: [name for name in _FIGURES if name.startswith("block_rate")],
-    Needs.CONVERSATIONS: [name for name in _FIGURES if name.startswith("stuck_")],
+    Needs.OUTCOMES: _with_intervals("denial_rate", "error_rate"),
+    Needs.KINDS: _with_intervals("block_rate"),
+    Needs.CONVERSATIONS: ("stuck_conversations", *_with_intervals("stuck_rate")),
 }
 
 
+class _Rate(NamedTuple):
+    name: str
+    events: pl.Expr  # in each conversation
+    trials: pl.Expr
+    count: str  # the figure without which the rate is unknown
+
+
 def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
-    """Counts, and rates with 95% intervals, in one row or by any of `DIMENSIONS`."""
-    grouping = Grouping.of(by, DIMENSIONS)
+    """Counts, and rates with 95% intervals, in one row or split as `by` says."""
+    grouping = Grouping.for_question(DENIALS, by)
     sums = grouping.query(db, "denials/sums_by_gap" if "gap" in grouping.chosen else "denials/sums", scope)
     rows = _figures(sums, grouping.keys).with_columns(source=pl.lit("checks"))
     if sums.is_empty():
@@ -62,27 +73,26 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     stuck_known = has_spans & (pl.col("stuck").any() | (pl.col("stuck").null_count() == 0))
     rows = sums.group_by("group", maintain_order=True).agg(
         *(pl.col(key).first() for key in keys),
-        pl.col(name for name in _COUNTS if name not in KINDS).sum(),
-        pl.when(kinds_known).then(pl.col(KINDS).sum()),
+        pl.col("checks", "allowed", "denied", "errors", "kind_unknown", "decisions").sum(),
+        pl.when(kinds_known).then(pl.col(DENIAL_KINDS).sum()),
         conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
         stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
     )
     every_kind_known = pl.col("kind_unknown").sum().over("group") == 0
-    shares = {  # events, trials, and the count without which the rate is unknown
-        "stuck_rate": (pl.col("stuck").fill_null(False), pl.col("known"), "stuck_conversations"),
-        "denial_rate": (pl.col("denied"), pl.col("decisions"), "denied"),
-        "block_rate": (
-            pl.col("blocked"),
-            pl.when(every_kind_known).then("decisions").otherwise("classified"),
-            "blocked",
-        ),
-        "error_rate": (pl.col("errors"), pl.col("checks"), "errors"),
-    }
-    for name, (events, trials, count) in shares.items():
-        found = rates(*sums.select("group", events=events, trials=trials), groups=rows.height)
+    could_be_blocks = pl.when(every_kind_known).then("decisions").otherwise("classified")
+    for rate in (
+        _Rate("stuck_rate", pl.col("stuck").fill_null(False), pl.col("known"), "stuck_conversations"),
+        _Rate("denial_rate", pl.col("denied"), pl.col("decisions"), "denied"),
+        _Rate("block_rate", pl.col("blocked"), could_be_blocks, "blocked"),
+        _Rate("error_rate", pl.col("errors"), pl.col("checks"), "errors"),
+    ):
+        found = rates(*sums.select("group", events=rate.events, trials=rate.trials), groups=rows.height)
+        is_known = pl.col(rate.count).is_not_null()
         rows = rows.with_columns(
-            pl.when(pl.col(count).is_not_null()).then(pl.Series(values, nan_to_null=True)).alias(name + end)
-            for end, values in (("", found.value), ("_low", found.low), ("_high", found.high))
+            pl.when(is_known).then(pl.Series(values, nan_to_null=True)).alias(column)
+            for column, values in zip(
+                _with_intervals(rate.name), (found.value, found.low, found.high), strict=True
+            )
         )
     return rows.select(*keys, *_FIGURES)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from appalens.analysis.grouping import SHARED, By, Grouping
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
+from appalens.questions.appa import EPISODES
 from appalens.store.database import Database
 from appalens.table import Table
 
-DIMENSIONS = ("tool", *SHARED)
 LOOP = 3  # an episode with this many denials is a retry loop
 
 _HEURISTIC = (
@@ -18,7 +18,7 @@ _HEURISTIC = (
 
 def episodes(db: Database, scope: Scope, *, by: By = None) -> Table:
     """How many episodes were resolved, and how fast. By tool unless `by` says otherwise."""
-    grouping = Grouping.of(by, DIMENSIONS, default=["tool"])
+    grouping = Grouping.for_question(EPISODES, by)
     rows = grouping.query(db, "denials/episodes", scope, loop=LOOP)
     return Table.of(
         grouping.arrange(db, rows, "unresolved", "episodes"), _HEURISTIC, *_blind_spots(db, scope)
@@ -45,7 +45,9 @@ def stuck_conversations(db: Database, scope: Scope) -> Table:
 def undeclared_tools(db: Database, scope: Scope) -> Table:
     """Tools that the policy does not name. `declared_since`: it has had a decision since its last refusal."""
     rows = db.query("denials/undeclared", scope=scope.value)
-    notes = ["Without its span, an error names no tool."] * rows["tool"].has_nulls()
+    notes = []
+    if rows["tool"].has_nulls():
+        notes.append("Without its span, an error names no tool.")
     if unknown := _unknowns(db, scope)["error_type"]:
         notes.append(f"Errors of unknown type, which may be undeclared tools too: {unknown:,}.")
     return Table.of(rows, *notes)

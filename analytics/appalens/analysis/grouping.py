@@ -10,12 +10,9 @@ import polars as pl
 from appalens.analysis.conditions import check_attribute
 from appalens.analysis.scope import Scope
 from appalens.errors import check_choice
-from appalens.notes import nothing_matches
-from appalens.questions.dimensions import ANY_RESOURCE, PERIODS, SHARED, is_resource_attribute
+from appalens.questions.dimensions import ANY_RESOURCE, PERIODS, is_resource_attribute
 from appalens.questions.question import Question
 from appalens.store.database import Database
-
-__all__ = ["SHARED", "By", "Grouping", "nothing_matches", "shaped_like"]
 
 By = str | Sequence[str] | None
 
@@ -55,9 +52,6 @@ class Grouping:
     def query(self, db: Database, name: str, scope: Scope, **values: object) -> pl.DataFrame:
         """The rows of a query, with only the chosen dimensions, and those first."""
         rows = db.query(name, scope=scope.value, producer=scope.producer, by=list(self.chosen), **values)
-        if not any(column.startswith("by_") for column in rows.columns):
-            older = ("outcome", "tool", "name", "role", "error_type", "policy_id", "day", "conversation")
-            return rows.select(*self.keys, pl.exclude(*older, "service", "env"))
         keys = [self._key(db, rows, dimension).alias(_column(dimension)) for dimension in self.chosen]
         figures = [column for column in rows if not column.name.startswith("by_")]
         return pl.DataFrame([*keys, *figures])

@@ -7,34 +7,39 @@ from collections.abc import Iterator
 import polars as pl
 
 from appalens.analysis.appa_metrics import are_unknowable, check_latency
-from appalens.analysis.grouping import SHARED, By, Grouping, nothing_matches, shaped_like
+from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
+from appalens.notes import Note, nothing_matches
+from appalens.questions.appa import LATENCY
 from appalens.questions.compared import Needs
+from appalens.questions.question import Unit
 from appalens.store.database import Database
 from appalens.table import Table
-
-DIMENSIONS = ("tool", "outcome", "depth", "depth_band", *SHARED)
 
 _BUCKETS = [f"{name}_{end}_s" for name in ("p50", "p95", "p99") for end in ("low", "high")]
 _OTHER_PRODUCERS = {
     "acp": "For ACP these are waits for the answer to a permission request, often a person's.",
-    "awp": "AWP does not time its checks, so it has no latency. `appalens runs` shows how long runs took.",
+    "awp": Note(
+        "AWP does not time its checks, so it has no latency.",
+        terminal="`appalens runs` shows how long runs took.",
+        python="`runs()` shows how long runs took.",
+    ),
 }
 
 
 def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
-    """Exact quantiles, in one row or by any of `DIMENSIONS`.
+    """Exact quantiles, in one row or split as `by` says.
 
     With metrics alone they are estimates, and `p95_low_s` and `p95_high_s` bound the bucket.
     """
-    grouping = Grouping.of(by, DIMENSIONS)
+    grouping = Grouping.for_question(LATENCY, by)
     rows = grouping.arrange(db, grouping.query(db, "latency/quantiles", scope), "p95_s").with_columns(
         *(pl.lit(None, pl.Float64).alias(name) for name in _BUCKETS), source=pl.lit("checks")
     )
     if rows.height:
-        times = {Needs.OUTCOMES: [name for name in rows.columns if name.endswith("_s")]}
+        times = {Needs.OUTCOMES: [name for name in rows.columns if LATENCY.unit(name) is Unit.SECONDS]}
         by_policy = scope.policies is not None or "policy" in grouping.chosen
         found = Table.of(rows, *_caveats(rows, scope, grouping))
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
@@ -61,7 +66,9 @@ def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:
     rows = db.query("latency/slowest", scope=scope.value, producer=scope.producer, count=count)
     if scope.producer in _OTHER_PRODUCERS:
         return Table.of(rows, _OTHER_PRODUCERS[scope.producer])
-    return Table.of(rows, *[nothing_matches("checks")] * rows.is_empty())
+    if rows.is_empty():
+        return Table.of(rows, nothing_matches("checks"))
+    return Table.of(rows)
 
 
 def _caveats(rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:

@@ -22,7 +22,7 @@ from appalens.analysis.streams import (
     read_streams,
 )
 from appalens.errors import UsageError
-from appalens.questions.dimensions import COHORTS, PERIODS
+from appalens.questions.store import METRICS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -43,7 +43,7 @@ def metrics(db: Database, scope: Scope, name: str | None = None, *, by: By = Non
     and `total_in_files` leaves out what it had reached at its first export in the files. Gauges and
     up-down counters have `last` instead.
     """
-    chosen = Grouping.of(by, ("name", *PERIODS, *COHORTS)).chosen
+    chosen = Grouping.for_question(METRICS, by).chosen
     splits = [dimension for dimension in chosen if dimension != "name"]
     keys = splits if "name" in chosen else ["attributes", *splits]
     if scope.policies is not None or scope.tool is not None:

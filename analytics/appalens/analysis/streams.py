@@ -98,22 +98,24 @@ def one_source(streams: Sequence[Stream]) -> tuple[list[Stream], list[str]]:
     if any(stream.is_shared for stream in kept):
         return [], [SHARED_SERIES]
     counted = [stream for stream in kept if not stream.is_level]
-    caveats = {
-        "Copies of an instrument from several sources are never added up: OTLP is used before Prometheus "
-        "query results, and those before Prometheus text.": len(sources) > 1,
-        "Metric totals run from the start of each process, so they include what a process had counted by "
-        "its first export in the files.": any(stream.opening for stream in counted),
-        "A first point whose start equals its time counts as 0, since its start is unknown.": any(
-            stream.start_unknown for stream in counted
-        ),
-        "Points of unknown temporality were read as cumulative.": any(
-            stream.temporality_unknown for stream in counted
-        ),
-        "Snapshots without a time cannot be ordered, so the largest stands for them all.": any(
-            stream.last_time is None and stream.points > 1 for stream in kept
-        ),
-    }
-    return kept, [text for text, applies in caveats.items() if applies]
+    caveats = []
+    if len(sources) > 1:
+        caveats.append(
+            "Copies of an instrument from several sources are never added up: OTLP is used before Prometheus "
+            "query results, and those before Prometheus text."
+        )
+    if any(stream.opening for stream in counted):
+        caveats.append(
+            "Metric totals run from the start of each process, so they include what a process had counted by "
+            "its first export in the files."
+        )
+    if any(stream.start_unknown for stream in counted):
+        caveats.append("A first point whose start equals its time counts as 0, since its start is unknown.")
+    if any(stream.temporality_unknown for stream in counted):
+        caveats.append("Points of unknown temporality were read as cumulative.")
+    if any(stream.last_time is None and stream.points > 1 for stream in kept):
+        caveats.append("Snapshots without a time cannot be ordered, so the largest stands for them all.")
+    return kept, caveats
 
 
 def grouped(streams: Iterable[Stream], key: Callable[[Stream], Key]) -> dict[Key, list[Stream]]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import polars as pl
 
 from appalens.questions import catalog
 from appalens.questions.question import Question
+from appalens.questions.store import SQL
 from appalens.table import Table
 
 _COMPARED = {"metric", "tool", "before", "after", "change", "low", "high", "verdict", "reason"}
@@ -21,6 +23,7 @@ class Result(Table):
 
     question: str = ""  # the method of `Lens` that gave it
     _is_whole = True  # no row or column was picked
+    _with_all_columns: Callable[[], pl.DataFrame] | None = None  # after `only`, gives the rows to draw
 
     @classmethod
     def answering(cls, question: Question | str, frame: pl.DataFrame) -> Self:
@@ -40,27 +43,30 @@ class Result(Table):
 
     def filter(self, *predicates: Any, **constraints: Any) -> Result:
         """The rows that meet the conditions, as in Polars."""
-        return self._part(super().filter(*predicates, **constraints))
+        return self._pick(lambda rows: rows.filter(*predicates, **constraints))
 
     def sort(self, by: Any, *more_by: Any, **options: Any) -> Result:
-        """The rows in another order, as in Polars."""
-        return self._part(super().sort(by, *more_by, **options))
+        """The rows in another order, as in Polars. Equal rows keep theirs."""
+        options.setdefault("maintain_order", True)
+        return self._pick(lambda rows: rows.sort(by, *more_by, **options))
 
     def head(self, n: int = 5) -> Result:
         """The first `n` rows."""
-        return self._part(super().head(n))
+        return self._pick(lambda rows: rows.head(n))
 
     def tail(self, n: int = 5) -> Result:
         """The last `n` rows."""
-        return self._part(super().tail(n))
+        return self._pick(lambda rows: rows.tail(n))
 
     def only(self, *columns: str) -> Result:
-        """These columns and their intervals. Unlike `select`, it keeps the notes and the display."""
+        """These columns and their intervals. Unlike `select`, it keeps notes, display and chart."""
         kept = []
         for name in columns:
             bounds = [bound for bound in (f"{name}_low", f"{name}_high") if bound in self.columns]
             kept += [name, *bounds]
-        return self._part(self.select(list(dict.fromkeys(kept))))
+        part = self._part(self.select(list(dict.fromkeys(kept))))
+        part._with_all_columns = self._with_all_columns or self._plain
+        return part
 
     def chart(self) -> Any:
         """An Altair chart of these rows."""
@@ -68,7 +74,9 @@ class Result(Table):
         from appalens.report.charts.offline import draw_offline
 
         draw_offline()
-        return chart_for(self.question, self)
+        if self._with_all_columns is None:
+            return chart_for(self.question, self)
+        return chart_for(self.question, self._part(self._with_all_columns()))
 
     @property
     def plot(self) -> Any:
@@ -77,6 +85,15 @@ class Result(Table):
 
         draw_offline()
         return super().plot
+
+    def _plain(self) -> pl.DataFrame:
+        return pl.DataFrame(self.get_columns())
+
+    def _pick(self, pick: Callable[[pl.DataFrame], pl.DataFrame]) -> Result:
+        part = self._part(pick(self._plain()))
+        if (with_all_columns := self._with_all_columns) is not None:
+            part._with_all_columns = lambda: pick(with_all_columns())
+        return part
 
     def _part(self, rows: pl.DataFrame) -> Result:
         part = Result(rows.get_columns())
@@ -87,9 +104,10 @@ class Result(Table):
     def _repr_html_(self, *, _from_series: bool = False) -> str:
         from appalens.report import notebook
 
-        rows = pl.DataFrame(self.get_columns())
+        rows = self._plain()
         if self.question == "compare" and self._is_whole:
             return notebook.comparison_html(rows, self.notes)
         if self.question == "compare" and _COMPARED.issubset(self.columns):
             return notebook.chosen_comparison_html(rows, self.notes)
-        return notebook.table_html(rows, self.notes, self.declaration)
+        # Rows that answer no question are the user's own, as those of their SQL are.
+        return notebook.table_html(rows, self.notes, self.declaration or SQL)

@@ -50,6 +50,8 @@ NOTEBOOK = Question(name="notebook", keys=("file",), filters=())
 
 SKILL = Question(name="skill", keys=("file",), filters=())
 
+VIEWS_WITH_AGENT_TEXT = ("reports", "content", "timeline", "logs", "spans")
+
 # The user names the columns, so a name says nothing about a unit.
 SQL = Question(
     name="sql",

@@ -17,10 +17,4 @@ CREATE OR REPLACE MACRO _selected(scope, at_time, of_resource, policy_id, tool) 
         SELECT r.resource_id
         FROM (FROM _resources UNION ALL SELECT 0, NULL) AS r
         WHERE _meets(struct_extract(scope, 'conditions'), r.named)
-    )),
-(scope, at_time, service, env, policy_id, tool) AS
-    (scope.since IS NULL OR at_time >= scope.since::TIMESTAMP)
-    AND (scope.until IS NULL OR at_time < scope.until::TIMESTAMP)
-    AND (scope.policies IS NULL OR list_contains(scope.policies::VARCHAR[], policy_id::VARCHAR))
-    AND (scope.tools IS NULL OR list_contains(scope.tools::VARCHAR[], tool::VARCHAR))
-    AND (scope.conditions IS NULL OR _meets(struct_extract(scope, 'conditions'), MAP {'service': service, 'env': env}));
+    ));

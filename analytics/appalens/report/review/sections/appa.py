@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from appalens.analysis.denials import KINDS, denials
+from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
 from appalens.policy.wording import counted, listed
+from appalens.questions.appa import DENIAL_KINDS
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.model import Draw, Exhibit, Section
 from appalens.report.values import duration, percent
@@ -96,7 +97,7 @@ def _denials(facts: Facts) -> Section:
     elif total["blocked"] is None:
         kinds = ["denied", "errors"]
     else:
-        kinds = [*KINDS, "kind_unknown", "errors"]
+        kinds = [*DENIAL_KINDS, "kind_unknown", "errors"]
     exhibits = [
         _exhibit(
             facts,

@@ -1,0 +1,102 @@
+"""A result carries its question's declaration through Polars' picking of rows, and into every format."""
+
+import csv
+import io
+import json
+
+import polars as pl
+import pytest
+
+from appalens import Result
+from appalens.notes import Level
+
+PICKS = {
+    "filter": lambda rows: rows.filter(pl.col("checks") > 300),
+    "sort": lambda rows: rows.sort("checks").head(3),
+    "tail": lambda rows: rows.tail(2),
+    "only": lambda rows: rows.head(4).only("tool", "checks", "p95_s"),
+    "only, then rows": lambda rows: rows.only("tool", "checks", "p95_s").sort("checks").head(2),
+}
+
+
+@pytest.fixture(scope="module")
+def latency(demo_lens):
+    return Result.of(demo_lens.latency("tool"), "A caveat.")
+
+
+@pytest.fixture
+def run(cli, demo_lens):
+    return lambda words: cli(*words.split(), "--db", demo_lens.path)
+
+
+@pytest.mark.parametrize("pick", PICKS.values(), ids=PICKS)
+def test_picking_keeps_the_notes_the_display_and_the_chart(latency, pick):
+    part = pick(latency)
+    assert part.notes == ("A caveat.",)
+    shown = part._repr_html_()
+    assert "A caveat." in shown
+    assert "s</td>" in shown  # a unit of time
+    drawn = json.dumps(part.chart().to_dict())
+    assert {tool for tool in latency["tool"].drop_nulls() if f'"{tool}"' in drawn} == set(
+        part["tool"].drop_nulls()
+    )
+
+
+def test_a_column_that_only_left_out_is_gone(latency):
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        latency.only("tool").filter(pl.col("checks") > 1)
+
+
+@pytest.mark.parametrize(
+    "reshape", [lambda rows: rows, lambda rows: rows.head(1), lambda rows: rows[:1], Result.of]
+)
+def test_a_column_of_the_users_sql_is_never_rescaled(demo_lens, reshape):
+    shown = reshape(
+        demo_lens.sql("SELECT 12.5::DOUBLE AS hourly_rate, 300.5::DOUBLE AS bytes_per_s")
+    )._repr_html_()
+    assert ">12.5<" in shown
+    assert ">300.5<" in shown
+
+
+def test_nor_is_it_on_the_command_line(cli, demo_lens):
+    for format in ("table", "markdown"):
+        query = "SELECT 12.5::DOUBLE AS hourly_rate, 300.5::DOUBLE AS bytes_per_s"
+        cells = cli("sql", query, "--db", demo_lens.path, "--format", format).stdout.split()
+        assert {"12.5", "300.5"} <= set(cells)
+
+
+def test_a_note_speaks_the_readers_language(demo_lens, run):
+    assert "`status()`" in demo_lens.denials(tool="none")._repr_html_()
+    assert "`appalens status`" in run("denials --tool none").stderr
+
+
+def test_a_notes_level_does_not_hang_on_its_words(lens, tmp_path):
+    (tmp_path / "in").mkdir()
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"timeUnixNano": "1790000000000000000"}]}]}]}
+    (tmp_path / "in" / "skipped.jsonl").write_text(json.dumps(logs) + '\n{"resourceLogs": [\n')
+    (tmp_path / "in" / "README.md").write_text("Hello.\n")
+    levels = {note.split()[0]: note.level for note in lens.ingest(tmp_path / "in").notes}
+    assert levels == {"rejected": Level.WARNING, "skipped": Level.NOTE}
+
+
+@pytest.mark.parametrize(
+    "words", ["timeline cc:8559", "denials --by tool", "metrics", "runs", "compare", "status"]
+)
+def test_limit_cuts_the_rows_and_says_so(run, words):
+    whole = json.loads(run(f"{words} --format json").stdout)
+    cut = run(f"{words} --format json --limit 2")
+    assert json.loads(cut.stdout) == whole[:2]
+    assert f"first 2 of {len(whole):,} rows" in cut.stderr
+
+
+@pytest.mark.parametrize(("words", "column"), [("reports", "message"), ("timeline cc:8559", "detail")])
+def test_text_written_by_agents_is_marked_in_every_format(run, words, column):
+    assert all(column in row["untrusted"] for row in json.loads(run(f"{words} --format json").stdout))
+    first = next(csv.DictReader(io.StringIO(run(f"{words} --format csv").stdout)))
+    assert column in json.loads(first["untrusted"])
+    assert f"{column} (untrusted text)" in run(f"{words} --format markdown").stdout
+
+
+def test_a_query_that_can_show_such_text_says_so(demo_lens):
+    assert "untrusted" in demo_lens.sql("SELECT message AS m FROM Reports").notes[0]
+    assert demo_lens.sql("SELECT count(*) FROM reports").notes == ()
