@@ -6,6 +6,7 @@ from urllib.parse import quote
 # The families that edits are drafted for.
 STUCK, UNDECLARED = "stuck_conversations", "undeclared_tool"
 BROKEN_GUARD = "broken_guard"
+CONSTANT_ANNOTATOR = "constant_annotator"
 
 _LONGEST = 120
 

@@ -1,5 +1,6 @@
 """Phrases that the answers about a policy's traffic share."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from appalens.policy.evaluation.decisions import Gap
@@ -14,6 +15,11 @@ _NEEDS = {
     "no_prior": "no earlier effect {}",
     "attention": "approval of the mark {}",
 }
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name in snake, kebab or camel case, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError
-from appalens.policy.drafts.options import Option, Problem
+from appalens.policy.drafts.options import CONSTANT, Option, Problem
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.propose import Proposals
 from appalens.policy.traffic.recorded import Count
@@ -27,6 +27,7 @@ _EFFECTS = {
     "freed": "frees {}",
     "maybe_freed": "may free {}",
     "remediable": "lets a person approve {}",
+    "spared": "spares the annotator {}",
     "also_freed": "frees a further {} that other blocks held",
     "newly_blocked": "blocks a further {}",
     "maybe_blocked": "may block a further {}",
@@ -149,7 +150,8 @@ def _index(proposals: Proposals, shared_tests: Mapping[str, str]) -> Iterator[st
     yield "```text\nappalens policy change POLICY --take ID --take ID -o change\n```"
     for rank, problem in enumerate(proposals.problems, 1):
         yield f"\n## {rank}. {text(problem.tool)}: {text(problem.name)}\n"
-        yield f"{_amount(problem.count)}, of which {problem.stuck_conversations:,} stayed stuck."
+        if problem.gaps != CONSTANT:
+            yield f"{_amount(problem.count)}, of which {problem.stuck_conversations:,} stayed stuck."
         yield f"{text(problem.evidence)}\n\n### No change\n\n{text(problem.advice)}"
         for number, option in enumerate(problem.options, 1):
             patch_file, *tests = _names(rank, problem, number, shared_tests)

@@ -141,7 +141,7 @@ def test_the_costliest_comes_first_with_what_else_it_opens(proposed):
     row = proposed[1].row(3, named=True)
     assert (row["tool"], row["change"], row["freed_conversations"]) == ("mcp/t/merge", "trust mcp/t/web", 2)
     row = proposed[1].filter(tool="mcp/t/post", kind=RELABEL).row(0, named=True)
-    assert row["other_flows"] == ["mcp/t/hr → mcp/t/mail"]
+    assert row["other_flows"] == ["mcp/t/hr → mcp/t/mail", "mcp/t/hr → mcp/t/both"]
 
 
 def test_an_option_owns_up_to_the_flows_that_no_conversation_tried(proposed):
@@ -151,7 +151,9 @@ def test_an_option_owns_up_to_the_flows_that_no_conversation_tried(proposed):
 
     assert untried("merge", DROP) == ["file → merge"]
     assert untried("merge", APPROVE) == ["file → merge (on approval)"]
-    assert untried("merge", RELABEL) == ["web → both", "web → send (possibly)"]
+    assert untried("merge", RELABEL) == [
+        "web → send (possibly)"
+    ]  # web → both was tried, though hr blocks it too
     assert untried("book", DROP) == []
     assert proposed[1].filter(tool="mcp/t/book", kind=DROP)["flows"][0][0] == "mcp/t/close → mcp/t/book"
 
@@ -222,7 +224,7 @@ def test_a_second_run_replaces_only_its_own_files(lens, tmp_path):
 def test_the_terminal_lists_each_option(lens, proposed, cli):
     result = cli("policy", "propose", proposed[0], "--policy", "p1", "--top", "1")
     assert (
-        "3) Trust mcp/t/web Effect frees 2 checks in 2 conversations Opens mcp/t/web → mcp/t/merge Would open"
+        "3) Trust mcp/t/web Effect frees 2 checks in 2 conversations Opens mcp/t/web → mcp/t/merge Also opens"
     ) in " ".join(result.stdout.split())
     assert "unverified" in result.stderr
 

@@ -16,14 +16,18 @@ from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
 from appalens.policy.drafts.impact import GAINS, Replay, effect_of
 from appalens.policy.drafts.keeping import Keeper
-from appalens.policy.drafts.options import Option, Problem, Withheld
+from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
+from appalens.policy.drafts.static_rules import is_spared
 from appalens.policy.drafts.tasks import Candidate, Planner, Task
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.drafts.tighten import Tightening
 from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy
+from appalens.policy.traffic import reevaluation
 from appalens.policy.traffic.recorded import NOTHING
 from appalens.policy.traffic.simulate import Simulator
+from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import listed
 
 RunTests = Callable[[Policy], Sequence[StepResult]]
@@ -70,13 +74,16 @@ class Combination:
         return Outcome(task, Status.NOT_FIXED, obstacles=[*obstacles, *task.obstacles])
 
     def helped(self, problem: Problem, replay: Replay | None = None) -> int:
-        """The conversations of the problem in which a call now runs, may run, or has a remedy."""
-        found = self.simulator.traffic.count(
-            lambda event, verdict: (
-                ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
-            ),
-            (replay or self._replay).verdicts,
-        )
+        """The conversations in which a call of the problem now runs, may run, has a remedy or is spared."""
+        replay = replay or self._replay
+        candidate = RecordEvaluator(replay.candidate)
+
+        def keys(event: Event, verdict: reevaluation.Verdict) -> list[str]:
+            if problem.gaps == CONSTANT:
+                return ["all"] if problem.has(event) and is_spared(candidate, event) else []
+            return ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
+
+        found = self.simulator.traffic.count(keys, replay.verdicts)
         return found.get("all", NOTHING).conversations
 
     def _is_done(self, task: Task) -> bool:

@@ -6,12 +6,14 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_steps
 from appalens.policy.drafts.fixes import is_forbidden
+from appalens.policy.drafts.safe_selectors import near_miss
 from appalens.policy.drafts.text_flows import nameable_tools
 from appalens.policy.evaluation.decisions import Decision
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -88,32 +90,53 @@ class Drafter:
         others = (frozenset({call.tool}) for call in self._calls if self._marking_calls(call.tool))
         for sources in itertools.chain(causes, others):
             for reads in itertools.islice(itertools.product(*map(self._marking_calls, sorted(sources))), 20):
-                sink = Call(tool, rule)
-                for calls in (self._prepared([*reads, sink]), [*self._prepared(reads), sink]):
-                    before, after = self._play(self.old, calls), self._play(self.new, calls)
-                    if not (before and after and _openness(after[-1])):
-                        continue
-                    cleared = any(before[-1].raises(kind) > after[-1].raises(kind) for kind in kinds)
-                    bound = self.new.policy.bindings.keys() - self.old.policy.bindings.keys()
-                    answered = any(after[-1].offered("authority", name=name) for _, name in bound)
-                    opened = cleared or answered or _openness(after[-1]) > _openness(before[-1])
-                    if opened and (script := self._script("Wanted", calls, after)):
-                        return script
+                if script := self._opened(reads, Call(tool, rule), kinds):
+                    return script
+        return None
+
+    def wanted_after(self, read: Call, tool: str, kinds: Names) -> Script | None:
+        """A sink that now runs after this read: `tool` or, as an annotator's cannot be tested, any other."""
+        sinks = [*self._calls_of(tool), *(call for call in self._calls if call.rule and call.rule.requires)]
+        script = next(filter(None, (self._opened([read], sink, kinds) for sink in sinks)), None)
+        return script or self._runs("Wanted", self._prepared([read]))
+
+    def _opened(self, reads: Sequence[Call], sink: Call, kinds: Names) -> Script | None:
+        for calls in (self._prepared([*reads, sink]), [*self._prepared(reads), sink]):
+            before, after = self._play(self.old, calls), self._play(self.new, calls)
+            if not (before and after and _openness(after[-1])):
+                continue
+            cleared = any(before[-1].raises(kind) > after[-1].raises(kind) for kind in kinds)
+            bound = self.new.policy.bindings.keys() - self.old.policy.bindings.keys()
+            answered = any(after[-1].offered("authority", name=name) for _, name in bound)
+            opened = cleared or answered or _openness(after[-1]) > _openness(before[-1])
+            if opened and (script := self._script("Wanted", calls, after)):
+                return script
+        return None
+
+    def missing(self, wanted: Script, exception: Call) -> Script | None:
+        """The wanted flow by a place whose name only begins like the excepted one."""
+        assert exception.rule
+        other = exception._replace(rule=replace(exception.rule, selector=near_miss(exception.rule.selector)))
+        calls = [other if call == exception else call for call in wanted.calls]
+        decisions = self._play(self.new, calls)
+        if decisions and decisions[-1].blocked is YES:
+            return self._script("Still blocked for a look-alike", calls, decisions)
         return None
 
     def wanted_again(self, wanted: Script) -> Script | None:
         """The wanted flow of one fix, with what is to be expected once other fixes are made too."""
-        decisions = self._play(self.new, wanted.calls)
-        if decisions and _openness(decisions[-1]):
-            return self._script("Wanted", wanted.calls, decisions)
-        return None
+        return self._runs("Wanted", wanted.calls)
+
+    def _runs(self, purpose: str, calls: Sequence[Call]) -> Script | None:
+        decisions = self._play(self.new, calls)
+        return self._script(purpose, calls, decisions) if decisions and _openness(decisions[-1]) else None
 
     def of_tightening(self, flows: Sequence[Opened]) -> list[Script]:
         """For each of the first sinks of the closed `flows`: one of them, and a call that stays possible."""
         found: list[Script | None] = []
         for sink in list(dict.fromkeys(flow.sink for flow in flows))[:MOST_CLOSED]:
             closed = (self._closed(flow.source, sink) for flow in flows if flow.sink == sink)
-            found += [next(filter(None, closed), None), self._still_possible(sink)]
+            found += [next(filter(None, closed), None), self.possible(sink, "Still possible")]
         return list(filter(None, found))
 
     def _closed(self, source: str | None, sink: str) -> Script | None:
@@ -129,14 +152,10 @@ class Drafter:
                     return script
         return None
 
-    def _still_possible(self, tool: str) -> Script | None:
-        """A call of the tool that a tightening leaves open."""
-        for call in self._calls_of(tool):
-            calls = self._prepared([call])
-            decisions = self._play(self.new, calls)
-            if decisions and _openness(decisions[-1]):
-                return self._script("Still possible", calls, decisions)
-        return None
+    def possible(self, tool: str, purpose: str) -> Script | None:
+        """A call of the tool that runs."""
+        scripts = (self._runs(purpose, self._prepared([call])) for call in self._calls_of(tool))
+        return next(filter(None, scripts), None)
 
     def _calls_of(self, tool: str) -> list[Call]:
         """The most general rule's first."""

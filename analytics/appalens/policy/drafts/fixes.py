@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -81,9 +81,16 @@ def for_undeclared(policy: Policy, tool: str) -> Iterator[Fix]:
 
 
 def for_blocks(
-    evaluator: Evaluator, tool: str, gaps: Sequence[Gap], causes: Sequence[Names]
+    evaluator: Evaluator,
+    tool: str,
+    gaps: Sequence[Gap],
+    causes: Sequence[Names],
+    exceptions: Callable[[Sequence[Gap]], Iterable[Fix]] = lambda gaps: (),
 ) -> Iterator[Fix]:
-    """`gaps` are static and of one rule. `causes` are sets of earlier tools, commonest first."""
+    """`gaps` are static and of one rule. `causes` are sets of earlier tools, commonest first.
+
+    `exceptions` gives the selector rules that would lift some gaps, as only the traffic can tell those.
+    """
     policy, rule = evaluator.policy, gaps[0].rule
     approvers = {gap: [a for a in policy.authorities.values() if may_approve(policy, a, gap)] for gap in gaps}
     if uncovered := [gap for gap in gaps if not approvers[gap]]:
@@ -100,22 +107,23 @@ def for_blocks(
                 binds=each.name,
             )
 
-    dropping = partial(_dropped, rule, gaps)
+    yield from exceptions(gaps)
+    dropping = partial(dropped, rule, gaps)
     for sources in causes[:1]:
         yield from _eased(evaluator, tool, gaps, sources, dropping)
     yield Fix(
         "drop_requirement",
         f"let {tool} run without requiring {needs(gaps)}",
-        _unguarded(gaps),
+        unguarded(gaps),
         dropping({}),
     )
     for sources in sorted(causes, key=len):
-        changes = [list(_relabelled(evaluator, gaps, source)) for source in sorted(sources)]
+        changes = [_relabelled_tool(evaluator, gaps, source) for source in sorted(sources)]
         if changes and all(changes):
             edits = [edit for each in changes for edit in each]
             yield Fix(
                 "relabel_source",
-                listed(map(_relabelling, edits)),
+                listed(map(relabelling, edits)),
                 "This bears on every tool that runs afterwards. Right only if the old label was wrong.",
                 edits,
                 sources=sorted(sources),
@@ -136,15 +144,15 @@ def _approval(policy: Policy, tool: str, rule: Rule, gaps: Sequence[Gap]) -> Ite
         else:
             permits.setdefault(_PERMITS[gap.kind], []).append(min(gap.need))
     scoped = kinds != {"attention"}  # tags do not bear on marks
-    cautions = [
-        "Each approval waits for a person, who must judge the call.",
-        "Every tool that has the mark can then be approved." * ("attention" in kinds),
-        "Only a G3 runtime loads it." * ("prior" in kinds and len(policy.generations) > 1),
-    ]
+    cautions = ["Each approval waits for a person, who must judge the call."]
+    if "attention" in kinds:
+        cautions.append("Every tool that has the mark can then be approved.")
+    if "prior" in kinds and len(policy.generations) > 1:
+        cautions.append("Only a G3 runtime loads it.")
     yield Fix(
         "add_authority",
         f"let a person approve single calls of {tool}",
-        " ".join(filter(None, cautions)),
+        " ".join(cautions),
         [Change(rule, ("tags",), [*rule.raw.get("tags", ()), name])] if scoped else [],
         authority={"name": name, **({"tags": [name]} if scoped else {}), "permits": permits},
         binds=name,
@@ -191,25 +199,27 @@ def _eased(
         values["includes"] = sorted(readers)
         words.append(f"data that may reach {describe(readers)}")
     if values:
-        dropped = [gap for gap in gaps if gap.kind not in values]
-        cautions = [
-            f"Right only if nobody but {describe(readers)} can see what it sends." * ("includes" in values),
-            "It then runs after any source of that rank." * ("trust_floor" in values),
-            _unguarded(dropped) if dropped else "",
-        ]
+        others = [gap for gap in gaps if gap.kind not in values]
+        cautions = []
+        if "includes" in values:
+            cautions.append(f"Right only if nobody but {describe(readers)} can see what it sends.")
+        if "trust_floor" in values:
+            cautions.append("It then runs after any source of that rank.")
+        if others:
+            cautions.append(unguarded(others))
         yield Fix(
             "ease_requirement",
             f"require only {listed(words)} for {tool}, in place of {needs(gaps)}",
-            " ".join(filter(None, cautions)),
+            " ".join(cautions),
             dropping(values),
         )
 
 
-def _unguarded(gaps: Sequence[Gap]) -> str:
+def unguarded(gaps: Sequence[Gap]) -> str:
     return f"It then runs {listed(dict.fromkeys(_UNGUARDED[gap.kind] for gap in gaps))}."
 
 
-def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[Change]:
+def dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[Change]:
     changes = []
     for kind in dict.fromkeys(gap.kind for gap in gaps):
         value = instead.get(kind)
@@ -222,19 +232,18 @@ def _dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[C
     return changes
 
 
-def _relabelled(evaluator: Evaluator, gaps: Sequence[Gap], source: str) -> Iterator[Change]:
+def _relabelled_tool(evaluator: Evaluator, gaps: Sequence[Gap], source: str) -> list[Change]:
     """The least edit that stops `source` raising the gaps, unless it is unknown which of its rules did."""
-    policy = evaluator.policy
-    offences = {
-        rule: found
-        for rule in policy.candidates(source)
-        if (found := [gap for gap in gaps if _offends(evaluator, rule, gap)])
-    }
-    if len(offences) != 1:
-        return
-    ((rule, raised),) = offences.items()
+    rules = evaluator.policy.candidates(source)
+    offending = [rule for rule in rules if any(_offends(evaluator, rule, gap) for gap in gaps)]
+    return list(relabelled(evaluator, gaps, offending[0])) if len(offending) == 1 else []
+
+
+def relabelled(evaluator: Evaluator, gaps: Sequence[Gap], rule: Rule) -> Iterator[Change]:
+    """The least edit that stops the results of a static rule raising the gaps."""
     if rule.annotator or is_forbidden(rule):
         return
+    policy, raised = evaluator.policy, [gap for gap in gaps if _offends(evaluator, rule, gap)]
     for gap in raised:
         if gap.kind == "trust_floor":
             yield Change(
@@ -259,7 +268,7 @@ def _widened(rule: Rule, readers: Names) -> list[str] | None:
     return [entry for entry in entries if entry != "self" or "internal" not in entries]
 
 
-def _relabelling(edit: Change) -> str:
+def relabelling(edit: Change) -> str:
     name = f"{edit.rule.tool}{edit.rule.selector}"
     if edit.keys == ("effects",):
         return f"stop recording {listed(sorted(edit.rule.effects - set(edit.value or ())))} for {name}"

@@ -126,11 +126,8 @@ class Impact:
     guards: Sequence[Shift]
     steps: Sequence[StepResult] | None  # None if no tests were given
     replay: Replay | None  # None without traffic under the old policy
-    untried_flows: Sequence[Opened]  # open by the text, and not among those of the replay
-
-    @property
-    def opened(self) -> Mapping[Opened, Count]:
-        return self.replay.opened if self.replay else {}
+    opened: Mapping[Opened, Count]  # the flows that it opens and that conversations tried
+    untried_flows: Sequence[Opened]  # open by the text alone
 
     @property
     def weaker_guards(self) -> list[Shift]:
@@ -157,7 +154,11 @@ def impact(
         replay = None
     tools = nameable_tools(simulator.traffic.tools if simulator else (), old, new)
     by_text = opened_by_text(Evaluator(old.without_guess()), Evaluator(new.without_guess()), tools)
-    tried = {(flow.source, flow.sink) for flow in replay.opened} if replay else set()
+    opened: dict[Opened, Count] = {}
+    untried = list(by_text)
+    if replay:
+        tried, untried = replay.simulator.sort_out(replay.opened, untried)
+        opened = {**replay.opened, **tried}
     return Impact(
         old=old,
         new=new,
@@ -166,5 +167,6 @@ def impact(
         guards=compare(old, new, guards),
         steps=steps,
         replay=replay,
-        untried_flows=[flow for flow in by_text if (flow.source, flow.sink) not in tried],
+        opened=opened,
+        untried_flows=untried,
     )

@@ -9,19 +9,20 @@ from typing import NamedTuple
 from appalens.errors import InputError
 from appalens.policy import finding_ids
 from appalens.policy.drafts.applying import Fix, edited_policy
-from appalens.policy.drafts.draft_tests import Drafter, Script
+from appalens.policy.drafts.draft_tests import Call, Drafter, Script
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.text_flows import opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.traffic.recorded import Count
+from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.reevaluation import Verdict
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import UNDECLARED, Event
 from appalens.policy.wording import counted, listed, places
 
 MOST_CAUSES = 3
+CONSTANT = frozenset({finding_ids.CONSTANT_ANNOTATOR})  # in place of the gaps of a problem
 _GAINS = {"now_allowed": "freed", "now_narrows": "freed", "maybe_allowed": "maybe_freed"}
 _HARMS = {"now_blocked": "newly_blocked", "maybe_blocked": "maybe_blocked"}
 
@@ -33,7 +34,7 @@ class Option:
     fix: Fix
     text: str  # the root file once changed
     evidence: str
-    effect: dict[str, Count]  # freed, maybe_freed and remediable: of this problem; the rest: of other checks
+    effect: dict[str, Count]  # freed, maybe_freed, remediable, spared: of this problem; the rest: of others
     flows: dict[Opened, Count]  # those that it is meant to open
     other_flows: dict[Opened, Count]
     untried_flows: list[Opened]  # open from now on too, though no recorded conversation tried them
@@ -52,7 +53,7 @@ class Withheld(NamedTuple):
 
 @dataclass
 class Problem:
-    """The blocks of one tool with one set of gaps."""
+    """The blocks of one tool with one set of gaps, or its calls of an annotator that always answers alike."""
 
     tool: str
     gaps: Names
@@ -69,18 +70,23 @@ class Problem:
         return " + ".join(sorted(self.gaps))
 
     def has(self, event: Event) -> bool:
+        if self.gaps == CONSTANT:
+            return event.tool == self.tool and event.is_annotated
         return (event.tool, event.gaps) == (self.tool, self.gaps)
 
     @property
     def finding(self) -> str:
         """The id under which a review reports it."""
+        if self.gaps == CONSTANT:
+            return finding_ids.finding_id(finding_ids.CONSTANT_ANNOTATOR, self.tool)
         family = finding_ids.UNDECLARED if UNDECLARED in self.gaps else finding_ids.STUCK
         return finding_ids.finding_id(family, self.tool)
 
     def id_of(self, fix: Fix) -> str:
         """How `policy change` is told to take it. It is the same whatever the traffic's size and order."""
-        gaps = sorted(self.gaps - {UNDECLARED})
-        return finding_ids.finding_id(fix.kind, self.tool, *gaps, *fix.sources)
+        gaps = sorted(self.gaps - {UNDECLARED} - CONSTANT)
+        subjects = [fix.declares["name"]] if fix.declares and fix.precedes else fix.sources
+        return finding_ids.finding_id(fix.kind, self.tool, *gaps, *subjects)
 
     @property
     def main_causes(self) -> list[Names]:
@@ -98,12 +104,15 @@ def draft(
     policy = simulator.old.policy
     _check_approvers(policy, fix)
     new = Evaluator(edited_policy(policy, [fix]))
-    _check_precedence(policy, new.policy, tools, problem.tool if fix.declares else None)
+    declared = _declared(new.policy, problem.tool, fix)
+    _check_precedence(policy, new.policy, tools, declared)
 
     def keys(event: Event, verdict: Verdict) -> list[str]:
         gain = _GAINS.get(verdict.change, "remediable" if verdict.remediable else None)
         if verdict.change in _HARMS:
             return [_HARMS[verdict.change]]
+        if problem.has(event) and problem.gaps == CONSTANT:
+            return ["spared"]
         if problem.has(event):
             return [gain] if gain else []
         return ["also_freed"] if event.refused and gain == "freed" else []
@@ -119,22 +128,48 @@ def draft(
     if objection := keeper.objection(new.policy, [*opened, *by_text]):
         raise InputError(objection)
 
-    causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
-    singles = [frozenset({tool}) for sources in causes for tool in sorted(sources)]
-    if not (wanted := drafter.wanted(problem.tool, rule, problem.gaps, [*causes, *singles])):
-        raise InputError("no test of it can be decided offline")
-    tests = [wanted, *drafter.forbidden([problem.tool, *fix.sources], wanted)]
-
-    usual = {None, *(fix.sources or problem.main_causes[0])}
+    tests = _tests(drafter, problem, fix, rule, declared)
+    usual = {None, *(fix.sources or next(iter(problem.main_causes), ()))}
     meant = {flow: n for flow, n in opened.items() if flow.sink == problem.tool and flow.source in usual}
-    others = {flow: n for flow, n in opened.items() if flow not in meant}
-    tried = {flow[:2] for flow in opened} | {(None, flow.sink) for flow in opened}
-    untried = [flow for flow in by_text if flow[:2] not in tried]
+    tried, untried = simulator.sort_out(opened, by_text)
+    others = {flow: n for flow, n in opened.items() if flow not in meant} | tried
     text = new.policy.texts[policy.root]
-    return Option(fix, text, _grounds(problem, fix), effect, meant, others, untried, tests)
+    return Option(fix, text, _grounds(problem, fix, effect), effect, meant, others, untried, tests)
 
 
-def _grounds(problem: Problem, fix: Fix) -> str:
+def _declared(new: Policy, tool: str, fix: Fix) -> Call | None:
+    """A call that the fix's new rule decides."""
+    tool = fix.sources[0] if fix.sources else tool
+    return next((Call(tool, rule) for rule in new.candidates(tool) if rule.raw == fix.declares), None)
+
+
+def _tests(
+    drafter: Drafter, problem: Problem, fix: Fix, rule: Rule | None, declared: Call | None
+) -> list[Script]:
+    """The wanted flow, then those that stay closed."""
+    causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
+    causes += [frozenset({tool}) for sources in causes for tool in sorted(sources)]
+    exception = declared if fix.precedes else None
+    if problem.gaps == CONSTANT:
+        wanted = drafter.possible(problem.tool, "Wanted")
+    elif exception and fix.sources:
+        wanted = drafter.wanted_after(exception, problem.tool, problem.gaps)
+    else:
+        wanted = drafter.wanted(problem.tool, exception.rule if exception else rule, problem.gaps, causes)
+    if not wanted:
+        raise InputError("no test of it can be decided offline")
+    missed = drafter.missing(wanted, exception) if exception else None
+    return [wanted, *filter(None, [missed]), *drafter.forbidden([problem.tool, *fix.sources], wanted)]
+
+
+def _grounds(problem: Problem, fix: Fix, effect: dict[str, Count]) -> str:
+    if problem.gaps == CONSTANT:
+        return problem.evidence
+    if fix.precedes:
+        freed, blocks = effect.get("freed", NOTHING).checks, counted(problem.count.checks, "block")
+        return (
+            f"By the recorded arguments, {freed:,} of {blocks} hung on this one place ({fix.precedes.place})."
+        )
     if not fix.sources:
         rules = places(edit.rule for edit in fix.edits)
         return f"{counted(problem.count.checks, 'check')} failed on {rules or problem.name}."
@@ -156,11 +191,13 @@ def _check_approvers(policy: Policy, fix: Fix) -> None:
             )
 
 
-def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: str | None) -> None:
+def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: Call | None) -> None:
     """Refuse a draft under which any call meets a rule of another name than before, or loses a ban."""
     for tool in dict.fromkeys([*seen, *(rule.tool for rule in old.rules)]):
         before, after = ([(r.name, is_forbidden(r)) for r in each.candidates(tool)] for each in (old, new))
-        if tool == declared:
-            before, after = [each for each in before if each[0] != "*"], after[:-1]
+        if declared and declared.rule and tool in (declared.tool, declared.rule.tool):
+            after = [each for each in after if each[0] != declared.rule.name]
+            if not declared.rule.selector:  # it takes the calls that were left to "*"
+                before = [each for each in before if each[0] != "*"]
         if before != after:
             raise InputError(f"it would hide a rule for {tool}")

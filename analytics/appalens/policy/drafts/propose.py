@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
+from appalens.notes import Note
 from appalens.policy.config import Guard
-from appalens.policy.drafts import fixes
+from appalens.policy.drafts import fixes, selector_exceptions, static_rules
+from appalens.policy.drafts.applying import Fix
 from appalens.policy.drafts.keeping import Keeper
-from appalens.policy.drafts.options import MOST_CAUSES, Problem, Withheld, draft
+from appalens.policy.drafts.options import CONSTANT, MOST_CAUSES, Problem, Withheld, draft
 from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical
@@ -78,25 +81,37 @@ def propose(
     """Writes no file. `traffic`, if already read, must be that of `scope`.
 
     `settled` gives, by id and in words, the decision on each finding that is to be left alone. These take
-    none of the `top` places, and their blocks still count in the effects of other options.
+    none of the `top` places, and their blocks still count in the effects of other options. Up to `top` tools
+    whose annotator always answers alike follow the blocks.
     """
     traffic, settled = traffic or Traffic.read(db, scope), settled or {}
     proposer = Proposer(traffic, policy, guards)
     found = proposer.problems()
     problems = [problem for problem in found if problem.finding not in settled]
-    for problem in problems[:top]:
+    blocks = [problem for problem in problems if problem.gaps != CONSTANT]
+    constants = [problem for problem in problems if problem.gaps == CONSTANT]
+    taken = [*blocks[:top], *constants[:top]]
+    for problem in taken:
         proposer.work_out(problem)
     skipped = dict.fromkeys(
         f"Nothing is drafted for {each.tool}, which was decided as {settled[each.finding]}."
         for each in found
         if each.finding in settled
     )
-    notes = [*skipped, *policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    notes = [*skipped, *policy.warnings, *traffic.notes, *generation_notes(policy, traffic)]
     if wrong := proposer.contradicted():
         notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
-    if problems[top:]:
+    for left_out, what in ((blocks[top:], "blocks"), (constants[top:], "annotated calls")):
+        if left_out:
+            text = f"{counted(len(left_out), 'smaller group')} of {what} left out."
+            notes.append(Note(text, terminal="Raise --top to see them.", python="Raise top to see them."))
+    if blocks and traffic.is_recorded and not traffic.has_arguments:
         notes.append(
-            f"{counted(len(problems) - top, 'smaller group')} of blocks left out; raise --top to see them."
+            Note(
+                "No selector exception is drafted, as the store has no arguments.",
+                terminal="Ingest the event log again with --content full.",
+                python='Ingest the event log again with content="full".',
+            )
         )
     if any(event.counted and event.was == "narrowing" for event in traffic.events):
         notes.append(
@@ -111,7 +126,7 @@ def propose(
             "A G2 `appa replay` matches only rules with canonical names, and this policy has others."
         )
     outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
-    return Proposals(policy, problems[:top], outages, notes)
+    return Proposals(policy, taken, outages, notes)
 
 
 class Proposer:
@@ -133,8 +148,15 @@ class Proposer:
         return found.get(Fidelity.CONTRADICTED, NOTHING).checks
 
     def problems(self) -> list[Problem]:
-        """Those that left the most conversations stuck come first."""
+        """The blocks that left the most conversations stuck come first, and constant annotators last."""
+        constants = [Problem(tool, CONSTANT, case.count, 0, {}) for tool, case in self._unvarying.items()]
+        return [*self._blocks(), *constants]
 
+    @cached_property
+    def _unvarying(self) -> dict[str, static_rules.Unvarying]:
+        return {case.tool: case for case in static_rules.unvarying(self.simulator)}
+
+    def _blocks(self) -> list[Problem]:
         def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
             if event.gaps:
                 blames = [self.simulator.blame(history, event, gap) for gap in sorted(event.gaps)]
@@ -160,6 +182,18 @@ class Proposer:
         )
 
     def work_out(self, problem: Problem) -> None:
+        if problem.gaps != CONSTANT:
+            self._work_out_blocks(problem)
+            return
+        case = self._unvarying[problem.tool]
+        problem.evidence = case.evidence
+        problem.advice = (
+            case.obstacle or "The annotator costs time, but would notice a call unlike the others."
+        )
+        if not case.obstacle and is_canonical(case.tool):
+            self._offer(problem, [static_rules.fix_for(self.policy, case)], None)
+
+    def _work_out_blocks(self, problem: Problem) -> None:
         tool, policy = problem.tool, self.policy
         met = dict.fromkeys(gap for unmet in self._unmet[tool, problem.gaps] for gap in unmet.gaps)
         raised = sorted(met, key=lambda gap: GAPS.index(gap.kind))
@@ -184,22 +218,32 @@ class Proposer:
                 if banned
                 else "An annotator decides these calls. Review its hint and bounds, or write a static rule."
             )
+            answered = [gap for gap in raised if gap.annotated and gap.certain]
+            if not banned:
+                self._offer(problem, selector_exceptions.for_sources(self.simulator, problem, answered), None)
+        elif undeclared:
+            problem.advice = self._advice(problem, gaps)
+            self._offer(problem, fixes.for_undeclared(policy, tool), rule)
         else:
             problem.advice = self._advice(problem, gaps)
-            causes = problem.main_causes
-            found = (
-                fixes.for_undeclared(policy, tool)
-                if undeclared
-                else fixes.for_blocks(self.evaluator, tool, gaps, causes)
+            exceptions = partial(self._exceptions, problem)
+            self._offer(
+                problem, fixes.for_blocks(self.evaluator, tool, gaps, problem.main_causes, exceptions), rule
             )
-            for fix in found:
-                try:
-                    option = draft(self.simulator, self.keeper, self.tools, problem, fix, rule)
-                except InputError as error:
-                    problem.undrafted.append(Withheld(fix, str(error)))
-                    continue
-                if option and all(option.text != other.text for other in problem.options):
-                    problem.options.append(option)
+
+    def _exceptions(self, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
+        yield from selector_exceptions.for_sources(self.simulator, problem, gaps)
+        yield from selector_exceptions.for_sink(self.simulator, problem, gaps)
+
+    def _offer(self, problem: Problem, found: Iterable[Fix], rule: Rule | None) -> None:
+        for fix in found:
+            try:
+                option = draft(self.simulator, self.keeper, self.tools, problem, fix, rule)
+            except InputError as error:
+                problem.undrafted.append(Withheld(fix, str(error)))
+                continue
+            if option and all(option.text != other.text for other in problem.options):
+                problem.options.append(option)
 
     def _rule_to_change(self, problem: Problem, raised: Sequence[Gap]) -> Rule | None:
         """The most general rule that raises all the gaps. Selector rules above it are left alone."""

@@ -15,7 +15,14 @@ from appalens.policy.drafts.applying import Fix
 from appalens.policy.drafts.options import Option, Problem
 from appalens.policy.drafts.propose import Proposer
 from appalens.policy.drafts.tighten import Tightener, Tightening, repair_id
-from appalens.policy.finding_ids import BROKEN_GUARD, STUCK, UNDECLARED, gap_entry, guard_id
+from appalens.policy.finding_ids import (
+    BROKEN_GUARD,
+    CONSTANT_ANNOTATOR,
+    STUCK,
+    UNDECLARED,
+    gap_entry,
+    guard_id,
+)
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.recorded import Traffic
 from appalens.policy.traffic.simulate import Simulator
@@ -71,6 +78,8 @@ class Planner:
         if absence := _ABSENCES.get(finding.partition(":")[0]):
             return [Task(finding=finding, obstacles=[absence], decision=decision, is_absent=True)]
         obstacle = "edits are drafted only for stuck conversations, undeclared tools and broken guards"
+        if problems and finding.startswith(CONSTANT_ANNOTATOR):
+            obstacle = "a static rule is taken only by its id, which `policy propose` prints"
         return [Task(finding=finding, obstacles=[obstacle], decision=decision)]
 
     def _repair(self, judgement: Judgement, decision: Decision) -> Task:
@@ -90,9 +99,9 @@ class Planner:
             return replace(task, obstacles=[f"the decision did not cover {listed(new)}; decide again"])
         candidates = list(self._options(problem))
         obstacles = [str(each) for each in problem.undrafted]
-        return replace(
-            task, candidates=candidates, obstacles=obstacles or [problem.advice] * (not candidates)
-        )
+        if not obstacles and not candidates:
+            obstacles = [problem.advice]
+        return replace(task, candidates=candidates, obstacles=obstacles)
 
     def named(self, name: str) -> Task:
         """`name` is an id, or so many of its first parts that only one has them."""

@@ -238,7 +238,7 @@ def tighten(
     simulator = Simulator(Traffic.read(db, scope), policy)
     tightener, traffic = Tightener(simulator, Keeper(policy, guards)), simulator.traffic
     drafts = tightener.cheapest_repairs()
-    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic.tools)]
+    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic)]
     obstacle = sample_of(db, scope).obstacle(Needs.CONVERSATIONS, by_policy=True)
     if not tightener.total.checks:
         obstacle = "no check is on record"

@@ -4,21 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from appalens.notes import Note
+from appalens.notes import Level, Note
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.model.policy import Policy
+from appalens.policy.evaluation.recorded import RecordEvaluator
+from appalens.policy.model.policy import GENERATIONS, Policy
+from appalens.policy.traffic.fidelity import outcome_of
 from appalens.policy.traffic.recorded import Traffic
+from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import listed
 
 
-def generation_notes(policy: Policy, tools: list[str]) -> Iterator[str]:
-    """A warning where the policy's generation is a guess, or is open and matters to one of these tools."""
+def generation_notes(policy: Policy, traffic: Traffic) -> Iterator[str]:
+    """A warning where the policy's generation is a guess, or is open and matters to one of the checks."""
+    hints = {"terminal": "--generation says which ran.", "python": "generation= says which ran."}
     if policy.generation_guessed:
-        reason = policy.generation_reason
-        yield f"{policy.root} is read as G3 because of {reason}; if G2 ran, give --generation."
-    evaluator = Evaluator(policy)
-    if split := [tool for tool in tools if "generation" in evaluator.check(evaluator.start, tool).depends_on]:
-        yield f"G2 and G3 read {policy.root} differently for {listed(split)}; --generation says which ran."
+        yield Note(f"{policy.root} is read as G3 because of {policy.generation_reason}.", Level.NOTE, **hints)
+    if len(policy.generations) == 1:
+        return
+    plain = Evaluator(policy)
+    split = {tool for tool in traffic.tools if "generation" in plain.check(plain.start, tool).depends_on}
+    evaluator = RecordEvaluator(plain)
+    tools = {event.tool for event in traffic.events if event.tool in split and _may_differ(evaluator, event)}
+    if tools:
+        yield Note(
+            f"G2 and G3 read {policy.root} differently for {listed(sorted(tools))}.", Level.NOTE, **hints
+        )
+
+
+def _may_differ(evaluator: RecordEvaluator, event: Event) -> bool:
+    """Whether the generations can decide this check in two ways, given what its record settles."""
+    if event.record is None:
+        return event.was != "error" or event.undeclared
+    at_the_start = evaluator.branches(evaluator.evaluator.start, event.tool, event.record)
+    branches = [*at_the_start, *evaluator.as_recorded(event.tool, event.record)]
+    outcomes = [
+        {outcome_of(branch) for branch in branches if branch.generation == each} for each in GENERATIONS
+    ]
+    return outcomes[0] != outcomes[1]
 
 
 def missing_arguments(traffic: Traffic, *policies: Policy) -> Iterator[str]:

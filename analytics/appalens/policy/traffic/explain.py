@@ -222,4 +222,4 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
         yield "Some denials lack their span, and so their gaps; they are not listed."
     elif events and frame.is_empty():
         yield "No check was recorded as blocked."
-    yield from generation_notes(policy, traffic.tools)
+    yield from generation_notes(policy, traffic)

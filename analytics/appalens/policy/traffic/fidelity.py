@@ -70,6 +70,11 @@ def fits_offers(branch: Branch, plans: tuple[Plan, ...], *, spawn: bool) -> Answ
     return max(branch.blocked, MAYBE) if may_be_bounded else branch.blocked
 
 
+def outcome_of(branch: Branch) -> tuple[object, ...]:
+    """All that a record of the decision could show."""
+    return branch.refused, branch.narrows, *map(branch.raises, GAPS)
+
+
 def _deals_with_narrowing(plan: Plan) -> bool:
     return plan.accepts or plan.withholds or plan.returns or plan.output_sanitizer is not None
 

@@ -162,7 +162,7 @@ class _Finder:
         sources = [read for read in reads if not read.only_under_other] or list(reads)
         first = sources[0]
         answers = {self._is_new(Call.of(read.tool, read.call), _as_sink(event)) for read in reads}
-        new = True if True in answers else None if None in answers else False
+        new = next(answer for answer in (True, None, False) if answer in answers)
         if first.only_under_other and new is False:
             return None
         certainty = CERTAINTY[max(read.marking.certain for read in sources)]

@@ -11,6 +11,7 @@ import polars as pl
 
 from appalens.analysis.scope import Scope
 from appalens.ingest.formats.appa.eventlog.values import Annotation, Evidence, Label, Plan, from_text
+from appalens.notes import nothing_matches
 from appalens.policy.evaluation.known_calls import KnownCall, Questions
 from appalens.policy.evaluation.recorded import Record
 from appalens.policy.model.policy import Policy
@@ -63,7 +64,7 @@ def _notes(db: Database, scope: Scope, events: list[Event]) -> Iterator[str]:
     if any(event.moved and event.was != "error" for event in events):
         yield "Some conversations also ran calls under another policy; those are judged by this one."
     if not any(event.counted for event in events):
-        yield "No OpenAPPA checks match; `appalens status` shows what the store holds."
+        yield nothing_matches("OpenAPPA checks")
 
 
 def _moves(db: Database, keys: pl.Series) -> list[Move]:

@@ -112,6 +112,10 @@ class Traffic:
         decided = [event for event in self.events if event.counted and event.was != "error"]
         return bool(decided) and all(event.record for event in decided)
 
+    @property
+    def has_arguments(self) -> bool:
+        return "call" in self._steps.columns
+
     def only(self, keep: Callable[[Event], bool]) -> Traffic:
         """The same conversations with fewer checks. Those that place the start of a subagent stay."""
         kept = [number for number, event in enumerate(self.events) if keep(event) or event.spawns]
@@ -126,7 +130,7 @@ class Traffic:
     def asked(self, asker: Asker) -> Traffic:
         """Like `knowing`, for any questions."""
         open_questions = self._open_questions(asker)
-        if not open_questions or "call" not in self._steps.columns:
+        if not open_questions or not self.has_arguments:
             return self
         numbers = {event: code for code, event in enumerate(self.events)}
         events, renumbered = list(self.events), []
@@ -161,7 +165,7 @@ class Traffic:
 
     def unanswered(self, asker: Asker) -> list[str]:
         steps = self._checks.filter(pl.col("event").is_in(list(self._open_questions(asker))))
-        if "call" in steps.columns:
+        if self.has_arguments:
             steps = steps.filter(pl.col("call").is_null())
         return sorted({self.events[code].tool for code in steps["event"].unique()})
 
@@ -176,7 +180,7 @@ class Traffic:
 
     def arguments_of(self, keep: Callable[[Event], bool]) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
         """The distinct stored arguments of some checks, each with the numbers of their conversations."""
-        if "call" not in self._steps.columns:
+        if not self.has_arguments:
             return
         kept = [code for code, event in enumerate(self.events) if keep(event)]
         steps = self._checks.filter(pl.col("event").is_in(kept)).drop_nulls("call")
@@ -194,6 +198,22 @@ class Traffic:
         return dict(
             self._checks.filter(pl.col("event").is_in(kept)).select("conversation", "weight").unique().rows()
         )
+
+    def count_pairs(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Count]:
+        """The counted checks of the second tool in conversations where the first had run."""
+        wanted = list(dict.fromkeys(pairs))
+        keys = pl.LazyFrame(wanted, {"first": pl.String, "tool": pl.String}, orient="row").with_row_index(
+            "key"
+        )
+        events = pl.LazyFrame(
+            [(code, event.tool, event.ran, event.counted) for code, event in enumerate(self.events)],
+            {"event": pl.Int32, "tool": pl.String, "ran": pl.Boolean, "counted": pl.Boolean},
+            orient="row",
+        )
+        steps = self._checks.lazy().with_row_index("at").join(events, on="event")
+        firsts = steps.filter("ran").group_by("conversation", first="tool").agg(since=pl.min("at"))
+        later = steps.filter("counted").join(keys, on="tool").join(firsts, on=["conversation", "first"])
+        return _totals(later.filter(pl.col("at") > pl.col("since")), wanted)
 
     def walk(self, walker: Walker[S, R]) -> Walk[R]:
         machine = Machine(walker, self.events, self.moves)

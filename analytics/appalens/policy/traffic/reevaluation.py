@@ -14,7 +14,7 @@ from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Names, Rule
 from appalens.policy.traffic.changes import Change, Changes, merged, runs
-from appalens.policy.traffic.fidelity import Fidelity, fits
+from appalens.policy.traffic.fidelity import Fidelity, fits, outcome_of
 from appalens.policy.traffic.history import effects_of, label_in_doubt, markings, may_soften, without_one
 from appalens.policy.traffic.sameness import (
     Drift,
@@ -184,7 +184,7 @@ class Reevaluator:
             changes = [self._changes.of(old, new, event, drift) for old, new in cases]
         else:
             cases = [_Case(olds[old_at], news[new_at]) for old_at, new_at in pairs]
-            same = all(_outcome(old) == _outcome(new) or fits(new, event) is YES for old, new in cases)
+            same = all(outcome_of(old) == outcome_of(new) or fits(new, event) is YES for old, new in cases)
             changes = [Change.UNCHANGED if same else Change.UNKNOWN for _ in cases]
         fidelity = Fidelity.of(fitting)
         if fidelity is Fidelity.CONTRADICTED and event.moved:
@@ -281,7 +281,3 @@ def _result(evaluator: RecordEvaluator, rule: Rule | None, event: Event, runs_no
     if event.remedied and event.record is None and may_soften(evaluator.evaluator, event.tool):
         result = label_in_doubt(lattice, result)
     return result if runs_now is YES else lattice.join(result, lattice.top, doubt="selector")
-
-
-def _outcome(branch: Branch) -> tuple[object, ...]:
-    return branch.refused, branch.narrows, *map(branch.raises, GAPS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
@@ -91,6 +91,25 @@ class Simulator:
 
         return {flow: found[flow] for flow in sorted(found, key=order)}
 
+    def sort_out(
+        self, opened: Mapping[Opened, Count], by_text: Iterable[Opened]
+    ) -> tuple[dict[Opened, Count], list[Opened]]:
+        """Of the further flows that the texts show to open: those that conversations tried, and the rest.
+
+        A flow can have been tried though no recorded block is freed, as when it ran on approval.
+        """
+        known = {(source, flow.sink) for flow in opened for source in (flow.source, None)}
+        further = [flow for flow in by_text if (flow.source, flow.sink) not in known]
+        if not further:
+            return {}, []
+        alone = self.traffic.count(lambda event: [event.tool])
+        after = self.traffic.count_pairs((flow.source, flow.sink) for flow in further if flow.source)
+        tried = {}
+        for flow in further:
+            if count := after.get((flow.source, flow.sink)) if flow.source else alone.get(flow.sink):
+                tried[flow] = count
+        return tried, [flow for flow in further if flow not in tried]
+
     def _opened(
         self, still_bars: Callable[[str, str, str], bool], event: Event, verdict: Verdict, history: History
     ) -> Iterator[Opened]:
@@ -157,8 +176,8 @@ def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
         *new.warnings,
         *traffic.notes,
         *_caveats(traffic, old, new, changes),
-        *generation_notes(old, traffic.tools),
-        *generation_notes(new, traffic.tools),
+        *generation_notes(old, traffic),
+        *generation_notes(new, traffic),
         "The agents are taken to make the same calls in the same order, which after a change they may not.",
     ]
     return Simulated(*(Table.of(frame, *notes) for frame in (changes, opened, fidelity)))

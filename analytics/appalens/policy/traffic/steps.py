@@ -46,6 +46,11 @@ class Event(NamedTuple):
         return self.was == "blocked" or self.undeclared
 
     @property
+    def is_annotated(self) -> bool:
+        """Whether the event log has an annotator's answer to it, under the policy in question."""
+        return bool(self.record and self.record.call.answer) and not self.foreign
+
+    @property
     def spawns(self) -> bool:
         return self.ran and (self.tool in _SPAWN_TOOLS or self.tool.startswith("agent/"))
 
