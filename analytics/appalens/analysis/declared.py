@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
-from appalens.errors import UsageError
 from appalens.notes import nothing_matches
 from appalens.questions.question import Question
 from appalens.store.database import Database
@@ -14,8 +13,6 @@ from appalens.table import Table
 def answer(db: Database, scope: Scope, question: Question, *, by: By = None) -> Table:
     query = question.query
     assert query is not None, f"{question.name} declares no query"
-    if by and not question.dimensions:
-        raise UsageError(f"{question.name} cannot be split; leave out by")
     grouping = Grouping.for_question(question, by)
     rows = grouping.arrange(db, grouping.query(db, query.name, scope), *query.order)
     if rows.is_empty():

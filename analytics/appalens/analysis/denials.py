@@ -103,9 +103,9 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
     if "gap" in grouping.chosen:
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
     totals = check_totals(db, scope, by=grouping.chosen if grouping.is_within() else None)
-    if scope.producer == "appa" and are_unknowable(totals):
+    if scope.abilities.has_decision_metrics and are_unknowable(totals):
         return Table.of(grouping.or_zeros(nothing).with_columns(source=pl.lit("metrics")), *totals.notes)
-    if scope.producer != "appa" or not totals["checks"].sum():
+    if not scope.abilities.has_decision_metrics or not totals["checks"].sum():
         zeros = grouping.or_zeros(
             nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions"
         )
@@ -132,8 +132,8 @@ def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Gro
     checks, with_span = int(sums["checks"].sum()), int(sums["with_span"].sum())
     if "gap" in grouping.chosen:
         yield "A denial with several gaps counts under each. Rates are shares of all decisions with a span."
-    if scope.producer != "appa":
-        yield f"{scope.producer.upper()} has no kinds of denial: blocked, narrowing and stuck are unknown."
+    if not scope.abilities.has_denial_kinds:
+        yield f"{scope.abilities.label} has no kinds of denial: blocked, narrowing and stuck are unknown."
     elif not with_span:
         yield (
             "There are logs but no spans. Only spans hold the kind of a denial, the policy and the tool of "

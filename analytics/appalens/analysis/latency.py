@@ -11,7 +11,7 @@ from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
-from appalens.notes import Note, nothing_matches
+from appalens.notes import nothing_matches
 from appalens.questions.appa import LATENCY
 from appalens.questions.compared import Needs
 from appalens.questions.question import Unit
@@ -19,14 +19,6 @@ from appalens.store.database import Database
 from appalens.table import Table
 
 _BUCKETS = [f"{name}_{end}_s" for name in ("p50", "p95", "p99") for end in ("low", "high")]
-_OTHER_PRODUCERS = {
-    "acp": "For ACP these are waits for the answer to a permission request, often a person's.",
-    "awp": Note(
-        "AWP does not time its checks, so it has no latency.",
-        terminal="`appalens runs` shows how long runs took.",
-        python="`runs()` shows how long runs took.",
-    ),
-}
 
 
 def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -45,9 +37,9 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     splits = grouping.is_within("outcome")
     estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
-    if scope.producer == "appa" and are_unknowable(estimates):
+    if scope.abilities.has_decision_metrics and are_unknowable(estimates):
         return Table.of(grouping.or_zeros(rows).with_columns(source=pl.lit("metrics")), *estimates.notes)
-    if scope.producer != "appa" or not estimates["checks"].sum():
+    if not scope.abilities.has_decision_metrics or not estimates["checks"].sum():
         zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
         return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
     if not splits:
@@ -64,21 +56,21 @@ def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:
     if not 0 < count < 2**31:
         raise UsageError(f"cannot list {count} checks; give a count from 1 to {2**31 - 1}")
     rows = db.query("latency/slowest", scope=scope.value, producer=scope.producer, count=count)
-    if scope.producer in _OTHER_PRODUCERS:
-        return Table.of(rows, _OTHER_PRODUCERS[scope.producer])
+    if scope.abilities.latency_note:
+        return Table.of(rows, scope.abilities.latency_note)
     if rows.is_empty():
         return Table.of(rows, nothing_matches("checks"))
     return Table.of(rows)
 
 
 def _caveats(rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
-    if scope.producer in _OTHER_PRODUCERS:
-        yield _OTHER_PRODUCERS[scope.producer]
+    if scope.abilities.latency_note:
+        yield scope.abilities.latency_note
     elif rows["external_checks"].has_nulls():
         yield "Own and external time are unknown without spans."
-    if scope.producer != "awp" and (untimed := int((rows["checks"] - rows["timed"]).sum())):
+    if scope.abilities.times_decisions and (untimed := int((rows["checks"] - rows["timed"]).sum())):
         yield f"Checks with no recorded duration, which the quantiles leave out: {untimed:,}."
-    if scope.producer == "appa" and "policy" in grouping.chosen:
+    if scope.abilities.has_policies and "policy" in grouping.chosen:
         yield "Checks slow down with depth, which flatters a new policy. `compare` adjusts for that."
     if "depth_band" in grouping.chosen:
         yield "A band runs from its depth up to twice that depth."

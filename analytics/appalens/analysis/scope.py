@@ -9,11 +9,13 @@ from typing import Any, TypedDict
 
 from appalens.analysis.conditions import Condition, check_attribute, read_conditions
 from appalens.analysis.times import parse_time
-from appalens.errors import UsageError, check_choice
+from appalens.errors import UsageError
+from appalens.ingest import producers
+from appalens.ingest.records.producer import Producer
 from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
 
-PRODUCERS = ("appa", "acp", "awp")
+PRODUCERS = producers.NAMES
 
 
 class Filters(TypedDict, total=False):
@@ -39,8 +41,13 @@ class Scope:
     policies: tuple[str, ...] | None = None
     tool: str | tuple[str, ...] | None = None  # one tool, or any of several
     where: tuple[Condition, ...] = ()  # all must hold
-    producer: str = "appa"
+    producer: str = producers.DEFAULT.name
     traits: tuple[Condition, ...] = ()  # of the whole conversation; only comparisons test them
+
+    @property
+    def abilities(self) -> Producer:
+        """What the producer records, and so what can be asked of it."""
+        return producers.producer_named(self.producer)
 
     @property
     def tools(self) -> tuple[str, ...] | None:
@@ -129,11 +136,10 @@ def policy_ids(db: Database, text: str) -> tuple[str, ...]:
 
 def _producer(db: Database, asked: str | None) -> str:
     if asked is not None:
-        check_choice("producer", asked, PRODUCERS)
-        return asked
+        return producers.producer_named(asked).name
     present = [str(name) for (name,) in db.rows("scope/producers")]
-    if "appa" in present or not present:
-        return "appa"
+    if producers.DEFAULT.name in present or not present:
+        return producers.DEFAULT.name
     if len(present) > 1:
         raise UsageError(f"the store holds {' and '.join(present)}, which are never pooled; give --producer")
     return present[0]

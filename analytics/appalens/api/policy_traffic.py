@@ -160,7 +160,7 @@ class PolicyTraffic(Base):
         filters: Any = {"producer": "appa", **options}
         reading: Any = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
         with self._scoped(filters) as (db, scope):
-            if scope.producer != "appa":
+            if not scope.abilities.has_policies:
                 raise UsageError("only OpenAPPA's checks have a policy; leave out producer")
             policy, scope = registry.choose(db, scope, file, reading)
             yield db, scope, policy, reading

@@ -129,10 +129,14 @@ class Questions(Base):
 
 
 def _method_for(question: Question) -> Callable[..., Result]:
-    def ask(self: Questions, by: By = None, **filters: Unpack[Filters]) -> Result:
+    def split(self: Questions, by: By = None, **filters: Unpack[Filters]) -> Result:
         with self._scoped(filters, question) as (db, scope):
             return Result.answering(question, answer(db, scope, question, by=by))
 
+    def whole(self: Questions, **filters: Unpack[Filters]) -> Result:
+        return split(self, **filters)
+
+    ask: Callable[..., Result] = split if question.dimensions else whole
     ask.__name__ = question.name
     ask.__qualname__ = f"Questions.{question.name}"
     ask.__doc__ = question.summary

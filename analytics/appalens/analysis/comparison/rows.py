@@ -147,7 +147,7 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
             decisions = Decisions(rows)
             decided = pool.map(list[Figure], [family(decisions) for family in FAMILIES])
             figures, notes = [*chain(*decided), *recorded.result()], _notes_on(decisions)
-    elif producer == "appa":
+    elif before.scope.abilities.has_decision_metrics:
         figures, notes = metric_figures(db, before.scope, after.scope)
         notes = ["A side has no checks, so both sides come from metrics.", *notes]
     else:
@@ -161,9 +161,10 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
 
     figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
     found = {figure.metric for figure in figures}
-    lacking = (
-        "needs checks, which metrics do not hold" if producer == "appa" else "needs decisions on both sides"
-    )
+    if before.scope.abilities.has_decision_metrics:
+        lacking = "needs checks, which metrics do not hold"
+    else:
+        lacking = "needs decisions on both sides"
     for name, metric in METRICS.items():
         if producer in metric.producers and name not in found:
             figures.append(Figure(name, reason=lacking))
@@ -212,7 +213,7 @@ def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> It
     if before.cohort or after.cohort:
         yield "Split by a resource attribute: each side holds whatever policies ran there."
         return
-    if scope.producer != "appa":
+    if not scope.abilities.has_policies:
         yield f"Split by time: a {TRAFFIC[scope.producer].item} goes by its start, and END is excluded."
         return
     if not (before.by_policy and after.by_policy):

@@ -67,7 +67,7 @@ def _side(db: Database, scope: Scope, text: str, name: str) -> Side:
         if start and end and start >= end:
             raise UsageError(f"{name} is {text!r}, which is empty: END is exclusive and must follow START")
         return _period(scope, start, end)
-    if scope.producer != "appa":
+    if not scope.abilities.has_policies:
         raise UsageError(f"{scope.producer} has no policy ids; give {name} as START..END or NAME=VALUE")
     ids = policy_ids(db, text)
     names = {name for key, name in db.rows("scope/policies") if key in ids}
@@ -96,7 +96,9 @@ def _period(scope: Scope, start: datetime | None, end: datetime | None) -> Side:
 
 def _policies(db: Database, scope: Scope) -> list[Side]:
     """The policies with checks in `scope`, oldest first. Ids registered under one name are one policy."""
-    rows = db.rows("compare/policies", scope=scope.value) if scope.producer == "appa" else []
+    if not scope.abilities.has_policies:
+        return []
+    rows = db.rows("compare/policies", scope=scope.value)
     return [_policy(scope, label, tuple(ids)) for label, ids in rows]
 
 

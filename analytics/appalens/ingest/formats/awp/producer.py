@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from appalens.ingest.formats.awp.private_text import OTHER_PRODUCERS, take_content
 from appalens.ingest.formats.awp.signals import SCOPE
 from appalens.ingest.records.producer import Marks, Producer
+from appalens.notes import Note
 
 if TYPE_CHECKING:
     from appalens.ingest.formats.readers import Reader
@@ -39,7 +40,9 @@ AWP = Producer(
     take_content=take_content,
     subject_field="run_id",
     times_decisions=False,
-    latency_note=(
-        "AWP does not time its checks, so it has no latency. `appalens runs` shows how long runs took."
+    latency_note=Note(
+        "AWP does not time its checks, so it has no latency.",
+        terminal="`appalens runs` shows how long runs took.",
+        python="`runs()` shows how long runs took.",
     ),
 )
