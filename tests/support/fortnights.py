@@ -1,66 +1,153 @@
-"""Simulated fortnights with known truth, run through the search of `incidents`.
+"""Simulated fortnights with known truth, run through the queries and the search of `incidents`.
 
-About 840 conversations begin, ten times as often by day as by night. They last a log-normal time, each has
-a risk of its own, and one in fifty fails throughout. Each fortnight has 12 series, with usual levels from
-0.5% to 20% of visits. An outage lasts four hours, at any time of day, and hits the 10 conversations in it.
+About 840 conversations begin, ten times as often by day as by night. Their lengths and pauses are
+log-normal, each has a risk and a speed of its own, checks slow down with depth, and one conversation in
+fifty fails throughout. Of ten tools, two ask an annotator each and one an approver. An outage lasts four
+hours, at any time of day, in which 10 conversations begin that call the tool concerned.
 
 `python tests/support/fortnights.py [RUNS]` prints the figures in docs/method.md.
 """
 
 import sys
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from appalens.analysis.stats.stretches import Visits, stretches
+from appalens.analysis.incidents import find_incidents
+from appalens.analysis.incidents.symptoms import load_sources
+from appalens.analysis.scope import Scope
+from appalens.store.file import Store
 
-HOUR, FORTNIGHT = 3600, 14 * 86400
-LEVELS = (0.005, 0.02, 0.05, 0.2) * 3
+HOUR, DAY = 3600, 86400
+OPENING = datetime(2026, 9, 7)
+TOOLS = np.array(["read", "list", "search", "query", "write", "mail", "post", "pay", "fetch", "deploy"])
+MIX = np.array([0.3, 0.15, 0.12, 0.12, 0.1, 0.06, 0.05, 0.04, 0.04, 0.02])
+BLOCKS = np.array([0, 0, 0.005, 0.01, 0.05, 0.1, 0.1, 0.5, 0.02, 0.2])
+SEARCH, QUERY, WRITE, PAY = 2, 3, 4, 7
+ANNOTATORS = {SEARCH: "web-review", QUERY: "sql-review"}
+
+# Each kind of outage, with the tool that it strikes.
+OUTAGES = {"unanswered": QUERY, "slow": QUERY, "errors": WRITE, "blocks": WRITE, "remedies": PAY}
 
 
-def series(rng, level, outage=None):
-    starts = rng.uniform(0, FORTNIGHT, 1530)
-    starts = starts[rng.random(len(starts)) < np.where(starts % 86400 < 12 * HOUR, 1, 0.1)]
-    if outage:
-        others = starts[(starts < outage - HOUR / 2) | (starts > outage + 4 * HOUR)]
-        starts = np.append(others, rng.uniform(outage, outage + 4 * HOUR, 10))
-    slots = np.ceil(rng.lognormal(0, 0.7, len(starts))).astype(int)
-    conversation = np.repeat(np.arange(len(starts)), slots)
-    time = starts[conversation] + 600 * (
-        np.arange(len(conversation)) - np.searchsorted(conversation, conversation)
+def fortnight(rng, kind=None, start=0.0):
+    """The views `checks`, `external_calls` and `remedies`. The outage is `start` seconds in."""
+    calls = _calls(rng, OUTAGES.get(kind), start)
+    conversation, tool, seconds = (calls[name].to_numpy() for name in ("conversation", "tool", "at"))
+    count, conversations = len(tool), conversation.max() + 1
+    struck = (tool == OUTAGES.get(kind)) & (seconds >= start) & (seconds < start + 4 * HOUR)
+
+    def happens(chance, outage):
+        risk = np.where(rng.random(conversations) < 0.02, 1000, rng.gamma(2, 0.5, conversations))
+        return (rng.random(count) < chance * risk[conversation]) | (struck & (kind == outage))
+
+    annotated = np.isin(tool, list(ANNOTATORS))
+    unanswered = annotated & happens(0.01, "unanswered")
+    error = unanswered | happens(0.002, "errors")
+    blocked = ~error & happens(BLOCKS[tool], "blocks") | (struck & (kind == "remedies"))
+    waited = annotated * np.where(unanswered, 5, rng.lognormal(-2.3, 0.6, count))
+    waited *= np.where(struck & (kind == "slow"), 10, 1)
+    speed = rng.lognormal(0, 0.3, conversations)[conversation] * (1 + calls["depth"].to_numpy() / 20) ** 1.3
+    rows = pl.DataFrame({
+        "time": np.datetime64(OPENING, "us") + (seconds * 1e6).astype("timedelta64[us]"),
+        "conversation": conversation, "tool": TOOLS[tool],
+    })  # fmt: skip
+    rows = rows.with_columns(pl.col("conversation").cast(pl.String), resource_id=1, policy_id=pl.lit("p"))
+    checks = rows.with_columns(
+        outcome=np.select([error, blocked], ["error", "denied"], "allowed"),
+        denial_kind=pl.when(pl.Series(blocked)).then(pl.lit("blocked")),
+        duration_s=waited + 2e-3 * speed * rng.lognormal(0, 0.7, count),
+        has_span=True,
     )
-    risk = np.where(rng.random(len(starts)) < 0.02, 1, level * rng.gamma(2, 0.5, len(starts)))
-    hit = rng.random(len(time)) < risk[conversation]
-    if outage:
-        hit |= (time >= outage) & (time < outage + 4 * HOUR)
-    order = np.argsort(time)
-    return Visits(conversation[order], time[order], time[order], hit[order])
+    externals = rows.with_columns(
+        name=np.where(tool == QUERY, ANNOTATORS[QUERY], ANNOTATORS[SEARCH]),
+        role=pl.lit("annotator"),
+        outcome=np.where(unanswered, "no_answer", "answered"),
+        duration_s=waited,
+    )
+    remedies = rows.with_columns(
+        outcome=np.where(happens(0.08, "remedies"), "no_answer", "executed"), duration_s=1.0
+    )
+    return {
+        "checks": checks,
+        "external_calls": externals.filter(annotated),
+        "remedies": remedies.filter(blocked & (tool == PAY)),
+    }
 
 
-def false_alarms(runs):
-    """The share of quiet fortnights in which any series has a stretch."""
-    rng = np.random.default_rng(1)
-    raised = [any(stretches(series(rng, level), series=len(LEVELS)) for level in LEVELS) for _ in range(runs)]
-    return np.mean(raised)
+def _calls(rng, struck_tool, start):
+    """`conversation tool at depth`. Only the outage's 10 conversations call its tool while it lasts."""
+    begins = rng.uniform(0, 14 * DAY, 1530)
+    begins = begins[rng.random(len(begins)) < np.where(begins % DAY < 12 * HOUR, 1, 0.1)]
+    usual = len(begins)
+    if struck_tool is not None:
+        begins = np.append(begins, rng.uniform(start, start + 4 * HOUR - 60, 10))
+    conversation = np.repeat(
+        np.arange(len(begins)), np.ceil(rng.lognormal(2.7, 0.8, len(begins))).astype(int)
+    )
+    calls = pl.DataFrame({
+        "conversation": conversation, "begin": begins[conversation],
+        "tool": rng.choice(len(TOOLS), len(conversation), p=MIX),
+        "pause": rng.lognormal(2.5, 1.3, len(conversation)),
+    })  # fmt: skip
+    pause = pl.col("pause")
+    calls = calls.with_columns(
+        at=pl.col("begin") + (pause.cum_sum() - pause).over("conversation"),
+        depth=pause.cum_count().over("conversation"),
+    )
+    if struck_tool is None:
+        return calls
+    is_touched, is_during = pl.col("conversation") >= usual, pl.col("at").is_between(start, start + 4 * HOUR)
+    calls = calls.filter(is_touched | ~is_during | (pl.col("tool") != struck_tool))
+    return calls.with_columns(
+        tool=pl.when(is_touched & (pl.col("depth") == 1)).then(struck_tool).otherwise("tool")
+    )
 
 
-def outages(runs, level):
-    """The shares of runs in which the outage is found, and in which both ends are right within an hour."""
-    rng, found, dated = np.random.default_rng(2), [], []
+@contextmanager
+def empty_store():
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Path(folder, "empty.duckdb"))
+        with store.write() as db:
+            yield db
+
+
+def incidents_in(db, views):
+    with db.using(**views):
+        return find_incidents(db, load_sources(db, Scope()))
+
+
+def false_alarms(db, runs):
+    """The share of quiet fortnights with any incident."""
+    rng = np.random.default_rng(0)
+    return np.mean([bool(incidents_in(db, fortnight(rng))) for _ in range(runs)])
+
+
+def outages(db, kind, runs):
+    """The shares of runs in which the outage is found, is one incident, and has both ends within an hour."""
+    rng, tally = np.random.default_rng(1 + list(OUTAGES).index(kind)), Counter()
     for _ in range(runs):
-        start = rng.uniform(86400, FORTNIGHT - 86400)
-        every = stretches(series(rng, level, start), series=len(LEVELS))
-        near = [each for each in every if each.start < start + 4 * HOUR and each.end > start]
-        found.append(bool(near))
-        dated.append(
-            any(max(abs(each.start - start), abs(each.end - start - 4 * HOUR)) <= HOUR for each in near)
+        seconds = rng.uniform(DAY, 13 * DAY)
+        start = OPENING + timedelta(seconds=seconds)
+        end = start + timedelta(hours=4)
+        leads = [each.lead for each in incidents_in(db, fortnight(rng, kind, seconds))]
+        near = [lead for lead in leads if lead.start < end and lead.end > start]
+        errors = [max(abs(lead.start - start), abs(lead.end - end)) for lead in near]
+        tally.update(
+            found=bool(near), one=len(near) == 1, dated=len(near) == 1 and errors[0] <= timedelta(hours=1)
         )
-    return np.mean(found), np.mean(dated)
+    return {name: count / runs for name, count in tally.items()}
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 300
-    for usual in LEVELS[:4]:
-        print(
-            "usual level {:.1%}: found {:.1%}, dated {:.1%}".format(usual, *outages(count, usual)), flush=True
-        )
-    print(f"quiet fortnights with an incident: {false_alarms(count):.1%}")
+    count = int(sys.argv[1]) if sys.argv[1:] else 200
+    with empty_store() as database:
+        for outage in OUTAGES:
+            shares = outages(database, outage, count)
+            print(outage, *(f"{name} {share:.1%}" for name, share in shares.items()), flush=True)
+        print(f"quiet fortnights with an incident: {false_alarms(database, count):.1%}")

@@ -4,6 +4,7 @@ from appalens.api.acp import Acp
 from appalens.api.awp import Awp
 from appalens.api.comparison import Comparison
 from appalens.api.deciding import Deciding
+from appalens.api.departures import Departures
 from appalens.api.exploring import Exploring
 from appalens.api.forgetting import Forgetting
 from appalens.api.loading import Loading
@@ -27,6 +28,7 @@ class Lens(
     Forgetting,
     Questions,
     Comparison,
+    Departures,
     PolicyChanges,
     PolicyText,
     PolicyTraffic,

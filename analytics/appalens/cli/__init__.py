@@ -9,6 +9,7 @@ from appalens.cli import (  # noqa: F401 (importing a module registers its comma
     acp,
     awp,
     comparison,
+    departures,
     exploring,
     forgetting,
     loading,

@@ -8,7 +8,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 _TASKS = {
     "appalens": {
         "Start": "demo record ingest status forget",
-        "Review and change": "review decide compare policy",
+        "Review and change": "review decide compare incidents cohorts policy",
         "Ask about OpenAPPA": (
             "denials latency remedies externals annotators failures hooks reports timeline metrics"
         ),

@@ -1,93 +1,42 @@
-"""Joins the symptoms of one cause into an incident, and says what sets it apart and what began with it."""
+"""Joins the symptoms of one cause into an incident."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import timedelta
-from math import log
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from appalens.analysis.incidents.symptoms import SIGNALS, Symptom, symptoms
-from appalens.analysis.sampling import sample_of
-from appalens.analysis.scope import Scope
-from appalens.analysis.stats.stretches import log_chance
-from appalens.errors import UsageError
-from appalens.questions.compared import Needs
+from appalens.analysis.incidents.symptoms import Symptom, symptoms
+from appalens.analysis.incidents.traits import Traits, subjects_behind
+from appalens.questions.departures import SIGNALS, Signal
 from appalens.store.database import Database
-from appalens.table import Table
 
-NEARLY_ALL = 0.8
 FAR_SHORTER = 10  # a symptom so many times shorter than an incident, and of another metric, has its own cause
-AT_THE_SAME_TIME = timedelta(hours=1)
-MOST_NAMED = 4
-
-_SCHEMA = {
-    "start": pl.Datetime("us"),
-    "end": pl.Datetime("us"),
-    "metric": pl.String,
-    "subject": pl.String,
-    "before": pl.Float64,
-    "during": pl.Float64,
-    "conversations": pl.Int64,
-    "ongoing": pl.Boolean,
-    **dict.fromkeys(["sets_apart", "began", "also"], pl.List(pl.String)),
-}
 
 
 @dataclass(frozen=True)
 class Incident:
     lead: Symptom  # the one nearest to the cause
-    others: Sequence[Symptom]
+    symptoms: Sequence[Symptom]  # with the lead
     sets_apart: Sequence[str]  # each as NAME=VALUE
     began: Sequence[str]  # the same
 
     @property
-    def also(self) -> list[str]:
+    def also(self) -> list[Signal]:
         """The other metrics that rose."""
-        moved = {symptom.signal for symptom in self.others} - {self.lead.signal}
-        return [signal.name for signal in SIGNALS if signal in moved]
+        moved = {symptom.signal for symptom in self.symptoms} - {self.lead.signal}
+        return [signal for signal in SIGNALS if signal in moved]
 
 
-def incidents(db: Database, scope: Scope) -> Table:
-    """One row per incident, in order of time."""
-    if scope.producer != "appa":
-        raise UsageError(f"incidents are found in OpenAPPA's records, not in {scope.producer}'s")
-    found = find_incidents(db, scope)
-    note = "before and during are a share of 1, or the median in seconds where the metric ends in _s."
-    if not found:
-        note = "No metric left its usual level by more than chance explains."
-    if not db.rows("incidents/usable", scope=scope.value):
-        note = "No check in the selection has both a time and a conversation, so incidents cannot be found."
-    levels = {Needs.OUTCOMES: ["before", "during"]}
-    return sample_of(db, scope).restrict(
-        Table.of(table_of(found), note), levels, by_policy=bool(scope.policies)
-    )
-
-
-def table_of(found: Sequence[Incident]) -> pl.DataFrame:
-    rows = [
-        {
-            "start": each.lead.start,
-            "end": each.lead.end,
-            "metric": each.lead.signal.name,
-            "subject": each.lead.subject,
-            "before": each.lead.before,
-            "during": each.lead.during,
-            "conversations": len(each.lead.conversations),
-            "ongoing": each.lead.is_ongoing,
-            "sets_apart": list(each.sets_apart),
-            "began": list(each.began),
-            "also": each.also,
-        }
-        for each in found
-    ]
-    return pl.DataFrame(rows, _SCHEMA)
-
-
-def find_incidents(db: Database, scope: Scope) -> list[Incident]:
-    found = [_incident(db, scope, group) for group in _by_cause(symptoms(db, scope))]
+def find_incidents(db: Database, sources: dict[str, pl.DataFrame]) -> list[Incident]:
+    """In order of time. `sources` are those of `load_sources`."""
+    groups = _by_cause(symptoms(sources))
+    if not groups:
+        return []
+    traits = Traits(db)
+    found = [_incident(group, traits) for group in groups]
+    found = [incident for incident in found if not _is_former_normal(incident.lead, traits)]
     return sorted(found, key=lambda incident: incident.lead.start)
 
 
@@ -112,46 +61,33 @@ def _belongs(symptom: Symptom, group: list[Symptom]) -> bool:
     return 2 * len(symptom.conversations & widest.conversations) >= len(symptom.conversations)
 
 
+def _incident(group: list[Symptom], traits: Traits) -> Incident:
+    lead = _lead(group)
+    leads = {lead.signal.subject_is: lead}
+    if of_tools := [each for each in group if each.signal.subject_is == "tool"]:
+        leads.setdefault("tool", _lead(of_tools))
+    subjects = [name for each in leads.values() for name in _subjects(each)]
+    apart = traits.setting_apart(lead)
+    return Incident(lead, group, [*subjects, *apart], traits.begun_at(lead.start, apart))
+
+
 def _lead(group: list[Symptom]) -> Symptom:
-    """Of the first signal that covers half the incident: one subject if it is nearly all, else all."""
+    """Of the first signal that covers half the incident: one subject if the others were spared, else all."""
     large = [each for each in group if 2 * len(each.conversations) >= len(group[0].conversations)]
     signal = min((each.signal for each in large), key=SIGNALS.index)
-    own = [each for each in group if each.signal == signal]
-    named = [each for each in own if each.subject is not None]
-    whole = [each for each in own if each.subject is None]
-    if not whole or (
-        len(named) == 1 and len(named[0].conversations) >= NEARLY_ALL * len(whole[0].conversations)
-    ):
-        return named[0]
-    return whole[0]
+    own = sorted((each for each in group if each.signal == signal), key=lambda each: each.stretch.log_p)
+    behind = subjects_behind(own[0])
+    subject = behind[0] if len(behind) == 1 else None
+    return next((each for each in own if each.subject == subject), own[0])
 
 
-def _incident(db: Database, scope: Scope, group: list[Symptom]) -> Incident:
-    lead = _lead(group)
-    stretch = replace(scope, since=lead.start, until=lead.end, tool=None)
-    traits = db.query("incidents/traits", scope=stretch.value)
-    subjects = [
-        f"{each.signal.subject_is}={each.subject}" for each in (lead, *group) if each.subject is not None
-    ]
-    apart = [*_telling_traits(traits, lead), *list(dict.fromkeys(subjects))[:MOST_NAMED]]
-    first_seen = pl.col("first_time")
-    began = traits.filter(
-        first_seen.is_between(lead.start - AT_THE_SAME_TIME, lead.start + AT_THE_SAME_TIME),
-        first_seen > first_seen.min() + AT_THE_SAME_TIME,  # everything is new when the data begins
-    )
-    others = [each for each in group if each is not lead]
-    return Incident(lead, others, apart, began["trait"].head(MOST_NAMED).to_list())
+def _subjects(symptom: Symptom) -> list[str]:
+    names = dict.fromkeys([symptom.subject, *subjects_behind(symptom)])
+    return [f"{symptom.signal.subject_is}={name}" for name in names if name is not None]
 
 
-def _telling_traits(traits: pl.DataFrame, lead: Symptom) -> Iterator[str]:
-    """Those that nearly all the affected conversations have, and clearly fewer of the others at that time."""
-    present = lead.visits.filter(pl.col("first_time").is_between(lead.start, lead.end))["conversation"]
-    spared = set(present) - lead.conversations
-    for trait, conversations in traits.select("trait", "conversations").drop_nulls().rows():
-        having = len(lead.conversations.intersection(conversations))
-        others = len(spared.intersection(conversations))
-        is_clear = log_chance(having, len(lead.conversations), others, len(spared)) < log(
-            0.01 / traits.height
-        )
-        if is_clear and having >= NEARLY_ALL * len(lead.conversations):
-            yield trait
+def _is_former_normal(lead: Symptom, traits: Traits) -> bool:
+    """Whether the data opens with it and a new policy ended it. That is an improvement, not an incident."""
+    if lead.stretch.has_past or not lead.signal.follows_rules:
+        return False
+    return traits.new_policy_within(lead.start, lead.end)

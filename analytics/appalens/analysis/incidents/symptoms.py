@@ -10,90 +10,152 @@ import numpy as np
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.stretches import Stretch, Visits, stretches
+from appalens.analysis.stats.stretches import SLOT, Stretch, Visits, stretches
+from appalens.questions.departures import SIGNALS, Signal
+from appalens.questions.question import Unit
 from appalens.store.database import Database
 
-_EPOCH = datetime(1970, 1, 1)
+FEWEST_AFFECTED = 3  # visits; a series with fewer is not searched
+LEAST_GROWTH = 1.5  # of the metric itself; longer conversations meet more trouble at the same rate
+WIDEST_MARGIN = timedelta(minutes=30)
+ENOUGH_CHANCES = 3  # conversations that should have been hit since, for a stretch to have ended
 
 
-@dataclass(frozen=True)
-class Signal:
-    """A metric of queries/incidents/visits.sql."""
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One signal of one tool or external or, without a subject, of them all."""
 
-    name: str
-    label: str
-    subject_is: str  # "tool" or "external"
-    is_time: bool = False
+    signal: Signal
+    subject: str | None
+    source: pl.DataFrame = field(repr=False)  # the rows of the signal's query, with their `slot`
+
+    def records(self, *conditions: pl.Expr, of_any_subject: bool = False) -> pl.DataFrame:
+        """Those that could have shown the trouble, with the column `event`."""
+        rows = self.source.lazy().with_columns(event=self.signal.event)
+        if self.subject is not None and not of_any_subject:
+            rows = rows.filter(subject=self.subject)
+        rows = rows.filter(pl.col("event").is_not_null(), *conditions)
+        return rows.select("time", "slot", "conversation", "subject", "seconds", "event").collect()
 
     def level(self) -> pl.Expr:
-        """Its value over some visits."""
-        if self.is_time:
-            return pl.col("seconds").median()
-        return pl.col("events").sum() / pl.col("trials").sum()
+        return pl.col("seconds" if self.signal.unit is Unit.SECONDS else "event").mean()
 
 
-# Causes come before their effects: an external that is down makes checks fail, and slows them.
-SIGNALS = (
-    Signal("external_no_answer_rate", "Unanswered calls", "external"),
-    Signal("external_time_s", "The median call time", "external", is_time=True),
-    Signal("error_rate", "Errors", "tool"),
-    Signal("block_rate", "Blocks", "tool"),
-    Signal("remedy_failure_rate", "Failed remedies", "tool"),
-    Signal("check_time_s", "The median check time", "tool", is_time=True),
-)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Symptom:
-    signal: Signal
-    subject: str | None  # None for all tools, or all externals
+    series: Series
+    stretch: Stretch
     start: datetime
-    end: datetime
+    end: datetime  # exclusive
     before: float
     during: float
     conversations: frozenset[str]  # those that were hit
+    spared: frozenset[str]  # the others of that time
     is_ongoing: bool  # nothing after it shows the usual level again
-    visits: pl.DataFrame = field(compare=False, repr=False)  # of the whole period
+
+    @property
+    def signal(self) -> Signal:
+        return self.series.signal
+
+    @property
+    def subject(self) -> str | None:
+        return self.series.subject
+
+    def share_of_excess(self, first: datetime, last: datetime) -> float:
+        """Of the events beyond the usual from `first` to `last`, at any subject, those that are its own."""
+        usual = self.series.records(pl.col("slot").is_in(self.stretch.usual_slots), of_any_subject=True)
+        period = self.series.records(pl.col("time").is_between(first, last), of_any_subject=True)
+        excess = pl.col("event").cast(pl.Float64) - usual["event"].mean()
+        own, whole = period.select(
+            own=excess.filter(between(self.start, self.end)).sum(), whole=excess.sum()
+        ).row(0)
+        return float(own / whole) if whole > own > 0 else float(own > 0)
 
     def by_hour(self) -> pl.DataFrame:
         """`hour value conversations` around the stretch."""
         margin = max(2 * (self.end - self.start), timedelta(days=1))
-        near = self.visits.filter(pl.col("first_time").is_between(self.start - margin, self.end + margin))
-        hours = near.group_by(hour=pl.col("first_time").dt.truncate("1h"))
-        return hours.agg(value=self.signal.level(), conversations=pl.col("conversation").n_unique()).sort(
-            "hour"
+        near = self.series.records(between(self.start - margin, self.end + margin))
+        hours = near.group_by(hour=pl.col("time").dt.truncate("1h"))
+        levels = hours.agg(value=self.series.level(), conversations=pl.col("conversation").n_unique())
+        return levels.sort("hour")
+
+
+def between(start: datetime, end: datetime) -> pl.Expr:
+    return pl.col("time").is_between(start, end, closed="left")
+
+
+def load_sources(db: Database, scope: Scope) -> dict[str, pl.DataFrame]:
+    """The rows of each query that a signal names."""
+    slot = pl.col("time").dt.epoch("us") // (SLOT // timedelta(microseconds=1))
+    return {
+        query: db.query(query, scope=scope.value).with_columns(
+            pl.col("conversation", "subject").cast(pl.Categorical), slot=slot
         )
+        for query in dict.fromkeys(signal.query for signal in SIGNALS)
+    }
 
 
-def symptoms(db: Database, scope: Scope) -> Iterator[Symptom]:
-    signals = {signal.name: signal for signal in SIGNALS}
-    every_series = db.query("incidents/visits", scope=scope.value).partition_by("metric", "subject")
-    for rows in every_series:
-        visits = Visits(
-            conversation=rows["conversation"].rank("dense").to_numpy().astype(np.intp),
-            first=rows["first_time"].dt.epoch("us").to_numpy() / 1e6,
-            last=rows["last_time"].dt.epoch("us").to_numpy() / 1e6,
-            hit=rows["hit"].to_numpy(),
+def symptoms(sources: dict[str, pl.DataFrame]) -> Iterator[Symptom]:
+    searched = [each for query, source in sources.items() for each in _series(query, source)]
+    for series, visits in searched:
+        for stretch in stretches(visits, series=len(searched)):
+            symptom = _symptom(series, stretch)
+            if symptom.during >= LEAST_GROWTH * symptom.before:
+                yield symptom
+
+
+def _series(query: str, source: pl.DataFrame) -> Iterator[tuple[Series, Visits]]:
+    signals = [signal for signal in SIGNALS if signal.query == query]
+    flags = pl.col(signal.event for signal in signals)
+    of_subjects = source.group_by("subject", "slot", "conversation").agg(
+        flags.sum(), flags.count().name.suffix("_trials")
+    )
+    of_all = of_subjects.group_by("slot", "conversation").agg(pl.exclude("subject").sum())
+    parts = {None: of_all} | {
+        subject: rows
+        for (subject,), rows in sorted(
+            of_subjects.drop_nulls("subject").partition_by("subject", as_dict=True).items()
         )
-        for stretch in stretches(visits, series=len(every_series)):
-            yield _symptom(signals[rows["metric"][0]], rows, stretch)
+    }
+    for subject, rows in parts.items():
+        in_order = rows.sort("slot").with_columns(pl.col("conversation").to_physical())
+        for signal in signals:
+            columns = ("conversation", "slot", signal.event, f"{signal.event}_trials")
+            conversation, slot, events, trials = (in_order[name].to_numpy() for name in columns)
+            if np.count_nonzero(events) >= FEWEST_AFFECTED:
+                tried = (
+                    column[trials > 0].astype(np.intp) for column in (conversation, slot, events, trials)
+                )
+                yield Series(signal, subject, source), Visits(*tried)
 
 
-def _symptom(signal: Signal, rows: pl.DataFrame, stretch: Stretch) -> Symptom:
-    during = rows[stretch.during]
+def _symptom(series: Series, stretch: Stretch) -> Symptom:
+    records = series.records()
+    events = records.filter(pl.col("slot").is_between(stretch.first_slot, stretch.last_slot), "event")
+    start, end = _ends(records["time"], events)
+    during = records.filter(between(start, end))
+    present = frozenset(during["conversation"].unique())
+    affected = frozenset(during.filter("event")["conversation"].unique())
+    later = records.filter(pl.col("time") >= end)["conversation"].n_unique()
     return Symptom(
-        signal=signal,
-        subject=rows["subject"][0],
-        start=_EPOCH + timedelta(seconds=np.floor(stretch.start)),
-        end=_EPOCH + timedelta(seconds=np.floor(stretch.end) + 1),
-        before=rows[stretch.usual].select(signal.level()).item(),
-        during=during.select(signal.level()).item(),
-        conversations=frozenset(during.filter("hit")["conversation"]),
-        is_ongoing=_could_go_on(rows.height - 1 - int(stretch.during[-1]), during),
-        visits=rows,
+        series=series,
+        stretch=stretch,
+        start=start,
+        end=end,
+        before=records.filter(pl.col("slot").is_in(stretch.usual_slots)).select(series.level()).item(),
+        during=during.select(series.level()).item(),
+        conversations=affected,
+        spared=present - affected,
+        is_ongoing=later * len(affected) / len(present) < ENOUGH_CHANCES,
     )
 
 
-def _could_go_on(later_visits: int, during: pl.DataFrame) -> bool:
-    """Whether the later visits are too few to hold three hits, at the rate of the stretch."""
-    return later_visits * during.filter("hit").height / during.height < 3
+def _ends(times: pl.Series, events: pl.DataFrame) -> tuple[datetime, datetime]:
+    """Trouble began between the first event and the record before it, so each end lies halfway to the
+    next record. Over a pause it reaches no further than the events' own spacing suggests."""
+    first, last = events.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
+    margin = min(WIDEST_MARGIN, 2 * (last - first) / events["conversation"].n_unique())
+    previous, following = times.filter(times < first).max(), times.filter(times > last).min()
+    start = first - min(margin, (first - (previous or first)) / 2)
+    end = last + min(margin, ((following or last) - last) / 2)
+    return start.replace(microsecond=0), end.replace(microsecond=0) + timedelta(seconds=1)

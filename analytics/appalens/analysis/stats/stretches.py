@@ -1,122 +1,205 @@
 """Finds the stretches of time in which far more conversations than usual met some trouble.
 
-A visit is one conversation's activity within a few minutes. Visits only propose stretches: each stretch is
-then tested on its distinct conversations, so one agent that fails all night proves nothing.
+A visit is one conversation's activity within one slot of time. Visits only propose stretches: each stretch
+is then tested on its distinct conversations, so one agent that fails all night proves nothing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from math import log
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
 
-from appalens.analysis.stats.depth import Flags, Integers
-from appalens.analysis.stats.rates import Floats
+from appalens.analysis.stats.counts import Count
+from appalens.analysis.stats.depth import Flags, Integers, first_of
 
-FALSE_ALARMS = 0.05  # shared among all series, and all the places at which a stretch could begin
+SLOT = timedelta(minutes=10)
+SLOTS_A_DAY = timedelta(days=1) // SLOT
+SHORT_PAUSE = timedelta(hours=1) // SLOT  # stretches with no more between them are one
+
+FALSE_ALARMS = 0.05  # shared among all series, and all the slots at which a stretch could begin
 ODDS_RATIOS = (3, 10, 100, 1000)  # how much likelier a hit may be within a stretch
 LEAST_RATIO, LEAST_RISE = 2, 0.05  # of the share of conversations that are hit
+CLEARLY_WORSE_PART = log(0.001)
+LONG_PAUSE = 0.45  # of a stretch's length; hits beyond one need evidence of their own
+CLEAR_OUTPOST = log(0.005)
 ENOUGH_BEFORE = 30  # conversations, to know the usual level from the past alone
 LONGEST_WITHOUT_PAST = 0.2  # of the visits; a longer opening stretch is itself the usual level
-MOST_ROUNDS = 12
-WIDEST_MARGIN_S = 1800
+DAYS_OF_A_HABIT = 3
+MOST_IN_VAIN = 3  # rounds of the search that find nothing
 
 
 @dataclass(frozen=True)
 class Visits:
-    """In order of `first`. A hit's times are those of its first and last event, in seconds."""
+    """In order of `slot`, which counts slots from a midnight. Conversations are numbered from 0."""
 
     conversation: Integers
-    first: Floats
-    last: Floats
-    hit: Flags
+    slot: Integers
+    events: Integers
+    trials: Integers
 
 
 @dataclass(frozen=True)
 class Stretch:
-    start: float
-    end: float
-    during: Integers  # positions in `Visits`
-    usual: Integers  # those that it was compared with
+    first_slot: int
+    last_slot: int
+    usual_slots: Integers  # those that it was compared with
+    has_past: bool  # they all lie before it
     log_p: float
 
 
 def stretches(visits: Visits, *, series: int = 1) -> list[Stretch]:
-    """The clearest first. `series` is the number of series that are searched, this one among them."""
-    threshold = np.log(FALSE_ALARMS / (series * len(np.unique(visits.conversation))))
-    found: list[Stretch] = []
-    unexplained = np.arange(len(visits.hit))  # outside every stretch that was found
-    unsearched = unexplained
-    for _ in range(MOST_ROUNDS):
-        tested = [_tested(visits, during, unexplained) for during in _proposals(visits, unsearched)]
-        if not tested:
-            break
-        best = min(tested, key=lambda stretch: stretch.log_p)
-        if best.log_p < threshold:
-            found.append(best)
-            unexplained = np.setdiff1d(unexplained, best.during, assume_unique=True)
-        unsearched = np.setdiff1d(unsearched, best.during, assume_unique=True)
-    return found
+    """In order of time. `series` is the number of series that are searched, this one among them."""
+    joined: list[Stretch] = []
+    for stretch in sorted(_Search(visits, series).run(), key=lambda each: each.first_slot):
+        if joined and stretch.first_slot - joined[-1].last_slot - 1 <= SHORT_PAUSE:
+            joined[-1] = replace(joined[-1], last_slot=stretch.last_slot)
+        else:
+            joined.append(stretch)
+    return joined
 
 
-def log_chance(hit: int, among: int, other_hit: int, others: int) -> float:
-    """Fisher's one-sided exact test: the log of the chance that `hit` or more of all hits fall `among`."""
-    hits = hit + other_hit
-    inside = np.arange(hit, min(among, hits) + 1)
-    ways = _log_choose(among, inside) + _log_choose(others, hits - inside)
-    return float(logsumexp(ways) - _log_choose(among + others, hits))
+@dataclass(frozen=True)
+class _Candidate:
+    during: Flags  # by slot, as is `usual`
+    usual: Flags
+    has_past: bool
+    hit: Flags  # by visit
+    count: Count  # of the conversations during it
+    log_p: float
 
 
-def _log_choose(n: int, k: Integers | int) -> Floats:
-    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+class _Search:
+    """Slots without a visit do not exist here, so a quiet night neither opens nor closes a stretch."""
+
+    def __init__(self, visits: Visits, series: int) -> None:
+        self._conversation = visits.conversation
+        opens_slot = first_of(visits.slot)
+        self._slots, self._place = visits.slot[opens_slot], np.cumsum(opens_slot) - 1
+        self._visits = np.bincount(self._place)
+        # Where some trouble is usual, an outage stands out by the visits in which most trials fail.
+        self._hits = (visits.events > 0, 2 * visits.events > visits.trials)
+        self._threshold = log(FALSE_ALARMS / (series * len(self._slots)))
+        self._unexplained = np.ones(len(self._slots), bool)  # outside every stretch that was found
+
+    def run(self) -> Iterator[Stretch]:
+        unsearched, in_vain, found = self._unexplained.copy(), 0, []
+        while in_vain < MOST_IN_VAIN:
+            candidates = [
+                self._tested(during, hit) for hit in self._hits for during in self._proposed(hit, unsearched)
+            ]
+            if not candidates:
+                break
+            best = self._core(candidates)
+            unsearched &= ~best.during
+            if best.log_p < self._threshold and not self._is_habit(best):
+                best = replace(best, during=self._without_outposts(best))
+                self._unexplained &= ~best.during
+                found.append(best)
+            else:
+                in_vain += 1
+        for each in found:
+            slots, usual = self._slots[each.during], each.usual & self._unexplained
+            usual_slots = self._slots[usual if usual.any() else each.usual]
+            yield Stretch(int(slots[0]), int(slots[-1]), usual_slots, each.has_past, each.log_p)
+
+    def _proposed(self, hit: Flags, unsearched: Flags) -> Iterator[Flags]:
+        """For each odds ratio, the unbroken run of unsearched slots with the greatest likelihood ratio."""
+        hits = np.bincount(self._place[hit], minlength=len(self._slots))
+        if not 0 < hits[unsearched].sum() < self._visits[unsearched].sum():
+            return
+        usual = hits[unsearched].sum() / self._visits[unsearched].sum()
+        runs = set()
+        for ratio in ODDS_RATIOS:
+            raised = ratio * usual / (1 - usual + ratio * usual)
+            scores = hits * log(raised / usual) + (self._visits - hits) * log((1 - raised) / (1 - usual))
+            # No run may bridge a stretch that was taken out, so crossing one costs more than any run gains.
+            scores[~unsearched] = -np.abs(scores).sum()
+            after = np.cumsum(scores)
+            before = after - scores
+            gains = after - np.minimum.accumulate(before)
+            last = int(np.argmax(gains))
+            if gains[last] > -self._threshold / 4:  # a weaker run is not worth its test
+                runs.add((int(np.argmin(before[: last + 1])), last))
+        for first, last in sorted(runs):
+            during = np.zeros(len(self._slots), bool)
+            during[first : last + 1] = True
+            yield during
+
+    def _tested(self, during: Flags, hit: Flags) -> _Candidate:
+        usual = self._unexplained & (self._slots < self._slots[during][0])
+        count, others = self._count(during, hit), self._count(usual, hit)
+        has_past = True
+        is_short = self._visits[during].sum() <= LONGEST_WITHOUT_PAST * self._visits.sum()
+        if others.among < ENOUGH_BEFORE and is_short:
+            has_past, usual = False, self._unexplained & ~during
+            others = self._count(usual, hit)
+        log_p = count.log_chance_against(others) if _is_far_above(count, others) else 0.0
+        return _Candidate(during, usual, has_past, hit, count, log_p)
+
+    def _core(self, candidates: list[_Candidate]) -> _Candidate:
+        """The clearest candidate or, if a part of it is clearly worse than its rest, that part. Two
+        outages a day apart are together clearer than either."""
+        best, *others = sorted(candidates, key=lambda each: each.log_p)
+        for part in others:
+            if part.log_p < self._threshold and best.during[part.during].all():
+                rest = self._count(best.during & ~part.during, part.hit)
+                if (
+                    _is_far_above(part.count, rest)
+                    and part.count.log_chance_against(rest) < CLEARLY_WORSE_PART
+                ):
+                    best = part
+        return best
+
+    def _without_outposts(self, found: _Candidate) -> Flags:
+        """In thin traffic, a run reaches out for hours to a hit or two that chance explains."""
+        hit_slots = self._slots[self._place[found.hit & found.during[self._place]]]  # one for each visit
+        usual, pauses, middle = (
+            self._count(found.usual, found.hit),
+            np.diff(hit_slots) - 1,
+            len(hit_slots) // 2,
+        )
+
+        def is_chance(outside: Flags) -> bool:
+            return self._count(found.during & outside, found.hit).log_chance_against(usual) > CLEAR_OUTPOST
+
+        first, last = hit_slots[0], hit_slots[-1]
+        for place in np.flatnonzero(pauses > 0):
+            ended, resumed = hit_slots[place], hit_slots[place + 1]
+            is_early = place + 1 < middle
+            length = last - resumed + 1 if is_early else ended - first + 1
+            if pauses[place] <= LONG_PAUSE * length:
+                continue
+            if is_early and is_chance(self._slots < resumed):
+                first = resumed
+            elif place >= middle and is_chance(self._slots > ended):
+                last = ended
+                break
+        return np.asarray((self._slots >= first) & (self._slots <= last))
+
+    def _is_habit(self, found: _Candidate) -> bool:
+        """Whether those hours are much the same on other days, as when approvers sleep or a batch runs."""
+        slots = self._slots[found.during]
+        if slots[-1] - slots[0] >= SLOTS_A_DAY:
+            return False
+        day, time_of_day = np.divmod(self._slots - slots[0], SLOTS_A_DAY)
+        same_hours = (time_of_day <= slots[-1] - slots[0]) & ~found.during
+        days_hit = np.unique(day[self._place[found.hit & same_hours[self._place]]])
+        if len(days_hit) < DAYS_OF_A_HABIT:
+            return False
+        return not _is_far_above(found.count, self._count(same_hours, found.hit))
+
+    def _count(self, slots: Flags, hit: Flags) -> Count:
+        """The distinct conversations that were hit in `slots`, among those that were there."""
+        within = slots[self._place]
+        affected, among = (np.bincount(self._conversation[rows]) for rows in (within & hit, within))
+        return Count(int(np.count_nonzero(affected)), int(np.count_nonzero(among)))
 
 
-def _proposals(visits: Visits, positions: Integers) -> Iterator[Integers]:
-    """For each odds ratio, the unbroken run of `positions` with the greatest likelihood ratio."""
-    hit = visits.hit[positions]
-    if hit.all() or not hit.any():
-        return
-    usual = hit.mean()
-    opens_run = np.diff(positions, prepend=positions[0]) > 1
-    proposed = set()
-    for ratio in ODDS_RATIOS:
-        raised = ratio * usual / (1 - usual + ratio * usual)
-        scores = np.where(hit, np.log(raised / usual), np.log((1 - raised) / (1 - usual)))
-        # No run may bridge a stretch that was taken out, so crossing one costs more than any run gains.
-        barriers = np.cumsum(np.where(opens_run, np.abs(scores).sum(), 0))
-        after = np.cumsum(scores) - barriers
-        before = after - scores
-        last = int(np.argmax(after - np.minimum.accumulate(before)))
-        proposed.add((int(np.argmin(before[: last + 1])), last))
-    for first, last in sorted(proposed):
-        yield positions[first : last + 1]
-
-
-def _tested(visits: Visits, during: Integers, unexplained: Integers) -> Stretch:
-    usual = unexplained[unexplained < during[0]]
-    has_past = len(np.unique(visits.conversation[usual])) >= ENOUGH_BEFORE
-    if not has_past and len(during) <= LONGEST_WITHOUT_PAST * len(visits.hit):
-        usual = np.setdiff1d(unexplained, during, assume_unique=True)
-    (hit, among), (other_hit, others) = _conversations(visits, during), _conversations(visits, usual)
-    log_p = 0.0
-    if others and hit / among >= max(LEAST_RATIO * other_hit / others, other_hit / others + LEAST_RISE):
-        log_p = log_chance(hit, among, other_hit, others)
-    return Stretch(*_ends(visits, during), during, usual, log_p)
-
-
-def _conversations(visits: Visits, positions: Integers) -> tuple[int, int]:
-    """How many were hit, and how many there were."""
-    conversation = visits.conversation[positions]
-    return len(np.unique(conversation[visits.hit[positions]])), len(np.unique(conversation))
-
-
-def _ends(visits: Visits, during: Integers) -> tuple[float, float]:
-    """Trouble began between the last quiet visit and the first hit, so each end lies halfway to the next."""
-    start, end = visits.first[during[0]], visits.last[during[visits.hit[during]]].max(initial=0)
-    if during[0] > 0:
-        start -= np.clip((start - visits.last[during[0] - 1]) / 2, 0, WIDEST_MARGIN_S)
-    if during[-1] + 1 < len(visits.hit):
-        end += np.clip((visits.first[during[-1] + 1] - end) / 2, 0, WIDEST_MARGIN_S)
-    return float(start), float(end)
+def _is_far_above(count: Count, others: Count) -> bool:
+    if not others.among:
+        return False
+    return count.share >= max(LEAST_RATIO * others.share, others.share + LEAST_RISE)

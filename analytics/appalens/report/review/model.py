@@ -181,6 +181,8 @@ class Finding:
     meaning: frozenset[str] = frozenset()
     # Which findings can be its cause. If exactly one is found, this becomes a symptom of it.
     explained_by: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
+    # The other way round: the findings that this one is the cause of.
+    explains: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
     past_title: str | None = None  # replaces a title in the present tense once the problem has ended
     # Only some findings show evidence, so it is gathered once they are ranked.
     gather: Callable[[], Evidence] = field(default=Evidence, repr=False, compare=False)

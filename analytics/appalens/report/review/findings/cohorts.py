@@ -7,10 +7,10 @@ from functools import partial
 
 import polars as pl
 
+from appalens.analysis.cohorts import Cohort, search_cohorts
 from appalens.analysis.comparison import compare
-from appalens.analysis.comparison.cohorts import Cohort, worse_cohorts
-from appalens.analysis.denials import denials
 from appalens.analysis.stats.shares import Share
+from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
 from appalens.report.review.blame import basis_of
@@ -25,59 +25,60 @@ MOST_COHORTS = 3
 
 
 def worse_than_the_rest(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    for cohort in worse_cohorts(facts.db, facts.now)[:MOST_COHORTS]:
-        yield _finding(facts, cohort)
+    search = search_cohorts(facts.db, facts.now)
+    for cohort in search.worse[:MOST_COHORTS]:
+        yield _finding(facts, cohort, search.comparisons)
 
 
-def _finding(facts: Facts, cohort: Cohort) -> Finding:
-    [name], affected = cohort.condition.texts(), len(cohort.affected)
+def _finding(facts: Facts, cohort: Cohort, comparisons: int) -> Finding:
+    count, rest = cohort.count, cohort.rest
     seen = facts.period(facts.now.narrowed(cohort.condition))
     sentences = [
-        f"Elsewhere it was {cohort.others_affected:,} of {counted(cohort.others, 'conversation')}. That is "
-        f"more than chance explains, given {counted(cohort.tried, 'comparison')} of cohorts."
+        f"Elsewhere it was {rest.affected:,} of {counted(rest.among, 'conversation')}. That is more than "
+        f"chance explains, given {counted(comparisons, 'comparison')} of cohorts."
     ]
-    severity = severity_of(affected, facts.conversations(facts.now))
+    severity = severity_of(count.affected, facts.conversations(facts.now))
     if adjusted := METRICS[cohort.trouble.metric].adjusted:
-        row = compare(facts.db, facts.now, None, name).table.row(
-            by_predicate=pl.col("metric") == adjusted, named=True
-        )
-        if row["verdict"] == "up":
+        rows = compare(facts.db, facts.now, None, cohort.name).table
+        if rows.row(by_predicate=pl.col("metric") == adjusted, named=True)["verdict"] == "up":
             sentences.append(f"It holds at {basis_of(adjusted)}.")
         else:
             sentences.append(f"It is not clear at {basis_of(adjusted)}, so its work may simply differ.")
-            severity = severity_of(affected, facts.conversations(facts.now), at_most="medium")
+            severity = severity_of(count.affected, facts.conversations(facts.now), at_most="medium")
     return Finding(
         kind=COHORT,
-        subject=name,
-        severity=severity,
-        title=f"With {name}, {percent(affected / cohort.conversations)} of conversations "
-        f"{cohort.trouble.words}, against {percent(cohort.others_affected / cohort.others)} elsewhere",
+        about=finding_id(COHORT.name, cohort.name, cohort.trouble.name),
+        subject=cohort.name,
+        severity="medium" if severity == "low" else severity,
+        title=f"With {cohort.name}, {percent(count.share)} of conversations {cohort.trouble.words}, "
+        f"against {percent(rest.share)} elsewhere",
         size=Size(
-            f"{affected:,} of its {counted(cohort.conversations, 'conversation')}{facts.under(facts.later)}",
-            affected,
-            Share(affected, cohort.conversations, seen.first),
+            f"{count.affected:,} of its {counted(count.among, 'conversation')}{facts.under(facts.later)}",
+            count.affected,
+            Share(count.affected, count.among, seen.first),
         ),
         seen=seen,
-        meaning=frozenset({cohort.trouble.words}),
         detail=" ".join(sentences),
         next_step="Find what differs there: the comparison shows which tools moved.",
-        next_command=facts.command("compare", facts.now, after=name),
-        command=facts.command("denials", facts.now, by=cohort.condition.attribute),
+        next_command=facts.command("compare", facts.now, after=cohort.name),
+        command=facts.command("cohorts", facts.now),
         gather=partial(_evidence, facts, cohort),
     )
 
 
 def _evidence(facts: Facts, cohort: Cohort) -> Evidence:
-    attribute, metric = cohort.condition.attribute, cohort.trouble.metric
-    rows = facts.ask(denials, facts.now, by=attribute)
-    shown = rows.rename({attribute: "cohort"})
-    exhibit = Exhibit.of(
-        "cohorts",
-        f"By {attribute}",
-        shown,
-        "cohort conversations stuck_conversations errors stuck_rate error_rate",
-        facts.command("denials", facts.now, by=attribute),
-        lambda charts: charts.bars(shown, ["cohort"], [metric], METRICS[metric].label.lower()),
-        notes=rows.notes,
+    rows = pl.DataFrame(
+        [
+            {"cohort": name, "affected": count.affected, "conversations": count.among, "share": count.share}
+            for name, count in ((cohort.name, cohort.count), ("the rest", cohort.rest))
+        ]
     )
-    return evidence(facts, exhibit, cohort.affected)
+    exhibit = Exhibit.of(
+        "cohort",
+        f"Conversations that {cohort.trouble.words}",
+        rows,
+        "cohort affected conversations share",
+        facts.command("cohorts", facts.now),
+        lambda charts: charts.bars(rows, ["cohort"], ["share"], "share of conversations"),
+    )
+    return evidence(facts, exhibit, sorted(cohort.affected))

@@ -5,40 +5,57 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from appalens.analysis.incidents import Incident, find_incidents, table_of
+from appalens.analysis.incidents import Incident, Symptom, find_incidents, load_sources, table_of
+from appalens.analysis.sampling import sample_of
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
+from appalens.questions.compared import Needs
+from appalens.report.incidents import readable, shown_as
 from appalens.report.review.facts import Facts
+from appalens.report.review.findings import externals, failures, remedies
+from appalens.report.review.findings.blocks import STUCK, UNDECLARED
+from appalens.report.review.findings.cohorts import COHORT
 from appalens.report.review.findings.common import evidence, severity_of
+from appalens.report.review.findings.regressions import REGRESSION
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
 from appalens.report.review.policies import Policies
-from appalens.report.values import duration, percent
+from appalens.report.values import duration
 
 INCIDENT = Kind("incident", Rank.BLOCKS)
 
+MOSTLY = 2 / 3  # of a finding must be an incident's, for the incident to be its cause
+
+# The kinds of finding in which each signal shows over the whole period.
+_SHOWS_AS = {
+    "external_no_answer_rate": (externals.SILENT, failures.FAILURE, remedies.FAILING, remedies.WAITING),
+    "external_time_s": (externals.SLOW,),
+    "error_rate": (failures.FAILURE,),
+    "remedy_failure_rate": (remedies.FAILING, remedies.WAITING),
+}
+# The metric of a comparison that each signal moves, where it has another name.
+_COMPARED_AS = {
+    "remedy_failure_rate": "remedy_success_rate",
+    "check_time_s": "p95_s",
+    "external_time_s": "p95_s",
+}
+
 
 def incidents(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    for incident in find_incidents(facts.db, facts.scope):
-        yield _finding(facts, incident)
+    found = find_incidents(facts.db, load_sources(facts.db, facts.scope))
+    if found and not sample_of(facts.db, facts.scope).obstacle(
+        Needs.OUTCOMES, by_policy=bool(facts.scope.policies)
+    ):
+        yield from (_finding(facts, incident) for incident in found)
 
 
 def _finding(facts: Facts, incident: Incident) -> Finding:
     lead, affected = incident.lead, len(incident.lead.conversations)
-    show = duration if lead.signal.is_time else percent
+    show = shown_as(lead.signal.name)
     what = lead.signal.label if lead.subject is None else f"{lead.signal.label} of {lead.subject}"
-    if lead.is_ongoing:
-        when = f"from {lead.start:%Y-%m-%d %H:%M} UTC on"
-    else:
-        when = f"for {duration((lead.end - lead.start).total_seconds())} from {lead.start:%Y-%m-%d %H:%M} UTC"
-    sentences = [
-        "The data does not show its end." if lead.is_ongoing else f"It ended at {lead.end:%Y-%m-%d %H:%M}."
-    ]
-    if incident.sets_apart:
-        sentences.append(f"What sets it apart: {', '.join(incident.sets_apart)}.")
-    if incident.also:
-        sentences.append(f"With it rose {listed(incident.also)}.")
-    if incident.began:
-        sentences.append(f"First seen at that time: {', '.join(incident.began)}.")
+    when = f"from {lead.start:%Y-%m-%d %H:%M} UTC"
+    when = (
+        f"{when} on" if lead.is_ongoing else f"for {duration((lead.end - lead.start).total_seconds())} {when}"
+    )
     severity = severity_of(
         affected, facts.conversations(facts.scope), at_most="high" if lead.is_ongoing else "medium"
     )
@@ -50,11 +67,71 @@ def _finding(facts: Facts, incident: Incident) -> Finding:
         title=f"{what} rose from {show(lead.before)} to {show(lead.during)} {when}",
         size=Size(counted(affected, "conversation"), affected),
         seen=Seen(lead.start, lead.end),
-        detail=" ".join(sentences),
+        detail=" ".join(_sentences(incident)),
         next_step="Find what happened at that time. Loosening a rule is no fix for an outage.",
         command=facts.command("incidents", facts.scope),
+        explains=partial(_explains, incident),
+        explained_by=partial(_is_new_normal, incident) if lead.is_ongoing else None,
         gather=partial(_evidence, facts, incident),
     )
+
+
+def _sentences(incident: Incident) -> Iterator[str]:
+    lead = incident.lead
+    yield "The data does not show its end." if lead.is_ongoing else f"It ended at {lead.end:%Y-%m-%d %H:%M}."
+    if incident.sets_apart:
+        yield f"What sets it apart: {', '.join(incident.sets_apart)}."
+    if incident.also:
+        yield f"With it rose {listed(signal.label.lower() for signal in incident.also)}."
+    if incident.began:
+        yield f"First seen at that time: {', '.join(incident.began)}."
+
+
+def _explains(incident: Incident, finding: Finding) -> bool:
+    """Whether `finding` is this incident, averaged over a longer period."""
+    lead, first, last = incident.lead, finding.seen.first, finding.seen.last
+    if first is None or last is None or first >= lead.end or last < lead.start:
+        return False
+    if finding.kind is COHORT:
+        return not lead.is_ongoing and _is_its_cohort(incident, finding) and _is_mostly(finding, lead)
+    if finding.kind is REGRESSION:
+        moved = [each for each in incident.symptoms if not each.is_ongoing and _moves(each, finding)]
+        return any(each.share_of_excess(first, last) >= MOSTLY for each in moved)
+    return any(_shows_in(each, finding) and _is_mostly(finding, each) for each in incident.symptoms)
+
+
+def _moves(symptom: Symptom, regression: Finding) -> bool:
+    metric = _COMPARED_AS.get(symptom.signal.name, symptom.signal.name)
+    return any(regression.id == finding_id(REGRESSION.name, metric, tool) for tool in (None, symptom.subject))
+
+
+def _shows_in(symptom: Symptom, finding: Finding) -> bool:
+    if finding.kind not in _SHOWS_AS.get(symptom.signal.name, ()):
+        return False
+    if symptom.subject is None or finding.subject == symptom.subject:
+        return True
+    if symptom.signal.subject_is == "external":
+        return finding.id == externals.external_id(symptom.subject)
+    return finding.kind is failures.FAILURE  # which names no tool
+
+
+def _is_mostly(finding: Finding, symptom: Symptom) -> bool:
+    size = finding.size.conversations
+    return size is not None and len(symptom.conversations) >= MOSTLY * size
+
+
+def _is_new_normal(incident: Incident, finding: Finding) -> bool:
+    """Whether `finding` tells what lasts since the incident began: a cohort's trouble, or a new rule's."""
+    if finding.kind is COHORT:
+        return _is_its_cohort(incident, finding)
+    is_new_policy = any(trait.startswith("policy=") for trait in incident.began)
+    if not (is_new_policy and incident.lead.signal.follows_rules):
+        return False
+    return finding.kind in (STUCK, UNDECLARED) and f"tool={finding.subject}" in incident.sets_apart
+
+
+def _is_its_cohort(incident: Incident, finding: Finding) -> bool:
+    return finding.subject in (*incident.sets_apart, *incident.began)
 
 
 def _evidence(facts: Facts, incident: Incident) -> Evidence:
@@ -62,10 +139,8 @@ def _evidence(facts: Facts, incident: Incident) -> Evidence:
     exhibit = Exhibit.of(
         "incident",
         f"{lead.signal.label}, by hour",
-        table_of([incident]).rename(
-            {"before": f"before_{lead.signal.name}", "during": f"during_{lead.signal.name}"}
-        ),
-        f"start end subject before_{lead.signal.name} during_{lead.signal.name} conversations",
+        readable(table_of([incident])),
+        "start end subject before during conversations",
         facts.command("incidents", facts.scope),
         lambda charts: charts.incident(lead.by_hour(), lead.signal.name, lead.start, lead.end),
     )

@@ -11,34 +11,40 @@ from appalens.report.review.model import SEVERITIES, Finding, Seen
 
 
 def one_per_cause(findings: Iterable[Finding]) -> list[Finding]:
-    """Of the findings that share an id the gravest leads, and the others become its symptoms."""
+    """Of the findings that share an id the gravest leads. The others, and what it explains, are symptoms."""
     found, groups = list(findings), defaultdict(list)
     for each in found:
-        groups[_id_of_cause(each, found)].append(each)
-    return [_merged(group) for group in groups.values()]
+        groups[_first_cause(each, found).id].append(each)
+    return [_merged(name, group) for name, group in groups.items()]
 
 
-def _id_of_cause(finding: Finding, found: list[Finding]) -> str:
-    if finding.explained_by is None:
-        return finding.id
-    causes = {
-        each.id
-        for each in found
-        if each.status == "open" and not each.kind.is_effect and finding.explained_by(each)
-    }
-    return causes.pop() if len(causes) == 1 else finding.id
+def _first_cause(finding: Finding, found: list[Finding]) -> Finding:
+    """A finding with several possible causes stands alone."""
+    others = [each for each in found if each.id != finding.id]
+    causes = {each.id: each for each in others if _is_cause(each, finding)}
+    if len(causes) != 1:
+        return finding
+    return _first_cause(causes.popitem()[1], others)
 
 
-def _merged(group: list[Finding]) -> Finding:
+def _is_cause(cause: Finding, finding: Finding) -> bool:
+    if cause.status != "open" or cause.kind.is_effect:
+        return False
+    if finding.explained_by is not None and finding.explained_by(cause):
+        return True
+    return cause.explains is not None and cause.explains(finding)
+
+
+def _merged(name: str, group: list[Finding]) -> Finding:
     current = [each for each in group if each.status == "open"] or group
-    lead, *others = sorted(current, key=lambda each: (each.kind.is_effect, gravity(each)))
+    lead, *others = sorted(current, key=lambda each: (each.id != name, each.kind.is_effect, gravity(each)))
     return replace(
         lead,
         severity=min((each.severity for each in current), key=SEVERITIES.index),
         seen=Seen.over(
             time
             for each in current
-            if each is lead or not each.kind.is_effect
+            if each is lead or (each.id == lead.id and not each.kind.is_effect)
             for time in (each.seen.first, each.seen.last)
         ),
         meaning=frozenset[str]().union(*(each.meaning for each in current)),

@@ -1,0 +1,77 @@
+"""What departs from the usual: a stretch of time, or a cohort."""
+
+from dataclasses import dataclass
+
+from appalens.questions.compared import Needs
+from appalens.questions.filters import all_filters_but
+from appalens.questions.question import Bars, Question, Unit, counts, shares
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A metric in which incidents are sought."""
+
+    name: str
+    label: str
+    query: str  # has a row per record, with `time conversation subject seconds` and the column `event`
+    event: str  # true, false, or NULL where the record cannot show it
+    subject_is: str  # "tool" or "external"
+    unit: Unit = Unit.SHARE  # its level is the share of events, or the mean of the seconds
+    follows_rules: bool = False  # an edit of the policy can end it
+
+
+_CHECKS, _EXTERNALS, _REMEDIES = "incidents/checks", "incidents/externals", "incidents/remedies"
+
+# Causes come before their effects: an external that is down makes checks fail, and slows them.
+SIGNALS = (
+    Signal("external_no_answer_rate", "Unanswered calls", _EXTERNALS, "unanswered", "external"),
+    Signal("external_time_s", "The mean call time", _EXTERNALS, "slow", "external", Unit.SECONDS),
+    Signal("error_rate", "Errors", _CHECKS, "error", "tool", follows_rules=True),
+    Signal("block_rate", "Blocks", _CHECKS, "blocked", "tool", follows_rules=True),
+    Signal("remedy_failure_rate", "Failed remedies", _REMEDIES, "failed", "tool"),
+    Signal("check_time_s", "The mean check time", _CHECKS, "slow", "tool", Unit.SECONDS),
+)
+SIGNAL_UNITS = {signal.name: signal.unit for signal in SIGNALS}
+
+INCIDENTS = Question(
+    name="incidents",
+    summary="When check time, errors, blocks, externals or remedies left their usual level.",
+    keys=("start", "metric", "subject"),
+    figures=counts("conversations"),  # the unit of before and during is that of each row's metric
+    chart=Bars(("conversations",), "conversations", names=("start", "metric", "subject")),
+    layout="departures.incidents",
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Something that a conversation can meet, by which cohorts are compared."""
+
+    name: str  # as queries/cohorts/troubles.sql calls it
+    words: str
+    metric: str  # the nearest one of `compare`
+    needs: Needs = Needs.OUTCOMES
+
+
+TROUBLES = (
+    Trouble("stuck", "got stuck", "stuck_rate", Needs.CONVERSATIONS),
+    Trouble("unanswered", "had an external call go unanswered", "external_no_answer_rate"),
+    Trouble("error", "met an error", "error_rate"),
+    Trouble("slow", "had mostly slow checks", "p95_s"),
+)
+
+COHORTS = Question(
+    name="cohorts",
+    summary="The versions, teams or other cohorts that are clearly worse than the rest.",
+    keys=("cohort", "trouble"),
+    figures={
+        **counts("affected", "conversations", "rest_affected", "rest_conversations", "comparisons"),
+        **shares("share", "rest_share"),
+    },
+    short=("affected", "conversations", "share", "rest_affected", "rest_conversations", "rest_share"),
+    chart=Bars(("share",), "share of conversations"),
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
