@@ -90,6 +90,9 @@ class Sample:
 def sample_of(db: Database, scope: Scope) -> Sample:
     if scope.producer != "appa":
         return Sample()
+    [(declared, without_span)] = db.rows("sampling/signs")
+    if not declared and without_span < FEWEST_MISSING:
+        return Sample()
     rows = db.query("sampling/tallies", scope=scope.value, any_policy=replace(scope, policies=None).value)
     # Samplers draw one random number per trace, so a check is kept with the greater of its two chances.
     chance = pl.max_horizontal(

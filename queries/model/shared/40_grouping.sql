@@ -3,10 +3,13 @@
 CREATE OR REPLACE MACRO _by(chosen, dimension, value) AS
     CASE WHEN list_contains(chosen::VARCHAR[], dimension) THEN value END;
 
+-- Nearly every question joins the cohorts, and a table takes less time to plan than the view.
+CREATE OR REPLACE TABLE _resource_values AS FROM _resources;
+
 -- Resources with the same values of the chosen attributes are one cohort. Those with none are left out.
 CREATE OR REPLACE MACRO _cohorts(chosen) AS TABLE
 SELECT resource_id, min(resource_id) OVER (PARTITION BY "values") AS by_cohort, "values"
-FROM (SELECT resource_id, list_transform(chosen::VARCHAR[], lambda name: named[name]) AS "values" FROM _resources)
+FROM (SELECT resource_id, list_transform(chosen::VARCHAR[], lambda name: named[name]) AS "values" FROM _resource_values)
 WHERE list_count("values") > 0;
 
 -- The rows of `source`, with the dimensions that questions share. Select those as COLUMNS('^by_').

@@ -18,15 +18,21 @@ SELECT producer, conversation, list(trait || '=' || value ORDER BY trait, value)
 FROM traits
 GROUP BY producer, conversation;
 
--- Whether a conversation meets every condition on its traits that the scope has.
-CREATE OR REPLACE MACRO _has_traits(scope, of_conversation) AS scope.traits IS NULL OR of_conversation IN (
+-- Whether a conversation meets every condition on its traits. It has two forms for the reason that
+-- `_resource_meets` has.
+CREATE OR REPLACE MACRO _traits_meet(no_conditions INTEGER, of_producer, of_conversation) AS true,
+(conditions STRUCT(attribute VARCHAR, "values" VARCHAR[], negated BOOLEAN)[], of_producer, of_conversation) AS
+conditions IS NULL OR of_conversation IN (
     SELECT t.conversation
     FROM _traits AS t
-    WHERE t.producer = struct_extract(scope, 'producer') AND list_bool_and(list_transform(
-        struct_extract(scope, 'traits')::STRUCT(attribute VARCHAR, "values" VARCHAR[], negated BOOLEAN)[],
+    WHERE t.producer = of_producer AND list_bool_and(list_transform(
+        conditions,
         lambda c: coalesce(list_has_any(t.traits, list_transform(c."values", lambda v: c.attribute || '=' || v)), false) <> c.negated
     ))
 );
+
+CREATE OR REPLACE MACRO _has_traits(scope, of_conversation) AS
+    _traits_meet(struct_extract(scope, 'traits'), struct_extract(scope, 'producer'), of_conversation);
 
 -- As `_side`, for a row of a conversation that has traits.
 CREATE OR REPLACE MACRO _side_by_traits(before, after, of_conversation, at_time, resource_id, policy_id, tool) AS
