@@ -12,8 +12,6 @@ from appalens.questions.question import Question
 from appalens.questions.store import SQL
 from appalens.table import Table
 
-_COMPARED = {"metric", "tool", "before", "after", "change", "low", "high", "verdict", "reason"}
-
 
 class Result(Table):
     """A Polars frame with `notes`, which displays as a table and draws itself with `chart()`.
@@ -22,7 +20,7 @@ class Result(Table):
     """
 
     question: str = ""  # the method of `Lens` that gave it
-    _is_whole = True  # no row or column was picked
+    _is_whole = False  # it is the answer as given: no row or column was picked
     _with_all_columns: Callable[[], pl.DataFrame] | None = None  # after `only`, gives the rows to draw
 
     @classmethod
@@ -33,6 +31,7 @@ class Result(Table):
             result.question, result.declaration = question.name, question
         else:
             result.question, result.declaration = question, catalog.find(question)
+        result._is_whole = True
         return result
 
     @property
@@ -98,16 +97,11 @@ class Result(Table):
     def _part(self, rows: pl.DataFrame) -> Result:
         part = Result(rows.get_columns())
         part.question, part.declaration, part.notes = self.question, self.declaration, self.notes
-        part._is_whole = False
         return part
 
     def _repr_html_(self, *, _from_series: bool = False) -> str:
         from appalens.report import notebook
 
-        rows = self._plain()
-        if self.question == "compare" and self._is_whole:
-            return notebook.comparison_html(rows, self.notes)
-        if self.question == "compare" and _COMPARED.issubset(self.columns):
-            return notebook.chosen_comparison_html(rows, self.notes)
         # Rows that answer no question are the user's own, as those of their SQL are.
-        return notebook.table_html(rows, self.notes, self.declaration or SQL)
+        question = self.declaration or SQL
+        return notebook.answer_html(self._plain(), self.notes, question, is_whole=self._is_whole)

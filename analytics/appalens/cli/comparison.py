@@ -1,16 +1,16 @@
 """Before and after, and the totals of metrics."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from appalens.cli.common import FILTERS, Call, app, by_option, command, say
+from appalens.cli.common import Call, app, by_option, command, say
 from appalens.errors import UsageError
+from appalens.questions.comparison import COMPARE
 from appalens.questions.store import METRICS
 
 
-@command(app, filters=list(FILTERS))
+@command(app, question=COMPARE)
 def compare(
     call: Call,
     before: Annotated[
@@ -32,9 +32,7 @@ def compare(
     ] = None,
     workflow: Annotated[str | None, typer.Option(metavar="NAME", help="Only this AWP workflow.")] = None,
 ) -> None:
-    """Show whether a change helped: each metric before and after, with a verdict.
-
-    By default the sides are the two newest policies or, where there are no policy ids, the two halves
+    """By default the sides are the two newest policies or, where there are no policy ids, the two halves
     of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
     version, env, service or resource.NAME; for ACP also agent, and for AWP workflow, model, manager_model
     or worker_model. Alone, such a side is compared with all the rest.
@@ -53,13 +51,7 @@ def compare(
         fail_on=fail_on or (),
         **call.filters,
     )
-    if call.is_laid_out:
-        from appalens.report.comparison import write_comparison
-
-        write_comparison(rows, sys.stdout)
-        call.tell(rows.notes)
-    else:
-        call.show(rows)
+    call.show(rows)
     gates = rows.drop_nulls("gate").rows_by_key("gate", named=True)
     for row in gates.get("inconclusive", []):
         say(f"warning: {row['metric']} is inconclusive: {row['reason'] or 'its interval holds 0'}")

@@ -80,7 +80,10 @@ def remedies(
         return
     rows = call.lens.remedies(by, **call.filters)
     call.show(rows)
-    if call.format == "table" and not by and rows["source"][0] != "metrics" and rows["attempts"][0]:
+    if by or call.format != "table":
+        return
+    totals = rows.row(0, named=True)
+    if totals["source"] != "metrics" and totals["attempts"]:
         print("\nFrom a denial to an allowed call (--funnel)")
         call.show(call.lens.remedy_funnel(**call.filters))
 

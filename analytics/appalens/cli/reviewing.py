@@ -80,7 +80,7 @@ def review(
     )
     for target in targets:
         made.save(target)
-    if call.is_laid_out:
+    if call.is_laid_out and call.limit is None:
         _print(call, str(made), made.findings.notes)
     elif finding is not None and call.format == "json":
         _print(call, made.findings_to_json(), made.findings.notes)

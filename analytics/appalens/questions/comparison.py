@@ -7,5 +7,7 @@ COMPARE = Question(
     summary="Show whether a change helped: each metric before and after, with a verdict.",
     keys=("metric", "tool"),
     figures=policies("before_side", "after_side"),  # the unit of the others is that of each row's metric
+    layout="comparison.show",
+    notebook_layout="comparison_html",
     chart=Drawn("compare"),
 )

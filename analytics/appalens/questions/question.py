@@ -102,6 +102,7 @@ class Question:
     hidden: tuple[str, ...] = ()  # what a terminal leaves out of every column
     chart: Bars | Counts | Drawn | None = None
     layout: str | None = None  # where one table will not do: "module.function" in `report/terminal/`
+    notebook_layout: str | None = None  # likewise: a function in `report/notebook.py`
     untrusted: tuple[str, ...] = ()  # the columns that can hold text written by an agent
     filters: tuple[str, ...] = ALL_FILTERS
     producer: str | None = None  # the only one that records this

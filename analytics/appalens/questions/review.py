@@ -6,6 +6,7 @@ FINDINGS = Question(
     name="findings",
     keys=("id",),
     figures=counts("rank", "conversations"),
+    short=("severity", "title", "size"),
     # These quote the names of tools, conversations and workflows, which agents choose.
     untrusted=("id", "title", "subject", "detail", "cause"),
 )

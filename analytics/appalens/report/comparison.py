@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import shutil
-import textwrap
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
-from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS, TRAFFIC, Traffic, Unit
-from appalens.report.escape import for_terminal
-from appalens.report.tables import write_table
-from appalens.report.values import MISSING, dollars, duration, number, percent, short_policy
+from appalens.report.values import MISSING, dollars, duration, number, percent
 
 _MOVED = ("up", "down", "new", "gone")
 _SHOW: dict[Unit, Callable[[float | None], str]] = {
@@ -78,69 +72,6 @@ def moved_tools(rows: pl.DataFrame) -> pl.DataFrame:
     moved = moved.filter((pl.col("metric") != "denial_rate") | ~by_kind)
     once = pl.col("change").is_not_null() | pl.struct("tool", "verdict").is_first_distinct()
     return moved.filter(once).sort(-pl.col("change").abs(), "tool", nulls_last=True, maintain_order=True)
-
-
-def write_comparison(rows: pl.DataFrame, out: TextIO) -> None:
-    """What got worse, what got better, and then all that did not clearly move, in a line for each verdict."""
-    overall = rows.filter(pl.col("tool").is_null())
-    _write_sides(overall, out)
-    details = [name for name, metric in METRICS.items() if metric.is_detail]
-    overall = overall.filter(~pl.col("metric").is_in(details) | pl.col("gate").is_not_null())
-
-    moved = overall.filter(pl.col("verdict").is_in(["up", "down"]))
-    is_routine = pl.col("metric").is_in([name for name, metric in METRICS.items() if metric.is_routine])
-    is_worse = pl.col("verdict") == pl.col("bad_direction")
-    if moved.filter(~is_routine).is_empty():
-        out.write("\nNothing got clearly better or worse.\n")
-    for heading, shown in (
-        ("Got worse", moved.filter(~is_routine & is_worse)),
-        ("Got better", moved.filter(~is_routine & ~is_worse)),
-        ("Moved, neither better nor worse", moved.filter(is_routine)),
-    ):
-        if shown.height:
-            out.write(f"\n{heading}\n")
-            _write(readable(shown).drop("tool"), out)
-
-    if (tools := moved_tools(rows)).height:
-        out.write("\nTools that moved\n")
-        _write(readable(tools).select("tool", pl.exclude("tool")), out)
-    elif rows["q_value"].count():
-        out.write("\nNo tool moved by more than chance explains.\n")
-
-    if lines := list(_folded(overall)):
-        out.write("\n")
-    width = shutil.get_terminal_size().columns if out.isatty() else None
-    for line in lines:
-        out.write((textwrap.fill(line, width, subsequent_indent="  ") if width else line) + "\n")
-
-
-def _write_sides(overall: pl.DataFrame, out: TextIO) -> None:
-    traffic, sizes = sizes_of(overall)
-    for side in ("before", "after"):
-        counts = {traffic.conversation: sizes[f"{side}_conversations"], traffic.item: sizes[f"{side}_n"]}
-        size = ", ".join(counted(count, noun) for noun, count in counts.items() if count is not None)
-        out.write(f"{side + ':':7} {for_terminal(short_policy(sizes[f'{side}_side']))} ({size})\n")
-
-
-def _folded(overall: pl.DataFrame) -> Iterator[str]:
-    measured = overall.filter(pl.col("before").is_not_null() | pl.col("after").is_not_null())
-    for verdict, heading in (("same", "The same"), ("inconclusive", "Inconclusive")):
-        texts = readable(measured.filter(verdict=verdict)).select("metric", "before", "after").rows()
-        if texts:
-            yield f"{heading}: " + ", ".join(
-                f"{metric} ({before} to {after})" for metric, before, after in texts
-            )
-    limited = defaultdict(list)
-    for metric, reason in overall.drop_nulls("reason").select("metric", "reason").iter_rows():
-        limited[reason].append(metric)
-    for reason, metrics in limited.items():
-        yield f"{', '.join(metrics)}: {reason}"
-
-
-def _write(text: pl.DataFrame, out: TextIO) -> None:
-    figures = [pl.col(name) for name in ("before", "after", "change")]
-    aligned = text.with_columns(figure.str.pad_start(figure.str.len_chars().max()) for figure in figures)
-    write_table(aligned, "table", out)
 
 
 def _readable(row: dict[str, Any]) -> dict[str, Any]:

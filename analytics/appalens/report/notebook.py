@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 import polars as pl
@@ -20,6 +20,7 @@ from appalens.report.escape import for_terminal
 from appalens.report.values import formatter, is_numeric, short_policy, unit_of
 
 MOST_ROWS = 300
+_COMPARED = {"metric", "tool", "before", "after", "change", "low", "high", "verdict", "reason"}
 _ENDS = ("low", "high")
 _LONGEST_CELL = 1000
 _LONGEST_LINE = 48  # longer text wraps
@@ -40,13 +41,30 @@ class _CellStyle(StrEnum):
     PROSE = "text-align:left;min-width:16em;overflow-wrap:anywhere"
 
 
+def answer_html(rows: pl.DataFrame, notes: Sequence[str], question: Question, *, is_whole: bool) -> str:
+    """An answer, in its question's layout or else as one table. `is_whole`: no row or column was picked."""
+    if question.notebook_layout is None:
+        return table_html(rows, notes, question)
+    layout: Callable[..., str] = globals()[question.notebook_layout]
+    return layout(rows, notes, question, is_whole=is_whole)
+
+
 def table_html(frame: pl.DataFrame, notes: Sequence[str] = (), question: Question | None = None) -> str:
     """The first rows in their units, with each rate's interval under it, and then the notes."""
     return _framed(_table(frame, question) + _notes(notes))
 
 
-def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
-    """The overall metrics and then the tools that moved, each in its metric's unit."""
+def comparison_html(rows: pl.DataFrame, notes: Sequence[str], question: Question, *, is_whole: bool) -> str:
+    """Each row in its metric's unit. Of the rows that a user picked, none is left out."""
+    if is_whole:
+        return _whole_comparison(rows, notes)
+    if _COMPARED.issubset(rows.columns):
+        return _framed(_table(readable(rows).with_columns(rows["reason"])) + _notes(notes))
+    return table_html(rows, notes, question)
+
+
+def _whole_comparison(rows: pl.DataFrame, notes: Sequence[str]) -> str:
+    """The overall metrics, and then the tools that moved."""
     overall, moved = rows.filter(pl.col("tool").is_null()), moved_tools(rows)
     metrics = readable(overall).drop("tool")
     if overall["reason"].count():
@@ -60,11 +78,6 @@ def comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
         else "",
     ]
     return _framed("".join(parts) + _notes(notes))
-
-
-def chosen_comparison_html(rows: pl.DataFrame, notes: Sequence[str]) -> str:
-    """Every one of the rows that the user picked from a comparison, each in its metric's unit."""
-    return _framed(_table(readable(rows).with_columns(rows["reason"])) + _notes(notes))
 
 
 def notes_html(notes: Sequence[str]) -> str:
