@@ -76,7 +76,8 @@ def _changes(steps: Sequence[Step], against: Policy, candidate: Policy) -> Itera
     """What becomes of each decision of `against` if `candidate` serves in its place.
 
     A call that ran runs again unless it is blocked, and fails again if it failed. A denied call that is now
-    allowed succeeds at once, unless its retry is on record, which then stands for it.
+    allowed succeeds at once, unless its retry is on record, which then stands for it. A call that is still
+    running rules out those that exclude its effects.
     """
     retried = {
         step.retries for step in steps if isinstance(step, Proposed) and step.check.outcome == "allowed"
@@ -92,14 +93,18 @@ def _changes(steps: Sequence[Step], against: Policy, candidate: Policy) -> Itera
                 assert contract, "a candidate must keep every tool declared"
                 change = "unchanged"
                 if step.policy is against:
-                    change = _change(step, contract, labels[step.trajectory]._replace(effects=effects))
+                    reserved = {effect for result in running.values() for effect in result.effects}
+                    met = labels[step.trajectory]._replace(effects=effects | (contract.no_prior & reserved))
+                    change = _change(step, contract, met)
                     yield step, change
                 if step.check.outcome == "allowed" and change != "now_blocked":
                     running[step] = contract.result
                 elif change == "now_allowed" and step not in retried:
                     arrived = step.trajectory, contract.result
             case Finished(release, failed=False) if release in running:
-                arrived = release.trajectory, running[release]
+                arrived = release.trajectory, running.pop(release)
+            case Finished(release):
+                running.pop(release, None)
             case Forked(spawn, child):
                 labels[child] = labels[spawn.trajectory]
             case Returned(fork, label) if label is not None:

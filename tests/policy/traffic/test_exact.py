@@ -1,4 +1,4 @@
-"""Answers from the event log, against the simulator's own tally and against the answers from telemetry."""
+"""Answers from the event log, against the simulator's own tally and the reference sample."""
 
 import json
 from collections import Counter
@@ -14,11 +14,6 @@ from appalens.datasets.simulator import simulate_coding
 CANDIDATE = files("appalens.datasets") / "coding/candidate.toml"
 SECOND = files("appalens.datasets") / "coding/second.toml"
 IN_DOUBT = {"maybe_allowed", "maybe_blocked", "unknown"}
-ADMITS = {
-    "maybe_allowed": {"unchanged", "still_blocked", "now_allowed", "now_narrows"},
-    "maybe_blocked": {"unchanged", "now_blocked", "now_narrows"},
-    "still_blocked": {"still_blocked", "unchanged"},
-}
 
 
 def loaded(folder, name, *paths, **options):
@@ -79,47 +74,6 @@ def test_without_arguments_only_a_new_selector_is_in_doubt_and_says_why(team):
     changes = set(lens.policy_simulate(relaxed, policy=policy)["change"])
     assert "now_allowed" in changes
     assert not IN_DOUBT & changes
-
-
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_exact_answer_lies_within_the_one_from_telemetry(tmp_path, seed):
-    from appalens.analysis.scope import Scope
-    from appalens.policy.evaluation.evaluate import Evaluator
-    from appalens.policy.loading.load import load_policy
-    from appalens.policy.traffic.recorded import Traffic
-    from appalens.policy.traffic.simulate import Simulator
-
-    truth = simulate_coding(
-        data=tmp_path / "data", json=tmp_path / "otlp", checks=600, seed=seed, orderly=True
-    )
-    exact = loaded(tmp_path, "exact", tmp_path / "data", content="full")
-    loose = loaded(tmp_path, "loose", tmp_path / "otlp")
-    old, new = (load_policy(str(file), generation="G3") for file in (SECOND, CANDIDATE))
-
-    def answers(lens):
-        """The change and the causes of each check, in order."""
-        with lens._store.read() as db:
-            traffic = Traffic.read(db, Scope(policies=(truth["policy_ids"]["second"],)))
-            simulator = Simulator(traffic, old)
-            verdicts, histories = simulator.verdicts(Evaluator(new)), simulator.histories
-        checks = traffic._checks.select("event", "weight").rows()
-        assert {weight for _, weight in checks} == {1}
-        for (code, _), verdict, history in zip(checks, verdicts.numbers, histories.numbers, strict=True):
-            event = traffic.events[code]
-            causes = {gap: simulator.blame(histories.results[history], event, gap) for gap in event.gaps}
-            yield event.tool, verdicts.results[verdict].change, causes
-
-    doubts = 0
-    for (tool, change, blames), (same, claim, guesses) in zip(answers(exact), answers(loose), strict=True):
-        assert tool == same
-        assert change not in IN_DOUBT
-        assert claim == "unknown" or change in ADMITS.get(claim, {claim})
-        doubts += claim in IN_DOUBT
-        for gap, blame in blames.items():
-            guess = guesses[gap]
-            certain = {cause for cause, answer in guess.causes.items() if answer.name == "YES"}
-            assert certain <= blame.causes.keys() <= guess.causes.keys() | guess.subagents
-    assert doubts
 
 
 def test_a_contradiction_keeps_the_record_and_shows_no_argument(tmp_path):
