@@ -32,7 +32,8 @@ def demo(
     say("Loading simulated data: two weeks of a finance team's agents, before and after a policy change.")
     lens = appalens.demo(output)
     page = lens.path.with_name("review.html")
-    print(f"\n{str(lens.review(output=page)).rstrip()}\n")
+    config = lens.path.with_name("appalens.toml")
+    print(f"\n{str(lens.review(output=page, config=config)).rstrip()}\n")
     print(f"All of this data is simulated. The full review, with charts, is {page}\n\nTry next:")
     for words in _TO_TRY:
         print(f"  appalens {words} --db {shlex.quote(str(lens.path))}")

@@ -137,7 +137,13 @@ def render(content: Content) -> str:
         "unlisted_findings": len(content.unlisted),
         "unlisted": list(map(_unlisted, content.unlisted)),
         "sections": [
-            {"id": s.id, "title": s.title, "lead": s.lead, "tables": list(map(_table, s.exhibits))}
+            {
+                "id": s.id,
+                "title": s.title,
+                "lead": s.lead,
+                "snippet": s.snippet,
+                "tables": list(map(_table, s.exhibits)),
+            }
             for s in content.sections
         ],
         "notes": list(map(str, content.notes)),

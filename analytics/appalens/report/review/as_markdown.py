@@ -68,7 +68,9 @@ def _review(content: Content, rows: int) -> Iterator[str]:
     yield from filter(None, [unlisted(content)])
     for section in content.sections:
         tables = (block for exhibit in section.exhibits for block in _exhibit(exhibit, rows))
-        yield from _folded(section.title, iter([_note(section.lead), *tables]))
+        # Each line of TOML begins with a key, a bracket or a quote, so none can close the fence.
+        snippet = [f"```toml\n{section.snippet}```"] if section.snippet and rows else []
+        yield from _folded(section.title, iter([_note(section.lead), *snippet, *tables]))
 
 
 def _finding(rank: int, finding: Finding, rows: int) -> Iterator[str]:

@@ -135,7 +135,7 @@ class Policies:
         fidelity = self._replay(text, target).fidelity
         return fidelity.row(by_predicate=pl.col("fidelity") == "contradicted", named=True)
 
-    def _read(self, text: Text) -> Traffic:
+    def traffic(self, text: Text) -> Traffic:
         assert text.scope
         if text.scope not in self._traffic:
             self._traffic[text.scope] = Traffic.read(self.facts.db, text.scope)
@@ -144,7 +144,7 @@ class Policies:
     def _replay(self, ran: Text, candidate: Text) -> Simulated:
         assert ran.scope
         if (key := (ran.word, candidate.word, ran.scope)) not in self._replays:
-            self._replays[key] = simulate(self._read(ran), ran.policy, candidate.policy)
+            self._replays[key] = simulate(self.traffic(ran), ran.policy, candidate.policy)
         return self._replays[key]
 
     @cached_property
@@ -168,12 +168,12 @@ class Policies:
 
     @cached_property
     def causes(self) -> Table | None:
-        return explain(self._read(self.current), self.current.policy) if self.current else None
+        return explain(self.traffic(self.current), self.current.policy) if self.current else None
 
     @cached_property
     def flows(self) -> Table | None:
         previous = self._previous.policy if self._previous else None
-        return flows(self._read(self.current), self.current.policy, previous) if self.current else None
+        return flows(self.traffic(self.current), self.current.policy, previous) if self.current else None
 
     @cached_property
     def suggestions(self) -> Table | None:
@@ -184,7 +184,7 @@ class Policies:
             text.scope,
             text.policy,
             top=MOST_PROPOSALS,
-            traffic=self._read(text),
+            traffic=self.traffic(text),
             guards=[each.guard for each in self.verified.judgements],
             settled=self.settled,
         )
@@ -212,6 +212,20 @@ class Policies:
             options["config"] = self.config
         scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)
         return self.facts.command(f"policy {name}", scope, self.current.word, **options, **self._flags)
+
+    def on_traffic(self, name: str, text: Text, **options: object) -> str:
+        """A `policy` command that reads the guards, on the traffic that ran under `text`."""
+        assert text.scope
+        scope = replace(text.scope, tool=None) if name == "tighten" else text.scope
+        return self.facts.command(
+            f"policy {name}", scope, text.word, **options, config=self.config, **self._flags
+        )
+
+    def verify_command(self) -> str:
+        assert self.guarded
+        word = self.guarded.word
+        command = self.facts.command.storeless if Path(word).expanduser().is_file() else self.facts.command
+        return command("policy verify", None, word, config=self.config, **self._flags)
 
     def simulate_command(self, ran: Text, candidate: Text, show: str | None = None) -> str:
         options = {"against": ran.word, "show": show, **self._flags}

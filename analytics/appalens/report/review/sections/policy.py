@@ -12,9 +12,11 @@ from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import MOST_PROPOSALS, Policies
+from appalens.report.review.sections import guards
 
 
 def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
+    yield from guards.sections(policies)
     if policies.old and policies.new and policies.diff is not None:
         edits = counted(policies.diff.height, "edit")
         lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, by meaning."

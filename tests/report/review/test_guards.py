@@ -1,0 +1,68 @@
+"""Guards in the review."""
+
+import html
+import json
+
+import pytest
+from conversations import PRIVATE, PUBLIC, TRUSTED, UNTRUSTED, Story, rules, save
+
+POLICY = rules(web=UNTRUSTED, hr=PRIVATE, merge=TRUSTED, mail=PUBLIC, send_note="", wiki="")
+
+
+def guard(name, after, never):
+    return f'[[guard]]\nname = "{name}"\nafter = ["mcp/t/{after}"]\nnever = ["mcp/t/{never}"]\n'
+
+
+@pytest.fixture(scope="module")
+def lens(tmp_path_factory):
+    story = Story().tell("a", "+hr wiki wiki").tell("b", "wiki +hr").tell("c", "+web !merge:trust_floor")
+    return story.tell("d", "+hr wiki").store(tmp_path_factory.mktemp("guards"))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path, POLICY)
+    return tmp_path
+
+
+def test_a_guard_that_traffic_broke_leads_and_none_that_is_misspelt_passes(lens, folder):
+    guards = [
+        guard("a note", "hr", "send_note"),
+        guard("the wiki", "hr", "wiki"),
+        guard("merges", "web", "merge"),
+        guard("typo", "web", "marge"),
+    ]
+    save(folder, "".join(guards), "appalens.toml")
+    review = lens.review(policy_files="appa.toml")
+    assert review.findings.select("id", "severity", "conversations").rows() == [
+        ("broken_guard:the-wiki", "high", 2),
+        ("broken_guard:a-note", "high", None),
+        ("unusable_guard:typo", "high", None),
+        ("stuck_conversations:mcp/t/merge", "high", 1),
+    ]
+    leak, _, typo, stuck = json.loads(review.to_json())["findings"]
+    assert leak["detail"].startswith("3 calls that it forbids ran")
+    assert "did you mean mcp/t/merge?" in typo["detail"]
+    assert "let a person approve" not in stuck["next_step"]
+    assert "over all sequences of calls: 1 of 4." in review.to_markdown()
+
+
+def test_suggested_guards_can_be_pasted(lens, folder):
+    review = lens.review(policy_files="appa.toml")
+    (section,) = [each for each in json.loads(review.to_json())["sections"] if each["id"] == "guards"]
+    assert f"```toml\n{section['snippet']}```" in review.to_markdown()
+    assert section["snippet"] in html.unescape(review.to_html())
+    save(folder, section["snippet"], "appalens.toml")
+    assert lens.policy_verify("appa.toml").select("verdict", "steps").rows()[:2] == [
+        ("holds", []),
+        ("broken", ["mcp/t/hr", "mcp/t/send_note"]),
+    ]
+
+
+def test_a_breach_under_the_earlier_policy_is_reported_as_gone(tmp_path):
+    story = Story().tell("a", "+hr wiki", policy="old").tell("b", "+hr !wiki:includes", policy="new")
+    save(tmp_path, POLICY.replace('"mcp/t/wiki"\n', f'"mcp/t/wiki"\n{PUBLIC}'), "new.toml")
+    save(tmp_path, guard("wiki", "hr", "wiki"), "appalens.toml")
+    review = story.store(tmp_path).review(policy_files=["appa.toml", "new.toml"])
+    assert review.more_findings.filter(kind="broken_guard")["status"].to_list() == ["gone"]
