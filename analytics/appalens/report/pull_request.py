@@ -69,6 +69,8 @@ def _deeds(impact: Impact) -> Iterator[str]:
         yield "only tightens"
     else:
         yield "may loosen the policy"
+    for guard in impact.new_ways:
+        yield f"opens another way past the guard {guard.name!r}"
     if impact.replay is None:
         yield "has an unknown effect on real traffic"
     elif not impact.replay.effects:
@@ -102,7 +104,9 @@ def table(impact: Impact) -> pl.DataFrame:
             _Row("fidelity", None, each, None, *replay.fidelity.get(each, NOTHING)) for each in _FIDELITIES
         ]
     for shift in impact.guards:
-        rows.append(_Row("guard", shift.after.guard.name, shift.after.verdict.value, _movement(shift)))
+        rows.append(
+            _Row("guard", shift.after.guard.name, shift.after.verdict.value, _movement(impact, shift))
+        )
     rows += [
         _Row("test", f"{step.file}:{step.line}", step.outcome, step.detail) for step in impact.steps or ()
     ]
@@ -120,7 +124,7 @@ def page(impact: Impact, notes: Sequence[str], why: Iterable[str] = ()) -> str:
         *_changes(impact),
         *_flows(impact),
         *_conversations(impact.replay),
-        *_guards(impact.guards),
+        *_guards(impact),
         *_tests(impact),
         *_trust(impact.replay, notes),
     ]
@@ -189,7 +193,8 @@ def _conversations(replay: Replay | None) -> Iterator[str]:
     yield from rows_of(("Tool", "Effect", "Conversations", "Checks"), rows)
 
 
-def _guards(shifts: Sequence[Shift]) -> Iterator[str]:
+def _guards(impact: Impact) -> Iterator[str]:
+    shifts = impact.guards
     if not shifts:
         yield from section("Guards", "There are none, so nothing was proved. They belong in appalens.toml.")
         return
@@ -198,21 +203,24 @@ def _guards(shifts: Sequence[Shift]) -> Iterator[str]:
         shifts, key=lambda s: (not s.weaker, -s.after.verdict.weakness, -s.before.verdict.weakness)
     )
     rows = [
-        (each.after.guard.name, each.before.verdict, each.after.verdict, _movement(each)) for each in ordered
+        (each.after.guard.name, each.before.verdict, each.after.verdict, _movement(impact, each))
+        for each in ordered
     ]
     weaker = sum(shift.weaker for shift in shifts)
     yield from rows_of(("Guard", "Before", "After", "Remark"), rows, max(MOST_ROWS, weaker))
 
 
-def _movement(shift: Shift) -> str | None:
+def _movement(impact: Impact, shift: Shift) -> str | None:
     before, after = shift
     how = f"{', then '.join(after.steps)}; {after.reason}" if after.steps else after.reason
     if shift.weaker:
         return f"weaker: {how}"
+    if ways := impact.new_ways.get(after.guard):
+        return f"did not hold before either, but this edit opens another way: {listed(map(str, ways))}"
     if after.verdict.weakness < before.verdict.weakness:
         return f"stronger: {how}" if how else "stronger"
     if after.verdict is Verdict.BROKEN:
-        return f"already broken, so it cannot show whether this edit adds a way: {how}"
+        return f"already broken: {how}"
     return how
 
 

@@ -51,6 +51,14 @@ def test_a_weaker_guard_fails_with_no_store_and_the_page_is_written(cli, folder)
     assert "1 still broken" in unchanged.stdout
 
 
+def test_it_names_a_second_way_past_a_guard_that_was_broken_already(lens, folder):
+    save(folder, GUARD.replace('"mcp/t/post"', '"mcp/t/post", "mcp/t/mail"'), "appalens.toml")
+    result = lens.policy_impact("old.toml", "new.toml")
+    assert result.passed
+    assert "opens another way past the guard 'web stays out of posts'" in result.verdict
+    assert "another way: mcp/t/web → mcp/t/post" in result.markdown
+
+
 def test_a_failing_test_fails(cli, folder):
     save(folder, "mcp/t/web {}\nexpect allow\nmcp/t/post {}\nexpect deny\n", "tests/web.appa")
     done = cli("policy", "impact", "old.toml", "new.toml", "--tests", "tests", "--format", "json")

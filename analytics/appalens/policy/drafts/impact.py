@@ -14,6 +14,7 @@ from appalens.policy.checks.guards.verify import Shift, compare
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.checks.testing import StepResult
 from appalens.policy.config import Guard
+from appalens.policy.drafts.keeping import ways_added
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
@@ -128,6 +129,7 @@ class Impact:
     replay: Replay | None  # None without traffic under the old policy
     opened: Mapping[Opened, Count]  # the flows that it opens and that conversations tried
     untried_flows: Sequence[Opened]  # open by the text alone
+    new_ways: Mapping[Guard, Sequence[Opened]]  # to break a guard that did not hold before either
 
     @property
     def weaker_guards(self) -> list[Shift]:
@@ -159,14 +161,17 @@ def impact(
     if replay:
         tried, untried = replay.simulator.sort_out(replay.opened, untried)
         opened = {**replay.opened, **tried}
+    shifts, flows = compare(old, new, guards), [*opened, *untried]
+    still_open = [each.after.guard for each in shifts if each.after.verdict.weakness and not each.weaker]
     return Impact(
         old=old,
         new=new,
         changes=diff.changes(old, new),
         refusals=refusals(new),
-        guards=compare(old, new, guards),
+        guards=shifts,
         steps=steps,
         replay=replay,
         opened=opened,
         untried_flows=untried,
+        new_ways={guard: ways for guard in still_open if (ways := ways_added(new, guard, flows))},
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from appalens.policy.checks.guards.patterns import Pattern, Role, patterns_of
-from appalens.policy.checks.guards.verify import Shift, Verdict, verify
+from appalens.policy.checks.guards.verify import Shift, Verdict, verify, verify_usable
 from appalens.policy.config import Guard
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.simulate import Opened
@@ -43,7 +43,8 @@ class Keeper:
 def ways_added(policy: Policy, guard: Guard, opened: Iterable[Opened]) -> list[Opened]:
     """Those of the opened flows by which `policy` may break the guard."""
     parts = {part: flow for flow in opened for part in _parts_about(guard, flow)}
-    broken = (each.guard for each in verify(policy, list(parts)) if each.verdict is not Verdict.HOLDS)
+    judgements = verify_usable(policy, list(parts)).judgements  # an edit may have dropped a part's tools
+    broken = (each.guard for each in judgements if each.verdict is not Verdict.HOLDS)
     return list(dict.fromkeys(parts[part] for part in broken))
 
 
