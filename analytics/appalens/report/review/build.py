@@ -129,7 +129,8 @@ def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:
     commands = Commands(request.store, dict(db.rows("scope/policies")))
     facts = Facts(db, scope, commands, only, (request.before, request.after))
     standing = settled(facts, request.config.decisions, request.previous)
-    return facts, Policies(facts, request.policy_files, request.reading, standing, request.config_option)
+    files, guards = request.policy_files, request.config.guards
+    return facts, Policies(facts, files, request.reading, standing, request.config_option, guards)
 
 
 def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:

@@ -63,6 +63,7 @@ class Section:
     title: str
     lead: str
     exhibits: Sequence[Exhibit] = ()
+    snippet: str | None = None  # TOML to paste into appalens.toml
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Rank(IntEnum):
     """Among findings of one severity, the order of their kinds."""
 
     AUDIT_CHAINS = auto()
+    BROKEN_GUARDS = auto()
     OPENED_FLOWS = auto()
     DOUBTS_ABOUT_THE_DATA = auto()
     BLOCKS = auto()

@@ -13,6 +13,7 @@ from appalens.report.review.findings import (
     cohorts,
     distortions,
     edits,
+    guards,
     incidents,
     records,
     regressions,
@@ -31,6 +32,8 @@ class Rule:
 
 
 RULES = (
+    Rule(guards.broken_guards),
+    Rule(guards.unusable_guards),
     Rule(edits.opened_flows),
     Rule(edits.mismatches),
     Rule(regressions.regressions),

@@ -18,12 +18,14 @@ _WIDTH = 100
 def sections(policies: Policies) -> Iterator[Section]:
     text = policies.guarded
     if text is None:
-        if policies.guards:
+        if policies.guards and "appa" in policies.facts.producers:
             yield Section("guards", "Guards", "They were not checked, as that takes the policy's text.")
     elif policies.guards:
         judgements = policies.verified.judgements
         holding = sum(each.verdict is Verdict.HOLDS for each in judgements)
-        lead = f"Proved for {text.policy.root} over all sequences of calls: {holding} of {len(policies.guards)}."
+        lead = (
+            f"Proved for {text.policy.root} over all sequences of calls: {holding} of {len(policies.guards)}."
+        )
         rows, columns = results.table(judgements, None), "guard verdict steps reason"
         exhibit = Exhibit.of("guard_verdicts", "Verdicts", rows, columns, policies.verify_command())
         yield Section("guards", "Guards", lead, [exhibit])
