@@ -56,7 +56,7 @@ def test_suggested_guards_can_be_pasted(lens, folder):
     save(folder, section["snippet"], "appalens.toml")
     assert lens.policy_verify("appa.toml").select("verdict", "steps").rows()[:2] == [
         ("holds", []),
-        ("broken", ["mcp/t/hr", "mcp/t/send_note"]),
+        ("broken", ["mcp/t/hr", "mcp/t/web"]),  # a request to the web carries data out
     ]
 
 

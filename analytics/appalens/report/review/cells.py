@@ -33,7 +33,7 @@ def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
     """Without the columns that hold nothing. A rate and its interval share a cell."""
     rows = exhibit.rows.drop(exhibit.implied)[:most]
     figures = {column.name for column in rows if is_numeric(column)}
-    if "verdict" in rows.columns:
+    if {"metric", "verdict"}.issubset(rows.columns):
         rows = readable(rows).with_columns(pl.col("metric").replace(METRICS))
         figures.add("interval")
     shown = {c.name: list(map(formatter(c.name), c.to_list())) for c in rows}
