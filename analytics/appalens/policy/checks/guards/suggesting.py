@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import NO
 from appalens.policy.model.audiences import EVERYONE, Readers, describe, placeholders
 from appalens.policy.model.names import is_canonical, resolve

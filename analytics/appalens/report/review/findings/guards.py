@@ -35,7 +35,8 @@ def broken_guards(facts: Facts, policies: Policies) -> Iterator[Finding]:
         elif judgement.verdict is Verdict.BROKEN:
             yield _in_text(facts, policies, text, judgement)
         elif old and old is not text and facts.earlier:
-            if finding := _in_traffic(facts, policies, old, judgement):
+            finding = _in_traffic(facts, policies, old, judgement)
+            if finding:
                 yield from_earlier(facts, finding, facts.earlier[0], gone=judgement.verdict is Verdict.HOLDS)
 
 
