@@ -153,7 +153,7 @@ def decide(
         f"Decided in {row['file']}: {id} as {verdict}.",
         *(f"  covers {each}" for each in row["covers"] or ()),
     ]
-    _print("\n".join(map(for_terminal, lines)), made.notes)
+    _print(call, "\n".join(map(for_terminal, lines)), made.notes)
 
 
 @command(app, db=False)
