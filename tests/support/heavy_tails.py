@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from appalens.analysis.stats.means import mean_change
+from appalens.analysis.stats.standouts import high_amounts, is_high_group
 
 SIZES = [(5, 5), (10, 10), (30, 30), (100, 8), (100, 100)]
 WORKFLOW_TOKENS = np.array([5_000, 40_000, 400_000])
@@ -87,6 +88,19 @@ def alarms_with_other_mix(sizes, runs, *, factor=1):
     return raised / runs
 
 
+def standouts(sessions, runs, *, spread, factor=1):
+    """How often a session, and how often one of two agents, stands out. The first session, or agent, costs
+    `factor` times as much."""
+    random, raised = np.random.default_rng(1), np.zeros(2)
+    for _ in range(runs):
+        own, others = random.lognormal(0, spread, (2, sessions))
+        dearer = is_high_group(own * factor, others, groups=2) or is_high_group(
+            others, own * factor, groups=2
+        )
+        raised += [high_amounts(np.r_[own[0] * factor, own[1:]]).any(), dearer]
+    return raised / runs
+
+
 def main(runs):
     def row(name, shares):
         print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
@@ -101,6 +115,10 @@ def main(runs):
     for shape in ("log-normal, σ = 0.5", "log-normal, σ = 1", "log-normal, σ = 2", "turns of sessions"):
         row(shape, [alarms(shape, sizes, runs, factor=2) for sizes in SIZES])
     row("other mix, adjusted", [alarms_with_other_mix(sizes, runs, factor=2)[1] for sizes in SIZES])
+    print("A session, and an agent, that stands out; of 10, 30 and 100 sessions each")
+    for spread, factor in ((0.5, 1), (1, 1), (0.5, 3), (0.5, 20), (1, 20)):
+        shares = np.transpose([standouts(n, runs, spread=spread, factor=factor) for n in (10, 30, 100)])
+        row(f"σ = {spread}, {factor} times", shares.ravel())
 
 
 if __name__ == "__main__":

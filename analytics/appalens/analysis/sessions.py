@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from appalens.analysis import session_costs
 from appalens.analysis.grouping import Grouping
 from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
@@ -15,7 +16,7 @@ from appalens.store.database import Database
 from appalens.table import Table
 
 _DETAILS = ("turn", "tool", "permission", "request", "latency", "open")
-VIEWS = ("session", "agent", "total", "usage", *_DETAILS, *PERIODS, *COHORTS)
+VIEWS = ("session", "agent", "total", "usage", "cost", *_DETAILS, *PERIODS, *COHORTS)
 
 _TIMES = ("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
 # For each view by outcome: the item, what its count is called, and the columns before and after the counts.
@@ -58,6 +59,8 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
         frame = db.query("acp/latency", scope=scope.value)
     elif by == "request":
         frame = _requests(db, scope)
+    elif by == "cost":
+        frame = session_costs.session_costs(db, scope)
     elif by in _OUTCOMES:
         item, counted, keys, times = _OUTCOMES[by]
         frame = db.query("acp/outcomes", scope=scope.value, item=item)
@@ -67,6 +70,8 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     notes = _gaps(db, scope, by) + (_failed_opens(opens) if by not in _DETAILS else [])
     if by == "request":
         notes += _notes_on_requests(frame)
+    if by == "cost":
+        notes.append(session_costs.NOTE)
     if opens.is_empty() and frame.is_empty():
         notes.append(
             "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."

@@ -15,7 +15,7 @@ class Acp(Base):
 
         `by` gives the same figures per `agent`, period or attribute, or in `total`; `turn`, `tool` or
         `permission` counts those by outcome; `request` groups the permission requests by what was asked;
-        `latency`, `usage` and `open` show times, tokens and cost, and attempts to open.
+        `latency`, `usage`, `cost` and `open` show times, tokens, cost per turn, and attempts to open.
         Sessions have no policy or tool to filter by.
         """
         question = session_view(by)

@@ -8,7 +8,7 @@ from appalens.cli.common import Call, app, command
 from appalens.questions.acp_and_awp import SESSIONS
 
 _BY = (
-    "session (the default), agent, total, turn, tool, permission, request, latency, usage or open; "
+    "session (the default), agent, total, turn, tool, permission, request, latency, usage, cost or open; "
     "or hour, day, week, service, env, version or resource.NAME."
 )
 
@@ -16,8 +16,8 @@ _BY = (
 @command(app, question=SESSIONS)
 def sessions(call: Call, by: Annotated[str | None, typer.Option(metavar="VIEW", help=_BY)] = None) -> None:
     """--by turn, tool and permission count those by outcome, request groups the permission requests by what
-    was asked, latency gives times with and without the wait for permission, usage splits the tokens, and
-    open lists attempts to open a session with the cause of failures.
+    was asked, latency gives times with and without the wait for permission, usage splits the tokens, cost
+    marks the sessions that stand out, and open lists attempts to open a session with the cause of failures.
 
     Example: appalens sessions --by tool
     """

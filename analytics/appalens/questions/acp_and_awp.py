@@ -39,6 +39,20 @@ SESSION_USAGE = replace(
     short=None,
     chart=Bars(("input_tokens", "output_tokens"), "tokens"),
 )
+SESSION_COSTS = replace(
+    SESSIONS,
+    view="cost",
+    figures=counts("turns_with_cost", "tokens_per_turn") | _COSTS | dollars("usual_cost_per_turn_usd"),
+    short=(
+        "agent_type",
+        "turns_with_cost",
+        "cost_usd",
+        "cost_per_turn_usd",
+        "usual_cost_per_turn_usd",
+        "stands_out",
+    ),
+    chart=Bars(("cost_per_turn_usd",), "dollars per turn", color_by="agent_type"),
+)
 SESSION_TURNS = replace(
     SESSIONS,
     view="turn",

@@ -16,6 +16,7 @@ from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.analysis.sessions import sessions
 from appalens.analysis.status import status
+from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
 from appalens.report.review.commands import Commands
 from appalens.report.review.model import Seen
@@ -107,7 +108,7 @@ class Facts:
         named = any(side is not None for side in self._sides)
         if not named and "appa" not in self.producers:
             return None
-        producer = self._only or next(iter(self.producers), "appa")
+        producer = self._only or producer_of_sides(self._sides) or next(iter(self.producers), "appa")
         try:
             return compare(self.db, self.of(producer), *self._sides)
         except UsageError as error:

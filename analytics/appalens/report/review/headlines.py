@@ -30,7 +30,18 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
     else:
         return
     p95 = "p95_depth_adjusted_s" if "p95_depth_adjusted_s" in values else "p95_s"
-    for metric in ("stuck_rate", "block_rate", "denial_rate", "error_rate", p95):
+    shown = {
+        "appa": ("stuck_rate", "block_rate", "denial_rate", "error_rate", p95),
+        "acp": (
+            "cost_per_turn_usd",
+            "tokens_per_turn",
+            "turn_failure_rate",
+            "wait_per_turn_s",
+            "denial_rate",
+        ),
+        "awp": ("run_success_rate", "tokens_per_run", "run_time_s", "evaluation_score", "denial_rate"),
+    }
+    for metric in shown[facts.later.scope.producer if facts.later else "appa"]:
         if metric not in values:
             continue
         headline = Headline(metric, METRICS[metric].label, values[metric])
@@ -49,7 +60,7 @@ def since_the_change(facts: Facts, policies: Policies, figures: list[Headline]) 
         return None
     rows, lead = _compared(facts), figures[0]
     name = lead.label.lower()
-    if not name.endswith("s"):
+    if not name.partition(" per ")[0].endswith("s"):
         name = f"the {name}"
     moved = _from_to(rows[lead.metric])
     if why := traffic_changed(rows, lead.metric, policies):

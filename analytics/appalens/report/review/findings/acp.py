@@ -9,19 +9,27 @@ import polars as pl
 from appalens.analysis.sessions import sessions
 from appalens.analysis.stats.shares import Share
 from appalens.policy.wording import counted, listed
-from appalens.report.review.facts import Facts
+from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in, severity_of
-from appalens.report.review.model import Evidence, Finding, Kind, Size
+from appalens.report.review.model import Evidence, Finding, Kind, Severity, Size
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.agents import sessions_exhibit
 
 FAILED_TURNS = Kind("failed_turns")
 FAILED_OPENS = Kind("failed_opens")
 
+MANY_REFUSED = 0.25  # of all turns
+
 
 def in_sessions(facts: Facts, policies: Policies) -> Iterator[Finding]:
     yield from _failed_turns(facts)
     yield from _failed_opens(facts)
+
+
+def sessions_size(facts: Facts, affected: int, *, cases: int | None = None) -> Size:
+    total = facts.row(sessions, facts.of("acp"), by="total")
+    share = Share(affected, total["sessions"], total["first_time"])
+    return Size(f"{affected:,} of {counted(share.among, 'session')}", affected, share, cases)
 
 
 def _failed_turns(facts: Facts) -> Iterator[Finding]:
@@ -34,13 +42,9 @@ def _failed_turns(facts: Facts) -> Iterator[Finding]:
     total = facts.row(sessions, scope, by="total")
     yield Finding(
         kind=FAILED_TURNS,
-        severity=severity_of(total["turns_failed"], total["turns"], at_most="medium"),
+        severity=_severity(total),
         title=f"{total['turns_failed']:,} of {counted(total['turns'], 'ACP turn')} failed",
-        size=Size(
-            f"{failing.height:,} of {counted(each.height, 'session')}",
-            failing.height,
-            Share(failing.height, each.height, seen_in(each).first),
-        ),
+        size=sessions_size(facts, failing.height),
         seen=seen_in(failing),
         detail=f"Ended by a denied permission, perhaps rightly: {total['turns_failed_by_denial']:,}.",
         next_step="See which requests are denied, and whether the agent should make them at all.",
@@ -48,6 +52,14 @@ def _failed_turns(facts: Facts) -> Iterator[Finding]:
         more_commands=[facts.command("sessions --by total", scope)],
         gather=lambda: evidence(facts, sessions_exhibit(facts, "permission"), failing["session_id"]),
     )
+
+
+def _severity(total: Row) -> Severity:
+    """One refusal fails a turn, and people are there to refuse. So that counts only where it is common."""
+    if total["turns_failed_by_denial"] >= MANY_REFUSED * total["turns"]:
+        return "medium"
+    faults = total["turns_failed"] - total["turns_failed_by_denial"]
+    return severity_of(faults, total["turns"], at_most="medium") if faults else "low"
 
 
 def _failed_opens(facts: Facts) -> Iterator[Finding]:

@@ -9,12 +9,13 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.policy.finding_ids import finding_id
-from appalens.questions.compared import METRICS, Unit
+from appalens.policy.wording import counted
+from appalens.questions.compared import METRICS, TRAFFIC, Unit
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, sized
-from appalens.report.review.model import Finding, Kind, Rank, Severity
+from appalens.report.review.model import Finding, Kind, Rank, Severity, Size
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
 
@@ -81,13 +82,21 @@ def _regression(
         severity=_gravity(row, leads=leads),
         subject=tool or row["metric"],
         title=title,
-        size=sized(facts, len(affected) or None, facts.comparison.after.scope),
+        size=_size(facts, row, len(affected)),
         seen=facts.period(facts.comparison.after.scope),
         detail=" ".join(sentences),
         next_step="Check whether that was meant, and what else changed: the comparison is observational.",
         command=facts.compare_command(),
         gather=lambda: evidence(facts, exhibit, affected),
     )
+
+
+def _size(facts: Facts, row: Row, affected: int) -> Size:
+    assert facts.comparison
+    scope = facts.comparison.after.scope
+    if scope.producer == "appa" or row["after_conversations"] is None:
+        return sized(facts, affected or None, scope)
+    return Size(f"over {counted(row['after_conversations'], TRAFFIC[scope.producer].conversation)}")
 
 
 def _when(facts: Facts) -> str:
@@ -109,6 +118,8 @@ def _regressed(facts: Facts, row: Row) -> list[str]:
     if not facts.comparison or not (count := counts.get(row["metric"].partition("_")[0])):
         return []
     scope = facts.comparison.after.scope
+    if scope.traits:
+        return []  # `denials` cannot tell the sides apart
     scope = scope if row["tool"] is None else replace(scope, tool=row["tool"])
     rows = facts.ask(denials, scope, by="conversation").filter(pl.col(count) > 0)
     return rows.sort(count, descending=True, maintain_order=True)["conversation"].drop_nulls().to_list()

@@ -12,6 +12,7 @@ from appalens.analysis.sessions import sessions
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
+from appalens.report.values import dollars
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class _View:
 _SESSIONS = {
     "agent": _View(
         "By agent",
-        "agent_type sessions turns turns_failed tool_calls denied turn_p95_s total_tokens cost_usd",
+        "agent_type sessions turns turns_failed tool_calls denied turn_p95_s total_tokens cost_usd "
+        "cost_per_turn_usd",
         has_chart=False,
     ),
     "turn": _View("Turns, by outcome", "outcome error_type turns sessions p50_s p95_s without_wait_p95_s"),
@@ -37,11 +39,17 @@ _SESSIONS = {
     ),
 }
 _RUNS = {
+    "workflow": _View(
+        "Workflows",
+        "workflow runs run_success_rate tokens tokens_per_run failed_run_tokens run_time_s",
+    ),
     "status": _View("Runs, by status", "engine status reason runs sub_runs budget_tokens"),
     "budget": _View("Budget use", "run_id resource used allowed used_share exceeded"),
     "model": _View("Tokens, by model", "model runs calls prompt_tokens completion_tokens total_tokens"),
     "tool": _View("Tool calls", "tool runs calls ok failed refused causes"),
-    "gate": _View("Gates", "gate rejected passed runs_rejected", has_chart=False),
+    "gate": _View(
+        "Gates", "gate rejected passed runs_rejected iterations_after tokens_after", has_chart=False
+    ),
     "agent": _View(
         "Agents, from metrics", "agent executions errors tool_calls tool_failures", has_chart=False
     ),
@@ -76,6 +84,8 @@ def acp_sections(facts: Facts) -> Iterator[Section]:
             f"{counted(total['sessions'] or 0, 'session')} with {counted(total['turns'], 'turn')}. "
             f"Denied: {total['denied']:,} of {counted(total['permission_requests'], 'permission request')}."
         )
+        if total["cost_usd"] is not None:
+            lead += f" They cost {dollars(total['cost_usd'])}."
     yield Section("acp", "ACP sessions", lead, [sessions_exhibit(facts, by) for by in _SESSIONS])
 
 

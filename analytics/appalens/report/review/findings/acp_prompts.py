@@ -1,0 +1,118 @@
+"""The permission requests in acp-runtime's sessions that always get the same answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from appalens.analysis.request_advice import Rule
+from appalens.analysis.sessions import sessions
+from appalens.policy.finding_ids import finding_id
+from appalens.policy.wording import counted
+from appalens.report.labels import clipped
+from appalens.report.review.facts import Facts, Row
+from appalens.report.review.findings.acp import sessions_size
+from appalens.report.review.findings.common import evidence
+from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity
+from appalens.report.review.policies import Policies
+from appalens.report.values import duration
+
+ALWAYS_ALLOWED = Kind("always_allowed", Rank.WASTE)
+ALWAYS_REFUSED = Kind("always_refused", Rank.WASTE)
+
+FEWEST_ALLOWED, FEWEST_REFUSED, FEWEST_SESSIONS = 10, 5, 2
+MANY_ALLOWED, LONG_WAIT_S = 20, 300
+QUICKEST_PERSON_S = 0.25  # a faster answer comes from a program
+
+_COLUMNS = "request tool_kind requests allowed denied unanswered sessions wait_s wait_p50_s possible_rule"
+_NEXT_STEPS = {
+    Rule.EXACT: "If you agree, allow exactly this command in the agent or its host, with no wildcard: "
+    "a prefix also matches whatever is chained to it. Mind that tests run code which the agent can edit.",
+    Rule.UNKNOWN: "Its text does not show that it is harmless, so no rule is suggested. Judge it yourself.",
+    Rule.NEVER: "Keep this prompt. The command is chained, expanded by the shell or cut short, or it can "
+    "destroy or publish.",
+    None: "Ingest the logs again with --content summary, to see what was asked. A whole kind is too wide for "
+    "a rule.",
+}
+
+
+def settled_prompts(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    rows = facts.ask(sessions, facts.of("acp"), by="request")
+    for row in rows.filter(pl.col("sessions") >= FEWEST_SESSIONS).to_dicts():
+        if row["denied"] == 0 and row["allowed"] >= FEWEST_ALLOWED:
+            if row["wait_p50_s"] is None or row["wait_p50_s"] >= QUICKEST_PERSON_S:
+                yield _always_allowed(facts, row)
+        elif row["allowed"] == 0 and row["denied"] >= FEWEST_REFUSED:
+            yield _always_refused(facts, row, is_any_allowed=bool(rows["allowed"].sum()))
+
+
+def _always_allowed(facts: Facts, row: Row) -> Finding:
+    rule = row["possible_rule"]
+    matters = row["allowed"] >= MANY_ALLOWED or (row["wait_s"] or 0) >= LONG_WAIT_S
+    title = f"People always allow {_name(row)}"
+    if rule == Rule.NEVER:
+        title += ", but its prompt should stay"
+    return _finding(
+        facts,
+        row,
+        ALWAYS_ALLOWED,
+        severity="medium" if matters and rule != Rule.NEVER else "low",
+        title=title,
+        detail=f"Allowed {counted(row['allowed'], 'time')} and never refused.",
+        next_step=_NEXT_STEPS[rule],
+    )
+
+
+def _always_refused(facts: Facts, row: Row, *, is_any_allowed: bool) -> Finding:
+    found = _finding(
+        facts,
+        row,
+        ALWAYS_REFUSED,
+        severity="medium",
+        title=f"Every answer to {_name(row)} is a refusal",
+        detail=f"Refused {counted(row['denied'], 'time')} and never allowed. A refusal fails its turn.",
+        next_step="Tell the agent not to try this, in its instructions or its deny list.",
+    )
+    if is_any_allowed:
+        return found
+    return replace(found, next_step="Nothing was ever allowed: check that the host has a permission handler.")
+
+
+def _finding(
+    facts: Facts, row: Row, kind: Kind, *, severity: Severity, title: str, detail: str, next_step: str
+) -> Finding:
+    command = facts.command("sessions --by request", facts.scope)
+    if row["wait_s"] is not None:
+        detail += f" The answers took {duration(row['wait_s'])} in all."
+
+    def gather() -> Evidence:
+        # This row alone: the other requests are content that no finding needs.
+        own = pl.DataFrame([row], facts.ask(sessions, facts.of("acp"), by="request").schema)
+        exhibit = Exhibit.of(kind.name, "The request", own, _COLUMNS, command)
+        shown = evidence(facts, exhibit, row["example_sessions"])
+        return replace(shown, tools=frozenset(filter(None, [row["tool_kind"]])))
+
+    return Finding(
+        kind=kind,
+        about=finding_id(kind.name, row["tool_kind"] or row["kind"], row["request"]),
+        subject=row["request"] or row["tool_kind"],
+        severity=severity,
+        title=title,
+        size=sessions_size(facts, row["sessions"], cases=row["requests"]),
+        seen=Seen(row["first_time"], row["last_time"]),
+        detail=detail,
+        next_step=next_step,
+        command=command,
+        more_commands=[facts.command("sessions --by total", facts.scope)],
+        gather=gather,
+    )
+
+
+def _name(row: Row) -> str:
+    kind = row["tool_kind"] or row["kind"]
+    if row["request"] is None:
+        return f"requests of the kind {kind}"
+    request = f"“{clipped(row['request'], 80)}”"
+    return request if kind == "execute_command" else f"{kind} of {request}"
