@@ -11,6 +11,7 @@ import polars as pl
 import appalens
 from appalens.errors import InputError, StoreError, UsageError
 from appalens.notebooks.candidates import draft_patch, make_candidate
+from appalens.notebooks.planted import planted_demo
 
 __all__ = [
     "draft_patch",
@@ -23,13 +24,14 @@ __all__ = [
 ]
 
 
-def open_store(store: str | os.PathLike[str] | None) -> appalens.Lens:
-    """The store at this path, or the demo where there is none.
+def open_store(store: str | os.PathLike[str] | None, *, demo: str | None = None) -> appalens.Lens:
+    """The store at this path, or the demo where there is none. With `demo` as "acp" or "awp", that is a
+    simulation of this producer with planted problems.
 
     A relative path starts where `appalens notebook` was run, although the kernel runs beside the notebook.
     """
     if not store:
-        return appalens.demo()
+        return appalens.demo() if demo is None else planted_demo(demo)
     start = _started_in()
     path = start / Path(store).expanduser()
     if not path.is_file():
