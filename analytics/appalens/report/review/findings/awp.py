@@ -12,7 +12,8 @@ from appalens.analysis import awp
 from appalens.analysis.stats.shares import Share
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, seen_in, severity_of
+from appalens.report.review.findings.awp_spending import failures_told
+from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.agents import runs_exhibit
@@ -22,8 +23,6 @@ REWRITTEN_CHAIN = Kind("rewritten_chain", Rank.AUDIT_CHAINS, is_security=True)
 SECURITY_EVENT = Kind("security_event", Rank.OTHER_SECURITY, is_security=True)
 OVER_BUDGET = Kind("sub_run_over_budget")
 UNFINISHED = Kind("unfinished_runs")
-
-_FINISHED = ["clean", "complete", "completed", "finished"]
 
 
 @dataclass(frozen=True)
@@ -117,14 +116,17 @@ def _of_cases(facts: Facts, wording: _Wording, cases: pl.DataFrame) -> Finding:
 
 
 def unfinished(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    top_level = _runs(facts).filter(pl.col("parent_run_id").is_null())
-    runs = top_level.filter(~pl.col("status").is_in(_FINISHED))
+    """All of them together. That matters only as far as no workflow's own finding tells of them."""
+    top_level = facts.query("top_runs", facts.of("awp"))
+    failed = top_level.filter(succeeded=False)["run_id"].to_list()
+    runs = _runs(facts).filter(pl.col("run_id").is_in(failed))
     if runs.is_empty():
         return
+    untold = runs.height - failures_told(facts)
     statuses = runs["status"].value_counts().sort("count", "status", descending=[True, False])
     yield Finding(
         kind=UNFINISHED,
-        severity=severity_of(runs.height, top_level.height, at_most="medium"),
+        severity="medium" if untold >= HIGH_SHARE * top_level.height else "low",
         title="Some AWP runs did not finish cleanly",
         size=Size(f"{runs.height:,} of {counted(top_level.height, 'run')}", runs.height, _share(facts, runs)),
         seen=_during(runs),

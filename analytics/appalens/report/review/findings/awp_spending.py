@@ -132,12 +132,22 @@ class _Workflow:
 
 
 def in_workflows(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    for totals in facts.ask(awp.runs, facts.of("awp"), by="workflow").drop_nulls("workflow").to_dicts():
-        flow = _Workflow(facts, totals)
+    for flow in _workflows(facts):
         causes = [*_plateaus(flow), *_gates(flow)]
         for effect in (*_limits_hit(flow), *_failures(flow)):
             causes.append(_under_its_cause(effect, causes))
         yield from (case.finding for case in (*causes, *_workers(flow), *_loose_limits(flow)))
+
+
+def failures_told(facts: Facts) -> int:
+    """How many failed runs are in their workflow's finding, where that is not low."""
+    cases = (case for flow in _workflows(facts) for case in _failures(flow))
+    return sum(len(case.runs) for case in cases if case.finding.severity != "low")
+
+
+def _workflows(facts: Facts) -> list[_Workflow]:
+    rows = facts.ask(awp.runs, facts.of("awp"), by="workflow").drop_nulls("workflow")
+    return [_Workflow(facts, totals) for totals in rows.to_dicts()]
 
 
 def _under_its_cause(effect: _Case, causes: Sequence[_Case]) -> _Case:
