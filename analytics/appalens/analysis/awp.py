@@ -8,6 +8,7 @@ from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
+from appalens.notes import Note
 from appalens.questions.acp_and_awp import run_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
@@ -26,17 +27,17 @@ VIEWS = {
     "status": "The DAG engine records no status; it is derived from the audit trail and the state files.",
     "model": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
     "budget": "A run's use includes its sub-runs. Where is_final is false, used is a lower bound.",
-    "tool": f"failed includes refused, which is NULL where a failure's cause is unknown. {_NO_TOOLS}",
+    "tool": f"failed includes refused, which is empty where a failure's cause is unknown. {_NO_TOOLS}",
     "gate": "Most gates record only passes or only rejections, so these counts give no pass rate. "
     "What follows a rejection counts for each gate that had rejected, so the rows do not add up.",
-    "iteration": "Scores are means over the iteration's workers, and NULL where none was recorded.",
-    "worker": "critique_score is from before any repair. A score is NULL where none was recorded. "
+    "iteration": "Scores are means over the iteration's workers, and empty where none was recorded.",
+    "worker": "critique_score is from before any repair. A score is empty where none was recorded. "
     "traced_tokens includes the last repair, and leaves out a submanager's sub-run.",
     "spender": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
     "plateau": "Loops that went on for 3 or more scored iterations after their score had "
     "come within 0.05 of its best.",
     "limit": "Top-level runs that have ended. The DAG engine records only the limit that stopped a run.",
-    "agent": "From metrics, which overlap with the other views. A figure is NULL without its instrument.",
+    "agent": "From metrics, which overlap with the other views. A figure is empty without its instrument.",
 }
 
 # Each figure of the view `agent`: the instruments that give it, best first, with the labels to count.
@@ -69,17 +70,35 @@ def runs(
         frame = split.arrange(db, split.query(db, query, scope, run=run_id, workflow=workflow))
     else:
         frame = db.query(query, scope=scope.value, run=run_id, workflow=workflow)
-    notes = [VIEWS[by]] if by else [_TOKENS]
+    notes: list[str] = [VIEWS[by]] if by else [_TOKENS]
     if by is None and "dag" in frame["engine"]:
         notes.append(f"{_NO_TOOLS} Its status is derived.")
     if by is None and "no_completion_file" in frame["status"]:
         notes.append("A run with no completion file was killed or is still running; the files look the same.")
     if by is None and (broken := frame.filter(chain_valid=False)["run_id"].to_list()):
-        notes.append(f"The audit trail of {', '.join(broken)} is broken; `appalens audit verify` says where.")
+        notes.append(
+            Note.warning(
+                f"The audit trail of {', '.join(broken)} is broken.",
+                terminal="`appalens audit verify` says where.",
+                python="`audit_verify()` says where.",
+            )
+        )
     if frame.is_empty() and db.query("awp/runs", scope=scope.value, run=run_id, workflow=workflow).is_empty():
-        notes = ["No AWP record in the store matches. `appalens ingest` loads a workflow's folder."]
+        notes = [
+            Note(
+                "No AWP record in the store matches.",
+                terminal="`appalens ingest` loads a workflow's folder.",
+                python="`ingest()` loads a workflow's folder.",
+            )
+        ]
         if not _agents(db, scope).is_empty():
-            notes.append("The store has AWP's metrics, which `runs --by agent` shows.")
+            notes.append(
+                Note(
+                    "The store has AWP's metrics.",
+                    terminal="`runs --by agent` shows them.",
+                    python='`runs("agent")` shows them.',
+                )
+            )
     if unplaced := db.rows("awp/unplaced")[0][0]:
         notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
     return Table.of(frame, *notes).declared_as(run_view(by))

@@ -74,7 +74,11 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
         notes.append(session_costs.NOTE)
     if opens.is_empty() and frame.is_empty():
         notes.append(
-            "Nothing from acp-runtime matches; `appalens ingest ~/.acp-runtime/logs` loads its logs."
+            Note(
+                "Nothing from acp-runtime matches.",
+                terminal="`appalens ingest ~/.acp-runtime/logs` loads its logs.",
+                python='`ingest("~/.acp-runtime/logs")` loads its logs.',
+            )
         )
     return Table.of(frame, *notes).declared_as(session_view(by))
 
