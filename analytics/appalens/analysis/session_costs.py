@@ -26,7 +26,7 @@ def session_costs(db: Database, scope: Scope) -> pl.DataFrame:
     for agent in agents:
         is_own = pl.col("agent_type").eq_missing(agent)
         own, others = judged.filter(is_own), judged.filter(~is_own)
-        sessions += own.filter(high_amounts(_per_turn(own)))["session_id"]
+        sessions += own.filter(high_amounts(_per_turn(own)))["session_id"].to_list()
         if agent is not None and is_high_group(_per_turn(own), _per_turn(others), groups=len(agents)):
             dear_agents.append(agent)
     return rows.with_columns(
