@@ -38,7 +38,8 @@ def _costly_sessions(facts: Facts, own: pl.DataFrame, every: pl.DataFrame) -> Fi
         kind=COSTLY_SESSIONS,
         subject=dearest["agent_type"],
         severity="medium" if _is_notable(own, every) else "low",
-        title=f"{counted(own.height, 'session')} of {agent} cost far more per turn than its others",
+        title=f"{counted(own.height, 'session')} of {agent} cost up to "
+        f"{dollars(dearest['cost_per_turn_usd'])} a turn, far more than its others",
         size=sessions_size(facts, own.height),
         seen=seen_in(own),
         meaning=frozenset(own["session_id"]),
@@ -61,7 +62,7 @@ def _costly_agent(facts: Facts, own: pl.DataFrame, every: pl.DataFrame) -> Findi
         kind=COSTLY_AGENT,
         subject=agent,
         severity="medium" if _is_notable(own, every) else "low",
-        title=f"The agent {agent} costs more per turn than the others",
+        title=f"The agent {agent} costs {dollars(usual)} a turn, more than the others",
         size=sessions_size(facts, own.height),
         seen=seen_in(own),
         detail=f"Its median session costs {dollars(usual)} a turn, against "

@@ -54,6 +54,8 @@ def _always_allowed(facts: Facts, row: Row) -> Finding:
     title = f"People always allow {_name(row)}"
     if rule == Rule.NEVER:
         title += ", but its prompt should stay"
+    elif row["wait_s"] is not None:
+        title += f", after {duration(row['wait_s'])} of waiting in all"
     return _finding(
         facts,
         row,
@@ -71,13 +73,17 @@ def _always_refused(facts: Facts, row: Row, *, is_any_allowed: bool) -> Finding:
         row,
         ALWAYS_REFUSED,
         severity="medium",
-        title=f"Every answer to {_name(row)} is a refusal",
+        title=f"People always refuse {_name(row)}",
         detail=f"Refused {counted(row['denied'], 'time')} and never allowed. A refusal fails its turn.",
         next_step="Tell the agent not to try this, in its instructions or its deny list.",
     )
     if is_any_allowed:
         return found
-    return replace(found, next_step="Nothing was ever allowed: check that the host has a permission handler.")
+    return replace(
+        found,
+        title=f"Every answer to {_name(row)} is a refusal",
+        next_step="Nothing was ever allowed: check that the host has a permission handler.",
+    )
 
 
 def _finding(

@@ -131,6 +131,11 @@ class _Workflow:
         return replace(evidence(self.facts, exhibit, run_ids), tools=frozenset(filter(None, [part])))
 
 
+def _costing(tokens: float | None) -> str:
+    """The end of a title."""
+    return f", at a cost of {number(tokens)} tokens" if tokens else ""
+
+
 def in_workflows(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for flow in _workflows(facts):
         causes = [*_plateaus(flow), *_gates(flow)]
@@ -175,7 +180,7 @@ def _plateaus(flow: _Workflow) -> Iterator[_Case]:
         loops["root_run_id"].to_list(),
         by="plateau",
         matters=2 * stalled.height >= loops.height,
-        title=f"Loops of {flow.name} go on after their score has stopped rising",
+        title=f"Loops of {flow.name} go on after their score has stopped rising{_costing(tokens)}",
         detail=f"One had nearly its best score, {number(worst['best_score'], digits=2)}, in iteration "
         f"{worst['peak_iteration']}, and ran {worst['iterations_after']} more."
         + (f" Such iterations took {flow.of_its_tokens(tokens)}." if tokens else ""),
@@ -195,7 +200,7 @@ def _gates(flow: _Workflow) -> Iterator[_Case]:
             rows["root_run_id"].to_list(),
             by="gate",
             part=gate,
-            title=f"The gate {gate} sends {flow.name} back to work",
+            title=f"The gate {gate} sends {flow.name} back to work{_costing(tokens)}",
             detail=f"After its rejections came {counted(iterations, 'iteration')}"
             + (f" and {flow.of_its_tokens(tokens)}." if tokens else "."),
             next_step="The gate may be right, so first see why the work falls short. Then look at "
@@ -234,7 +239,7 @@ def _failures(flow: _Workflow) -> Iterator[_Case]:
         FAILED_RUN_TOKENS,
         failed["run_id"].to_list(),
         by="status",
-        title=f"{flow.name} spends its budget on runs that do not succeed",
+        title=f"Runs of {flow.name} do not succeed{_costing(tokens)}",
         detail=(f"They took {flow.of_its_tokens(tokens)}. " if tokens else "")
         + f"How they ended: {listed(f'{count:,} {why or how}' for how, why, count in endings.rows())}.",
         next_step=f"Look at {awp_settings.of_ending(status, reason)}.",
@@ -252,7 +257,8 @@ def _workers(flow: _Workflow) -> Iterator[_Case]:
             affected=worker["runs"],
             by="spender",
             part=worker["worker"],
-            title=f"The worker {worker['worker']} takes most of the tokens of {flow.name}",
+            title=f"The worker {worker['worker']} takes {percent(worker['token_share'])} of the traced "
+            f"tokens of {flow.name}",
             detail=f"It has {number(worker['traced_tokens'])} traced tokens, "
             f"or {percent(worker['token_share'])}.",
             next_step=f"Look at {awp_settings.WORKERS}.",
@@ -264,7 +270,9 @@ def _loose_limits(flow: _Workflow) -> Iterator[_Case]:
     limits = flow.view("limit").filter(
         "is_current",
         pl.col("runs") >= RUNS_TO_JUDGE_A_LIMIT,
-        pl.col("most_used_share").is_between(0, FAR_BELOW, closed="none"),
+        pl.col("most_used_share") > 0,
+        pl.col("most_used_share")
+        < pl.when(setting="max_total_tokens").then(FAR_BELOW).otherwise(FAR_TOO_HIGH),
     )
     if limits.is_empty():
         return
