@@ -52,8 +52,8 @@ def _in_text(facts: Facts, policies: Policies, text: Text, judgement: Judgement)
         size=Size("conversations unknown"),
         seen=facts.period(text.scope) if text.scope else Seen(),
         meaning=_ways(judgement),
-        detail=f"An agent can call {', then '.join(judgement.steps)}.{record}",
-        cause=f"{judgement.reason}.",
+        detail=f"That follows from the policy's text, whatever the agents have done so far.{record}",
+        cause=f"An agent can call {', then '.join(judgement.steps)}: {judgement.reason}.",
         next_step="Decide it as fix, and `appalens policy change` takes the cheapest repair. "
         "If the guard asks too much, change the guard.",
         next_command=policies.on_traffic("tighten", text, top=0) if text.scope else None,
