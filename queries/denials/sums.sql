@@ -12,7 +12,7 @@ SELECT COLUMNS('^by_'), _by($by, 'tool', tool) AS by_tool,
        count(*) FILTER (outcome = 'denied' AND denial_kind IS NULL) AS kind_unknown,
        allowed + denied AS decisions,
        count(*) FILTER (has_span AND outcome IN ('allowed', 'denied')) AS classified,
-       count(*) FILTER (has_span) AS with_span,
+       count(*) FILTER (has_span) AS with_span, count(*) FILTER (shown_by = 'event log') AS log_only,
        CASE WHEN bool_or(stuck) THEN true WHEN count(stuck) = count(*) THEN false END AS stuck
 FROM _split('_decisions', $by)
 WHERE producer = $producer AND _selected($scope, time, resource_id, policy_id, tool)

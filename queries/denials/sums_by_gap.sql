@@ -18,7 +18,7 @@ WITH chosen AS NOT MATERIALIZED (
 SELECT unnest(t.rest), g.gap AS by_gap, t.cluster IS NOT NULL AS known, coalesce(h.hits, 0) AS checks, 0::BIGINT AS allowed,
        checks AS denied, 0::BIGINT AS errors, checks AS blocked, 0::BIGINT AS narrowing, 0::BIGINT AS spawn,
        0::BIGINT AS unexplained, 0::BIGINT AS kind_unknown, t.decisions, t.decisions AS classified,
-       checks AS with_span, coalesce(h.stuck, false) AS stuck
+       checks AS with_span, 0::BIGINT AS log_only, coalesce(h.stuck, false) AS stuck
 FROM traffic AS t
 JOIN (SELECT DISTINCT rest, gap FROM hits) AS g USING (rest)
 LEFT JOIN hits AS h ON h.rest = t.rest AND h.gap = g.gap AND h.cluster IS NOT DISTINCT FROM t.cluster;

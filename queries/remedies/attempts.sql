@@ -1,8 +1,10 @@
--- Attempts by outcome, and how long the agent waited for each.
+-- Attempts by outcome, and how long the agent waited for each. An attempt with no time is from the event
+-- log, which records none that went unanswered or was refused.
 SELECT COLUMNS('^by_'), _by($by, 'outcome', outcome) AS by_outcome, _by($by, 'tool', tool) AS by_tool,
        count(*) AS attempts, nullif(count(DISTINCT conversation), 0) AS conversations,
        count(*) FILTER (outcome = 'executed') AS executed, count(*) FILTER (outcome = 'declined') AS declined,
-       count(*) FILTER (outcome = 'no_answer') AS no_answer, count(*) FILTER (outcome = 'refused') AS refused,
+       CASE WHEN count(time) > 0 THEN count(*) FILTER (outcome = 'no_answer') END AS no_answer,
+       CASE WHEN count(time) > 0 THEN count(*) FILTER (outcome = 'refused') END AS refused,
        executed / attempts AS success_rate, count(*) FILTER (NOT matched) AS unmatched,
        CASE WHEN count(conversation) > 0 THEN count(DISTINCT conversation) FILTER (outcome <> 'executed') END
            AS failed_conversations,

@@ -9,12 +9,14 @@ import polars as pl
 
 from appalens.analysis.appa_metrics import are_unknowable, check_totals
 from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.log_only import LOAD_MORE, NO_TIMES, TOLERATED_SHARE
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.rates import rates
 from appalens.notes import nothing_matches
 from appalens.questions.appa import DENIAL_KINDS, DENIALS
 from appalens.questions.compared import Needs
+from appalens.questions.dimensions import PERIODS
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -71,10 +73,13 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     has_spans = pl.col("with_span").sum() > 0
     kinds_known = has_spans & ((pl.col("kind_unknown").sum() == 0) | (pl.col("classified").sum() > 0))
     stuck_known = has_spans & (pl.col("stuck").any() | (pl.col("stuck").null_count() == 0))
+    log_only_share = (pl.col("log_only").sum() / pl.col("checks").sum()).fill_nan(0)
     rows = sums.group_by("group", maintain_order=True).agg(
         *(pl.col(key).first() for key in keys),
-        pl.col("checks", "allowed", "denied", "errors", "kind_unknown", "decisions").sum(),
+        pl.col("checks", "allowed", "denied", "kind_unknown", "decisions").sum(),
+        pl.when(log_only_share < 1).then(pl.col("errors").sum()),
         pl.when(kinds_known).then(pl.col(DENIAL_KINDS).sum()),
+        all_errors=pl.when(log_only_share <= TOLERATED_SHARE).then(pl.col("errors").sum()),
         conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
         stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
     )
@@ -84,7 +89,7 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         _Rate("stuck_rate", pl.col("stuck").fill_null(False), pl.col("known"), "stuck_conversations"),
         _Rate("denial_rate", pl.col("denied"), pl.col("decisions"), "denied"),
         _Rate("block_rate", pl.col("blocked"), could_be_blocks, "blocked"),
-        _Rate("error_rate", pl.col("errors"), pl.col("checks"), "errors"),
+        _Rate("error_rate", pl.col("errors"), pl.col("checks"), "all_errors"),
     ):
         found = rates(*sums.select("group", events=rate.events, trials=rate.trials), groups=rows.height)
         is_known = pl.col(rate.count).is_not_null()
@@ -147,6 +152,13 @@ def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Gro
             )
         if sums["stuck"].has_nulls():
             yield "Some conversations lack the records to show whether they got stuck, and count as not."
+    if log_only := int(sums["log_only"].sum()):
+        yield (
+            f"Only the event log shows {log_only:,} of {checks:,} checks. It records no errors, so the error "
+            f"rate is unknown where they are more than {TOLERATED_SHARE:.0%} of a row. {LOAD_MORE}"
+        )
+        if any(rows[key].has_nulls() for key in grouping.keys if key in PERIODS):
+            yield NO_TIMES
     if unplaced := int(sums.filter(~pl.col("known"))["checks"].sum()):
         yield f"{unplaced:,} of {checks:,} checks name no conversation. Intervals treat them as one."
     if undecided := checks - sum(int(sums[name].sum()) for name in ("allowed", "denied", "errors")):

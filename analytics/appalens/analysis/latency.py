@@ -8,6 +8,7 @@ import polars as pl
 
 from appalens.analysis.appa_metrics import are_unknowable, check_latency
 from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.log_only import NO_TIMES, log_only
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
@@ -33,7 +34,7 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
     if rows.height:
         times = {Needs.OUTCOMES: [name for name in rows.columns if LATENCY.unit(name) is Unit.SECONDS]}
         by_policy = scope.policies is not None or "policy" in grouping.chosen
-        found = Table.of(rows, *_caveats(rows, scope, grouping))
+        found = Table.of(rows, *_caveats(db, rows, scope, grouping))
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     splits = grouping.is_within("outcome")
     estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
@@ -63,8 +64,10 @@ def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:
     return Table.of(rows)
 
 
-def _caveats(rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
-    if scope.abilities.latency_note:
+def _caveats(db: Database, rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
+    if rows["timed"].sum() < rows["checks"].sum() and log_only(db, scope).log_only:
+        yield NO_TIMES
+    elif scope.abilities.latency_note:
         yield scope.abilities.latency_note
     elif rows["external_checks"].has_nulls():
         yield "Own and external time are unknown without spans."

@@ -9,6 +9,7 @@ import polars as pl
 from appalens.analysis import appa_metrics
 from appalens.analysis.declared import answer
 from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.log_only import LOAD_MORE, log_only
 from appalens.analysis.scope import Scope
 from appalens.notes import nothing_matches
 from appalens.questions.appa import (
@@ -43,12 +44,16 @@ def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Attempts, their outcomes and the time that agents waited for them."""
     grouping = Grouping.for_question(REMEDIES, by)
     rows = _from_events(db, scope, grouping, "remedies/attempts", "attempts")
-    if rows["unmatched"].sum():
-        return Table.of(
-            rows, "An unmatched attempt has no tool: no loaded denial made its offer. That is normal."
-        )
     if rows.height:
-        return Table.of(rows)
+        notes = []
+        if rows["unmatched"].sum():
+            notes.append("An unmatched attempt has no tool: no loaded denial made its offer. That is normal.")
+        if rows["no_answer"].has_nulls():
+            notes.append(
+                "The event log has no times, and no attempt that went unanswered or was refused. Where it is "
+                f"the only record, the success rate is of the other attempts. {LOAD_MORE}"
+            )
+        return Table.of(rows, *notes)
     totals = _from_metrics(db, scope, grouping, _ATTEMPTS)
     if totals is not None:
         rate = (pl.col("executed") / pl.col("attempts")).fill_nan(None)
@@ -85,7 +90,7 @@ def externals(db: Database, scope: Scope, *, by: By = None) -> Table:
         grouping = Grouping(("role",))
     totals = _from_metrics(db, scope, grouping, _CALLS)
     if totals is None:
-        return Table.of(rows, nothing_matches("external calls"))
+        return Table.of(rows, _nothing_seen(db, scope, "external calls"))
     rate = (pl.col("no_answer") / pl.col("calls")).fill_nan(None)
     return Table.of(shaped_like(rows, totals.with_columns(no_answer_rate=rate)), *totals.notes)
 
@@ -107,13 +112,19 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
     if untyped := db.query("denials/unknowns", scope=scope.value)["error_type"].item():
         return Table.of(rows, f"Checks that ended in error but have no failure record: {untyped:,}.")
     if rows.is_empty():
-        return Table.of(rows, nothing_matches("failures"))
+        return Table.of(rows, _nothing_seen(db, scope, "failures"))
     return Table.of(rows)
 
 
 def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Hooks served, refusals and withheld results. By hook event unless `by` says otherwise."""
     return answer(db, scope, HOOKS, by=by)
+
+
+def _nothing_seen(db: Database, scope: Scope, what: str) -> str:
+    if log_only(db, scope).hides_failures:
+        return f"The event log records no {what}, so there may have been some. {LOAD_MORE}"
+    return nothing_matches(what)
 
 
 def _none(db: Database, grouping: Grouping, empty: pl.DataFrame, counts: tuple[str, ...], what: str) -> Table:

@@ -10,6 +10,7 @@ import polars as pl
 
 from appalens.analysis.declared import answer
 from appalens.analysis.grouping import By
+from appalens.analysis.log_only import notes_on_period
 from appalens.analysis.scope import Filters
 from appalens.api.arguments import with_keywords
 from appalens.api.base import Base
@@ -125,13 +126,15 @@ class Questions(Base):
     def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
         question = catalog.get(analysis.__name__)
         with self._scoped(filters, question) as (db, scope):
-            return Result.answering(question, analysis(db, scope, **options))
+            rows = analysis(db, scope, **options)
+            return Result.answering(question, Table.of(rows, *notes_on_period(db, scope)))
 
 
 def _method_for(question: Question) -> Callable[..., Result]:
     def split(self: Questions, by: By = None, **filters: Unpack[Filters]) -> Result:
         with self._scoped(filters, question) as (db, scope):
-            return Result.answering(question, answer(db, scope, question, by=by))
+            rows = answer(db, scope, question, by=by)
+            return Result.answering(question, Table.of(rows, *notes_on_period(db, scope)))
 
     def whole(self: Questions, **filters: Unpack[Filters]) -> Result:
         return split(self, **filters)

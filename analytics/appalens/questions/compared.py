@@ -90,6 +90,7 @@ class Metric:
     margin: float = RATE_MARGIN
     producers: tuple[str, ...] = ("appa",)
     needs: Needs = Needs.OUTCOMES
+    counts_failures: bool = False  # which the event log does not record
     estimator: Estimator = FromDecisions()
     adjusted: str | None = None  # the metric that allows for a change in the traffic
     watched: bool = False  # whether the review raises a finding when it gets worse
@@ -214,10 +215,11 @@ _DECLARED = (
     Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
     Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
-    Metric("error_rate", "Error rate", watched=True),
+    Metric("error_rate", "Error rate", counts_failures=True, watched=True),
     Metric(
         "remedy_success_rate",
         "Remedy success rate",
+        counts_failures=True,
         bad_direction="down",
         estimator=_remedies("executed"),
         watched=True,
@@ -225,13 +227,14 @@ _DECLARED = (
     Metric(
         "remedy_executed_share",
         "Remedies executed",
+        counts_failures=True,
         bad_direction="down",
         estimator=_remedies("executed"),
         is_detail=True,
     ),
-    Metric("remedy_declined_share", "Remedies declined", estimator=_remedies("declined")),
-    Metric("remedy_no_answer_share", "Remedies unanswered", estimator=_remedies("no_answer")),
-    Metric("remedy_refused_share", "Remedies refused", estimator=_remedies("refused")),
+    Metric("remedy_declined_share", "Remedies declined", counts_failures=True, estimator=_remedies("declined")),
+    Metric("remedy_no_answer_share", "Remedies unanswered", counts_failures=True, estimator=_remedies("no_answer")),
+    Metric("remedy_refused_share", "Remedies refused", counts_failures=True, estimator=_remedies("refused")),
     Metric(
         "external_no_answer_rate",
         "External calls unanswered",
@@ -241,6 +244,7 @@ _DECLARED = (
     Metric(
         "store_failure_rate",
         "Store failure rate",
+        counts_failures=True,
         estimator=Share("store_failures", "checks", "checks", unknown_if="faults_unseen"),
         watched=True,
     ),

@@ -17,6 +17,7 @@ from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
 from appalens.analysis.comparison.records import metric_figures, record_figures
 from appalens.analysis.comparison.sides import Side, resolve_sides
 from appalens.analysis.comparison.stuck import stuck_figures
+from appalens.analysis.log_only import NO_FAILURES, log_only, notes_on_period
 from appalens.analysis.sampling import Sample, sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
@@ -68,6 +69,9 @@ def compare(
     for side in (first, second):
         sample = sample_of(db, side.scope)
         figures = [_within_sample(figure, sample, side) for figure in figures]
+        if log_only(db, side.scope).hides_failures:
+            figures = [_without_failures(figure) for figure in figures]
+        notes += notes_on_period(db, side.scope)
     rows = pl.DataFrame(list(judged(figures, margin, latency_margin, fail_on)), _COLUMNS)
     rows = rows.with_columns(before_side=pl.lit(first.label), after_side=pl.lit(second.label))
     table = Table.of(
@@ -183,6 +187,12 @@ def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
     coverage = sample.behind(needs, by_policy=by_policy)
     if coverage.is_declared:
         return replace(figure, is_sampled=True, reason=coverage.describe())
+    return figure
+
+
+def _without_failures(figure: Figure) -> Figure:
+    if METRICS[figure.metric].counts_failures:
+        return replace(figure, change=Change(), presence=None, reason=NO_FAILURES)
     return figure
 
 

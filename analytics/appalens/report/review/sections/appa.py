@@ -8,6 +8,7 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency
+from appalens.analysis.log_only import NO_TIMES
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
 from appalens.policy.wording import counted, listed
 from appalens.questions.appa import DENIAL_KINDS
@@ -116,14 +117,19 @@ def _denials(facts: Facts) -> Section:
             "tool gap denied conversations stuck_conversations",
         ),
     ]
-    return Section(
-        "denials", "Denials", _denials_lead(total), exhibits if "errors" in kinds else exhibits[:1]
-    )
+    if not days["day"].count():  # the event log alone has no times
+        exhibits = exhibits[1:]
+    elif "errors" not in kinds:
+        exhibits = exhibits[:1]
+    return Section("denials", "Denials", _denials_lead(total), exhibits)
 
 
 def _latency(facts: Facts) -> Section:
     total = facts.row(latency)
     lead = "No check has a recorded duration."
+    if total["timed"] == 0:
+        reason = [NO_TIMES] if NO_TIMES in facts.ask(latency).notes else []
+        return Section("latency", "Latency", " ".join([lead, *reason]))
     if total["p95_s"] is not None:
         lead = f"The median check took {duration(total['p50_s'])}, and the p95 is {duration(total['p95_s'])}."
     if total["source"] == "metrics":
