@@ -1,5 +1,7 @@
 """What only the event log can answer: annotators, rules and labels, and the test of the evaluator."""
 
+import json
+
 import pytest
 from log_rows import FETCH, POLICY, PUSH, READ, RUN, Root, answer, browsing, database, label, stderr_check
 
@@ -94,6 +96,15 @@ def test_status_counts_what_the_evaluator_reproduces_and_shows_a_contradiction(l
         ("reproduction", 1),
     ]
     assert READ in rows["detail"][2] and SECRET not in rows["detail"][2]
+
+
+def test_the_review_reports_both_troubles_of_annotators(review):
+    document = json.loads(review.to_json())
+    sizes = {each["id"]: each["conversations"] for each in document["findings"] + document["more_findings"]}
+
+    assert sizes[f"inconsistent_annotator:{RUN}"] == 2
+    assert sizes[f"constant_annotator:{NOTES}"] == 3
+    assert f"constant_annotator:{RUN}" not in sizes
 
 
 def test_the_review_says_how_many_decisions_were_reproduced(review):

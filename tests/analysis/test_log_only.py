@@ -1,4 +1,4 @@
-"""The event log records no times and no failures. What it cannot show is unknown, and no gate passes on it."""
+"""The event log records no times or failures. What it cannot show is unknown, and passes no gate."""
 
 import pytest
 from log_rows import FETCH, POLICY, PUSH, READ, browsing, database, stderr_check
@@ -13,7 +13,13 @@ def lens(tmp_path_factory):
     old = [browsing(f"old-{n}") for n in range(3)]
     new = [browsing(f"new-{n}", policy=POLICY + "# reloaded\n", revision=2) for n in range(3)]
     database(folder / "data" / "appa.db", *old, *new)
-    checks = [(READ, "allowed"), (FETCH, "denied"), (FETCH, "allowed"), (PUSH, "denied"), ("mcp/x/y", "error")]
+    checks = [
+        (READ, "allowed"),
+        (FETCH, "denied"),
+        (FETCH, "allowed"),
+        (PUSH, "denied"),
+        ("mcp/x/y", "error"),
+    ]
     gaps = {(FETCH, "denied"): [], (PUSH, "denied"): ["trust_floor"]}
     lines = [
         stderr_check(number, root.name, *check, f"c{number}", gaps.get(check))
@@ -35,7 +41,11 @@ def test_errors_are_unknown_where_only_the_event_log_shows_the_checks(lens):
 
 
 def test_unanswered_remedies_and_failures_are_not_called_zero(lens):
-    assert lens.remedies(policy="default@1").select("executed", "no_answer", "refused").row(0) == (3, None, None)
+    assert lens.remedies(policy="default@1").select("executed", "no_answer", "refused").row(0) == (
+        3,
+        None,
+        None,
+    )
     assert "may have been some" in lens.failures(policy="default@1").notes[0]
 
 

@@ -232,8 +232,15 @@ _DECLARED = (
         estimator=_remedies("executed"),
         is_detail=True,
     ),
-    Metric("remedy_declined_share", "Remedies declined", counts_failures=True, estimator=_remedies("declined")),
-    Metric("remedy_no_answer_share", "Remedies unanswered", counts_failures=True, estimator=_remedies("no_answer")),
+    Metric(
+        "remedy_declined_share", "Remedies declined", counts_failures=True, estimator=_remedies("declined")
+    ),
+    Metric(
+        "remedy_no_answer_share",
+        "Remedies unanswered",
+        counts_failures=True,
+        estimator=_remedies("no_answer"),
+    ),
     Metric("remedy_refused_share", "Remedies refused", counts_failures=True, estimator=_remedies("refused")),
     Metric(
         "external_no_answer_rate",

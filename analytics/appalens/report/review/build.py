@@ -9,6 +9,7 @@ from pathlib import Path
 
 from appalens.analysis import awp
 from appalens.analysis.denials import denials
+from appalens.analysis.log_only import notes_on_period
 from appalens.analysis.scope import PRODUCERS, Filters, resolve
 from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
@@ -68,6 +69,7 @@ def build(db: Database, request: Request) -> Content:
 
     if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
         notes.append(agreement)
+    notes += notes_on_period(db, facts.scope)
 
     simulated = [id in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import (
     acp,
+    annotators,
     awp,
     blocks,
     cohorts,
@@ -47,6 +48,7 @@ RULES = (
     Rule(cohorts.worse_than_the_rest, "appa"),
     Rule(runtime.around_checks, "appa"),
     Rule(runtime.slower_with_depth, "appa"),
+    Rule(annotators.answers, "appa"),
     Rule(acp.in_sessions, "acp"),
     Rule(awp.in_runs, "awp"),
     Rule(awp.unfinished, "awp"),
