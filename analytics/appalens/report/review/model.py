@@ -99,6 +99,7 @@ class Rank(IntEnum):
     DOUBTS_ABOUT_THE_DATA = auto()
     BLOCKS = auto()
     OTHER_SECURITY = auto()
+    WASTE = auto()  # of money or of people's time
     OTHER = auto()
 
 

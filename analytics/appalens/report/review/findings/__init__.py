@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import (
     acp,
+    acp_costs,
+    acp_prompts,
     annotators,
     awp,
+    awp_spending,
     blocks,
     cohorts,
     distortions,
@@ -50,7 +53,10 @@ RULES = (
     Rule(runtime.slower_with_depth, "appa"),
     Rule(annotators.answers, "appa"),
     Rule(acp.in_sessions, "acp"),
+    Rule(acp_prompts.settled_prompts, "acp"),
+    Rule(acp_costs.standing_out, "acp"),
     Rule(awp.in_runs, "awp"),
+    Rule(awp_spending.in_workflows, "awp"),
     Rule(awp.unfinished, "awp"),
 )
 

@@ -15,8 +15,8 @@ from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank
 from appalens.report.review.policies import Policies
 from appalens.report.values import dollars
 
-COSTLY_SESSIONS = Kind("costly_sessions", Rank.OTHER)
-COSTLY_AGENT = Kind("costly_agent", Rank.OTHER)
+COSTLY_SESSIONS = Kind("costly_sessions", Rank.WASTE)
+COSTLY_AGENT = Kind("costly_agent", Rank.WASTE)
 
 NOTABLE_COST_SHARE = 0.05
 

@@ -19,8 +19,8 @@ from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank,
 from appalens.report.review.policies import Policies
 from appalens.report.values import duration
 
-ALWAYS_ALLOWED = Kind("always_allowed", Rank.OTHER)
-ALWAYS_REFUSED = Kind("always_refused", Rank.OTHER)
+ALWAYS_ALLOWED = Kind("always_allowed", Rank.WASTE)
+ALWAYS_REFUSED = Kind("always_refused", Rank.WASTE)
 
 FEWEST_ALLOWED, FEWEST_REFUSED, FEWEST_SESSIONS = 10, 5, 2
 MANY_ALLOWED, LONG_WAIT_S = 20, 300

@@ -19,10 +19,10 @@ from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank,
 from appalens.report.review.policies import Policies
 from appalens.report.values import number, percent
 
-SCORE_PLATEAU = Kind("score_plateau", Rank.OTHER)
-COSTLY_GATE = Kind("costly_gate", Rank.OTHER)
-LIMIT_ALWAYS_HIT = Kind("limit_always_hit", Rank.OTHER, is_effect=True)
-FAILED_RUN_TOKENS = Kind("failed_run_tokens", Rank.OTHER, is_effect=True)
+SCORE_PLATEAU = Kind("score_plateau", Rank.WASTE)
+COSTLY_GATE = Kind("costly_gate", Rank.WASTE)
+LIMIT_ALWAYS_HIT = Kind("limit_always_hit", Rank.WASTE, is_effect=True)
+FAILED_RUN_TOKENS = Kind("failed_run_tokens", Rank.WASTE, is_effect=True)
 COSTLY_WORKER = Kind("costly_worker")
 LIMIT_NEVER_APPROACHED = Kind("limit_never_approached")
 
