@@ -41,7 +41,7 @@ class _Rate(NamedTuple):
     name: str
     events: pl.Expr  # in each conversation
     trials: pl.Expr
-    count: str  # the figure without which the rate is unknown
+    needs: str  # the figure without which the rate is unknown
 
 
 def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -92,7 +92,7 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         _Rate("error_rate", pl.col("errors"), pl.col("checks"), "all_errors"),
     ):
         found = rates(*sums.select("group", events=rate.events, trials=rate.trials), groups=rows.height)
-        is_known = pl.col(rate.count).is_not_null()
+        is_known = pl.col(rate.needs).is_not_null()
         rows = rows.with_columns(
             pl.when(is_known).then(pl.Series(values, nan_to_null=True)).alias(column)
             for column, values in zip(

@@ -18,11 +18,8 @@ from appalens.store.database import Database
 PRODUCERS = producers.NAMES
 
 
-class Filters(TypedDict, total=False):
-    """Filters as users give them. Several values of one filter mean either."""
-
+class FiltersButUntil(TypedDict, total=False):
     since: str | date | None
-    until: str | date | None
     policy: str | Sequence[str] | None
     tool: str | Sequence[str] | None
     service: str | Sequence[str] | None
@@ -30,6 +27,12 @@ class Filters(TypedDict, total=False):
     version: str | Sequence[str] | None
     where: str | Sequence[str] | Mapping[str, object] | None
     producer: str | None
+
+
+class Filters(FiltersButUntil, total=False):
+    """Filters as users give them. Several values of one filter mean either."""
+
+    until: str | date | None
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,6 @@ def _bound(conditions: Iterable[Condition]) -> list[dict[str, Any]] | None:
 
 
 def resolve(db: Database, filters: Filters) -> Scope:
-    if unknown := set(filters) - set(Filters.__annotations__):
-        raise UsageError(
-            f"unknown argument {min(unknown)!r}; filters are {', '.join(Filters.__annotations__)}"
-        )
     since, until = parse_time(filters.get("since"), "since"), parse_time(filters.get("until"), "until")
     if since and until and since >= until:
         raise UsageError(f"since ({since}) is not before until ({until}), so nothing can match")

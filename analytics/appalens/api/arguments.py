@@ -106,14 +106,17 @@ def _names(name: str, value: object) -> str | list[str]:
 
 
 def _unpacked(parameter: inspect.Parameter, function: Callable[..., Any]) -> dict[str, str]:
-    """The keys that `**parameter` takes, each with its annotation."""
+    """The keys that `**parameter` takes, the filters first, each with its annotation."""
     # Only this annotation is evaluated: the others may name what is imported for type checkers alone.
     holder = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
     hint = typing.get_type_hints(holder, inspect.unwrap(function).__globals__)[parameter.name]
     if typing.get_origin(hint) is not typing.Unpack:
         return {}
     (typed_dict,) = typing.get_args(hint)
-    return {key: getattr(each, "__forward_arg__", each) for key, each in typed_dict.__annotations__.items()}
+    written = {
+        key: getattr(each, "__forward_arg__", each) for key, each in typed_dict.__annotations__.items()
+    }
+    return {key: written[key] for key in (*FILTERS, *written) if key in written}
 
 
 def _help(function: Callable[..., Any], question: Question | None, keys: Collection[str]) -> str:

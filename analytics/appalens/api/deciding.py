@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import polars as pl
 
 from appalens.api.base import StrPath
-from appalens.api.policy_traffic import Options
+from appalens.api.options import DecisionOptions, TrafficOptions
 from appalens.api.result import Result
 from appalens.api.reviewing import Reviewing
 from appalens.errors import UsageError, check_choice
@@ -42,7 +42,7 @@ class Deciding(Reviewing):
         before: str | None = None,
         after: str | None = None,
         policy_files: StrPath | Iterable[StrPath] = (),
-        **options: Any,
+        **options: Unpack[DecisionOptions],
     ) -> Result:
         """Write into `config` (default: `appalens.toml`) that a finding is intended, to fix, or for later.
 
@@ -68,7 +68,7 @@ class Deciding(Reviewing):
             saved = read_review(Path(review).expanduser()).by_id()
             known = {each.id: each.baseline.read() for each in saved.values()}
         elif self.path.exists():
-            request = self._request(before, after, policy_files, cast(Options, options))
+            request = self._request(before, after, policy_files, cast(TrafficOptions, options))
             with self._store.read() as db:
                 known = {each.id: each.baseline for each in findings_of(db, request)}
         baseline = known.get(id)

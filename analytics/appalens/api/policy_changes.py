@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from appalens.api.base import StrPath
-from appalens.api.policy_text import PolicyText, Reading, script_paths
-from appalens.api.policy_traffic import Options, PolicyTraffic
+from appalens.api.options import TrafficOptions, split
+from appalens.api.policy_text import PolicyText, script_paths
+from appalens.api.policy_traffic import PolicyTraffic
 from appalens.api.result import Result
 from appalens.errors import UsageError
 from appalens.notes import Note
@@ -47,7 +48,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         tests: StrPath | Iterable[StrPath] | None = None,
         config: StrPath | None = None,
         traffic: bool | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> PullRequest:
         """What an edit means, opens, frees and blocks, and whether it keeps the guards and the `tests`.
 
@@ -60,9 +61,8 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.traffic.simulate import Simulator
         from appalens.report import pull_request
 
-        given: Any = options
-        reading: Any = {key: given[key] for key in Reading.__annotations__ if key in given}
-        before, after = self._policy(old, reading), self._policy(new, reading)
+        filters, loading = split(options)
+        before, after = self._policy(old, loading), self._policy(new, loading)
         guards = read_config(config).guards
         target = None if output is None else Path(output).expanduser()
         if target is not None and (target.is_dir() or target.suffix.lower() not in (".md", ".markdown", "")):
@@ -73,7 +73,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             steps, remarks = _run_tests(after, tests)
             notes += remarks
 
-        is_asked_for = traffic or (traffic is None and given.keys() - reading.keys())
+        is_asked_for = traffic or (traffic is None and bool(filters))
         with ExitStack() as stack:
             simulator = None
             if is_asked_for or (traffic is None and self.path.exists()):
@@ -105,7 +105,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         top: int = 10,
         tolerance: float = 0.05,
         config: StrPath | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> Result:
         """The cheapest repair of each broken guard, then the `top` drafts that close most for their cost.
 
@@ -137,7 +137,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         take: str | Iterable[str] = (),
         tests: StrPath | Iterable[StrPath] | None = None,
         config: StrPath | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> Change:
         """One edit with the options whose ids are in `take`, or else for each finding decided as `fix`.
 
@@ -194,7 +194,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         return result
 
 
-def _of_all_tools(options: Options) -> Options:
+def _of_all_tools(options: TrafficOptions) -> TrafficOptions:
     if options.get("tool"):
         raise UsageError("an edit is judged on the checks of all tools; leave out tool")
     return options

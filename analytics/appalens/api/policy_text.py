@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from appalens.analysis.scope import Filters
 from appalens.api.base import Base, StrPath
+from appalens.api.options import LoadOptions
 from appalens.api.result import Result
 from appalens.errors import UsageError
 from appalens.notes import Note
@@ -20,14 +21,6 @@ if TYPE_CHECKING:
     from appalens.policy.model.policy import Policy
 
 
-class Reading(TypedDict, total=False):
-    """How to read a policy file."""
-
-    batteries_dir: StrPath | None
-    generation: str | None
-    host: str | None
-
-
 class PolicyText(Base):
     """A policy is the path of its file, or a registered name or id. Only those need a store."""
 
@@ -36,7 +29,7 @@ class PolicyText(Base):
         file: StrPath,
         *tests: StrPath | Iterable[StrPath],
         strict: bool = False,
-        **reading: Unpack[Reading],
+        **loading: Unpack[LoadOptions],
     ) -> Result:
         """Run `.appa` files, or folders of them, against a policy: one row per step. Needs no store.
 
@@ -44,7 +37,7 @@ class PolicyText(Base):
         """
         from appalens.policy.checks.testing import run_scripts
 
-        policy = self._policy(file, reading)
+        policy = self._policy(file, loading)
         return _answer("policy_test", run_scripts(policy, script_paths(tests), strict=strict), policy)
 
     def policy_verify(
@@ -53,7 +46,7 @@ class PolicyText(Base):
         *,
         config: StrPath | None = None,
         output: StrPath | None = None,
-        **reading: Unpack[Reading],
+        **loading: Unpack[LoadOptions],
     ) -> Result:
         """Decide each guard of `appalens.toml` over all sequences of calls. Needs no store.
 
@@ -65,7 +58,7 @@ class PolicyText(Base):
         from appalens.policy.config import config_path, read_config
         from appalens.report.proposals import write
 
-        policy = self._policy(file, reading).without_guess()
+        policy = self._policy(file, loading).without_guess()
         if not (guards := read_config(config).guards):
             raise UsageError(f"there is no [[guard]] in {config_path(config)}; write one, or give --config")
         judgements = verify(policy, guards)
@@ -86,12 +79,12 @@ class PolicyText(Base):
         self, file: StrPath, *tests: StrPath | Iterable[StrPath], batteries_dir: StrPath | None = None
     ) -> CompletedProcess[str]:
         """Run the tests with the `appa replay` on PATH, which calls the services that the policy names."""
-        from appalens.policy.checks.testing import replay
+        from appalens.policy.checks.testing import run_appa_replay
 
-        return replay(Path(file).expanduser(), script_paths(tests), batteries_dir)
+        return run_appa_replay(Path(file).expanduser(), script_paths(tests), batteries_dir)
 
     def policy_diff(
-        self, old: StrPath, new: StrPath, *, accept: str | Iterable[str] = (), **reading: Unpack[Reading]
+        self, old: StrPath, new: StrPath, *, accept: str | Iterable[str] = (), **loading: Unpack[LoadOptions]
     ) -> Result:
         """What changes in meaning from one policy to another, and in which direction. Needs no store.
 
@@ -99,7 +92,7 @@ class PolicyText(Base):
         """
         from appalens.policy.checks.diff import diff_policies
 
-        before, after = (self._policy(file, reading).without_guess() for file in (old, new))
+        before, after = (self._policy(file, loading).without_guess() for file in (old, new))
         reviewed = [accept] if isinstance(accept, str) else list(accept)
         return _answer("policy_diff", diff_policies(before, after, accept=reviewed), before, after)
 
@@ -120,9 +113,9 @@ class PolicyText(Base):
         """
         from appalens.policy.checks.lint import Usage, lint_policy
 
-        reading = Reading(batteries_dir=batteries_dir, generation=generation, host=host)
-        policy = self._policy(file, reading)
-        old = None if against is None else self._policy(against, reading)
+        loading = LoadOptions(batteries_dir=batteries_dir, generation=generation, host=host)
+        policy = self._policy(file, loading)
+        old = None if against is None else self._policy(against, loading)
         if filters.get("tool"):
             raise UsageError("lint cannot filter by tool: every other rule would seem unused")
         usage: list[Usage] = []
@@ -140,15 +133,15 @@ class PolicyText(Base):
             )
         return _answer("policy_lint", table, policy)
 
-    def _policy(self, given: StrPath, reading: Reading) -> Policy:
+    def _policy(self, given: StrPath, loading: LoadOptions) -> Policy:
         from appalens.policy.loading.load import load_policy
 
         if Path(given).expanduser().is_file() or not self.path.exists():
-            return load_policy(given, **reading)
+            return load_policy(given, **loading)
         from appalens.policy.traffic import registry
 
         with self._store.read() as db:
-            return registry.find(db, given, reading)
+            return registry.find(db, given, loading)
 
 
 def script_paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:

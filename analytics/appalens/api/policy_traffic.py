@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from appalens.analysis.scope import Filters, Scope
 from appalens.api.base import Base, StrPath
-from appalens.api.policy_text import Reading
+from appalens.api.options import LoadOptions, TrafficOptions, split
 from appalens.api.result import Result
 from appalens.errors import UsageError, check_choice
 from appalens.questions.policy_traffic import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
@@ -18,10 +18,6 @@ from appalens.table import Table
 
 if TYPE_CHECKING:
     from appalens.policy.model.policy import Policy
-
-
-class Options(Filters, Reading, total=False):
-    """Which checks to take, and how to read the policy."""
 
 
 class Simulation(Result):
@@ -41,17 +37,17 @@ class PolicyTraffic(Base):
         *,
         id: str | Iterable[str] = (),
         name: str | None = None,
-        **reading: Unpack[Reading],
+        **loading: Unpack[LoadOptions],
     ) -> Result:
         """Tie a policy's text to the ids that it ran under, or take every text from a runtime's `appa.db`."""
         from appalens.policy.traffic import registry
 
         ids = [id] if isinstance(id, str) else list(id)
-        policies, notes = registry.read(Path(file).expanduser(), ids, name, reading)
+        policies, notes = registry.read(Path(file).expanduser(), ids, name, loading)
         with self._store.write() as db:
-            return Result.answering("policy_add", Table.of(registry.add(db, policies, name, reading), *notes))
+            return Result.answering("policy_add", Table.of(registry.add(db, policies, name, loading), *notes))
 
-    def policy_explain(self, file: StrPath | None = None, **options: Unpack[Options]) -> Result:
+    def policy_explain(self, file: StrPath | None = None, **options: Unpack[TrafficOptions]) -> Result:
         """For each group of blocks, the rule that refused and the earlier calls that caused it."""
         from appalens.policy.traffic.explain import explain
         from appalens.policy.traffic.recorded import Traffic
@@ -69,7 +65,7 @@ class PolicyTraffic(Base):
         sink: str | Iterable[str] = (),
         guard: str | None = None,
         config: StrPath | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> Result:
         """Which tools ran after untrusted or private data was read, and which of these `against` refused.
 
@@ -88,11 +84,11 @@ class PolicyTraffic(Base):
         check_choice("show", show, ("flows", "conversations"))
         choice = FlowChoice.of(source, sink)
         chosen_guard = None if guard is None else guard_named(guard, config)
-        with self._under(file, options) as (db, scope, policy, reading):
+        with self._under(file, options) as (db, scope, policy, loading):
             if against is None:
-                earlier = registry.previous(db, scope, policy, reading)
+                earlier = registry.previous(db, scope, policy, loading)
             else:
-                earlier = registry.find(db, against, reading)
+                earlier = registry.find(db, against, loading)
             traffic = Traffic.read(db, scope)
             choice.refuse_unknown([*traffic.tools, *nameable_tools((), policy)])
             if chosen_guard:
@@ -103,15 +99,15 @@ class PolicyTraffic(Base):
             return Result.answering(POLICY_FLOW_CONVERSATIONS, rows)
 
     def policy_simulate(
-        self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[Options]
+        self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[TrafficOptions]
     ) -> Simulation:
         """What `new` would have made of the checks recorded under `against`."""
         from appalens.policy.traffic import registry
         from appalens.policy.traffic.recorded import Traffic
         from appalens.policy.traffic.simulate import simulate, summary
 
-        with self._under(against, options) as (db, scope, old, reading):
-            candidate = registry.find(db, new, {**reading, "host": old.host})
+        with self._under(against, options) as (db, scope, old, loading):
+            candidate = registry.find(db, new, {**loading, "host": old.host})
             simulated = simulate(Traffic.read(db, scope), old, candidate)
         changes, sentences = simulated.changes, summary(simulated)
         result = Simulation.answering("policy_simulate", changes.led_by(*sentences))
@@ -127,7 +123,7 @@ class PolicyTraffic(Base):
         output: StrPath | None = None,
         top: int = 5,
         config: StrPath | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> Result:
         """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`.
 
@@ -153,14 +149,13 @@ class PolicyTraffic(Base):
 
     @contextmanager
     def _under(
-        self, file: StrPath | None, options: Options
-    ) -> Iterator[tuple[Database, Scope, Policy, Reading]]:
+        self, file: StrPath | None, options: TrafficOptions
+    ) -> Iterator[tuple[Database, Scope, Policy, LoadOptions]]:
         from appalens.policy.traffic import registry
 
-        filters: Any = {"producer": "appa", **options}
-        reading: Any = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
-        with self._scoped(filters) as (db, scope):
+        filters, loading = split(options)
+        with self._scoped(Filters(producer="appa") | filters) as (db, scope):
             if not scope.abilities.has_policies:
                 raise UsageError("only OpenAPPA's checks have a policy; leave out producer")
-            policy, scope = registry.choose(db, scope, file, reading)
-            yield db, scope, policy, reading
+            policy, scope = registry.choose(db, scope, file, loading)
+            yield db, scope, policy, loading

@@ -9,14 +9,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
 from appalens.api.base import StrPath
 from appalens.api.loading import Loading
-from appalens.api.policy_text import Reading
-from appalens.api.policy_traffic import Options
+from appalens.api.options import TrafficOptions, split
 from appalens.api.result import Result
 from appalens.errors import UsageError
 from appalens.report.review import vega
@@ -112,7 +111,7 @@ class Reviewing(Loading):
         config: StrPath | None = None,
         previous: StrPath | Review | None = None,
         finding: str | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[TrafficOptions],
     ) -> Review:
         """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
 
@@ -145,14 +144,13 @@ class Reviewing(Loading):
         before: str | None,
         after: str | None,
         policy_files: StrPath | Iterable[StrPath],
-        options: Options,
+        options: TrafficOptions,
     ) -> Request:
         from appalens.report.review.build import Request
 
         if isinstance(policy_files, str | os.PathLike):
             policy_files = [policy_files]
-        filters: Any = dict(options)
-        reading = {key: filters.pop(key) for key in Reading.__annotations__ if key in filters}
+        filters, loading = split(options)
         truth = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())
         return Request(
             store=self.path,
@@ -160,7 +158,7 @@ class Reviewing(Loading):
             before=before,
             after=after,
             policy_files=[str(file) for file in policy_files],
-            reading=reading,
+            reading=loading,
             simulated_policies=frozenset(truth["policy_ids"].values()),
         )
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-# Commands in the order of use. One that is missing here goes last, under "Commands".
+from appalens.questions import catalog
+
+# Commands in the order of use.
 _TASKS = {
     "appalens": {
         "Start": "demo record ingest status forget",
@@ -23,6 +25,16 @@ _TASKS = {
 }
 
 
+def _task_of(command: str) -> str:
+    """The heading of a command that `_TASKS` leaves out. A question goes with its producer's."""
+    question = catalog.find(command.replace("-", "_"))
+    if question is None:
+        return "Commands"
+    if question.producer in (None, "appa"):
+        return "Ask about OpenAPPA"
+    return "Ask about acp-runtime and AWP"
+
+
 class ByTask(TyperGroup):
     def tasks(self) -> dict[str, list[str]]:
         """The names of the commands under each heading."""
@@ -30,7 +42,10 @@ class ByTask(TyperGroup):
             task: [name for name in names.split() if name in self.commands]
             for task, names in _TASKS.get(self.name or "appalens", {}).items()
         }
-        listed["Commands"] = [name for name in self.commands if not any(name in n for n in listed.values())]
+        placed = {name for names in listed.values() for name in names}
+        for name in self.commands:
+            if name not in placed:
+                listed.setdefault(_task_of(name), []).append(name)
         return {task: names for task, names in listed.items() if names}
 
     def summary(self, name: str) -> str:

@@ -11,7 +11,7 @@ from appalens.cli.common import Call, command, policy, say
 from appalens.cli.policy_text import BatteriesDir, Generation, Host, against_option
 
 if TYPE_CHECKING:
-    from appalens.api.policy_traffic import Options
+    from appalens.api.options import TrafficOptions
 
 _FILTERS = ("policy", "since", "until", "tool", "service", "env")
 _File = Annotated[
@@ -20,7 +20,9 @@ _File = Annotated[
 ]
 
 
-def _options(call: Call, batteries_dir: str | None, generation: str | None, host: str | None) -> Options:
+def _options(
+    call: Call, batteries_dir: str | None, generation: str | None, host: str | None
+) -> TrafficOptions:
     return {**call.filters, "batteries_dir": batteries_dir, "generation": generation, "host": host}
 
 

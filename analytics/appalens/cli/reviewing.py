@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -10,6 +10,9 @@ from appalens.cli.common import FILTERS, Call, app, command, say
 from appalens.cli.loading import Local, progress_bar
 from appalens.cli.policy_text import BatteriesDir, Generation, Host
 from appalens.report.escape import for_terminal
+
+if TYPE_CHECKING:
+    from appalens.analysis.scope import FiltersButUntil
 
 _Before = Annotated[
     str | None, typer.Option(metavar="SIDE", help="As in compare. Default: the second newest policy.")
@@ -143,7 +146,7 @@ def decide(
         batteries_dir=batteries_dir,
         generation=generation,
         host=host,
-        **call.filters,
+        **cast("FiltersButUntil", call.filters),
     )
     if call.format != "table":
         call.show(made)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appalens.policy.drafts.edit import Document, EditError, literal
+from appalens.policy.drafts.edit import EditableFile, EditError, literal
 from appalens.policy.drafts.patch import patch
 
 TEXT = '''\
@@ -60,19 +60,19 @@ def changed(document):
     ],
 )  # fmt: skip
 def test_a_change_touches_only_its_own_lines(index, keys, value, lines):
-    assert changed(Document(TEXT).change("tool", index, keys, value, "note")) == ["+ # note", *lines]
+    assert changed(EditableFile(TEXT).change("tool", index, keys, value, "note")) == ["+ # note", *lines]
 
 
 def test_a_new_entry_parts_no_rule_from_its_comment_or_its_tables():
-    added = Document(TEXT).insert("annotator", {"name": "n"}, "note").text
+    added = EditableFile(TEXT).insert("annotator", {"name": "n"}, "note").text
     assert """name = 'x'\n\n# note\n[[policy.annotator]]\nname = "n"\n\n# about b\n""" in added
-    assert Document(TEXT).insert("tool", {"name": "n"}, "note").text.startswith(TEXT)
+    assert EditableFile(TEXT).insert("tool", {"name": "n"}, "note").text.startswith(TEXT)
 
 
 @pytest.mark.parametrize("head", ["[policy]\nversion = 2\n", "version = 2\n", "policy.version = 2\npolicy."])
 def test_an_inline_array_keeps_its_comments_and_its_other_entries(head):
     body = 'tool = [\n  # first\n  {name="a"},\n  { name = "b" },  # why\n]\n'
-    edited = Document(head + body).change("tool", 1, ("tags",), ["t"], None)
+    edited = EditableFile(head + body).change("tool", 1, ("tags",), ["t"], None)
     assert edited.text == head + body.replace('"b" }', '"b", tags = ["t"] }')
     added = edited.insert("tool", {"name": "c"}, "note").text
     assert added.endswith('["t"] },  # why\n  { name = "c" },\n]\n') and "# note\n" in added
@@ -80,7 +80,9 @@ def test_an_inline_array_keeps_its_comments_and_its_other_entries(head):
 
 def test_a_table_that_cannot_be_extended_is_declined():
     with pytest.raises(EditError, match="layout"):
-        Document("externals = {}\n").append(("externals", "authorities", "a"), {"builtin": "hitl"}, "note")
+        EditableFile("externals = {}\n").append(
+            ("externals", "authorities", "a"), {"builtin": "hitl"}, "note"
+        )
 
 
 @given(st.text())
@@ -90,7 +92,7 @@ def test_any_text_stays_one_string_on_one_line(text):
 
 
 def test_a_comment_cannot_end_early():
-    edited = Document(TEXT).append(("externals", "a b"), {"k": True}, "x\r\n[evil]")
+    edited = EditableFile(TEXT).append(("externals", "a b"), {"k": True}, "x\r\n[evil]")
     assert edited.data == tomllib.loads(TEXT) | {"externals": {"a b": {"k": True}}}
 
 
@@ -103,7 +105,7 @@ def test_a_comment_cannot_end_early():
 @pytest.mark.parametrize("place", ["no repository", "root", "folder"])
 def test_git_applies_the_patch_to_a_file_as_it_was_saved(tmp_path, saved, place):
     def edit(text):
-        document = Document(text).change("tool", 1, ("delta", "trust"), "trusted", "note")
+        document = EditableFile(text).change("tool", 1, ("delta", "trust"), "trusted", "note")
         return (
             document.insert("authority", {"name": "z"}, "note").append(("externals",), {"k": 1}, "note").text
         )

@@ -174,7 +174,11 @@ def _merged(by_generation: Mapping[str, list[Change]], generations: tuple[str, .
 
 def _overall(directions: Iterable[str]) -> str:
     found = set(directions)
-    return UNKNOWN if UNKNOWN in found else MIXED if len(found) > 1 else min(found)
+    if UNKNOWN in found:
+        return UNKNOWN
+    if len(found) > 1:
+        return MIXED
+    return found.pop()
 
 
 def _rows(

@@ -104,7 +104,7 @@ def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
     return results
 
 
-def replay(
+def run_appa_replay(
     policy: Path, tests: Sequence[Path], batteries_dir: str | os.PathLike[str] | None
 ) -> subprocess.CompletedProcess[str]:
     """Run the `appa replay` on PATH. Unlike appalens, it calls the services that the policy names."""

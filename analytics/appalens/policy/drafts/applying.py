@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from appalens.policy.drafts.edit import Document, EditError, Keys, literal, value_at, with_value
+from appalens.policy.drafts.edit import EditableFile, EditError, Keys, literal, value_at, with_value
 from appalens.policy.loading.load import load_texts
 from appalens.policy.model.policy import Authority, Entry, Policy, Rule
 
@@ -75,7 +75,7 @@ def edited_policy(policy: Policy, fixes: Sequence[Fix]) -> Policy:
 
 def edited_text(policy: Policy, fixes: Sequence[Fix]) -> str:
     """The root file with all these fixes made. Raises `EditError`, also where two contradict each other."""
-    document = _with_rules(policy, fixes, Document(policy.texts[policy.root]))
+    document = _with_rules(policy, fixes, EditableFile(policy.texts[policy.root]))
     document = _with_new_authorities(policy, fixes, document)
     return _with_permits(policy, fixes, document).text
 
@@ -117,7 +117,7 @@ class _EntryEdit:
             before.append(f"no {key}" if value is None else f"{key} = {literal(value)}")
         return f"{self.reasons} Before: {'; '.join(before)}."
 
-    def made_in(self, document: Document, kind: str, index: int) -> Document:
+    def made_in(self, document: EditableFile, kind: str, index: int) -> EditableFile:
         for number, (keys, value) in enumerate(self.values.items()):
             document = document.change(kind, index, keys, value, self.comment if number == 0 else None)
         return document
@@ -130,7 +130,7 @@ def _merged(written: list[str] | None, first: list[str] | None, second: list[str
     return [entry for entry in dict.fromkeys([*first, *second]) if entry not in removed] or None
 
 
-def _with_rules(policy: Policy, fixes: Sequence[Fix], document: Document) -> Document:
+def _with_rules(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
     edits: dict[tuple[str, int], _EntryEdit] = {}
     declared: dict[str, Fix] = {}
     touched: list[Rule] = []
@@ -177,7 +177,7 @@ def _with_precedents(policy: Policy, rules: Iterable[Rule]) -> list[Rule]:
     return list(reversed(found.values()))
 
 
-def _with_new_authorities(policy: Policy, fixes: Sequence[Fix], document: Document) -> Document:
+def _with_new_authorities(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
     """Fixes that name the same new authority share it."""
     authorities: dict[str, _EntryEdit] = {}
     for fix in fixes:
@@ -196,7 +196,7 @@ def _with_new_authorities(policy: Policy, fixes: Sequence[Fix], document: Docume
     return document
 
 
-def _with_permits(policy: Policy, fixes: Sequence[Fix], document: Document) -> Document:
+def _with_permits(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
     edits: dict[Authority, _EntryEdit] = {}
     for fix in fixes:
         for authority, key, value in fix.permits:

@@ -70,7 +70,7 @@ def with_value(data: Mapping[str, Any], keys: Keys, value: Any) -> dict[str, Any
 
 
 @dataclass(frozen=True)
-class Document:
+class EditableFile:
     """The text of one policy file. `kind` is tool, annotator, authority or sanitizer."""
 
     text: str
@@ -82,7 +82,7 @@ class Document:
     def entries(self, kind: str) -> list[dict[str, Any]]:
         return list(self.data.get("policy", self.data).get(kind, []))
 
-    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str | None) -> Document:
+    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str | None) -> EditableFile:
         """Set a value in an entry, or with None remove it."""
         entries = self.entries(kind)
         wanted = with_value(entries[index], keys, value)
@@ -96,7 +96,9 @@ class Document:
             start, end, _noted(comment, block), with_value(self.data, self._path(kind), entries)
         )
 
-    def insert(self, kind: str, entry: Mapping[str, Any], comment: str, at: int | None = None) -> Document:
+    def insert(
+        self, kind: str, entry: Mapping[str, Any], comment: str, at: int | None = None
+    ) -> EditableFile:
         """Add an entry as number `at` of its kind. By default it follows the last, or ends the file."""
         entries = self.entries(kind)
         at = len(entries) if at is None else at
@@ -111,13 +113,13 @@ class Document:
         entries.insert(at, dict(entry))
         return self._splice(line, line, text, with_value(self.data, self._path(kind), entries))
 
-    def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> Document:
+    def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> EditableFile:
         """Add a table at the end of the file."""
         text = f"\n{_comment(comment)}[{'.'.join(map(_key, keys))}]\n{_pairs(table)}"
         end = len(self._lines)
         return self._splice(end, end, text, with_value(self.data, keys, dict(table)))
 
-    def comment_out(self, kind: str, index: int, comment: str) -> Document:
+    def comment_out(self, kind: str, index: int, comment: str) -> EditableFile:
         """Take an entry out of force, and keep its lines as comments."""
         entries = self.entries(kind)
         removed = entries.pop(index)
@@ -126,14 +128,14 @@ class Document:
         start, end = self._spans(kind)[index]
         return self._commented_out(start, end, comment, self._path(kind), entries or None)
 
-    def comment_out_table(self, keys: Keys, comment: str) -> Document:
+    def comment_out_table(self, keys: Keys, comment: str) -> EditableFile:
         """The same for a table that has a header of its own."""
         spans = self._spans_under(keys)
         if len(spans) != 1:
             raise EditError(f"[{'.'.join(keys)}] has no header of its own in this file")
         return self._commented_out(*spans[0], comment, keys, None)
 
-    def _commented_out(self, start: int, end: int, comment: str, keys: Keys, left: Any) -> Document:
+    def _commented_out(self, start: int, end: int, comment: str, keys: Keys, left: Any) -> EditableFile:
         lines = "".join(f"# {line}".rstrip() + "\n" for line in self._lines[start:end])
         return self._splice(start, end, _comment(comment) + lines, with_value(self.data, keys, left))
 
@@ -164,7 +166,7 @@ class Document:
 
     def _put_inline(
         self, kind: str, part: slice, new: Sequence[Mapping[str, Any]], comment: str | None
-    ) -> Document:
+    ) -> EditableFile:
         """Replace a part of an array that is written as `tool = [...]`."""
         path, entries, table = self._path(kind), self.entries(kind), Keys()
         entries[part] = map(dict, new)
@@ -196,13 +198,13 @@ class Document:
                 spans[-1] = (spans[-1][0], end)
         return spans
 
-    def _splice(self, start: int, end: int, text: str, wanted: dict[str, Any]) -> Document:
+    def _splice(self, start: int, end: int, text: str, wanted: dict[str, Any]) -> EditableFile:
         newline = "\r\n" if "\r\n" in self.text else "\n"
         if end == len(self._lines) and not self.text.endswith("\n"):
             text = ("\n" if start == end else "") + text.removesuffix("\n")
         mark = BOM if self.text.startswith(BOM) else ""
         parts = [mark, *self._lines[:start], text.replace("\n", newline), *self._lines[end:]]
-        edited = Document("".join(parts))
+        edited = EditableFile("".join(parts))
         with suppress(tomllib.TOMLDecodeError):
             if edited.data == wanted:
                 return edited

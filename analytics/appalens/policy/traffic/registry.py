@@ -35,7 +35,7 @@ Reading = Mapping[str, Any]  # any of batteries_dir, generation and host, as `lo
 AS_WRITTEN: Reading = {}
 
 
-class _Known(NamedTuple):
+class _KnownPolicy(NamedTuple):
     policy_id: str
     name: str | None
     root: str | None
@@ -58,8 +58,8 @@ def _content(texts: Iterable[str]) -> list[str]:
     return [text.removeprefix("\ufeff").replace("\r\n", "\n").rstrip() for text in texts]
 
 
-def _known(db: Database, ids: Sequence[str] | None = None) -> list[_Known]:
-    return [_Known(*row) for row in db.rows("policy/known") if ids is None or row[0] in ids]
+def _known(db: Database, ids: Sequence[str] | None = None) -> list[_KnownPolicy]:
+    return [_KnownPolicy(*row) for row in db.rows("policy/known") if ids is None or row[0] in ids]
 
 
 def registered(db: Database, ids: Sequence[str], reading: Reading = AS_WRITTEN) -> Policy | None:
@@ -221,7 +221,7 @@ def add(db: Database, policies: dict[str | None, Policy], name: str | None, read
     return Table.of(pl.DataFrame(rows, _COLUMNS, orient="row"), *notes)
 
 
-def _full_ids(known: list[_Known], given: str | None) -> list[str]:
+def _full_ids(known: list[_KnownPolicy], given: str | None) -> list[str]:
     """An id, a name, or the start of a hash. `prod@1` is no short form of `prod@12`."""
     ids = [each.policy_id for each in known]
     if given is None:

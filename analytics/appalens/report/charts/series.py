@@ -70,9 +70,8 @@ def _spans(policies: pl.DataFrame | None, earliest: int) -> list[dict[str, Any]]
         )
         tip = f"{name}: {text_of(row, ['first_time'])} to {text_of(row, ['last_time'])}"
         side = {"align": "right", "anchor": end} if number else {"align": "left", "anchor": start}
-        spans += [{"start": start, "end": end, "label": f"policy {name}", "tip": tip, **side}] * (
-            start <= end
-        )
+        if start <= end:
+            spans.append({"start": start, "end": end, "label": f"policy {name}", "tip": tip, **side})
     return spans
 
 
@@ -98,9 +97,8 @@ def lines(rows: pl.DataFrame, along: str, keys: Sequence[str], columns: Sequence
                 points.add(row, place=place, series=label if keys else heading(name), value=value)
     if not points.records:
         return nothing()
-    y = alt.Y(
-        "value:Q", title=unit + " (log scale)" * log, **measure(columns[0], points.values("value"), log=log)
-    )
+    title = f"{unit} (log scale)" if log else unit
+    y = alt.Y("value:Q", title=title, **measure(columns[0], points.values("value"), log=log))
     drawn = points.chart(_HEIGHT + 30).mark_line(point=len(points.records) <= 300, strokeWidth=2)
     return themed(drawn.encode(_along(rows[along], points), y, colors(points.values("series"))), note)
 

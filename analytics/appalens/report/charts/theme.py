@@ -79,8 +79,7 @@ def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[
     """The `axis` and `scale` for `values`, in the unit that the name of `column` implies."""
     if column.endswith("_s") and log:
         low, high = min(values, default=0.001) / 1.5, max(values, default=1) * 1.5
-        steps = (1,) if high / low > 300 else (1, 3) if high / low > 12 else (1, 2, 5)
-        ticks = [step * 10.0**power for power in range(-9, 7) for step in steps]
+        ticks = [step * 10.0**power for power in range(-9, 7) for step in _steps_per_decade(high / low)]
         axis = alt.Axis(labelExpr=_DURATION, values=[tick for tick in ticks if low <= tick <= high])
         return {"axis": axis, "scale": alt.Scale(type="log", domain=[low, high], nice=False)}
     if column.endswith("_s"):
@@ -90,6 +89,15 @@ def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[
     if all(isinstance(value, int) for value in values):
         return {"axis": alt.Axis(format=",d", tickCount=min(5, int(max(map(abs, values), default=1)) or 1))}
     return {"axis": alt.Axis(tickCount=5)}
+
+
+def _steps_per_decade(ratio: float) -> tuple[int, ...]:
+    """The wider a logarithmic axis, the fewer ticks between its powers of ten."""
+    if ratio > 300:
+        return (1,)
+    if ratio > 12:
+        return (1, 3)
+    return (1, 2, 5)
 
 
 def names_above(*, ruled: bool = False) -> Any:
