@@ -6,7 +6,7 @@ WITH selected AS NOT MATERIALIZED (
     SELECT tool, quantile_disc(duration_s, 0.25) AS quick FROM selected GROUP BY tool
 ), stints AS (
     SELECT conversation, resource_id, count(*) AS checks, bool_or(stuck) AS stuck, bool_or(outcome = 'error') AS error,
-           count(duration_s) AS timed, count(*) FILTER (_is_unusually_slow(duration_s, quick)) AS slow
+           count(duration_s) AS timed, count(*) FILTER (_is_unusually_slow(duration_s, quick, 2)) AS slow
     FROM selected AS s
     JOIN usual AS u ON u.tool IS NOT DISTINCT FROM s.tool
     GROUP BY conversation, resource_id

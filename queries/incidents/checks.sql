@@ -9,6 +9,6 @@ WITH selected AS NOT MATERIALIZED (
 SELECT time, conversation, s.tool AS subject, duration_s AS seconds,
        outcome IS NOT DISTINCT FROM 'error' AS error,
        CASE WHEN has_span AND outcome IN ('allowed', 'denied') THEN denial_kind IS NOT DISTINCT FROM 'blocked' END AS blocked,
-       _is_unusually_slow(duration_s, quick) AS slow
+       _is_unusually_slow(duration_s, quick, 5) AS slow
 FROM selected AS s
 JOIN usual AS u ON u.tool IS NOT DISTINCT FROM s.tool;

@@ -7,5 +7,5 @@ WITH selected AS (
       AND _selected($scope, time, resource_id, policy_id, tool)
 )
 SELECT time, conversation, subject, seconds, outcome = 'no_answer' AS unanswered,
-       _is_unusually_slow(seconds, quantile_disc(seconds, 0.25) OVER (PARTITION BY subject)) AS slow
+       _is_unusually_slow(seconds, quantile_disc(seconds, 0.25) OVER (PARTITION BY subject), 5) AS slow
 FROM selected;

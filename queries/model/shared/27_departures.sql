@@ -1,8 +1,8 @@
 -- What the searches for incidents and for cohorts share.
 
--- Whether a check or a call took far longer than `quick`, the lower quartile of its tool or external. That
--- quartile shows the usual time even where most of the period was slow.
-CREATE OR REPLACE MACRO _is_unusually_slow(seconds, quick) AS seconds > greatest(3 * quick, quick + 0.02);
+-- Whether a check or a call took so many `times` longer than `quick`, the lower quartile of its tool or
+-- external, and noticeably so. That quartile shows the usual time even where most of the period was slow.
+CREATE OR REPLACE MACRO _is_unusually_slow(seconds, quick, times) AS seconds > greatest(times * quick, quick + 0.02);
 
 -- Each attribute of each resource once, under its short name if it has one. An attribute with very many
 -- values, such as a process id, names no cohorts.

@@ -15,17 +15,18 @@ import numpy as np
 
 from appalens.analysis.stats.counts import Count
 from appalens.analysis.stats.depth import Flags, Integers, first_of
+from appalens.analysis.stats.rates import Floats
 
 SLOT = timedelta(minutes=10)
 SLOTS_A_DAY = timedelta(days=1) // SLOT
 SHORT_PAUSE = timedelta(hours=1) // SLOT  # stretches with no more between them are one
 
-FALSE_ALARMS = 0.05  # shared among all series, and all the slots at which a stretch could begin
+FALSE_ALARMS = 0.01  # shared among all series, and all the slots at which a stretch could begin
 ODDS_RATIOS = (3, 10, 100, 1000)  # how much likelier a hit may be within a stretch
 LEAST_RATIO, LEAST_RISE = 2, 0.05  # of the share of conversations that are hit
 CLEARLY_WORSE_PART = log(0.001)
-LONG_PAUSE = 0.45  # of a stretch's length; hits beyond one need evidence of their own
-CLEAR_OUTPOST = log(0.005)
+CLEAR_OUTPOST = log(0.005)  # hits beyond a pause as long as the rest of a stretch need evidence of their own
+SURE_SHARES = (0.001, 0.98)  # no share of events is taken to be nearer to 0 or 1
 ENOUGH_BEFORE = 30  # conversations, to know the usual level from the past alone
 LONGEST_WITHOUT_PAST = 0.2  # of the visits; a longer opening stretch is itself the usual level
 DAYS_OF_A_HABIT = 3
@@ -76,7 +77,7 @@ class _Search:
     """Slots without a visit do not exist here, so a quiet night neither opens nor closes a stretch."""
 
     def __init__(self, visits: Visits, series: int) -> None:
-        self._conversation = visits.conversation
+        self._conversation, self._events, self._trials = visits.conversation, visits.events, visits.trials
         opens_slot = first_of(visits.slot)
         self._slots, self._place = visits.slot[opens_slot], np.cumsum(opens_slot) - 1
         self._visits = np.bincount(self._place)
@@ -96,6 +97,7 @@ class _Search:
             best = self._core(candidates)
             unsearched &= ~best.during
             if best.log_p < self._threshold and not self._is_habit(best):
+                best = replace(best, during=self._with_sharp_ends(best))
                 best = replace(best, during=self._without_outposts(best))
                 self._unexplained &= ~best.during
                 found.append(best)
@@ -108,26 +110,18 @@ class _Search:
 
     def _proposed(self, hit: Flags, unsearched: Flags) -> Iterator[Flags]:
         """For each odds ratio, the unbroken run of unsearched slots with the greatest likelihood ratio."""
-        hits = np.bincount(self._place[hit], minlength=len(self._slots))
+        hits = np.bincount(self._place, hit).astype(float)
         if not 0 < hits[unsearched].sum() < self._visits[unsearched].sum():
             return
         usual = hits[unsearched].sum() / self._visits[unsearched].sum()
         runs = set()
         for ratio in ODDS_RATIOS:
             raised = ratio * usual / (1 - usual + ratio * usual)
-            scores = hits * log(raised / usual) + (self._visits - hits) * log((1 - raised) / (1 - usual))
-            # No run may bridge a stretch that was taken out, so crossing one costs more than any run gains.
-            scores[~unsearched] = -np.abs(scores).sum()
-            after = np.cumsum(scores)
-            before = after - scores
-            gains = after - np.minimum.accumulate(before)
-            last = int(np.argmax(gains))
-            if gains[last] > -self._threshold / 4:  # a weaker run is not worth its test
-                runs.add((int(np.argmin(before[: last + 1])), last))
+            first, last, gain = _best_run(_log_ratio(hits, self._visits - hits, raised, usual), unsearched)
+            if gain > -self._threshold / 4:  # a weaker run is not worth its test
+                runs.add((first, last))
         for first, last in sorted(runs):
-            during = np.zeros(len(self._slots), bool)
-            during[first : last + 1] = True
-            yield during
+            yield self._run(first, last)
 
     def _tested(self, during: Flags, hit: Flags) -> _Candidate:
         usual = self._unexplained & (self._slots < self._slots[during][0])
@@ -154,6 +148,24 @@ class _Search:
                     best = part
         return best
 
+    def _with_sharp_ends(self, found: _Candidate) -> Flags:
+        """Without the slots at either end whose share of events is more like the usual one than its own."""
+        inside, outside = found.during[self._place], found.usual[self._place]
+        shares = self._events / self._trials
+        raised = np.clip(np.median(shares[inside & found.hit]) * found.hit[inside].mean(), *SURE_SHARES)
+        usual = np.clip(shares[outside].mean(), *SURE_SHARES)
+        if raised <= usual:
+            return found.during
+        # The trials of one visit are not independent, so they count as the root of their number.
+        scores = _log_ratio(shares, 1 - shares, raised, usual) * np.sqrt(self._trials)
+        first, last, _ = _best_run(np.bincount(self._place, scores), found.during)
+        sharp = self._run(first, last)
+        return sharp if found.hit[sharp[self._place]].any() else found.during
+
+    def _run(self, first: int, last: int) -> Flags:
+        places = np.arange(len(self._slots))
+        return (places >= first) & (places <= last)
+
     def _without_outposts(self, found: _Candidate) -> Flags:
         """In thin traffic, a run reaches out for hours to a hit or two that chance explains."""
         hit_slots = self._slots[self._place[found.hit & found.during[self._place]]]  # one for each visit
@@ -171,7 +183,7 @@ class _Search:
             ended, resumed = hit_slots[place], hit_slots[place + 1]
             is_early = place + 1 < middle
             length = last - resumed + 1 if is_early else ended - first + 1
-            if pauses[place] <= LONG_PAUSE * length:
+            if pauses[place] <= length:
                 continue
             if is_early and is_chance(self._slots < resumed):
                 first = resumed
@@ -197,6 +209,21 @@ class _Search:
         within = slots[self._place]
         affected, among = (np.bincount(self._conversation[rows]) for rows in (within & hit, within))
         return Count(int(np.count_nonzero(affected)), int(np.count_nonzero(among)))
+
+
+def _log_ratio(hits: Floats, misses: Floats, raised: float, usual: float) -> Floats:
+    """How much better a raised chance of a hit explains each entry than the usual chance does."""
+    return hits * log(raised / usual) + misses * log((1 - raised) / (1 - usual))
+
+
+def _best_run(scores: Floats, allowed: Flags) -> tuple[int, int, float]:
+    """The first and last place of the unbroken run of allowed places with the greatest sum, and that sum."""
+    scores = np.where(allowed, scores, -np.abs(scores).sum())  # more than any run gains
+    after = np.cumsum(scores)
+    before = after - scores
+    gains = after - np.minimum.accumulate(before)
+    last = int(np.argmax(gains))
+    return int(np.argmin(before[: last + 1])), last, float(gains[last])
 
 
 def _is_far_above(count: Count, others: Count) -> bool:
