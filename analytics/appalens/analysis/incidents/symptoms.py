@@ -37,8 +37,9 @@ class Series:
         rows = rows.filter(pl.col("event").is_not_null(), *conditions)
         return rows.select("time", "slot", "conversation", "subject", "seconds", "event").collect()
 
-    def level(self) -> pl.Expr:
-        return pl.col("seconds" if self.signal.unit is Unit.SECONDS else "event").mean()
+    def level(self, *conditions: pl.Expr) -> pl.Expr:
+        values = pl.col("seconds" if self.signal.unit is Unit.SECONDS else "event")
+        return values.filter(*conditions).mean() if conditions else values.mean()
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +99,12 @@ def load_sources(db: Database, scope: Scope) -> dict[str, pl.DataFrame]:
 def symptoms(sources: dict[str, pl.DataFrame]) -> Iterator[Symptom]:
     searched = [each for query, source in sources.items() for each in _series(query, source)]
     for series, visits in searched:
-        for stretch in stretches(visits, series=len(searched)):
-            symptom = _symptom(series, stretch)
+        found = stretches(visits, series=len(searched))
+        if not found:
+            continue
+        records = series.records()
+        for stretch in found:
+            symptom = _symptom(series, records, stretch)
             if symptom.during >= LEAST_GROWTH * symptom.before:
                 yield symptom
 
@@ -129,20 +134,19 @@ def _series(query: str, source: pl.DataFrame) -> Iterator[tuple[Series, Visits]]
                 yield Series(signal, subject, source), Visits(*tried)
 
 
-def _symptom(series: Series, stretch: Stretch) -> Symptom:
-    records = series.records()
+def _symptom(series: Series, records: pl.DataFrame, stretch: Stretch) -> Symptom:
     events = records.filter(pl.col("slot").is_between(stretch.first_slot, stretch.last_slot), "event")
     start, end = _ends(records["time"], events)
     during = records.filter(between(start, end))
     present = frozenset(during["conversation"].unique())
     affected = frozenset(during.filter("event")["conversation"].unique())
-    later = records.filter(pl.col("time") >= end)["conversation"].n_unique()
+    later = records["conversation"].filter(records["time"] >= end).n_unique()
     return Symptom(
         series=series,
         stretch=stretch,
         start=start,
         end=end,
-        before=records.filter(pl.col("slot").is_in(stretch.usual_slots)).select(series.level()).item(),
+        before=records.select(series.level(pl.col("slot").is_in(stretch.usual_slots))).item(),
         during=during.select(series.level()).item(),
         conversations=affected,
         spared=present - affected,

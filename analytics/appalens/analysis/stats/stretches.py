@@ -30,6 +30,7 @@ SURE_SHARES = (0.001, 0.98)  # no share of events is taken to be nearer to 0 or 
 ENOUGH_BEFORE = 30  # conversations, to know the usual level from the past alone
 LONGEST_WITHOUT_PAST = 0.2  # of the visits; a longer opening stretch is itself the usual level
 DAYS_OF_A_HABIT = 3
+MOST_STRETCHES = 8  # of one series; the clearest are found first
 MOST_IN_VAIN = 3  # rounds of the search that find nothing
 
 
@@ -88,7 +89,7 @@ class _Search:
 
     def run(self) -> Iterator[Stretch]:
         unsearched, in_vain, found = self._unexplained.copy(), 0, []
-        while in_vain < MOST_IN_VAIN:
+        while in_vain < MOST_IN_VAIN and len(found) < MOST_STRETCHES:
             candidates = [
                 self._tested(during, hit) for hit in self._hits for during in self._proposed(hit, unsearched)
             ]
