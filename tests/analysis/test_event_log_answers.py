@@ -109,3 +109,9 @@ def test_the_review_reports_both_troubles_of_annotators(review):
 
 def test_the_review_says_how_many_decisions_were_reproduced(review):
     assert "reproduces 30 of 31 recorded decisions, and contradicts 1" in " ".join(review.findings.notes)
+
+
+def test_a_contradiction_is_a_finding_with_its_reproduction(review):
+    detail = review.findings.filter(id="policy_mismatch:default@1")["detail"].item()
+
+    assert "the engine denied the call" in detail and SECRET not in review.to_json()

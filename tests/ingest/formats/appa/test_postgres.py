@@ -59,7 +59,7 @@ def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision
             ('c4', 'a, "b"', '{"arguments": "in-an-input"}',
              '{"decision": "deny_call"}', '2026-10-02 12:00:00.25Z');"""
     )
-    (command,) = re.findall(r"^psql .*?> openappa\.csv$", DOCS.read_text(), re.MULTILINE | re.DOTALL)
+    (command,) = re.findall(r"^psql .*?^SQL$", DOCS.read_text(), re.MULTILINE | re.DOTALL)
     environment = os.environ | {"DATABASE_URL": psql.url, "PGTZ": "Asia/Kolkata"}
     subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)
 

@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 from log_rows import ACCEPT, FETCH, PUSH, READ, Root, database, label, stderr_check
 
@@ -44,6 +45,11 @@ def assert_true_figures(lens, truth):
 )
 def test_any_mix_gives_the_simulators_figures(lens, simulated, order):
     folder, truth = simulated
+    if "otlp" not in order:  # the stderr log gives no duration for a check that ended in an error
+        written = re.findall(
+            r"appa\.duration\.seconds\S*=\S*?m([\d.e-]+)", (folder / SOURCES["stderr"]).read_text()
+        )
+        truth = truth | {"p95_s": np.quantile([float(seconds) for seconds in written], 0.95)}
     for source in order:
         lens.ingest(folder / SOURCES[source])
     assert_true_figures(lens, truth)

@@ -9,6 +9,7 @@ from functools import partial
 
 import polars as pl
 
+from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.traffic.fidelity import MISMATCH
 from appalens.policy.wording import counted, listed
@@ -187,6 +188,14 @@ def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) 
 def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for text in (policies.new, policies.old):
         if text and text.scope and (wrong := policies.contradicted(text))["checks"]:
+            detail = f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong."
+            next_step = "Give the text that really ran, or set --generation or --host."
+            if example := _reproduction(facts, text.scope):
+                detail = f"The text is the runtime's own, so appalens's evaluator differs. {example}"
+                next_step = (
+                    "Counts follow the record, but check drafts for that tool with `appa replay`. Report the "
+                    "reproduction to appalens: it holds no argument value."
+                )
             yield Finding(
                 kind=POLICY_MISMATCH,
                 about=finding_id(
@@ -205,7 +214,13 @@ def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
                     share_of(facts, wrong["conversations"], text.scope),
                 ),
                 seen=facts.period(text.scope),
-                detail=f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong.",
-                next_step="Give the text that really ran, or set --generation or --host.",
+                detail=detail,
+                next_step=next_step,
                 command=policies.simulate_command(text, text, "fidelity"),
             )
+
+
+def _reproduction(facts: Facts, scope: Scope) -> str | None:
+    """Of the commonest contradiction that was found as the event log was loaded."""
+    rows = facts.status.filter(pl.col("policy_id").is_in(scope.policies or ()), name="reproduction")
+    return next(iter(rows["detail"]), None)
