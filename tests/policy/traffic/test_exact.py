@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import pytest
 from conversations import save
-from log_rows import POLICY, PUSH, SEND, Root, database, label
+from log_rows import POLICY, PUSH, RUN, SEND, Root, answer, database, label
 
 import appalens
 from appalens.datasets.simulator import simulate_coding
@@ -121,3 +121,25 @@ def test_reference_sample(samples, tmp_path, parts):
     assert changes["contradicted"].sum() == changes["consistent"].sum() == 0
     freed = changes.filter(was="blocked", change="now_allowed").select("tool", "checks").rows()
     assert dict(freed) == expected["blocks_freed_by_the_candidate"]
+
+
+def test_a_block_whose_gaps_are_unknown_is_not_opened_by_an_edit_elsewhere(tmp_path):
+    text = POLICY.replace('requires = { trust = "trusted" }', 'requires = { attention = ["push"] }')
+    root = Root("cc:1", text, start=label(0))
+    root.deny(RUN)  # with no answer and no offer
+    lens = loaded(tmp_path, "store", database(tmp_path / "data/appa.db", root))
+    assert lens.sql("SELECT denial_kind, gaps FROM checks").rows() == [("blocked", None)]
+    assert set(lens.policy_explain()["certainty"]) == {"possible"}
+    elsewhere = lens.policy_simulate(save(tmp_path, text.replace('"$to"', '"$cc"')))
+    assert (elsewhere["change"].to_list(), elsewhere.opened.height) == (["unchanged"], 0)
+    dropped = lens.policy_simulate(save(tmp_path, text.replace('annotator = "shell"', "")))
+    assert dropped["change"].to_list() == ["now_allowed"]
+
+
+def test_an_answer_of_another_annotator_is_a_contradiction(tmp_path):
+    root = Root("cc:1")
+    root.deny(RUN, annotation=answer(floor=1) | {"annotator": "other"})
+    lens = loaded(tmp_path, "store", database(tmp_path / "data/appa.db", root))
+    assert "does not ask that annotator" in lens.sql("SELECT reproduction FROM raw_proposals").item()
+    same = lens.policy_simulate(save(tmp_path, POLICY))
+    assert same.select("change", "contradicted").rows() == [("unchanged", 1)]

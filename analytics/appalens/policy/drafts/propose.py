@@ -119,6 +119,8 @@ def propose(
         )
     if any(event.counted and event.was == "denied" for event in traffic.events):
         notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
+    if any(event.counted and event.was == "blocked" and not event.gaps for event in traffic.events):
+        notes.append("Nothing records the gaps of some blocks, so nothing can be proposed for them.")
     if "G2" in policy.generations and any(
         rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
     ):

@@ -51,6 +51,13 @@ class Blamer:
         branches = self._branches(self._met(history, event), event.tool, event.record)
         return [kind for kind in GAPS if any(branch.raises(kind) for branch in branches)]
 
+    def is_sure_of(self, history: History, event: Event, kind: str) -> bool:
+        """Whether the block had this one of its `kinds` for certain."""
+        if event.gaps or len(self.kinds(history, event)) == 1:
+            return True
+        branches = self._branches(self._met(history, event), event.tool, event.record)
+        return agreed(branch.raises(kind) for branch in branches) is YES
+
     def blame(self, history: History, event: Event, kind: str) -> Blame:
         unmet = self._unmet(self._met(history, event), event.tool, event.record, kind)
         tools: Mapping[str, Answer] = {}

@@ -62,6 +62,13 @@ class Changes:
             return Change.STILL_BLOCKED if event.refused else Change.NOW_BLOCKED
         gaps = {kind: self._raises(old, new, kind, event, drift) for kind in GAPS}
         blocked, narrows = max(gaps.values()), self._narrows(old, new, event, drift)
+        if event.was == "blocked" and not event.gaps:
+            kept = {kind for kind in GAPS if self._keeps(old, new, kind, drift)}
+            suspected = {kind for kind in GAPS if old.raises(kind)}
+            if suspected and suspected <= kept:  # whichever of them it was, it still holds
+                if not drift and len(kept) == len(GAPS):
+                    return Change.UNCHANGED
+                blocked = YES
         if event.refused and blocked is YES:
             recorded = event.gaps or {kind for kind in GAPS if old.raises(kind)}
             same = MAYBE not in gaps.values() and recorded == {kind for kind in GAPS if gaps[kind]}
@@ -107,6 +114,11 @@ class Changes:
             if kind not in event.gaps and not drift & requirement.raised_by:
                 return NO
         return answer
+
+    def _keeps(self, old: Branch, new: Branch, kind: str, drift: Drift) -> bool:
+        """Whether the candidate raises this gap if the old policy did."""
+        requirement = _REQUIREMENTS[kind]
+        return not drift & requirement.cleared_by and self._require_the_same(old, new, requirement.key)
 
     def _narrows(self, old: Branch, new: Branch, event: Event, drift: Drift) -> Answer:
         """Whether the candidate asks to accept a narrowing; of a call that ran, a new one."""

@@ -59,6 +59,7 @@ class _Group:
     blames: list[Blame]
     count: Count
     stuck: Count
+    has_sure_gap: bool  # the record has it, or the policy leaves no doubt of it
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -82,7 +83,7 @@ class _Group:
         else:
             has_one_rule = all(len({gap.rule for gap in blame.unmet.gaps}) == 1 for blame in self.blames)
             is_exact = has_one_rule and all(gap.certain or not gap.annotated for gap in self.gaps)
-        return "certain" if is_exact else "possible"
+        return "certain" if is_exact and self.has_sure_gap else "possible"
 
 
 def explain(traffic: Traffic, policy: Policy) -> Table:
@@ -103,6 +104,7 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
     historian = Historian(Evaluator(policy))
     blamer = Blamer(historian.own)
     blames: dict[_Key, list[Blame]] = defaultdict(list)
+    unsure: set[_Key] = set()
 
     def keys(event: Event, history: History) -> Iterator[_Counted]:
         if event.was != "blocked":
@@ -111,6 +113,8 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
             blame = blamer.blame(history, event, gap)
             key = _Key(event.tool, gap, tuple(blame.causes), contradicted=not blame.unmet.gaps)
             blames[key].append(blame)
+            if not blamer.is_sure_of(history, event, gap):
+                unsure.add(key)
             yield _Counted(key, only_stuck=False)
             if event.stuck:
                 yield _Counted(key, only_stuck=True)
@@ -118,7 +122,7 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
     counts = traffic.count(keys, traffic.walk(historian))
     for key, found in blames.items():
         stuck = counts.get(_Counted(key, only_stuck=True), NOTHING)
-        yield _Group(key, found, counts[_Counted(key, only_stuck=False)], stuck)
+        yield _Group(key, found, counts[_Counted(key, only_stuck=False)], stuck, key not in unsure)
 
 
 def _blocks(groups: list[_Group]) -> int:
@@ -216,6 +220,8 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
     if "possible" in frame["certainty"]:
         yield "A cause is `possible` where it hangs on arguments, an annotator, a remedy or a subagent."
         yield from missing_arguments(traffic, policy)
+    if any(event.was == "blocked" and not event.gaps for event in events):
+        yield "Nothing records the gaps of some blocks, so each gap that they can have had is listed."
     if undeclared := sorted({event.tool for event in events if event.undeclared}):
         yield f"Calls of {listed(undeclared)} had no rule; they are errors, not blocks, and are not listed."
     if any(event.was == "denied" for event in events):

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from appalens.ingest.formats.appa.eventlog.values import Plan
 from appalens.policy.evaluation.decisions import GAPS, Branch
+from appalens.policy.evaluation.recorded import Record
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.traffic.steps import Event
 
@@ -32,6 +33,8 @@ def fits(branch: Branch, event: Event) -> Answer:
     """Whether this branch gives the recorded decision."""
     if event.undeclared or branch.refused:
         return YES if event.undeclared and branch.refused else NO
+    if event.record and not fits_annotator(branch, event.record):
+        return NO
     if event.ran and event.record:
         return fits_release(branch, event.record.remedy)
     if event.ran:
@@ -40,6 +43,14 @@ def fits(branch: Branch, event: Event) -> Answer:
     if event.was == "narrowing":
         return min(_raises_exactly(branch, event.gaps), branch.narrows)
     return _raises_exactly(branch, event.gaps) if event.gaps else branch.blocked
+
+
+def fits_annotator(branch: Branch, record: Record) -> bool:
+    """Whether the branch's rule names the annotator that answered, if one did."""
+    answer = record.call.answer
+    return answer is None or (
+        branch.rule is not None and branch.rule.raw.get("annotator") == answer.annotator
+    )
 
 
 def fits_release(branch: Branch, remedy: Plan | None) -> Answer:

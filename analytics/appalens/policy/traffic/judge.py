@@ -19,7 +19,7 @@ from appalens.policy.loading.load import load_texts
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.selectors import Selector
-from appalens.policy.traffic.fidelity import Fidelity, fits_offers, fits_release
+from appalens.policy.traffic.fidelity import Fidelity, fits_annotator, fits_offers, fits_release
 from appalens.policy.wording import listed
 
 _REMEMBERED = 16384
@@ -142,12 +142,14 @@ class PolicyJudge:
             met.append(f"a held label {lattice.describe(self._evaluator.state(record.held).best)}")
         if record.call.answer:
             met.append(f"an answer of {record.call.answer.annotator}")
-        ours = listed(dict.fromkeys(map(self._prediction, branches)), "or")
+        ours = listed(dict.fromkeys(self._prediction(branch, record) for branch in branches), "or")
         return f"{tool}, with {listed(met)}: the engine {_decision(decided)}, but appalens finds {ours}."
 
-    def _prediction(self, branch: Branch) -> str:
+    def _prediction(self, branch: Branch, record: Record) -> str:
         if branch.rule is None:
             return "no rule"
+        if not fits_annotator(branch, record):
+            return f'the rule "{branch.rule.name}", which does not ask that annotator'
         outcomes = [f"the gap {kind}" for kind in GAPS if branch.raises(kind)]
         if branch.invalid:
             outcomes.append("unusable arguments")
@@ -157,10 +159,7 @@ class PolicyJudge:
 
 
 def _fits(branch: Branch, record: Record, decided: _Decided) -> Answer:
-    answer = record.call.answer
-    if branch.rule is None or branch.refused:
-        return NO
-    if answer and branch.rule.raw.get("annotator") != answer.annotator:
+    if branch.refused or not fits_annotator(branch, record):
         return NO
     if decided.allowed:
         return fits_release(branch, record.remedy)
