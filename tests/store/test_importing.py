@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import duckdb
 import pytest
@@ -15,7 +16,7 @@ from telemetry import Traffic, request
 
 import appalens
 from appalens.ingest import decoding
-from appalens.ingest.files import sources
+from appalens.ingest.files import limits, sources
 from appalens.store import file as store_file
 
 
@@ -129,10 +130,10 @@ def test_a_large_file_is_read_in_parts_and_only_where_it_is_new(lens, tmp_path, 
     write(path, *range(1, 24), layout=layout)
     path.write_bytes(path.read_bytes()[:-30])
     decoded, read = [], decoding._read
-    monkeypatch.setattr(decoding, "_read", lambda *given: decoded.append(given[1]) or read(*given))
+    monkeypatch.setattr(decoding, "_read", lambda *given: decoded.append(given[0].size) or read(*given))
     files = lens.ingest(path.rename(tmp_path / "rotated"))
     assert (counts(files), checks(lens)) == ([("loaded", 2, 20, 1)], 22)
-    assert decoded[0].start > decoded[-1].end / 2
+    assert 0 < sum(decoded) < (tmp_path / "rotated").stat().st_size / 2
     offset = len(LAYOUTS[layout]([batch(n) for n in range(1, 23)]))
     assert ("line 23:" if layout == "lines" else f"offset {offset}:") in files.notes[0]
 
@@ -210,3 +211,21 @@ def test_a_store_built_by_other_sql_is_rebuilt(lens, tmp_path):
         connection.execute("DROP VIEW checks; CREATE TABLE checks AS SELECT 1; CREATE TABLE mine AS SELECT 7")
         connection.execute("UPDATE meta SET value = 'older' WHERE key = 'model'")
     assert appalens.open(lens.path).sql("SELECT tool, (FROM mine) FROM checks").rows() == [("Read", 7)]
+
+
+def test_small_files_are_decoded_together_and_judged_apart(lens, tmp_path):
+    """One holds a value that fits no column, and one is refused after it gave rows."""
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for number in range(4):
+        traffic = Traffic(first_id=10 * number + 1).check("a", f"tool{number}")
+        traffic.spans[0]["kind"] = 2**40 if number == 1 else 1
+        if number == 2:
+            traffic.check("a", "second").check("a", "third")
+        groups = [request("Spans", [span])["resourceSpans"][0] for span in traffic.spans]
+        (folder / f"{number}.json").write_text(json.dumps({"resourceSpans": groups}))
+    with mock.patch.object(limits, "MESSAGE_RECORDS", 2):
+        summary = lens.ingest(folder)
+    assert summary.select("new", "rejected").rows() == [(1, 0), (0, 1), (0, 0), (1, 0)]
+    stored = lens.sql("SELECT tool, right(path, 6) FROM raw_spans JOIN raw_sources USING (source_id)")
+    assert sorted(stored.rows()) == [("tool0", "0.json"), ("tool3", "3.json")]

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import io
-import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import xxhash
 
 from appalens.errors import InputError
-from appalens.ingest.files import archives, limits
+from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Unwrapped, head_of, stream_of
 from appalens.ingest.formats import recognition
@@ -24,9 +23,13 @@ from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.rows import Rows, Tally
+from appalens.ingest.spool import Misfit, Spool, Stretch, spool_in
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
-TASK_FILES = 200
+TASK_FILES = 500
+# Below these sizes, a file is read sooner record by record than column by column.
+SMALL_JSON_BYTES = 16 * 1024
+SMALL_PROTOBUF_BYTES = 4 * 1024
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Decoded:
     source: Source
     tally: Tally = field(default_factory=Tally)
     lines: int = 0
-    tables: list[tuple[str, Path]] = field(default_factory=list)  # Arrow streams, each with its table's name
+    stretches: list[Stretch] = field(default_factory=list)  # where its rows are
     clean_parts: dict[str, LoadedPart] = field(default_factory=dict)  # by a hash of the part's bytes
     already_loaded: int = 0  # records in parts that were recognised and so not decoded
     forgotten: int = 0  # records that the store left out, as their conversations were forgotten
@@ -58,7 +61,7 @@ class Decoded:
         moved = [replace(r, line=r.line and r.line + self.lines) for r in part.tally.rejects]
         self.tally.extend(replace(part.tally, rejects=moved))
         self.lines += part.lines
-        self.tables += part.tables
+        self.stretches += part.stretches
         self.clean_parts |= part.clean_parts
         self.already_loaded += part.already_loaded
         self.refusal = self.refusal or part.refusal
@@ -111,13 +114,23 @@ def decode(
 
 
 def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
-    """What a worker runs. It may be run twice for one part, so its files have names of their own."""
+    """What a worker runs."""
     if not job.scratch.is_dir():
         raise InputError(f"a worker cannot see {job.scratch}; give --scratch a folder that all workers share")
-    return [_decode_part(part, job) for part in parts]
+    try:
+        return _decode_together(parts, job, holds_rows=True)
+    except Misfit:
+        return _decode_together(parts, job, holds_rows=False)
+    except OSError as error:
+        raise InputError(f"{job.scratch}: {error.strerror or error}") from None
 
 
-def _decode_part(part: Part, job: Job) -> Decoded:
+def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> list[Decoded]:
+    with spool_in(job.scratch, holds_rows=holds_rows) as spool:
+        return [_decode_part(part, job, spool) for part in parts]
+
+
+def _decode_part(part: Part, job: Job, spool: Spool) -> Decoded:
     result, digest = Decoded(part.source), None
     if part.source.obstacle:
         return Decoded(part.source, refusal=Unread(part.source.obstacle))
@@ -129,7 +142,8 @@ def _decode_part(part: Part, job: Job) -> Decoded:
                     read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
                     tally = Tally(set(known.formats), read)
                     return Decoded(part.source, tally, known.lines, already_loaded=read.total())
-            _read(_reader(file, part), part, job, result)
+            content = Unwrapped(stream_of(_reader(file, part)), part.end - part.start)
+            _read(content, part.share or Share(), job, spool, result)
     except NotTelemetry as refusal:
         return Decoded(part.source, refusal=refusal)
     except MemoryError:
@@ -161,48 +175,51 @@ def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
     return hashed.hexdigest()
 
 
-def _read(read: Callable[[int], bytes], part: Part, job: Job, result: Decoded) -> None:
-    content = Unwrapped(stream_of(read), part.end - part.start)
-    _read_content(content, part.share or Share(), job, result)
-
-
-def _read_content(content: Unwrapped, share: Share, job: Job, result: Decoded) -> None:
+def _read(content: Unwrapped, share: Share, job: Job, spool: Spool, result: Decoded) -> None:
     file = None if content.layers else result.source.path
-    if archives.is_archive(head_of(content.stream)):
+    head = head_of(content.stream)
+    if archives.is_archive(head):
         try:
             for member in archives.members(content, file):
-                result.members.append(_decode_member(member, content, result.source, job))
+                result.members.append(_decode_member(member, content, result.source, job, spool))
         except Unread as refusal:
             if isinstance(refusal, OverLimit) or not result.members:
                 raise
             result.refusal = refusal
         return
-    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with ExitStack() as stack:
-        writers: dict[str, pa.ipc.RecordBatchStreamWriter] = {}
 
-        def emit(name: str, table: pa.Table) -> None:
-            if name not in writers:
-                path = job.scratch / f"{uuid.uuid4().hex}.arrows"
-                file = stack.enter_context(pa.OSFile(str(path), "wb"))
-                writers[name] = stack.enter_context(pa.ipc.new_stream(file, table.schema, options=options))
-                result.tables.append((name, path))
-            writers[name].write_table(table)
+    def emit(name: str, table: pa.Table) -> None:
+        result.stretches.append(spool.write(name, table))
 
-        out = Rows(result.source.path, job.rules, emit, PRODUCERS)
-        out.context, out.share = job.context, share
-        result.tally = out.tally
-        result.lines = recognition.read_unwrapped(content, out, file)
+    def hold(name: str, rows: list[dict[str, Any]]) -> None:
+        result.stretches.append(spool.hold(name, rows))
+
+    out = Rows(result.source.path, job.rules, emit, PRODUCERS)
+    out.context, out.share = job.context, share
+    if spool.holds_rows and _is_small(head):
+        out.hold = hold
+    result.tally = out.tally
+    result.lines = recognition.read_unwrapped(content, out, file)
 
 
-def _decode_member(member: archives.Member, archive: Unwrapped, within: Source, job: Job) -> Decoded:
+def _is_small(head: bytes) -> bool:
+    """Whether `head` is all of a file, and of a format in which nothing is compressed."""
+    if head.startswith((b"{", b"[")):
+        return len(head) < SMALL_JSON_BYTES
+    return len(head) < SMALL_PROTOBUF_BYTES and frames.is_raw_protobuf(head)
+
+
+def _decode_member(
+    member: archives.Member, archive: Unwrapped, within: Source, job: Job, spool: Spool
+) -> Decoded:
     """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
     source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)
     if member.content is None:
         return Decoded(source, refusal=Unread(member.obstacle))
     result = Decoded(source)
     try:
-        _read_content(Unwrapped(stream_of(member.content.read), archive.size, archive), Share(), job, result)
+        content = Unwrapped(stream_of(member.content.read), archive.size, archive)
+        _read(content, Share(), job, spool, result)
     except NotTelemetry as refusal:
         archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Decoded(source, refusal=refusal)

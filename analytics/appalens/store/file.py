@@ -74,15 +74,16 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self) -> Iterator[Database]:
-        """The store, created or brought up to date first."""
+    def write(self, *, for_import: bool = False) -> Iterator[Database]:
+        """The store, created or brought up to date first. A new store's model is left to its first import."""
         if not self.path.exists():
             self._create()
         with self._connect(read_only=False, **_write_settings()) as db:
             if (version := int(self._meta(db)["format_version"])) < FORMAT_VERSION:
                 with db.transaction():
                     formats.upgrade(db, version)
-            settling.bring_up_to_date(db)
+            if not (for_import and settling.is_new(db)):
+                settling.bring_up_to_date(db)
             yield db
 
     def _create(self) -> None:
@@ -92,7 +93,6 @@ class Store:
             fresh = Store(Path(folder, "new.duckdb"))
             with fresh._connect(read_only=False) as db, db.transaction():
                 formats.upgrade(db, 0)
-                model.build(db)
             fresh.path.chmod(0o600)
             try:
                 os.link(fresh.path, self.path)  # unlike a rename, it cannot replace another process's store

@@ -21,7 +21,7 @@ from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.rows import Reject, Tally
 from appalens.notes import Note
-from appalens.store import loading
+from appalens.store import compacting, loading
 from appalens.store.file import Store
 from appalens.table import Table
 
@@ -29,6 +29,7 @@ Progress = Callable[[int, int], None]
 
 NOTES_SHOWN = 10
 UNREAD_SHOWN = 50
+_WORK_PER_FILE = 40_000  # opening and recognising a file takes as long as decoding this many bytes
 _EACH_REASON = "--format json gives the reason for each."
 _SUMMARY = pl.Schema(
     {"file": pl.String, "format": pl.String, "status": pl.String}
@@ -77,8 +78,11 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         kept = [file for file in files if not file.tally.skipped]
         repeats: dict[sources.Source, int] = {}
         if kept:
-            with store.write() as db:
+            with store.write(for_import=True) as db:
+                growth = compacting.Growth(db, store.path)
                 repeats = dict(zip((file.source for file in kept), loading.load(db, kept), strict=True))
+                read, repeated = sum(file.tally.read.total() for file in kept), sum(repeats.values())
+                growth.compact_if_grown(read - repeated, repeated)
 
     rows = {s: _row(s, row, None) for s, row in unchanged.items()}
     rows |= {
@@ -104,6 +108,7 @@ def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Dec
     advance(0)
     # Compressed telemetry is about a tenth of its size, and only separate files can be shared out.
     work = sum(s.size * (10 if s.path.suffix in (".gz", ".zst") and len(found) > 1 else 1) for s in found)
+    work += len(found) * _WORK_PER_FILE
     with executor_for(work, options.workers, options.scheduler) as executor:
         return decode(found, job, executor, advance)
 
@@ -183,4 +188,8 @@ def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]
     skips = [Note(f"skipped {file.source.name}: {file.tally.skipped}") for file in shown]
     if len(skipped) > len(shown):
         skips.append(Note(f"skipped {len(skipped):,} files in all.", terminal=_EACH_REASON))
+    if forgotten := sum(file.forgotten for file in files):
+        skips.append(
+            Note(f"Records of forgotten conversations, left out and counted as repeated: {forgotten:,}.")
+        )
     return rejected + warnings + skips

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,14 @@ from appalens.store import forgetting, settling
 from appalens.store.database import Database
 
 COUNTED = ("spans", "logs", "metric_points", "documents")
+
+
+class _Owned(NamedTuple):
+    """Rows `start` to `end` of a stream, which came from one file."""
+
+    start: int
+    end: int
+    source_id: int
 
 
 def loaded_sources(db: Database) -> dict[str, dict[str, dict[str, Any]]]:
@@ -56,13 +65,14 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
     """
     ((first,),) = db.rows("store/next_source")
     numbered = list(enumerate(files, first))
-    added = [name for name in SCHEMAS if any(name == table for f in files for table, _ in f.tables)]
+    streams = _streams(numbered)
+    added = [name for name in SCHEMAS if name in streams]
 
     def append() -> None:
         _add_sources(db, numbered)
         for name in added:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
-            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(name, numbered))):
+            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(streams[name]))):
                 db.execute(f"store/add_{name}")
 
     def finish() -> None:
@@ -103,13 +113,27 @@ def _add_sources(db: Database, numbered: list[tuple[int, Decoded]]) -> None:
                 db.execute(f"store/add_{name}")
 
 
-def _batches(name: str, numbered: list[tuple[int, Decoded]]) -> Iterator[pa.RecordBatch]:
-    options = pa.ipc.IpcReadOptions(use_threads=False)
+def _streams(numbered: list[tuple[int, Decoded]]) -> dict[str, dict[Path, list[_Owned]]]:
+    """By table, the streams that hold these files' rows."""
+    streams: dict[str, dict[Path, list[_Owned]]] = {}
     for number, file in numbered:
-        for table, path in file.tables:
-            if table == name:
-                with pa.OSFile(str(path)) as stream:
-                    for batch in pa.ipc.open_stream(stream, options=options):
-                        yield batch.append_column(
-                            "source_id", pa.array(np.full(len(batch), number, np.int32))
-                        )
+        for table, path, start, end in file.stretches:
+            if start < end:
+                streams.setdefault(table, {}).setdefault(path, []).append(_Owned(start, end, number))
+    return streams
+
+
+def _batches(streams: dict[Path, list[_Owned]]) -> Iterator[pa.RecordBatch]:
+    """The rows with their `source_id`. Those that no file owns are of a file that was refused halfway."""
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    for path, stretches in streams.items():
+        starts, ends, source_ids = np.array(sorted(stretches)).T
+        passed = 0
+        with pa.OSFile(str(path)) as stream:
+            for batch in pa.ipc.open_stream(stream, options=options):
+                rows = np.arange(passed, passed + len(batch))
+                passed += len(batch)
+                stretch = np.searchsorted(starts, rows, side="right") - 1
+                is_owned = (stretch >= 0) & (rows < ends[stretch])
+                labelled = batch.append_column("source_id", pa.array(source_ids[stretch], pa.int32()))
+                yield labelled if is_owned.all() else labelled.filter(is_owned)

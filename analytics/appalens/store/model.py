@@ -24,6 +24,10 @@ def version() -> str:
     return hashlib.sha256("".join(map(sql_text, files(*FOLDERS))).encode()).hexdigest()
 
 
+def is_current(db: Database) -> bool:
+    return dict(db.rows("store/meta")).get("model") == version()
+
+
 def build(db: Database) -> None:
     """Run `queries/model/` folder by folder, each in the order of its file names."""
     names = files(*FOLDERS)
@@ -60,7 +64,10 @@ def update(db: Database, first_source: int) -> None:
             db.execute(name)
         if partial := _holds(db, "leave_affected", first_source):
             db.execute("store/merge_affected")
-    up_to_date = files("core", "appa") if partial else []
+    up_to_date = []
+    if partial:
+        unaffected = producers.NAMES if _holds(db, "only_appa_added", first_source) else ["appa"]
+        up_to_date = files("core", *unaffected)
     for name in files(*FOLDERS):
         if name not in up_to_date:
             db.execute(name)

@@ -28,9 +28,14 @@ def mark(db: Database, first_source: int) -> None:
     db.execute("store/set_meta", key=UNSETTLED, value=str(first_source))
 
 
+def is_new(db: Database) -> bool:
+    """Whether nothing was ever built in the store, and no import waits in it."""
+    return not model.derived(db) and not _first_unsettled(db)
+
+
 def bring_up_to_date(db: Database) -> None:
     """Rebuild a model that other SQL built, and finish or undo an import that was left unsettled."""
-    outdated = dict(db.rows("store/meta")).get("model") != model.version()
+    outdated = not model.is_current(db)
     try:
         if outdated:
             with _undone_on_failure(db):
@@ -88,7 +93,7 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
         repeats: Counter[int] = Counter()
         for query in ("store/drop_copies", "store/drop_record_copies"):
             repeats.update(dict(db.rows(query, first_source=first_source)))
-        if whole:
+        if whole or not model.is_current(db):
             model.build(db)
         else:
             model.update(db, first_source)

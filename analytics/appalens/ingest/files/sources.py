@@ -9,6 +9,7 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -109,17 +110,19 @@ def _source(file: Path, named: bool, rules: ContentRules) -> Source:
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
             raise InputError(f"{file}: not a file or folder")
+        is_database = stat.S_ISREG(facts.st_mode) and sqlite_file.is_database(path)
         os.close(os.open(path, os.O_RDONLY))
     except OSError as error:
         if named:
             raise InputError(f"{file}: {error.strerror}") from None
         return Source(path, name, named, 0, None, f"it cannot be opened ({error.strerror})")
     state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
-    if written := sqlite_file.wal_state(path):
+    if is_database and (written := sqlite_file.wal_state(path)):
         state = (f"{path} {written}", *state[1:])
     return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
 
 
+@cache
 def reading_key(rules: ContentRules) -> str:
     """Equal where the same bytes would give the same rows."""
     return identity.digest(READER_VERSION, rules.level, rules.patterns, rules.fields)

@@ -96,6 +96,8 @@ class Rows:
         self.offset: int | None = None
         self.producers, self._emit = producers, emit
         self.context, self.share = Context(), Share()
+        # For a small file: takes its rows in place of `emit`, to make one table of them and other files'.
+        self.hold: Callable[[str, list[dict[str, Any]]], None] | None = None
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._origins: set[int] = set()
         self._last_origin: tuple[Origin, str, int] | None = None
@@ -243,6 +245,9 @@ class Rows:
 
     def _flush(self, name: str) -> None:
         rows, schema = self._rows.pop(name), SCHEMAS[name]
+        if self.hold:
+            self.hold(name, rows)
+            return
         try:
             table = pa.Table.from_pylist(rows, schema)
         except (pa.ArrowException, *MALFORMED):

@@ -49,6 +49,8 @@ class AuditReader(TextReader):
             return False
         if (place.area == "audit" and place.names_a_run) or _FIRST_ENTRY.match(head):
             return True
+        if '"timestamp"' not in head:  # which saves parsing the first lines of most other files
+            return False
         lines = islice(chain.read_lines(head.split("\n")), 5)
         return any(line.entry and _is_entry(line.entry) for line in lines)
 

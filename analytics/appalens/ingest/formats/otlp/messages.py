@@ -104,7 +104,7 @@ class Messages:
     def _read_plain(self, format: str, signal: str, batch: list[_Message]) -> bool:
         out = self._out
         out.format, out.fidelity = format, Fidelity.EXACT
-        if out.rules.redacts or signal == "metrics":
+        if out.rules.redacts or out.hold or signal == "metrics":
             return False
         # The protobuf libraries are imported only when there is protobuf to read.
         decoder: Any = (

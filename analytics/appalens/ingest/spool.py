@@ -1,0 +1,88 @@
+"""The Arrow streams in which decoded rows wait for the store. The files of one task share them."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from appalens.ingest.records.rows import BATCH_ROWS, MALFORMED
+from appalens.ingest.records.tables import SCHEMAS
+
+_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class Stretch(NamedTuple):
+    """Rows `start` to `end` of the stream at `path`."""
+
+    table: str
+    path: Path
+    start: int
+    end: int
+
+
+class Misfit(Exception):
+    """A held row has a value that does not fit its column. Only its own file's reader can reject it."""
+
+
+class Spool:
+    """Building a table takes far longer than reading one record, so the rows of small files are held."""
+
+    def __init__(self, folder: Path, open_files: ExitStack, *, holds_rows: bool) -> None:
+        self.holds_rows = holds_rows
+        self._folder, self._open_files = folder, open_files
+        self._name = uuid.uuid4().hex  # a task may be run twice
+        self._writers: dict[str, pa.ipc.RecordBatchStreamWriter] = {}
+        self._held: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._lengths: Counter[str] = Counter()
+
+    def write(self, name: str, table: pa.Table) -> Stretch:
+        self._write_held(name)
+        self._writer(name).write_table(table)
+        return self._next_stretch(name, table.num_rows)
+
+    def hold(self, name: str, rows: list[dict[str, Any]]) -> Stretch:
+        self._held[name] += rows
+        if len(self._held[name]) >= BATCH_ROWS:
+            self._write_held(name)
+        return self._next_stretch(name, len(rows))
+
+    def flush(self) -> None:
+        for name in list(self._held):
+            self._write_held(name)
+
+    def _write_held(self, name: str) -> None:
+        if rows := self._held.pop(name, None):
+            try:
+                table = pa.Table.from_pylist(rows, SCHEMAS[name])
+            except (pa.ArrowException, *MALFORMED):
+                raise Misfit from None
+            self._writer(name).write_table(table)
+
+    def _next_stretch(self, name: str, length: int) -> Stretch:
+        start = self._lengths[name]
+        self._lengths[name] += length
+        return Stretch(name, self._path(name), start, start + length)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{self._name}-{name}.arrows"
+
+    def _writer(self, name: str) -> pa.ipc.RecordBatchStreamWriter:
+        if name not in self._writers:
+            file = self._open_files.enter_context(pa.OSFile(str(self._path(name)), "wb"))
+            stream = pa.ipc.new_stream(file, SCHEMAS[name], options=_OPTIONS)
+            self._writers[name] = self._open_files.enter_context(stream)
+        return self._writers[name]
+
+
+@contextmanager
+def spool_in(folder: Path, *, holds_rows: bool) -> Iterator[Spool]:
+    with ExitStack() as open_files:
+        spool = Spool(folder, open_files, holds_rows=holds_rows)
+        yield spool
+        spool.flush()
