@@ -7,7 +7,7 @@ WITH seen AS (
     GROUP BY policy_id
 )
 SELECT policy_id, name, root, files, generation, host, coalesce(checks, 0) AS checks,
-       coalesce(saw_cap, false) AS saw_cap
+       coalesce(saw_cap, false) AS saw_cap, coalesce(recorded, false) AS recorded
 FROM seen
 FULL JOIN _policies USING (policy_id)
 LEFT JOIN _recorded_policy_order USING (policy_id)

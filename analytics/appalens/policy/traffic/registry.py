@@ -6,7 +6,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +16,8 @@ import polars as pl
 
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.errors import InputError, UsageError
+from appalens.ingest.formats.appa import local
+from appalens.policy.checks.diff import changes
 from appalens.policy.loading.load import load_policy, load_texts
 from appalens.policy.model.policy import Policy
 from appalens.store.database import Database, sql_text
@@ -44,14 +46,48 @@ class _KnownPolicy(NamedTuple):
     host: str | None
     checks: int
     saw_cap: bool
+    recorded: bool  # the text is the event log's, which the runtime composed from the user's files
 
     def load(self, reading: Reading) -> Policy:
-        generation, host = reading.get("generation") or self.generation, reading.get("host") or self.host
-        texts, root = self.files or {}, self.root or ""
-        return load_texts(texts, root, generation=generation, host=host, saw_cap=self.saw_cap)
+        """For a recorded text, the user's own file if it means the same, so that lines and patches fit."""
+        for path in local.policy_files() if self.recorded else ():
+            with suppress(InputError):  # it may be another project's, or half edited
+                own = load_policy(path, **self._options(reading), batteries_dir=reading.get("batteries_dir"))
+                if self.holds(own):
+                    return _with_its_place(own, path)
+        return self._stored(reading)
 
     def holds(self, policy: Policy) -> bool:
-        return self.files is not None and _content(self.files.values()) == _content(policy.texts.values())
+        if self.files is None:
+            return False
+        if _content(self.files.values()) == _content(policy.texts.values()):
+            return True
+        return self.recorded and self._means_the_same(policy)
+
+    def _means_the_same(self, policy: Policy) -> bool:
+        reading = {"host": policy.host}
+        try:
+            own = load_texts(policy.texts, policy.root, **self._options(reading))
+            return not changes(self._stored(reading), own)
+        except InputError:
+            return False
+
+    def _stored(self, reading: Reading) -> Policy:
+        return load_texts(self.files or {}, self.root or "", **self._options(reading))
+
+    def _options(self, reading: Reading) -> dict[str, Any]:
+        return {
+            "generation": reading.get("generation") or self.generation,
+            "host": reading.get("host") or self.host,
+            "saw_cap": self.saw_cap,
+        }
+
+
+def _with_its_place(policy: Policy, path: Path) -> Policy:
+    if path.parent == Path():
+        return policy
+    place = f"{policy.root} is {path}, which means the same as the event log's text."
+    return replace(policy, warnings=(*policy.warnings, place))
 
 
 def _content(texts: Iterable[str]) -> list[str]:
@@ -121,7 +157,8 @@ def choose(
     )
     warnings = hinted.warnings
     if not same and any(each.files for each in chosen):
-        warnings += (f"{policy.root} differs from the text that was added for this policy id.",)
+        source = "the event log holds" if any(each.recorded for each in chosen) else "was added"
+        warnings += (f"{policy.root} differs from the text that {source} for this policy id.",)
     return replace(hinted, paths=policy.paths, warnings=warnings), replace(scope, policies=ids or None)
 
 

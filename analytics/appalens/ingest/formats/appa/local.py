@@ -1,4 +1,4 @@
-"""Where an installed runtime keeps its records on this machine."""
+"""Where an installed runtime keeps its records and its policy on this machine."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from appalens.errors import InputError
 
 RECORDS = ("appa.db", "runtime.stderr.log")
+POLICY_FILE = "appa.toml"
 ARCHIVED = "appa.db.archived-*"
 
 
@@ -21,6 +22,22 @@ def data_folder(environment: Mapping[str, str] = os.environ, platform: str = sys
     if platform == "darwin":
         return Path.home() / "Library" / "Application Support" / "appa"
     return Path(environment.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "appa")
+
+
+def config_folder(environment: Mapping[str, str] = os.environ, platform: str = sys.platform) -> Path:
+    if named := environment.get("APPA_CONFIG_DIR"):
+        return Path(named).expanduser()
+    if platform == "win32":
+        return Path(environment.get("APPDATA") or Path.home() / "AppData" / "Roaming", "appa")
+    if platform == "darwin":
+        return Path.home() / "Library" / "Application Support" / "appa"
+    return Path(environment.get("XDG_CONFIG_HOME") or Path.home() / ".config", "appa")
+
+
+def policy_files() -> list[Path]:
+    """The files that may be the user's policy: in the working folder, else where the runtime looks."""
+    places = [POLICY_FILE, os.environ.get("APPA_CONFIG"), config_folder() / POLICY_FILE]
+    return [Path(place) for place in places if place and os.path.isfile(place)]  # noqa: PTH113 (as below)
 
 
 def records_in(folder: Path) -> list[Path]:
