@@ -42,6 +42,12 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
 
+    @contextmanager
+    def for_another_thread(self) -> Iterator[Database]:
+        """The same store. One connection runs one query at a time."""
+        with self.connection.cursor() as connection:
+            yield Database(connection)
+
     def execute(self, name: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
         """Run each statement of a query with those of `values` that it names."""
         with self._running(name, values) as (last, bound):

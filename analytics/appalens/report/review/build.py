@@ -17,6 +17,7 @@ from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.traffic.registry import Reading
 from appalens.policy.wording import counted
 from appalens.report.review import stories
+from appalens.report.review.ahead import working_ahead
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import find
@@ -57,7 +58,12 @@ class Request:
 
 
 def build(db: Database, request: Request) -> Content:
-    facts, policies = _sources(db, request)
+    facts = _facts(db, request)
+    with working_ahead(facts, with_sections=request.only_finding is None):
+        return _content(facts, _policies(facts, request), request)
+
+
+def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     previous, decided = request.previous, request.config.decisions
     findings = decisions.with_decisions(_found(facts, policies), decided, previous)
     times = list(_times(facts))
@@ -69,7 +75,7 @@ def build(db: Database, request: Request) -> Content:
 
     if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
         notes.append(agreement)
-    notes += notes_on_period(db, facts.scope)
+    notes += notes_on_period(facts.db, facts.scope)
 
     simulated = [id in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):
@@ -100,7 +106,7 @@ def build(db: Database, request: Request) -> Content:
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=figures,
-        findings=_with_evidence(db, ranked.top),
+        findings=_with_evidence(facts.db, ranked.top),
         more_findings=ranked.more,
         unlisted=ranked.unlisted,
         decided=ranked.set_aside,
@@ -115,24 +121,28 @@ def build(db: Database, request: Request) -> Content:
 
 def findings_of(db: Database, request: Request) -> list[Finding]:
     """Every finding, with no evidence and no memory."""
-    return _found(*_sources(db, request))
+    facts = _facts(db, request)
+    return _found(facts, _policies(facts, request))
 
 
 def _found(facts: Facts, policies: Policies) -> list[Finding]:
     return [with_population(facts, each) for each in find(facts, policies)]
 
 
-def _sources(db: Database, request: Request) -> tuple[Facts, Policies]:
+def _facts(db: Database, request: Request) -> Facts:
     scope = resolve(db, request.filters | {"producer": "appa"})
     if (only := request.filters.get("producer")) is not None:
         check_choice("producer", only, PRODUCERS)
         if only != "appa" and (scope.policies or scope.tools):
             raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
     commands = Commands(request.store, dict(db.rows("scope/policies")))
-    facts = Facts(db, scope, commands, only, (request.before, request.after))
+    return Facts(db, scope, commands, only, (request.before, request.after))
+
+
+def _policies(facts: Facts, request: Request) -> Policies:
     standing = settled(facts, request.config.decisions, request.previous)
     files, guards = request.policy_files, request.config.guards
-    return facts, Policies(facts, files, request.reading, standing, request.config_option, guards)
+    return Policies(facts, files, request.reading, standing, request.config_option, guards)
 
 
 def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -18,12 +20,14 @@ from appalens.analysis.sessions import sessions
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
+from appalens.report.review.answers import Answers
 from appalens.report.review.commands import Commands
 from appalens.report.review.model import Seen
 from appalens.store.database import Database
 from appalens.table import Table
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 # A problem is gone once this many conversations should have met it again, and none did (p < 0.05).
 ENOUGH_CHANCES = 3
@@ -37,17 +41,23 @@ class Facts:
         self, db: Database, scope: Scope, command: Commands, only: str | None, sides: tuple[str | None, ...]
     ) -> None:
         self.db, self.scope, self.command, self._only = db, scope, command, only
-        self._answers: dict[Any, Table] = {}
-        self._queried: dict[Any, pl.DataFrame] = {}
+        self._answers = Answers()
         self._sides = sides
         self.no_comparison = ""  # the reason
         self.policies = db.query("review/policies", scope=scope.value)  # charts read it once db is closed
 
-    def ask(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Table:
-        key = (question, scope or self.scope, *options.items())
-        if key not in self._answers:
-            self._answers[key] = question(self.db, scope or self.scope, **options)
-        return self._answers[key]
+    @contextmanager
+    def for_another_thread(self) -> Iterator[Facts]:
+        """The same facts on a connection of their own. The two share their answers."""
+        with self.db.for_another_thread() as db:
+            other = copy(self)
+            other.db = db
+            yield other
+
+    def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
+        asked = scope or self.scope
+        key = (question, asked, *options.items())
+        return self._answers.once(key, lambda: question(self.db, asked, **options))
 
     def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
         return self.ask(question, scope, **options).row(0, named=True)
@@ -55,9 +65,7 @@ class Facts:
     def query(self, name: str, scope: Scope, **values: Any) -> pl.DataFrame:
         """The rows of one of the review's own queries."""
         key = (name, scope, *values.items())
-        if key not in self._queried:
-            self._queried[key] = self.db.query(f"review/{name}", scope=scope.value, **values)
-        return self._queried[key]
+        return self._answers.once(key, lambda: self.db.query(f"review/{name}", scope=scope.value, **values))
 
     def conversations(self, scope: Scope) -> int | None:
         count: int | None = self.row(denials, scope)["conversations"]
@@ -74,9 +82,9 @@ class Facts:
     def of(self, producer: str) -> Scope:
         return replace(self.scope, producer=producer)
 
-    @cached_property
+    @property
     def status(self) -> Table:
-        return status(self.db)
+        return self._answers.once(status, lambda: status(self.db))
 
     @cached_property
     def thresholds(self) -> Row:
@@ -172,12 +180,12 @@ class Facts:
         ids = side.scope.policies
         return self.command.policy(ids) if side.by_policy and ids else side.label
 
-    def compare_command(self) -> str:
+    def compare_command(self, *, wide: bool = False) -> str:
         assert self.comparison
         before, after = self.comparison.before, self.comparison.after
         producer = None if after.scope.producer == "appa" else after.scope.producer
         sides = {"before": self.name(before), "after": self.name(after)}
-        return self.command("compare", self.scope, **sides, producer=producer)
+        return self.command("compare --wide" if wide else "compare", self.scope, **sides, producer=producer)
 
     @cached_property
     def reports(self) -> Table:

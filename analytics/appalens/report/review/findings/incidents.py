@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from appalens.analysis.incidents import Incident, Symptom, find_incidents, load_sources, table_of
 from appalens.analysis.sampling import sample_of
+from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.questions.compared import Needs
@@ -20,6 +21,7 @@ from appalens.report.review.findings.regressions import REGRESSION
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
 from appalens.report.review.policies import Policies
 from appalens.report.values import duration
+from appalens.store.database import Database
 
 INCIDENT = Kind("incident", Rank.BLOCKS)
 
@@ -41,11 +43,14 @@ _COMPARED_AS = {
 
 
 def incidents(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    found = find_incidents(facts.db, load_sources(facts.db, facts.scope))
-    if found and not sample_of(facts.db, facts.scope).obstacle(
-        Needs.OUTCOMES, by_policy=bool(facts.scope.policies)
-    ):
-        yield from (_finding(facts, incident) for incident in found)
+    yield from (_finding(facts, incident) for incident in facts.ask(believable_incidents))
+
+
+def believable_incidents(db: Database, scope: Scope) -> Sequence[Incident]:
+    """None where the records are a biased sample."""
+    if sample_of(db, scope).obstacle(Needs.OUTCOMES, by_policy=bool(scope.policies)):
+        return []
+    return find_incidents(db, load_sources(db, scope))
 
 
 def _finding(facts: Facts, incident: Incident) -> Finding:

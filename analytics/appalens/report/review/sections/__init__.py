@@ -10,12 +10,15 @@ from appalens.report.review.policies import Policies
 from appalens.report.review.sections import agents, annotators, appa, comparing, policy, quality
 
 
-def sections(facts: Facts, policies: Policies) -> list[Section]:
-    """A producer with no records in scope has no section, and a table with no rows is left out."""
-    found = [*comparing.sections(facts), *policy.sections(facts, policies)]
+def of_producers(facts: Facts) -> list[Section]:
+    """The sections on the whole period. A producer with no records in scope has none."""
     makers = {"appa": appa.sections, "acp": agents.acp_sections, "awp": agents.awp_sections}
-    for producer in facts.producers:
-        found += makers[producer](facts)
+    return [section for producer in facts.producers for section in makers[producer](facts)]
+
+
+def sections(facts: Facts, policies: Policies) -> list[Section]:
+    """A table with no rows is left out."""
+    found = [*comparing.sections(facts), *policy.sections(facts, policies), *of_producers(facts)]
     if "appa" in facts.producers:
         found += annotators.sections(facts)
     found.append(quality.section(facts))
