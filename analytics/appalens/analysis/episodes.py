@@ -30,7 +30,8 @@ def retry_loops(db: Database, scope: Scope, *, min_denials: int = LOOP) -> Table
     if min_denials < 1:
         raise UsageError(f"min_denials cannot be {min_denials}; give 1 or more")
     rows = db.query("denials/retry_loops", scope=scope.value, loop=min_denials)
-    return Table.of(rows, _HEURISTIC, *_blind_spots(db, scope))
+    total = f"Loops: {rows.height:,}. Conversations with one: {rows['conversation'].n_unique():,}."
+    return Table.of(rows, total, _HEURISTIC, *_blind_spots(db, scope))
 
 
 def stuck_conversations(db: Database, scope: Scope) -> Table:

@@ -64,6 +64,17 @@ def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:
     return Table.of(rows)
 
 
+def latency_distribution(db: Database, scope: Scope) -> Table:
+    """The checks in each band of time."""
+    rows = db.query("latency/distribution", scope=scope.value, producer=scope.producer)
+    if scope.abilities.latency_note:
+        return Table.of(rows, scope.abilities.latency_note)
+    if rows.is_empty():
+        return Table.of(rows, nothing_matches("timed checks"))
+    by_policy = scope.policies is not None
+    return sample_of(db, scope).restrict(Table.of(rows), {}, by_policy=by_policy)
+
+
 def _caveats(db: Database, rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
     if rows["timed"].sum() < rows["checks"].sum() and log_only(db, scope).log_only:
         yield NO_TIMES

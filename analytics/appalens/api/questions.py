@@ -66,6 +66,12 @@ class Questions(Base):
 
         return self._ask(slowest_checks, filters, count=count)
 
+    def latency_distribution(self, **filters: Unpack[Filters]) -> Result:
+        """The checks in each band of time, with five bands to each power of ten."""
+        from appalens.analysis.latency import latency_distribution
+
+        return self._ask(latency_distribution, filters)
+
     def remedies(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Remedy attempts, their outcomes and waiting time: one row, or by outcome, tool and so on."""
         from appalens.analysis.runtime import remedies

@@ -51,7 +51,13 @@ def compare(
         fail_on=fail_on or (),
         **call.filters,
     )
-    call.show(rows)
+    if call.wide and call.format == "table":  # each row has a unit of its own
+        from appalens.report.comparison import in_units
+
+        call.screen().table(in_units(rows), COMPARE)
+        call.tell(rows.notes)
+    else:
+        call.show(rows)
     gates = rows.drop_nulls("gate").rows_by_key("gate", named=True)
     for row in gates.get("inconclusive", []):
         say(f"warning: {row['metric']} is inconclusive: {row['reason'] or 'its interval holds 0'}")

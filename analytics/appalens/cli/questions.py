@@ -53,8 +53,16 @@ def latency(
     slowest: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="List the N slowest checks.")
     ] = None,
+    distribution: Annotated[
+        bool, typer.Option("--distribution", help="Count the checks in each band of time.")
+    ] = False,
 ) -> None:
     """Example: appalens latency --by depth_band"""
+    if distribution:
+        if by or slowest:
+            raise UsageError("--distribution goes with neither --by nor --slowest; give one of them")
+        call.show(call.lens.latency_distribution(**call.filters))
+        return
     if slowest is None:
         call.show(call.lens.latency(by, **call.filters))
         return

@@ -91,7 +91,7 @@ LATENCY = Question(
     },
     short=(
         *("checks", "conversations", "p50_s", "p95_s", "p95_low_s", "p95_high_s", "p99_s"),
-        *("own_p95_s", "external_share"),
+        *("own_p50_s", "own_p95_s", "external_share"),
     ),
     chart=Drawn("latency"),
 )
@@ -103,6 +103,14 @@ SLOWEST_CHECKS = Question(
     figures=counts("depth") | seconds("duration_s", "own_s", "external_s"),
     short=("outcome", "depth", "duration_s", "own_s", "external_s"),
     chart=Bars(("duration_s",), "check time", names=("tool", "conversation")),
+)
+
+LATENCY_DISTRIBUTION = Question(
+    name="latency_distribution",
+    summary="The checks in each band of time, with five bands to each power of ten.",
+    keys=("from_s", "to_s"),
+    figures=seconds("from_s", "to_s") | counts("checks"),
+    chart=Drawn("latency_distribution"),
 )
 
 REMEDIES = Question(

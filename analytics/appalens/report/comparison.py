@@ -64,6 +64,12 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(map(_readable, rows.iter_rows(named=True)), dict.fromkeys(columns, pl.String))
 
 
+def in_units(rows: pl.DataFrame) -> pl.DataFrame:
+    """Every column, with the figures as `readable` gives them."""
+    texts = readable(rows)
+    return pl.DataFrame([*texts, *rows.drop(*texts.columns, "low", "high", strict=False)])
+
+
 def moved_tools(rows: pl.DataFrame) -> pl.DataFrame:
     """The per-tool rows that went up or down, largest change first, and each new or gone tool once."""
     moved = rows.filter(pl.col("tool").is_not_null(), pl.col("verdict").is_in(_MOVED))

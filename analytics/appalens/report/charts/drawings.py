@@ -12,7 +12,7 @@ from appalens.questions.appa import DENIAL_KINDS, FUNNEL_STEPS
 from appalens.questions.dimensions import PERIODS
 from appalens.report.charts.points import nothing, present
 from appalens.report.charts.rows import bars, changes, grid, quantiles, steps
-from appalens.report.charts.series import daily, events, lines
+from appalens.report.charts.series import daily, events, histogram, lines
 from appalens.report.charts.theme import Chart, themed
 from appalens.report.comparison import Axis
 from appalens.report.labels import METRICS, heading
@@ -65,6 +65,10 @@ def latency(rows: pl.DataFrame, keys: list[str]) -> Chart:
             unit = "p95 check time" if others else "check time"
             return lines(rows, along, others, ["p50_s", "p95_s"], unit)
     return quantiles(rows, keys, ["p50_s", "p95_s", "p99_s"], "check time")
+
+
+def latency_distribution(rows: pl.DataFrame, keys: list[str]) -> Chart:
+    return histogram(rows, {})
 
 
 def remedy_funnel(rows: pl.DataFrame, keys: list[str]) -> Chart:

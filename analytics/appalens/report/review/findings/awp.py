@@ -133,8 +133,7 @@ def unfinished(facts: Facts, policies: Policies) -> Iterator[Finding]:
         meaning=frozenset(statuses["status"]),
         detail=f"By status: {listed(f'{count:,} {status}' for status, count in statuses.rows())}.",
         next_step="Read each run's reason, and which budget ran out.",
-        command=facts.command("runs --by status", facts.of("awp")),
-        more_commands=[facts.command("runs", facts.of("awp"))],
+        command=facts.command("runs", facts.of("awp")),
         gather=lambda: _run_evidence(facts, runs_exhibit(facts, "status"), runs["run_id"].to_list()),
     )
 

@@ -58,7 +58,7 @@ _RUNS = {
 
 def sessions_exhibit(facts: Facts, by: str) -> Exhibit:
     view, rows = _SESSIONS[by], facts.ask(sessions, facts.of("acp"), by=by)
-    command = facts.command(f"sessions --by {by}", facts.scope)
+    command = facts.command(f"sessions --by {by} --wide", facts.scope)
     exhibit = Exhibit.of(f"sessions_by_{by}", view.title, rows, view.columns, command)
     if view.has_chart:
         return replace(exhibit, draw=lambda charts: charts.chart_for("sessions", rows))
@@ -70,7 +70,7 @@ def runs_exhibit(facts: Facts, by: str) -> Exhibit:
     shown: pl.DataFrame = rows
     if by == "budget":
         shown = rows.sort("used_share", descending=True, nulls_last=True, maintain_order=True)
-    command = facts.command(f"runs --by {by}", facts.scope)
+    command = facts.command(f"runs --by {by} --wide", facts.scope)
     exhibit = Exhibit.of(f"runs_by_{by}", view.title, shown, view.columns, command, notes=rows.notes)
     if view.has_chart:
         return replace(exhibit, draw=lambda charts: charts.chart_for("runs", rows))

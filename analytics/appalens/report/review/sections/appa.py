@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from appalens.analysis.denials import denials
-from appalens.analysis.latency import latency
+from appalens.analysis.latency import latency, latency_distribution
 from appalens.analysis.log_only import NO_TIMES
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
 from appalens.policy.wording import counted, listed
@@ -19,6 +19,8 @@ from appalens.table import Table
 
 _DENIALS = "checks conversations stuck_conversations denied blocked narrowing errors"
 _RATES = "denial_rate denial_rate_low denial_rate_high"
+# Where the question's name alone would not print a table's figures.
+_COMMANDS: dict[Callable[..., Table], str] = {denials: "denials --wide", remedy_funnel: "remedies --funnel"}
 _KIND_WORDS = {
     "blocked": "blocked",
     "narrowing": "routine narrowing",
@@ -45,7 +47,7 @@ def sections(facts: Facts) -> Iterator[Section]:
                     "What agents and people reported",
                     facts.reports,
                     "time conversation untrusted_message recent_denials snapshot",
-                    facts.command("reports", facts.scope),
+                    facts.command("reports --wide", facts.scope),
                 )
             ],
         )
@@ -62,7 +64,9 @@ def _exhibit(
     """The answer to `question`, drawn as `Result.chart` would unless `draw` is given."""
     name = question.__name__
     rows = facts.ask(question, by=by) if by else facts.ask(question)
-    command = name.replace("remedy_funnel", "remedies --funnel") + (f" --by {by}" if by else "")
+    command = _COMMANDS.get(question, name)
+    if by:
+        command += f" --by {by}"
     return Exhibit.of(
         f"{name}_by_{by.replace(',', '_and_')}" if by else name,
         title,
@@ -138,13 +142,13 @@ def _latency(facts: Facts) -> Section:
         return Section("latency", "Latency", lead, [_exhibit(facts, latency, "day", "By day", columns)])
     if total["external_share"]:
         lead += f" Externals took {percent(total['external_share'])} of all check time."
-    bins = facts.db.query("review/latency_bins", scope=facts.scope.value)
+    bins = facts.ask(latency_distribution)
     spread = Exhibit.of(
         "latency_distribution",
         "Distribution of check time",
         bins,
         "from_s to_s checks",
-        facts.command("latency", facts.scope),
+        facts.command("latency --distribution", facts.scope),
         lambda charts: charts.histogram(bins, {"p50": total["p50_s"], "p95": total["p95_s"]}),
         notes=facts.ask(latency).notes,
     )
@@ -195,7 +199,7 @@ def _runtime(facts: Facts) -> Iterator[Section]:
             "Time that externals take",
             timed,
             "name role calls p50_s p95_s max_s",
-            facts.command("externals", facts.scope),
+            facts.command("externals --wide", facts.scope),
             lambda charts: charts.quantiles(timed, ["name", "role"], ["p50_s", "p95_s"], "time"),
         ),
         Exhibit.of(

@@ -72,7 +72,7 @@ def changes_exhibit(
         title,
         rows,
         "metric tool before after change low high verdict",
-        facts.compare_command(),
+        facts.compare_command(wide=True),
         (lambda charts: charts.changes(rows)) if rows["low"].count() else None,
         notes=notes,
     )
