@@ -59,6 +59,14 @@ def test_results_keep_their_columns(released, answers):
     assert lost(released("results"), {name: surface.columns(rows) for name, rows in answers.items()}) == []
 
 
+def test_new_columns_come_last(released, answers, demo_lens):
+    """Programs also read CSV and rows by position."""
+    results = {name: rows.columns for name, rows in answers.items()}
+    for part, today in (("results", results), ("views", surface.views(demo_lens))):
+        for name, columns in released(part).items():
+            assert list(today[name])[: len(columns)] == list(columns), name
+
+
 def test_every_result_describes_itself(answers):
     for name, rows in answers.items():
         assert rows.declaration is not None, name
