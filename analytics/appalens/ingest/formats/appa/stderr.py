@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -23,7 +24,7 @@ _TIME_AND_LEVEL = r"(\d{4}-\d\d-\d\dT[\d:.]+Z) +(?:TRACE|DEBUG|INFO|WARN|ERROR) 
 # The target follows the spans directly. So a value in another target's line cannot pass for it.
 _LINE = re.compile(rf"{_TIME_AND_LEVEL}((?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?appa_telemetry: .*)")
 _OWN_LINE = re.compile(rf"^{_TIME_AND_LEVEL}(?:appa\.\w+[:{{.]|appa_(?:telemetry|runtime)\b)", re.MULTILINE)
-_FIELD = re.compile(rf"([\w.]++)=({_QUOTED}|\{{[^}}]*+\}}|\[[^\]]*+\]|[^ }}]*+)")
+_FIELD = re.compile(rf"(?<![\w.])([\w.]++)=({_QUOTED}|\{{[^}}]*+\}}|\[[^\]]*+\]|[^ }}]*+)")
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,6})\}|(.))")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 _EPOCH = datetime.fromisoformat("1970-01-01T00:00:00Z")
@@ -121,16 +122,14 @@ class StderrLog(TextReader):
                 raise ValueError("the line is cut short")
             return None  # still being written
 
-        def value(key: str) -> str | None:
-            text = fields.get(key)
-            if text and text[0] == '"':
-                text = _ESCAPE.sub(_unescaped, text[1:-1]) if "\\" in text else text[1:-1]
-            return self._name(key, text) if text else None
-
+        texts = {key: _unquoted(text) for key, text in fields.items()}
+        if self.out.rules.redacts:
+            texts = {key: text and self._name(key, text) for key, text in texts.items()}
+        value = texts.get
         since_epoch = datetime.fromisoformat(time) - _EPOCH
         seconds, millis = fields.get("appa.duration.seconds"), fields.get("appa.duration.ms")
         narrowing = fields.get("appa.policy.narrowing")
-        who = (fields.get(key) for key in _TELLING_FIELDS)
+        who = tuple(map(fields.get, _TELLING_FIELDS))
         return Line(
             time_ns=since_epoch // _MICROSECOND * 1000,
             event=event,
@@ -150,7 +149,7 @@ class StderrLog(TextReader):
             error_type=value("appa.error.type"),
             operation=value("appa.operation"),
             hook_event=value("appa.hook.event"),
-            identity=xxh3_64_intdigest(f"{time}{event}{tuple(who)}".encode()),
+            identity=xxh3_64_intdigest(f"{time}{event}{who}".encode()),
             # A last line with no end may lack digits of its duration, so a later copy replaces it.
             fidelity=(2 if self.out.rules.redacts else 0) + (1 if ended else 0),
         )
@@ -158,6 +157,13 @@ class StderrLog(TextReader):
 
 def _event_by_message(rest: str) -> str | None:
     return next((event for message, event in _EVENTS.items() if f"appa_telemetry: {message}" in rest), None)
+
+
+@lru_cache(maxsize=4096)  # lines repeat few values very often
+def _unquoted(text: str) -> str | None:
+    if text.startswith('"'):
+        text = _ESCAPE.sub(_unescaped, text[1:-1])
+    return text or None
 
 
 def _unescaped(escape: re.Match[str]) -> str:
