@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.rates import Floats
-from appalens.analysis.stats.standouts import high_amounts, is_high_group
 from appalens.store.database import Database
+
+if TYPE_CHECKING:
+    from appalens.analysis.stats.rates import Floats
 
 NOTE = (
     "A session is held against the median of its agent's sessions, and an agent against the other agents. "
@@ -18,6 +21,8 @@ NOTE = (
 
 def session_costs(db: Database, scope: Scope) -> pl.DataFrame:
     """One row per session with a cost in dollars, the dearest per turn first."""
+    from appalens.analysis.stats.standouts import high_amounts, is_high_group  # SciPy is slow to import
+
     rows = db.query("acp/costs", scope=scope.value)
     judged = rows.filter("is_judged")
     agents = judged["agent_type"].unique().to_list()

@@ -131,6 +131,10 @@ class _Workflow:
         return replace(evidence(self.facts, exhibit, run_ids), tools=frozenset(filter(None, [part])))
 
 
+def _total(tokens: pl.Series) -> int | None:
+    return int(tokens.sum()) if tokens.count() else None
+
+
 def _costing(tokens: float | None) -> str:
     """The end of a title."""
     return f", at a cost of {number(tokens)} tokens" if tokens else ""
@@ -171,7 +175,7 @@ def _plateaus(flow: _Workflow) -> Iterator[_Case]:
     # A loop that holds a good score and succeeds is probably working through its subtasks.
     failed = runs.filter(succeeded=False)["run_id"].to_list()
     stalled = loops.filter((pl.col("best_score") < GOOD_SCORE) | pl.col("root_run_id").is_in(failed))
-    tokens = loops["tokens_after"].sum() if loops["tokens_after"].count() else None
+    tokens = _total(loops["tokens_after"])
     if loops.is_empty() or not flow.is_notable(tokens, loops.height):
         return
     worst = loops.row(0, named=True)
@@ -191,7 +195,7 @@ def _plateaus(flow: _Workflow) -> Iterator[_Case]:
 def _gates(flow: _Workflow) -> Iterator[_Case]:
     for rows in flow.query("rework").partition_by("gate"):
         gate, runs = rows["gate"][0], rows["root_run_id"].n_unique()
-        tokens = rows["tokens_after"].sum() if rows["tokens_after"].count() else None
+        tokens = _total(rows["tokens_after"])
         iterations = int(rows["iterations_after"].sum())
         if not iterations or not flow.is_notable(tokens, runs):
             continue
