@@ -132,6 +132,18 @@ def test_the_cheapest_repair_makes_the_guard_hold(lens, folder, broken, blocked_
     assert lens.policy_verify(applied(folder, row["patch"]))["verdict"].to_list() == ["holds"]
 
 
+@pytest.mark.parametrize(("generation", "change"), [(None, "make mcp/t/wiki require"), ("G2", "mark")])
+def test_a_sink_with_an_annotator_is_banned_only_where_it_can_take_no_floor(lens, folder, generation, change):
+    inert = '[[policy.annotator]]\nname = "log"\nranks = []\naudiences = []\nmarks = []\neffects = []\n'
+    save(folder, POLICY.replace('"mcp/t/wiki"\n', '"mcp/t/wiki"\nannotator = "log"') + inert)
+    configure(folder, guard("hr", "wiki"))
+    (row,) = lens.policy_tighten("appa.toml", output="out", top=0, generation=generation).to_dicts()
+    assert row["change"].startswith(change)
+    assert ("Only a G3 runtime" in row["caution"]) == (generation is None)
+    policy = applied(folder, row["patch"])
+    assert lens.policy_verify(policy, generation=generation)["verdict"].to_list() == ["holds"]
+
+
 def test_with_no_traffic_nothing_is_called_unused(lens, folder):
     configure(folder, guard("hr", "wiki"))
     result = lens.policy_tighten("appa.toml", policy="p1", since="2099-01-01")

@@ -89,7 +89,7 @@ class Combination:
     def _is_done(self, task: Task) -> bool:
         if task.problem:
             return self.helped(task.problem) == task.problem.count.conversations
-        return task.guard is not None and not _is_broken(self.keeper, task.guard)
+        return task.guard is not None and _verdict(self.keeper, task.guard) is Verdict.HOLDS
 
     def _add(self, fix: Fix, task: Task) -> None:
         """Raises `InputError` with what speaks against the fix."""
@@ -105,7 +105,7 @@ class Combination:
         if new_failures := [place for place in failures if place not in self._failures]:
             raise InputError(f"it would fail the test at {listed(new_failures, most=2)}")
         keeper, replay = Keeper(policy, self.keeper.guards), Replay(self.simulator, policy)
-        if task.guard and _is_broken(keeper, task.guard):
+        if task.guard and _verdict(keeper, task.guard) is Verdict.BROKEN:
             raise InputError("together with the other edits it leaves the guard broken")
         if task.problem and not self.helped(task.problem, replay):
             raise InputError("together with the other edits it frees nothing")
@@ -120,8 +120,8 @@ def _reasons_to_refuse(policy: Policy) -> set[str]:
     return {f"{each.subject} {each.reason}" for each in refusals(policy)}
 
 
-def _is_broken(keeper: Keeper, guard: Guard) -> bool:
-    return any(each.guard == guard and each.verdict is Verdict.BROKEN for each in keeper.judgements)
+def _verdict(keeper: Keeper, guard: Guard) -> Verdict:
+    return next(each.verdict for each in keeper.judgements if each.guard == guard)
 
 
 def _reason(task: Task, candidate: Candidate) -> str:

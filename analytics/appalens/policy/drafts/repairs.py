@@ -12,7 +12,7 @@ from appalens.policy.checks.guards.verify import Judgement, Verdict, verify
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Change, Fix, edited_policy
 from appalens.policy.drafts.fixes import unused_name
-from appalens.policy.drafts.stricter import BAN, Requirement, ban
+from appalens.policy.drafts.stricter import BAN, Requirement, ban, needs_newer_runtime
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.wording import listed
@@ -106,7 +106,7 @@ def _follow(policy: Policy, judgement: Judgement, way: _Way) -> Repair | None:
         sources |= _edits(policy, reads, way.on_source)
         if len(sinks) + len(sources) == known:
             break
-        fix = _fix(way, sinks, sources)
+        fix = _fix(policy, way, sinks, sources)
         repaired = edited_policy(policy, [fix])
         (judgement,) = verify(repaired, [judgement.guard])
         if judgement.verdict is Verdict.HOLDS or (judgement.verdict is Verdict.DEPENDS and best is None):
@@ -126,9 +126,14 @@ def _edits(
     return {rule: changes for rule in firsts.values() if (changes := edit(rule))}
 
 
-def _fix(way: _Way, sinks: dict[Rule, list[Change]], sources: dict[Rule, list[Change]]) -> Fix:
+def _fix(
+    policy: Policy, way: _Way, sinks: dict[Rule, list[Change]], sources: dict[Rule, list[Change]]
+) -> Fix:
     change = way.change.replace("{sinks}", listed(rule.name for rule in sinks))
     change = change.replace("{sources}", listed((rule.name for rule in sources), "or"))
     edits = [edit for changes in (*sinks.values(), *sources.values()) for edit in changes]
     binds = way.authority["name"] if way.authority else None
-    return Fix(KIND, change, way.caution, edits, authority=way.authority, binds=binds)
+    caution = way.caution
+    if needs_newer_runtime(policy, edits):
+        caution += " Only a G3 runtime loads it; if G2 runs, draft again with that generation."
+    return Fix(KIND, change, caution, edits, authority=way.authority, binds=binds)

@@ -48,11 +48,17 @@ class Requirement(NamedTuple):
     def _fits_beside_annotator(self, policy: Policy, rule: Rule) -> bool:
         if rule.annotator is None:
             return True
-        is_surely_g3 = policy.without_guess().generations == ("G3",)
-        return is_surely_g3 and self.kind in ("trust_floor", "includes")
+        return "G3" in policy.generations and self.kind in ("trust_floor", "includes")
 
     def words(self, rule: Rule) -> str:
         return needs([Gap(self.kind, self.need, rule)])
+
+
+def needs_newer_runtime(policy: Policy, edits: Sequence[Change]) -> bool:
+    """Whether they put a requirement beside an annotator, which a G2 runtime that may run would refuse."""
+    unannotated = {edit.rule for edit in edits if edit.keys == ("annotator",)}
+    floors = [edit for edit in edits if edit.rule.annotator and edit.rule not in unannotated]
+    return bool(floors) and "G2" in policy.without_guess().generations
 
 
 def ladders(policy: Policy) -> list[list[Requirement]]:
@@ -75,7 +81,7 @@ def requiring(policy: Policy, tool: str, requirement: Requirement) -> Fix | None
     if requirement.kind == "prior":  # an order of calls matters only for a tool that does something
         rules = [rule for rule in rules if rule.requires and requirement.need.isdisjoint(rule.effects)]
     edits = [edit for rule in rules for edit in requirement.added_to(policy, rule)]
-    if not edits:
+    if not edits or needs_newer_runtime(policy, edits):
         return None
     caution = "Work that the record does not show may need such calls."
     if any(placeholders(edit.rule.requires.contains) for edit in edits) and requirement.kind == "includes":
