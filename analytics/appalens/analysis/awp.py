@@ -37,6 +37,7 @@ VIEWS = {
     "plateau": "Loops that went on for 3 or more scored iterations after their score had "
     "come within 0.05 of its best.",
     "limit": "Top-level runs that have ended. The DAG engine records only the limit that stopped a run.",
+    "finding": "Broken or rewritten audit chains, security events, and sub-runs over their budget.",
     "agent": "From metrics, which overlap with the other views. A figure is empty without its instrument.",
 }
 
@@ -71,6 +72,8 @@ def runs(
     else:
         frame = db.query(query, scope=scope.value, run=run_id, workflow=workflow)
     notes: list[str] = [VIEWS[by]] if by else [_TOKENS]
+    if by == "workflow" and frame.height > 1:
+        notes.append(f"In all, {frame['failed_runs'].sum():,} of {frame['runs'].sum():,} runs failed.")
     if by is None and "dag" in frame["engine"]:
         notes.append(f"{_NO_TOOLS} Its status is derived.")
     if by is None and "no_completion_file" in frame["status"]:
@@ -106,7 +109,7 @@ def runs(
 
 def findings(db: Database, scope: Scope) -> Table:
     """Broken or rewritten audit chains, security events, and sub-runs over their budget."""
-    return Table.of(db.query("awp/findings", scope=scope.value, run=None, workflow=None))
+    return Table.of(db.query("awp/by_finding", scope=scope.value, run=None, workflow=None))
 
 
 def _agents(db: Database, scope: Scope) -> Table:

@@ -9,8 +9,8 @@ from appalens.questions.acp_and_awp import RUNS
 
 _VIEWS = (
     "workflow, status, model (tokens), budget, limit, tool, gate, iteration (scores), plateau (loops whose "
-    "score stopped rising), worker, spender (tokens by worker, over all runs) or agent (metrics). "
-    "hour, day, week, service, env, version or resource.NAME splits the statuses."
+    "score stopped rising), worker, spender (tokens by worker, over all runs), finding (audit and security) "
+    "or agent (metrics). hour, day, week, service, env, version or resource.NAME splits the statuses."
 )
 
 

@@ -153,7 +153,15 @@ RUNS_BY_WORKFLOW = replace(
         },
         Bars(("tokens",), "tokens"),
     ),
-    short=("runs", "run_success_rate", "tokens", "tokens_per_run", "failed_run_tokens", "run_time_s"),
+    short=(
+        "runs",
+        "failed_runs",
+        "run_success_rate",
+        "tokens",
+        "tokens_per_run",
+        "failed_run_tokens",
+        "run_time_s",
+    ),
 )
 RUNS_BY_SPENDER = replace(
     _runs_by(
@@ -193,6 +201,9 @@ RUNS_BY_TOOL = _runs_by(
 )
 RUNS_BY_GATE = _runs_by(
     "gate", ("gate",), counts("passed", "rejected"), Bars(("passed", "rejected"), "recorded verdicts")
+)
+RUNS_BY_FINDING = _runs_by(
+    "finding", ("finding", "run_id", "subject"), counts("count"), Bars(("count",), "cases")
 )
 RUNS_BY_ITERATION = _runs_by("iteration", ("run_id", "iteration"), counts("workers"), Drawn("iterations"))
 RUNS_BY_WORKER = _runs_by(

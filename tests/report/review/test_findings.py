@@ -193,7 +193,7 @@ def test_awp_findings_and_a_broken_chain(lens, tmp_path):
     assert review.findings["kind"][0] == "broken_chain"
     assert {"security_event", "sub_run_over_budget"} < set(review.findings["kind"])
     for kind in ("broken_chain", "security_event", "sub_run_over_budget"):
-        assert len(run(the(review, kind)["command"])) == 1
+        assert [row["finding"] for row in run(the(review, kind)["command"])].count(kind) == 1
     assert section_ids(review) == ["awp", "quality"]
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from appalens.analysis.scope import Scope
 from appalens.questions.dimensions import SHORT_NAMES
 from appalens.report.values import short_policy
-from appalens.store.database import sql_text
 
 _DEFAULT_STORE = Path("appalens.duckdb")
 _LONGEST = 500  # a longer name is left out of a command, which then shows more rows
@@ -41,10 +40,6 @@ class Commands:
     def storeless(self) -> Commands:
         """For the commands that take no `--db`."""
         return replace(self, store=_DEFAULT_STORE)
-
-    def sql(self, name: str) -> str:
-        lines = (line for line in sql_text(name).splitlines() if not line.startswith("--"))
-        return self("sql", None, " ".join(" ".join(lines).split()).removesuffix(";"))
 
     def filters(self, scope: Scope) -> dict[str, str]:
         """`scope` in words, by the name of each filter."""

@@ -34,7 +34,6 @@ class _Wording:
     title: str
     explanation: str
     next_step: str
-    query: str  # lists its cases
     meaning_column: str  # a new value in it brings a decided finding back
 
 
@@ -47,7 +46,6 @@ _WORDINGS = (
         title="An audit chain is broken",
         explanation=_AN_EDIT,
         next_step=_KEEP_THE_FILE,
-        query="broken_chains",
         meaning_column="run_id",
     ),
     _Wording(
@@ -56,7 +54,6 @@ _WORDINGS = (
         title="An audit trail changed between two imports",
         explanation=_AN_EDIT,
         next_step=_KEEP_THE_FILE,
-        query="rewritten_chains",
         meaning_column="run_id",
     ),
     _Wording(
@@ -65,7 +62,6 @@ _WORDINGS = (
         title="AWP recorded a security event",
         explanation="The runtime may have stopped exactly what it should.",
         next_step="Read the run, and see why the agent tried this.",
-        query="security_events",
         meaning_column="detail",
     ),
     _Wording(
@@ -74,7 +70,6 @@ _WORDINGS = (
         title="A sub-run went over its budget",
         explanation="Its use counts against the run that started it.",
         next_step="Give the sub-run a smaller task or a larger budget.",
-        query="exceeded_budgets",
         meaning_column="subject",
     ),
 )
@@ -90,7 +85,7 @@ def in_runs(facts: Facts, policies: Policies) -> Iterator[Finding]:
 def _of_cases(facts: Facts, wording: _Wording, cases: pl.DataFrame) -> Finding:
     run_ids = cases["run_id"].drop_nulls().unique(maintain_order=True).to_list()
     runs = _runs(facts).filter(pl.col("run_id").is_in(run_ids))
-    command = facts.command.sql(f"review/{wording.query}")
+    command = facts.command("runs --by finding", facts.of("awp"))
     exhibit = Exhibit.of(wording.kind.name, "Each case", cases, "run_id subject count detail", command)
     verify = None
     if wording.kind is BROKEN_CHAIN:
@@ -133,7 +128,8 @@ def unfinished(facts: Facts, policies: Policies) -> Iterator[Finding]:
         meaning=frozenset(statuses["status"]),
         detail=f"By status: {listed(f'{count:,} {status}' for status, count in statuses.rows())}.",
         next_step="Read each run's reason, and which budget ran out.",
-        command=facts.command("runs", facts.of("awp")),
+        command=facts.command("runs --by workflow", facts.of("awp")),
+        more_commands=[facts.command("runs", facts.of("awp"))],
         gather=lambda: _run_evidence(facts, runs_exhibit(facts, "status"), runs["run_id"].to_list()),
     )
 

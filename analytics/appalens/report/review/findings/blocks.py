@@ -175,7 +175,7 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
         "Checks of this tool, by day",
         days,
         "day checks conversations stuck_conversations allowed blocked narrowing errors",
-        facts.command("denials --by day", own),
+        facts.command("denials --by day --wide", own),
         lambda charts: charts.daily(
             days, ["blocked", "errors", "narrowing", "allowed"], "checks", facts.policies
         ),
@@ -238,7 +238,7 @@ def loops(facts: Facts, policies: Policies) -> Iterator[Finding]:
         "Retry loops, by tool",
         tools,
         "tool retry_loops most_denials episodes unresolved",
-        facts.command("denials --show episodes", facts.now),
+        facts.command("denials --show episodes --wide", facts.now),
         lambda charts: charts.bars(tools, ["tool"], ["retry_loops"], "retry loops"),
     )
     yield Finding(

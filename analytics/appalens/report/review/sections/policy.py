@@ -74,7 +74,7 @@ def _current(policies: Policies) -> Iterator[Exhibit]:
         "Causes of blocks",
         policies.causes,
         "explanation certainty checks conversations stuck_conversations",
-        policies.command("explain"),
+        policies.command("explain --wide"),
     )
     options = policies.suggestions.drop_nulls("option")
     for (rank, tool, problem), rows in options.group_by("rank", "tool", "problem", maintain_order=True):
