@@ -141,6 +141,7 @@ def test_without_arguments_it_says_what_is_missing(folder, tmp_path):
         ({"url": "https://me:pass@docs.example.com/a"}, []),
         ({"url": "https://docs.example.com@evil.example/a"}, []),
         ({"url": "https://a8f3k29x7q.tunnel.example/a"}, []),
+        ({"url": "https://forum.example.com/t?page=2"}, []),
         ({"url": "http://docs.example.com/a"}, []),
         ({"repo": "docs", "owner": "acme", "title": "x"}, ["(owner:acme,repo:docs)"]),
         ({"repo": "docs", "owner": "*"}, []),

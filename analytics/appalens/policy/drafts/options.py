@@ -129,7 +129,7 @@ def draft(
         raise InputError(objection)
 
     tests = _tests(drafter, problem, fix, rule, declared)
-    usual = {None, *(fix.sources or next(iter(problem.main_causes), ()))}
+    usual = {None, *(fix.sources or frozenset[str]().union(*problem.main_causes[:1]))}
     meant = {flow: n for flow, n in opened.items() if flow.sink == problem.tool and flow.source in usual}
     tried, untried = simulator.sort_out(opened, by_text)
     others = {flow: n for flow, n in opened.items() if flow not in meant} | tried

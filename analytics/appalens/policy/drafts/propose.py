@@ -151,7 +151,7 @@ class Proposer:
 
     def problems(self) -> list[Problem]:
         """The blocks that left the most conversations stuck come first, and constant annotators last."""
-        constants = [Problem(tool, CONSTANT, case.count, 0, {}) for tool, case in self._unvarying.items()]
+        constants = [Problem(tool, CONSTANT, case.calls, 0, {}) for tool, case in self._unvarying.items()]
         return [*self._blocks(), *constants]
 
     @cached_property

@@ -31,7 +31,8 @@ _QUOTABLE = re.compile(r"[\w#@./:+-]{1,100}", re.ASCII)
 _URL = re.compile(r"https://(?P<site>[a-z0-9.-]+(?::\d+)?)(?P<rest>/.*)?", re.DOTALL)
 # Anyone can publish on these, so a whole one is never a place.
 _OPEN_SITES = re.compile(
-    r"(^|\.)(github\.com|githubusercontent\.com|gitlab\.com|bitbucket\.org|stackoverflow\.com"
+    r"^(forums?|community|discuss|discourse|answers|paste|gist)\."
+    r"|(^|\.)(github\.com|githubusercontent\.com|gitlab\.com|bitbucket\.org|stackoverflow\.com"
     r"|stackexchange\.com|reddit\.com|wikipedia\.org|medium\.com|pastebin\.com|x\.com|twitter\.com"
     r"|google\.com|googleapis\.com|amazonaws\.com|dropbox\.com|archive\.org|docs\.rs|pkg\.go\.dev)(:\d+)?$"
 )

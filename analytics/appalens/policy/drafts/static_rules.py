@@ -28,12 +28,12 @@ class Unvarying(NamedTuple):
     tool: str
     written: Rule
     answered: Rule  # `written`, with the answer in place of its annotator where a rule can say it
-    count: Count
+    calls: Count
 
     @property
     def evidence(self) -> str:
         rule = f'the rule "{self.written.name}" ({self.written.place})'
-        return f"The annotator {self.written.annotator} of {rule} gave the same answer to all {self.count}."
+        return f"The annotator {self.written.annotator} of {rule} gave the same answer to all {self.calls}."
 
     @property
     def obstacle(self) -> str | None:
@@ -62,7 +62,7 @@ def unvarying(simulator: Simulator) -> list[Unvarying]:
             [(written, answered)] = rules[tool].items()
             if written and written.annotator and answered:
                 found.append(Unvarying(tool, written, answered, count))
-    return sorted(found, key=lambda each: (-each.count.checks, each.tool))
+    return sorted(found, key=lambda each: (-each.calls.checks, each.tool))
 
 
 def is_spared(candidate: RecordEvaluator, event: Event) -> bool:
@@ -76,7 +76,7 @@ def fix_for(policy: Policy, case: Unvarying) -> Fix:
     keys = ", ".join(f"{key} = {literal(value)}" for key, value in contract.items())
     change = f"give {case.tool} the static rule {keys} in place of the annotator {case.written.annotator}"
     caution = (
-        f"It rests on {counted(case.count.checks, 'call')}. A call unlike them would no longer be looked at: "
+        f"It rests on {counted(case.calls.checks, 'call')}. A call unlike them would no longer be looked at: "
         f"it could {listed(_liberties(policy, case))}."
     )
     if case.written.tool == "*":

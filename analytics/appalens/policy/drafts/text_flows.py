@@ -60,6 +60,7 @@ def _gain(old: Evaluator, new: Evaluator, source: str | None, sink: str) -> _Way
     """How the call gets through under `new`, if some rule lets it further than before."""
     needed = {effect for rule in new.policy.candidates(sink) for effect in rule.requires.prior}
     was, now = _check(old, source, sink, needed), _check(new, source, sink, needed)
+    pairs: list[tuple[Branch | None, Branch | None]]
     pairs = [(_counterpart(branch, was), branch) for branch in now.branches]
     pairs += [(branch, _counterpart(branch, now)) for branch in was.branches]
     gains = [way for before, after in pairs if before and after and (way := _further(before, after))]

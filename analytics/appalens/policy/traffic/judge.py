@@ -176,7 +176,7 @@ def _gaps(branches: list[Branch], *, was_blocked: bool) -> tuple[str, ...] | Non
 def _decision(decided: _Decided) -> str:
     if decided.allowed:
         return "allowed the call"
-    offered = set()
+    offered: set[str] = set()
     for plan in decided.plans:
         offered.update(f"an approval of {need.kind}" for need in plan.covers)
         if plan.accepts:

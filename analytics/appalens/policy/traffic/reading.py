@@ -45,7 +45,7 @@ def read_steps(db: Database, scope: Scope) -> Steps:
 
     records = _Records(db).of(checks["record"].drop_nulls()) if checks["record"].count() else {}
     events = [
-        Event(**row | {"gaps": frozenset(row["gaps"].split()), "record": records.get(row["record"])})
+        Event(**row)._replace(gaps=frozenset(row["gaps"].split()), record=records.get(row["record"]))
         for row in checks.select(_OF_EVENTS).iter_rows(named=True)
     ]
     moves = _moves(db, others["move"]) if others.height else []
