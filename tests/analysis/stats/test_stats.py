@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from appalens.analysis.stats.changes import Change, benjamini_hochberg, rate_change
-from appalens.analysis.stats.depth import common_depths, level_weights, stuck_steps
+from appalens.analysis.stats.depth import Reach, stuck_steps
 from appalens.analysis.stats.histograms import explicit_quantile, exponential_quantile
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
@@ -161,9 +161,9 @@ def test_verdicts(low, high, verdict):
 def test_depths_are_levelled_at_the_smaller_count():
     side = np.repeat([0, 0, 0, 1, 1], [40, 30, 25, 20, 10])
     depth = np.repeat([1, 2, 3, 1, 2], [40, 30, 25, 20, 10])
-    assert (common_depths(side, depth) == (depth == 1)).all()
-    assert common_depths(side[:-11], depth[:-11]) is None
-    weights = level_weights(side, depth)
+    assert (Reach.of(side, depth).common_depths()[depth] == (depth == 1)).all()
+    assert Reach.of(side[:-11], depth[:-11]).common_depths() is None
+    weights = Reach.of(side, depth).level_weights(side, depth)
     for n in (0, 1):
         totals = np.bincount(depth[side == n], weights[side == n], 4)
         assert totals / totals.sum() == pytest.approx([0, 2 / 3, 1 / 3, 0])

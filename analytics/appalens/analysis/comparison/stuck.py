@@ -59,11 +59,11 @@ def _at_equal_depth(decisions: Decisions) -> Figure:
     shallowest = np.full(2 * decisions.conversations, decisions.depth.max())
     np.minimum.at(shallowest, decisions.stint[counted], decisions.depth[counted])
     is_entry = counted & (decisions.depth == shallowest[decisions.stint])
-    entries = decisions.by_conversation(is_entry)
-    plain = rate_change(decisions.by_conversation(steps), entries)
+    entries, turns = decisions.by_conversation(is_entry), steps != 0
+    plain = rate_change(decisions.by_conversation(turns, steps), entries)
     level = rate_change(
-        decisions.by_conversation(steps * decisions.level),
-        decisions.by_conversation(np.where(is_entry, decisions.level, 0)),
+        decisions.by_conversation(turns, steps * decisions.level),
+        decisions.by_conversation(is_entry, decisions.level),
     )
     return guarded(measured("stuck_rate_depth_adjusted", plain, entries, "conversations"), level)
 

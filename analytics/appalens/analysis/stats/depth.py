@@ -6,6 +6,8 @@ Arguments have one entry per check. `side` is 0 before and 1 after; `depth` is 0
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,22 +19,34 @@ Flags = NDArray[np.bool_]
 ENOUGH_CONVERSATIONS = 20
 
 
-def common_depths(side: Integers, depth: Integers) -> Flags | None:
-    """Which checks lie at a depth that enough conversations reach on each side; None if there is none."""
-    enough = _counts(side, depth).min(axis=0) >= ENOUGH_CONVERSATIONS
-    return np.asarray(enough[depth]) if enough.any() else None
+@dataclass(frozen=True)
+class Reach:
+    """How many checks each side has at each known depth."""
 
+    counts: Floats
 
-@np.errstate(divide="ignore", invalid="ignore")
-def level_weights(side: Integers, depth: Integers) -> Floats:
-    """Weights that give each exact depth, on both sides, the smaller of the two sides' counts.
+    @classmethod
+    def of(cls, side: Integers, depth: Integers) -> Reach:
+        counts = np.bincount(depth * 2 + side, minlength=2 * depth.max(initial=0) + 2).reshape(-1, 2).T
+        return cls(counts * (np.arange(counts.shape[1]) > 0).astype(float))
 
-    On each side they add up to the number of unweighted checks that would be as precise.
-    """
-    counts = _counts(side, depth)
-    weights = np.nan_to_num(counts.min(axis=0) / counts)
-    scale = (counts * weights).sum(axis=1) / (counts * weights**2).sum(axis=1)
-    return np.asarray(np.nan_to_num(weights * scale[:, None]).T.ravel()[depth * 2 + side])
+    def common_depths(self) -> Flags | None:
+        """For each depth, whether enough conversations reach it on each side; None if none does."""
+        enough = self.counts.min(axis=0) >= ENOUGH_CONVERSATIONS
+        return np.asarray(enough) if enough.any() else None
+
+    def within(self, depths: Flags) -> Reach:
+        return Reach(self.counts * depths)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def level_weights(self, side: Integers | int, depth: Integers) -> Floats:
+        """Weights that give each exact depth, on both sides, the smaller of the two sides' counts.
+
+        On each side they add up to the number of unweighted checks that would be as precise.
+        """
+        weights = np.nan_to_num(self.counts.min(axis=0) / self.counts)
+        scale = (self.counts * weights).sum(axis=1) / (self.counts * weights**2).sum(axis=1)
+        return np.asarray(np.nan_to_num(weights * scale[:, None]).T.ravel()[depth * 2 + side])
 
 
 def stuck_steps(
@@ -66,11 +80,3 @@ def state_changes(first: Flags, state: Flags) -> NDArray[np.int8]:
     """The change of `state` since the entry before, or since false at those marked `first`."""
     previous = np.roll(state, 1) & ~first
     return state.astype(np.int8) - previous.astype(np.int8)
-
-
-def _counts(side: Integers, depth: Integers) -> Floats:
-    counts = (
-        np.bincount(depth * 2 + side, minlength=2 * depth.max(initial=0) + 2).reshape(-1, 2).T.astype(float)
-    )
-    counts[:, 0] = 0
-    return counts

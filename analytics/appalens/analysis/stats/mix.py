@@ -38,8 +38,11 @@ def split_change(
 
 def _terms(events: Floats, trials: Floats) -> Floats:
     """Per tool and side: events, trials, and the events that these trials give at the other side's rate."""
-    common = (trials > _NOTHING).all(axis=0)
-    return np.where(common, np.concatenate([events, trials, trials * (events / trials)[::-1]]), 0)
+    terms = np.concatenate([events, trials, events[::-1]])
+    terms[4:] *= trials
+    terms[4:] /= trials[::-1]
+    terms[:, (trials[0] <= _NOTHING) | (trials[1] <= _NOTHING)] = 0
+    return terms
 
 
 def _standardised(sums: Floats) -> Floats:

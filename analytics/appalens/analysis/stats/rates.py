@@ -54,12 +54,16 @@ def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int
     Graubard's near 0 or 1.
     """
     index, hits, size = np.asarray(group, np.intp), np.asarray(events, float), np.asarray(trials, float)
+    # Rows with neither trials nor events have no part, and on one side of a comparison they are half of all.
+    rows, deviations = np.flatnonzero((size > 0) | (hits != 0)), np.zeros(len(size))
+    groups = max(groups, index.max(initial=-1) + 1)
+    index, hits, size = index[rows], hits[rows], size[rows]
     all_hits, all_trials = np.bincount(index, hits, groups), np.bincount(index, size, groups)
     value = np.where(all_trials > 0, all_hits / all_trials, np.nan)
     left_out = (all_hits[index] - hits) / (all_trials[index] - size)
-    return jackknife(
-        index, value, np.where((size > 0) | (hits != 0), left_out - value[index], 0), size, hits != 0
-    )
+    found = jackknife(index, value, left_out - value[index], size, hits != 0)
+    deviations[rows] = found.deviations
+    return found._replace(deviations=deviations)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
