@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from appalens.analysis.cohorts import search_cohorts
 from appalens.analysis.incidents import find_incidents
 from appalens.analysis.incidents.symptoms import load_sources
 from appalens.analysis.scope import Scope
@@ -33,6 +34,7 @@ ANNOTATORS = {SEARCH: "web-review", QUERY: "sql-review"}
 
 # Each kind of outage, with the tool that it strikes.
 OUTAGES = {"unanswered": QUERY, "slow": QUERY, "errors": WRITE, "blocks": WRITE, "remedies": PAY}
+COHORTS = {"version": 2, "resource.team": 10, "resource.host": 30}
 
 
 def fortnight(rng, kind=None, start=0.0):
@@ -144,6 +146,26 @@ def outages(db, kind, runs):
     return {name: count / runs for name, count in tally.items()}
 
 
+def cohorts(db, runs, stuck_rates):
+    """The shares of runs that name the second version, and that name any other cohort. 900 conversations
+    each have one of 2 versions, which set the stuck rate, one of 10 teams and one of 30 hosts."""
+    rng, tally, numbers = np.random.default_rng(10), Counter(), np.arange(900)
+    for _ in range(runs):
+        drawn = {name: rng.integers(count, size=900) for name, count in COHORTS.items()}
+        values = pl.DataFrame({"resource_id": numbers + 1, **drawn})
+        checks = pl.DataFrame({
+            "resource_id": numbers + 1, "conversation": numbers.astype(str), "tool": "read", "policy_id": "p",
+            "time": OPENING, "stuck": rng.random(900) < np.array(stuck_rates)[drawn["version"]],
+            "outcome": np.where(rng.random(900) < 0.1, "error", "allowed"),
+            "duration_s": rng.lognormal(-3, 1, 900),
+        })  # fmt: skip
+        values = values.unpivot(index="resource_id", variable_name="name").cast({"value": pl.String})
+        with db.using(checks=checks, _cohort_values=values):
+            names = {each.name for each in search_cohorts(db, Scope()).worse}
+        tally.update(version="version=1" in names, other=bool(names - {"version=1"}))
+    return {name: count / runs for name, count in tally.items()}
+
+
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 200
     with empty_store() as database:
@@ -151,3 +173,5 @@ if __name__ == "__main__":
             shares = outages(database, outage, count)
             print(outage, *(f"{name} {share:.1%}" for name, share in shares.items()), flush=True)
         print(f"quiet fortnights with an incident: {false_alarms(database, count):.1%}")
+        for rates in ((0.06, 0.06), (0.06, 0.12), (0.06, 0.25)):
+            print("cohorts with the stuck rates", rates, cohorts(database, count, rates))
