@@ -59,8 +59,10 @@ def compare(
     fail_on: Sequence[str] = (),
 ) -> Comparison:
     """One row per metric, then the per-tool rows. Raises `UsageError` where there are no two sides."""
-    for metric in fail_on:
-        check_choice("the metric to fail on", metric, METRICS)
+    offered = [name for name, metric in METRICS.items() if scope.producer in metric.producers]
+    for name in fail_on:
+        if name not in METRICS:  # another producer's metric gets a row that says so
+            check_choice("the metric to fail on", name, offered)
     for name, value in (("margin", margin), ("latency margin", latency_margin)):
         if value is not None and not 0 <= value < 1:
             raise UsageError(f"the {name} cannot be {value}; give a fraction below 1, such as 0.05")
