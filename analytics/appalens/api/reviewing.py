@@ -44,7 +44,9 @@ class Review:
         self.findings = Result.answering("findings", Result.of(rows[:top], *content.notes))
         self.more_findings = Result.answering("findings", rows[top:first_decided])
         self.decided = Result.answering("findings", rows[first_decided:])
-        self.gone = Result.of(pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)}))
+        self.gone = Result.answering(
+            "gone", pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)})
+        )
 
     def to_html(self) -> str:
         """One page that needs no network."""

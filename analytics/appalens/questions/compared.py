@@ -14,7 +14,7 @@ RATE_MARGIN = 0.02
 RELATIVE_MARGIN = 0.1
 
 
-class Unit(Enum):
+class Quantity(Enum):
     RATE = auto()  # a share of 1; its margin is absolute
     SCORE = auto()  # from 0 to 1; its margin is absolute
     # The margin of the others is a share of the value before.
@@ -85,7 +85,7 @@ TRAFFIC = {
 class Metric:
     name: str
     label: str
-    unit: Unit = Unit.RATE
+    unit: Quantity = Quantity.RATE
     bad_direction: str = "up"  # the verdict that fails a gate
     margin: float = RATE_MARGIN
     producers: tuple[str, ...] = ("appa",)
@@ -99,7 +99,7 @@ class Metric:
 
     def margin_at(self, before: float | None, *, rate: float | None, relative: float | None) -> float:
         """How small a change counts as none. `rate` and `relative` are the user's margins, if given."""
-        if self.unit in (Unit.RATE, Unit.SCORE):
+        if self.unit in (Quantity.RATE, Quantity.SCORE):
             return self.margin if rate is None else rate
         return (self.margin if relative is None else relative) * (before or 0)
 
@@ -108,21 +108,21 @@ def _remedies(outcome: str) -> Share:
     return Share(outcome, "attempts", "remedy attempts")
 
 
-def _of_turns(name: str, label: str, unit: Unit, estimator: OverItems) -> Metric:
-    margin = RATE_MARGIN if unit is Unit.RATE else RELATIVE_MARGIN
+def _of_turns(name: str, label: str, unit: Quantity, estimator: OverItems) -> Metric:
+    margin = RATE_MARGIN if unit is Quantity.RATE else RELATIVE_MARGIN
     return Metric(name, label, unit, margin=margin, producers=("acp",), estimator=estimator, watched=True)
 
 
 def _of_runs(
-    name: str, label: str, unit: Unit, estimator: OverItems, bad_direction: str = "up"
+    name: str, label: str, unit: Quantity, estimator: OverItems, bad_direction: str = "up"
 ) -> tuple[Metric, Metric]:
     """The metric as counted, and at an equal mix of workflows."""
     adjusted = Metric(
-        f"{name.removesuffix('_s')}_mix_adjusted{'_s' if unit is Unit.SECONDS else ''}",
+        f"{name.removesuffix('_s')}_mix_adjusted{'_s' if unit is Quantity.SECONDS else ''}",
         f"{label} at equal workflow mix",
         unit,
         bad_direction,
-        margin=RATE_MARGIN if unit in (Unit.RATE, Unit.SCORE) else RELATIVE_MARGIN,
+        margin=RATE_MARGIN if unit in (Quantity.RATE, Quantity.SCORE) else RELATIVE_MARGIN,
         producers=("awp",),
         estimator=replace(estimator, within="workflow"),
     )
@@ -134,57 +134,60 @@ def _of_runs(
 
 _turns, _runs = partial(OverItems, "compare/turns"), partial(OverItems, "compare/runs")
 _OF_ACP = (
-    _of_turns("turn_failure_rate", "Turn failure rate", Unit.RATE, _turns("failed", "turns")),
+    _of_turns("turn_failure_rate", "Turn failure rate", Quantity.RATE, _turns("failed", "turns")),
     _of_turns(
         "tokens_per_turn",
         "Tokens per turn",
-        Unit.TOKENS,
+        Quantity.TOKENS,
         _turns("total_tokens", "turns with usage", doubt="tokens_doubt"),
     ),
     _of_turns(
         "cost_per_turn_usd",
         "Cost per turn",
-        Unit.DOLLARS,
+        Quantity.DOLLARS,
         _turns("cost_usd", "turns with a cost in dollars", doubt="cost_doubt"),
     ),
     _of_turns(
         "permission_requests_per_turn",
         "Permission requests per turn",
-        Unit.COUNT,
+        Quantity.COUNT,
         _turns("requests", "turns"),
     ),
     _of_turns(
-        "wait_per_turn_s", "Wait for permission per turn", Unit.SECONDS, _turns("wait_s", "timed turns")
+        "wait_per_turn_s", "Wait for permission per turn", Quantity.SECONDS, _turns("wait_s", "timed turns")
     ),
     _of_turns(
-        "turn_p95_s", "p95 turn time", Unit.SECONDS, _turns("duration_s", "timed turns", quantile=0.95)
+        "turn_p95_s", "p95 turn time", Quantity.SECONDS, _turns("duration_s", "timed turns", quantile=0.95)
     ),
 )
 _OF_AWP = (
     *_of_runs(
         "run_success_rate",
         "Run success rate",
-        Unit.RATE,
+        Quantity.RATE,
         _runs("succeeded", "runs", doubt="end_doubt"),
         "down",
     ),
     *_of_runs(
         "tokens_per_run",
         "Tokens per run",
-        Unit.TOKENS,
+        Quantity.TOKENS,
         _runs("tokens", "runs with tokens", doubt="amount_doubt"),
     ),
     *_of_runs(
-        "run_time_s", "Run time", Unit.SECONDS, _runs("run_time_s", "ended runs", doubt="amount_doubt")
+        "run_time_s", "Run time", Quantity.SECONDS, _runs("run_time_s", "ended runs", doubt="amount_doubt")
     ),
-    *_of_runs("iterations_per_run", "Iterations per run", Unit.COUNT, _runs("iterations", "ended loops")),
+    *_of_runs("iterations_per_run", "Iterations per run", Quantity.COUNT, _runs("iterations", "ended loops")),
     *_of_runs(
-        "gate_rejections_per_run", "Gate rejections per run", Unit.COUNT, _runs("gate_rejections", "loops")
+        "gate_rejections_per_run",
+        "Gate rejections per run",
+        Quantity.COUNT,
+        _runs("gate_rejections", "loops"),
     ),
     *_of_runs(
         "evaluation_score",
         "Evaluation score",
-        Unit.SCORE,
+        Quantity.SCORE,
         _runs("evaluation_score", "evaluated runs"),
         "down",
     ),
@@ -264,7 +267,7 @@ _DECLARED = (
     Metric(
         "p95_s",
         "p95 check time",
-        Unit.SECONDS,
+        Quantity.SECONDS,
         margin=RELATIVE_MARGIN,
         producers=_TIMED,
         adjusted="p95_depth_adjusted_s",
@@ -273,7 +276,7 @@ _DECLARED = (
     Metric(
         "p95_depth_adjusted_s",
         "p95 check time at equal depth",
-        Unit.SECONDS,
+        Quantity.SECONDS,
         margin=RELATIVE_MARGIN,
         producers=_TIMED,
         needs=Needs.CONVERSATIONS,

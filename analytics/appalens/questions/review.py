@@ -11,4 +11,6 @@ FINDINGS = Question(
     untrusted=("id", "title", "subject", "detail", "cause"),
 )
 
+GONE = Question(name="gone", keys=("id",), untrusted=("id", "title"))
+
 DECIDE = Question(name="decide", keys=("finding",))

@@ -9,17 +9,17 @@ from typing import Any
 
 import polars as pl
 
-from appalens.questions.compared import METRICS, TRAFFIC, Traffic, Unit
+from appalens.questions.compared import METRICS, TRAFFIC, Quantity, Traffic
 from appalens.report.values import MISSING, dollars, duration, number, percent
 
 _MOVED = ("up", "down", "new", "gone")
-_SHOW: dict[Unit, Callable[[float | None], str]] = {
-    Unit.RATE: percent,
-    Unit.SECONDS: duration,
-    Unit.DOLLARS: dollars,
-    Unit.TOKENS: partial(number, digits=3),
-    Unit.COUNT: partial(number, digits=3),
-    Unit.SCORE: partial(number, digits=2),
+_SHOW: dict[Quantity, Callable[[float | None], str]] = {
+    Quantity.RATE: percent,
+    Quantity.SECONDS: duration,
+    Quantity.DOLLARS: dollars,
+    Quantity.TOKENS: partial(number, digits=3),
+    Quantity.COUNT: partial(number, digits=3),
+    Quantity.SCORE: partial(number, digits=2),
 }
 
 
@@ -32,7 +32,7 @@ class Axis(Enum):
 
     @classmethod
     def of(cls, metric: str) -> Axis:
-        return {Unit.RATE: cls.POINTS, Unit.SECONDS: cls.TIME}.get(METRICS[metric].unit, cls.RELATIVE)
+        return {Quantity.RATE: cls.POINTS, Quantity.SECONDS: cls.TIME}.get(METRICS[metric].unit, cls.RELATIVE)
 
     def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(pl.col("metric").is_in([name for name in METRICS if Axis.of(name) is self]))

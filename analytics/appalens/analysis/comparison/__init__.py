@@ -2,6 +2,6 @@
 
 from appalens.analysis.comparison.rows import Comparison, compare
 from appalens.analysis.comparison.sides import Side, resolve_sides
-from appalens.questions.compared import METRICS, Metric, Unit
+from appalens.questions.compared import METRICS, Metric, Quantity
 
-__all__ = ["METRICS", "Comparison", "Metric", "Side", "Unit", "compare", "resolve_sides"]
+__all__ = ["METRICS", "Comparison", "Metric", "Quantity", "Side", "compare", "resolve_sides"]

@@ -14,7 +14,7 @@ from appalens.analysis.stats.means import in_shared_groups, mean_change
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
-from appalens.questions.compared import Metric, OverItems, Unit
+from appalens.questions.compared import Metric, OverItems, Quantity
 
 
 def item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Figure:
@@ -32,7 +32,7 @@ def item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Fi
         change = _at_equal_mix(metric.unit, amounts, trials, group)
         trials = trials * in_shared_groups(trials, group)
         noun = f"a {estimator.within} that records it"
-    elif metric.unit is Unit.RATE:
+    elif metric.unit is Quantity.RATE:
         change = rate_change(amounts, trials)
     else:
         change = mean_change(amounts, trials)
@@ -59,10 +59,10 @@ def _sample(known: pl.DataFrame, *, side: int) -> Sample:
     return Sample(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
 
 
-def _at_equal_mix(unit: Unit, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Change:
+def _at_equal_mix(unit: Quantity, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Change:
     if not in_shared_groups(trials, group).any():
         return Change()
-    if unit is Unit.RATE:
+    if unit is Quantity.RATE:
         within_groups, _ = split_change(np.arange(len(group)), group, amounts, trials)
         return within_groups
     return mean_change(amounts, trials, group)

@@ -33,8 +33,8 @@ _COLUMNS = {
 }
 
 
-Reading = Mapping[str, Any]  # any of batteries_dir, generation and host, as `load_policy` takes them
-AS_WRITTEN: Reading = {}
+LoadOptions = Mapping[str, Any]  # any of batteries_dir, generation and host, as `load_policy` takes them
+AS_WRITTEN: LoadOptions = {}
 
 
 class _KnownPolicy(NamedTuple):
@@ -48,7 +48,7 @@ class _KnownPolicy(NamedTuple):
     saw_cap: bool
     recorded: bool  # the text is the event log's, which the runtime composed from the user's files
 
-    def load(self, reading: Reading) -> Policy:
+    def load(self, reading: LoadOptions) -> Policy:
         """For a recorded text, the user's own file if it means the same, so that lines and patches fit."""
         for path in local.policy_files() if self.recorded else ():
             with suppress(InputError):  # it may be another project's, or half edited
@@ -72,10 +72,10 @@ class _KnownPolicy(NamedTuple):
         except InputError:
             return False
 
-    def _stored(self, reading: Reading) -> Policy:
+    def _stored(self, reading: LoadOptions) -> Policy:
         return load_texts(self.files or {}, self.root or "", **self._options(reading))
 
-    def _options(self, reading: Reading) -> dict[str, Any]:
+    def _options(self, reading: LoadOptions) -> dict[str, Any]:
         return {
             "generation": reading.get("generation") or self.generation,
             "host": reading.get("host") or self.host,
@@ -98,14 +98,14 @@ def _known(db: Database, ids: Sequence[str] | None = None) -> list[_KnownPolicy]
     return [_KnownPolicy(*row) for row in db.rows("policy/known") if ids is None or row[0] in ids]
 
 
-def registered(db: Database, ids: Sequence[str], reading: Reading = AS_WRITTEN) -> Policy | None:
+def registered(db: Database, ids: Sequence[str], reading: LoadOptions = AS_WRITTEN) -> Policy | None:
     """The text that was added for these ids. None if there is none, or if they have different texts."""
     found = [each for each in _known(db, ids) if each.files]
     policy = found[0].load(reading) if found else None
     return policy if policy and all(each.holds(policy) for each in found) else None
 
 
-def previous(db: Database, scope: Scope, policy: Policy, reading: Reading = AS_WRITTEN) -> Policy | None:
+def previous(db: Database, scope: Scope, policy: Policy, reading: LoadOptions = AS_WRITTEN) -> Policy | None:
     """The last registered policy with another text whose first check came before this one's."""
     earlier = None
     for each in _known(db):
@@ -116,7 +116,7 @@ def previous(db: Database, scope: Scope, policy: Policy, reading: Reading = AS_W
     return None
 
 
-def find(db: Database, text: str | os.PathLike[str], reading: Reading = AS_WRITTEN) -> Policy:
+def find(db: Database, text: str | os.PathLike[str], reading: LoadOptions = AS_WRITTEN) -> Policy:
     """The policy in the file at `text` or, if there is no such file, the one registered under it."""
     if not Path(text).expanduser().is_file():
         try:
@@ -129,7 +129,7 @@ def find(db: Database, text: str | os.PathLike[str], reading: Reading = AS_WRITT
 
 
 def choose(
-    db: Database, scope: Scope, file: str | os.PathLike[str] | None, reading: Reading = AS_WRITTEN
+    db: Database, scope: Scope, file: str | os.PathLike[str] | None, reading: LoadOptions = AS_WRITTEN
 ) -> tuple[Policy, Scope]:
     """A policy's text and its traffic, where either may follow from the other or from the store."""
     known = _known(db)
@@ -162,7 +162,7 @@ def choose(
     return replace(hinted, paths=policy.paths, warnings=warnings), replace(scope, policies=ids or None)
 
 
-def _required(db: Database, ids: Sequence[str], reading: Reading) -> Policy:
+def _required(db: Database, ids: Sequence[str], reading: LoadOptions) -> Policy:
     if policy := registered(db, ids, reading):
         return policy
     if any(each.files for each in _known(db, ids)):
@@ -177,7 +177,7 @@ def _short(policy_id: str) -> str:
 
 
 def read(
-    path: Path, ids: Sequence[str], name: str | None, reading: Reading
+    path: Path, ids: Sequence[str], name: str | None, reading: LoadOptions
 ) -> tuple[dict[str | None, Policy], list[str]]:
     """What `add` takes from a policy file or an appa.db, and a note on each text that it cannot take."""
     if name is not None and (not name.strip() or ".." in name):
@@ -227,7 +227,7 @@ def _runtime_texts(path: Path) -> dict[str, bytes]:
     }
 
 
-def add(db: Database, policies: dict[str | None, Policy], name: str | None, reading: Reading) -> Table:
+def add(db: Database, policies: dict[str | None, Policy], name: str | None, reading: LoadOptions) -> Table:
     """Register each policy under its id, or under the store's only id where the key is None."""
     known = _known(db)
     added = {key: policy for given, policy in policies.items() for key in _full_ids(known, given)}

@@ -14,7 +14,7 @@ from appalens.analysis.scope import PRODUCERS, Filters, resolve
 from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
 from appalens.policy.config import FILE_NAME, Config
-from appalens.policy.traffic.registry import Reading
+from appalens.policy.traffic.registry import LoadOptions
 from appalens.policy.wording import counted
 from appalens.report.review import stories
 from appalens.report.review.ahead import working_ahead
@@ -45,7 +45,7 @@ class Request:
     before: str | None = None
     after: str | None = None
     policy_files: Sequence[str] = ()
-    reading: Reading
+    reading: LoadOptions
     config: Config = field(default_factory=Config)
     previous: SavedReview | None = None
     only_finding: str | None = None

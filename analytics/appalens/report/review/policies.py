@@ -20,7 +20,7 @@ from appalens.policy.traffic import registry
 from appalens.policy.traffic.explain import explain
 from appalens.policy.traffic.flows import flows
 from appalens.policy.traffic.recorded import Traffic
-from appalens.policy.traffic.registry import Reading
+from appalens.policy.traffic.registry import LoadOptions
 from appalens.policy.traffic.simulate import Simulated, simulate
 from appalens.report import proposals
 from appalens.report.review.facts import Facts
@@ -45,7 +45,7 @@ class Policies:
         self,
         facts: Facts,
         files: Sequence[str],
-        reading: Reading,
+        reading: LoadOptions,
         settled: Mapping[str, str],
         config: Path | None,
         guards: Sequence[Guard] = (),

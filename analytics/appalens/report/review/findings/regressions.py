@@ -10,7 +10,7 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
-from appalens.questions.compared import METRICS, TRAFFIC, Unit
+from appalens.questions.compared import METRICS, TRAFFIC, Quantity
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row
@@ -108,7 +108,7 @@ def _when(facts: Facts) -> str:
 def _gravity(row: Row, *, leads: bool) -> Severity:
     """With enough traffic any change is significant, so its size decides."""
     if abs(row["change"]) >= row["margin"]:
-        return "high" if leads and METRICS[row["metric"]].unit is Unit.RATE else "medium"
+        return "high" if leads and METRICS[row["metric"]].unit is Quantity.RATE else "medium"
     return "medium" if abs(row["change"]) >= NOTABLE_GROWTH * row["before"] else "low"
 
 
