@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import check_totals
+from appalens.analysis.appa_metrics import are_unknowable, check_totals
 from appalens.analysis.clocks import strays
 from appalens.analysis.grouping import shaped_like
 from appalens.analysis.scope import Scope
@@ -61,7 +61,7 @@ def lost_telemetry(db: Database) -> Table:
     ((_, seen["forgotten"]),) = db.rows("forget/counted_checks")
     schema = {"name": pl.String, "count": pl.Int64, "detail": pl.String}
     rows = pl.DataFrame(list(_losses(seen, counted)) if seen["checks"] else [], schema, orient="row")
-    return Table.of(rows, *(totals.notes if seen["checks"] else ()))
+    return Table.of(rows, *(totals.notes if seen["checks"] or are_unknowable(totals) else ()))
 
 
 def _losses(seen: dict[str, int], counted: int | None) -> Iterator[tuple[str, int | None, str | None]]:
@@ -73,7 +73,7 @@ def _losses(seen: dict[str, int], counted: int | None) -> Iterator[tuple[str, in
     )
     yield "checks without a span", checks - seen["spans"], None if seen["spans"] else "no spans were loaded"
     if counted is None:
-        yield "checks only in metrics", None, "no metrics were loaded"
+        yield "checks only in metrics", None, "no metrics that can be added up were loaded"
     else:
         finished = checks - seen["unfinished"]
         detail = f"metrics count {counted:,} checks, spans and logs show {finished:,}"
