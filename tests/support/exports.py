@@ -28,14 +28,14 @@ BODIES = {
 }
 
 
-def read(content, level="none"):
+def read(content, level="none", patterns=(), fields=()):
     """The tally and the raw rows that a text, bytes or a JSON value come to."""
     if not isinstance(content, bytes):
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
     rows = defaultdict(list)
     out = Rows(
         Path("export"),
-        ContentRules(level),
+        ContentRules(level, patterns, fields),
         lambda name, table: rows[name].extend(table.to_pylist()),
         PRODUCERS,
     )

@@ -16,6 +16,7 @@ from typing import BinaryIO
 from appalens.errors import InputError
 from appalens.ingest.files import frames, limits, sqlite_file
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.privacy.snapshots import CHUNK
 from appalens.ingest.records import identity
 from appalens.ingest.records.context import Share
 
@@ -138,15 +139,25 @@ def parts_of(source: Source, rules: ContentRules) -> list[Part]:
         edges = [source.size * number // count for number in range(count + 1)]
         return [Part(source, edges[n], edges[n + 1], Share(n, count)) for n in range(count)]
     cuts: list[int] = []
-    if source.size > PART_BYTES and not rules.redacts:  # redaction must see a snapshot's chunks together
+    if source.size > PART_BYTES:
         with source.path.open("rb") as file:
             head = file.read(frames.LOOKAHEAD)
-            if head.startswith(_REQUEST):
+            # Redaction must see a snapshot's chunks together, and frames may hide them by compression.
+            if head.startswith(_REQUEST) and not (rules.redacts and _holds(file, CHUNK.encode())):
                 cuts = list(_line_cuts(file))
-            elif frames.frame_length(head):
+            elif frames.frame_length(head) and not rules.redacts:
                 cuts = list(_frame_cuts(file))
     edges = [0, *(cut for cut in cuts if cut < source.size), source.size]
     return [Part(source, start, end) for start, end in itertools.pairwise(edges)]
+
+
+def _holds(file: BinaryIO, text: bytes) -> bool:
+    file.seek(0)
+    while len(block := file.read(limits.MIB)) >= len(text):
+        if text in block:
+            return True
+        file.seek(1 - len(text), os.SEEK_CUR)
+    return False
 
 
 def _line_cuts(file: BinaryIO) -> Iterator[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable
+from itertools import compress, count
 from typing import Any
 
 from appalens.ingest.privacy.field_roles import Role, is_field_name, is_fixed, role
@@ -12,6 +13,8 @@ from appalens.ingest.records import identity
 from appalens.ingest.records.model import text_of
 
 MARK = "[redacted]"
+
+_MAY_BE_JSON = re.compile(r"\s*[\[{]")
 
 # The producers' own names for spans, events, metrics and scopes, by which the model finds their records.
 _OWN_NAME = re.compile(r"(appa|acp|awp)([._-][a-z]+)*|exception")
@@ -49,7 +52,7 @@ class Redactor:
         if isinstance(value, str):
             return self._matches(self._inside(value, self.content))
         if isinstance(value, dict):
-            return {self._key(key): self.content(item, name) for key, name, item in self._labelled(value)}
+            return {self.key(key): self.content(item, name) for key, name, item in self._labelled(value)}
         return [self.content(item) for item in value] if isinstance(value, list) else value
 
     def structure(self, value: Any, field: str = "") -> Any:
@@ -69,13 +72,25 @@ class Redactor:
         return _distinct(value, self.content(value, field))
 
     def members(self, value: dict[str, Any]) -> dict[str, Any]:
-        return {self._key(key): self.structure(item, field) for key, field, item in self._labelled(value)}
+        return {self.key(key): self.structure(item, field) for key, field, item in self._labelled(value)}
 
     def name(self, value: str | None) -> str | None:
         """The name of a span, event, metric or scope."""
         if not value or _OWN_NAME.fullmatch(value):
             return value
         return _distinct(value, self.content(value))
+
+    def key(self, key: str) -> str:
+        """The name of an attribute or member."""
+        return key if is_field_name(key) else _distinct(key, self._matches(key))
+
+    def may_change(self, texts: list[str]) -> list[bool]:
+        """For each text, False if it is sure to stay as it is under a field that the user did not name."""
+        answers = [False] * len(texts)
+        for search in (_MAY_BE_JSON.match, self._member.search, *(p.search for p in self._patterns)):
+            for index in compress(count(), map(search, texts)):  # no loop in Python over all the texts
+                answers[index] = True
+        return answers
 
     def document(self, text: str, field: str) -> str:
         """JSON text that must stay readable as JSON."""
@@ -96,9 +111,6 @@ class Redactor:
         label = text_of(value.get("name") or value.get("key")) or ""
         for key, item in value.items():
             yield key, label if key == "value" and self.names(label) else key, item
-
-    def _key(self, key: str) -> str:
-        return key if is_field_name(key) else _distinct(key, self._matches(key))
 
     def _loose_members(self, text: str) -> str:
         """Hide named members of JSON cut short or quoted in prose, and all after one that has no end."""

@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import asdict
 
 from appalens.ingest.files import limits
+from appalens.ingest.privacy import whole_tables
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
-from appalens.ingest.privacy.snapshots import Snapshots
+from appalens.ingest.privacy.snapshots import CHUNK, Snapshots
 from appalens.ingest.records import identity, mentions
 from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.model import (
@@ -175,6 +177,22 @@ class Rows:
         self.tally.formats.add(self.format)
         self.tally.read["logs" if name in COUNTED_AS_LOGS else name] += table.num_rows
         self._emit(name, table)
+
+    def plain_table(self, name: str, table: pa.Table) -> None:
+        """As `table`, for spans or logs that are not redacted yet. May raise `NeedsRecords`."""
+        if not self.rules.redacts:
+            self.table(name, table)
+            return
+        hidden = whole_tables.redacted(name, table, self.rules.redactor)
+        is_chunk = whole_tables.holds_chunk(table)
+        originals = table["other"].filter(is_chunk).to_pylist()
+        for original, row in zip(originals, hidden.filter(is_chunk).to_pylist(), strict=True):
+            row["other"] = {key: text for key, text in row["other"] if key != CHUNK}
+            self._rows[name] += [row, *self._snapshots.completed(dict(original), row)]
+            self.tally.read[name] += 1
+        self.table(name, hidden.filter(pc.invert(is_chunk)) if originals else hidden)
+        if len(self._rows.get(name, ())) >= BATCH_ROWS:
+            self.flush()
 
     def already_loaded(self, name: str, count: int) -> None:
         """Count records that the reader passes over because the store has them."""

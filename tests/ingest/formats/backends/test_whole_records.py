@@ -65,7 +65,10 @@ def as_lines(rows):
     return "\n".join(map(json.dumps, rows))
 
 
-@pytest.mark.parametrize(("write", "format"), [(as_csv, "signoz-logs-csv"), (as_lines, "signoz-logs-jsonl")])
+@pytest.mark.parametrize(
+    ("write", "format"),
+    [(as_csv, "signoz-logs-csv"), (as_lines, "signoz-logs-jsonl"), (list, "signoz-logs-jsonl")],
+)
 def test_signoz(write, format):
     found = read(write(signoz_rows()))
     assert (found.formats, facts(found)) == ({format}, facts(read(scenario().log_records())))

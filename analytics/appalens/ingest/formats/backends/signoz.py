@@ -11,7 +11,7 @@ from typing import Any
 from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
 from appalens.ingest.formats.backends.entries import LogEntries
 from appalens.ingest.formats.backends.json_lines import LogEntry
-from appalens.ingest.formats.backends.values import time_ns, warn_if_cut
+from appalens.ingest.formats.backends.values import first_object, time_ns, warn_if_cut
 from appalens.ingest.formats.readers import DocumentReader
 from appalens.ingest.records.identity import EVENT_NAME
 from appalens.ingest.records.model import Attributes, Fidelity
@@ -38,6 +38,11 @@ def _is_signoz_row(row: dict[str, Any]) -> bool:
     return "attributes_string" in row or bool(_ROW_ID.fullmatch(str(row["id"])))
 
 
+def _rows_in(document: Any) -> list[Any]:
+    """One line, or all of them as `jq --slurp` leaves them."""
+    return document if isinstance(document, list) else [document]
+
+
 class SigNozLogsJson(DocumentReader):
     format = "signoz-logs-jsonl"
     fidelity = Fidelity.TEXT
@@ -48,10 +53,12 @@ class SigNozLogsJson(DocumentReader):
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
-        return isinstance(document, dict) and _is_signoz_row(document)
+        return _is_signoz_row(first_object(_rows_in(document)))
 
     def read(self, document: Any) -> None:
-        _add(self._entries, document)
+        for row in _rows_in(document):
+            with self.out.record(row):
+                _add(self._entries, row)
 
     def finish(self) -> None:
         _finish(self.out, self._entries)

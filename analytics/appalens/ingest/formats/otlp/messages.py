@@ -14,6 +14,7 @@ from appalens.ingest.files import limits
 from appalens.ingest.formats.otlp import plain_json, wire
 from appalens.ingest.formats.otlp.columns import NotPlain
 from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
+from appalens.ingest.privacy.whole_tables import NeedsRecords
 from appalens.ingest.records.model import Fidelity
 from appalens.ingest.records.rows import MALFORMED, Rows
 
@@ -104,7 +105,7 @@ class Messages:
     def _read_plain(self, format: str, signal: str, batch: list[_Message]) -> bool:
         out = self._out
         out.format, out.fidelity = format, Fidelity.EXACT
-        if out.rules.redacts or out.hold or signal == "metrics":
+        if out.hold or signal == "metrics":
             return False
         # The protobuf libraries are imported only when there is protobuf to read.
         decoder: Any = (
@@ -114,7 +115,10 @@ class Messages:
             table = decoder.decode(signal, [message.data for message in batch], out)
         except (NotPlain, msgspec.MsgspecError, pa.ArrowException, *MALFORMED):
             return False
-        out.table(signal, table)
+        try:
+            out.plain_table(signal, table)
+        except NeedsRecords:
+            return False
         return True
 
     def _read_protobuf(self, signal: str, data: bytes, *, is_piece: bool = False) -> None:
