@@ -72,9 +72,11 @@ def two(lens, tmp_path):
 def test_the_store_is_as_if_the_conversation_had_never_been_loaded(two, tmp_path, choice):
     never = appalens.open(tmp_path / "never.duckdb")
     never.ingest(tmp_path / "second")
+    size = two.path.stat().st_size
 
     rows = two.forget(**choice, yes=True)
 
+    assert two.path.stat().st_size < size
     assert rows.select("conversation", "producer", "decisions").rows() == [(GONE, "appa", 3)]
     views = (*APPA_VIEWS, "spans", "logs")
     assert contents(two, views) == contents(never, views)
@@ -141,6 +143,15 @@ def test_old_records_of_no_conversation_go_by_time_only(load):
     assert lens.forget(conversation=KEPT)["conversation"].to_list() == [KEPT]
     assert lens.forget(before="2026-09-22", yes=True).select("conversation", "records").rows() == [(None, 1)]
     assert lens.sql("FROM spans").height == 2
+
+
+def test_a_long_text_survives_the_copy(load):
+    message = "".join(f"{number:x}" for number in range(60_000))
+    lens = load(*Traffic().check(GONE, "Read").report(KEPT, "r1", message).documents())
+
+    lens.forget(conversation=GONE, yes=True)
+
+    assert lens.reports()["message"].item() == message
 
 
 def test_metrics_keep_their_totals_and_forgotten_checks_are_not_called_lost(demo_lens, tmp_path):

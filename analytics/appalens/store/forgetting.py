@@ -20,6 +20,9 @@ from appalens.store.file import Store
 PLACEHOLDER = "[forgotten]"
 LONGEST_ID_WORDS = 12  # an id within a file's name is found if it has no more runs of letters and digits
 
+# In DuckDB's usual blocks of 256 KiB, a small store is mostly padding, and would not shrink.
+SMALL_STORE_BYTES, SMALL_BLOCK_BYTES = 256 * 2**20, 64 * 2**10
+
 _KEPT = "_kept_"  # the prefix of the views in `queries/forget/kept.sql`
 
 
@@ -36,7 +39,8 @@ def remove(db: Database, path: Path) -> None:
     db.execute("forget/origins_held", is_import=False)
     _define_what_stays(db)
     with rewriting.replacement(db, path) as fresh:
-        rewriting.copy_store(db, fresh, left_empty=model.derived(db), prefix=_KEPT)
+        block_bytes = SMALL_BLOCK_BYTES if path.stat().st_size < SMALL_STORE_BYTES else None
+        rewriting.copy_store(db, fresh, left_empty=model.derived(db), prefix=_KEPT, block_bytes=block_bytes)
         with Store(fresh).write() as new:  # which builds the model
             ((checks_left, _),) = new.rows("forget/counted_checks")
             forgotten_checks += checks - checks_left

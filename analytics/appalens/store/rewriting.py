@@ -46,10 +46,15 @@ def replacement(db: Database, path: Path) -> Iterator[Path]:
 
 
 def copy_store(
-    db: Database, fresh: Path, *, left_empty: Sequence[str] = (), prefix: str | None = None
+    db: Database,
+    fresh: Path,
+    *,
+    left_empty: Sequence[str] = (),
+    prefix: str | None = None,
+    block_bytes: int | None = None,
 ) -> None:
     """Write all that the store holds, a user's own tables too, to the new file `fresh`."""
-    with attached(db, str(fresh)):
+    with attached(db, str(fresh), block_bytes):
         db.run_statements("rewrite/copy_schema")
         copy_rows(db, OTHER, left_out=left_empty, prefix=prefix)
 
@@ -60,9 +65,9 @@ def copy_rows(db: Database, target: str, *, left_out: Sequence[str] = (), prefix
 
 
 @contextmanager
-def attached(db: Database, path: str) -> Iterator[None]:
+def attached(db: Database, path: str, block_bytes: int | None = None) -> Iterator[None]:
     """Open a second database as `OTHER`. After a failure it is closed with the connection."""
-    db.run_statements("rewrite/attach", path=path)
+    db.run_statements("rewrite/attach", path=path, block_bytes=block_bytes)
     yield
     db.execute("rewrite/detach")
 
