@@ -25,8 +25,11 @@ READER_VERSION = 2
 PART_BYTES = 32 * limits.MIB
 MAX_SHARES = 16  # of a database: each worker has to list all its roots
 STDIN = "-"
+STDERR_LOG = "runtime.stderr.log"
+LOG_PART_BYTES = 4 * limits.MIB  # that log grows all day, and its last part is read at each load
 
 _REQUEST = b'{"resource'
+_LOGGED_EVENT = b"appa.event.name"
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def reading_key(rules: ContentRules) -> str:
 
 
 def parts_of(source: Source, rules: ContentRules) -> list[Part]:
-    """Uncompressed OTLP lines and length frames are cut between messages, and a database is shared out.
+    """OTLP lines, length frames and the stderr log are cut between messages; a database is shared out.
 
     A cut depends only on the bytes before it, so a file that has grown begins with the same parts.
     """
@@ -139,7 +142,10 @@ def parts_of(source: Source, rules: ContentRules) -> list[Part]:
         edges = [source.size * number // count for number in range(count + 1)]
         return [Part(source, edges[n], edges[n + 1], Share(n, count)) for n in range(count)]
     cuts: list[int] = []
-    if source.size > PART_BYTES:
+    if source.path.name == STDERR_LOG and source.size > LOG_PART_BYTES:
+        with source.path.open("rb") as file:
+            cuts = list(_log_cuts(file))
+    elif source.size > PART_BYTES:
         with source.path.open("rb") as file:
             head = file.read(frames.LOOKAHEAD)
             # Redaction must see a snapshot's chunks together, and frames may hide them by compression.
@@ -168,6 +174,16 @@ def _line_cuts(file: BinaryIO) -> Iterator[int]:
         else:
             yield at + newline + 1
             at += newline + PART_BYTES
+
+
+def _log_cuts(file: BinaryIO) -> Iterator[int]:
+    """Only among events, so that every part has some, and never near the end, which is being written."""
+    window, at = LOG_PART_BYTES // 16, LOG_PART_BYTES
+    while file.seek(at) and len(block := file.read(window)) == window:
+        end_of_line = block.find(b"\n", max(block.find(_LOGGED_EVENT), 0))
+        if end_of_line >= 0 and block.count(_LOGGED_EVENT, end_of_line) > 1:
+            yield at + end_of_line + 1
+        at += LOG_PART_BYTES
 
 
 def _frame_cuts(file: BinaryIO) -> Iterator[int]:

@@ -56,6 +56,8 @@ class DocumentReader(Reader, ABC):
 class TextReader(Reader, ABC):
     """Reads a whole file as text. Text readers are asked before a file is taken for JSON."""
 
+    lines = 0  # how many it read; needed only where a file can be cut into parts
+
     @staticmethod
     @abstractmethod
     def recognises(head: str, path: Path) -> bool:

@@ -212,6 +212,7 @@ class _FileReading:
             reader = kind(self.out)
             reader.label_rows()
             reader.read(text_from(unwrapping.with_bounded_lines(stream, self.source.size)))
+            self.lines = reader.lines
             if not self.out.tally.skipped and not self.out.tally.rejected:
                 self.out.tally.formats.add(self.out.format)
 

@@ -12,6 +12,8 @@ from log_rows import ACCEPT, FETCH, PUSH, READ, Root, database, label, stderr_ch
 
 import appalens
 from appalens.datasets.simulator import simulate
+from appalens.ingest.files import sources
+from appalens.ingest.formats.appa.stderr import StderrLog
 
 COUNTS = (
     "checks",
@@ -125,6 +127,26 @@ def test_a_growing_stderr_log_with_colours_and_other_lines(lens, tmp_path):
         ('mcp/a "b"} appa.policy.narrowing=true\né', [], None, 4.12e-5),
         (PUSH, ["includes", "trust_floor"], False, 0.125),
     ]
+
+
+def test_a_long_stderr_log_is_read_in_parts_and_only_its_end_again(lens, tmp_path, monkeypatch):
+    lines = [stderr_check(number % 60, f"r{number}", READ, "allowed") for number in range(400)]
+    lines[250] = lines[250].replace("appa.duration.seconds=0.002", "")
+    decoded, decode = [], StderrLog._line
+    monkeypatch.setattr(sources, "LOG_PART_BYTES", 32_000)
+    monkeypatch.setattr(StderrLog, "_line", lambda self, text: decoded.append(text) or decode(self, text))
+    path = tmp_path / "runtime.stderr.log"
+    path.write_text("".join(lines[:300]))
+    lens.ingest(path)
+    decoded.clear()
+
+    path.write_text("".join(lines))
+    again = lens.ingest(path)
+
+    assert again.select("new", "repeated", "rejected").row(0) == (100, 299, 1)
+    assert "line 251" in again.notes[0]
+    assert set(decoded).isdisjoint(lines[:200])
+    assert lens.denials()["checks"].item() == 399
 
 
 @pytest.mark.parametrize("more", [[], ["otlp"]])

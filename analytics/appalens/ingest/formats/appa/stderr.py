@@ -11,18 +11,19 @@ from typing import TextIO
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from appalens.ingest.files.sources import STDERR_LOG
 from appalens.ingest.formats.appa.eventlog.output import Output, table_of
 from appalens.ingest.formats.readers import TextReader
 from appalens.ingest.records.rows import BATCH_ROWS
-
-FILE_NAME = "runtime.stderr.log"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _SPAN_FIELDS = rf'\{{(?:[^"{{}}]++|{_QUOTED}|\{{[^{{}}]*+\}})*+\}}'
 _TIME_AND_LEVEL = r"(\d{4}-\d\d-\d\dT[\d:.]+Z) +(?:TRACE|DEBUG|INFO|WARN|ERROR) "
 # The target follows the spans directly. So a value in another target's line cannot pass for it.
-_LINE = re.compile(rf"{_TIME_AND_LEVEL}((?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?appa_telemetry: .*)")
+_SPANS = rf"(?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?"
+_LINE = re.compile(rf"{_TIME_AND_LEVEL}({_SPANS}appa_telemetry: .*)")
+_OF_ANY_TARGET = re.compile(rf"{_TIME_AND_LEVEL}{_SPANS}\w+(?:::\w+)*: ")
 _OWN_LINE = re.compile(rf"^{_TIME_AND_LEVEL}(?:appa\.\w+[:{{.]|appa_(?:telemetry|runtime)\b)", re.MULTILINE)
 _FIELD = re.compile(rf"(?<![\w.])([\w.]++)=({_QUOTED}|\{{[^}}]*+\}}|\[[^\]]*+\]|[^ }}]*+)")
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,6})\}|(.))")
@@ -80,7 +81,7 @@ class StderrLog(TextReader):
 
     @staticmethod
     def recognises(head: str, path: Path) -> bool:
-        return bool(_OWN_LINE.search(_COLOUR.sub("", head))) or path.name == FILE_NAME
+        return bool(_OWN_LINE.search(_COLOUR.sub("", head))) or path.name == STDERR_LOG
 
     def read(self, text: TextIO) -> None:
         out, self._name = self.out, Output(self.out).name
@@ -96,6 +97,7 @@ class StderrLog(TextReader):
             if len(lines) >= BATCH_ROWS:
                 self._flush(lines)
         self._flush(lines)
+        self.lines = out.line or 0
         if not found_any and not out.tally.rejected:
             out.skip("it has no telemetry lines: the runtime is too old for them, or RUST_LOG hides them")
 
@@ -108,7 +110,8 @@ class StderrLog(TextReader):
         plain = _COLOUR.sub("", written)
         found = _LINE.match(plain)
         if not found:
-            if _OWN_LINE.match(plain) and " appa_telemetry: " in plain and 'appa.event.name="' in plain:
+            is_an_event = " appa_telemetry: " in plain and 'appa.event.name="' in plain
+            if is_an_event and _OWN_LINE.match(plain) and not _OF_ANY_TARGET.match(plain):
                 raise ValueError("the line is damaged")
             return None
         time, rest = found.groups()
