@@ -1,6 +1,7 @@
 """Archives, container logs and unknown fields, and files that hold APPA's records but give none."""
 
 import bz2
+import gzip
 import io
 import json
 import lzma
@@ -9,7 +10,7 @@ import zipfile
 
 import pytest
 from exports import debug_text, read, scenario
-from otlp_files import framed, lines, protobuf
+from otlp_files import LAYOUTS, framed, lines, protobuf
 from telemetry import Traffic, request
 
 from appalens.ingest.files import limits
@@ -159,3 +160,33 @@ def test_limits_on_values_and_records(monkeypatch):
     assert read(framed([protobuf(request("Spans", [{}] * 99))])).rejects == [(None, limits.TOO_MANY_RECORDS)]
     with pytest.raises(OverLimit):
         read({"resourceSpans": request("Spans", [{}] * 4)["resourceSpans"] * 2})
+
+
+@pytest.mark.parametrize("layout", ["lines", "framed protobuf"])
+def test_a_record_with_too_much_text_costs_one_record(layout, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_TEXT", 5000)
+    found = read(LAYOUTS[layout]([Traffic().check("a", "x" * 6000).check("a", "Read").traces()]))
+    assert [span["tool"] for span in found.spans] == ["Read"]
+    assert ["more text than the limit" in reason for _, reason in found.rejects] == [True]
+
+
+LONG = "x" * 20_000
+TIMES = range(1_790_000_000, 1_790_000_500)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        request("Logs", [{"timeUnixNano": time} for time in TIMES], {"key": LONG}),
+        request(
+            "Metrics", [{"name": LONG, "gauge": {"dataPoints": [{"timeUnixNano": time} for time in TIMES]}}]
+        ),
+        {"streams": [{"stream": {"key": LONG}, "values": [[str(time * 10**9), "line"] for time in TIMES]}]},
+    ],
+    ids=["resource", "name", "label"],
+)
+def test_a_long_text_that_many_records_share_is_refused(document, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", limits.MIB)
+    (tmp_path / "in").write_bytes(gzip.compress(LAYOUTS["lines"]([document])))
+    done = cli("ingest", tmp_path / "in")
+    assert (done.exit_code, "limit on text" in done.stderr) == (2, True)

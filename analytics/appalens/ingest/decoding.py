@@ -196,6 +196,7 @@ def _read(content: Unwrapped, share: Share, job: Job, spool: Spool, result: Deco
 
     out = Rows(result.source.path, job.rules, emit, PRODUCERS)
     out.context, out.share = job.context, share
+    out.spend_text = content.allowance.spend_text
     if spool.holds_rows and _is_small(head):
         out.hold = hold
     result.tally = out.tally

@@ -85,9 +85,17 @@ class Allowance:
 
     def __init__(self, size: int) -> None:
         self._left = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
+        self._text_left = self._left
+
+    def spend_text(self, length: int) -> None:
+        """For the text of a record. A long name or resource that many records share multiplies."""
+        self._text_left -= length
+        if self._text_left < 0:
+            raise OverLimit("its records repeat a very long resource, name or label, past the limit on text")
 
     def spend(self, size: int) -> None:
         self._left -= size
+        self._text_left += limits.REPETITION * size
         if self._left < 0:
             raise OverLimit(
                 f"it expands past the limit ({limits.EXPANSION} times its size, or "

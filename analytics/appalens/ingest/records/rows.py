@@ -19,7 +19,7 @@ from appalens.ingest.files import limits
 from appalens.ingest.privacy import whole_tables
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
 from appalens.ingest.privacy.snapshots import CHUNK, Snapshots
-from appalens.ingest.records import identity, mentions
+from appalens.ingest.records import identity, mentions, plausibility
 from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.model import (
     Attributes,
@@ -37,6 +37,7 @@ from appalens.ingest.records.runtime_tables import COUNTED_AS_LOGS
 from appalens.ingest.records.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
 
 BATCH_ROWS = 10_000
+BATCH_TEXT = 32 * limits.MIB
 MAX_LISTED_REJECTS = 1_000
 
 # What reading a record of the wrong shape raises.
@@ -100,19 +101,21 @@ class Rows:
         self.context, self.share = Context(), Share()
         # For a small file: takes its rows in place of `emit`, to make one table of them and other files'.
         self.hold: Callable[[str, list[dict[str, Any]]], None] | None = None
+        self.spend_text: Callable[[int], None] = lambda length: None  # raises past the file's limit
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._origins: set[int] = set()
         self._last_origin: tuple[Origin, str, int] | None = None
         self._seen: Counter[str] = Counter()
-        self._position = self._waiting_events = 0
+        self._position = self._waiting_events = self._waiting_text = 0
         self._snapshots = Snapshots(rules.redactor)
 
     def span(self, span: Span) -> None:
-        _check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
+        plausibility.check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
         span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
         span.attributes = _texts(span.attributes)
         for event in span.events:
             event.attributes = _texts(event.attributes)
+        self._weigh(span)
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
         span = self._set_apart("spans", span, same)
         row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
@@ -128,9 +131,10 @@ class Rows:
             self.flush()
 
     def log(self, log: Log) -> None:
-        _check_times(log.time_ns, log.observed_ns)
+        plausibility.check_times(log.time_ns, log.observed_ns)
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
+        self._weigh(log)
         log.event_name, position = log.event_name or None, None
         event = log.attributes.get(identity.EVENT_NAME)
         if event and log.trace_id and log.span_id:
@@ -149,10 +153,11 @@ class Rows:
             self._rows["logs"] += whole
 
     def point(self, point: Point) -> None:
-        _check_times(point.start_ns, point.time_ns)
+        plausibility.check_times(point.start_ns, point.time_ns)
         if any(point.name.startswith(f"{producer.name}.") for producer in self.producers):
-            _check_counts(point)
+            plausibility.check_counts(point)
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
+        self._weigh(point)
         point.origin = _canonical(point.origin)
         stream = identity.stream(point)
         same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
@@ -163,7 +168,7 @@ class Rows:
 
     def document(self, document: Document, content: dict[str, Any] | None = None) -> None:
         """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
-        _check_times(document.time_ns)
+        plausibility.check_times(document.time_ns)
         same = f"{document.producer}:{document.kind}:{document.identity}"
         self._content("documents", same, content or {})
         if self.rules.redacts:
@@ -211,6 +216,7 @@ class Rows:
         if key not in self._origins:
             self._origins.add(key)
             self._rows["origins"].append(asdict(stored) | {"origin_id": key, "format": self.format})
+            self._count_text(plausibility.text_length(Log(origin=stored)))
         self._last_origin = (origin, self.format, key)
         return key
 
@@ -257,7 +263,7 @@ class Rows:
         self.tally.skipped = reason
 
     def flush(self) -> None:
-        self._waiting_events = 0
+        self._waiting_events = self._waiting_text = 0
         for name in list(self._rows):
             self._flush(name)
 
@@ -284,6 +290,20 @@ class Rows:
                 self.tally.read[name] -= 1
                 return False
         return True
+
+    def _weigh(self, record: Span | Log | Point) -> None:
+        length = plausibility.text_length(record)
+        self._count_text(length)
+        if length > limits.RECORD_TEXT:
+            raise ValueError(
+                f"a record holds more text than the limit of {limits.RECORD_TEXT // limits.MIB} MiB"
+            )
+
+    def _count_text(self, length: int) -> None:
+        self.spend_text(length)
+        self._waiting_text += length
+        if self._waiting_text >= BATCH_TEXT:
+            self.flush()
 
     def _set_apart(self, signal: str, record: Any, same: str) -> Any:
         key = f"{record.trace_id or ''}:{record.span_id or ''}:{same}"
@@ -324,22 +344,6 @@ class Rows:
 
 # OTLP leaves out 0 and "", so absent and empty must be stored alike.
 _EMPTY_IS_NULL = {"name", "start_ns", "end_ns", "time_ns", "observed_ns", "status_message", "severity_text"}
-
-
-def _check_times(*times_ns: int | None) -> None:
-    for time_ns in times_ns:
-        if time_ns and time_ns >= limits.LATEST_NS:
-            raise ValueError("a time is impossible: it lies after April 2262")
-
-
-def _check_counts(point: Point) -> None:
-    counts: list[float | None] = [point.count, point.zero_count]
-    counts += [*point.bucket_counts, *point.positive_counts, *point.negative_counts]
-    if point.monotonic:
-        counts.append(point.value)
-    # NaN passes: it is how Prometheus marks a series that has ended.
-    if any(count < 0 or count > limits.LARGEST_COUNT for count in counts if count):
-        raise ValueError(f"a count is impossible: it is negative or above {limits.LARGEST_COUNT:,}")
 
 
 def _ids(record: Span | Log) -> dict[str, Any]:

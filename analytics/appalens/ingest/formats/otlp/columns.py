@@ -85,6 +85,12 @@ def table(signal: str, columns: Columns, origins: Sequence[Origin], counts: Any,
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
+def require_small(size: int) -> None:
+    """Only `Rows` holds records to the limits on text, so whatever might be past them is left to it."""
+    if size > limits.RECORD_TEXT:
+        raise NotPlain
+
+
 def trace_ids(data: bytes | pa.Buffer) -> pa.Array:
     if not np.frombuffer(data, np.uint64).reshape(-1, 2).any(axis=1).all():
         raise NotPlain

@@ -110,6 +110,7 @@ class _Request(_Plain):
 
 
 _REQUEST = msgspec.json.Decoder(_Request, strict=False)
+_ENCODER = msgspec.json.Encoder()
 _ENTRIES = msgspec.json.Decoder(list[_Entry], strict=False)
 
 
@@ -117,11 +118,14 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     """The table of `signal`, spans or logs, for messages that hold nothing else."""
     records: list[Any] = []
     origins, counts = [], []
+    resource_bytes = 0  # a resource is decoded once for each of its scopes
     for request in map(_REQUEST.decode, messages):
         if request.resource_logs if signal == "spans" else request.resource_spans:
             raise NotPlain
         for group in request.resource_spans or request.resource_logs:
             for scoped in group.scope_spans if signal == "spans" else group.scope_logs:
+                resource_bytes += len(group.resource)
+                columns.require_small(resource_bytes)
                 origin = origin_of(json.loads(bytes(group.resource)), json.loads(bytes(scoped.scope)))
                 found = scoped.spans if signal == "spans" else scoped.log_records
                 records += found
@@ -129,8 +133,14 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
                     raise NotPlain
                 origins.append(origin)
                 counts.append(len(found))
+    if max(map(len, messages)) > limits.RECORD_TEXT:
+        columns.require_small(max(map(_size, records), default=0))
     built = _spans(records) if signal == "spans" else _logs(records)
     return columns.table(signal, built, origins, counts, out)
+
+
+def _size(record: _Span | _Log) -> int:
+    return len(_ENCODER.encode(record))
 
 
 def _spans(spans: list[_Span]) -> Columns:

@@ -73,7 +73,14 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     groups = _handlers()[signal].list_to_record_batch(list(messages))[f"resource_{signal}"].flatten()
     scopes_by_group = groups.field(f"scope_{signal}")
     scopes = scopes_by_group.flatten()
-    resources = groups.field("resource").take(pc.list_parent_indices(scopes_by_group))
+    group_of_scope = pc.list_parent_indices(scopes_by_group)
+    columns.require_small(
+        max(map(len, messages))
+    )  # a larger message comes in pieces, unless it is one record
+    columns.require_small(
+        pc.sum(pc.binary_length(groups.field("resource")).take(group_of_scope)).as_py() or 0
+    )
+    resources = groups.field("resource").take(group_of_scope)
     origins = list(map(_origin, resources.to_pylist(), scopes.field("scope").to_pylist()))
     records_by_scope = scopes.field("spans" if signal == "spans" else "log_records")
     records = records_by_scope.flatten()
@@ -81,7 +88,7 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     return columns.table(signal, built, origins, _lengths(records_by_scope), out)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)
 def _origin(resource: bytes, scope: bytes) -> Origin:
     return origin_of(
         MessageToDict(Resource.FromString(resource)), MessageToDict(InstrumentationScope.FromString(scope))
