@@ -23,7 +23,7 @@ from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.context import Context, Share
 from appalens.ingest.records.rows import Rows, Tally
-from appalens.ingest.spool import Misfit, Spool, Stretch, spool_in
+from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 500
@@ -50,7 +50,7 @@ class Decoded:
     source: Source
     tally: Tally = field(default_factory=Tally)
     lines: int = 0
-    stretches: list[Stretch] = field(default_factory=list)  # where its rows are
+    row_ranges: list[RowRange] = field(default_factory=list)  # where its rows are
     clean_parts: dict[str, LoadedPart] = field(default_factory=dict)  # by a hash of the part's bytes
     already_loaded: int = 0  # records in parts that were recognised and so not decoded
     forgotten: int = 0  # records that the store left out, as their conversations were forgotten
@@ -61,7 +61,7 @@ class Decoded:
         moved = [replace(r, line=r.line and r.line + self.lines) for r in part.tally.rejects]
         self.tally.extend(replace(part.tally, rejects=moved))
         self.lines += part.lines
-        self.stretches += part.stretches
+        self.row_ranges += part.row_ranges
         self.clean_parts |= part.clean_parts
         self.already_loaded += part.already_loaded
         self.refusal = self.refusal or part.refusal
@@ -130,7 +130,7 @@ def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> li
         return [_decode_part(part, job, spool) for part in parts]
 
 
-def _decode_part(part: Part, job: Job, spool: Spool) -> Decoded:
+def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
     result, digest = Decoded(part.source), None
     if part.source.obstacle:
         return Decoded(part.source, refusal=Unread(part.source.obstacle))
@@ -175,7 +175,7 @@ def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
     return hashed.hexdigest()
 
 
-def _read(content: Unwrapped, share: Share, job: Job, spool: Spool, result: Decoded) -> None:
+def _read(content: Unwrapped, share: Share, job: Job, spool: RowSpool, result: Decoded) -> None:
     file = None if content.layers else result.source.path
     head = head_of(content.stream)
     if archives.is_archive(head):
@@ -189,10 +189,10 @@ def _read(content: Unwrapped, share: Share, job: Job, spool: Spool, result: Deco
         return
 
     def emit(name: str, table: pa.Table) -> None:
-        result.stretches.append(spool.write(name, table))
+        result.row_ranges.append(spool.write(name, table))
 
     def hold(name: str, rows: list[dict[str, Any]]) -> None:
-        result.stretches.append(spool.hold(name, rows))
+        result.row_ranges.append(spool.hold(name, rows))
 
     out = Rows(result.source.path, job.rules, emit, PRODUCERS)
     out.context, out.share = job.context, share
@@ -211,7 +211,7 @@ def _is_small(head: bytes) -> bool:
 
 
 def _decode_member(
-    member: archives.Member, archive: Unwrapped, within: Source, job: Job, spool: Spool
+    member: archives.Member, archive: Unwrapped, within: Source, job: Job, spool: RowSpool
 ) -> Decoded:
     """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
     source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)

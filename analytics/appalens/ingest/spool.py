@@ -17,7 +17,7 @@ from appalens.ingest.records.tables import SCHEMAS
 _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
-class Stretch(NamedTuple):
+class RowRange(NamedTuple):
     """Rows `start` to `end` of the stream at `path`."""
 
     table: str
@@ -30,7 +30,7 @@ class Misfit(Exception):
     """A held row has a value that does not fit its column. Only its own file's reader can reject it."""
 
 
-class Spool:
+class RowSpool:
     """Building a table takes far longer than reading one record, so the rows of small files are held."""
 
     def __init__(self, folder: Path, open_files: ExitStack, *, holds_rows: bool) -> None:
@@ -41,16 +41,16 @@ class Spool:
         self._held: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         self._lengths: Counter[str] = Counter()
 
-    def write(self, name: str, table: pa.Table) -> Stretch:
+    def write(self, name: str, table: pa.Table) -> RowRange:
         self._write_held(name)
         self._writer(name).write_table(table)
-        return self._next_stretch(name, table.num_rows)
+        return self._next_range(name, table.num_rows)
 
-    def hold(self, name: str, rows: list[dict[str, Any]]) -> Stretch:
+    def hold(self, name: str, rows: list[dict[str, Any]]) -> RowRange:
         self._held[name] += rows
         if len(self._held[name]) >= BATCH_ROWS:
             self._write_held(name)
-        return self._next_stretch(name, len(rows))
+        return self._next_range(name, len(rows))
 
     def flush(self) -> None:
         for name in list(self._held):
@@ -64,10 +64,10 @@ class Spool:
                 raise Misfit from None
             self._writer(name).write_table(table)
 
-    def _next_stretch(self, name: str, length: int) -> Stretch:
+    def _next_range(self, name: str, length: int) -> RowRange:
         start = self._lengths[name]
         self._lengths[name] += length
-        return Stretch(name, self._path(name), start, start + length)
+        return RowRange(name, self._path(name), start, start + length)
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{self._name}-{name}.arrows"
@@ -81,8 +81,8 @@ class Spool:
 
 
 @contextmanager
-def spool_in(folder: Path, *, holds_rows: bool) -> Iterator[Spool]:
+def spool_in(folder: Path, *, holds_rows: bool) -> Iterator[RowSpool]:
     with ExitStack() as open_files:
-        spool = Spool(folder, open_files, holds_rows=holds_rows)
+        spool = RowSpool(folder, open_files, holds_rows=holds_rows)
         yield spool
         spool.flush()

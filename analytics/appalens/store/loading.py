@@ -117,7 +117,7 @@ def _streams(numbered: list[tuple[int, Decoded]]) -> dict[str, dict[Path, list[_
     """By table, the streams that hold these files' rows."""
     streams: dict[str, dict[Path, list[_Owned]]] = {}
     for number, file in numbered:
-        for table, path, start, end in file.stretches:
+        for table, path, start, end in file.row_ranges:
             if start < end:
                 streams.setdefault(table, {}).setdefault(path, []).append(_Owned(start, end, number))
     return streams
@@ -126,14 +126,14 @@ def _streams(numbered: list[tuple[int, Decoded]]) -> dict[str, dict[Path, list[_
 def _batches(streams: dict[Path, list[_Owned]]) -> Iterator[pa.RecordBatch]:
     """The rows with their `source_id`. Those that no file owns are of a file that was refused halfway."""
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    for path, stretches in streams.items():
-        starts, ends, source_ids = np.array(sorted(stretches)).T
+    for path, row_ranges in streams.items():
+        starts, ends, source_ids = np.array(sorted(row_ranges)).T
         passed = 0
         with pa.OSFile(str(path)) as stream:
             for batch in pa.ipc.open_stream(stream, options=options):
                 rows = np.arange(passed, passed + len(batch))
                 passed += len(batch)
-                stretch = np.searchsorted(starts, rows, side="right") - 1
-                is_owned = (stretch >= 0) & (rows < ends[stretch])
-                labelled = batch.append_column("source_id", pa.array(source_ids[stretch], pa.int32()))
+                nearest = np.searchsorted(starts, rows, side="right") - 1
+                is_owned = (nearest >= 0) & (rows < ends[nearest])
+                labelled = batch.append_column("source_id", pa.array(source_ids[nearest], pa.int32()))
                 yield labelled if is_owned.all() else labelled.filter(is_owned)
