@@ -89,6 +89,7 @@ class Metric:
     bad_direction: str = "up"  # the verdict that fails a gate
     margin: float = RATE_MARGIN
     producers: tuple[str, ...] = ("appa",)
+    on_request: tuple[str, ...] = ()  # producers for which it is always 0, so that only a gate gets its row
     needs: Needs = Needs.OUTCOMES
     counts_failures: bool = False  # which the event log does not record
     estimator: Estimator = FromDecisions()
@@ -218,7 +219,7 @@ _DECLARED = (
     Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
     Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
-    Metric("error_rate", "Error rate", counts_failures=True, watched=True),
+    Metric("error_rate", "Error rate", on_request=("acp", "awp"), counts_failures=True, watched=True),
     Metric(
         "remedy_success_rate",
         "Remedy success rate",

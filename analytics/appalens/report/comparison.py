@@ -51,7 +51,9 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
 
 def sizes_of(rows: pl.DataFrame) -> tuple[Traffic, dict[str, Any]]:
     """What the sides consist of, and the row that counts all of it."""
-    for traffic in TRAFFIC.values():
+    for traffic in reversed(
+        TRAFFIC.values()
+    ):  # APPA's comes last, as a gate can add its row for any producer
         # A gate on another producer's metric adds a row that counts nothing.
         for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):
             return traffic, row

@@ -23,6 +23,7 @@ from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
+from appalens.notes import Note
 from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN, TRAFFIC, OverItems
 from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
@@ -82,6 +83,7 @@ def compare(
         *_notes_on_sides(db, scope, first, second),
         *(found.describe() for found in strays(db) if found.producer == scope.producer),
         *_notes_on_mix(rows),
+        *_notes_on_idle_gates(fail_on, scope.producer),
         _note_on_margins(margin, latency_margin, scope.producer),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
@@ -165,16 +167,18 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
             f"no {TRAFFIC[producer].missing} matches {empty.label}; `appalens status` shows what is loaded"
         )
 
-    figures = [figure for figure in figures if producer in METRICS[figure.metric].producers]
+    shown = {name for name, metric in METRICS.items() if producer in metric.producers}
+    shown |= {name for name in asked if producer in METRICS[name].on_request}
+    figures = [figure for figure in figures if figure.metric in shown]
     found = {figure.metric for figure in figures}
     if before.scope.abilities.has_decision_metrics:
         lacking = "needs checks, which metrics do not hold"
     else:
         lacking = "needs decisions on both sides"
-    for name, metric in METRICS.items():
-        if producer in metric.producers and name not in found:
+    for name in METRICS:
+        if name in shown and name not in found:
             figures.append(Figure(name, reason=lacking))
-        elif producer not in metric.producers and name in asked:
+        elif name not in shown and name in asked:
             figures.append(Figure(name, reason=f"{producer} does not record it"))
     return figures, notes
 
@@ -216,6 +220,13 @@ def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
             continue
         if row["verdict"] in ("up", "down") and adjusted["verdict"] != row["verdict"]:
             yield f"{name} is {row['verdict']}, but not at equal workflow mix: the mix may be the cause."
+
+
+def _notes_on_idle_gates(gates: Sequence[str], producer: str) -> Iterator[Note]:
+    for name in dict.fromkeys(gates):
+        if producer in METRICS[name].on_request:
+            advice = f"gate on {TRAFFIC[producer].counted_by} instead"
+            yield Note.warning(f"{name} is always 0 for {producer.upper()} and cannot fail; {advice}.")
 
 
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:
