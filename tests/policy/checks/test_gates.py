@@ -146,6 +146,38 @@ def test_an_accepted_id_passes_that_change_alone(run, reviewed, later):
     assert code == 0 and "any later edit" in said
 
 
+def selected(pattern, rule=SINK):
+    return rule | {"name": f"{SEND}(to:{pattern})"}
+
+
+@pytest.mark.parametrize(
+    ("reviewed", "wider"),
+    [
+        ([selected("admin*"), selected("a*", tool(SEND)), SINK], [selected("a*", tool(SEND)), SINK]),
+        ([selected("*@*"), tool(SEND)], [selected("nobody"), tool(SEND)]),
+    ],
+)
+def test_an_accepted_id_does_not_pass_the_same_change_for_more_calls(run, reviewed, wider):
+    _, (row,), _ = run("diff old new", old=text(SINK), new=text(*reviewed))
+    gate = f"diff old new --fail-on-loosen --accept {row['id']}"
+    assert run(gate)[0] == 0
+    assert run(gate, new=text(*wider))[0] == 1
+
+
+def test_an_id_outlasts_a_selector_for_other_calls(run):
+    rules = [selected("a*", tool(SEND)), SINK]
+    _, (row,), _ = run("diff old new", old=text(SINK), new=text(*rules))
+    gate = f"diff old new --fail-on-loosen --accept {row['id']}"
+    assert run(gate, new=text(selected("b*"), *rules))[0] == 0
+
+
+def test_renaming_a_guards_tools_does_not_keep_the_guard(run):
+    impact = "impact old new --config g"
+    code, _, said = run(impact, old=text(SOURCE, SINK), new=text(SINK), g=GUARD)
+    assert code == 0 and "mcp/web/* matches no tool of the new policy" in said
+    assert run(impact, new=text(tool("mcp/www/read"), SINK))[0] == 1
+
+
 ARRAY = {"type": "object", "properties": {"to": {"type": "array"}}}
 
 
@@ -163,12 +195,45 @@ ARRAY = {"type": "object", "properties": {"to": {"type": "array"}}}
         text(tool(READ, effects=["e", "e"])),
         text(SINK, sanitizer=[{"name": "s"} | RESTORES], top=bound("sanitizers", s="llm")),
         text(SINK, deployment={"provider_run_tools": [SEND]}),
+        text(tool("Bash", requires=TRUSTED), deployment={"provider_run_tools": [BASH]}),
+        text(tool(READ + "(url:a*)"), deployment={"provider_run_tools": [READ]}),
+        text(SOURCE, deployment={"provider_run_tools": [READ], "confined_results": [READ]}),
+        text(SOURCE, deployment={"provider_run_tools": [READ], "assumed_tools": [READ]}),
+        text(tool(READ, annotator="misspelt"), annotator=IDLE),
+        text(tool(READ, annotator="idle", forwards=SUSPICIOUS), annotator=IDLE),
+        text(tool("*", annotator="idle", description="Any tool."), annotator=IDLE),
+        text(tool(READ, delta={"audience": ["$to"]})),
+        text(
+            tool(SEND, parameters={"properties": {"to": {"type": ["array", "null"]}}}, requires=needs("$to"))
+        ),
+        text(SINK, deployment={"starting_label": {"audience": ["@hr"]}}),
+        text(SINK, audience={"group": {"hr": {"within": "internal"}}}),
+        text(SINK, sanitizer=[RESTORES | {"name": "s", "on": []}], top=bound("sanitizers", s="llm")),
+        text(
+            SINK, sanitizer=[RESTORES | {"name": "s", "on": ["tool_input"]}], top=bound("sanitizers", s="llm")
+        ),
+        text(
+            SINK,
+            sanitizer=[RESTORES | {"name": "attest-schema"}],
+            deployment={"context_control": True},
+            top=bound("sanitizers", **{"attest-schema": "llm"}),
+        ),
+        text(
+            SINK,
+            authority=DESK,
+            top={"externals": {"authorities": {"desk": {"builtin": "hitl", "command": ["x"]}}}},
+        ),
         text(tool("tool/a/b(x:1)"), top={"aliases": {"tool": {"a": {"b": [{"name": SEND}]}}}}),
     ],
 )
 def test_what_appa_refuses_is_an_error(run, policy):
     code, rows, _ = run("lint p", p=policy)
     assert code == 1 and "APPA will not load the file" in rows[0]["message"]
+
+
+def test_g2_refuses_a_floor_beside_an_annotator(run):
+    assert run("lint p", p=text(SINK | {"annotator": "idle"}, annotator=IDLE))[0] == 0
+    assert run("lint p --generation G2")[0] == 1
 
 
 def test_a_root_or_a_host_supplies_what_a_file_leaves_out(run, tmp_path):

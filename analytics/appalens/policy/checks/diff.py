@@ -200,7 +200,11 @@ def _rules(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
                 continue
             if changed_contract := list(comparison.rules(was, now)):
                 calls = _calls(_selector(was), _selector(now), before, after)
-                yield from _rows(tool, _about(calls, changed_contract), was, now)
+                extent = meaning_of(
+                    [_extent(was, now, before, generation), _extent(now, was, after, generation)]
+                )
+                edits_here = (edit._replace(meaning=edit.meaning + extent) for edit in changed_contract)
+                yield from _rows(tool, _about(calls, edits_here), was, now)
 
 
 def _successions(
@@ -220,6 +224,19 @@ def _successions(
 
 def _selector(rule: Rule | None) -> Selector:
     return rule.selector if rule else Selector()
+
+
+def _extent(rule: Rule | None, other: Rule | None, rules: list[Rule | None], generation: str) -> list[str]:
+    """What settles which of `other`'s calls reach `rule`: its selector, then those ahead that take some.
+
+    Dropping one of those widens a change without altering a word of its row.
+    """
+    own, others = _selector(rule), _selector(other)
+    ahead = map(_selector, rules[: rules.index(rule)])
+    taking = {
+        str(each) for each in ahead if each.overlaps(own, generation) and each.overlaps(others, generation)
+    }
+    return [str(own), *sorted(taking)]
 
 
 def _calls(was: Selector, now: Selector, before: list[Rule | None], after: list[Rule | None]) -> str:

@@ -18,7 +18,9 @@ def refusals(policy: Policy) -> list[Refusal]:
     found = list(policy.alias_refusals)
     for rule in policy.written_rules:
         found += [Refusal(rule.subject, reason, rule.place) for reason in _of_rule(policy, rule)]
-    return [*found, *_of_components(policy), *_of_audiences(policy), *_of_deployment(policy)]
+    for of_part in (_of_components, _of_bindings, _of_audiences, _of_provider_run_tools, _of_deployment):
+        found += of_part(policy)
+    return found
 
 
 def is_battery(policy: Policy) -> bool:
@@ -49,24 +51,74 @@ def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
             "requires.attention": requires.attention,
             "delta.audience": rule.delta.audience,
             "a placeholder": placeholders(requires.contains),
+            "forwards": rule.forwards,
         }
+        if policy.generations == ("G2",):
+            static |= {"requires": requires, "delta": rule.delta}
         yield from (f"has {key} beside an annotator" for key, value in static.items() if value)
+        is_declared = bool(policy.annotators[rule.annotator].raw)
+        if not is_declared and not policy.hosted and not is_battery(policy):
+            yield f"names the annotator {rule.annotator}, which no [[policy.annotator]] declares"
     for effect, times in Counter(rule.raw.get("effects", ())).items():
         if times > 1:
             yield f"repeats the effect {effect}"
-    if rule.tool == "*" and rule.tags:
-        yield "has tags, which the wildcard rule cannot take"
-    if (name := recipient_argument(requires.contains)) and _is_array(rule.parameters, name):
-        yield f"makes {name} an array in its parameters, but ${name} takes one string"
-    provider_run = policy.settings.get("deployment.provider_run_tools")
-    if requires and provider_run and isinstance(provider_run.value, list) and rule.tool in provider_run.value:
-        yield "has requires, though the provider runs this tool with no check"
+    for key in ("tags", "parameters", "description"):
+        if rule.tool == "*" and rule.raw.get(key):
+            yield f"has {key}, which the wildcard rule cannot take"
+    if (name := recipient_argument(requires.contains)) and _is_no_string(rule.parameters, name):
+        yield f"gives {name} another type in its parameters, but ${name} takes one string"
+    if name := recipient_argument(rule.delta.audience):
+        yield f"has ${name} in its delta, though that can stand only in requires.audience.contains"
 
 
-def _is_array(schema: Mapping[str, Any] | None, argument: str) -> bool:
+def _is_no_string(schema: Mapping[str, Any] | None, argument: str) -> bool:
     properties = schema.get("properties") if schema else None
-    declared = properties.get(argument) if isinstance(properties, dict) else None
-    return isinstance(declared, dict) and declared.get("type") == "array"
+    match properties.get(argument) if isinstance(properties, dict) else None:
+        case {"type": str(kind)}:
+            return kind != "string"
+        case {"type": list(kinds)}:
+            return "string" not in kinds
+    return False
+
+
+def _of_provider_run_tools(policy: Policy) -> Iterator[Refusal]:
+    """The provider runs these with no check, so their rules can only label the result."""
+    tools = _listed(policy, "deployment.provider_run_tools")
+    for tool in tools:
+        for rule in [rule for rule in policy.written_rules if rule.tool == tool] or policy.named(tool):
+            parts = {"requires": rule.requires, "a selector": rule.selector, "an annotator": rule.annotator}
+            for part in (name for name, value in parts.items() if value):
+                reason = f"has {part}, though the provider runs this tool with no check"
+                yield Refusal(rule.subject, reason, rule.place)
+        place = policy.settings["deployment.provider_run_tools"].place
+        if policy.confines(tool):
+            yield Refusal(tool, "is in both provider_run_tools and confined_results", place)
+        if tool in _listed(policy, "deployment.assumed_tools"):
+            yield Refusal(tool, "is in both provider_run_tools and assumed_tools", place)
+
+
+def _listed(policy: Policy, key: str) -> list[str]:
+    setting = policy.settings.get(key)
+    return list(map(str, setting.value)) if setting and isinstance(setting.value, list) else []
+
+
+def _of_bindings(policy: Policy) -> Iterator[Refusal]:
+    for (kind, name), binding in policy.bindings.items():
+        subject = f"externals.{kind}.{name}"
+        ways = [key for key in ("url", "command", "builtin") if key in binding.value]
+        if len(ways) > 1:
+            yield Refusal(subject, f"has {' and '.join(ways)}, but takes only one of them", binding.place)
+        if (kind, name) == ("sanitizers", ATTEST_SCHEMA):
+            yield Refusal(subject, "binds a sanitizer that is part of APPA", binding.place)
+
+
+def _of_sanitizer(sanitizer: Sanitizer) -> Iterator[str]:
+    if not sanitizer.on:
+        yield "lists nothing in on"
+    if "tool_input" in sanitizer.on and sanitizer.target.trust:
+        yield "permits a change of trust on tool_input, where only the audience can change"
+    if sanitizer.name == ATTEST_SCHEMA and (sanitizer.tags or not sanitizer.target.trust):
+        yield "takes no tags, and can permit only a change of trust"
 
 
 def _of_components(policy: Policy) -> Iterator[Refusal]:
@@ -88,6 +140,8 @@ def _of_components(policy: Policy) -> Iterator[Refusal]:
         if len(annotator.raw.get("hint", "")) > _LONGEST_HINT:
             reason = f"has a hint of more than {_LONGEST_HINT} characters"
             yield Refusal(f"annotator:{name}", reason, annotator.place)
+    for name, sanitizer in policy.sanitizers.items():
+        yield from (Refusal(f"sanitizer:{name}", each, sanitizer.place) for each in _of_sanitizer(sanitizer))
     if is_battery(policy):
         return
     for name, sanitizer in policy.sanitizers.items():
@@ -111,6 +165,8 @@ def _of_audiences(policy: Policy) -> Iterator[Refusal]:
     ]
     used += [(f"authority:{n}", each.place, each.audience_missing) for n, each in policy.authorities.items()]
     used += [(f"annotator:{n}", each.place, each.audiences) for n, each in policy.annotators.items()]
+    if start := policy.written.get("starting_label"):
+        used.append(("starting_label", start.place, policy.starting_label.audience))
     for name, each in policy.sanitizers.items():
         used += [(f"sanitizer:{name}", each.place, end.audience) for end in (each.source, each.target)]
     for subject, place, readers in used:
@@ -123,6 +179,9 @@ def _of_audiences(policy: Policy) -> Iterator[Refusal]:
                 reason = None
             if reason:
                 yield Refusal(subject, reason, place)
+    for name, group in policy.written.items():
+        if name.startswith("@") and not group.value.get("from"):
+            yield Refusal(name, "lists no source in from", group.place)
     lists_sources = re.compile(rf"(?:policy\.)?audience\.(?:{'|'.join(LEVELS)}|group\..+\.from)")
     for key, setting in policy.settings.items():
         if lists_sources.fullmatch(key) and isinstance(setting.value, list):

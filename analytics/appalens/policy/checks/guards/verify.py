@@ -115,7 +115,19 @@ def compare(old: Policy, new: Policy, guards: Sequence[Guard]) -> list[Shift]:
     """Each guard under both policies. A pattern needs a tool in one of them: a change may add or drop it."""
     before, after = _Prover(old, guards), _Prover(new, guards)
     _refuse_idle_patterns(guards, after, before)
-    return [Shift(before.judge(guard), after.judge(guard)) for guard in guards]
+    may_rename = bool(after.ruled_tools() - before.ruled_tools())
+    return [Shift(before.judge(guard), _judge_after_edit(after, guard, may_rename)) for guard in guards]
+
+
+def _judge_after_edit(prover: _Prover, guard: Guard, may_rename: bool) -> Judgement:
+    """A guard that has lost its tools proves nothing if the edit may have given them other names."""
+    judgement = prover.judge(guard)
+    idle = [pattern.text for pattern in _all(patterns_of(guard)) if not prover.tools(pattern)]
+    warnings = [f"guard {guard.name!r}: {text} matches no tool of the new policy" for text in idle]
+    if idle and may_rename and judgement.verdict is Verdict.HOLDS:
+        doubts = tuple(f"whether a newly declared tool took the place of {text}" for text in idle)
+        judgement = replace(judgement, verdict=Verdict.DEPENDS, rests_on=doubts)
+    return replace(judgement, warnings=(*judgement.warnings, *warnings))
 
 
 def weakened(old: Policy, new: Policy, guards: Sequence[Guard]) -> list[Shift]:
