@@ -229,7 +229,7 @@ def _decision(step: Proposed, released: list[Json]) -> list[Json]:
 def _call(step: Proposed) -> Json:
     annotation, answer = None, step.call.answer
     if annotator := _contract(step).annotator:
-        floor = {"trust_floor": 1 if answer.needs_trust else None, "audience": []}
+        floor: Json = {"trust_floor": 1 if answer.needs_trust else None, "audience": []}
         produced = {
             "delta": _delta(State(trusted=not answer.untrusted)),
             "emits": [],

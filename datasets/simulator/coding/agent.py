@@ -3,6 +3,7 @@
 from ..rules import Call, Policy
 from ..runtime import Runtime
 from ..steps import Proposed
+from ..story import SPAWN
 from . import story
 
 _FAILS, _OVERLAPS, _NO_ANSWER = 0.1, 0.1, 0.3
@@ -27,7 +28,7 @@ class Agent:
             release = self._pursue(story.next_call(self.random, may_spawn=depth < _DEEPEST))
             if release is None:
                 continue
-            if release.call.tool == story.SPAWN:
+            if release.call.tool == SPAWN:
                 fork = self.runtime.fork(release)
                 self._work(self.random.randint(1, 6), depth + 1)
                 self.runtime.join(fork, answers=self.random.random() >= _NO_ANSWER)

@@ -15,17 +15,21 @@ from appalens.questions.compared import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 
-_SCHEMA = {
-    "start": pl.Datetime("us"),
-    "end": pl.Datetime("us"),
-    "metric": pl.String,
-    "subject": pl.String,
-    "before": pl.Float64,
-    "during": pl.Float64,
-    "conversations": pl.Int64,
-    "ongoing": pl.Boolean,
-    **dict.fromkeys(["sets_apart", "began", "also"], pl.List(pl.String)),
-}
+_SCHEMA = pl.Schema(
+    {
+        "start": pl.Datetime("us"),
+        "end": pl.Datetime("us"),
+        "metric": pl.String,
+        "subject": pl.String,
+        "before": pl.Float64,
+        "during": pl.Float64,
+        "conversations": pl.Int64,
+        "ongoing": pl.Boolean,
+        "sets_apart": pl.List(pl.String),
+        "began": pl.List(pl.String),
+        "also": pl.List(pl.String),
+    }
+)
 
 
 def incidents(db: Database, scope: Scope) -> Table:

@@ -89,7 +89,8 @@ def subjects_behind(symptom: Symptom) -> list[str]:
         .with_columns(excess=(pl.col("events") - pl.col("usual").fill_null(0) * pl.col("trials")).clip(0))
         .sort("excess", pl.col("subject").cast(pl.String), descending=[True, False])
     )
-    needed = int((subjects["excess"].cum_sum() < NEARLY_ALL * subjects["excess"].sum()).sum()) + 1
+    excess = float(subjects["excess"].sum())
+    needed = int((subjects["excess"].cum_sum() < NEARLY_ALL * excess).sum()) + 1
     named, rest = subjects.head(needed), subjects.slice(needed)
     if needed > MOST_NAMED or (needed > 1 and rest.is_empty()):
         return []

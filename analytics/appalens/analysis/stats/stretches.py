@@ -88,7 +88,8 @@ class _Search:
         self._unexplained = np.ones(len(self._slots), bool)  # outside every stretch that was found
 
     def run(self) -> Iterator[Stretch]:
-        unsearched, in_vain, found = self._unexplained.copy(), 0, []
+        unsearched, in_vain = self._unexplained.copy(), 0
+        found: list[_Candidate] = []
         while in_vain < MOST_IN_VAIN and len(found) < MOST_STRETCHES:
             candidates = [
                 self._tested(during, hit) for hit in self._hits for during in self._proposed(hit, unsearched)
@@ -159,7 +160,7 @@ class _Search:
             return found.during
         # The trials of one visit are not independent, so they count as the root of their number.
         scores = _log_ratio(shares, 1 - shares, raised, usual) * np.sqrt(self._trials)
-        first, last, _ = _best_run(np.bincount(self._place, scores), found.during)
+        first, last, _ = _best_run(np.bincount(self._place, scores).astype(float), found.during)
         sharp = self._run(first, last)
         return sharp if found.hit[sharp[self._place]].any() else found.during
 

@@ -77,12 +77,13 @@ class _Groups:
         rates = []
         for side in (0, 1):
             own = self.side == side
-            shifts = -np.bincount(self.conversation[own], pulls[own], present.shape[1])
+            shifts = -np.bincount(self.conversation[own], pulls[own], present.shape[1]).astype(float)
             rates.append(jackknife(whole, values[[side]], shifts, present[side], present[side] > 0))
         return differences(whole, rates[0], rates[1], present)[0]
 
     def _by_side(self, values: Floats) -> Floats:
-        return np.bincount(self.side * self.count + self.number, values, 2 * self.count).reshape(2, -1)
+        sums = np.bincount(self.side * self.count + self.number, values, 2 * self.count)
+        return sums.astype(float).reshape(2, -1)
 
 
 class _FollowUp:
@@ -133,7 +134,7 @@ class _FollowUp:
         telling = checks.obstructed[uses.check_position] | checks.allowed[uses.check_position]
         use, position = uses.check_use[telling], uses.check_position[telling]
         steps = state_changes(first_of(use), checks.obstructed[position])
-        return np.bincount(use, steps * self._weights(use, position), len(uses.start))
+        return np.bincount(use, steps * self._weights(use, position), len(uses.start)).astype(float)
 
     @np.errstate(divide="ignore", invalid="ignore")
     def _weights(self, use: Integers, position: Integers) -> Floats:
@@ -154,4 +155,4 @@ class _FollowUp:
         return self._checks.side[position], self._line[use], self._distance(use, position)
 
     def _distance(self, use: Integers, position: Integers) -> Integers:
-        return np.minimum(position - self._uses.start[use], LONGEST_FOLLOW_UP)
+        return (position - self._uses.start[use]).clip(max=LONGEST_FOLLOW_UP)

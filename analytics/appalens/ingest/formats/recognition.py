@@ -21,6 +21,7 @@ from appalens.ingest.formats.readers import (
     FileReader,
     NotTelemetry,
     OverLimit,
+    Reader,
     TextReader,
     Unread,
     Unrecognised,
@@ -30,7 +31,11 @@ from appalens.ingest.records import mentions
 from appalens.ingest.records.rows import Rows, Tally
 
 # Readers of one kind are asked in this order.
-READERS = [OtlpJson, *(reader for producer in PRODUCERS for reader in producer.readers()), *backends.READERS]
+READERS: list[type[Reader]] = [
+    OtlpJson,
+    *(reader for producer in PRODUCERS for reader in producer.readers()),
+    *backends.READERS,
+]
 FILE_READERS = [reader for reader in READERS if issubclass(reader, FileReader)]
 TEXT_READERS = [reader for reader in READERS if issubclass(reader, TextReader)]
 DOCUMENT_READERS = [reader for reader in READERS if issubclass(reader, DocumentReader)]

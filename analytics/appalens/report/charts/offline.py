@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 import polars as pl
+from altair.typing import ChartType
 
 # Past this many rows a chart becomes a picture, as the notebook would otherwise hold every row.
 MOST_INTERACTIVE_ROWS = 5000
@@ -63,10 +64,10 @@ class _SelfContained(alt.TopLevelMixin):
         super().save(fp, format, *arguments, **options)
 
     def __or__(self, other: Any) -> Any:
-        return self_contained(alt.hconcat(self, other).resolve_scale(color="independent"))
+        return self_contained(alt.hconcat(cast(ChartType, self), other).resolve_scale(color="independent"))
 
     def __and__(self, other: Any) -> Any:
-        return self_contained(alt.vconcat(self, other).resolve_scale(color="independent"))
+        return self_contained(alt.vconcat(cast(ChartType, self), other).resolve_scale(color="independent"))
 
 
 _SELF_CONTAINED = {
