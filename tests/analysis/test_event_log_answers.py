@@ -115,3 +115,10 @@ def test_a_contradiction_is_a_finding_with_its_reproduction(review):
     detail = review.findings.filter(id="policy_mismatch:default@1")["detail"].item()
 
     assert "the engine denied the call" in detail and SECRET not in review.to_json()
+
+
+def test_a_brief_review_prints_the_same(lens, review):
+    brief = lens.review(brief=True)
+
+    assert str(brief) == str(review)
+    assert json.loads(brief.to_json())["sections"] == []

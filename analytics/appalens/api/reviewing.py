@@ -113,6 +113,7 @@ class Reviewing(Loading):
         config: StrPath | None = None,
         previous: StrPath | Review | None = None,
         finding: str | None = None,
+        brief: bool = False,
         **options: Unpack[TrafficOptions],
     ) -> Review:
         """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
@@ -122,6 +123,7 @@ class Reviewing(Loading):
         one and the new one; without them the review uses the texts that `policy_add` registered.
         `config` holds the decisions (default: `appalens.toml`, if there is one). `previous` is the last
         review or its JSON file, and gives each finding a trend. `finding` cuts the review down to that id.
+        `brief` saves time by leaving out the evidence and the sections, which only the saved forms show.
         """
         from appalens.policy.config import read_config
         from appalens.report.review.build import build
@@ -132,6 +134,7 @@ class Reviewing(Loading):
             config=read_config(config),
             previous=None if previous is None else _saved(previous),
             only_finding=finding,
+            brief=brief,
         )
         loaded = self.ingest(*paths, local=local).notes if paths or local else ()
         with self._store.read() as db:

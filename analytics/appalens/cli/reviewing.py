@@ -76,6 +76,7 @@ def review(
         config=config,
         previous=previous,
         finding=finding,
+        brief=not targets and finding is None,
         batteries_dir=batteries_dir,
         generation=generation,
         host=host,

@@ -49,7 +49,12 @@ class Request:
     config: Config = field(default_factory=Config)
     previous: SavedReview | None = None
     only_finding: str | None = None
+    brief: bool = False  # the findings alone, with no evidence and no sections
     simulated_policies: frozenset[str] = frozenset()  # the ids that only the simulator writes
+
+    @property
+    def has_sections(self) -> bool:
+        return self.only_finding is None and not self.brief
 
     @property
     def config_option(self) -> Path | None:
@@ -59,7 +64,7 @@ class Request:
 
 def build(db: Database, request: Request) -> Content:
     facts = _facts(db, request)
-    with working_ahead(facts, with_sections=request.only_finding is None):
+    with working_ahead(facts, with_sections=request.has_sections):
         return _content(facts, _policies(facts, request), request)
 
 
@@ -106,7 +111,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=figures,
-        findings=_with_evidence(facts.db, ranked.top),
+        findings=ranked.top if request.brief else _with_evidence(facts.db, ranked.top),
         more_findings=ranked.more,
         unlisted=ranked.unlisted,
         decided=ranked.set_aside,
@@ -114,7 +119,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         gone=gone,
         decide_command=_decide_command(facts, request),
         only_finding=request.only_finding,
-        sections=sections(facts, policies) if request.only_finding is None else [],
+        sections=sections(facts, policies) if request.has_sections else [],
         notes=notes,
     )
 
