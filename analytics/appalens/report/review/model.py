@@ -18,6 +18,7 @@ from appalens.report.escape import for_terminal
 from appalens.report.review.stories import Story
 
 MOST_ROWS = 50
+_BY_DAY = ", by day"
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
 
 Severity = Literal["high", "medium", "low"]
@@ -53,6 +54,8 @@ class Exhibit:
     ) -> Exhibit:
         """The named `columns` of `rows`, with their notes unless `notes` replaces them."""
         notes = getattr(rows, "notes", ()) if notes is None else notes
+        if title.endswith(_BY_DAY) and rows.height and not rows["day"].count():  # the event log has no times
+            title, draw = title.removesuffix(_BY_DAY), None
         shown = pl.DataFrame(rows.select(columns.split()).head(MOST_ROWS).get_columns())
         return cls(id, title, shown, rows.height, tuple(notes), command, draw)
 
