@@ -24,7 +24,9 @@ WITH conversations AS (
 ), placed AS NOT MATERIALIZED (
     -- The checks of which the event log does not say whether a remedy let them run. One that only an OTLP
     -- log shows is taken for the root's.
-    SELECT * REPLACE (coalesce(trajectory, conversation) AS trajectory) FROM _checks WHERE step IS NULL
+    SELECT * REPLACE (coalesce(trajectory, conversation) AS trajectory)
+    FROM _checks SEMI JOIN conversations USING (conversation)
+    WHERE step IS NULL
 ), denials AS (
     SELECT conversation, trajectory, tool, time_ns, offers FROM placed WHERE outcome = 'denied'
 ), grants AS (

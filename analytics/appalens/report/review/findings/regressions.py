@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from appalens.analysis.denials import denials
+from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS, TRAFFIC, Quantity
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, sized
+from appalens.report.review.findings.common import evidence, sized, total_command
 from appalens.report.review.model import Finding, Kind, Rank, Severity, Size
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
@@ -75,6 +75,9 @@ def _regression(
         title = f"{name} {moved} {_when(facts)}"
     leads = confirmed and not traffic and facts.change is not None and tool is None
     affected = _regressed(facts, row)
+    counts = []
+    if affected and facts.comparison.after.scope.producer == "appa":
+        counts = [facts.command("denials --by conversation", _later_scope(facts, row)), total_command(facts)]
     exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
     return Finding(
         kind=REGRESSION,
@@ -86,7 +89,8 @@ def _regression(
         seen=facts.period(facts.comparison.after.scope),
         detail=" ".join(sentences),
         next_step="Check whether that was meant, and what else changed: the comparison is observational.",
-        command=facts.compare_command(),
+        command=facts.compare_command(wide=len(related) > 1),
+        more_commands=counts,
         gather=lambda: evidence(facts, exhibit, affected),
     )
 
@@ -112,14 +116,16 @@ def _gravity(row: Row, *, leads: bool) -> Severity:
     return "medium" if abs(row["change"]) >= NOTABLE_GROWTH * row["before"] else "low"
 
 
-def _regressed(facts: Facts, row: Row) -> list[str]:
-    """The later conversations with the most of what the metric counts, where `denials` counts it."""
-    counts = {"stuck": "stuck_conversations", "block": "blocked", "denial": "denied", "error": "errors"}
-    if not facts.comparison or not (count := counts.get(row["metric"].partition("_")[0])):
-        return []
+def _later_scope(facts: Facts, row: Row) -> Scope:
+    assert facts.comparison
     scope = facts.comparison.after.scope
+    return scope if row["tool"] is None else replace(scope, tool=row["tool"])
+
+
+def _regressed(facts: Facts, row: Row) -> list[str]:
+    """The later conversations that have what the metric counts, those with the most first."""
+    scope = _later_scope(facts, row)
     if scope.traits:
-        return []  # `denials` cannot tell the sides apart
-    scope = scope if row["tool"] is None else replace(scope, tool=row["tool"])
-    rows = facts.ask(denials, scope, by="conversation").filter(pl.col(count) > 0)
-    return rows.sort(count, descending=True, maintain_order=True)["conversation"].drop_nulls().to_list()
+        return []  # only a comparison can tell such sides apart
+    rate = row["metric"].partition("_")[0]
+    return facts.query("troubled_conversations", scope, rate=rate)["conversation"].to_list()
