@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from appalens.policy.checks.guards.patterns import Pattern, Role, patterns_of
+from appalens.policy.checks.guards.patterns import Role, narrowed, patterns_of
 from appalens.policy.checks.guards.verify import Shift, Verdict, verify, verify_usable
 from appalens.policy.config import Guard
 from appalens.policy.model.policy import Policy
@@ -51,16 +51,12 @@ def ways_added(policy: Policy, guard: Guard, opened: Iterable[Opened]) -> list[O
 def _parts_about(guard: Guard, flow: Opened) -> Iterator[Guard]:
     """The guard cut down to the tools of this flow, if it names them."""
     patterns = patterns_of(guard)
-    if not (never := _narrowed(patterns[Role.NEVER], flow.sink)):
+    if not (never := narrowed(patterns[Role.NEVER], flow.sink)):
         return
     if flow.source is None or not guard.after:
         yield replace(guard, never=never)
         return
-    if after := _narrowed(patterns[Role.AFTER], flow.source):
+    if after := narrowed(patterns[Role.AFTER], flow.source):
         yield replace(guard, after=after, never=never)
-    if also_after := _narrowed(patterns.get(Role.ALSO_AFTER, ()), flow.source):
+    if also_after := narrowed(patterns.get(Role.ALSO_AFTER, ()), flow.source):
         yield replace(guard, also_after=also_after, never=never)
-
-
-def _narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:
-    return tuple(f"{tool}{pattern.selector}" for pattern in patterns if pattern.names(tool))

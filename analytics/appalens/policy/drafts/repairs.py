@@ -1,18 +1,20 @@
-"""The ways to repair a broken guard. Each closes counterexamples, one after another, until none is left."""
+"""The ways to repair a broken guard."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from appalens.errors import InputError
-from appalens.policy.checks.guards.patterns import Role
-from appalens.policy.checks.guards.verify import Judgement, Verdict, verify
+from appalens.policy.checks.guards.calls import Call, kinds_of_calls
+from appalens.policy.checks.guards.patterns import Role, narrowed, patterns_of, tools_of
+from appalens.policy.checks.guards.verify import Judgement, Verdict, verify, verify_usable
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Change, Fix, edited_policy
 from appalens.policy.drafts.fixes import unused_name
 from appalens.policy.drafts.stricter import BAN, Requirement, ban, needs_newer_runtime
+from appalens.policy.loading.readings import readings
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.wording import listed
@@ -34,16 +36,70 @@ class _Way:
     on_source: Callable[[Rule], list[Change]] = lambda rule: []
     source_role: Role = Role.AFTER
     authority: dict[str, Any] | None = None  # a person, who may still approve the call
+    is_last_resort: bool = False  # it blocks all that the others block
 
 
 def repairs(policy: Policy, broken: Judgement) -> Iterator[Repair]:
     """Those that leave the guard unbroken, the plainest first."""
-    for way in _ways(policy, broken.guard):
-        try:
-            if repair := _follow(policy, broken, way):
-                yield repair
-        except InputError:  # the file's layout does not allow this one
+    guard, is_proved = broken.guard, False
+    calls = _calls(policy, guard)
+    sinks = _rules_of(policy, _open_sinks(policy, guard, calls[Role.NEVER]))
+    for way in _ways(policy, guard):
+        if way.is_last_resort and is_proved:
             continue
+        on_sinks = _edits(sinks, way.on_sink)
+        if all(rule.name != broken.moves[-1].call.rule.name for rule in on_sinks):
+            continue  # it cannot close even the known way
+        on_sources = _edits(_rules_of(policy, calls.get(way.source_role, ())), way.on_source)
+        if repair := _tried(policy, guard, _fix(policy, way, on_sinks, on_sources)):
+            is_proved |= repair.judgement.verdict is Verdict.HOLDS
+            yield repair
+
+
+def _tried(policy: Policy, guard: Guard, fix: Fix) -> Repair | None:
+    try:
+        repaired = edited_policy(policy, [fix])
+    except InputError:  # the file's layout does not allow it
+        return None
+    (judgement,) = verify(repaired, [guard])
+    if judgement.verdict is Verdict.BROKEN:
+        return None
+    if judgement.verdict is Verdict.DEPENDS:
+        fix = replace(fix, caution=f"{fix.caution} The guard is then not proved: it {judgement.reason}.")
+    return Repair(fix, repaired, judgement)
+
+
+def _calls(policy: Policy, guard: Guard) -> dict[Role, list[Call]]:
+    """The kinds of call that each of the guard's lists names, under every runtime."""
+    found: dict[Role, list[Call]] = {}
+    for role, patterns in patterns_of(guard).items():
+        for reading in readings(policy, tools=["*".join(pattern.glob) for pattern in patterns]):
+            kinds = kinds_of_calls(reading, tools_of(reading, patterns), {role: patterns})
+            found.setdefault(role, []).extend(call for call in kinds if role in call.roles)
+    return found
+
+
+def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[Call]) -> list[Call]:
+    """The calls of those tools for which the guard, cut down to that tool, does not hold."""
+    never = patterns_of(guard)[Role.NEVER]
+    parts = {call.tool: replace(guard, never=narrowed(never, call.tool)) for call in calls}
+    judgements = verify_usable(policy, list(parts.values())).judgements
+    safe = {each.guard for each in judgements if each.verdict is Verdict.HOLDS}
+    return [call for call in calls if parts[call.tool] not in safe]
+
+
+def _rules_of(policy: Policy, calls: Iterable[Call]) -> list[Rule]:
+    """As `policy` has them: a reading of it has rules of its own, with the same names."""
+    names = {call.rule.name for call in calls}
+    first_of_name: dict[str, Rule] = {}
+    for rule in policy.rules:
+        if rule.name in names:
+            first_of_name.setdefault(rule.name, rule)
+    return list(first_of_name.values())
+
+
+def _edits(rules: Iterable[Rule], edit: Callable[[Rule], list[Change]]) -> dict[Rule, list[Change]]:
+    return {rule: changes for rule in rules if (changes := edit(rule))}
 
 
 def _ways(policy: Policy, guard: Guard) -> Iterator[_Way]:
@@ -83,8 +139,14 @@ def _ways(policy: Policy, guard: Guard) -> Iterator[_Way]:
             "Every call then waits for a person.",
             requiring("attention", name),
             authority=person(attention=[name]),
+            is_last_resort=True,
         )
-    yield _Way(f"mark {{sinks}} as {BAN}", "No call that these rules decide can run any more.", ban)
+    yield _Way(
+        f"mark {{sinks}} as {BAN}",
+        "No call that these rules decide can run any more.",
+        ban,
+        is_last_resort=True,
+    )
 
 
 def _recording(rule: Rule, effect: str) -> list[Change]:
@@ -93,47 +155,23 @@ def _recording(rule: Rule, effect: str) -> list[Change]:
     return [Change(rule, ("effects",), [*rule.raw.get("effects", ()), effect])]
 
 
-def _follow(policy: Policy, judgement: Judgement, way: _Way) -> Repair | None:
-    """Of the steps along this way, the first that gives the strongest verdict."""
-    sinks: dict[Rule, list[Change]] = {}
-    sources: dict[Rule, list[Change]] = {}
-    best = None
-    while judgement.moves:
-        *earlier, last = judgement.moves
-        reads = [move.call.rule for move in earlier if way.source_role in move.call.roles]
-        known = len(sinks) + len(sources)
-        sinks |= _edits(policy, [last.call.rule], way.on_sink)
-        sources |= _edits(policy, reads, way.on_source)
-        if len(sinks) + len(sources) == known:
-            break
-        fix = _fix(policy, way, sinks, sources)
-        repaired = edited_policy(policy, [fix])
-        (judgement,) = verify(repaired, [judgement.guard])
-        if judgement.verdict is Verdict.HOLDS or (judgement.verdict is Verdict.DEPENDS and best is None):
-            best = Repair(fix, repaired, judgement)
-    if best and best.judgement.verdict is Verdict.DEPENDS:
-        caution = f"{best.fix.caution} The guard is then not proved: it {best.judgement.reason}."
-        return best._replace(fix=replace(best.fix, caution=caution))
-    return best
-
-
-def _edits(
-    policy: Policy, met: Sequence[Rule], edit: Callable[[Rule], list[Change]]
-) -> dict[Rule, list[Change]]:
-    """`met` are rules of a draft, in which each has kept its name."""
-    names = {rule.name for rule in met}
-    firsts = {rule.name: rule for rule in reversed(policy.rules) if rule.name in names}
-    return {rule: changes for rule in firsts.values() if (changes := edit(rule))}
-
-
 def _fix(
     policy: Policy, way: _Way, sinks: dict[Rule, list[Change]], sources: dict[Rule, list[Change]]
 ) -> Fix:
-    change = way.change.replace("{sinks}", listed(rule.name for rule in sinks))
-    change = change.replace("{sources}", listed((rule.name for rule in sources), "or"))
+    change = way.change.replace("{sinks}", listed(_named(sinks)))
+    change = change.replace("{sources}", listed(_named(sources), "or"))
     edits = [edit for changes in (*sinks.values(), *sources.values()) for edit in changes]
     binds = way.authority["name"] if way.authority else None
     caution = way.caution
     if needs_newer_runtime(policy, edits):
         caution += " Only a G3 runtime loads it; if G2 runs, draft again with that generation."
     return Fix(KIND, change, caution, edits, authority=way.authority, binds=binds)
+
+
+def _named(rules: Iterable[Rule]) -> Iterator[str]:
+    """Several rules of one tool are counted."""
+    by_tool: dict[str, list[str]] = {}
+    for rule in rules:
+        by_tool.setdefault(rule.name.partition("(")[0], []).append(rule.name)
+    for tool, names in by_tool.items():
+        yield names[0] if len(names) == 1 else f"{tool} ({len(names)} rules)"

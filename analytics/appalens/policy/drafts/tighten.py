@@ -74,7 +74,12 @@ class Tightener:
         self.notes: list[str] = []
 
     def cheapest_repairs(self) -> list[Tightening]:
-        return [draft for broken in self.broken_guards for draft in self.repairs(broken)[:1]]
+        """For each broken guard, the first that weakens no other."""
+        found: list[Tightening] = []
+        for broken in self.broken_guards:
+            safe = (each for each in self.repairs(broken) if not self.keeper.objection(each.policy, ()))
+            found += islice(safe, 1)
+        return found
 
     def best(self, count: int, tolerance: float) -> list[Tightening]:
         """Of those that rest on the record, the ones that close most for each conversation that they cost."""
@@ -188,7 +193,7 @@ class Tightener:
     def _only_closes(self, fix: Fix, new: Policy) -> bool:
         """To `diff` a repair's new authority loosens, though it permits only the repair's own names."""
         if fix.kind == repairs.KIND:
-            return self.keeper.objection(new, ()) is None
+            return True
         changes = diff.changes(self.policy, new)
         return bool(changes) and all(change.direction != LOOSENS for change in changes)
 

@@ -66,6 +66,11 @@ def _parse(guard: Guard, text: str) -> Pattern:
     return Pattern(text, tuple(tool.split("*")), selector)
 
 
+def narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:
+    """What the patterns say of one tool, as a guard would write it."""
+    return tuple(f"{tool}{pattern.selector}" for pattern in patterns if pattern.names(tool))
+
+
 def tools_of(policy: Policy, patterns: Collection[Pattern]) -> list[str]:
     """The ids that the policy names, then stand-ins for those that only "*" or a short name covers."""
     names = [*(rule.tool for rule in policy.rules), *policy.confined]
