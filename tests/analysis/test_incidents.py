@@ -129,6 +129,12 @@ def test_blocks_that_a_new_policy_ended_are_none(tmp_path):
     assert planted(tmp_path, converse).incidents().is_empty()
 
 
+def test_the_demo_has_its_one_outage(demo_lens):
+    """Its story has one, on 18 September. The old policy's blocks are no incident."""
+    [(start, subject)] = rows(demo_lens.incidents(), "start subject")
+    assert (f"{start:%Y-%m-%d}", subject) == ("2026-09-18", "sql-review")
+
+
 def test_without_conversations_it_says_why(tmp_path):
     found = store_of(tmp_path, Traffic().check("a", "read").log_records()).incidents()
     assert found.is_empty()

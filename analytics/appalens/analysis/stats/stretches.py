@@ -21,7 +21,7 @@ SLOT = timedelta(minutes=10)
 SLOTS_A_DAY = timedelta(days=1) // SLOT
 SHORT_PAUSE = timedelta(hours=1) // SLOT  # stretches with no more between them are one
 
-FALSE_ALARMS = 0.01  # shared among all series, and all the slots at which a stretch could begin
+FALSE_ALARMS = 0.03  # shared among all series, and all the slots at which a stretch could begin
 ODDS_RATIOS = (3, 10, 100, 1000)  # how much likelier a hit may be within a stretch
 LEAST_RATIO, LEAST_RISE = 2, 0.05  # of the share of conversations that are hit
 CLEARLY_WORSE_PART = log(0.001)
@@ -130,11 +130,18 @@ class _Search:
         count, others = self._count(during, hit), self._count(usual, hit)
         has_past = True
         is_short = self._visits[during].sum() <= LONGEST_WITHOUT_PAST * self._visits.sum()
-        if others.among < ENOUGH_BEFORE and is_short:
+        if others.among < ENOUGH_BEFORE and is_short and self._is_above_its_surroundings(during, hit):
             has_past, usual = False, self._unexplained & ~during
             others = self._count(usual, hit)
         log_p = count.log_chance_against(others) if _is_far_above(count, others) else 0.0
         return _Candidate(during, usual, has_past, hit, count, log_p)
+
+    def _is_above_its_surroundings(self, during: Flags, hit: Flags) -> bool:
+        """Otherwise it is only a piece of a long opening stretch."""
+        visits_so_far = np.cumsum(self._visits)
+        reach = visits_so_far[during][-1] + max(ENOUGH_BEFORE, self._visits[during].sum())
+        near = self._unexplained & ~during & (visits_so_far <= reach)
+        return _is_far_above(self._count(during, hit), self._count(near, hit))
 
     def _core(self, candidates: list[_Candidate]) -> _Candidate:
         """The clearest candidate or, if a part of it is clearly worse than its rest, that part. Two
