@@ -30,6 +30,8 @@ def outage(tmp_path_factory):
 
     def converse(traffic, name, hour):
         working(traffic, name, down=50 <= hour < 53.5)
+        if hour in (10, 90):
+            traffic.store_fault(name, "conflict")
 
     return planted(tmp_path_factory.mktemp("outage"), converse)
 
@@ -58,7 +60,8 @@ def test_the_command_prints_it(outage):
 def test_the_review_has_it_once_with_a_chart(outage):
     review = outage.review()
     assert [each["id"] for each in every(review)] == [
-        "incident:external_no_answer_rate:sql-review:2026-09-23"
+        "incident:external_no_answer_rate:sql-review:2026-09-23",
+        "runtime_failure:store:conflict",
     ]
     finding = the(review, "incident")
     assert {"silent_external", "runtime_failure"} <= {each["kind"] for each in finding["symptoms"]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 
 from appalens.analysis.incidents import Incident, Symptom, find_incidents, load_sources, table_of
@@ -26,6 +27,7 @@ from appalens.store.database import Database
 INCIDENT = Kind("incident", Rank.BLOCKS)
 
 MOSTLY = 2 / 3  # of a finding must be an incident's, for the incident to be its cause
+SLACK = timedelta(hours=1)
 
 # The kinds of finding in which each signal shows over the whole period.
 _SHOWS_AS = {
@@ -113,11 +115,20 @@ def _moves(symptom: Symptom, regression: Finding) -> bool:
 def _shows_in(symptom: Symptom, finding: Finding) -> bool:
     if finding.kind not in _SHOWS_AS.get(symptom.signal.name, ()):
         return False
-    if symptom.subject is None or finding.subject == symptom.subject:
+    subject = symptom.subject
+    if subject is not None and (finding.subject == subject or finding.id == externals.external_id(subject)):
         return True
-    if symptom.signal.subject_is == "external":
-        return finding.id == externals.external_id(symptom.subject)
-    return finding.kind is failures.FAILURE  # which names no tool
+    # Without a name in common, like numbers of conversations prove nothing. A failure names no tool.
+    could_be_its = subject is None or (
+        finding.kind is failures.FAILURE and symptom.signal.subject_is == "tool"
+    )
+    return could_be_its and _lies_within(finding.seen, symptom)
+
+
+def _lies_within(seen: Seen, symptom: Symptom) -> bool:
+    if seen.first is None or seen.last is None:
+        return False
+    return seen.first >= symptom.start - SLACK and seen.last <= symptom.end + SLACK
 
 
 def _is_mostly(finding: Finding, symptom: Symptom) -> bool:
