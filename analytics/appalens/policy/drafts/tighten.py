@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import chain, islice, product
 from typing import NamedTuple
 
-from appalens.analysis.sampling import Needs, sample_of
+from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
@@ -35,6 +35,7 @@ from appalens.policy.traffic.history import History
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
+from appalens.questions.compared import Needs
 from appalens.store.database import Database
 
 _RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem
