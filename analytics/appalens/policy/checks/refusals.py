@@ -45,7 +45,7 @@ def lacks_binding(policy: Policy, sanitizer: Sanitizer) -> bool:
 def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
     requires = rule.requires
     if rule.annotator:
-        static = {
+        static: dict[str, object] = {
             "effects": rule.effects,
             "requires.effects": requires.prior | requires.no_prior,
             "requires.attention": requires.attention,
