@@ -89,7 +89,16 @@ def test_limit_cuts_the_rows_and_says_so(run, words):
     assert f"first 2 of {len(whole):,} rows" in cut.stderr
 
 
-@pytest.mark.parametrize(("words", "column"), [("reports", "message"), ("timeline cc:8559", "detail")])
+@pytest.mark.parametrize(
+    ("words", "column"),
+    [
+        ("reports", "message"),
+        ("timeline cc:8559", "detail"),
+        ("denials --by tool", "tool"),
+        ("denials --show stuck", "tool"),
+        ("latency --by tool", "tool"),
+    ],
+)
 def test_text_written_by_agents_is_marked_in_every_format(run, words, column):
     assert all(column in row["untrusted"] for row in json.loads(run(f"{words} --format json").stdout))
     first = next(csv.DictReader(io.StringIO(run(f"{words} --format csv").stdout)))

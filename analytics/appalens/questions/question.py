@@ -103,7 +103,7 @@ class Question:
     chart: Bars | Counts | Drawn | None = None
     layout: str | None = None  # where one table will not do: "module.function" in `report/terminal/`
     notebook_layout: str | None = None  # likewise: a function in `report/notebook.py`
-    untrusted: tuple[str, ...] = ()  # the columns that can hold text written by an agent
+    untrusted: tuple[str, ...] = ()  # the columns, besides `tool`, that can hold text written by an agent
     filters: tuple[str, ...] = ALL_FILTERS
     producer: str | None = None  # the only one that records this
     query: Query | None = None  # with it, the method and the command are derived too
@@ -115,6 +115,12 @@ class Question:
 
     def keys_in(self, columns: Sequence[str]) -> list[str]:
         return [column for column in columns if self.is_key(column)]
+
+    def untrusted_in(self, columns: Sequence[str]) -> list[str]:
+        """Those that can hold an agent's text. It can call a tool of any name, and the call is recorded."""
+        reads_recorded_calls = "tool" in self.filters
+        names = (*self.untrusted, "tool") if reads_recorded_calls else self.untrusted
+        return [name for name in dict.fromkeys(names) if name in columns]
 
     def unit(self, column: str) -> Unit:
         figure = column.removesuffix("_low").removesuffix("_high")

@@ -27,7 +27,7 @@ def write_table(frame: pl.DataFrame, format: str, out: TextIO, question: Questio
 
 
 def _untrusted(frame: pl.DataFrame, question: Question | None) -> list[str]:
-    return [] if question is None else [name for name in question.untrusted if name in frame.columns]
+    return [] if question is None else question.untrusted_in(frame.columns)
 
 
 def _marked(frame: pl.DataFrame, question: Question | None) -> pl.DataFrame:
