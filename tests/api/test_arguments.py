@@ -100,3 +100,12 @@ def test_what_needs_no_store_is_a_plain_function(demo_lens, tmp_path, monkeypatc
     assert list(tmp_path.iterdir()) == []
     assert next(iter(inspect.signature(appalens.record).parameters)) == "output"
     assert {"policy_diff", "record", "Lens"} <= set(dir(appalens))
+
+
+def test_an_error_that_names_an_option_says_what_it_is_in_python(lens, cli):
+    with pytest.raises(UsageError) as refused:
+        lens.ingest("anything.jsonl", redact="(")
+    assert refused.value.__notes__ == ["In Python, --redact is the argument redact=."]
+    with pytest.raises(appalens.StoreError, match=r"--db is the path given to appalens\.open"):
+        lens.denials()
+    assert "Python" not in cli("denials").stderr

@@ -5,13 +5,14 @@ from __future__ import annotations
 import difflib
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable, Collection, Iterable
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from appalens.analysis.scope import Filters
-from appalens.errors import UsageError
+from appalens.errors import AppalensError, UsageError
 from appalens.questions import catalog
 from appalens.questions.filters import FILTERS
 from appalens.questions.question import Question
@@ -21,6 +22,7 @@ Returned = TypeVar("Returned")
 # The earlier policy is `against`, except as the first of the pair `old, new`. Each spelling means it.
 _EARLIER_POLICY = ("against", "old", "previous")
 _FILTERS_BY_NAME = ("tool", "policy")
+_OPTION = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
 
 
 def with_keywords(function: Callable[..., Returned]) -> Callable[..., Returned]:
@@ -56,11 +58,30 @@ def with_keywords(function: Callable[..., Returned]) -> Callable[..., Returned]:
                 given[name] = value
             elif value is not None:
                 given[name] = _names(name, value) if name in _FILTERS_BY_NAME else value
-        return function(*arguments, **given)
+        try:
+            return function(*arguments, **given)
+        except AppalensError as error:
+            _name_the_arguments(error, known)
+            raise
 
     vars(checked)["__signature__"] = signature.replace(parameters=[*own.values(), *offered])
     checked.__doc__ = _help(function, question, [parameter.name for parameter in offered])
     return checked
+
+
+def _name_the_arguments(error: AppalensError, parameters: Collection[str]) -> None:
+    """Say what the options in a message are called in Python. A traceback shows that; a command does not."""
+    for option in dict.fromkeys(_OPTION.findall(str(error))):
+        parameter = option.replace("-", "_")
+        if option == "db":
+            spelling = "the path given to appalens.open()"
+        elif parameter in parameters:
+            spelling = f"the argument {parameter}="
+        else:
+            continue
+        note = f"In Python, --{option} is {spelling}."
+        if note not in getattr(error, "__notes__", ()):  # one method can call another
+            error.add_note(note)
 
 
 def filters_for(question: Question, filters: Filters) -> Filters:
