@@ -1,6 +1,7 @@
 """What columns and metrics are called where people read them, and how long a text may be there."""
 
 from appalens.questions import compared
+from appalens.questions.question import Question, Unit
 
 METRICS = {name: metric.label for name, metric in compared.METRICS.items() if not metric.is_detail}
 
@@ -17,9 +18,13 @@ _COLUMNS = {
 }
 
 
-def heading(column: str) -> str:
+def heading(column: str, question: Question | None = None) -> str:
     """A column's name in words. A duration loses its `_s`, as its values carry their unit."""
-    return _COLUMNS.get(column) or column.removesuffix("_s").replace("_", " ")
+    if column in _COLUMNS:
+        return _COLUMNS[column]
+    if question is None or question.unit(column) is Unit.SECONDS:
+        column = column.removesuffix("_s")
+    return column.replace("_", " ")
 
 
 def clipped(text: str, length: int) -> str:

@@ -115,7 +115,7 @@ def unit_of(column: str, question: Question | None) -> Unit:
 
 
 def _unit_by_name(column: str) -> Unit:
-    """For rows that a report has reshaped, and that so answer no question. They follow our naming."""
+    """For rows that the review or a `Drawn` chart has reshaped, and that so answer no question."""
     name = f"_{column}"
     if name.endswith(_PERCENT_SUFFIXES):
         return Unit.SHARE

@@ -1,6 +1,7 @@
 """The chart of each result, whatever it was split by."""
 
 import re
+from datetime import date, datetime
 
 import altair as alt
 import polars as pl
@@ -9,7 +10,9 @@ import vl_convert
 from telemetry import Traffic
 
 from appalens import UsageError
+from appalens.questions.question import Counts, Question, seconds, shares
 from appalens.report.charts import chart_for
+from appalens.table import Table
 
 SPLITS = {
     "denials": "tool gap day policy conversation tool,gap day,policy day,gap",
@@ -80,3 +83,18 @@ def test_where_there_is_no_chart_the_error_says_why(demo_lens):
         demo_lens.sql("SELECT 'a'").chart()
     with pytest.raises(UsageError, match="needs all the result's columns"):
         chart_for("denials", demo_lens.denials("tool").select("tool"))
+
+
+@pytest.mark.parametrize("key", ["tool", "day", "hour"])
+@pytest.mark.parametrize(("units", "sign"), [(shares, "%"), (seconds, " ms")])
+def test_a_declared_chart_takes_the_declared_unit_whatever_the_column_is_called(key, units, sign):
+    question = Question(name="waits", keys=(key,), figures=units("waiting"), chart=Counts("waiting"))
+    places = {"tool": ["a", "b"], "day": [date(2026, 9, 1), date(2026, 9, 2)]}
+    places["hour"] = [datetime(2026, 9, 1, 8), datetime(2026, 9, 1, 9)]
+    rows = Table.of(pl.DataFrame({key: places[key], "waiting": [0.25, 0.5]})).declared_as(question)
+    assert any(text.endswith(sign) for text in drawn("waits", rows))
+
+
+def test_a_chart_of_the_users_sql_takes_no_unit_from_a_name():
+    texts = drawn("sql", pl.DataFrame({"name": ["a"], "wait_s": [0.25]}))
+    assert {"0.25", "wait s"} < set(texts)

@@ -33,10 +33,17 @@ def _draw(question: Question, chart: Bars | Counts | Drawn, rows: pl.DataFrame) 
     keys = question.keys_in(rows.columns)
     match chart:
         case Bars():
-            return bars(rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by)
+            return bars(
+                rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by, question=question
+            )
         case Counts():
             return drawings.counts(
-                rows, keys, total=chart.total, parts=chart.parts, unit=heading(chart.total)
+                rows,
+                keys,
+                total=chart.total,
+                parts=chart.parts,
+                unit=heading(chart.total, question),
+                question=question,
             )
         case Drawn():
             drawn: Chart = getattr(drawings, chart.function)(rows, keys)

@@ -10,6 +10,7 @@ import polars as pl
 from appalens.errors import UsageError
 from appalens.questions.appa import DENIAL_KINDS, FUNNEL_STEPS
 from appalens.questions.dimensions import PERIODS
+from appalens.questions.question import Question
 from appalens.report.charts.points import nothing, present
 from appalens.report.charts.rows import bars, changes, grid, quantiles, steps
 from appalens.report.charts.series import daily, events, histogram, lines
@@ -19,10 +20,18 @@ from appalens.report.labels import METRICS, heading
 
 DENIED = (*DENIAL_KINDS, "kind_unknown", "errors")
 _SCORES = ("confidence", "critique_score", "evaluation_score")
+_NO_UNITS = Question(name="any_rows")  # the user named the columns, so a name says nothing about a unit
 
 
 def counts(
-    rows: pl.DataFrame, keys: list[str], *, total: str, parts: Sequence[str], unit: str, line: str = ""
+    rows: pl.DataFrame,
+    keys: list[str],
+    *,
+    total: str,
+    parts: Sequence[str],
+    unit: str,
+    line: str = "",
+    question: Question | None = None,
 ) -> Chart:
     """Counts made of `parts`. By a period and something else, a line of `line` (or `total`) for each name."""
     if not keys:
@@ -31,14 +40,14 @@ def counts(
     parts = present(rows, parts) or [followed]
     period = _period(keys)
     if period is None:
-        return bars(rows, keys, parts, unit)
+        return bars(rows, keys, parts, unit, question=question)
     if keys == ["day"]:
-        return daily(rows, parts, unit)
+        return daily(rows, parts, unit, question=question)
     others = [key for key in keys if key != period]
     if not others:
-        return lines(rows, period, [], parts, unit)
+        return lines(rows, period, [], parts, unit, question=question)
     heaviest = rows.sort(pl.col(followed).sum().over(others), descending=True, maintain_order=True)
-    return lines(heaviest, period, others, [followed], f"{line} checks" if line else unit)
+    return lines(heaviest, period, others, [followed], f"{line} checks" if line else unit, question=question)
 
 
 def _period(keys: list[str]) -> str | None:
@@ -194,18 +203,16 @@ def iterations(rows: pl.DataFrame, keys: list[str]) -> Chart:
 
 def any_rows(rows: pl.DataFrame, keys: list[str]) -> Chart:
     """The first number of each row: along its time if it has one, else beside its other columns."""
-    # Charts take a unit from the ending of a column's name. A no-break space hides the user's ending.
-    rows = rows.rename({column.name: f"{column.name}\xa0" for column in rows if column.dtype.is_numeric()})
     numbers = [column.name for column in rows if column.dtype.is_numeric()]
     times = [column.name for column in rows if column.dtype in (pl.Date, pl.Datetime)]
     names = [name for name in rows.columns if name not in (*numbers, *times)]
     if not numbers:
         raise UsageError("these rows hold no number to draw; select one, such as count(*)")
     if times:
-        return lines(rows, times[0], names, numbers[:1], heading(numbers[0]))
+        return lines(rows, times[0], names, numbers[:1], heading(numbers[0], _NO_UNITS), question=_NO_UNITS)
     if names:
-        return bars(rows, names, numbers[:1], heading(numbers[0]))
+        return bars(rows, names, numbers[:1], heading(numbers[0], _NO_UNITS), question=_NO_UNITS)
     if rows.height > 1 and numbers[1:]:
-        return lines(rows, numbers[0], [], numbers[1:2], heading(numbers[1]))
+        return lines(rows, numbers[0], [], numbers[1:2], heading(numbers[1], _NO_UNITS), question=_NO_UNITS)
     values = rows.cast(pl.Float64).unpivot(variable_name="column", value_name="value")
     return bars(values, ["column"], ["value"], "value")

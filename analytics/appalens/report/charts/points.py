@@ -11,6 +11,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from appalens.questions.question import Question
 from appalens.report.charts.names import shortened
 from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
 from appalens.report.direction import isolated
@@ -28,12 +29,13 @@ LONGEST_LABEL = 84  # characters that fit above a row
 class Points:
     """Collects records, each with a tooltip that shows `tips` of the row that it came from."""
 
-    def __init__(self, *tips: str) -> None:
+    def __init__(self, *tips: str, question: Question | None = None) -> None:
+        self.question = question
         self.tips = list(dict.fromkeys(tips))[:_MOST_TIPS]
         self.records: list[Row] = []
 
     def add(self, row: Row, **fields: Any) -> None:
-        shown = {f"tip{n}": text_of(row, [name], 300) for n, name in enumerate(self.tips)}
+        shown = {f"tip{n}": text_of(row, [name], 300, self.question) for n, name in enumerate(self.tips)}
         self.records.append(fields | shown)
 
     def values(self, *fields: str) -> list[Any]:
@@ -45,7 +47,8 @@ class Points:
 
     def chart(self, height: int) -> Chart:
         # The space keeps a column called "image" or "title" from meaning something to the tooltip.
-        tips = [alt.Tooltip(f"tip{n}:N", title=f"{heading(name)} ") for n, name in enumerate(self.tips)]
+        titles = [f"{heading(name, self.question)} " for name in self.tips]
+        tips = [alt.Tooltip(f"tip{n}:N", title=title) for n, title in enumerate(titles)]
         return chart_of(self.records).properties(width=WIDTH, height=height).encode(tooltip=tips)
 
 
@@ -64,12 +67,13 @@ def amount(value: Any) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def text_of(row: Row, columns: Sequence[str], length: int = 110) -> str:
-    return isolated(clipped(_whole_text(row, columns), length))
+def text_of(row: Row, columns: Sequence[str], length: int = 110, question: Question | None = None) -> str:
+    return isolated(clipped(_whole_text(row, columns, question), length))
 
 
-def _whole_text(row: Row, columns: Sequence[str]) -> str:
-    parts = [formatter(name)(row[name]) for name in columns if row[name] is not None or len(columns) == 1]
+def _whole_text(row: Row, columns: Sequence[str], question: Question | None = None) -> str:
+    known = [name for name in columns if row[name] is not None or len(columns) == 1]
+    parts = [formatter(name, question)(row[name]) for name in known]
     return for_terminal(short_policy(" · ".join(filter(None, parts)))) or "–"
 
 

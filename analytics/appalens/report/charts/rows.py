@@ -9,6 +9,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from appalens.questions.question import Question, Unit
 from appalens.report.charts.points import (
     Points,
     amount,
@@ -23,7 +24,7 @@ from appalens.report.charts.points import (
 from appalens.report.charts.theme import GREY, RED, Chart, colors, measure, names_above, themed
 from appalens.report.comparison import Axis, readable
 from appalens.report.labels import METRICS, heading
-from appalens.report.values import formatter, number
+from appalens.report.values import formatter, number, unit_of
 
 MOST_ROWS = 10
 _ROW = 40
@@ -32,24 +33,30 @@ _INTERVAL = ("change", "low", "high")
 
 
 def bars(
-    rows: pl.DataFrame, keys: Sequence[str], parts: Sequence[str], unit: str, *, color_by: str | None = None
+    rows: pl.DataFrame,
+    keys: Sequence[str],
+    parts: Sequence[str],
+    unit: str,
+    *,
+    color_by: str | None = None,
+    question: Question | None = None,
 ) -> Chart:
     """A bar for each row, made of its `parts`. `unit` names the axis."""
     legend = len(parts) > 1 or color_by is not None
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     shown, note = first(rows, MOST_ROWS)
-    points, totals = Points(*keys, *parts, *present(rows, ["conversations"])), []
+    points, totals = Points(*keys, *parts, *present(rows, ["conversations"]), question=question), []
     for row, label in zip(shown, labels_of(shown, keys), strict=True):
         end: float = 0
         for part in parts:
             if (value := amount(row[part])) is not None:
-                series = text_of(row, [color_by]) if color_by else heading(part)
+                series = text_of(row, [color_by]) if color_by else heading(part, question)
                 points.add(row, label=label, series=series, start=end, end=(end := end + value))
         if points.records and points.records[-1]["label"] == label:
-            totals.append({"label": label, "end": end, "text": formatter(parts[0])(end)})
+            totals.append({"label": label, "end": end, "text": formatter(parts[0], question)(end)})
     if not any(total["end"] for total in totals):
         return nothing()
-    x = alt.X("end:Q", title=unit, **measure(parts[0], points.values("end")))
+    x = alt.X("end:Q", title=unit, **measure(unit_of(parts[0], question), points.values("end")))
     drawn = points.rows(_ROW).mark_bar(size=14)
     drawn = drawn.encode(x, names_above(), colors(points.values("series"), legend=legend), x2="start:Q")
     figures = chart_of(totals).mark_text(align="left", dx=5).encode(x, names_above(), text="text:N")
@@ -75,7 +82,9 @@ def quantiles(rows: pl.DataFrame, keys: Sequence[str], columns: Sequence[str], u
                 points.add(row, label=label, series=heading(name), value=row[name])
     if not points.records:
         return nothing()
-    x = alt.X("value:Q", title=f"{unit} (log scale)", **measure("_s", points.values("value"), log=True))
+    x = alt.X(
+        "value:Q", title=f"{unit} (log scale)", **measure(Unit.SECONDS, points.values("value"), log=True)
+    )
     base = points.rows(_ROW).encode(x, names_above(ruled=True))
     line = base.mark_line(color=GREY, strokeWidth=1.5, opacity=0.6).encode(detail="label:N")
     dots = base.mark_circle(size=110, opacity=1).encode(colors(map(heading, columns)))
@@ -126,7 +135,7 @@ def changes(rows: pl.DataFrame) -> Chart:
             series=moved if row["verdict"] in ("up", "down") else row["verdict"],
             **{key: axis.place(row[key], row["before"]) for key in _INTERVAL},
         )
-    scaled = measure("_s" if axis is Axis.TIME else "points", points.values(*_INTERVAL))
+    scaled = measure(Unit.SECONDS if axis is Axis.TIME else Unit.PLAIN, points.values(*_INTERVAL))
     order = [each for each in ("worse", "better", "same", "inconclusive") if each in points.values("series")]
     base = points.rows(_ROW).encode(names_above(ruled=True), colors([*order, *points.values("series")]))
     x, low = (

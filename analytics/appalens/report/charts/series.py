@@ -9,6 +9,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from appalens.questions.question import Question, Unit
 from appalens.report.charts.points import (
     Points,
     amount,
@@ -21,32 +22,41 @@ from appalens.report.charts.points import (
 )
 from appalens.report.charts.theme import BLUE, GREY, Chart, colors, measure, names_above, themed
 from appalens.report.labels import heading
-from appalens.report.values import duration
+from appalens.report.values import duration, unit_of
 
 _DAY_MS = 86_400_000
 _MOST_DAYS, _MOST_LINES, _MOST_POLICIES, _MOST_POINTS = 120, 6, 4, 2000
 _HEIGHT = 170
 
 
-def daily(rows: pl.DataFrame, parts: Sequence[str], unit: str, policies: pl.DataFrame | None = None) -> Chart:
+def daily(
+    rows: pl.DataFrame,
+    parts: Sequence[str],
+    unit: str,
+    policies: pl.DataFrame | None = None,
+    *,
+    question: Question | None = None,
+) -> Chart:
     """A column for each day, made of its `parts`, under a line for the time of each of `policies`."""
     rows = rows.drop_nulls("day").sort("day")
     legend = len(parts) > 1
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     note = f"The last {_MOST_DAYS} of {rows.height:,} days" if rows.height > _MOST_DAYS else None
-    points = Points("day", *parts, *present(rows, ["checks", "conversations"]))
+    points = Points("day", *parts, *present(rows, ["checks", "conversations"]), question=question)
     for row in rows.tail(_MOST_DAYS).to_dicts():
         start, top = _ms(row["day"]), 0
         for part in parts:
             if row[part] is not None:
                 place = {"start": start + _DAY_MS // 10, "end": start + _DAY_MS * 9 // 10}
-                points.add(row, **place, series=heading(part), bottom=top, top=(top := top + row[part]))
+                points.add(
+                    row, **place, series=heading(part, question), bottom=top, top=(top := top + row[part])
+                )
     if not points.records:
         return nothing()
     spans = _spans(policies, min(points.values("start")) if note else 0)
     x = _days("start", [*points.values("start"), *(span[end] for span in spans for end in ("start", "end"))])
-    y = alt.Y("top:Q", title=unit, **measure(parts[0], points.values("top")))
-    color = colors(map(heading, parts), legend=legend)
+    y = alt.Y("top:Q", title=unit, **measure(unit_of(parts[0], question), points.values("top")))
+    color = colors([heading(part, question) for part in parts], legend=legend)
     chart = points.chart(_HEIGHT).mark_rect().encode(x, y, color, x2="end:Q", y2="bottom:Q")
     for lane, span in enumerate(spans):
         base, height = chart_of([span]).encode(x, tooltip="tip:N"), -10 - 22 * lane
@@ -75,7 +85,15 @@ def _spans(policies: pl.DataFrame | None, earliest: int) -> list[dict[str, Any]]
     return spans
 
 
-def lines(rows: pl.DataFrame, along: str, keys: Sequence[str], columns: Sequence[str], unit: str) -> Chart:
+def lines(
+    rows: pl.DataFrame,
+    along: str,
+    keys: Sequence[str],
+    columns: Sequence[str],
+    unit: str,
+    *,
+    question: Question | None = None,
+) -> Chart:
     """Lines along a day, a depth or another number: one for each of `columns`, or else for each name."""
     columns = present(rows, columns[-1:] if keys else columns) or columns[-1:]
     rows, note = rows.drop_nulls(along), None
@@ -83,8 +101,9 @@ def lines(rows: pl.DataFrame, along: str, keys: Sequence[str], columns: Sequence
     if keys:
         names, note = first(rows.select(keys).unique(maintain_order=True), _MOST_LINES, "lines")
         labels = dict(zip((str(name) for name in names), labels_of(names, keys), strict=True))
-    log = columns[0].endswith("_s")
-    points = Points(along, *keys, *columns, *present(rows, ["checks", "conversations"]))
+    measured_in = unit_of(columns[0], question)
+    log = measured_in is Unit.SECONDS
+    points = Points(along, *keys, *columns, *present(rows, ["checks", "conversations"]), question=question)
     for row in rows.iter_rows(named=True):
         if keys and not (label := labels.get(str({key: row[key] for key in keys}))):
             continue
@@ -94,11 +113,11 @@ def lines(rows: pl.DataFrame, along: str, keys: Sequence[str], columns: Sequence
         place = _ms(row[along]) if isinstance(row[along], date) else amount(row[along])
         for name in columns:
             if (value := amount(row[name])) is not None and (value > 0 or not log):
-                points.add(row, place=place, series=label if keys else heading(name), value=value)
+                points.add(row, place=place, series=label if keys else heading(name, question), value=value)
     if not points.records:
         return nothing()
     title = f"{unit} (log scale)" if log else unit
-    y = alt.Y("value:Q", title=title, **measure(columns[0], points.values("value"), log=log))
+    y = alt.Y("value:Q", title=title, **measure(measured_in, points.values("value"), log=log))
     drawn = points.chart(_HEIGHT + 30).mark_line(point=len(points.records) <= 300, strokeWidth=2)
     return themed(drawn.encode(_along(rows[along], points), y, colors(points.values("series"))), note)
 
@@ -108,12 +127,19 @@ def _along(column: pl.Series, points: Points) -> Any:
     if column.dtype == pl.Date:
         return _days("place", places, middle=0)
     if column.dtype.is_temporal():
-        return alt.X("place:T", title=f"{heading(column.name)} (UTC)", scale=alt.Scale(type="utc"))
+        return alt.X(
+            "place:T", title=f"{heading(column.name, points.question)} (UTC)", scale=alt.Scale(type="utc")
+        )
     if column.name == "depth_band":
         axis = alt.Axis(values=sorted(set(places)), format=",d")
         scale = alt.Scale(type="log", base=2, nice=False, padding=10)
         return alt.X("place:Q", title="depth in the conversation (checks)", axis=axis, scale=scale)
-    return alt.X("place:Q", title=heading(column.name), scale=alt.Scale(zero=False), **measure("", places))
+    return alt.X(
+        "place:Q",
+        title=heading(column.name, points.question),
+        scale=alt.Scale(zero=False),
+        **measure(Unit.PLAIN, places),
+    )
 
 
 def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
@@ -125,8 +151,12 @@ def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
         return nothing()
     low, high = bins["from_s"][0], bins["to_s"][-1]
     room = max(1, (100 * low / high) ** 0.5)  # two powers of ten at least, so that a single bin is no wall
-    x = alt.X("start:Q", title="check time (log scale)", **measure("_s", [low / room, high * room], log=True))
-    y = alt.Y("top:Q", title="checks", **measure("checks", points.values("top")))
+    x = alt.X(
+        "start:Q",
+        title="check time (log scale)",
+        **measure(Unit.SECONDS, [low / room, high * room], log=True),
+    )
+    y = alt.Y("top:Q", title="checks", **measure(Unit.PLAIN, points.values("top")))
     chart = points.chart(_HEIGHT).mark_rect(color=BLUE).encode(x, y, x2="end:Q", y2="bottom:Q")
     turn = (low / room) ** 0.25 * (high * room) ** 0.75  # a label past here has no room on its right
     for lane, (name, value) in enumerate(marks.items()):
@@ -148,7 +178,7 @@ def events(rows: pl.DataFrame) -> Chart:
         points.add(row, label=text_of(row, ["event", "name"]), series=text_of(row, ["outcome"]), since=since)
     if not points.records:
         return nothing()
-    x = alt.X("since:Q", title="time since the first event", **measure("_s", []))
+    x = alt.X("since:Q", title="time since the first event", **measure(Unit.SECONDS, []))
     dots = points.rows(34).mark_circle(size=80, opacity=0.9)
     return themed(dots.encode(x, names_above(ruled=True), colors(points.values("series"))), note)
 

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import altair as alt
 
+from appalens.questions.question import Unit
 from appalens.report.charts.offline import self_contained
-from appalens.report.values import formatter, percent
 
 Chart = Any  # Altair's charts, layers and concatenations share no useful base
 
@@ -75,16 +75,16 @@ def colors(series: Iterable[str], *, legend: bool = False) -> Any:
     return alt.Color("series:N", scale=scale, legend=key)
 
 
-def measure(column: str, values: Sequence[float], *, log: bool = False) -> dict[str, Any]:
-    """The `axis` and `scale` for `values`, in the unit that the name of `column` implies."""
-    if column.endswith("_s") and log:
+def measure(unit: Unit, values: Sequence[float], *, log: bool = False) -> dict[str, Any]:
+    """The `axis` and `scale` for `values`."""
+    if unit is Unit.SECONDS and log:
         low, high = min(values, default=0.001) / 1.5, max(values, default=1) * 1.5
         ticks = [step * 10.0**power for power in range(-9, 7) for step in _steps_per_decade(high / low)]
         axis = alt.Axis(labelExpr=_DURATION, values=[tick for tick in ticks if low <= tick <= high])
         return {"axis": axis, "scale": alt.Scale(type="log", domain=[low, high], nice=False)}
-    if column.endswith("_s"):
+    if unit is Unit.SECONDS:
         return {"axis": alt.Axis(labelExpr=_DURATION, tickCount=5)}
-    if formatter(column)(0.5) == percent(0.5):
+    if unit is Unit.SHARE:
         return {"axis": alt.Axis(format="~%", tickCount=5)}
     if all(isinstance(value, int) for value in values):
         return {"axis": alt.Axis(format=",d", tickCount=min(5, int(max(map(abs, values), default=1)) or 1))}
