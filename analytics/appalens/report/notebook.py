@@ -141,7 +141,7 @@ def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[s
             if low is not None and high is not None:
                 cells[index] += _small(show(low).removesuffix("%") + "–" + show(high))
     heading = _heading(name)
-    if question is not None and name in question.untrusted_in(frame.columns):
+    if question is not None and name in question.untrusted:  # a reader knows a tool's name for what it is
         heading += _small("untrusted text")
     return [
         f'<td role="columnheader" style="{style};{_HEADING_STYLE}">{heading}</td>',
