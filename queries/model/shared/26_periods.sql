@@ -39,7 +39,7 @@ CREATE OR REPLACE MACRO _is_stray(of_source, at_time) AS coalesce(
     false
 );
 
--- When each policy took over: the start of its first conversation, but for one in ten and five at most,
+-- When each policy took over: the start of its first conversation, but for one in ten, rounded, and five at most,
 -- whose clocks may be wrong by less than makes a stray. Strays count only where a policy has nothing else.
 CREATE OR REPLACE VIEW _policy_starts AS
 WITH conversations AS (
@@ -48,7 +48,7 @@ WITH conversations AS (
     WHERE policy_id IS NOT NULL AND time IS NOT NULL
     GROUP BY policy_id, conversation, is_stray
 ), earliest AS (
-    SELECT policy_id, is_stray, min(start, 6)[1 + least(count(*) // 10, 5)] AS start
+    SELECT policy_id, is_stray, min(start, 6)[1 + least((count(*) + 5) // 10, 5)] AS start
     FROM conversations
     GROUP BY policy_id, is_stray
 )

@@ -66,6 +66,15 @@ def test_a_wrong_clock_does_not_swap_the_policies(tmp_path, skew):
     assert stuck_row(lens.compare()) == ("old", "new", 22 / 30, 10 / 30, "down")
 
 
+def test_nor_does_it_where_there_are_few_conversations(tmp_path):
+    traffic = Traffic()
+    for day, policy in enumerate(("old", "new")):
+        for n in range(6):
+            traffic.check(f"{policy}-{n}", "read", policy=policy, at=day * DAY + n)
+    lens = store_of(tmp_path, *traffic.check("new-0", "read", policy="new", at=-200 * DAY).documents())
+    assert stuck_row(lens.compare())[:2] == ("old", "new")
+
+
 def test_strays_set_no_period_and_are_reported(tmp_path):
     traffic = improving((None, None)).check("1-29", "read", at=9 * YEAR).check("0-29", "read", at=-25 * YEAR)
     lens = store_of(tmp_path, *traffic.documents())
