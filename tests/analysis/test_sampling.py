@@ -1,7 +1,7 @@
 """Figures from sampled spans or logs are right or unknown, and no gate passes on them."""
 
 import pytest
-from telemetry import Traffic, attributes, rows, store_of
+from telemetry import START_NS, Traffic, attributes, request, rows, store_of
 
 TENTH = "e666"  # the threshold that keeps one in ten
 
@@ -73,6 +73,39 @@ def test_sampled_logs_matter_only_without_spans(tmp_path, with_spans, rate):
         log["attributes"] = log["attributes"] + attributes({"sampling.threshold": TENTH})
     traffic.logs = traffic.logs[::5]
     assert store_of(tmp_path, *traffic.documents()).denials()["denial_rate"][0] == rate
+
+
+def counters(days):
+    """What the runtime exports of `one_in_ten_denied`, every 100 checks. Each day has its own process."""
+    points = [
+        {
+            "startTimeUnixNano": str(START_NS + day * 86400 * 10**9),
+            "timeUnixNano": str(START_NS + (day * 86400 + checks + 1) * 10**9),
+            "attributes": attributes({"outcome": outcome}),
+            "asInt": checks * percent // 100,
+        }
+        for day, denied in days.items()
+        for checks in (100, 200, 300, 400)
+        for outcome, percent in (("denied", denied), ("allowed", 100 - denied))
+    ]
+    total = {"aggregationTemporality": 2, "isMonotonic": True, "dataPoints": points}
+    return request("Metrics", [{"name": "appa.policy.decisions", "sum": total}])
+
+
+def test_metrics_show_a_bias_where_there_are_no_logs(tmp_path):
+    traffic = one_in_ten_denied(lambda policy, n, denied: policy == "old" or denied or n % 10 == 5)
+    lens = store_of(tmp_path, traffic.traces(), counters({0: 10, 1: 10}))
+    assert lens.denials(policy="old")["denial_rate"][0] == 0.1
+    sampled = lens.denials(policy="new")
+    assert sampled["denial_rate"][0] is None
+    assert any("denials are 50.0% of them, but 10.0% of all checks" in note for note in sampled.notes)
+    assert gates(lens.compare(fail_on="denial_rate")) == {"denial_rate": "not_computable"}
+
+
+def test_metrics_of_other_days_show_no_bias(tmp_path):
+    traffic = one_in_ten_denied(lambda policy, n, denied: True)
+    lens = store_of(tmp_path, traffic.traces(), counters({-1: 60, 0: 10, 1: 10, 2: 60}))
+    assert rows(lens.denials(), "denial_rate stuck_rate") == [(0.1, 0)]
 
 
 def test_a_day_without_traces_is_no_sample(tmp_path):

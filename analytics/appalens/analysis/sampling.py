@@ -1,7 +1,7 @@
 """Whether the records are a sample of the checks, and which figures such a sample can support.
 
-A sample shows in two ways: logs tell of checks whose spans are missing, or the records declare their chance
-of having been kept.
+A sample shows in three ways: logs tell of checks whose spans are missing, the records declare their chance
+of having been kept, or the metrics count more checks with another share of denials.
 """
 
 from __future__ import annotations
@@ -90,7 +90,9 @@ class Sample:
 def sample_of(db: Database, scope: Scope) -> Sample:
     if scope.producer != "appa":
         return Sample()
-    [(declared, without_span)] = db.rows("sampling/signs")
+    [(declared, without_span, only_in_metrics)] = db.rows("sampling/signs")
+    if only_in_metrics >= FEWEST_MISSING and (biased := _bias_against_metrics(db, scope)):
+        return Sample(biased, biased)
     if not declared and without_span < FEWEST_MISSING:
         return Sample()
     rows = db.query("sampling/tallies", scope=scope.value, any_policy=replace(scope, policies=None).value)
@@ -111,6 +113,16 @@ def sample_of(db: Database, scope: Scope) -> Sample:
     return Sample(_coverage("spans", seen=seen, whole=declared, is_declared=is_declared), checks)
 
 
+def _bias_against_metrics(db: Database, scope: Scope) -> Coverage | None:
+    """Fewer checks alone prove no sample, as the files may hold the whole traces of just some processes."""
+    any_check = replace(scope, policies=None, tool=None)
+    rows = db.query("sampling/counted", scope=scope.value, any_check=any_check.value)
+    rows = rows.with_columns(stands_for=1)
+    seen, whole = rows.filter(by_metrics=False), rows.filter(by_metrics=True)
+    coverage = _coverage("records", seen=seen, whole=whole, is_declared=False)
+    return coverage if coverage.is_thin and coverage.bias else None
+
+
 def _coverage(records: str, *, seen: pl.DataFrame, whole: pl.DataFrame, is_declared: bool) -> Coverage:
     """Each check of `whole` stands for some number of checks, of which those in `seen` were kept."""
     kept, total = float(seen["checks"].sum()), _estimated(whole, "checks")
@@ -119,6 +131,8 @@ def _coverage(records: str, *, seen: pl.DataFrame, whole: pl.DataFrame, is_decla
         return Coverage()
     is_thin = missing / total >= NOTABLY_THIN
     for column, words in _TRAITS.items():
+        if column not in whole.columns:
+            continue
         share, true_share = float(seen[column].sum()) / kept, _estimated(whole, column) / total
         # The standard error of a fair draw of `kept` from `total`, without replacement.
         error = sqrt(true_share * (1 - true_share) / kept * missing / total)
