@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from enum import Enum
 from functools import partial
 from typing import Any
@@ -57,6 +58,9 @@ def sizes_of(rows: pl.DataFrame) -> tuple[Traffic, dict[str, Any]]:
         # A gate on another producer's metric adds a row that counts nothing.
         for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):
             return traffic, row
+    # Under a tool filter, turns and runs have no figures.
+    for row in rows.filter(metric="denial_rate").drop_nulls("before_n").iter_rows(named=True):
+        return replace(TRAFFIC["appa"], item="decision"), row
     return TRAFFIC["appa"], rows.row(0, named=True)
 
 

@@ -116,6 +116,8 @@ def test_models_and_workflows_are_sides_and_filters(store, sides, workflow, toke
         ("--after agent=dear --fail-on error_rate", 0, "8 sessions, 16 turns"),
         ("--after agent=dear --fail-on error_rate", 0, "gate on turn_failure_rate instead"),
         ("--after agent=dear --fail-on stuck_rate", 2, "acp does not record it"),
+        ("--after agent=dear --tool execute_command", 0, "8 conversations, 8 decisions"),
+        ("--after agent=dear --tool execute_command --fail-on tokens_per_turn", 2, "is of whole turns"),
         ("--after agent=deer", 2, "choose from cheap, dear"),
         ("--after agent=dear --producer awp", 2, "only ACP records the agent"),
         ("--workflow smal", 2, "choose from large, small"),

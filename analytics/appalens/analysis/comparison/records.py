@@ -13,7 +13,7 @@ from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Change, rate_change
-from appalens.questions.compared import METRICS, FromDecisions, OverItems, Share
+from appalens.questions.compared import METRICS, TRAFFIC, FromDecisions, OverItems, Share
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -32,12 +32,15 @@ def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure
     def answer(query: str) -> pl.DataFrame:
         return db.query(query, before=before.value, after=after.value).drop_nulls("side")
 
+    item = TRAFFIC[before.producer].item
     for metric in METRICS.values():
         if before.producer not in metric.producers:
             continue
         match metric.estimator:
             case Share() as share:
                 yield _share_figure(metric.name, share, answer(share.query))
+            case OverItems() if before.tools is not None:
+                yield Figure(metric.name, reason=f"is of whole {item}s, so it cannot be given for one tool")
             case OverItems() as over:
                 yield item_figure(metric, over, answer(over.query))
             case FromDecisions():
