@@ -8,7 +8,9 @@ import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from importlib import import_module
 from importlib.resources import files
+from pkgutil import iter_modules
 
 import jsonschema
 import pytest
@@ -31,6 +33,8 @@ from telemetry import Traffic, store_of
 
 from appalens.datasets import awp_runs
 from appalens.datasets.acp_writer import Call, Run
+from appalens.report.review import findings
+from appalens.report.review.model import Kind
 
 SCHEMA = json.loads(files("appalens.report.review").joinpath("review.schema.json").read_text())
 APPA = ["denials", "latency", "remedies", "externals"]
@@ -90,6 +94,15 @@ def test_the_docs_name_every_field_and_every_kind_in_the_demo(demo, request):
     assert set(document) == set(SCHEMA["properties"])
     assert set(document["more_findings"][0]) == set(SCHEMA["$defs"]["finding"]["properties"])
     names = {*document, *document["findings"][0], *(each["kind"] for each in every(demo))}
+    assert [name for name in names if f"`{name}`" not in docs] == []
+
+
+def test_each_kind_is_declared_once_and_documented(request):
+    docs = (request.config.rootpath / "docs" / "review.md").read_text(encoding="utf-8")
+    modules = [import_module(f"{findings.__name__}.{each.name}") for each in iter_modules(findings.__path__)]
+    kinds = {id(each): each for module in modules for each in vars(module).values() if isinstance(each, Kind)}
+    names = [kind.name for kind in kinds.values()]
+    assert len(names) == len(set(names)) > 30
     assert [name for name in names if f"`{name}`" not in docs] == []
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,11 @@ from reviews import every
 
 from appalens.analysis.stats.shares import Share
 from appalens.policy.config import Baseline
+from appalens.report.review.findings.blocks import STUCK
 from appalens.report.review.memory.movement import movements
+from appalens.report.review.memory.previous import parse_review
+from appalens.report.review.memory.trends import gone_since
+from appalens.report.review.model import Finding, Kind, Size
 
 PAY = "stuck_conversations:mcp/t/pay"
 
@@ -35,6 +40,15 @@ def week(tmp_path_factory):
         return made[number, stuck, gap]
 
     return week
+
+
+def test_a_finding_that_becomes_a_symptom_is_not_gone(week):
+    saved = parse_review(week(0, 20).review().to_json(), "last week")
+    words = dict.fromkeys(["title", "detail", "next_step", "command"], "")
+    symptom = Finding(kind=STUCK, subject="mcp/t/pay", severity="high", size=Size(""), **words)
+    cause = Finding(kind=Kind("incident"), severity="high", size=Size(""), **words)
+    assert [each.id for each in gone_since(saved, [cause], 100)] == [PAY]
+    assert gone_since(saved, [replace(cause, symptoms=[symptom])], 100) == []
 
 
 def pay(review):

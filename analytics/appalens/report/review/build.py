@@ -167,8 +167,8 @@ def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _named(findings: Sequence[Finding], id: str) -> Finding:
-    """With the evidence of its symptoms too."""
-    known = {each.id: each for each in findings}
+    """With the evidence of its symptoms too. A symptom's id names its cause."""
+    known = {id: each for each in findings for id in each.ids}
     if id not in known:
         problem = no_such_finding(id, known, "this review")
         raise UsageError(f"{problem}; give the filters and policy files of the review that listed it")

@@ -208,6 +208,11 @@ class Finding:
         return self.about or finding_id(self.kind.name, self.subject)
 
     @property
+    def ids(self) -> set[str]:
+        """With those of its symptoms, which were or will be findings of their own in another review."""
+        return {each.id for each in (self, *self.symptoms)}
+
+    @property
     def shares(self) -> dict[str, Share]:
         """Its own and each symptom's, under names that are the same in every review of that population."""
         shares = {}

@@ -13,18 +13,22 @@ from appalens.report.review.model import SEVERITIES, Finding, Seen
 def one_per_cause(findings: Iterable[Finding]) -> list[Finding]:
     """Of the findings that share an id the gravest leads. The others, and what it explains, are symptoms."""
     found, groups = list(findings), defaultdict(list)
+    explaining = [each for each in found if each.explains]
     for each in found:
-        groups[_first_cause(each, found).id].append(each)
+        groups[_first_cause(each, found, explaining).id].append(each)
     return [_merged(name, group) for name, group in groups.items()]
 
 
-def _first_cause(finding: Finding, found: list[Finding]) -> Finding:
-    """A finding with several possible causes stands alone."""
-    others = [each for each in found if each.id != finding.id]
-    causes = {each.id: each for each in others if _is_cause(each, finding)}
-    if len(causes) != 1:
-        return finding
-    return _first_cause(causes.popitem()[1], others)
+def _first_cause(finding: Finding, found: list[Finding], explaining: list[Finding]) -> Finding:
+    """A finding with several possible causes stands alone. `explaining` are those that have `explains`."""
+    passed = set()
+    while True:
+        passed.add(finding.id)
+        candidates = found if finding.explained_by else explaining
+        causes = {each.id: each for each in candidates if each.id not in passed and _is_cause(each, finding)}
+        if len(causes) != 1:
+            return finding
+        [finding] = causes.values()
 
 
 def _is_cause(cause: Finding, finding: Finding) -> bool:

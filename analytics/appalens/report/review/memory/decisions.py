@@ -51,7 +51,7 @@ def has_expired(decision: Decision) -> bool:
 
 
 def unmatched(findings: Sequence[Finding], decisions: Sequence[Decision]) -> list[Decision]:
-    ids = {each.id for each in findings}
+    ids = {id for each in findings for id in each.ids}
     return [each for each in decisions if each.finding not in ids]
 
 

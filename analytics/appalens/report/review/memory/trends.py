@@ -41,7 +41,7 @@ def _with_trend(finding: Finding, saved: SavedFinding | None, moved: Movement | 
 
 def gone_since(previous: SavedReview, findings: Sequence[Finding], conversations: int | None) -> list[Gone]:
     """What was open then and is not now. `conversations` is how many of APPA's this review is about."""
-    current = {each.id: each for each in findings}
+    current = {id: each for each in findings for id in each.ids}
     gone = []
     for saved in previous.by_id().values():
         now = current.get(saved.id)
