@@ -14,7 +14,7 @@ OUTAGE = range(200, 212)  # the conversations of week 2 that meet it: from 2026-
 RULES = {"web": UNTRUSTED, "mail": UNTRUSTED, "read": "", "sql": "", "pay": TRUSTED, "book": TRUSTED}
 OLD, NEW = rules(**RULES, post=TRUSTED), rules(**RULES, post="")
 EDIT, PAY, BOOK = "edit:mcp/t/post", "stuck_conversations:mcp/t/pay", "stuck_conversations:mcp/t/book"
-FX = "undeclared_tool:mcp/t/fx"
+FX, COHORT = "undeclared_tool:mcp/t/fx", "cohort:version=0.32.0:stuck"
 
 
 def calls(week, n, policy):
@@ -33,9 +33,18 @@ def calls(week, n, policy):
     return "read"
 
 
+def version(week, n):
+    """Week 3 tries a new runtime in three conversations of seven, which have all the further blocks."""
+    return "0.32.0" if week == 3 and n % 7 in (2, 3, 6) else "0.31.1"
+
+
 def export(week):
-    story = Story(first_id=week * 10**6)
+    stories = {
+        name: Story(resource={"service.name": "appa-runtime", "service.version": name}, first_id=first_id)
+        for name, first_id in (("0.31.1", week * 10**6), ("0.32.0", week * 10**6 + 10**5))
+    }
     for n in range(CONVERSATIONS):
+        story = stories[version(week, n)]
         root, policy = f"w{week}c{n}", "old" if week == 1 and n < 100 else "new"
         story.clock = (week - 1) * WEEK + n * 1800
         if week == 2 and n in OUTAGE:
@@ -44,7 +53,8 @@ def export(week):
         else:
             story.check(root, "mcp/t/sql", externals=[("judge", "answered", 0, 0.0005)], policy=policy)
         story.tell(root, calls(week, n, policy), policy=policy)
-    save(Path("telemetry"), "".join(json.dumps(each) + "\n" for each in story.documents()), f"{week}.jsonl")
+    documents = [each for story in stories.values() if story.spans for each in story.documents()]
+    save(Path("telemetry"), "".join(json.dumps(each) + "\n" for each in documents), f"{week}.jsonl")
 
 
 @pytest.fixture
@@ -93,11 +103,20 @@ def test_three_weeks(run):
     ]
     [outage] = run(f"review --since {STARTS[2]} --finding {second['findings'][0]['id']}")
     assert "judge" in outage["title"]
-    assert outage["first_seen"][:13] == "2026-10-02T18"
+    assert outage["kind"] == "incident"
+    assert "2026-10-02T17:43" < outage["first_seen"] < "2026-10-02T18:14"  # after the last answered call
+    [incident] = run(f"incidents --since {STARTS[2]}")
+    assert (incident["subject"], incident["conversations"]) == ("judge", len(OUTAGE))
+    [by_symptom] = run(f"review --since {STARTS[2]} --finding external:judge")
+    assert by_symptom["id"] == outage["id"]
 
     third = review(run, 3)
     top = by_id(third["findings"])
-    assert (list(top), list(by_id(third["decided"]))) == ([EDIT, PAY], [BOOK])
+    assert (list(top), list(by_id(third["decided"]))) == ([EDIT, PAY, COHORT], [BOOK])
+    assert (top[COHORT]["trend"], top[COHORT]["conversations"]) == ("new", CONVERSATIONS * 2 // 7)
+    compared = run(f"compare --since {STARTS[3]} --before version=0.31.1 --after version=0.32.0")
+    [stuck] = [row for row in compared if row["metric"] == "stuck_rate" and row["tool"] is None]
+    assert (stuck["before"], stuck["after"], stuck["verdict"]) == (72 / 192, pytest.approx(96 / 144), "up")
     assert "mcp/t/mail -> mcp/t/post" in top[EDIT]["came_back"]
     assert (top[PAY]["trend"], top[PAY]["conversations"]) == ("worse", CONVERSATIONS * 3 // 7)
     assert set(by_id(third["gone"])) == {FX, second["findings"][0]["id"]}
@@ -107,3 +126,7 @@ def test_three_weeks(run):
     assert {row["tool"] for row in proposed} == {"mcp/t/pay"}
     # Our weeks begin on Monday at 14:13, so the last 28 conversations of each fall into the next.
     assert [row["conversations"] for row in run("denials --by week")] == [308, 336, 336, 28]
+
+    run(f"forget --before {STARTS[2]} --yes")
+    run("ingest telemetry")
+    assert [row["conversations"] for row in run("denials --by week")] == [308, 336, 28]

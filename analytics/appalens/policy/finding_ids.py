@@ -23,7 +23,7 @@ def guard_id(family: str, name: str) -> str:
 def finding_id(family: str, *subjects: str | None) -> str:
     """Such as `stuck_conversations:mcp/mail/send`. Names come from telemetry, so anything that a shell or
     a page could act on is percent-encoded, and a long id ends in a hash."""
-    parts = [quote(each, safe="/:@", errors="backslashreplace") for each in subjects if each is not None]
+    parts = [quote(each, safe="/:@=", errors="backslashreplace") for each in subjects if each is not None]
     whole = ":".join([family, *parts])
     if len(whole) <= _LONGEST:
         return whole
