@@ -190,3 +190,24 @@ def test_a_long_text_that_many_records_share_is_refused(document, cli, tmp_path,
     (tmp_path / "in").write_bytes(gzip.compress(LAYOUTS["lines"]([document])))
     done = cli("ingest", tmp_path / "in")
     assert (done.exit_code, "limit on text" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("level", ["none", "full"])
+def test_long_content_does_not_cost_its_record(level, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_TEXT", 5000)
+    traffic = Traffic()
+    traffic.span("acp.session.turn", 1, values={"acp.prompt.text": LONG})
+    found = read(traffic.traces(), level)
+    assert (len(found.spans), found.content, "left out" in found.warnings) == (1, [], level == "full")
+
+
+def test_limits_on_reports_and_on_wide_text(monkeypatch):
+    monkeypatch.setattr(limits, "DOCUMENT_TEXT", 5000)
+    monkeypatch.setattr(limits, "WIDE_MESSAGE_BYTES", 10_000)
+    reports = [
+        {"schema": "openappa.yell.v1", "report_id": "r", "message": text}
+        for text in ("😀", LONG, "😀" + LONG)
+    ]
+    found = read("\n".join(json.dumps(report, ensure_ascii=False) for report in reports))
+    assert len(found.documents) == 1
+    assert "more text" in found.rejects[0][1] and "emoji" in found.rejects[1][1]

@@ -47,3 +47,18 @@ def test_a_loop_of_links_given_by_name(cli, tmp_path):
     (tmp_path / "loop").symlink_to("loop")
     done = cli("ingest", tmp_path / "loop")
     assert (done.exit_code, done.stderr.count("\n"), "symbolic links" in done.stderr) == (2, 1, True)
+
+
+def test_an_import_that_meets_the_memory_limit_is_tried_with_more(load, monkeypatch):
+    execute, lifted = Database.execute, []
+
+    def limited(self, name, /, **values):
+        if name == "store/raise_memory_limit":
+            lifted.append(name)
+        if name == "store/add_logs" and not lifted:
+            raise duckdb.TransactionException("Failed to commit: failed to pin block of size 15.0 MiB")
+        return execute(self, name, **values)
+
+    monkeypatch.setattr(Database, "execute", limited)
+    lens = load(*Traffic().check("a", "Read").documents())
+    assert lens.sql("SELECT (SELECT count(*) FROM logs), count(*) FROM raw_sources").row(0) == (1, 1)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 log = logging.getLogger("appalens.sql")
+
+T = TypeVar("T")
 
 
 @cache
@@ -34,6 +36,15 @@ def is_interruption(error: BaseException) -> bool:
     if isinstance(error, duckdb.InterruptException) or isinstance(error.__cause__, KeyboardInterrupt):
         return True
     return str(error) == "Query interrupted" or "KeyboardInterrupt" in str(error)
+
+
+def is_past_memory_limit(error: duckdb.Error) -> bool:
+    """A commit that runs out of memory fails as a transaction."""
+    if isinstance(error, duckdb.TransactionException):
+        return any(
+            sign in str(error) for sign in ("failed to pin", "failed to allocate", "could not allocate")
+        )
+    return isinstance(error, duckdb.OutOfMemoryException)
 
 
 class Database:
@@ -91,6 +102,17 @@ class Database:
         yield
         for name in frames:
             self.connection.unregister(name)
+
+    def with_enough_memory(self, transaction: Callable[[], T]) -> T:
+        """Not every step can spill, so a transaction that meets the memory limit is run again with more."""
+        try:
+            return transaction()
+        except duckdb.Error as error:
+            if not is_past_memory_limit(error):
+                raise
+        ((has_many_records,),) = self.rows("store/has_many_records")
+        self.execute("store/lift_memory_limit" if has_many_records else "store/raise_memory_limit")
+        return transaction()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -79,14 +79,17 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
         if added:
             settling.mark(db, first)
 
+    def append_and_finish() -> None:
+        with db.transaction():
+            append()
+            finish()
+
     if forgetting.anything_forgotten(db):
         left_out = forgetting.admit(db, append, finish)
         for number, file in numbered:
             file.forgotten = left_out.get(number, 0)
     else:
-        with db.transaction():
-            append()
-            finish()
+        db.with_enough_memory(append_and_finish)
     repeats = settling.settle(db)
     if 5 * sum(repeats.values()) > sum(file.tally.read.total() for file in files):
         db.execute("store/allow_vacuum")

@@ -55,11 +55,7 @@ def settle(db: Database, *, whole: bool = False) -> dict[int, int]:
     if not (first := _first_unsettled(db)):
         return {}
     with _undone_on_failure(db):
-        try:
-            return _settle(db, int(first), whole)
-        except duckdb.OutOfMemoryException:  # not every step can spill
-            db.execute("store/lift_memory_limit")
-            return _settle(db, int(first), whole)
+        return db.with_enough_memory(lambda: _settle(db, int(first), whole))
 
 
 def _first_unsettled(db: Database) -> str | None:

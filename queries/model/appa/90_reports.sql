@@ -8,9 +8,9 @@ WITH logged AS (
 ), chunks AS (
     SELECT coalesce(c.other['appa.report.id'], r.report_id) AS report_id, coalesce(c.time_ns, c.observed_ns) AS time_ns,
            nullif(c.root, '') AS root, c.origin_id, c.other['appa.report.chunk'] AS text,
-           try_cast(c.other['appa.report.chunk.index'] AS BIGINT) AS number,
-           try_cast(c.other['appa.report.chunk.count'] AS BIGINT) AS count,
-           try_cast(c.other['appa.report.bytes'] AS BIGINT) AS bytes, c.fidelity
+           _count(c.other['appa.report.chunk.index']) AS number,
+           _count(c.other['appa.report.chunk.count']) AS count,
+           _count(c.other['appa.report.bytes']) AS bytes, c.fidelity
     FROM raw_logs AS c
     LEFT JOIN logged AS r USING (trace, span)
     WHERE c.event = 'appa.yell.snapshot'

@@ -66,8 +66,17 @@ def documents(lines: Lines, divert: Callable[[bytes, int], bool] | None = None) 
             while line and not line.endswith(b"\n"):
                 line = lines.read()
             yield Found(number, fault=limits.TOO_LARGE)
-        elif not (divert and divert(line, number)):
+        elif divert and divert(line, number):
+            continue
+        elif len(line) > limits.WIDE_MESSAGE_BYTES and _is_wide(line):
+            yield Found(number, fault=limits.TOO_WIDE)
+        else:
             yield from _parse(_text(line), number, lines)
+
+
+def _is_wide(data: bytes) -> bool:
+    """Whether UTF-8 text holds a character past U+FFFF."""
+    return any(first_byte in data for first_byte in range(0xF0, 0xF5))
 
 
 def _text(data: bytes) -> str:

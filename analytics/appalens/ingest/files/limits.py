@@ -3,9 +3,11 @@
 MIB = 2**20
 
 MESSAGE_BYTES = 128 * MIB  # one line, JSON document or protobuf message, decompressed
+WIDE_MESSAGE_BYTES = 96 * MIB  # one with an emoji, for which Python takes four bytes a character
 MESSAGE_VALUES = 6_000_000  # in one JSON document; 80 MB of APPA's spans have under 5 million
 MESSAGE_RECORDS = 1_000_000  # in one OTLP request
-RECORD_TEXT = 16 * MIB  # characters in one record, its resource included
+RECORD_TEXT = 16 * MIB  # characters in one record with its resource, or in one field of content
+DOCUMENT_TEXT = 40 * MIB  # `appa yell` writes up to 32 MiB
 RECORD_FIELDS = 1_000_000  # in one protobuf record, at all depths
 SPAN_EVENTS = 100_000  # events and links of one span
 VALUE_DEPTH = 32  # arrays and maps inside an attribute value
@@ -25,6 +27,7 @@ TOO_LARGE = (
     f"a message is larger than the limit of {MESSAGE_BYTES // MIB} MiB or {MESSAGE_VALUES:,} values; "
     "export smaller batches"
 )
+TOO_WIDE = f"a line with emoji is over the limit of {WIDE_MESSAGE_BYTES // MIB} MiB; export smaller batches"
 TOO_MANY_RECORDS = f"a request has more than the limit of {MESSAGE_RECORDS:,} records; export smaller batches"
 
 

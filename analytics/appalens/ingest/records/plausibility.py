@@ -22,6 +22,11 @@ def check_counts(point: Point) -> None:
         raise ValueError(f"a count is impossible: it is negative or above {limits.LARGEST_COUNT:,}")
 
 
+def check_length(length: int, limit: int) -> None:
+    if length > limit:
+        raise ValueError(f"a record holds more text than the limit of {limit // limits.MIB} MiB")
+
+
 def text_length(record: Span | Log | Point) -> int:
     """About how many characters the record holds, with its resource and scope."""
     origin = record.origin

@@ -115,9 +115,9 @@ class Rows:
         span.attributes = _texts(span.attributes)
         for event in span.events:
             event.attributes = _texts(event.attributes)
-        self._weigh(span)
+        length = self._count_text(plausibility.text_length(span))
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
-        span = self._set_apart("spans", span, same)
+        span = self._set_apart("spans", span, same, length)
         row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
         row["parent"] = _number(id_of(span.parent_span_id, 8))
         row["events"] = [
@@ -134,7 +134,7 @@ class Rows:
         plausibility.check_times(log.time_ns, log.observed_ns)
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
-        self._weigh(log)
+        length = self._count_text(plausibility.text_length(log))
         log.event_name, position = log.event_name or None, None
         event = log.attributes.get(identity.EVENT_NAME)
         if event and log.trace_id and log.span_id:
@@ -146,7 +146,7 @@ class Rows:
             self._position += 1
         if not event and log.body and not owners(self.producers, Marks.of(log)):
             self.passed_over(log.body)  # a log shipper may have put one of APPA's records into it
-        original, log = log.attributes, self._set_apart("logs", log, same)
+        original, log = log.attributes, self._set_apart("logs", log, same, length)
         row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
         self._add("logs", row, same, log.origin)
         if self.rules.redacts and (whole := self._snapshots.completed(original, row)):
@@ -157,7 +157,7 @@ class Rows:
         if any(point.name.startswith(f"{producer.name}.") for producer in self.producers):
             plausibility.check_counts(point)
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
-        self._weigh(point)
+        plausibility.check_length(self._count_text(plausibility.text_length(point)), limits.RECORD_TEXT)
         point.origin = _canonical(point.origin)
         stream = identity.stream(point)
         same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
@@ -170,11 +170,12 @@ class Rows:
         """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
         plausibility.check_times(document.time_ns)
         same = f"{document.producer}:{document.kind}:{document.identity}"
-        self._content("documents", same, content or {})
         if self.rules.redacts:
             field = next(p.subject_field for p in self.producers if p.name == document.producer)
             document = self.rules.redact_document(document, field)
         data = json.dumps(document.data, ensure_ascii=False)
+        plausibility.check_length(self._count_text(len(data)), limits.DOCUMENT_TEXT)
+        self._content("documents", same, content or {})
         self._add("documents", asdict(document) | {"data": data, "position": self.line}, same)
 
     def table(self, name: str, table: pa.Table) -> None:
@@ -291,25 +292,22 @@ class Rows:
                 return False
         return True
 
-    def _weigh(self, record: Span | Log | Point) -> None:
-        length = plausibility.text_length(record)
-        self._count_text(length)
-        if length > limits.RECORD_TEXT:
-            raise ValueError(
-                f"a record holds more text than the limit of {limits.RECORD_TEXT // limits.MIB} MiB"
-            )
-
-    def _count_text(self, length: int) -> None:
+    def _count_text(self, length: int) -> int:
         self.spend_text(length)
         self._waiting_text += length
         if self._waiting_text >= BATCH_TEXT:
             self.flush()
+        return length
 
-    def _set_apart(self, signal: str, record: Any, same: str) -> Any:
+    def _set_apart(self, signal: str, record: Any, same: str, length: int) -> Any:
         key = f"{record.trace_id or ''}:{record.span_id or ''}:{same}"
+        content: dict[str, Any] = {}
         for producer in owners(self.producers, Marks.of(record)):
             if producer.take_content:
-                self._content(signal, key, producer.take_content(record))
+                content |= producer.take_content(record)
+        if length > limits.RECORD_TEXT:  # which it may no longer be, without its content
+            plausibility.check_length(plausibility.text_length(record), limits.RECORD_TEXT)
+        self._content(signal, key, content)
         return self._redacted(record)
 
     def _redacted(self, record: R) -> R:
@@ -321,7 +319,10 @@ class Rows:
 
     def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:
         for name, value in content.items():
-            if text := self.rules.keep(name, value):
+            text = self.rules.keep(name, value)
+            if text and len(text) > limits.RECORD_TEXT:
+                self.warn(f"content of over {limits.RECORD_TEXT // limits.MIB} MiB was left out")
+            elif text:
                 row: dict[str, Any] = {"signal": signal, "record": record, "field": name, "text": text}
                 row["identity"] = identity.digest(signal, record, name)
                 row["fidelity"] = LEVELS.index(self.rules.level) + (len(LEVELS) if self.rules.redacts else 0)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -25,7 +26,12 @@ from appalens.ingest.records.model import Origin, text_of
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT
 
-_OFFICIAL = {"spans": TracesData, "logs": LogsData, "entry": KeyValue, "value": AnyValue}
+_OFFICIAL: dict[str, type[Message]] = {
+    "spans": TracesData,
+    "logs": LogsData,
+    "entry": KeyValue,
+    "value": AnyValue,
+}
 # These mostly repeat, so they are left as bytes and each distinct one is decoded once, or they are not plain.
 _LEFT_AS_BYTES = ("attributes", "body", "resource", "scope", "links", "array_value", "kvlist_value")
 _NOT_STORED = re.compile(r"dropped_.*|flags|schema_url|.*_strindex")
