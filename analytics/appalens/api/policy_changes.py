@@ -52,8 +52,8 @@ class PolicyChanges(PolicyText, PolicyTraffic):
     ) -> PullRequest:
         """What an edit means, opens, frees and blocks, and whether it keeps the guards and the `tests`.
 
-        `output` is a file for the page. `traffic` says whether to replay the checks recorded under `old`;
-        by default they are replayed if the store has them.
+        `output` is a file for the page. `traffic` says whether to re-evaluate the checks of `old`;
+        by default they are re-evaluated if the store has them.
         """
         from appalens.policy.config import read_config
         from appalens.policy.drafts.impact import impact
@@ -178,7 +178,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             for name, text in drafted.items():
                 steps += run_steps(Evaluator(new), parse_script(name, text))
             found = impact(policy, new, decided.guards, steps or None, planner.simulator)
-            notes += found.replay.warnings() if found.replay else []
+            notes += found.reevaluation.warnings() if found.reevaluation else []
         notes += [*policy.warnings, *planner.simulator.traffic.notes, *remarks]
         notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
 

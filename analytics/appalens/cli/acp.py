@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, command
+from appalens.cli.common import Invocation, app, command
 from appalens.questions.acp_and_awp import SESSIONS
 
 _BY = (
@@ -14,7 +14,9 @@ _BY = (
 
 
 @command(app, question=SESSIONS)
-def sessions(call: Call, by: Annotated[str | None, typer.Option(metavar="VIEW", help=_BY)] = None) -> None:
+def sessions(
+    call: Invocation, by: Annotated[str | None, typer.Option(metavar="VIEW", help=_BY)] = None
+) -> None:
     """--by turn, tool and permission count those by outcome, request groups the permission requests by what
     was asked, latency gives times with and without the wait for permission, usage splits the tokens, cost
     marks the sessions that stand out, and open lists attempts to open a session with the cause of failures.

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, audit, command, say
+from appalens.cli.common import Invocation, app, audit, command, say
 from appalens.questions.acp_and_awp import RUNS
 
 _VIEWS = (
@@ -16,7 +16,7 @@ _VIEWS = (
 
 @command(app, question=RUNS)
 def runs(
-    call: Call,
+    call: Invocation,
     by: Annotated[str | None, typer.Option(metavar="VIEW", help=_VIEWS)] = None,
     run: Annotated[
         str | None, typer.Option(metavar="ID", help="This run and its sub-runs: an id, its start or its end.")
@@ -32,7 +32,7 @@ def runs(
 
 @command(audit)
 def verify(
-    call: Call,
+    call: Invocation,
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Trails, folders to search, or -.")],
     expect_head: Annotated[
         str | None, typer.Option(metavar="HASH", help="Fail unless the trail ends in this hash.")

@@ -19,7 +19,7 @@ from appalens.notes import Note
 from appalens.questions.filters import FILTERS, RESOURCE_FILTERS
 from appalens.questions.question import Question
 
-__all__ = ["FILTERS", "Call", "app", "audit", "by_option", "command", "policy", "say"]
+__all__ = ["FILTERS", "Invocation", "app", "audit", "by_option", "command", "policy", "say"]
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,7 +75,7 @@ Format = Literal["table", "json", "csv", "markdown"]
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """The shared options of one run of a command."""
 
     db: Path | None
@@ -145,7 +145,7 @@ def command(
     db: bool = True,
     format: bool = True,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Register a command. It gets a `Call` as its first argument, and the shared options after its own.
+    """Register a command. It gets a `Invocation` as its first argument, and the shared options after its own.
 
     The help is a summary line, any detail, then "Example: appalens ...". It comes from the docstring,
     except that a `question` gives the summary, and the filters too.
@@ -166,7 +166,7 @@ def command(
         def run(**options: Any) -> None:
             given = {parameter.name: options.pop(parameter.name) for parameter in shared}
             chosen: Any = {key: _one_or_several(given[key]) for key in filters if given[key] is not None}
-            call = Call(
+            call = Invocation(
                 given.get("db"),
                 given.get("format", "table"),
                 chosen,
@@ -189,7 +189,7 @@ def command(
     return register
 
 
-def _run_guarded(function: Callable[..., None], call: Call, options: dict[str, Any]) -> None:
+def _run_guarded(function: Callable[..., None], call: Invocation, options: dict[str, Any]) -> None:
     try:
         function(call, **options)
         sys.stdout.flush()

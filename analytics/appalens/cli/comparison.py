@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, by_option, command, say
+from appalens.cli.common import Invocation, app, by_option, command, say
 from appalens.errors import UsageError
 from appalens.questions.comparison import COMPARE
 from appalens.questions.store import METRICS
@@ -12,7 +12,7 @@ from appalens.questions.store import METRICS
 
 @command(app, question=COMPARE)
 def compare(
-    call: Call,
+    call: Invocation,
     before: Annotated[
         str | None,
         typer.Option(metavar="SIDE", help="A policy id, its prefix or name, START..END, or NAME=VALUE."),
@@ -71,7 +71,7 @@ def compare(
 
 @command(app, question=METRICS)
 def metrics(
-    call: Call,
+    call: Invocation,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this instrument.")] = None,
     by: Annotated[list[str] | None, by_option(METRICS)] = None,
 ) -> None:

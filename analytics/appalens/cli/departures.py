@@ -1,11 +1,11 @@
 """What departs from the usual: a stretch of time, or a cohort."""
 
-from appalens.cli.common import Call, app, command
+from appalens.cli.common import Invocation, app, command
 from appalens.questions.departures import COHORTS, INCIDENTS
 
 
 @command(app, question=INCIDENTS)
-def incidents(call: Call) -> None:
+def incidents(call: Invocation) -> None:
     """One cause is one incident. Each names what sets the affected checks apart, and any policy or version
     that began with it. The usual level is that of the selection, so leave some quiet days in it.
 
@@ -15,7 +15,7 @@ def incidents(call: Call) -> None:
 
 
 @command(app, question=COHORTS)
-def cohorts(call: Call) -> None:
+def cohorts(call: Invocation) -> None:
     """Tries each value of each resource attribute for conversations that got stuck, had an external call go
     unanswered, met an error or had slow checks, and allows for the number of comparisons. To look into
     one, give it to `compare --after` or to --where.

@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 import appalens
-from appalens.cli.common import Call, app, command, say
+from appalens.cli.common import Invocation, app, command, say
 
 _TO_TRY = ("denials --by tool", "compare", "policy propose --policy after", "notebook")
 
 
 @command(app, db=False, format=False)
 def demo(
-    call: Call,
+    call: Invocation,
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder, or an earlier demo's."),
@@ -41,7 +41,7 @@ def demo(
 
 @command(app)
 def notebook(
-    call: Call,
+    call: Invocation,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for your copies.")
     ] = Path("appalens-notebooks"),

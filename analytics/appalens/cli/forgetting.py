@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, command
+from appalens.cli.common import Invocation, app, command
 from appalens.questions.forgetting import FORGET
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @command(app, question=FORGET)
 def forget(
-    call: Call,
+    call: Invocation,
     before: Annotated[
         str | None, typer.Option(metavar="TIME", help="Those that ended before this, such as 90d.")
     ] = None,

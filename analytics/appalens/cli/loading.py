@@ -10,14 +10,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from appalens.cli.common import Call, app, command
+from appalens.cli.common import Invocation, app, command
 
 Local = Annotated[bool, typer.Option("--local", help="Ingest the records of this machine's OpenAPPA.")]
 
 
 @command(app)
 def ingest(
-    call: Call,
+    call: Invocation,
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="[PATH...]", help="Files, folders, or - for stdin.")
     ] = None,
@@ -69,7 +69,7 @@ def ingest(
 
 @command(app)
 def export(
-    call: Call,
+    call: Invocation,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write a folder for each view.")],
     view: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this view. Repeatable.")

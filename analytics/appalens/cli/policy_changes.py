@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, command, policy, say
+from appalens.cli.common import Invocation, command, policy, say
 from appalens.cli.policy_text import BatteriesDir, Generation, Host, uses_traffic
 from appalens.questions.policy_changes import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
@@ -27,7 +27,7 @@ _Tests = Annotated[
 
 @command(policy, question=POLICY_IMPACT)
 def impact(
-    call: Call,
+    call: Invocation,
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The policy before.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The policy after.")],
     output: Annotated[
@@ -71,7 +71,7 @@ def impact(
 
 @command(policy, question=POLICY_TIGHTEN)
 def tighten(
-    call: Call,
+    call: Invocation,
     file: _File = None,
     output: Annotated[
         Path | None,
@@ -108,7 +108,7 @@ def tighten(
 
 @command(policy, question=POLICY_CHANGE)
 def change(
-    call: Call,
+    call: Invocation,
     file: _File = None,
     output: Annotated[
         Path | None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from appalens.cli.common import Call, command, policy, say
+from appalens.cli.common import Invocation, command, policy, say
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -42,7 +42,7 @@ def against_option(help: str) -> Any:
     return typer.Option("--against", "--previous", metavar="OLD", help=help)
 
 
-def uses_traffic(call: Call, no_traffic: bool) -> bool | None:
+def uses_traffic(call: Invocation, no_traffic: bool) -> bool | None:
     """A store that was named must be used. None leaves it to whether there is one."""
     if no_traffic:
         return False
@@ -53,7 +53,7 @@ def uses_traffic(call: Call, no_traffic: bool) -> bool | None:
 
 @command(policy)
 def test(
-    call: Call,
+    call: Invocation,
     file: _File,
     tests: Annotated[list[Path], typer.Argument(metavar="TEST...", help=".appa files, or folders of them.")],
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on an undecided step too.")] = False,
@@ -84,7 +84,7 @@ def test(
 
 @command(policy, filters=("since", "until", "policy", "service", "env"))
 def lint(
-    call: Call,
+    call: Invocation,
     file: _File,
     against: Annotated[
         Path | None, against_option("The policy before, to find newly declared tools.")
@@ -120,7 +120,7 @@ def lint(
 
 @command(policy)
 def diff(
-    call: Call,
+    call: Invocation,
     old: Annotated[Path, typer.Argument(metavar="OLD", help="The policy before.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="The policy after.")],
     fail_on_loosen: Annotated[
@@ -151,7 +151,7 @@ def diff(
 
 @command(policy)
 def verify(
-    call: Call,
+    call: Invocation,
     file: _File,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The file of guards. Default: appalens.toml.")
@@ -186,7 +186,7 @@ def verify(
         raise typer.Exit(1)
 
 
-def _relay(call: Call, run: CompletedProcess[str]) -> int:
+def _relay(call: Invocation, run: CompletedProcess[str]) -> int:
     """Print what `appa replay` printed, and return its exit code."""
     import polars as pl
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from appalens.cli.common import Call, command, policy, say
+from appalens.cli.common import Invocation, command, policy, say
 from appalens.cli.policy_text import BatteriesDir, Generation, Host, against_option
 
 if TYPE_CHECKING:
@@ -21,14 +21,14 @@ _File = Annotated[
 
 
 def _options(
-    call: Call, batteries_dir: str | None, generation: str | None, host: str | None
+    call: Invocation, batteries_dir: str | None, generation: str | None, host: str | None
 ) -> TrafficOptions:
     return {**call.filters, "batteries_dir": batteries_dir, "generation": generation, "host": host}
 
 
 @command(policy)
 def add(
-    call: Call,
+    call: Invocation,
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="The policy's root file, or a runtime's appa.db.")
     ],
@@ -63,7 +63,7 @@ def add(
 
 @command(policy, filters=_FILTERS)
 def explain(
-    call: Call,
+    call: Invocation,
     file: _File = None,
     batteries_dir: BatteriesDir = None,
     generation: Generation = None,
@@ -78,7 +78,7 @@ def explain(
 
 @command(policy, filters=_FILTERS)
 def flows(
-    call: Call,
+    call: Invocation,
     file: _File = None,
     against: Annotated[
         str | None, against_option("The earlier policy: a file, name or id. Default: the one added before.")
@@ -122,7 +122,7 @@ def flows(
 
 @command(policy, filters=_FILTERS)
 def simulate(
-    call: Call,
+    call: Invocation,
     new: Annotated[str, typer.Argument(metavar="NEW", help="The candidate policy.")],
     against: Annotated[
         str | None, against_option("The policy that ran. Default: the text added for --policy.")
@@ -161,7 +161,7 @@ def simulate(
 
 @command(policy, filters=_FILTERS)
 def propose(
-    call: Call,
+    call: Invocation,
     file: _File = None,
     output: Annotated[
         Path | None,

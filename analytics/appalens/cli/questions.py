@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from appalens.cli.common import Call, app, by_option, command
+from appalens.cli.common import Invocation, app, by_option, command
 from appalens.errors import UsageError
 from appalens.questions import catalog
 from appalens.questions.appa import DENIALS, EXTERNALS, FAILURES, LATENCY, REMEDIES, REPORTS
@@ -16,7 +16,7 @@ from appalens.questions.store import TIMELINE
 
 @command(app, question=DENIALS)
 def denials(
-    call: Call,
+    call: Invocation,
     by: Annotated[list[str] | None, by_option(DENIALS)] = None,
     show: Annotated[
         Literal["rates", "episodes", "loops", "stuck", "undeclared"],
@@ -48,7 +48,7 @@ def denials(
 
 @command(app, question=LATENCY)
 def latency(
-    call: Call,
+    call: Invocation,
     by: Annotated[list[str] | None, by_option(LATENCY)] = None,
     slowest: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="List the N slowest checks.")
@@ -73,7 +73,7 @@ def latency(
 
 @command(app, question=REMEDIES)
 def remedies(
-    call: Call,
+    call: Invocation,
     by: Annotated[list[str] | None, by_option(REMEDIES)] = None,
     funnel: Annotated[
         bool, typer.Option("--funnel", help="Follow denials: offered, attempted, executed, then allowed.")
@@ -97,26 +97,27 @@ def remedies(
 
 
 @command(app, question=EXTERNALS)
-def externals(call: Call, by: Annotated[list[str] | None, by_option(EXTERNALS)] = None) -> None:
+def externals(call: Invocation, by: Annotated[list[str] | None, by_option(EXTERNALS)] = None) -> None:
     """Example: appalens externals --by name,day"""
     call.show(call.lens.externals(by, **call.filters))
 
 
 @command(app, question=FAILURES)
-def failures(call: Call, by: Annotated[list[str] | None, by_option(FAILURES)] = None) -> None:
+def failures(call: Invocation, by: Annotated[list[str] | None, by_option(FAILURES)] = None) -> None:
     """Example: appalens failures --by error_type,tool"""
     call.show(call.lens.failures(by, **call.filters))
 
 
 @command(app, question=REPORTS)
-def reports(call: Call) -> None:
+def reports(call: Invocation) -> None:
     """Example: appalens reports"""
     call.show(call.lens.reports(**call.filters))
 
 
 @command(app, question=TIMELINE)
 def timeline(
-    call: Call, conversation: Annotated[str, typer.Argument(help="Its id, or a unique beginning of it.")]
+    call: Invocation,
+    conversation: Annotated[str, typer.Argument(help="Its id, or a unique beginning of it.")],
 ) -> None:
     """Example: appalens timeline cc:8559"""
     call.show(call.lens.timeline(conversation, producer=call.filters.get("producer")))
@@ -126,10 +127,10 @@ def _add_command(question: Question) -> None:
     """The command of a question that declares its query."""
     name = question.name.replace("_", "-")
 
-    def split(call: Call, by: Annotated[list[str] | None, by_option(question)] = None) -> None:
+    def split(call: Invocation, by: Annotated[list[str] | None, by_option(question)] = None) -> None:
         call.show(getattr(call.lens, question.name)(by, **call.filters))
 
-    def whole(call: Call) -> None:
+    def whole(call: Invocation) -> None:
         call.show(getattr(call.lens, question.name)(**call.filters))
 
     function: Callable[..., None] = split if question.dimensions else whole

@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, command, say
+from appalens.cli.common import Invocation, app, command, say
 
 
 @command(app, db=False, format=False)
 def record(
-    call: Call,
+    call: Invocation,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the files.")],
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="NUMBER", help="The port; 0 takes any free one.")] = 4318,

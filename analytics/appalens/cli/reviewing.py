@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from appalens.cli.common import FILTERS, Call, app, command, say
+from appalens.cli.common import FILTERS, Invocation, app, command, say
 from appalens.cli.loading import Local, progress_bar
 from appalens.cli.policy_text import BatteriesDir, Generation, Host
 from appalens.report.escape import for_terminal
@@ -31,7 +31,7 @@ _Config = Annotated[
 
 @command(app, filters=list(FILTERS))
 def review(
-    call: Call,
+    call: Invocation,
     paths: Annotated[
         list[str] | None, typer.Argument(metavar="[PATH...]", help="Telemetry to ingest first.")
     ] = None,
@@ -98,14 +98,14 @@ def review(
         say("Give -o review.html for the whole review, or --finding ID for one finding's evidence.")
 
 
-def _print(call: Call, text: str, notes: Sequence[str]) -> None:
+def _print(call: Invocation, text: str, notes: Sequence[str]) -> None:
     print(text.rstrip("\n"))
     call.tell(notes)
 
 
 @command(app, filters=[name for name in FILTERS if name != "until"])
 def decide(
-    call: Call,
+    call: Invocation,
     id: Annotated[str, typer.Argument(metavar="ID", help="A finding's id, as the review prints it.")],
     verdict: Annotated[
         Literal["intended", "fix", "later"],
@@ -162,7 +162,7 @@ def decide(
 
 @command(app, db=False)
 def skill(
-    call: Call,
+    call: Invocation,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="Where your agent looks for skills.")
     ] = Path(".agents/skills"),

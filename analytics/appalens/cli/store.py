@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
-from appalens.cli.common import Call, app, command
+from appalens.cli.common import Invocation, app, command
 from appalens.questions.store import SQL, STATUS
 
 
 @command(app, question=STATUS)
-def status(call: Call) -> None:
+def status(call: Invocation) -> None:
     """Example: appalens status"""
     call.show(call.lens.status())
 
 
 @command(app, question=SQL)
-def sql(call: Call, query: Annotated[str, typer.Argument(help="One query in DuckDB's SQL.")]) -> None:
+def sql(call: Invocation, query: Annotated[str, typer.Argument(help="One query in DuckDB's SQL.")]) -> None:
     """Values are shown as they are, whatever their column is called.
 
     Example: appalens sql "SELECT tool, count(*) AS checks FROM checks GROUP BY tool ORDER BY tool"

@@ -3,7 +3,7 @@
 from appalens.questions.filters import all_filters_but
 from appalens.questions.question import Question, counts
 
-# A replay of one tool's checks would hide what an edit does to the others.
+# A re-evaluation of one tool's checks would hide what an edit does to the others.
 _FILTERS = all_filters_but("tool", "producer")
 
 POLICY_IMPACT = Question(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from appalens.policy.checks.guards.verify import Shift, Verdict
-from appalens.policy.drafts.impact import Effect, Impact, Replay
+from appalens.policy.drafts.impact import Effect, Impact, Reevaluation
 from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.simulate import Opened
 from appalens.policy.wording import counted, listed
@@ -71,13 +71,13 @@ def _deeds(impact: Impact) -> Iterator[str]:
         yield "may loosen the policy"
     for guard in impact.new_ways:
         yield f"opens another way past the guard {guard.name!r}"
-    if impact.replay is None:
+    if impact.reevaluation is None:
         yield "has an unknown effect on real traffic"
-    elif not impact.replay.effects:
+    elif not impact.reevaluation.effects:
         yield "frees and blocks no recorded conversation"
     else:
         for effect, clause in _CLAUSES.items():
-            if count := impact.replay.effects.get(effect):
+            if count := impact.reevaluation.effects.get(effect):
                 yield clause.format(counted(count.conversations, "conversation"))
 
 
@@ -97,11 +97,14 @@ def table(impact: Impact) -> pl.DataFrame:
     rows += [_Row("diff", each.subject, each.direction, each.change) for each in impact.changes]
     rows += [_Row("flow", str(flow), flow.now, flow.label, *n) for flow, n in impact.opened.items()]
     rows += [_Row("untried_flow", str(flow), flow.now) for flow in impact.untried_flows]
-    if replay := impact.replay:
-        rows += [_Row("effect", None, each.value, None, *n) for each, n in replay.effects.items()]
-        rows += [_Row("effect", key.tool, key.effect.value, None, *n) for key, n in replay.by_tool.items()]
+    if reevaluation := impact.reevaluation:
+        rows += [_Row("effect", None, each.value, None, *n) for each, n in reevaluation.effects.items()]
         rows += [
-            _Row("fidelity", None, each, None, *replay.fidelity.get(each, NOTHING)) for each in _FIDELITIES
+            _Row("effect", key.tool, key.effect.value, None, *n) for key, n in reevaluation.by_tool.items()
+        ]
+        rows += [
+            _Row("fidelity", None, each, None, *reevaluation.fidelity.get(each, NOTHING))
+            for each in _FIDELITIES
         ]
     for shift in impact.guards:
         rows.append(
@@ -123,10 +126,10 @@ def page(impact: Impact, notes: Sequence[str], why: Iterable[str] = ()) -> str:
         *why,
         *_changes(impact),
         *_flows(impact),
-        *_conversations(impact.replay),
+        *_conversations(impact.reevaluation),
         *_guards(impact),
         *_tests(impact),
-        *_trust(impact.replay, notes),
+        *_trust(impact.reevaluation, notes),
     ]
     return "\n".join(lines) + "\n"
 
@@ -167,7 +170,9 @@ def _flows(impact: Impact) -> Iterator[str]:
         return flow.source or "–", flow.sink, flow.label, _WAYS[flow.now], conversations
 
     rows = [row(flow, count.conversations) for flow, count in impact.opened.items()]
-    rows += [row(flow, "none tried it" if impact.replay else "unknown") for flow in impact.untried_flows]
+    rows += [
+        row(flow, "none tried it" if impact.reevaluation else "unknown") for flow in impact.untried_flows
+    ]
     if rows:
         yield from section("Flows opened")
     else:
@@ -175,21 +180,23 @@ def _flows(impact: Impact) -> Iterator[str]:
     yield from rows_of(("After", "The call", "Data", "Now", "Conversations"), rows)
 
 
-def _conversations(replay: Replay | None) -> Iterator[str]:
+def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
     title = "Conversations freed and newly blocked"
-    if replay is None:
+    if reevaluation is None:
         yield from section(title, "Unknown, as there is no recorded traffic under the old policy.")
         return
     always = (Effect.FREED, Effect.NEWLY_BLOCKED)
     totals = [
-        f"{replay.effects.get(effect, NOTHING).conversations:,} {words}"
+        f"{reevaluation.effects.get(effect, NOTHING).conversations:,} {words}"
         for effect, words in _EFFECTS.items()
-        if effect in always or effect in replay.effects
+        if effect in always or effect in reevaluation.effects
     ]
     yield from section(
-        title, f"Of {counted(replay.total.conversations, 'conversation')}: {', '.join(totals)}."
+        title, f"Of {counted(reevaluation.total.conversations, 'conversation')}: {', '.join(totals)}."
     )
-    rows = [(key.tool, _EFFECTS[key.effect], n.conversations, n.checks) for key, n in replay.by_tool.items()]
+    rows = [
+        (key.tool, _EFFECTS[key.effect], n.conversations, n.checks) for key, n in reevaluation.by_tool.items()
+    ]
     yield from rows_of(("Tool", "Effect", "Conversations", "Checks"), rows)
 
 
@@ -236,12 +243,14 @@ def _tests(impact: Impact) -> Iterator[str]:
     yield from rows_of(("Step", "Tool", "Outcome", "Expected", "Got"), rows)
 
 
-def _trust(replay: Replay | None, notes: Sequence[str]) -> Iterator[str]:
+def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[str]:
     sentences = ["Nothing was replayed."]
-    if replay:
-        checks = {each: replay.fidelity.get(each, NOTHING).checks for each in _FIDELITIES}
+    if reevaluation:
+        checks = {each: reevaluation.fidelity.get(each, NOTHING).checks for each in _FIDELITIES}
         shares = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in checks.items())
-        sentences = [f"The old policy on its own {counted(replay.total.checks, 'recorded check')}: {shares}."]
+        sentences = [
+            f"The old policy on its own {counted(reevaluation.total.checks, 'recorded check')}: {shares}."
+        ]
         if checks["contradicted"]:
             sentences.append("It may not be the text that ran, so do not rely on the counts above.")
         sentences.append("Agents are taken to make the same calls in the same order.")

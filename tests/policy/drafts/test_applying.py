@@ -5,7 +5,7 @@ import tomllib
 import pytest
 from conversations import TRUSTED, rules
 
-from appalens.policy.drafts.applying import Change, Fix, PermitChange, edited_text
+from appalens.policy.drafts.applying import Fix, PermitChange, RuleChange, edited_text
 from appalens.policy.drafts.edit import EditError
 from appalens.policy.loading.load import load_texts
 
@@ -21,8 +21,8 @@ def fix(*edits, **more):
 def test_two_fixes_share_a_list_and_the_comment_says_how_to_undo_them():
     policy = load(rules(pay='requires = { attention = ["a", "b", "c"] }'))
     rule, keys = policy.rules[0], ("requires", "attention")
-    first = fix(Change(rule, keys, ["b", "c"]), reason="One.")
-    text = edited_text(policy, [first, fix(Change(rule, keys, ["a", "c", "d"]), reason="Two.")])
+    first = fix(RuleChange(rule, keys, ["b", "c"]), reason="One.")
+    text = edited_text(policy, [first, fix(RuleChange(rule, keys, ["a", "c", "d"]), reason="Two.")])
     assert load(text).rules[0].requires.attention == {"c", "d"}
     comments = " ".join(line[2:] for line in text.splitlines() if line.startswith("#"))
     assert comments == (
@@ -33,7 +33,7 @@ def test_two_fixes_share_a_list_and_the_comment_says_how_to_undo_them():
 
 def test_two_values_for_one_key_are_refused():
     policy = load(rules(pay=TRUSTED))
-    edits = [Change(policy.rules[0], ("requires", "trust"), value) for value in (None, "suspicious")]
+    edits = [RuleChange(policy.rules[0], ("requires", "trust"), value) for value in (None, "suspicious")]
     with pytest.raises(EditError, match=r"requires\.trust of mcp/t/pay"):
         edited_text(policy, list(map(fix, edits)))
 
@@ -57,7 +57,7 @@ def test_a_new_rule_goes_above_the_one_that_it_precedes(policy):
     a, b = policy.rules
     fixes = [
         fix(declares={"name": "mcp/t/a(x:1)"}, precedes=a),
-        fix(Change(b, ("tags",), ["t"]), declares={"name": "mcp/t/b(x:1)"}, precedes=b),
+        fix(RuleChange(b, ("tags",), ["t"]), declares={"name": "mcp/t/b(x:1)"}, precedes=b),
     ]
     text = edited_text(policy, fixes)
     assert tomllib.loads(text)["policy"]["tool"] == [

@@ -17,8 +17,8 @@ from appalens.policy.checks.directions import (
     MIXED,
     TIGHTENS,
     UNKNOWN,
-    Comparison,
     Edit,
+    PartComparer,
     changed,
     meaning_of,
     reverse,
@@ -34,7 +34,7 @@ from appalens.table import Table
 E = TypeVar("E", bound=Entry)
 
 
-class Change(NamedTuple):
+class DiffRow(NamedTuple):
     subject: str
     change: str
     direction: str
@@ -46,7 +46,7 @@ class Change(NamedTuple):
 def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> Table:
     """One row per change of meaning. `accepted` says whether `accept` names its id, or else its subject."""
     rows = changes(old, new)
-    schema = dict.fromkeys(Change._fields, pl.String)
+    schema = dict.fromkeys(DiffRow._fields, pl.String)
     frame = pl.DataFrame(rows, schema=schema, orient="row")
     accepted, notes = _accepted(rows, accept, new.host, _hosts(old, new))
     old, new = old.without_guess(), new.without_guess()
@@ -68,7 +68,7 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
 
 
 def _accepted(
-    rows: list[Change], accept: Collection[str], host: str | None, hosts: tuple[str, ...]
+    rows: list[DiffRow], accept: Collection[str], host: str | None, hosts: tuple[str, ...]
 ) -> tuple[list[str], list[str]]:
     """The ids that `accept` stands for, and a note on each entry that is not the id of a row."""
     ids: list[str] = []
@@ -93,12 +93,12 @@ def _accepted(
     return ids, notes
 
 
-def _under_hosts(old: Policy, new: Policy, hosts: tuple[str, ...]) -> list[Change]:
+def _under_hosts(old: Policy, new: Policy, hosts: tuple[str, ...]) -> list[DiffRow]:
     generations = _generations(old, new)
-    found: dict[tuple[str, str], dict[str, list[Change]]] = {}
+    found: dict[tuple[str, str], dict[str, list[DiffRow]]] = {}
     for generation in generations:
         for reading in [(host,) for host in hosts] if hosts else [hosts]:
-            comparison = Comparison(replace(old, hosts=reading), replace(new, hosts=reading), generation)
+            comparison = PartComparer(replace(old, hosts=reading), replace(new, hosts=reading), generation)
             for row in (
                 *_rules(comparison, hosts),
                 *_components(comparison),
@@ -108,7 +108,7 @@ def _under_hosts(old: Policy, new: Policy, hosts: tuple[str, ...]) -> list[Chang
     return [_merged(by_generation, generations) for by_generation in found.values()]
 
 
-def _under_other_hosts(old: Policy, new: Policy, known: list[Change]) -> Iterator[Change]:
+def _under_other_hosts(old: Policy, new: Policy, known: list[DiffRow]) -> Iterator[DiffRow]:
     """What does not tighten under a host that the names do not suggest, but that nothing rules out."""
     seen = {(row.change, row.old_place, row.new_place) for row in known}
     for host in possible_hosts(old, new):
@@ -120,7 +120,7 @@ def _under_other_hosts(old: Policy, new: Policy, known: list[Change]) -> Iterato
                 yield row._replace(change=f"{row.change}; only with --host {host}")
 
 
-def changes(old: Policy, new: Policy) -> list[Change]:
+def changes(old: Policy, new: Policy) -> list[DiffRow]:
     old, new = old.without_guess(), new.without_guess()
     generations = _generations(old, new)
     rows = _under_hosts(old, new, _hosts(old, new))
@@ -128,10 +128,10 @@ def changes(old: Policy, new: Policy) -> list[Change]:
     capped = next((rule for rule in old.rules if rule.requires.within), None)
     if not set(old.generations) & set(new.generations):
         words = f"is now {new.generations[0]} (was {old.generations[0]}), which decides differently"
-        rows.append(Change("generation", words, UNKNOWN, None, None))
+        rows.append(DiffRow("generation", words, UNKNOWN, None, None))
     elif capped and "G2" in old.generations and "G2" not in generations:  # an upgrade may come with the edit
         words = "is now G3; if it was G2, requires.audience.within is no longer enforced"
-        rows.append(Change("generation", words, UNKNOWN, str(capped.place), None))
+        rows.append(DiffRow("generation", words, UNKNOWN, str(capped.place), None))
     # So far an id has stood only for what the words of its row leave out.
     rows = [row._replace(id=_digest(row.subject, row.change, row.direction, row.id)) for row in rows]
     order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
@@ -159,7 +159,7 @@ def _tool(name: str, hosts: tuple[str, ...]) -> str:
     return name if others or host == "kagent" else f"host/{host}/{name}"
 
 
-def _merged(by_generation: Mapping[str, list[Change]], generations: tuple[str, ...]) -> Change:
+def _merged(by_generation: Mapping[str, list[DiffRow]], generations: tuple[str, ...]) -> DiffRow:
     directions = {name: _overall(row.direction for row in rows) for name, rows in by_generation.items()}
     row = next(iter(by_generation.values()))[0]
     if len(directions) < len(generations):
@@ -183,13 +183,13 @@ def _overall(directions: Iterable[str]) -> str:
 
 def _rows(
     subject: str, edits: Iterable[Edit], old: Entry | Setting | None, new: Entry | Setting | None
-) -> Iterator[Change]:
+) -> Iterator[DiffRow]:
     old_place, new_place = (str(each.place) if each else None for each in (old, new))
     for edit in edits:
-        yield Change(subject, edit.words, edit.direction, old_place, new_place, _digest(edit.meaning))
+        yield DiffRow(subject, edit.words, edit.direction, old_place, new_place, _digest(edit.meaning))
 
 
-def _rules(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
+def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:
     old, new, generation = comparison.old, comparison.new, comparison.generation
     edits = comparison.rules(old.wildcard, new.wildcard)
     yield from _rows("*", _about("any tool without a rule: ", edits), old.wildcard, new.wildcard)
@@ -254,7 +254,7 @@ def _about(prefix: str, edits: Iterable[Edit]) -> Iterator[Edit]:
     return (edit._replace(words=prefix + edit.words) for edit in edits)
 
 
-def _components(comparison: Comparison) -> Iterator[Change]:
+def _components(comparison: PartComparer) -> Iterator[DiffRow]:
     old, new = comparison.old, comparison.new
     yield from _named(
         "authority",
@@ -299,7 +299,7 @@ def _named(
     compare: Callable[[E, E], Iterator[Edit]],
     added: str,
     bindings: Callable[[Entry], object],
-) -> Iterator[Change]:
+) -> Iterator[DiffRow]:
     for name in sorted({*old, *new}):
         was, now = old.get(name), new.get(name)
         if was and now:
@@ -312,7 +312,7 @@ def _named(
         yield from _rows(f"{kind}:{name}", edits, was, now)
 
 
-def _deployment(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Change]:
+def _deployment(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:
     old, new = comparison.old, comparison.new
     label = comparison.label("starting_label", old.starting_label, new.starting_label, comparison.wider_data)
     for subject, edits in (
@@ -339,5 +339,5 @@ def _deployment(comparison: Comparison, hosts: tuple[str, ...]) -> Iterator[Chan
         yield from _setting(key, old.settings.get(key), new.settings.get(key))
 
 
-def _setting(key: str, old: Setting | None, new: Setting | None) -> Iterator[Change]:
+def _setting(key: str, old: Setting | None, new: Setting | None) -> Iterator[DiffRow]:
     return _rows(key, changed(key, old and old.value, new and new.value), old, new)

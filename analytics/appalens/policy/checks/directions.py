@@ -60,7 +60,7 @@ def members(what: str, old: Names, new: Names, gain: str) -> Iterator[Edit]:
         yield Edit(f"{what} loses {describe(old - new)}", reverse(gain))
 
 
-class Comparison:
+class PartComparer:
     """Compares parts of two policies, as one generation reads them."""
 
     def __init__(self, old: Policy, new: Policy, generation: str) -> None:

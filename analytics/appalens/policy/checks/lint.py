@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.notes import Note
-from appalens.policy.checks.directions import TIGHTENS, Comparison
+from appalens.policy.checks.directions import TIGHTENS, PartComparer
 from appalens.policy.checks.refusals import is_battery, is_root, lacks_binding, refusals
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -39,7 +39,7 @@ _UNMET = {
 }
 
 
-class Finding(NamedTuple):
+class LintFinding(NamedTuple):
     severity: str
     code: str
     subject: str
@@ -105,21 +105,21 @@ def lint_policy(
     if not rows:
         notes.append("nothing to report")
     return Table.of(
-        pl.DataFrame(rows, schema=dict.fromkeys(Finding._fields, pl.String), orient="row"), *notes
+        pl.DataFrame(rows, schema=dict.fromkeys(LintFinding._fields, pl.String), orient="row"), *notes
     )
 
 
-def _refused(policy: Policy) -> Iterator[Finding]:
+def _refused(policy: Policy) -> Iterator[LintFinding]:
     for refusal in refusals(policy):
         message = f"{refusal.reason}, so APPA will not load the file"
-        yield Finding("error", "refused", refusal.subject, message, refusal.place)
+        yield LintFinding("error", "refused", refusal.subject, message, refusal.place)
 
 
-def _url_hosts(live: list[Rule]) -> Iterator[Finding]:
+def _url_hosts(live: list[Rule]) -> Iterator[LintFinding]:
     for rule in live:
         if any(_STAR_IN_HOST.search(pattern) for _, pattern in rule.selector.clauses):
             message = "has a * in a URL's host; it also matches /, so URLs of other hosts match too"
-            yield Finding("warning", "url-host", rule.subject, message, rule.place)
+            yield LintFinding("warning", "url-host", rule.subject, message, rule.place)
 
 
 def _under(policy: Policy, generations: Sequence[str]) -> str:
@@ -144,21 +144,23 @@ def _weakens(policy: Policy, first: Rule, rule: Rule) -> bool:
     protective = rule.requires or rule.delta or rule.forwards or rule.effects or rule.annotator
     if not protective or first.place.file != policy.root or rule.place.file == policy.root:
         return False
-    edits = Comparison(policy, policy, policy.generations[0]).rules(rule, first)
+    edits = PartComparer(policy, policy, policy.generations[0]).rules(rule, first)
     return any(edit.direction != TIGHTENS for edit in edits)
 
 
-def _hidden(policy: Policy) -> Iterator[Finding]:
+def _hidden(policy: Policy) -> Iterator[LintFinding]:
     for rule in policy.rules:
         hiders = {each: first for each in policy.generations if (first := _hider(policy, rule, each))}
         first = next(iter(hiders.values()), None)
         if first and not _weakens(policy, first, rule):
             override = first.place.file == policy.root and rule.place.file != policy.root
             message = f"is never chosen{_under(policy, list(hiders))}: {first.name} at {first.place} hides it"
-            yield Finding("info" if override else "warning", "hidden-rule", rule.subject, message, rule.place)
+            yield LintFinding(
+                "info" if override else "warning", "hidden-rule", rule.subject, message, rule.place
+            )
 
 
-def _outranked(policy: Policy) -> Iterator[Finding]:
+def _outranked(policy: Policy) -> Iterator[LintFinding]:
     """Root rules that take calls away from the protective rules of an included file."""
     taken: dict[tuple[Rule, bool], list[Rule]] = {}
     for rule in (rule for rule in policy.rules if rule.place.file != policy.root):
@@ -176,7 +178,7 @@ def _outranked(policy: Policy) -> Iterator[Finding]:
             message = f"hides protective rules of an included file: {listed}; keep what they ask for"
         else:
             message = f"outranks protective rules of an included file on calls that match both: {listed}"
-        yield Finding(
+        yield LintFinding(
             "warning" if whole else "info", "hides-battery-rule", first.subject, message, first.place
         )
 
@@ -206,7 +208,7 @@ def _reachable(evaluator: Evaluator, live: list[Rule]) -> State:
     return anything
 
 
-def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
+def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
     evaluator = Evaluator(policy)
     anything = _reachable(evaluator, live)
     for rule in (rule for rule in live if rule.requires and "blocked" not in rule.requires.attention):
@@ -217,43 +219,43 @@ def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
             severity = "warning" if under else "error"
             if is_battery(policy) and gap.kind in ("attention", "prior"):
                 severity, message = "info", f"{message}; the root that includes this battery may"
-            yield Finding(severity, "unmeetable", rule.subject, message, rule.place)
+            yield LintFinding(severity, "unmeetable", rule.subject, message, rule.place)
         for effect in sorted(rule.requires.prior & rule.requires.no_prior):
             if not any(effect in each.effects | each.prior_effects for each in policy.authorities.values()):
                 message = f"can never run: it both needs and excludes the effect {effect}"
-                yield Finding("error", "unmeetable", rule.subject, message, rule.place)
+                yield LintFinding("error", "unmeetable", rule.subject, message, rule.place)
 
 
-def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[Finding]:
+def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
     for rule in live if "G3" in policy.generations else ():
         if rule.requires.within:
             message = "has requires.audience.within, which G3 ignores"
             severity = "info" if "G2" in policy.generations else "warning"
-            yield Finding(severity, "ignored-within", rule.subject, message, rule.place)
+            yield LintFinding(severity, "ignored-within", rule.subject, message, rule.place)
         if rule.selector.has_pipe:
             message = r"has a | that looks like a shell pipe, and G3 reads it as 'or'; there, write \|"
-            yield Finding("warning", "selector-pipe", rule.subject, message, rule.place)
+            yield LintFinding("warning", "selector-pipe", rule.subject, message, rule.place)
 
 
-def _components(policy: Policy) -> Iterator[Finding]:
+def _components(policy: Policy) -> Iterator[LintFinding]:
     for name, authority in policy.authorities.items():
         builtin = policy.builtin("authorities", authority)
         if builtin == "approve":
             message = "always approves, so what it permits is not checked at all; bind it to hitl"
-            yield Finding("warning", "always-approves", f"authority:{name}", message, authority.place)
+            yield LintFinding("warning", "always-approves", f"authority:{name}", message, authority.place)
         elif builtin is None and not policy.hosted and not is_battery(policy):
             message = "has no entry under [externals.authorities], so it is offered and never answers"
-            yield Finding("warning", "unbound-authority", f"authority:{name}", message, authority.place)
+            yield LintFinding("warning", "unbound-authority", f"authority:{name}", message, authority.place)
 
 
-def _unbound_sanitizers(policy: Policy) -> Iterator[Finding]:
+def _unbound_sanitizers(policy: Policy) -> Iterator[LintFinding]:
     """In a file that may be a root, which needs the binding, or a battery, which does not."""
     if is_root(policy) or is_battery(policy):
         return
     for name, sanitizer in policy.sanitizers.items():
         if lacks_binding(policy, sanitizer):
             message = "has no entry under [externals.sanitizers], so APPA will not load this file as a root"
-            yield Finding("warning", "unbound-sanitizer", f"sanitizer:{name}", message, sanitizer.place)
+            yield LintFinding("warning", "unbound-sanitizer", f"sanitizer:{name}", message, sanitizer.place)
 
 
 def _is_open(rule: Rule) -> bool:
@@ -262,7 +264,7 @@ def _is_open(rule: Rule) -> bool:
 
 def _newly_declared(
     policy: Policy, live: list[Rule], against: Policy | None, traffic: Sequence[Usage]
-) -> Iterator[Finding]:
+) -> Iterator[LintFinding]:
     if against:
         new = {rule: "the old policy has no rule for it" for rule in live if not against.named(rule.tool)}
         # A short name is not new where the old policy spelled it out.
@@ -282,29 +284,29 @@ def _newly_declared(
         if _is_open(rule):
             message = f"is newly declared ({why}) with no requirement, so it runs whatever was read before"
             severity = "info" if rule.delta else "warning"  # one with a delta was written as a source
-            yield Finding(severity, "no-requirement", rule.subject, message, rule.place)
+            yield LintFinding(severity, "no-requirement", rule.subject, message, rule.place)
 
 
-def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iterator[Finding]:
+def _traffic(policy: Policy, live: list[Rule], traffic: Sequence[Usage]) -> Iterator[LintFinding]:
     used: set[Place] = set()
     for usage in traffic:
         candidates = policy.candidates(usage.tool)
         used |= {rule.place for rule in candidates}
         count = f"{counted(usage.checks, 'check')} in {counted(usage.conversations, 'conversation')}"
         if not candidates:
-            yield Finding(
+            yield LintFinding(
                 "warning", "undeclared-tool", usage.tool, f"has no rule, so it is refused; {count}", None
             )
         elif candidates == [policy.wildcard]:
             message = f'has no rule of its own, so the annotator of "*" decides; {count}'
-            yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
+            yield LintFinding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
         elif usage.undeclared and all(rule.selector for rule in candidates):
             message = (
                 f"has only selector rules, and {counted(usage.undeclared, 'check')} matched no rule; {count}"
             )
-            yield Finding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
+            yield LintFinding("info", "undeclared-tool", usage.tool, message, candidates[0].place)
     total = sum(usage.checks for usage in traffic)
     for rule in live:
         if rule.place not in used and rule.tool != "*":
             message = f"is never used: none of the {total:,} recorded checks is of this tool"
-            yield Finding("info", "unused-rule", rule.subject, message, rule.place)
+            yield LintFinding("info", "unused-rule", rule.subject, message, rule.place)

@@ -24,7 +24,7 @@ _SETS: tuple[Keys, ...] = (
 )
 
 
-class Change(NamedTuple):
+class RuleChange(NamedTuple):
     """A new value in a rule. None removes the key."""
 
     rule: Rule
@@ -45,7 +45,7 @@ class Fix:
     kind: str
     change: str  # in words
     caution: str
-    edits: Sequence[Change] = ()
+    edits: Sequence[RuleChange] = ()
     authority: dict[str, Any] | None = None  # a new one
     binds: str | None = None  # the authority that a person is to answer for
     declares: dict[str, Any] | None = None  # a new rule

@@ -14,7 +14,7 @@ from appalens.policy.checks.testing import StepResult
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.impact import GAINS, Replay, effect_of
+from appalens.policy.drafts.impact import GAINS, Reevaluation, effect_of
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
 from appalens.policy.drafts.static_rules import is_spared
@@ -24,8 +24,8 @@ from appalens.policy.drafts.tighten import Tightening
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic import reevaluation
 from appalens.policy.traffic.recorded import NOTHING
+from appalens.policy.traffic.reevaluation import Reevaluated
 from appalens.policy.traffic.simulate import Simulator
 from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import listed
@@ -54,7 +54,7 @@ class Combination:
         self.simulator, self.keeper, self.run_tests = simulator, keeper, run_tests
         self.fixes: list[Fix] = []
         self.policy = simulator.old.policy
-        self._replay = Replay(simulator, self.policy)
+        self._reevaluation = Reevaluation(simulator, self.policy)
         self._failures = self._failed_steps(self.policy)
 
     def settle(self, task: Task) -> Outcome:
@@ -73,17 +73,17 @@ class Combination:
                 return Outcome(task, Status.FIXED, candidate, obstacles)
         return Outcome(task, Status.NOT_FIXED, obstacles=[*obstacles, *task.obstacles])
 
-    def helped(self, problem: Problem, replay: Replay | None = None) -> int:
+    def helped(self, problem: Problem, reevaluation: Reevaluation | None = None) -> int:
         """The conversations in which a call of the problem now runs, may run, has a remedy or is spared."""
-        replay = replay or self._replay
-        candidate = RecordEvaluator(replay.candidate)
+        reevaluation = reevaluation or self._reevaluation
+        candidate = RecordEvaluator(reevaluation.candidate)
 
-        def keys(event: Event, verdict: reevaluation.Verdict) -> list[str]:
+        def keys(event: Event, verdict: Reevaluated) -> list[str]:
             if problem.gaps == CONSTANT:
                 return ["all"] if problem.has(event) and is_spared(candidate, event) else []
             return ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
 
-        found = self.simulator.traffic.count(keys, replay.verdicts)
+        found = self.simulator.traffic.count(keys, reevaluation.verdicts)
         return found.get("all", NOTHING).conversations
 
     def _is_done(self, task: Task) -> bool:
@@ -104,13 +104,13 @@ class Combination:
         failures = self._failed_steps(policy)
         if new_failures := [place for place in failures if place not in self._failures]:
             raise InputError(f"it would fail the test at {listed(new_failures, most=2)}")
-        keeper, replay = Keeper(policy, self.keeper.guards), Replay(self.simulator, policy)
+        keeper, reevaluation = Keeper(policy, self.keeper.guards), Reevaluation(self.simulator, policy)
         if task.guard and _verdict(keeper, task.guard) is Verdict.BROKEN:
             raise InputError("together with the other edits it leaves the guard broken")
-        if task.problem and not self.helped(task.problem, replay):
+        if task.problem and not self.helped(task.problem, reevaluation):
             raise InputError("together with the other edits it frees nothing")
         self.fixes.append(fix)
-        self.policy, self.keeper, self._replay, self._failures = policy, keeper, replay, failures
+        self.policy, self.keeper, self._reevaluation, self._failures = policy, keeper, reevaluation, failures
 
     def _failed_steps(self, policy: Policy) -> list[str]:
         return [f"{step.file}:{step.line}" for step in self.run_tests(policy) if step.outcome == "failed"]

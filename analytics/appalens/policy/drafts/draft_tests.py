@@ -28,7 +28,7 @@ _OPENNESS = {"deny": 0, "authority": 1, "sanitizer": 1, "allow": 2}
 _SAMPLES = {"string": "example", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 
-class Call(NamedTuple):
+class ScriptedCall(NamedTuple):
     tool: str
     rule: Rule | None  # the rule that its arguments are made for
 
@@ -64,7 +64,7 @@ def _matching(pattern: str) -> str:
 class Script(NamedTuple):
     title: str
     steps: str
-    calls: Sequence[Call] = ()
+    calls: Sequence[ScriptedCall] = ()
 
     @property
     def stem(self) -> str:
@@ -90,17 +90,17 @@ class Drafter:
         others = (frozenset({call.tool}) for call in self._calls if self._marking_calls(call.tool))
         for sources in itertools.chain(causes, others):
             for reads in itertools.islice(itertools.product(*map(self._marking_calls, sorted(sources))), 20):
-                if script := self._opened(reads, Call(tool, rule), kinds):
+                if script := self._opened(reads, ScriptedCall(tool, rule), kinds):
                     return script
         return None
 
-    def wanted_after(self, read: Call, tool: str, kinds: Names) -> Script | None:
+    def wanted_after(self, read: ScriptedCall, tool: str, kinds: Names) -> Script | None:
         """A sink that now runs after this read: `tool` or, as an annotator's cannot be tested, any other."""
         sinks = [*self._calls_of(tool), *(call for call in self._calls if call.rule and call.rule.requires)]
         script = next(filter(None, (self._opened([read], sink, kinds) for sink in sinks)), None)
         return script or self._runs("Wanted", self._prepared([read]))
 
-    def _opened(self, reads: Sequence[Call], sink: Call, kinds: Names) -> Script | None:
+    def _opened(self, reads: Sequence[ScriptedCall], sink: ScriptedCall, kinds: Names) -> Script | None:
         for calls in (self._prepared([*reads, sink]), [*self._prepared(reads), sink]):
             before, after = self._play(self.old, calls), self._play(self.new, calls)
             if not (before and after and _openness(after[-1])):
@@ -113,7 +113,7 @@ class Drafter:
                 return script
         return None
 
-    def missing(self, wanted: Script, exception: Call) -> Script | None:
+    def missing(self, wanted: Script, exception: ScriptedCall) -> Script | None:
         """The wanted flow by a place whose name only begins like the excepted one."""
         assert exception.rule
         other = exception._replace(rule=replace(exception.rule, selector=near_miss(exception.rule.selector)))
@@ -127,7 +127,7 @@ class Drafter:
         """The wanted flow of one fix, with what is to be expected once other fixes are made too."""
         return self._runs("Wanted", wanted.calls)
 
-    def _runs(self, purpose: str, calls: Sequence[Call]) -> Script | None:
+    def _runs(self, purpose: str, calls: Sequence[ScriptedCall]) -> Script | None:
         decisions = self._play(self.new, calls)
         return self._script(purpose, calls, decisions) if decisions and _openness(decisions[-1]) else None
 
@@ -141,7 +141,9 @@ class Drafter:
 
     def _closed(self, source: str | None, sink: str) -> Script | None:
         """A flow that got further under the old policy."""
-        reads: list[list[Call]] = [[]] if source is None else [[call] for call in self._calls_of(source)]
+        reads: list[list[ScriptedCall]] = (
+            [[]] if source is None else [[call] for call in self._calls_of(source)]
+        )
         for earlier, last in itertools.product(reads, self._calls_of(sink)):
             for calls in (self._prepared([*earlier, last]), [*self._prepared(earlier), last]):
                 before, after = self._play(self.old, calls), self._play(self.new, calls)
@@ -157,7 +159,7 @@ class Drafter:
         scripts = (self._runs(purpose, self._prepared([call])) for call in self._calls_of(tool))
         return next(filter(None, scripts), None)
 
-    def _calls_of(self, tool: str) -> list[Call]:
+    def _calls_of(self, tool: str) -> list[ScriptedCall]:
         """The most general rule's first."""
         return [call for call in reversed(self._calls) if call.tool == tool]
 
@@ -177,11 +179,11 @@ class Drafter:
                 break
         return list(found.values())
 
-    def _suspects(self, focus: Sequence[str]) -> Iterator[list[Call]]:
+    def _suspects(self, focus: Sequence[str]) -> Iterator[list[ScriptedCall]]:
         sinks = [call for call in self._calls if call.rule and call.rule.requires]
         sources = [call for call in self._calls if call.rule and (call.rule.delta or call.rule.effects)]
 
-        def distance(calls: Sequence[Call]) -> tuple[int, bool, int]:
+        def distance(calls: Sequence[ScriptedCall]) -> tuple[int, bool, int]:
             banned = any(call.rule and is_forbidden(call.rule) for call in calls)
             return (
                 -any(call.tool in focus for call in calls),
@@ -211,25 +213,27 @@ class Drafter:
         return nameable_tools(self._seen, self.new.policy)
 
     @cached_property
-    def _calls(self) -> list[Call]:
+    def _calls(self) -> list[ScriptedCall]:
         """A call for each static rule of each tool."""
         return [
-            Call(tool, rule)
+            ScriptedCall(tool, rule)
             for tool in self.tools
             for rule in self.new.policy.candidates(tool)
             if not rule.annotator
         ]
 
-    def _marking_calls(self, tool: str) -> list[Call]:
+    def _marking_calls(self, tool: str) -> list[ScriptedCall]:
         rules = reversed(self.old.policy.candidates(tool))
-        return [Call(tool, rule) for rule in rules if (rule.delta or rule.effects) and not rule.annotator]
+        return [
+            ScriptedCall(tool, rule) for rule in rules if (rule.delta or rule.effects) and not rule.annotator
+        ]
 
-    def _prepared(self, calls: Sequence[Call]) -> list[Call]:
+    def _prepared(self, calls: Sequence[ScriptedCall]) -> list[ScriptedCall]:
         """`calls`, after those that record the effects which they require."""
-        needed: list[Call] = []
+        needed: list[ScriptedCall] = []
         done = {effect for call in calls[:-1] if call.rule for effect in call.rule.effects}
 
-        def prepare(call: Call) -> None:
+        def prepare(call: ScriptedCall) -> None:
             rules = [
                 r for r in self.new.policy.candidates(call.tool) if call.rule and r.name == call.rule.name
             ]
@@ -244,7 +248,7 @@ class Drafter:
             prepare(call)
         return [*needed, *calls]
 
-    def _play(self, evaluator: Evaluator, calls: Sequence[Call]) -> list[Decision] | None:
+    def _play(self, evaluator: Evaluator, calls: Sequence[ScriptedCall]) -> list[Decision] | None:
         """The decisions, if each call but the last gets to run."""
         state, decisions = evaluator.start, list[Decision]()
         for call in calls:
@@ -254,7 +258,9 @@ class Drafter:
             state = decisions[-1].after
         return decisions
 
-    def _script(self, purpose: str, calls: Sequence[Call], decisions: Sequence[Decision]) -> Script | None:
+    def _script(
+        self, purpose: str, calls: Sequence[ScriptedCall], decisions: Sequence[Decision]
+    ) -> Script | None:
         tools = [call.tool for call in calls]
         keys = [key for call in calls for key in call.arguments]
         if not all(map(is_canonical, tools)) or not all(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from appalens.policy.drafts.applying import Change, Fix
+from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import value_at
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -153,7 +153,7 @@ def _approval(policy: Policy, tool: str, rule: Rule, gaps: Sequence[Gap]) -> Ite
         "add_authority",
         f"let a person approve single calls of {tool}",
         " ".join(cautions),
-        [Change(rule, ("tags",), [*rule.raw.get("tags", ()), name])] if scoped else [],
+        [RuleChange(rule, ("tags",), [*rule.raw.get("tags", ()), name])] if scoped else [],
         authority={"name": name, **({"tags": [name]} if scoped else {}), "permits": permits},
         binds=name,
     )
@@ -167,7 +167,11 @@ def _respelt(policy: Policy, rule: Rule, gaps: Sequence[Gap]) -> Iterator[Fix]:
                 "correct_effect",
                 f"require the effect {near} in place of {effect}, which no rule records",
                 "Right only if the two names mean the same.",
-                [Change(rule, REQUIREMENT_KEYS["prior"], sorted(rule.requires.prior - {effect} | {near}))],
+                [
+                    RuleChange(
+                        rule, REQUIREMENT_KEYS["prior"], sorted(rule.requires.prior - {effect} | {near})
+                    )
+                ],
             )
 
 
@@ -176,7 +180,7 @@ def _eased(
     tool: str,
     gaps: Sequence[Gap],
     sources: Names,
-    dropping: Callable[[dict[str, Any]], list[Change]],
+    dropping: Callable[[dict[str, Any]], list[RuleChange]],
 ) -> Iterator[Fix]:
     """Lower the requirement just as far as the commonest causes need, where that is short of dropping it."""
     lattice, kinds = evaluator.lattice, {gap.kind for gap in gaps}
@@ -219,7 +223,7 @@ def unguarded(gaps: Sequence[Gap]) -> str:
     return f"It then runs {listed(dict.fromkeys(_UNGUARDED[gap.kind] for gap in gaps))}."
 
 
-def dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[Change]:
+def dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[RuleChange]:
     changes = []
     for kind in dict.fromkeys(gap.kind for gap in gaps):
         value = instead.get(kind)
@@ -228,31 +232,31 @@ def dropped(rule: Rule, gaps: Sequence[Gap], instead: dict[str, Any]) -> list[Ch
             value = [
                 entry for entry in value_at(rule.raw, REQUIREMENT_KEYS[kind]) if entry not in unmet
             ] or None
-        changes.append(Change(rule, REQUIREMENT_KEYS[kind], value))
+        changes.append(RuleChange(rule, REQUIREMENT_KEYS[kind], value))
     return changes
 
 
-def _relabelled_tool(evaluator: Evaluator, gaps: Sequence[Gap], source: str) -> list[Change]:
+def _relabelled_tool(evaluator: Evaluator, gaps: Sequence[Gap], source: str) -> list[RuleChange]:
     """The least edit that stops `source` raising the gaps, unless it is unknown which of its rules did."""
     rules = evaluator.policy.candidates(source)
     offending = [rule for rule in rules if any(_offends(evaluator, rule, gap) for gap in gaps)]
     return list(relabelled(evaluator, gaps, offending[0])) if len(offending) == 1 else []
 
 
-def relabelled(evaluator: Evaluator, gaps: Sequence[Gap], rule: Rule) -> Iterator[Change]:
+def relabelled(evaluator: Evaluator, gaps: Sequence[Gap], rule: Rule) -> Iterator[RuleChange]:
     """The least edit that stops the results of a static rule raising the gaps."""
     if rule.annotator or is_forbidden(rule):
         return
     policy, raised = evaluator.policy, [gap for gap in gaps if _offends(evaluator, rule, gap)]
     for gap in raised:
         if gap.kind == "trust_floor":
-            yield Change(
+            yield RuleChange(
                 rule, ("delta", "trust"), None if min(gap.need) == policy.trust_chain[-1] else min(gap.need)
             )
         elif gap.kind == "includes":
-            yield Change(rule, ("delta", "audience"), _widened(rule, gap.need))
+            yield RuleChange(rule, ("delta", "audience"), _widened(rule, gap.need))
     if barred := {min(gap.need) for gap in raised if gap.kind == "no_prior"}:
-        yield Change(rule, ("effects",), [e for e in rule.raw["effects"] if e not in barred] or None)
+        yield RuleChange(rule, ("effects",), [e for e in rule.raw["effects"] if e not in barred] or None)
 
 
 def _offends(evaluator: Evaluator, rule: Rule, gap: Gap) -> bool:
@@ -268,7 +272,7 @@ def _widened(rule: Rule, readers: Names) -> list[str] | None:
     return [entry for entry in entries if entry != "self" or "internal" not in entries]
 
 
-def relabelling(edit: Change) -> str:
+def relabelling(edit: RuleChange) -> str:
     name = f"{edit.rule.tool}{edit.rule.selector}"
     if edit.keys == ("effects",):
         return f"stop recording {listed(sorted(edit.rule.effects - set(edit.value or ())))} for {name}"

@@ -20,7 +20,7 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
 from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
 from appalens.policy.traffic.recorded import NOTHING, Count
-from appalens.policy.traffic.reevaluation import Verdict
+from appalens.policy.traffic.reevaluation import Reevaluated
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import counted
@@ -40,7 +40,7 @@ class Effect(StrEnum):
 GAINS = (Effect.FREED, Effect.REMEDIABLE, Effect.MAYBE_FREED)
 
 
-def effect_of(event: Event, verdict: Verdict) -> Effect | None:
+def effect_of(event: Event, verdict: Reevaluated) -> Effect | None:
     """None if the check is neither freed nor blocked: a narrowing stops nothing."""
     if verdict.change == "now_blocked":
         return Effect.NEWLY_BLOCKED
@@ -62,7 +62,7 @@ class OnTool(NamedTuple):
     tool: str
 
 
-class Replay:
+class Reevaluation:
     """The recorded checks under a candidate. Each figure is worked out when it is first asked for."""
 
     def __init__(self, simulator: Simulator, candidate: Policy) -> None:
@@ -76,7 +76,7 @@ class Replay:
 
     @cached_property
     def effects(self) -> dict[Effect, Count]:
-        def keys(event: Event, verdict: Verdict) -> list[Effect]:
+        def keys(event: Event, verdict: Reevaluated) -> list[Effect]:
             effect = effect_of(event, verdict)
             return [effect] if effect else []
 
@@ -99,7 +99,7 @@ class Replay:
     def by_tool(self) -> dict[OnTool, Count]:
         """In the order of the effects, and within each with the most conversations first."""
 
-        def keys(event: Event, verdict: Verdict) -> list[OnTool]:
+        def keys(event: Event, verdict: Reevaluated) -> list[OnTool]:
             effect = effect_of(event, verdict)
             return [OnTool(effect, event.tool)] if effect else []
 
@@ -122,11 +122,11 @@ class Replay:
 class Impact:
     old: Policy
     new: Policy
-    changes: Sequence[diff.Change]
+    changes: Sequence[diff.DiffRow]
     refusals: Sequence[Refusal]  # why APPA would not load the new policy
     guards: Sequence[Shift]
     steps: Sequence[StepResult] | None  # None if no tests were given
-    replay: Replay | None  # None without traffic under the old policy
+    reevaluation: Reevaluation | None  # None without traffic under the old policy
     opened: Mapping[Opened, Count]  # the flows that it opens and that conversations tried
     untried_flows: Sequence[Opened]  # open by the text alone
     new_ways: Mapping[Guard, Sequence[Opened]]  # to break a guard that did not hold before either
@@ -151,16 +151,16 @@ def impact(
     simulator: Simulator | None,
 ) -> Impact:
     """`steps` are the tests' results under `new`. `simulator` has the traffic that ran under `old`."""
-    replay = Replay(simulator, new) if simulator else None
-    if replay and not replay.total.checks:
-        replay = None
+    reevaluation = Reevaluation(simulator, new) if simulator else None
+    if reevaluation and not reevaluation.total.checks:
+        reevaluation = None
     tools = nameable_tools(simulator.traffic.tools if simulator else (), old, new)
     by_text = opened_by_text(Evaluator(old.without_guess()), Evaluator(new.without_guess()), tools)
     opened: dict[Opened, Count] = {}
     untried = list(by_text)
-    if replay:
-        tried, untried = replay.simulator.sort_out(replay.opened, untried)
-        opened = {**replay.opened, **tried}
+    if reevaluation:
+        tried, untried = reevaluation.simulator.sort_out(reevaluation.opened, untried)
+        opened = {**reevaluation.opened, **tried}
     shifts, flows = compare(old, new, guards), [*opened, *untried]
     still_open = [each.after.guard for each in shifts if each.after.verdict.weakness and not each.weaker]
     return Impact(
@@ -170,7 +170,7 @@ def impact(
         refusals=refusals(new),
         guards=shifts,
         steps=steps,
-        replay=replay,
+        reevaluation=reevaluation,
         opened=opened,
         untried_flows=untried,
         new_ways={guard: ways for guard in still_open if (ways := ways_added(new, guard, flows))},

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from appalens.errors import InputError
 from appalens.policy import finding_ids
 from appalens.policy.drafts.applying import Fix, edited_policy
-from appalens.policy.drafts.draft_tests import Call, Drafter, Script
+from appalens.policy.drafts.draft_tests import Drafter, Script, ScriptedCall
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.text_flows import opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Names, Policy, Rule
 from appalens.policy.traffic.recorded import NOTHING, Count
-from appalens.policy.traffic.reevaluation import Verdict
+from appalens.policy.traffic.reevaluation import Reevaluated
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import UNDECLARED, Event
 from appalens.policy.wording import counted, listed, places
@@ -107,7 +107,7 @@ def draft(
     declared = _declared(new.policy, problem.tool, fix)
     _check_precedence(policy, new.policy, tools, declared)
 
-    def keys(event: Event, verdict: Verdict) -> list[str]:
+    def keys(event: Event, verdict: Reevaluated) -> list[str]:
         gain = _GAINS.get(verdict.change, "remediable" if verdict.remediable else None)
         if verdict.change in _HARMS:
             return [_HARMS[verdict.change]]
@@ -137,14 +137,14 @@ def draft(
     return Option(fix, text, _grounds(problem, fix, effect), effect, meant, others, untried, tests)
 
 
-def _declared(new: Policy, tool: str, fix: Fix) -> Call | None:
+def _declared(new: Policy, tool: str, fix: Fix) -> ScriptedCall | None:
     """A call that the fix's new rule decides."""
     tool = fix.sources[0] if fix.sources else tool
-    return next((Call(tool, rule) for rule in new.candidates(tool) if rule.raw == fix.declares), None)
+    return next((ScriptedCall(tool, rule) for rule in new.candidates(tool) if rule.raw == fix.declares), None)
 
 
 def _tests(
-    drafter: Drafter, problem: Problem, fix: Fix, rule: Rule | None, declared: Call | None
+    drafter: Drafter, problem: Problem, fix: Fix, rule: Rule | None, declared: ScriptedCall | None
 ) -> list[Script]:
     """The wanted flow, then those that stay closed."""
     causes = [frozenset(fix.sources)] if fix.sources else list(problem.causes)
@@ -191,7 +191,7 @@ def _check_approvers(policy: Policy, fix: Fix) -> None:
             )
 
 
-def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: Call | None) -> None:
+def _check_precedence(old: Policy, new: Policy, seen: Sequence[str], declared: ScriptedCall | None) -> None:
     """Refuse a draft under which any call meets a rule of another name than before, or loses a ban."""
     for tool in dict.fromkeys([*seen, *(rule.tool for rule in old.rules)]):
         before, after = ([(r.name, is_forbidden(r)) for r in each.candidates(tool)] for each in (old, new))

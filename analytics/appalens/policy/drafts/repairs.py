@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from appalens.errors import InputError
-from appalens.policy.checks.guards.calls import Call, kinds_of_calls
+from appalens.policy.checks.guards.calls import CallPattern, kinds_of_calls
 from appalens.policy.checks.guards.patterns import Role, narrowed, patterns_of, tools_of
 from appalens.policy.checks.guards.verify import Judgement, Verdict, verify, verify_usable
 from appalens.policy.config import Guard
-from appalens.policy.drafts.applying import Change, Fix, edited_policy
+from appalens.policy.drafts.applying import Fix, RuleChange, edited_policy
 from appalens.policy.drafts.fixes import unused_name
 from appalens.policy.drafts.stricter import BAN, Requirement, ban, needs_newer_runtime
 from appalens.policy.loading.readings import readings
@@ -32,8 +32,8 @@ class Repair(NamedTuple):
 class _Way:
     change: str  # in words, with a place for the sinks and one for the sources
     caution: str
-    on_sink: Callable[[Rule], list[Change]]
-    on_source: Callable[[Rule], list[Change]] = lambda rule: []
+    on_sink: Callable[[Rule], list[RuleChange]]
+    on_source: Callable[[Rule], list[RuleChange]] = lambda rule: []
     source_role: Role = Role.AFTER
     authority: dict[str, Any] | None = None  # a person, who may still approve the call
     is_last_resort: bool = False  # it blocks all that the others block
@@ -69,9 +69,9 @@ def _tried(policy: Policy, guard: Guard, fix: Fix) -> Repair | None:
     return Repair(fix, repaired, judgement)
 
 
-def _calls(policy: Policy, guard: Guard) -> dict[Role, list[Call]]:
+def _calls(policy: Policy, guard: Guard) -> dict[Role, list[CallPattern]]:
     """The kinds of call that each of the guard's lists names, under every runtime."""
-    found: dict[Role, list[Call]] = {}
+    found: dict[Role, list[CallPattern]] = {}
     for role, patterns in patterns_of(guard).items():
         for reading in readings(policy, tools=["*".join(pattern.glob) for pattern in patterns]):
             kinds = kinds_of_calls(reading, tools_of(reading, patterns), {role: patterns})
@@ -79,7 +79,7 @@ def _calls(policy: Policy, guard: Guard) -> dict[Role, list[Call]]:
     return found
 
 
-def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[Call]) -> list[Call]:
+def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[CallPattern]) -> list[CallPattern]:
     """The calls of those tools for which the guard, cut down to that tool, does not hold."""
     never = patterns_of(guard)[Role.NEVER]
     parts = {call.tool: replace(guard, never=narrowed(never, call.tool)) for call in calls}
@@ -88,7 +88,7 @@ def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[Call]) -> list[Cal
     return [call for call in calls if parts[call.tool] not in safe]
 
 
-def _rules_of(policy: Policy, calls: Iterable[Call]) -> list[Rule]:
+def _rules_of(policy: Policy, calls: Iterable[CallPattern]) -> list[Rule]:
     """As `policy` has them: a reading of it has rules of its own, with the same names."""
     names = {call.rule.name for call in calls}
     first_of_name: dict[str, Rule] = {}
@@ -98,12 +98,12 @@ def _rules_of(policy: Policy, calls: Iterable[Call]) -> list[Rule]:
     return list(first_of_name.values())
 
 
-def _edits(rules: Iterable[Rule], edit: Callable[[Rule], list[Change]]) -> dict[Rule, list[Change]]:
+def _edits(rules: Iterable[Rule], edit: Callable[[Rule], list[RuleChange]]) -> dict[Rule, list[RuleChange]]:
     return {rule: changes for rule in rules if (changes := edit(rule))}
 
 
 def _ways(policy: Policy, guard: Guard) -> Iterator[_Way]:
-    def requiring(kind: str, *need: str) -> Callable[[Rule], list[Change]]:
+    def requiring(kind: str, *need: str) -> Callable[[Rule], list[RuleChange]]:
         return lambda rule: Requirement(kind, frozenset(need)).added_to(policy, rule)
 
     def person(**permits: list[str]) -> dict[str, Any] | None:
@@ -149,14 +149,14 @@ def _ways(policy: Policy, guard: Guard) -> Iterator[_Way]:
     )
 
 
-def _recording(rule: Rule, effect: str) -> list[Change]:
+def _recording(rule: Rule, effect: str) -> list[RuleChange]:
     if rule.annotator:
         return []
-    return [Change(rule, ("effects",), [*rule.raw.get("effects", ()), effect])]
+    return [RuleChange(rule, ("effects",), [*rule.raw.get("effects", ()), effect])]
 
 
 def _fix(
-    policy: Policy, way: _Way, sinks: dict[Rule, list[Change]], sources: dict[Rule, list[Change]]
+    policy: Policy, way: _Way, sinks: dict[Rule, list[RuleChange]], sources: dict[Rule, list[RuleChange]]
 ) -> Fix:
     change = way.change.replace("{sinks}", listed(_named(sinks)))
     change = change.replace("{sources}", listed(_named(sources), "or"))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from appalens.policy.drafts import fixes
-from appalens.policy.drafts.applying import Change, Fix
+from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import with_value
 from appalens.policy.drafts.options import Problem
 from appalens.policy.drafts.safe_selectors import places_of
@@ -88,7 +88,9 @@ def _commonest(
     return chosen
 
 
-def _exception(rule: Rule, selector: Selector, changes: Sequence[Change], words: str, caution: str) -> Fix:
+def _exception(
+    rule: Rule, selector: Selector, changes: Sequence[RuleChange], words: str, caution: str
+) -> Fix:
     """A copy of the rule right above it, which keeps every key that `changes` leave alone."""
     entry: Mapping[str, object] = {**rule.raw, "name": f"{rule.raw['name']}{selector}"}
     for change in changes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from appalens.ingest.formats.appa.eventlog.values import HIDDEN
-from appalens.policy.drafts.applying import Change, Fix
+from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import literal, with_value
 from appalens.policy.drafts.fixes import REQUIREMENT_KEYS
 from appalens.policy.evaluation.recorded import RecordEvaluator
@@ -81,8 +81,8 @@ def fix_for(policy: Policy, case: Unvarying) -> Fix:
     )
     if case.written.tool == "*":
         return Fix(KIND, change, caution, declares={"name": case.tool, **contract})
-    edits = [Change(case.written, (key,), value) for key, value in contract.items()]
-    return Fix(KIND, change, caution, [*edits, Change(case.written, ("annotator",), None)])
+    edits = [RuleChange(case.written, (key,), value) for key, value in contract.items()]
+    return Fix(KIND, change, caution, [*edits, RuleChange(case.written, ("annotator",), None)])
 
 
 def _liberties(policy: Policy, case: Unvarying) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from appalens.policy.drafts.applying import Change, Fix, PermitChange
+from appalens.policy.drafts.applying import Fix, PermitChange, RuleChange
 from appalens.policy.drafts.edit import value_at
 from appalens.policy.drafts.fixes import REQUIREMENT_KEYS, is_forbidden
 from appalens.policy.evaluation.decisions import Gap
@@ -29,7 +29,7 @@ class Requirement(NamedTuple):
     kind: str  # the gap that it raises
     need: Names
 
-    def added_to(self, policy: Policy, rule: Rule) -> list[Change]:
+    def added_to(self, policy: Policy, rule: Rule) -> list[RuleChange]:
         """Nothing if the rule asks as much already, or cannot be given it."""
         if rule.tool == "*" or is_forbidden(rule) or not self._fits_beside_annotator(policy, rule):
             return []
@@ -37,13 +37,13 @@ class Requirement(NamedTuple):
         if self.kind == "trust_floor":
             (rank,) = self.need
             is_higher = policy.rank(rank) > (policy.rank(requires.trust) if requires.trust else 0)
-            return [Change(rule, keys, rank)] if is_higher else []
+            return [RuleChange(rule, keys, rank)] if is_higher else []
         if self.kind == "includes":
             is_wider = requires.contains is None or (self.need == EVERYONE != requires.contains)
-            return [Change(rule, keys, sorted(self.need))] if is_wider else []
+            return [RuleChange(rule, keys, sorted(self.need))] if is_wider else []
         written = value_at(rule.raw, keys) or []
         missing = sorted(self.need.difference(written))
-        return [Change(rule, keys, [*written, *missing])] if missing else []
+        return [RuleChange(rule, keys, [*written, *missing])] if missing else []
 
     def _fits_beside_annotator(self, policy: Policy, rule: Rule) -> bool:
         if rule.annotator is None:
@@ -54,7 +54,7 @@ class Requirement(NamedTuple):
         return needs([Gap(self.kind, self.need, rule)])
 
 
-def needs_newer_runtime(policy: Policy, edits: Sequence[Change]) -> bool:
+def needs_newer_runtime(policy: Policy, edits: Sequence[RuleChange]) -> bool:
     """Whether they put a requirement beside an annotator, which a G2 runtime that may run would refuse."""
     unannotated = {edit.rule for edit in edits if edit.keys == ("annotator",)}
     floors = [edit for edit in edits if edit.rule.annotator and edit.rule not in unannotated]
@@ -90,14 +90,17 @@ def requiring(policy: Policy, tool: str, requirement: Requirement) -> Fix | None
     return Fix(_KINDS[requirement.kind], change, caution, edits)
 
 
-def ban(rule: Rule) -> list[Change]:
+def ban(rule: Rule) -> list[RuleChange]:
     """The mark that nobody can approve. A rule that was deleted would leave its calls to a later one."""
     if rule.tool == "*" or is_forbidden(rule):
         return []
     keys = REQUIREMENT_KEYS["attention"]
-    edits = [Change(rule, keys, [*(value_at(rule.raw, keys) or ()), BAN])]
+    edits = [RuleChange(rule, keys, [*(value_at(rule.raw, keys) or ()), BAN])]
     if rule.annotator:  # it cannot stand beside a mark
-        edits += [Change(rule, ("annotator",), None), Change(rule, ("delta",), rule.raw.get("delta", {}))]
+        edits += [
+            RuleChange(rule, ("annotator",), None),
+            RuleChange(rule, ("delta",), rule.raw.get("delta", {})),
+        ]
     return edits
 
 

@@ -20,7 +20,7 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts import repairs, stricter
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.impact import Effect, Replay
+from appalens.policy.drafts.impact import Effect, Reevaluation
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.stricter import Requirement
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
@@ -128,7 +128,9 @@ class Tightener:
 
     def _affordable(self, tool: str, ladder: Sequence[Requirement], most: float) -> Iterator[Tightening]:
         for requirement in ladder:
-            if self._uses.get(_Use(tool, requirement), NOTHING).conversations <= most:  # saves a replay
+            if (
+                self._uses.get(_Use(tool, requirement), NOTHING).conversations <= most
+            ):  # saves a re-evaluation
                 yield from (draft for draft in self._requiring(tool, requirement) if draft.cost <= most)
 
     def _requiring(
@@ -174,7 +176,7 @@ class Tightener:
             return None
         if len(refusals(new)) > self._refusals or not self._only_closes(fix, new):
             return None
-        replay = Replay(self.simulator, new)
+        reevaluation = Reevaluation(self.simulator, new)
         sinks = None if fix.permits else self._tools_edited(fix)
         flows = list(opened_by_text(Evaluator(new), self.simulator.old, self.tools, sinks=sinks))
         touched = {flow.sink for flow in flows}
@@ -186,8 +188,8 @@ class Tightener:
             policy=new,
             flows=flows,
             closes=[closes] if closes else list(dict.fromkeys(map(str, flows))),
-            blocked=replay.having(Effect.NEWLY_BLOCKED),
-            in_doubt=replay.having(Effect.MAYBE_BLOCKED, Effect.UNKNOWN),
+            blocked=reevaluation.having(Effect.NEWLY_BLOCKED),
+            in_doubt=reevaluation.having(Effect.MAYBE_BLOCKED, Effect.UNKNOWN),
             calls=calls.get("all", NOTHING),
         )
 
@@ -260,7 +262,7 @@ def tighten(
         )
         if best[top:]:
             notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
-    notes += Replay(simulator, policy).warnings()
+    notes += Reevaluation(simulator, policy).warnings()
     tests = [
         Drafter(simulator.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)
         for draft in drafts

@@ -59,7 +59,7 @@ class Lattice:
         self.policy, self.directory = policy, policy.directory
         top = Label(len(policy.trust_chain) - 1, PUBLIC)
         self.top = State(top, top)
-        # A replay asks these of the same few states over and over.
+        # A re-evaluation asks these of the same few states over and over.
         self.meet, self._lower, self.bounds = cache(self._meet), cache(self._lower_of), cache(self._bounds)
         self._either = cache(self._either_of)
 

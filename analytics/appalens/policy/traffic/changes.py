@@ -16,7 +16,7 @@ from appalens.policy.traffic.sameness import Drift, annotation_inputs, comparabl
 from appalens.policy.traffic.steps import Event
 
 
-class Change(StrEnum):
+class CheckChange(StrEnum):
     """In the order in which they are shown."""
 
     NOW_ALLOWED = "now_allowed"
@@ -29,9 +29,9 @@ class Change(StrEnum):
     UNCHANGED = "unchanged"
 
 
-OPENING = frozenset({Change.NOW_ALLOWED, Change.NOW_NARROWS, Change.MAYBE_ALLOWED})
-CLOSING = frozenset({Change.NOW_BLOCKED, Change.MAYBE_BLOCKED})
-IN_DOUBT = frozenset({Change.MAYBE_ALLOWED, Change.MAYBE_BLOCKED, Change.UNKNOWN})
+OPENING = frozenset({CheckChange.NOW_ALLOWED, CheckChange.NOW_NARROWS, CheckChange.MAYBE_ALLOWED})
+CLOSING = frozenset({CheckChange.NOW_BLOCKED, CheckChange.MAYBE_BLOCKED})
+IN_DOUBT = frozenset({CheckChange.MAYBE_ALLOWED, CheckChange.MAYBE_BLOCKED, CheckChange.UNKNOWN})
 _REMEDIES = ("authority", "sanitizer")
 
 
@@ -55,11 +55,11 @@ class Changes:
     def __init__(self, old: Policy, new: Policy) -> None:
         self.old, self.new, self.comparable = old, new, comparable(old, new)
 
-    def of(self, old: Branch, new: Branch, event: Event, drift: Drift) -> Change:
+    def of(self, old: Branch, new: Branch, event: Event, drift: Drift) -> CheckChange:
         if new.refused:
             if event.undeclared:
-                return Change.UNCHANGED
-            return Change.STILL_BLOCKED if event.refused else Change.NOW_BLOCKED
+                return CheckChange.UNCHANGED
+            return CheckChange.STILL_BLOCKED if event.refused else CheckChange.NOW_BLOCKED
         gaps = {kind: self._raises(old, new, kind, event, drift) for kind in GAPS}
         blocked, narrows = max(gaps.values()), self._narrows(old, new, event, drift)
         if event.was == "blocked" and not event.gaps:
@@ -67,23 +67,27 @@ class Changes:
             suspected = {kind for kind in GAPS if old.raises(kind)}
             if suspected and suspected <= kept:  # whichever of them it was, it still holds
                 if not drift and len(kept) == len(GAPS):
-                    return Change.UNCHANGED
+                    return CheckChange.UNCHANGED
                 blocked = YES
         if event.refused and blocked is YES:
             recorded = event.gaps or {kind for kind in GAPS if old.raises(kind)}
             same = MAYBE not in gaps.values() and recorded == {kind for kind in GAPS if gaps[kind]}
-            return Change.UNCHANGED if same else Change.STILL_BLOCKED
+            return CheckChange.UNCHANGED if same else CheckChange.STILL_BLOCKED
         if event.refused:
             if MAYBE in (blocked, narrows):
-                return Change.MAYBE_ALLOWED
-            return Change.NOW_NARROWS if narrows is YES else Change.NOW_ALLOWED
+                return CheckChange.MAYBE_ALLOWED
+            return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.NOW_ALLOWED
         if blocked is YES:
-            return Change.NOW_BLOCKED
+            return CheckChange.NOW_BLOCKED
         if blocked is MAYBE:
-            return Change.MAYBE_BLOCKED if event.ran or narrows is YES else Change.UNKNOWN
+            return CheckChange.MAYBE_BLOCKED if event.ran or narrows is YES else CheckChange.UNKNOWN
         if event.ran:
-            return {NO: Change.UNCHANGED, MAYBE: Change.UNKNOWN, YES: Change.NOW_NARROWS}[narrows]
-        return {NO: Change.NOW_ALLOWED, MAYBE: Change.MAYBE_ALLOWED, YES: Change.UNCHANGED}[narrows]
+            return {NO: CheckChange.UNCHANGED, MAYBE: CheckChange.UNKNOWN, YES: CheckChange.NOW_NARROWS}[
+                narrows
+            ]
+        return {NO: CheckChange.NOW_ALLOWED, MAYBE: CheckChange.MAYBE_ALLOWED, YES: CheckChange.UNCHANGED}[
+            narrows
+        ]
 
     def gains_remedy(self, old: Branch, new: Branch) -> bool:
         """Whether the call stays blocked, but with a way through that it did not have."""
@@ -143,27 +147,29 @@ class Changes:
         return annotation_inputs(self.old, old.rule) == annotation_inputs(self.new, new.rule)
 
 
-def runs(event: Event, change: Change) -> Answer:
+def runs(event: Event, change: CheckChange) -> Answer:
     """A call that ran runs again unless it is blocked; any other only if it is allowed outright."""
     if event.ran:
-        return {Change.NOW_BLOCKED: NO, Change.MAYBE_BLOCKED: MAYBE}.get(change, YES)
-    return {Change.NOW_ALLOWED: YES, Change.MAYBE_ALLOWED: MAYBE, Change.UNKNOWN: MAYBE}.get(change, NO)
+        return {CheckChange.NOW_BLOCKED: NO, CheckChange.MAYBE_BLOCKED: MAYBE}.get(change, YES)
+    return {CheckChange.NOW_ALLOWED: YES, CheckChange.MAYBE_ALLOWED: MAYBE, CheckChange.UNKNOWN: MAYBE}.get(
+        change, NO
+    )
 
 
-def merged(event: Event, changes: set[Change]) -> Change:
+def merged(event: Event, changes: set[CheckChange]) -> CheckChange:
     """The change, when any one of `changes` may be the true one."""
     if len(changes) == 1:
         return next(iter(changes))
-    may_go_either_way = Change.UNKNOWN in changes and not event.ran
+    may_go_either_way = CheckChange.UNKNOWN in changes and not event.ran
     closes = bool(changes & CLOSING)
     opens = bool(changes & OPENING) and not event.ran
     if may_go_either_way or (closes and opens):
-        return Change.UNKNOWN
+        return CheckChange.UNKNOWN
     if closes:
-        return Change.MAYBE_BLOCKED
+        return CheckChange.MAYBE_BLOCKED
     if opens:
-        return Change.MAYBE_ALLOWED
-    return Change.STILL_BLOCKED if Change.STILL_BLOCKED in changes else Change.UNKNOWN
+        return CheckChange.MAYBE_ALLOWED
+    return CheckChange.STILL_BLOCKED if CheckChange.STILL_BLOCKED in changes else CheckChange.UNKNOWN
 
 
 def _ways(policy: Policy, branch: Branch) -> set[tuple[str, str | None]]:

@@ -21,7 +21,7 @@ from appalens.policy.traffic.breaches import CERTAINTY, Breaches
 from appalens.policy.traffic.caveats import missing_arguments
 from appalens.policy.traffic.choice import EVERY_FLOW, FlowChoice
 from appalens.policy.traffic.history import Historian, History, Source
-from appalens.policy.traffic.novelty import Call, is_new
+from appalens.policy.traffic.novelty import FlowCall, is_new
 from appalens.policy.traffic.recorded import Count, Traffic
 from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import counted, listed
@@ -161,7 +161,7 @@ class _Finder:
             return None
         sources = [read for read in reads if not read.only_under_other] or list(reads)
         first = sources[0]
-        answers = {self._is_new(Call.of(read.tool, read.call), _as_sink(event)) for read in reads}
+        answers = {self._is_new(FlowCall.of(read.tool, read.call), _as_sink(event)) for read in reads}
         new = next(answer for answer in (True, None, False) if answer in answers)
         if first.only_under_other and new is False:
             return None
@@ -184,7 +184,7 @@ class _Finder:
             for tool in sorted(filter(self._choice.has_source, {each.tool for each in admitted})):
                 reached = max(each.certain for each in admitted if each.tool == tool)
                 certainty = CERTAINTY[min(broken, reached)]
-                new = self._is_new(Call(tool, None), _as_sink(event))
+                new = self._is_new(FlowCall(tool, None), _as_sink(event))
                 unlabelled = _Flow(tool, event.tool, None, new, certainty, "current")
                 for flow in [each for each in labelled if each.source == tool] or [unlabelled]:
                     found = flow._replace(certainty=certainty)
@@ -213,10 +213,10 @@ class _Finder:
         if "possible" in frame["certainty"]:
             yield "A flow is `possible` where it hangs on arguments, an annotator, a remedy or a subagent."
 
-    def _novelty(self, source: Call, sink: Call) -> bool | None:
+    def _novelty(self, source: FlowCall, sink: FlowCall) -> bool | None:
         earlier = self.historian.other
         return is_new(earlier, self.historian.own, source, sink) if earlier else None
 
 
-def _as_sink(event: Event) -> Call:
-    return Call(event.tool, event.record and event.record._replace(label=Label()))
+def _as_sink(event: Event) -> FlowCall:
+    return FlowCall(event.tool, event.record and event.record._replace(label=Label()))

@@ -25,16 +25,16 @@ class _Obstacle(IntEnum):
 _APPROVERS = {"approve": _Obstacle.ON_REQUEST, None: _Obstacle.BARRED}
 
 
-class Call(NamedTuple):
+class FlowCall(NamedTuple):
     tool: str
     record: Record | None
 
     @classmethod
-    def of(cls, tool: str, call: KnownCall | None) -> Call:
+    def of(cls, tool: str, call: KnownCall | None) -> FlowCall:
         return cls(tool, Record(call, Label()) if call else None)
 
 
-def is_new(old: RecordEvaluator, new: RecordEvaluator, source: Call, sink: Call) -> bool | None:
+def is_new(old: RecordEvaluator, new: RecordEvaluator, source: FlowCall, sink: FlowCall) -> bool | None:
     before, after = _obstacles(old, source, sink), _obstacles(new, source, sink)
     if min(before) > min(after):
         return True
@@ -44,7 +44,7 @@ def is_new(old: RecordEvaluator, new: RecordEvaluator, source: Call, sink: Call)
     return None
 
 
-def _obstacles(evaluator: RecordEvaluator, source: Call, sink: Call) -> set[_Obstacle]:
+def _obstacles(evaluator: RecordEvaluator, source: FlowCall, sink: FlowCall) -> set[_Obstacle]:
     """How hard it may be to call `source` and then `sink`. Any effect that they need may have come first."""
     policy, start = evaluator.policy, evaluator.evaluator.start
     reading = evaluator.branches(start, source.tool, source.record)

@@ -13,7 +13,7 @@ from appalens.policy.evaluation.recorded import Record, RecordEvaluator
 from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Names, Rule
-from appalens.policy.traffic.changes import Change, Changes, merged, runs
+from appalens.policy.traffic.changes import Changes, CheckChange, merged, runs
 from appalens.policy.traffic.fidelity import Fidelity, fits, outcome_of
 from appalens.policy.traffic.history import effects_of, label_in_doubt, markings, may_soften, without_one
 from appalens.policy.traffic.sameness import (
@@ -41,9 +41,9 @@ class StatePair(NamedTuple):
     running: tuple[StatePair, ...] = ()  # the effects of each recorded call that has not ended
 
 
-class Verdict(NamedTuple):
+class Reevaluated(NamedTuple):
     fidelity: Fidelity
-    change: Change
+    change: CheckChange
     adds: StatePair  # if the call succeeds
     runs: Answer = NO  # under the candidate
     remediable: bool = False  # still blocked, but with a way through that it did not have
@@ -71,20 +71,22 @@ class Reevaluator:
         self._drift, self._for_candidate = cache(self._drift_between), cache(self._still_known)
         self.start = StatePair(old.start, new.start, self._drift(old.start, new.start))
 
-    def step(self, state: StatePair, event: Event) -> tuple[StatePair, Verdict]:
+    def step(self, state: StatePair, event: Event) -> tuple[StatePair, Reevaluated]:
         if event.record:
             state = self._caught_up(state, event.record)
         verdict = self._judge(state, event)
         return self._added(state, self._at_once(event, verdict)), verdict
 
-    def hear(self, state: StatePair, event: Event, result: Verdict, from_subagent: bool) -> StatePair:
+    def hear(self, state: StatePair, event: Event, result: Reevaluated, from_subagent: bool) -> StatePair:
         adds = self._at_once(event, result)
         if from_subagent and event.record is None:
             old, new = label_in_doubt(self.old.lattice, adds.old), label_in_doubt(self.new.lattice, adds.new)
             return self._added(state, adds._replace(old=old, new=new))
         return self._added(state, self._effects_of(adds))
 
-    def end(self, state: StatePair, event: Event, result: Verdict, ending: Ending, is_own: bool) -> StatePair:
+    def end(
+        self, state: StatePair, event: Event, result: Reevaluated, ending: Ending, is_own: bool
+    ) -> StatePair:
         if ending.closes:
             for reserved in self._at_once(event, result).running:
                 state = state._replace(running=without_one(state.running, reserved))
@@ -106,7 +108,7 @@ class Reevaluator:
 
     # What a check adds, and when
 
-    def _at_once(self, event: Event, verdict: Verdict) -> StatePair:
+    def _at_once(self, event: Event, verdict: Reevaluated) -> StatePair:
         """A recorded call only reserves its effects until it ends, and a retry stands for its denial."""
         if event.retried:
             return self._nothing
@@ -117,7 +119,7 @@ class Reevaluator:
             return self._nothing._replace(running=(reserved,))
         return self._nothing
 
-    def _left(self, verdict: Verdict, ending: Ending) -> StatePair:
+    def _left(self, verdict: Reevaluated, ending: Ending) -> StatePair:
         """What a recorded call left when it ended, and what it would have left under the candidate."""
         lattice = self.new.lattice
         old = self.old.state(ending.label, ending.effects)
@@ -163,7 +165,7 @@ class Reevaluator:
 
     # One check
 
-    def _judge(self, state: StatePair, event: Event) -> Verdict:
+    def _judge(self, state: StatePair, event: Event) -> Reevaluated:
         is_decided = event.undeclared or (event.was in _DECISIONS and event.gaps.issubset(GAPS))
         if event.foreign or not is_decided:
             return self._passed_over(state, event)
@@ -185,12 +187,12 @@ class Reevaluator:
         else:
             cases = [_Case(olds[old_at], news[new_at]) for old_at, new_at in pairs]
             same = all(outcome_of(old) == outcome_of(new) or fits(new, event) is YES for old, new in cases)
-            changes = [Change.UNCHANGED if same else Change.UNKNOWN for _ in cases]
+            changes = [CheckChange.UNCHANGED if same else CheckChange.UNKNOWN for _ in cases]
         fidelity = Fidelity.of(fitting)
         if fidelity is Fidelity.CONTRADICTED and event.moved:
             fidelity = Fidelity.NOT_REPLAYABLE
         running = [runs(event, change) for change in changes]
-        return Verdict(
+        return Reevaluated(
             fidelity,
             merged(event, set(changes)),
             self._adds(event, cases, running),
@@ -200,16 +202,18 @@ class Reevaluator:
             leaves_the_same=all(self._changes.leave_the_same(*case) for case in cases),
         )
 
-    def _passed_over(self, state: StatePair, event: Event) -> Verdict:
+    def _passed_over(self, state: StatePair, event: Event) -> Reevaluated:
         """An outage, a held spawn, a gap from a newer runtime, a lost span, or another policy's check."""
         if event.foreign:
             ran = YES if event.ran else NO
-            return Verdict(
-                Fidelity.NOT_REPLAYABLE, Change.UNCHANGED, self._nothing, ran, leaves_the_same=True
+            return Reevaluated(
+                Fidelity.NOT_REPLAYABLE, CheckChange.UNCHANGED, self._nothing, ran, leaves_the_same=True
             )
         untouched = not state.drift and same_rules(self.old.policy, self.new.policy, event.tool)
-        change = Change.UNCHANGED if untouched or event.was in _NOT_THE_POLICYS_DOING else Change.UNKNOWN
-        return Verdict(Fidelity.NOT_REPLAYABLE, change, self._nothing)
+        change = (
+            CheckChange.UNCHANGED if untouched or event.was in _NOT_THE_POLICYS_DOING else CheckChange.UNKNOWN
+        )
+        return Reevaluated(Fidelity.NOT_REPLAYABLE, change, self._nothing)
 
     def _branches(self, state: StatePair, event: Event) -> tuple[tuple[Branch, ...], tuple[Branch, ...]]:
         tool, record = event.tool, event.record

@@ -14,18 +14,22 @@ from appalens.policy.model.answers import YES, Answer
 from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.blame import Blamer
 from appalens.policy.traffic.caveats import generation_notes, missing_arguments
-from appalens.policy.traffic.changes import IN_DOUBT, OPENING, Change
+from appalens.policy.traffic.changes import IN_DOUBT, OPENING, CheckChange
 from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
 from appalens.policy.traffic.history import LABELS, Historian, History, may_soften
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic, Walk
-from appalens.policy.traffic.reevaluation import Reevaluator, Verdict
+from appalens.policy.traffic.reevaluation import Reevaluated, Reevaluator
 from appalens.policy.traffic.sameness import comparable, same_rules
 from appalens.policy.traffic.steps import Event
 from appalens.policy.wording import counted, listed
 from appalens.table import Table
 
 WAYS = ("runs", "may_run", "with_remedy")
-_WAYS = {Change.NOW_ALLOWED: "runs", Change.NOW_NARROWS: "runs", Change.MAYBE_ALLOWED: "may_run"}
+_WAYS = {
+    CheckChange.NOW_ALLOWED: "runs",
+    CheckChange.NOW_NARROWS: "runs",
+    CheckChange.MAYBE_ALLOWED: "may_run",
+}
 _COUNTS: dict[str, Any] = dict.fromkeys(Count._fields, pl.Int64)
 
 
@@ -50,7 +54,7 @@ class Simulated(NamedTuple):
 class _Row(NamedTuple):
     tool: str
     was: str | None
-    change: Change
+    change: CheckChange
 
 
 class _Key(NamedTuple):
@@ -74,10 +78,10 @@ class Simulator:
     def histories(self) -> Walk[History]:
         return self.traffic.walk(self.historian)
 
-    def verdicts(self, candidate: Evaluator) -> Walk[Verdict]:
+    def verdicts(self, candidate: Evaluator) -> Walk[Reevaluated]:
         return self.traffic.knowing(candidate.policy).walk(Reevaluator(self.old, candidate))
 
-    def opened(self, candidate: Evaluator, verdicts: Walk[Verdict]) -> dict[Opened, Count]:
+    def opened(self, candidate: Evaluator, verdicts: Walk[Reevaluated]) -> dict[Opened, Count]:
         """What the candidate lets through, with the sources that the old policy's labels point to."""
         found = self.traffic.count(
             partial(self._opened, cache(partial(_still_bars, self.old, candidate))),
@@ -111,7 +115,11 @@ class Simulator:
         return tried, [flow for flow in further if flow not in tried]
 
     def _opened(
-        self, still_bars: Callable[[str, str, str], bool], event: Event, verdict: Verdict, history: History
+        self,
+        still_bars: Callable[[str, str, str], bool],
+        event: Event,
+        verdict: Reevaluated,
+        history: History,
     ) -> Iterator[Opened]:
         sink, sources = event.tool, list(self.historian.sources(history))
         if event.refused and (verdict.change in OPENING or verdict.remediable):
@@ -162,7 +170,7 @@ def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
     columns = dict.fromkeys(Opened._fields, pl.String) | _COUNTS
     opened = pl.DataFrame([(*flow, *count) for flow, count in flows.items()], columns, orient="row")
 
-    def keys(event: Event, verdict: Verdict) -> list[_Key]:
+    def keys(event: Event, verdict: Reevaluated) -> list[_Key]:
         row = _Row(event.tool, event.was, verdict.change)
         return [_Key(None, verdict.fidelity), _Key(row, None), _Key(row, verdict.fidelity)]
 
@@ -187,7 +195,7 @@ def _changes(counts: dict[_Key, Count]) -> pl.DataFrame:
     totals = {key.row: count for key, count in counts.items() if key.row and key.fidelity is None}
 
     def order(row: _Row) -> tuple[int, int, str, str]:
-        return list(Change).index(row.change), -totals[row].checks, row.tool, row.was or ""
+        return list(CheckChange).index(row.change), -totals[row].checks, row.tool, row.was or ""
 
     rows = []
     for row in sorted(totals, key=order):
@@ -227,7 +235,7 @@ def summary(simulated: Simulated) -> tuple[str, str]:
     flows = dict.fromkeys(str(Opened(*row)) for row in simulated.opened.select(Opened._fields).rows())
     if flows:
         return replayed, f"The change opens {listed(flows)}."
-    if unknown := int(simulated.changes.filter(change=Change.UNKNOWN.value)["checks"].sum()):
+    if unknown := int(simulated.changes.filter(change=CheckChange.UNKNOWN.value)["checks"].sum()):
         return (
             replayed,
             f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt.",

@@ -55,7 +55,7 @@ class Policies:
         self.guards = guards
         self.notes: list[str] = []
         self._traffic: dict[Scope, Traffic] = {}
-        self._replays: dict[tuple[str, str, Scope], Simulated] = {}
+        self._simulations: dict[tuple[str, str, Scope], Simulated] = {}
         self.old: Text | None = None
         self.new: Text | None = None
         if len(files) > 2:
@@ -132,7 +132,7 @@ class Policies:
     def contradicted(self, text: Text) -> dict[str, int]:
         """The `checks` and `conversations` that `text` would have decided otherwise than the record."""
         target = self.new if text is self.old and self.new else text
-        fidelity = self._replay(text, target).fidelity
+        fidelity = self._simulate(text, target).fidelity
         return fidelity.row(by_predicate=pl.col("fidelity") == "contradicted", named=True)
 
     def traffic(self, text: Text) -> Traffic:
@@ -141,11 +141,11 @@ class Policies:
             self._traffic[text.scope] = Traffic.read(self.facts.db, text.scope)
         return self._traffic[text.scope]
 
-    def _replay(self, ran: Text, candidate: Text) -> Simulated:
+    def _simulate(self, ran: Text, candidate: Text) -> Simulated:
         assert ran.scope
-        if (key := (ran.word, candidate.word, ran.scope)) not in self._replays:
-            self._replays[key] = simulate(self.traffic(ran), ran.policy, candidate.policy)
-        return self._replays[key]
+        if (key := (ran.word, candidate.word, ran.scope)) not in self._simulations:
+            self._simulations[key] = simulate(self.traffic(ran), ran.policy, candidate.policy)
+        return self._simulations[key]
 
     @cached_property
     def diff(self) -> Table | None:
@@ -164,7 +164,7 @@ class Policies:
     @cached_property
     def simulated(self) -> Simulated | None:
         """The new policy against the old one's traffic."""
-        return self._replay(self.old, self.new) if self.old and self.old.scope and self.new else None
+        return self._simulate(self.old, self.new) if self.old and self.old.scope and self.new else None
 
     @cached_property
     def causes(self) -> Table | None:

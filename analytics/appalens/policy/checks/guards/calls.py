@@ -20,7 +20,7 @@ _OF_TYPE = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class CallPattern:
     """All calls of `tool` that match `selectors` and that `rule` decides, or one of them."""
 
     tool: str
@@ -30,10 +30,10 @@ class Call:
     arguments: Arguments = None
 
 
-def kinds_of_calls(policy: Policy, tools: Sequence[str], patterns: Patterns) -> list[Call]:
+def kinds_of_calls(policy: Policy, tools: Sequence[str], patterns: Patterns) -> list[CallPattern]:
     """Every call that has a rule belongs to one of these. `policy` has a single generation."""
     (generation,) = policy.generations
-    found: dict[tuple[object, ...], Call] = {}
+    found: dict[tuple[object, ...], CallPattern] = {}
     for tool in tools:
         rules = [rule for rule, _ in policy.select(tool, None, generation) if rule]
         for chosen in _ways_to_match(tool, patterns):
@@ -42,7 +42,7 @@ def kinds_of_calls(policy: Policy, tools: Sequence[str], patterns: Patterns) -> 
                 selectors = (rule.selector, *narrowed)
                 if narrowed and not _may_match(selectors, rules[:position], generation):
                     continue
-                call = Call(tool, rule, selectors, frozenset(chosen))
+                call = CallPattern(tool, rule, selectors, frozenset(chosen))
                 found.setdefault((rule, selectors, call.roles, policy.confines(tool)), call)
     return [_with_fixed_arguments(call, generation) for call in found.values()]
 
@@ -72,7 +72,7 @@ def arguments_naming_audiences(policy: Policy, rule: Rule) -> set[str]:
     return names
 
 
-def _with_fixed_arguments(call: Call, generation: str) -> Call:
+def _with_fixed_arguments(call: CallPattern, generation: str) -> CallPattern:
     """Where selectors leave one value for each placeholder, the audience is known for the whole kind."""
     wanted = placeholders(call.rule.requires.contains) | placeholders(call.rule.delta.audience)
     fixed = {}
@@ -86,7 +86,7 @@ def _with_fixed_arguments(call: Call, generation: str) -> Call:
     return call
 
 
-def example_of(policy: Policy, call: Call) -> Call | None:
+def example_of(policy: Policy, call: CallPattern) -> CallPattern | None:
     """One real call of this kind, if one can be made up. An audience that is left open is a stranger."""
     (generation,) = policy.generations
     clauses: dict[str, list[tuple[Glob, ...]]] = {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from appalens.policy.checks.guards.calls import Call
+from appalens.policy.checks.guards.calls import CallPattern
 from appalens.policy.evaluation.decisions import Branch
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.remedies import accepts, approval, sanitized
@@ -29,7 +29,7 @@ class Errand(NamedTuple):
 
 
 class Move(NamedTuple):
-    call: Call
+    call: CallPattern
     way: str  # what an `.appa` step expects of it: allow, authority, sanitizer or withhold
     parties: tuple[str, ...]  # the authorities, or the sanitizer
     works: Answer
@@ -66,7 +66,7 @@ class Mover:
         """The span of everything that `state` can become."""
         return state._replace(worst=_LOWEST, possible_effects=state.possible_effects | self._every_effect)
 
-    def _direct(self, state: State, call: Call) -> list[Move]:
+    def _direct(self, state: State, call: CallPattern) -> list[Move]:
         (generation,) = self.policy.generations
         branch = self._evaluator.branch(state, call.tool, call.arguments, call.rule, generation)
         if branch.refused:
@@ -82,7 +82,7 @@ class Mover:
                 moves.append(Move(call, offer.kind, offer.names, works, offer.after, state, branch))
         return [move._replace(works=min(move.works, valid)) for move in moves if move.works]
 
-    def delegated(self, state: State, call: Call, *, may_narrow_first: bool) -> Iterator[Move]:
+    def delegated(self, state: State, call: CallPattern, *, may_narrow_first: bool) -> Iterator[Move]:
         """The call in a subagent of its own, which has the starting label and shares the effects.
 
         No subagent can do more: one started later, or given several calls, only has a lower label. Where

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from appalens.policy.checks.guards.calls import Call
+from appalens.policy.checks.guards.calls import CallPattern
 from appalens.policy.evaluation.states import Lattice
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import LEVELS, Readers
@@ -17,13 +17,13 @@ from appalens.policy.model.policy import Names, Policy
 
 
 class Relevant(NamedTuple):
-    calls: list[Call]
+    calls: list[CallPattern]
     wanted_effects: Names  # that one of the calls requires
     watched_effects: Names  # that one of them requires or excludes, or that its annotator may
     narrowing_helps: bool
 
 
-def relevant(lattice: Lattice, calls: Sequence[Call]) -> Relevant:
+def relevant(lattice: Lattice, calls: Sequence[CallPattern]) -> Relevant:
     chosen = [call for call in calls if call.roles]
     while True:
         wanted = frozenset(effect for call in chosen for effect in call.rule.requires.prior)
@@ -39,7 +39,7 @@ def relevant(lattice: Lattice, calls: Sequence[Call]) -> Relevant:
         chosen = helpful
 
 
-def _minded_effects(lattice: Lattice, calls: Sequence[Call]) -> Names:
+def _minded_effects(lattice: Lattice, calls: Sequence[CallPattern]) -> Names:
     effects: set[str] = set()
     for call in calls:
         effects |= call.rule.requires.no_prior
@@ -48,7 +48,7 @@ def _minded_effects(lattice: Lattice, calls: Sequence[Call]) -> Names:
     return frozenset(effects)
 
 
-def _lists_left_by(lattice: Lattice, call: Call) -> set[Readers]:
+def _lists_left_by(lattice: Lattice, call: CallPattern) -> set[Readers]:
     """The lists of readers that the call's result can add to a label, sanitized or not."""
     policy = lattice.policy
     lists = set(lattice.result(call.rule, call.arguments).worst.audience)
@@ -57,7 +57,7 @@ def _lists_left_by(lattice: Lattice, call: Call) -> set[Readers]:
     return lists
 
 
-def _helpful_lists(policy: Policy, calls: Sequence[Call]) -> Callable[[Readers], bool]:
+def _helpful_lists(policy: Policy, calls: Sequence[CallPattern]) -> Callable[[Readers], bool]:
     """Tells whether having a list of readers in the label can let one of `calls` run."""
     if policy.generations == ("G2",) and any(call.rule.requires.within for call in calls):
         return lambda readers: True

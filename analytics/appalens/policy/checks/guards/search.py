@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from appalens.policy.checks.guards.calls import Call
+from appalens.policy.checks.guards.calls import CallPattern
 from appalens.policy.checks.guards.moves import Move, Mover
 from appalens.policy.checks.guards.patterns import Role
 from appalens.policy.checks.guards.relevance import Relevant
@@ -72,7 +72,7 @@ class Search:
             moves += [move for call in self.relevant.calls for move in self._delegated(state, call)]
         return (move for move in moves if move.works >= self.at_least)
 
-    def _delegated(self, state: State, call: Call) -> Iterator[Move]:
+    def _delegated(self, state: State, call: CallPattern) -> Iterator[Move]:
         may_narrow_first = self.relevant.narrowing_helps and self.at_least is MAYBE
         return self.mover.delegated(state, call, may_narrow_first=may_narrow_first)
 

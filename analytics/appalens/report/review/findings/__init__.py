@@ -30,34 +30,34 @@ from appalens.report.review.policies import Policies
 
 
 @dataclass(frozen=True)
-class Rule:
+class FindingRule:
     find: Callable[[Facts, Policies], Iterator[Finding]]
     producer: str | None = None  # it runs only if the review has records of this one
 
 
 RULES = (
-    Rule(guards.broken_guards),
-    Rule(guards.unusable_guards),
-    Rule(edits.opened_flows),
-    Rule(edits.mismatches),
-    Rule(regressions.regressions),
-    Rule(records.doubts),
-    Rule(distortions.samples, "appa"),
-    Rule(distortions.wrong_clocks),
-    Rule(blocks.by_tool, "appa"),
-    Rule(blocks.scattered, "appa"),
-    Rule(blocks.loops, "appa"),
-    Rule(incidents.incidents, "appa"),
-    Rule(cohorts.worse_than_the_rest, "appa"),
-    Rule(runtime.around_checks, "appa"),
-    Rule(runtime.slower_with_depth, "appa"),
-    Rule(annotators.answers, "appa"),
-    Rule(acp.in_sessions, "acp"),
-    Rule(acp_prompts.settled_prompts, "acp"),
-    Rule(acp_costs.standing_out, "acp"),
-    Rule(awp.in_runs, "awp"),
-    Rule(awp_spending.in_workflows, "awp"),
-    Rule(awp.unfinished, "awp"),
+    FindingRule(guards.broken_guards),
+    FindingRule(guards.unusable_guards),
+    FindingRule(edits.opened_flows),
+    FindingRule(edits.mismatches),
+    FindingRule(regressions.regressions),
+    FindingRule(records.doubts),
+    FindingRule(distortions.samples, "appa"),
+    FindingRule(distortions.wrong_clocks),
+    FindingRule(blocks.by_tool, "appa"),
+    FindingRule(blocks.scattered, "appa"),
+    FindingRule(blocks.loops, "appa"),
+    FindingRule(incidents.incidents, "appa"),
+    FindingRule(cohorts.worse_than_the_rest, "appa"),
+    FindingRule(runtime.around_checks, "appa"),
+    FindingRule(runtime.slower_with_depth, "appa"),
+    FindingRule(annotators.answers, "appa"),
+    FindingRule(acp.in_sessions, "acp"),
+    FindingRule(acp_prompts.settled_prompts, "acp"),
+    FindingRule(acp_costs.standing_out, "acp"),
+    FindingRule(awp.in_runs, "awp"),
+    FindingRule(awp_spending.in_workflows, "awp"),
+    FindingRule(awp.unfinished, "awp"),
 )
 
 

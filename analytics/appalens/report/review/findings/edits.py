@@ -53,7 +53,7 @@ def _new_flows(policies: Policies) -> list[Row]:
     ran = [] if policies.flows is None else policies.flows.filter("new").to_dicts()
     tried = policies.simulated.opened.drop_nulls("source").to_dicts() if policies.simulated else []
     if policies.flows is not None and policies.current is policies.new:
-        # A replay also frees calls as a knock-on effect, between tools whose rules always let them through.
+        # A simulation also frees calls as a knock-on effect, between tools whose rules always allow them.
         usual = set(policies.flows.filter(new=False).select("source", "sink").rows())
         tried = [row for row in tried if (row["source"], row["sink"]) not in usual]
     found: dict[tuple[str, ...], Row] = {}
@@ -168,7 +168,7 @@ def _edit(edits: list[Row]) -> str:
 def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) -> Finding:
     assert policies.old and policies.new
     sure = any(edit["direction"] == "loosens" for edit in edits)
-    replay = policies.simulate_command(policies.old, policies.new) if policies.old.scope else None
+    simulation = policies.simulate_command(policies.old, policies.new) if policies.old.scope else None
     return Finding(
         kind=LOOSENED_RULE,
         about=_edit_id(subject),
@@ -181,7 +181,7 @@ def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) 
         detail="Traffic cannot show everything that an edit allows.",
         cause=_edit(edits[:3]),
         next_step="Confirm that this was meant, and add a policy test for what must stay denied.",
-        command=policies.diff_command() or replay or policies.command("flows"),
+        command=policies.diff_command() or simulation or policies.command("flows"),
     )
 
 
