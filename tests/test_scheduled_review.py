@@ -80,6 +80,8 @@ def test_the_job_gives_the_texts_carries_the_review_and_gates(tmp_path, demo_len
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-def test_the_job_passes_actionlint():
-    done = subprocess.run(["actionlint", "-"], input=WORKFLOW, text=True, capture_output=True)
+@pytest.mark.parametrize("page", [PAGE.name, "pull-requests.md"])
+def test_each_workflow_passes_actionlint(page):
+    [workflow] = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE.with_name(page).read_text(encoding="utf-8"))
+    done = subprocess.run(["actionlint", "-"], input=workflow, text=True, capture_output=True)
     assert done.returncode == 0, done.stdout
