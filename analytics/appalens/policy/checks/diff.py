@@ -195,14 +195,13 @@ def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow
     yield from _rows("*", _about("any tool without a rule: ", edits), old.wildcard, new.wildcard)
     for tool in sorted({_tool(rule.tool, hosts) for rule in (*old.rules, *new.rules)} - {"*"}):
         before, after = ([rule for rule, _ in each.select(tool, None, generation)] for each in (old, new))
+        old_order, new_order = _Order(before), _Order(after)
         for was, now in _successions(before, after, generation):
             if was is old.wildcard and now is new.wildcard:
                 continue
             if changed_contract := list(comparison.rules(was, now)):
                 calls = _calls(_selector(was), _selector(now), before, after)
-                extent = meaning_of(
-                    [_extent(was, now, before, generation), _extent(now, was, after, generation)]
-                )
+                extent = _extent(was, now, old_order, new_order, generation)
                 edits_here = (edit._replace(meaning=edit.meaning + extent) for edit in changed_contract)
                 yield from _rows(tool, _about(calls, edits_here), was, now)
 
@@ -226,17 +225,28 @@ def _selector(rule: Rule | None) -> Selector:
     return rule.selector if rule else Selector()
 
 
-def _extent(rule: Rule | None, other: Rule | None, rules: list[Rule | None], generation: str) -> list[str]:
-    """What settles which of `other`'s calls reach `rule`: its selector, then those ahead that take some.
+class _Order:
+    """The rules that can decide a tool's calls, with their selectors as text."""
 
-    Dropping one of those widens a change without altering a word of its row.
-    """
-    own, others = _selector(rule), _selector(other)
-    ahead = map(_selector, rules[: rules.index(rule)])
-    taking = {
-        str(each) for each in ahead if each.overlaps(own, generation) and each.overlaps(others, generation)
-    }
-    return [str(own), *sorted(taking)]
+    def __init__(self, rules: list[Rule | None]) -> None:
+        self._positions = {rule: position for position, rule in enumerate(rules)}
+        self._texts = [str(_selector(rule)) for rule in rules]
+        self.selectors = dict(zip(self._texts, map(_selector, rules), strict=True))
+
+    def ahead_of(self, rule: Rule | None) -> set[str]:
+        return set(self._texts[: self._positions[rule]])
+
+
+def _extent(was: Rule | None, now: Rule | None, old: _Order, new: _Order, generation: str) -> str:
+    """Which calls pass from one rule to the other: those of both selectors, less those that a selector
+    ahead of just one of the rules takes. Dropping such a selector widens a change and leaves its words."""
+    own = [_selector(was), _selector(now)]
+    taking = []
+    for text in sorted(old.ahead_of(was) ^ new.ahead_of(now)):
+        selector = (old if text in old.selectors else new).selectors[text]
+        if all(selector.overlaps(each, generation) for each in own):
+            taking.append(text)
+    return meaning_of([*map(str, own), *taking])
 
 
 def _calls(was: Selector, now: Selector, before: list[Rule | None], after: list[Rule | None]) -> str:
