@@ -7,7 +7,7 @@ import pytest
 
 from appalens.analysis.stats.shares import Share
 from appalens.errors import InputError
-from appalens.policy.config import Baseline, Verdict, read_config
+from appalens.policy.config import Baseline, DecidedAs, read_config
 from appalens.policy.deciding import write_decision
 
 TEXT = """\
@@ -39,7 +39,7 @@ BASELINE = Baseline(
 def test_a_new_decision_goes_after_all_that_was_there(tmp_path, start, newline):
     path, saved = tmp_path / "appalens.toml", (start + TEXT.replace("\n", newline)).encode()
     path.write_bytes(saved)
-    write_decision(path, "c", Verdict.INTENDED, 'It is "meant".\nReally \\ é', date(2030, 1, 2), BASELINE)
+    write_decision(path, "c", DecidedAs.INTENDED, 'It is "meant".\nReally \\ é', date(2030, 1, 2), BASELINE)
     assert path.read_bytes().startswith(saved)
     assert path.read_bytes().count(b"\n") == path.read_bytes().count(newline.encode())
     last = read_config(path).decisions[-1]
@@ -50,16 +50,16 @@ def test_a_new_decision_goes_after_all_that_was_there(tmp_path, start, newline):
 def test_deciding_again_changes_only_that_entry(tmp_path):
     path = tmp_path / "appalens.toml"
     path.write_text(TEXT)
-    write_decision(path, "a", Verdict.INTENDED, "Meant.", None, BASELINE)
-    write_decision(path, "a", Verdict.INTENDED, "Meant.", None, Baseline(frozenset({"z"})))
+    write_decision(path, "a", DecidedAs.INTENDED, "Meant.", None, BASELINE)
+    write_decision(path, "a", DecidedAs.INTENDED, "Meant.", None, Baseline(frozenset({"z"})))
     expected = TEXT.replace('"later"', '"intended"').replace("Busy.", "Meant.")
     assert path.read_text() == expected.replace("until = 2027-03-01", 'covers = ["z"]')
 
 
 def test_an_earlier_baseline_stays_if_there_is_no_new_one(tmp_path):
     path = tmp_path / "appalens.toml"
-    write_decision(path, "a", Verdict.LATER, "Busy.", None, BASELINE)
-    write_decision(path, "a", Verdict.INTENDED, "Meant.", None, None)
+    write_decision(path, "a", DecidedAs.LATER, "Busy.", None, BASELINE)
+    write_decision(path, "a", DecidedAs.INTENDED, "Meant.", None, None)
     [decision] = read_config(path).decisions
     assert (decision.verdict, decision.baseline) == ("intended", BASELINE)
 
@@ -67,7 +67,7 @@ def test_an_earlier_baseline_stays_if_there_is_no_new_one(tmp_path):
 def test_a_link_stays_a_link(tmp_path):
     (tmp_path / "real.toml").write_text("")
     (tmp_path / "link.toml").symlink_to("real.toml")
-    write_decision(tmp_path / "link.toml", "a", Verdict.FIX, "Friction.", None, None)
+    write_decision(tmp_path / "link.toml", "a", DecidedAs.FIX, "Friction.", None, None)
     written = tomllib.loads((tmp_path / "real.toml").read_text())
     assert written == {"decision": [{"finding": "a", "verdict": "fix", "reason": "Friction."}]}
 
@@ -83,5 +83,5 @@ def test_a_file_that_cannot_be_extended_is_left_alone(tmp_path, text, message):
     path = tmp_path / "appalens.toml"
     path.write_text(text)
     with pytest.raises(InputError, match=message):
-        write_decision(path, "c", Verdict.FIX, "Friction.", None, None)
+        write_decision(path, "c", DecidedAs.FIX, "Friction.", None, None)
     assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])

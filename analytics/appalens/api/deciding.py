@@ -49,13 +49,13 @@ class Deciding(Reviewing):
         The decision records the finding as it stands, so that it can come back when it changes. That is
         read from `review`, a saved JSON review, or else from the store with the options of `review()`.
         """
-        from appalens.policy.config import Verdict, config_path, read_config
+        from appalens.policy.config import DecidedAs, config_path, read_config
         from appalens.policy.deciding import write_decision
         from appalens.report.review.build import findings_of
         from appalens.report.review.lookup import no_such_finding
         from appalens.report.review.memory.previous import read_review
 
-        check_choice("the verdict", verdict, list(Verdict))
+        check_choice("the verdict", verdict, list(DecidedAs))
         if not id.strip() or not reason.strip():
             raise UsageError("a decision needs a finding's id and a reason; `appalens review` prints the ids")
         last_day, path = _day(until), config_path(config)
@@ -72,7 +72,7 @@ class Deciding(Reviewing):
             with self._store.read() as db:
                 known = {each.id: each.baseline for each in findings_of(db, request)}
         baseline = known.get(id)
-        write_decision(path, id, Verdict(verdict), reason, last_day, baseline)
+        write_decision(path, id, DecidedAs(verdict), reason, last_day, baseline)
 
         notes = []
         if baseline is None:

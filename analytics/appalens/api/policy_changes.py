@@ -146,7 +146,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         """
         from appalens.policy.checks.scripts import parse_script
         from appalens.policy.checks.testing import run_steps
-        from appalens.policy.config import Verdict, config_path, read_config
+        from appalens.policy.config import DecidedAs, config_path, read_config
         from appalens.policy.drafts.change import combine
         from appalens.policy.drafts.impact import impact
         from appalens.policy.drafts.tasks import Planner
@@ -157,7 +157,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.report.review.memory.decisions import has_expired
 
         decided, ids = read_config(config), list(dict.fromkeys([take] if isinstance(take, str) else take))
-        to_fix = [each for each in decided.decisions if each.verdict is Verdict.FIX and not ids]
+        to_fix = [each for each in decided.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
             f"The decision on {each.finding} held until {each.until}." for each in to_fix if has_expired(each)
         ]

@@ -18,7 +18,7 @@ from appalens.policy.model.places import Place, PolicyError, TomlFile
 FILE_NAME = "appalens.toml"
 
 
-class Verdict(StrEnum):
+class DecidedAs(StrEnum):
     INTENDED = "intended"
     FIX = "fix"
     LATER = "later"
@@ -35,7 +35,7 @@ class Baseline:
 @dataclass(frozen=True)
 class Decision:
     finding: str  # its id
-    verdict: Verdict
+    verdict: DecidedAs
     reason: str
     until: date | None  # the last day on which it holds
     baseline: Baseline | None  # `appalens decide` writes one; a decision typed by hand may have none
@@ -96,7 +96,7 @@ def parse_config(path: Path, text: str) -> Config:
 def _decision(entry: TypedTable) -> Decision:
     _allow_only(entry, "finding", "verdict", "reason", "until", "covers", "measured")
     finding = entry.required("finding")
-    verdict = entry.choice("verdict", list(Verdict)) or entry.fail("verdict", "is missing")
+    verdict = entry.choice("verdict", list(DecidedAs)) or entry.fail("verdict", "is missing")
     until = entry.data.get("until")
     if until is not None and type(until) is not date:
         entry.fail("until", "must be a date with no quotes and no time, such as 2027-03-01")
@@ -104,7 +104,7 @@ def _decision(entry: TypedTable) -> Decision:
     if "covers" in entry or "measured" in entry:
         measured = entry.table("measured")
         baseline = Baseline(entry.names("covers"), {key: _share(measured.table(key)) for key in measured})
-    return Decision(finding, Verdict(verdict), entry.required("reason"), until, baseline, entry.place())
+    return Decision(finding, DecidedAs(verdict), entry.required("reason"), until, baseline, entry.place())
 
 
 def _share(entry: TypedTable) -> Share:

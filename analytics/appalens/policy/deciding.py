@@ -11,14 +11,14 @@ from typing import Any
 import tomlkit
 
 from appalens.errors import InputError
-from appalens.policy.config import Baseline, Config, Decision, Verdict, parse_config
+from appalens.policy.config import Baseline, Config, DecidedAs, Decision, parse_config
 from appalens.policy.loading.sources import read_text
 
 _BYTE_ORDER_MARK = "\ufeff"
 
 
 def write_decision(
-    path: Path, finding: str, verdict: Verdict, reason: str, until: date | None, baseline: Baseline | None
+    path: Path, finding: str, verdict: DecidedAs, reason: str, until: date | None, baseline: Baseline | None
 ) -> None:
     """Adds the decision, or replaces the one on that finding. With no `baseline`, an earlier one stays."""
     original = read_text(path) if os.path.lexists(path) else ""

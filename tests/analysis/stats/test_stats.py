@@ -6,7 +6,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from appalens.analysis.stats.changes import Change, benjamini_hochberg, rate_change
+from appalens.analysis.stats.changes import Difference, benjamini_hochberg, rate_change
 from appalens.analysis.stats.depth import Reach, stuck_steps
 from appalens.analysis.stats.histograms import explicit_quantile, exponential_quantile
 from appalens.analysis.stats.mix import split_change
@@ -137,9 +137,9 @@ def test_the_p95_has_woodruffs_interval_combined_by_mover(rng):
 
 def test_a_p95_of_few_conversations_has_no_interval():
     values, conversation = np.arange(101.0), np.arange(101) % 4
-    assert quantile_change(0.95, sample(values, conversation), sample(values * 9, conversation)) == Change(
-        95, 855
-    )
+    assert quantile_change(
+        0.95, sample(values, conversation), sample(values * 9, conversation)
+    ) == Difference(95, 855)
 
 
 def test_benjamini_hochberg_agrees_with_statsmodels(rng):
@@ -155,7 +155,7 @@ def test_benjamini_hochberg_agrees_with_statsmodels(rng):
      (None, None, "inconclusive")],
 )  # fmt: skip
 def test_verdicts(low, high, verdict):
-    assert Change(0.5, 0.5, low, high).verdict(0.02) == verdict
+    assert Difference(0.5, 0.5, low, high).verdict(0.02) == verdict
 
 
 def test_depths_are_levelled_at_the_smaller_count():

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from appalens.analysis.stats.changes import Change
+from appalens.analysis.stats.changes import Difference
 from appalens.analysis.stats.rates import Floats
 
 # Records without a conversation count as one more conversation, as long as they are this rare.
@@ -21,7 +21,7 @@ class Figure:
     """One metric on both sides. `sizes` are its denominators. `reason` says what limits it."""
 
     metric: str
-    change: Change = Change()  # noqa: RUF009 (a tuple)
+    change: Difference = Difference()  # noqa: RUF009 (a tuple)
     conversations: tuple[int | None, ...] = (None, None)
     sizes: tuple[int | None, ...] = (None, None)
     reason: str | None = None
@@ -30,7 +30,7 @@ class Figure:
     is_sampled: bool = False  # it rests on a declared sample of the checks, so no gate may pass on it
 
 
-def measured(metric: str, change: Change, trials: Floats, unit: str) -> Figure:
+def measured(metric: str, change: Difference, trials: Floats, unit: str) -> Figure:
     """A figure over `trials` of `unit`, given by side and conversation. Column 0 holds the unplaced."""
     sizes, unplaced = trials.sum(axis=1), trials[:, 0]
     conversations = np.count_nonzero(trials[:, 1:], axis=1)
@@ -38,7 +38,7 @@ def measured(metric: str, change: Change, trials: Floats, unit: str) -> Figure:
 
 
 def explained(
-    metric: str, change: Change, conversations: Floats, sizes: Floats, unplaced: Floats, unit: str
+    metric: str, change: Difference, conversations: Floats, sizes: Floats, unplaced: Floats, unit: str
 ) -> Figure:
     """A figure with the reason for what it lacks. The arrays have one entry per side."""
     counted = tuple(int(n) if n or not size else None for n, size in zip(conversations, sizes, strict=True))
@@ -52,13 +52,13 @@ def explained(
     return figure
 
 
-def guarded(figure: Figure, at_equal_depth: Change) -> Figure:
+def guarded(figure: Figure, at_equal_depth: Difference) -> Figure:
     """Widen the interval to hold the change at equal depth: within the common depths, one side's
     conversations can still end sooner."""
     return widened(figure, figure.change.covering(at_equal_depth), YOUNGER)
 
 
-def widened(figure: Figure, change: Change, reason: str) -> Figure:
+def widened(figure: Figure, change: Difference, reason: str) -> Figure:
     """`figure` with the wider interval of `change`, and with `reason` if that costs it its verdict."""
     if figure.change.verdict(0) in ("up", "down") and change.verdict(0) == "inconclusive":
         return replace(figure, change=change, reason=reason)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from appalens.analysis.comparison.figures import Figure, measured
-from appalens.analysis.stats.changes import Change, rate_change
+from appalens.analysis.stats.changes import Difference, rate_change
 from appalens.analysis.stats.means import in_shared_groups, mean_change
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
@@ -59,9 +59,9 @@ def _sample(known: pl.DataFrame, *, side: int) -> Sample:
     return Sample(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
 
 
-def _at_equal_mix(unit: Quantity, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Change:
+def _at_equal_mix(unit: Quantity, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Difference:
     if not in_shared_groups(trials, group).any():
-        return Change()
+        return Difference()
     if unit is Quantity.RATE:
         within_groups, _ = split_change(np.arange(len(group)), group, amounts, trials)
         return within_groups

@@ -12,7 +12,7 @@ from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.changes import Change, rate_change
+from appalens.analysis.stats.changes import Difference, rate_change
 from appalens.questions.compared import METRICS, TRAFFIC, FromDecisions, OverItems, Share
 from appalens.store.database import Database
 from appalens.table import Table
@@ -62,7 +62,7 @@ def metric_figures(db: Database, before: Scope, after: Scope) -> tuple[list[Figu
     (first, first_notes), (second, second_notes) = _from_metrics(db, before), _from_metrics(db, after)
     figures = []
     for metric in first:
-        change = Change(first[metric][0], second[metric][0])
+        change = Difference(first[metric][0], second[metric][0])
         reason = "the metrics of one side or both do not hold it" if change.change is None else _METRICS_ONLY
         figures.append(Figure(metric, change, sizes=(first[metric][1], second[metric][1]), reason=reason))
     return figures, first_notes + second_notes

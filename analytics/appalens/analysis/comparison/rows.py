@@ -20,7 +20,7 @@ from appalens.analysis.comparison.stuck import stuck_figures
 from appalens.analysis.log_only import NO_FAILURES, log_only, notes_on_period
 from appalens.analysis.sampling import Sample, sample_of
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
+from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
 from appalens.notes import Note
@@ -189,7 +189,7 @@ def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
         return figure
     needs, by_policy = METRICS[figure.metric].needs, side.scope.policies is not None
     if obstacle := sample.obstacle(needs, by_policy=by_policy):
-        return replace(figure, change=Change(), presence=None, reason=obstacle)
+        return replace(figure, change=Difference(), presence=None, reason=obstacle)
     coverage = sample.behind(needs, by_policy=by_policy)
     if coverage.is_declared:
         return replace(figure, is_sampled=True, reason=coverage.describe())
@@ -198,7 +198,7 @@ def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
 
 def _without_failures(figure: Figure) -> Figure:
     if METRICS[figure.metric].counts_failures:
-        return replace(figure, change=Change(), presence=None, reason=NO_FAILURES)
+        return replace(figure, change=Difference(), presence=None, reason=NO_FAILURES)
     return figure
 
 

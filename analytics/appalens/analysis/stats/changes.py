@@ -12,7 +12,7 @@ from scipy.special import stdtr
 from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Floats, Rates, known, rates, t_critical
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     """`low` and `high` bound after - before. None for what the data cannot support."""
 
     before: float | None = None
@@ -25,10 +25,10 @@ class Change(NamedTuple):
     def change(self) -> float | None:
         return None if self.before is None or self.after is None else self.after - self.before
 
-    def without_interval(self) -> Change:
-        return Change(self.before, self.after)
+    def without_interval(self) -> Difference:
+        return Difference(self.before, self.after)
 
-    def covering(self, other: Change) -> Change:
+    def covering(self, other: Difference) -> Difference:
         """This change, with an interval that also holds that of another estimate of it."""
         if self.low is None or self.high is None or other.low is None or other.high is None:
             return self
@@ -46,12 +46,12 @@ class Change(NamedTuple):
         return "same" if -margin <= self.low and self.high <= margin else "inconclusive"
 
 
-def rate_change(events: Floats, trials: Floats) -> Change:
+def rate_change(events: Floats, trials: Floats) -> Difference:
     """`events` and `trials` have a row for each side and a column for each conversation of either."""
     return rate_changes(np.zeros(trials.shape[1], np.intp), events, trials, groups=1)[0]
 
 
-def count_change(events_before: int, before: int, events_after: int, after: int) -> Change:
+def count_change(events_before: int, before: int, events_after: int, after: int) -> Difference:
     """The change of a share of conversations, from how many had the event and how many there were."""
     events, trials = np.zeros((2, before + after)), np.zeros((2, before + after))
     trials[0, :before] = trials[1, before:] = 1
@@ -59,14 +59,14 @@ def count_change(events_before: int, before: int, events_after: int, after: int)
     return rate_change(events, trials)
 
 
-def rate_changes(group: NDArray[np.intp], events: Floats, trials: Floats, *, groups: int) -> list[Change]:
+def rate_changes(group: NDArray[np.intp], events: Floats, trials: Floats, *, groups: int) -> list[Difference]:
     """The same for many groups, with a column for each conversation in each group."""
     before, after = (rates(group, events[side], trials[side], groups=groups) for side in (0, 1))
     return differences(group, before, after, trials)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Floats) -> list[Change]:
+def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Floats) -> list[Difference]:
     """The jackknife of each difference, in which a conversation leaves both sides together.
 
     Where a rate is near 0 or 1, the two sides' own intervals are combined instead.
@@ -94,7 +94,7 @@ def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Fl
     # The p-value at which the interval would just reach 0.
     reached = np.where(change == 0, 0, np.abs(change) / np.where(change > 0, below, above))
     p = 2 * stdtr(freedom, -t * reached) + unknown
-    return [Change(*map(known, row)) for row in zip(before.value, after.value, low, high, p, strict=True)]
+    return [Difference(*map(known, row)) for row in zip(before.value, after.value, low, high, p, strict=True)]
 
 
 def mover(before: ArrayLike, after: ArrayLike, correlation: ArrayLike = 0) -> tuple[Floats, Floats]:

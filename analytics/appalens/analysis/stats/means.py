@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from appalens.analysis.stats.changes import Change, mover
+from appalens.analysis.stats.changes import Difference, mover
 from appalens.analysis.stats.rates import TAIL, Floats, t_critical
 
 FEWEST_CONVERSATIONS = 3
@@ -30,7 +30,7 @@ class _Cells(NamedTuple):
     spread: Floats  # the squared coefficient of variation of one conversation; 0 where it cannot be seen
 
 
-def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None = None) -> Change:
+def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None = None) -> Difference:
     """The change of sum(amounts) / sum(trials). Both have a row per side and a column per conversation.
 
     With each conversation's `group`, it is over the groups that both sides have, and each weighs the mean
@@ -39,12 +39,12 @@ def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None 
     if group is None:
         group = np.zeros(trials.shape[1], np.intp)
         if not trials.any(axis=1).all():
-            return Change(
+            return Difference(
                 *(float(a.sum() / n.sum()) if n.any() else None for a, n in zip(amounts, trials, strict=True))
             )
     shared = in_shared_groups(trials, group)
     if not shared.any():
-        return Change()
+        return Difference()
     amounts, trials = amounts[:, shared], trials[:, shared]
     group = np.unique(group[shared], return_inverse=True)[1]
     cells = _cells(amounts, trials, group)
@@ -52,7 +52,7 @@ def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None 
     before, after = (float(mean) for mean in cells.mean @ weights)
     is_too_few = cells.conversations.sum(axis=1).min() < FEWEST_CONVERSATIONS
     if is_too_few or (cells.conversations < 2).all() or (amounts < 0).any() or not amounts.any():
-        return Change(before, after)
+        return Difference(before, after)
 
     parts = (weights * cells.mean) ** 2 * _least_spread(cells) / cells.conversations
     freedom = _freedom(parts, cells)
@@ -69,8 +69,8 @@ def mean_change(amounts: Floats, trials: Floats, group: NDArray[np.intp] | None 
     if low > 0 or high < 0:
         by_chance = _permutation_p(amounts, trials, group, weights, change)
         if by_chance > 2 * TAIL:
-            return Change(before, after, min(low, 0.0), max(high, 0.0), by_chance)
-    return Change(before, after, low, high, float(p))
+            return Difference(before, after, min(low, 0.0), max(high, 0.0), by_chance)
+    return Difference(before, after, low, high, float(p))
 
 
 def _permutation_p(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from appalens.analysis.stats.changes import Change, differences
+from appalens.analysis.stats.changes import Difference, differences
 from appalens.analysis.stats.rates import Floats, jackknife
 
 _NOTHING = 1e-9  # what rounding leaves of weighted trials that were all taken away
@@ -14,13 +14,13 @@ _NOTHING = 1e-9  # what rounding leaves of weighted trials that were all taken a
 @np.errstate(divide="ignore", invalid="ignore")
 def split_change(
     conversation: NDArray[np.intp], tool: NDArray[np.intp], events: Floats, trials: Floats
-) -> tuple[Change, Change]:
+) -> tuple[Difference, Difference]:
     """The change within tools, and that from their mix. They add up to the change over the common tools.
 
     `events` and `trials` have a row for each side and a column for each pair of conversation and tool.
     """
     if not len(tool):
-        return Change(), Change()
+        return Difference(), Difference()
     tool_events, tool_trials = _sums(tool, events), _sums(tool, trials)
     terms = _terms(tool_events, tool_trials)
     whole = terms.sum(axis=1, keepdims=True)

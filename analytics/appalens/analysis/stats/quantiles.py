@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from appalens.analysis.stats.changes import Change, mover
+from appalens.analysis.stats.changes import Difference, mover
 from appalens.analysis.stats.rates import Floats, rates, t_critical
 
 FEWEST_CONVERSATIONS = 5
@@ -26,16 +26,16 @@ class Sample(NamedTuple):
         return np.asarray(np.interp(np.array(shares) * places[-1], places, self.values))
 
 
-def quantile_change(q: float, before: Sample, after: Sample) -> Change:
+def quantile_change(q: float, before: Sample, after: Sample) -> Difference:
     """Each side's interval is read off at q ± t times the clustered error of the share at or below its
     quantile. The two are combined by MOVER, which keeps them as lopsided as they are."""
     sides = (before, after)
     values = [float(side.quantiles([q])[0]) if len(side.values) else None for side in sides]
     if values[0] is None or values[1] is None:
-        return Change(*values)
+        return Difference(*values)
     variances, conversations, sizes = np.transpose([_share(before, values[0]), _share(after, values[1])])
     if conversations.min() < FEWEST_CONVERSATIONS or round(sizes.min() * min(q, 1 - q), 6) < 1:
-        return Change(*values)
+        return Difference(*values)
 
     # A side that happens to lack the few long conversations which make up the tail has both a low quantile
     # and a small error. So it gets at least the error per conversation of the two sides together, and,
@@ -46,7 +46,7 @@ def quantile_change(q: float, before: Sample, after: Sample) -> Change:
     )
     below, above = mover(*(side.quantiles([q, q - r, q + r]) for side, r in zip(sides, reaches, strict=True)))
     change = values[1] - values[0]
-    return Change(values[0], values[1], change - float(below), change + float(above))
+    return Difference(values[0], values[1], change - float(below), change + float(above))
 
 
 def _share(side: Sample, limit: float) -> tuple[float, float, float]:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from appalens.analysis.stats.changes import Change, rate_change
+from appalens.analysis.stats.changes import Difference, rate_change
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Share:
     since: datetime | None = None  # when the traffic that was counted begins
 
 
-def share_change(earlier: Share, later: Share) -> Change:
+def share_change(earlier: Share, later: Share) -> Difference:
     """With the interval that `compare` gives a rate of conversations.
 
     Two countings that begin at the same time are of one store that has grown, so the earlier one is
@@ -26,7 +26,7 @@ def share_change(earlier: Share, later: Share) -> Change:
     if earlier.since is not None and earlier.since == later.since:
         later = Share(later.affected - earlier.affected, later.among - earlier.among)
     if not all(0 <= each.affected <= each.among and each.among > 0 for each in (earlier, later)):
-        return Change()
+        return Difference()
     trials = np.zeros((2, earlier.among + later.among))
     trials[0, : earlier.among] = 1
     trials[1, earlier.among :] = 1

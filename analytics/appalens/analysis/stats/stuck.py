@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appalens.analysis.stats.changes import Change, differences
+from appalens.analysis.stats.changes import Difference, differences
 from appalens.analysis.stats.depth import Integers, first_of, state_changes
 from appalens.analysis.stats.rates import Floats, jackknife
 from appalens.analysis.stats.tasks import precision
@@ -26,7 +26,7 @@ ERROR_ALLOWANCE = 1.1
 
 @dataclass(frozen=True)
 class AdjustedStuck:
-    change: Change
+    change: Difference
     unmatched: float = 0.0  # the share of conversations after that are stuck where before has nothing like it
 
 
@@ -35,7 +35,7 @@ def adjusted_stuck(checks: Checks) -> AdjustedStuck:
     uses = uses_of(checks)
     groups = _Groups(checks, uses)
     if not groups.weights.any():
-        return AdjustedStuck(Change())
+        return AdjustedStuck(Difference())
 
     stuck = uses.stuck.astype(float)
     follow_up = _FollowUp(checks, uses)
@@ -63,7 +63,7 @@ class _Groups:
         self.sizes = self._by_side(np.ones(len(uses.start)))
         self.weights = precision(self.sizes)
 
-    def change(self, stuck: Floats) -> Change:
+    def change(self, stuck: Floats) -> Difference:
         """The change of the share of stuck conversations, from how stuck each use is."""
         present = self.present
         per_conversation = self.weights * (1 / present.sum(axis=1)).sum()

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import polars as pl
 
 from appalens.analysis.stats.shares import Share
-from appalens.policy.config import Baseline, Decision, Verdict
+from appalens.policy.config import Baseline, DecidedAs, Decision
 from appalens.policy.finding_ids import finding_id
 from appalens.report.escape import for_terminal
 from appalens.report.review.stories import Story
@@ -236,7 +236,7 @@ class Finding:
     def is_set_aside(self) -> bool:
         if self.decided is None or self.status == "gone":
             return False
-        return self.decided.decision.verdict is not Verdict.FIX and not self.came_back
+        return self.decided.decision.verdict is not DecidedAs.FIX and not self.came_back
 
     @property
     def is_news(self) -> bool:

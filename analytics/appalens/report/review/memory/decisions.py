@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from appalens.policy.config import Baseline, Decision, Verdict
+from appalens.policy.config import Baseline, DecidedAs, Decision
 from appalens.policy.wording import listed
 from appalens.report.review.memory.movement import Movement, in_words, movements
 from appalens.report.review.memory.previous import SavedReview
@@ -35,7 +35,7 @@ def _decided_on(decision: Decision, previous: SavedReview | None) -> Baseline | 
 
 
 def _why_back(decision: Decision, moved: Movement) -> str | None:
-    if decision.verdict is Verdict.FIX:
+    if decision.verdict is DecidedAs.FIX:
         return None  # it never left
     if moved.gained:
         return f"the decision did not cover {listed(moved.gained, most=3)}"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from appalens.analysis.stats.changes import Change, benjamini_hochberg, is_discovery
+from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.shares import share_change
 from appalens.policy.config import Baseline
 from appalens.report.values import percent
@@ -16,22 +16,22 @@ from appalens.report.values import percent
 class Movement:
     """Of the shares of a finding and its symptoms, one that clearly rose and one that clearly fell."""
 
-    rise: Change | None = None
-    fall: Change | None = None
+    rise: Difference | None = None
+    fall: Difference | None = None
     gained: tuple[str, ...] = ()  # what its meaning holds, and did not
 
 
 def movements(then: Mapping[str, Baseline], now: Mapping[str, Baseline]) -> dict[str, Movement]:
     """For each id in both. The shares of one kind are tested as a family, like the tools of a metric."""
     common = [id for id in now if id in then]
-    families: dict[str, list[tuple[str, Change]]] = defaultdict(list)
+    families: dict[str, list[tuple[str, Difference]]] = defaultdict(list)
     for id in common:
         for name, share in now[id].shares.items():
             if name in then[id].shares:
                 kind = name.partition(":")[0]
                 families[kind].append((id, share_change(then[id].shares[name], share)))
 
-    clear: dict[tuple[str, str], Change] = {}
+    clear: dict[tuple[str, str], Difference] = {}
     for family in families.values():
         q_values = benjamini_hochberg([change.p for _, change in family])
         for (id, change), q_value in zip(family, q_values, strict=True):
@@ -47,5 +47,5 @@ def movements(then: Mapping[str, Baseline], now: Mapping[str, Baseline]) -> dict
     }
 
 
-def in_words(change: Change) -> str:
+def in_words(change: Difference) -> str:
     return f"from {percent(change.before)} to {percent(change.after)} of conversations"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from appalens.analysis.scope import Scope
-from appalens.policy.config import Decision, Verdict
+from appalens.policy.config import DecidedAs, Decision
 from appalens.policy.finding_ids import STUCK, UNDECLARED
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
@@ -30,7 +30,7 @@ def settled(
     facts: Facts, decisions: Sequence[Decision], previous: SavedReview | None = None
 ) -> dict[str, str]:
     """The ids that are intended or for later and have not come back, each with its verdict and place."""
-    standing = [each for each in decisions if each.verdict is not Verdict.FIX and not has_expired(each)]
+    standing = [each for each in decisions if each.verdict is not DecidedAs.FIX and not has_expired(each)]
     back = set()
     if any(each.finding.startswith((STUCK, UNDECLARED)) for each in standing):
         if facts.scope.tools:  # a decision measured a share of all conversations, not of one tool's callers
