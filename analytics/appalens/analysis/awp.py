@@ -8,6 +8,7 @@ from appalens.analysis.grouping import Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
+from appalens.ingest.files import limits
 from appalens.notes import Note
 from appalens.questions.acp_and_awp import run_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
@@ -131,7 +132,9 @@ def _total(streams: list[Stream], figure: str) -> int | None:
     for name, labels in _COUNTERS[figure].items():
         if own := [stream for stream in streams if stream.name == name]:
             counted = (s for s in own if all(s.attributes.get(key) in labels[key] for key in labels))
-            return round(sum(stream.amount for stream in counted))
+            total = sum(stream.amount for stream in counted)
+            # Ingest checks only the instruments that are named after a producer.
+            return round(total) if 0 <= total <= limits.LARGEST_COUNT else None
     return None
 
 
