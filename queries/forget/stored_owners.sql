@@ -1,26 +1,9 @@
--- In the store, the model has placed some more records: those that it paired with the runtime's own.
-UPDATE _records AS r
-SET conversation = placed.conversation
+-- In the store, the model has placed some traces whose spans were lost, by pairing them with the runtime's
+-- own records.
+CREATE OR REPLACE TEMP TABLE _paired_traces AS
+SELECT DISTINCT trace, conversation
 FROM (
-    SELECT trace, min(conversation) AS conversation
-    FROM (
-        SELECT trace, conversation FROM _checks UNION ALL SELECT trace, conversation FROM _remedies
-        UNION ALL SELECT trace, conversation FROM _external_calls UNION ALL SELECT trace, conversation FROM _failures
-    )
-    WHERE trace IN (SELECT trace FROM _records WHERE conversation IS NULL)
-    GROUP BY trace
-    HAVING min(conversation) = max(conversation)
-) AS placed
-WHERE r.conversation IS NULL AND r.trace = placed.trace;
-
--- A conversation whose last check only the event log shows may have ended at any time.
-CREATE OR REPLACE TEMP TABLE _conversations AS
-WITH undated AS (
-    SELECT conversation FROM _checks GROUP BY conversation HAVING arg_max_null(time_ns, depth) IS NULL
+    SELECT trace, conversation FROM _checks UNION ALL SELECT trace, conversation FROM _remedies
+    UNION ALL SELECT trace, conversation FROM _external_calls UNION ALL SELECT trace, conversation FROM _failures
 )
-SELECT conversation, min(producer) FILTER (name IS NOT NULL) AS producer, count(*) AS records,
-       _timestamp(min(time_ns)) AS first_time,
-       CASE WHEN conversation NOT IN (FROM undated WHERE conversation IS NOT NULL) THEN _timestamp(max(time_ns)) END AS last_time
-FROM _records
-WHERE conversation IS NOT NULL
-GROUP BY conversation;
+WHERE trace IS NOT NULL AND (EXISTS (FROM raw_stderr_lines) OR EXISTS (FROM raw_proposals));

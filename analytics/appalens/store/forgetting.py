@@ -29,8 +29,9 @@ _KEPT = "_kept_"  # the prefix of the views in `queries/forget/kept.sql`
 def find_owners(db: Database) -> None:
     """Fill the temporary tables `_records` and `_conversations`, from which to choose what goes."""
     db.execute("forget/marks")
-    _place_records(db)
     db.execute("forget/stored_owners")
+    _place_records(db)
+    db.execute("forget/conversations")
 
 
 def remove(db: Database, path: Path) -> None:

@@ -1,30 +1,36 @@
 -- The files of this folder find the conversation of each stored record, of any producer. They run in the
--- order of their names, on the store or on an import that has not yet entered it.
+-- order of their names, on the store or on an import that has not yet entered it. None updates a table:
+-- DuckDB cannot spill an update to disk, and there are millions of records.
 
 -- What is remembered of a text. Stores keep these values, so they must never change.
 CREATE OR REPLACE TEMP MACRO _mark(kind, text) AS md5_number_lower(kind || ':' || text);
 
--- `name` is the id that the record itself states, and `conversation` the one it belongs to. `record` marks the
--- record, and `link` anything but a trace that it shares with others, such as a report's id.
-CREATE OR REPLACE TEMP TABLE _records (
-    kind VARCHAR, row_id BIGINT, record UBIGINT, trace UUID, span UBIGINT, parent UBIGINT, link UBIGINT,
-    time_ns UBIGINT, origin_id UBIGINT, source_id INTEGER, producer VARCHAR, name VARCHAR, conversation VARCHAR
-);
-
-INSERT INTO _records BY NAME
+-- Every record, by its table and row. `record` is its mark.
+CREATE OR REPLACE TEMP VIEW _stored_records AS
 SELECT 'spans' AS kind, rowid AS row_id, _mark('record', concat(_trace_hex(trace), ':', _span_hex(span), ':', identity)) AS record,
        trace, span, parent, coalesce(end_ns, start_ns) AS time_ns, origin_id, source_id
-FROM raw_spans;
-
-INSERT INTO _records BY NAME
+FROM raw_spans
+UNION ALL BY NAME
 SELECT 'logs' AS kind, rowid AS row_id, _mark('record', concat(_trace_hex(trace), ':', _span_hex(span), ':', identity)) AS record,
        trace, span, coalesce(time_ns, observed_ns) AS time_ns, origin_id, source_id
-FROM raw_logs;
+FROM raw_logs
+UNION ALL BY NAME
+SELECT 'documents' AS kind, rowid AS row_id, _mark('record', identity) AS record, time_ns, source_id FROM raw_documents
+UNION ALL BY NAME
+SELECT 'proposals' AS kind, rowid AS row_id, _mark('history', history) AS record, source_id FROM raw_proposals
+UNION ALL BY NAME
+SELECT 'facts' AS kind, rowid AS row_id, _mark('history', history) AS record, source_id FROM raw_facts
+UNION ALL BY NAME
+SELECT 'receipts' AS kind, rowid AS row_id, _mark('receipt', concat(call_id, ':', time_ns)) AS record, time_ns, source_id
+FROM raw_receipts
+UNION ALL BY NAME
+SELECT 'stderr_lines' AS kind, rowid AS row_id, _mark('line', identity) AS record, time_ns, source_id FROM raw_stderr_lines;
 
-INSERT INTO _records BY NAME
-SELECT 'documents' AS kind, rowid AS row_id, _mark('record', identity) AS record, time_ns, source_id FROM raw_documents;
-
--- Each producer's file says here what its spans, logs and documents state.
+-- Each producer's file says here what its records state. `name` is the id in the record itself, and
+-- `conversation` the one it belongs to. `link` marks anything but a trace that it shares with others.
 CREATE OR REPLACE TEMP TABLE _stated (
     kind VARCHAR, row_id BIGINT, producer VARCHAR, name VARCHAR, conversation VARCHAR, link UBIGINT
 );
+
+-- In the store, stored_owners.sql has filled this.
+CREATE TEMP TABLE IF NOT EXISTS _paired_traces (trace UUID, conversation VARCHAR);
