@@ -38,7 +38,8 @@ class PolicyText(Base):
         from appalens.policy.checks.testing import run_scripts
 
         policy = self._policy(file, loading)
-        return _answer("policy_test", run_scripts(policy, script_paths(tests), strict=strict), policy)
+        steps = run_scripts(policy, script_paths(tests), strict=strict)
+        return _answer("policy_test", _warning_if_refused(steps, policy), policy)
 
     def policy_verify(
         self,
@@ -54,7 +55,6 @@ class PolicyText(Base):
         """
         from appalens.policy.checks.guards import results
         from appalens.policy.checks.guards.verify import verify
-        from appalens.policy.checks.refusals import refusals
         from appalens.policy.config import config_path, read_config
         from appalens.report.proposals import write
 
@@ -65,15 +65,9 @@ class PolicyText(Base):
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, results.test_files(judgements))
-        table = results.table(judgements, folder)
-        if refusals(policy):
-            refused = Note.warning(
-                "APPA will not load this policy.",
-                terminal="`policy lint` says why.",
-                python="`policy_lint()` says why.",
-            )
-            table = Table.of(table, refused)
-        return _answer("policy_verify", table, policy)
+        return _answer(
+            "policy_verify", _warning_if_refused(results.table(judgements, folder), policy), policy
+        )
 
     def policy_replay(
         self, file: StrPath, *tests: StrPath | Iterable[StrPath], batteries_dir: StrPath | None = None
@@ -94,7 +88,8 @@ class PolicyText(Base):
 
         before, after = (self._policy(file, loading).without_guess() for file in (old, new))
         reviewed = [accept] if isinstance(accept, str) else list(accept)
-        return _answer("policy_diff", diff_policies(before, after, accept=reviewed), before, after)
+        rows = diff_policies(before, after, accept=reviewed)
+        return _answer("policy_diff", _warning_if_refused(rows, after), before, after)
 
     def policy_lint(
         self,
@@ -149,6 +144,20 @@ def script_paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
     if not (paths := [Path(path).expanduser() for group in groups for path in group]):
         raise UsageError("no test was given; name .appa files or their folder")
     return paths
+
+
+def _warning_if_refused(table: Table, policy: Policy) -> Table:
+    """What holds for a text that APPA refuses does not hold for the policy that then keeps serving."""
+    from appalens.policy.checks.refusals import refusals
+
+    if not refusals(policy):
+        return table
+    refused = Note.warning(
+        f"APPA will not load {policy.root}.",
+        terminal="`policy lint` says why.",
+        python="`policy_lint()` says why.",
+    )
+    return Table.of(table, refused)
 
 
 def _answer(question: str, table: Table, *policies: Policy) -> Result:

@@ -231,6 +231,14 @@ def test_what_appa_refuses_is_an_error(run, policy):
     assert code == 1 and "APPA will not load the file" in rows[0]["message"]
 
 
+@pytest.mark.parametrize("words", ["test p t", "diff old p --fail-on-loosen", "verify p --config g"])
+def test_the_other_gates_warn_of_a_file_that_appa_refuses(run, words):
+    files = {"old": text(SOURCE, SINK), "t": SEND + " {}\nexpect allow", "g": GUARD}
+    _, _, said = run(words, p=text(SOURCE, SINK, authority=[{"name": "desk"}]), **files)
+    assert "warning: APPA will not load p." in said
+    assert "will not load" not in run(words, p=text(SOURCE, SINK))[2]
+
+
 def test_g2_refuses_a_floor_beside_an_annotator(run):
     assert run("lint p", p=text(SINK | {"annotator": "idle"}, annotator=IDLE))[0] == 0
     assert run("lint p --generation G2")[0] == 1
