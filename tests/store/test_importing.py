@@ -1,6 +1,8 @@
 """Importing into a store: the command, bad input, repeats, large files, kills and locks."""
 
+import gc
 import gzip
+import io
 import json
 import os
 import signal
@@ -17,6 +19,7 @@ from telemetry import Traffic, request
 import appalens
 from appalens.ingest import decoding
 from appalens.ingest.files import limits, sources
+from appalens.ingest.privacy.options import ContentRules
 from appalens.store import file as store_file
 
 
@@ -229,3 +232,26 @@ def test_small_files_are_decoded_together_and_judged_apart(lens, tmp_path):
     assert summary.select("new", "rejected").rows() == [(1, 0), (0, 1), (0, 0), (1, 0)]
     stored = lens.sql("SELECT tool, right(path, 6) FROM raw_spans JOIN raw_sources USING (source_id)")
     assert sorted(stored.rows()) == [("tool0", "0.json"), ("tool3", "3.json")]
+
+
+def test_a_files_buffers_are_freed_before_the_next_is_read(tmp_path):
+    for number in range(20):
+        (tmp_path / f"{number}.gz").write_bytes(
+            gzip.compress(lines([batch(number)]) if number % 2 else b"notes")
+        )
+    rules = ContentRules()
+    parts = [
+        sources.Part(file, 0, file.size) for file in sources.find([str(tmp_path)], rules, None, tmp_path)
+    ]
+
+    def buffers():
+        return sum(type(held) is io.BufferedReader for held in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = buffers()
+        decoded = decoding.decode_parts(parts, decoding.Job(rules, tmp_path, {}))
+        assert (len(decoded), buffers()) == (20, before)
+    finally:
+        gc.enable()

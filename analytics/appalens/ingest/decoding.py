@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -127,7 +128,15 @@ def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
 
 def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> list[Decoded]:
     with spool_in(job.scratch, holds_rows=holds_rows) as spool:
-        return [_decode_part(part, job, spool) for part in parts]
+        return [_released(_decode_part(part, job, spool)) for part in parts]
+
+
+def _released(result: Decoded) -> Decoded:
+    """Free the megabytes of buffers that a file was read with, which cycles and a traceback would keep."""
+    if result.refusal:
+        result.refusal = type(result.refusal)(str(result.refusal))
+    gc.collect(generation=0)
+    return result
 
 
 def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
@@ -181,7 +190,7 @@ def _read(content: Unwrapped, share: Share, job: Job, spool: RowSpool, result: D
     if archives.is_archive(head):
         try:
             for member in archives.members(content, file):
-                result.members.append(_decode_member(member, content, result.source, job, spool))
+                result.members.append(_released(_decode_member(member, content, result.source, job, spool)))
         except Unread as refusal:
             if isinstance(refusal, OverLimit) or not result.members:
                 raise
