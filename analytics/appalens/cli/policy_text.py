@@ -169,7 +169,7 @@ def verify(
 
     Exits 1 if a guard is broken.
 
-    Example: appalens policy verify appa.toml --config appalens.toml -o counterexamples
+    Example: appalens policy verify before.toml --config appalens.toml -o counterexamples
     """
     rows = call.lens.policy_verify(
         file, config=config, output=output, batteries_dir=batteries_dir, generation=generation, host=host
