@@ -34,7 +34,9 @@ class Note(str):
 
     @classmethod
     def warning(cls, text: str, *, terminal: str = "", python: str = "") -> Note:
-        return cls(text, Level.WARNING, terminal=terminal, python=python)
+        """`text` as a warning. One that is a note already keeps its advice."""
+        given = cls.of(text)
+        return cls(text, Level.WARNING, terminal=terminal or given.terminal, python=python or given.python)
 
     def for_terminal(self) -> str:
         return f"{self.level}: {self} {self.terminal}".rstrip()

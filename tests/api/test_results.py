@@ -109,3 +109,12 @@ def test_text_written_by_agents_is_marked_in_every_format(run, words, column):
 def test_a_query_that_can_show_such_text_says_so(demo_lens):
     assert "untrusted" in demo_lens.sql("SELECT message AS m FROM Reports").notes[0]
     assert demo_lens.sql("SELECT count(*) FROM reports").notes == ()
+
+
+def test_advice_on_an_unclear_policy_is_in_the_readers_language(lens, tmp_path):
+    policy = tmp_path / "appa.toml"
+    rules = "".join(f'[[policy.tool]]\nname = "{name}"\n' for name in ("mcp__crm__get", "crm__get", "Bash"))
+    policy.write_text(f"[policy]\nversion = 2\n{rules}")
+    (note,) = [note for note in lens.policy_diff(policy, policy).notes if "spells tools" in note]
+    assert "--" not in note.for_python()
+    assert note.for_terminal().endswith("Give --host.")

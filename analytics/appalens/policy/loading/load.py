@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from appalens.errors import InputError, check_choice
+from appalens.notes import Note
 from appalens.policy.loading.aliases import Aliases
 from appalens.policy.loading.entries import EntryReader
 from appalens.policy.loading.sources import (
@@ -87,7 +88,8 @@ def _load(
     names = [rule.tool for rule in written]
     hosts = (host,) if host else hosts_suggested(names)
     if len(hosts) > 1 and any(map(is_short, names)):
-        reader.warnings.append(f"{root} spells tools the way of {' and of '.join(hosts)}; give --host")
+        mixed = f"{root} spells tools the way of {' and of '.join(hosts)}."
+        reader.warnings.append(Note.warning(mixed, terminal="Give --host.", python="Give host=."))
     known_host = host or host_proven(names)
     hosted = "credentials" in tops[0] or known_host == "archestra"
     aliases = Aliases(host, hosts)
@@ -291,7 +293,8 @@ def _generations(given: str | None, saw_cap: bool, reader: EntryReader) -> tuple
         ]
         return (given,), "as given"
     if len(signs) == 2:
-        reader.warnings.append(f"{signs['G2']} belongs to G2 but {signs['G3']} to G3; give --generation")
+        mixed = f"{signs['G2']} belongs to G2 but {signs['G3']} to G3."
+        reader.warnings.append(Note.warning(mixed, terminal="Give --generation.", python="Give generation=."))
         return GENERATIONS, None
     if not signs:
         return GENERATIONS, None
