@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -26,11 +25,11 @@ from appalens.ingest.records.model import Origin, text_of
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT
 
-_OFFICIAL: dict[str, type[Message]] = {
-    "spans": TracesData,
-    "logs": LogsData,
-    "entry": KeyValue,
-    "value": AnyValue,
+_OFFICIAL: dict[str, Any] = {  # the descriptors' class depends on protobuf's back end
+    "spans": TracesData.DESCRIPTOR,
+    "logs": LogsData.DESCRIPTOR,
+    "entry": KeyValue.DESCRIPTOR,
+    "value": AnyValue.DESCRIPTOR,
 }
 # These mostly repeat, so they are left as bytes and each distinct one is decoded once, or they are not plain.
 _LEFT_AS_BYTES = ("attributes", "body", "resource", "scope", "links", "array_value", "kvlist_value")
@@ -63,13 +62,13 @@ def _add_cut_down(official: Descriptor, file: descriptor_pb2.FileDescriptorProto
 def _handlers() -> dict[str, Any]:
     file = descriptor_pb2.FileDescriptorProto(name="plain.proto", package="plain", syntax="proto3")
     for message in _OFFICIAL.values():
-        _add_cut_down(message.DESCRIPTOR, file)
+        _add_cut_down(message, file)
     descriptors = descriptor_pool.DescriptorPool()
     descriptors.Add(file)
     described = descriptors.FindFileByName(file.name)
     pool = ptars.HandlerPool([described])
     return {
-        key: pool.get_for_message(described.message_types_by_name[message.DESCRIPTOR.name])
+        key: pool.get_for_message(described.message_types_by_name[message.name])
         for key, message in _OFFICIAL.items()
     }
 
