@@ -59,6 +59,7 @@ class OverItems:
     quantile: float | None = None  # in place of the mean
     within: str | None = None  # a column whose mix is allowed for
     doubt: str | None = None  # a column that holds a caveat on some items
+    unended: str | None = None  # a column that marks the items whose final value is not recorded
 
 
 Estimator = FromDecisions | Share | OverItems
@@ -134,6 +135,7 @@ def _of_runs(
 
 
 _turns, _runs = partial(OverItems, "compare/turns"), partial(OverItems, "compare/runs")
+_ended_runs = partial(_runs, unended="unended")
 _OF_ACP = (
     _of_turns("turn_failure_rate", "Turn failure rate", Quantity.RATE, _turns("failed", "turns")),
     _of_turns(
@@ -173,23 +175,28 @@ _OF_AWP = (
         "tokens_per_run",
         "Tokens per run",
         Quantity.TOKENS,
-        _runs("tokens", "runs with tokens", doubt="amount_doubt"),
+        _ended_runs("tokens", "runs with tokens", doubt="amount_doubt"),
     ),
     *_of_runs(
-        "run_time_s", "Run time", Quantity.SECONDS, _runs("run_time_s", "ended runs", doubt="amount_doubt")
+        "run_time_s",
+        "Run time",
+        Quantity.SECONDS,
+        _ended_runs("run_time_s", "ended runs", doubt="amount_doubt"),
     ),
-    *_of_runs("iterations_per_run", "Iterations per run", Quantity.COUNT, _runs("iterations", "ended loops")),
+    *_of_runs(
+        "iterations_per_run", "Iterations per run", Quantity.COUNT, _ended_runs("iterations", "ended loops")
+    ),
     *_of_runs(
         "gate_rejections_per_run",
         "Gate rejections per run",
         Quantity.COUNT,
-        _runs("gate_rejections", "loops"),
+        _ended_runs("gate_rejections", "loops"),
     ),
     *_of_runs(
         "evaluation_score",
         "Evaluation score",
         Quantity.SCORE,
-        _runs("evaluation_score", "evaluated runs"),
+        _ended_runs("evaluation_score", "evaluated runs"),
         "down",
     ),
 )

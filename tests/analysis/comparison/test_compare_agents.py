@@ -151,3 +151,32 @@ def test_runs_that_fail_or_are_killed_fail_the_gate_without_any_tool_call(lens, 
     row = by_metric(lens.compare())["run_success_rate"]
     assert (row["before"], row["after"]) == (1, 0)
     assert cli("compare", "--fail-on", "run_success_rate").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "killed_before, killed_after, code, said",
+    [
+        (0, 1, 0, "leaves out the runs with no recorded end"),
+        (0, 2, 2, "2 of 20 runs after have no recorded end"),
+        (2, 0, 2, "2 of 20 runs before have no recorded end"),
+    ],
+)
+def test_no_gate_on_an_amount_passes_over_many_unended_runs(
+    lens, tmp_path, killed_before, killed_after, code, said
+):
+    for month, killed in ((3, killed_before), (4, killed_after)):
+        flow = Workflow(tmp_path / "flow", datetime(2026, month, 5, tzinfo=UTC), Random(month))
+        for number in range(20):
+            run = Loop(flow)
+            if number < killed:
+                run.decide("delegate", tokens=90_000)
+            else:
+                run.decide("complete", tokens=1000 + number)
+                run.finish("complete", "complete")
+    lens.ingest(tmp_path / "flow")
+    done = command(lens, f"--before {APRIL} --fail-on tokens_per_run")
+    assert (done.exit_code, said in " ".join(done.output.split())) == (code, True), done.output
+    amounts = ["tokens_per_run_mix_adjusted", "run_time_s", "iterations_per_run", "gate_rejections_per_run"]
+    rows = by_metric(lens.compare(APRIL, fail_on=[*amounts, "run_success_rate"]))
+    assert [rows[name]["gate"] == "not_computable" for name in amounts] == [code == 2] * len(amounts)
+    assert rows["run_success_rate"]["gate"] != "not_computable"

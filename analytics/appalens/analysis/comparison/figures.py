@@ -27,7 +27,7 @@ class Figure:
     reason: str | None = None
     tool: str | None = None
     presence: str | None = None  # "new" or "gone"
-    is_sampled: bool = False  # it rests on a declared sample of the checks, so no gate may pass on it
+    is_partial: bool = False  # it rests on a sample, or on too many unended runs, so no gate may pass on it
 
 
 def measured(metric: str, change: Difference, trials: Floats, unit: str) -> Figure:

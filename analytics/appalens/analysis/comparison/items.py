@@ -16,6 +16,9 @@ from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
 from appalens.questions.compared import Metric, OverItems, Quantity
 
+# The runs that were killed, or are still going, may be just the long and costly ones.
+MOST_UNENDED = 0.05
+
 
 def item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Figure:
     """`items` has a row for each turn or run, with its `side` and the number of its `conversation`."""
@@ -37,12 +40,24 @@ def item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Fi
     else:
         change = mean_change(amounts, trials)
     figure = measured(metric.name, change, trials, noun)
+    if estimator.unended is not None and (reason := _too_many_unended(items, estimator.unended)):
+        return replace(figure, is_partial=True, reason=reason)
     if change.before == change.after == 0 and change.low is None:
         return replace(figure, reason="0 throughout, which gives no interval")
     if figure.reason is None and estimator.doubt is not None:
         doubts = items[estimator.doubt].drop_nulls().unique().sort()
         return replace(figure, reason="; ".join(doubts) or None)
     return figure
+
+
+def _too_many_unended(items: pl.DataFrame, column: str) -> str | None:
+    """Why the figure cannot stand for a whole side, if it cannot."""
+    reasons = []
+    for side, name in enumerate(("before", "after")):
+        unended = items.filter(side=side)[column]
+        if unended.sum() > MOST_UNENDED * len(unended):
+            reasons.append(f"{unended.sum():,} of {len(unended):,} runs {name} have no recorded end")
+    return "; ".join(reasons) or None
 
 
 def _sums(known: pl.DataFrame) -> tuple[Floats, Floats]:

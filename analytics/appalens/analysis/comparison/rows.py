@@ -135,7 +135,7 @@ def judged(
 
 
 def _gate(figure: Figure, verdict: str) -> str:
-    if figure.change.change is None or figure.is_sampled:
+    if figure.change.change is None or figure.is_partial:
         return "not_computable"
     if verdict == METRICS[figure.metric].bad_direction:
         return "failed"
@@ -192,7 +192,7 @@ def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
         return replace(figure, change=Difference(), presence=None, reason=obstacle)
     coverage = sample.behind(needs, by_policy=by_policy)
     if coverage.is_declared:
-        return replace(figure, is_sampled=True, reason=coverage.describe())
+        return replace(figure, is_partial=True, reason=coverage.describe())
     return figure
 
 
