@@ -170,6 +170,23 @@ def test_a_record_with_too_much_text_costs_one_record(layout, monkeypatch):
     assert ["more text than the limit" in reason for _, reason in found.rejects] == [True]
 
 
+@pytest.mark.parametrize("layout", ["lines", "framed protobuf"])
+@pytest.mark.parametrize(
+    "signal, conversation, tool",
+    [("spans", "a", "x" * 501), ("logs", "a", "x" * 501), ("spans", "x" * 501, "Write")],
+    ids=["span's tool", "log's tool", "conversation"],
+)
+def test_overlong_names_cost_their_own_records(layout, signal, conversation, tool, monkeypatch):
+    monkeypatch.setattr(limits, "NAME_LENGTH", 500)
+    traffic = Traffic().check("a", "é" * 500)
+    for _ in range(33):
+        traffic.check(conversation, tool)
+    traffic.check("a", "Read")
+    found = read(LAYOUTS[layout]([traffic.traces() if signal == "spans" else traffic.documents()[1]]))
+    assert [record["tool"] for record in getattr(found, signal)] == ["é" * 500, "Read"]
+    assert ["longer than the limit of 500" in reason for _, reason in found.rejects] == [True] * 33
+
+
 LONG = "x" * 20_000
 TIMES = range(1_790_000_000, 1_790_000_500)
 

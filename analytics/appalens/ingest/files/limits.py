@@ -7,6 +7,7 @@ WIDE_MESSAGE_BYTES = 96 * MIB  # one with an emoji, for which Python takes four 
 MESSAGE_VALUES = 6_000_000  # in one JSON document; 80 MB of APPA's spans have under 5 million
 MESSAGE_RECORDS = 1_000_000  # in one OTLP request
 RECORD_TEXT = 16 * MIB  # characters in one record with its resource, or in one field of content
+NAME_LENGTH = 65_536  # characters in a tool's name, an id or another attribute that has a column of its own
 DOCUMENT_TEXT = 40 * MIB  # `appa yell` writes up to 32 MiB
 RECORD_FIELDS = 1_000_000  # in one protobuf record, at all depths
 SPAN_EVENTS = 100_000  # events and links of one span

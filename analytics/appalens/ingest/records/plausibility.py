@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from appalens.ingest.files import limits
 from appalens.ingest.records.model import Attributes, Log, Point, Span
 
@@ -25,6 +27,13 @@ def check_counts(point: Point) -> None:
 def check_length(length: int, limit: int) -> None:
     if length > limit:
         raise ValueError(f"a record holds more text than the limit of {limit // limits.MIB} MiB")
+
+
+def check_names(attributes: Attributes, keys: Iterable[str]) -> None:
+    """The model copies, joins and sorts the values of `keys`, so a few huge ones take all its memory."""
+    for key in keys:
+        if key in attributes and len(str(attributes[key])) > limits.NAME_LENGTH:
+            raise ValueError(f"{key} is longer than the limit of {limits.NAME_LENGTH:,} characters")
 
 
 def text_length(record: Span | Log | Point) -> int:

@@ -113,8 +113,10 @@ class Rows:
         plausibility.check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
         span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
         span.attributes = _texts(span.attributes)
+        plausibility.check_names(span.attributes, SPAN_COLUMNS)
         for event in span.events:
             event.attributes = _texts(event.attributes)
+            plausibility.check_names(event.attributes, EVENT_COLUMNS)
         length = self._count_text(plausibility.text_length(span))
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
         span = self._set_apart("spans", span, same, length)
@@ -134,6 +136,7 @@ class Rows:
         plausibility.check_times(log.time_ns, log.observed_ns)
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
+        plausibility.check_names(log.attributes, EVENT_COLUMNS)
         length = self._count_text(plausibility.text_length(log))
         log.event_name, position = log.event_name or None, None
         event = log.attributes.get(identity.EVENT_NAME)

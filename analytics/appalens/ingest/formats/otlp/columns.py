@@ -107,6 +107,12 @@ def _require_ids(columns: Columns) -> None:
         raise NotPlain
 
 
+def _require_short(entries: Entries, names: dict[str, str]) -> None:
+    is_long = pc.greater(pc.binary_length(entries.texts), limits.NAME_LENGTH)
+    if any(key in names for key in entries.keys.filter(is_long).to_pylist()):
+        raise NotPlain  # to be rejected with its place
+
+
 def _emptied(columns: Columns) -> Columns:
     """With NULL for the times of 0 and the empty texts, which OTLP does not tell from absent ones."""
     emptied = dict(columns)
@@ -126,6 +132,7 @@ def _offsets(counts: Any) -> pa.Array:
 
 def _spread(entries: Entries, names: dict[str, str]) -> Columns:
     """A column for each of `names`, and the map `other`. Of a key that repeats, the last value counts."""
+    _require_short(entries, names)
     size, codes = len(entries.counts), entries.codes
     keys = entries.keys.dictionary_encode()
     row, key = np.repeat(np.arange(size), entries.counts), keys.indices.to_numpy()[codes]
