@@ -30,6 +30,12 @@ _FIGURES = (
     *("checks", "conversations", "stuck_conversations", *_OUTCOMES, "decisions"),
     *_with_intervals("stuck_rate", "denial_rate", "block_rate", "error_rate"),
 )
+# The conversations with at least one check of an outcome. Each is unknown where that outcome's count is.
+_CONVERSATIONS_WITH = {
+    "denied": "denied_conversations",
+    "blocked": "blocked_conversations",
+    "errors": "error_conversations",
+}
 _NEEDS = {
     Needs.OUTCOMES: _with_intervals("denial_rate", "error_rate"),
     Needs.KINDS: _with_intervals("block_rate"),
@@ -48,7 +54,7 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Counts, and rates with 95% intervals, in one row or split as `by` says."""
     grouping = Grouping.for_question(DENIALS, by)
     sums = grouping.query(db, "denials/sums_by_gap" if "gap" in grouping.chosen else "denials/sums", scope)
-    rows = _figures(sums, grouping.keys).with_columns(source=pl.lit("checks"))
+    rows = _figures(sums, grouping.keys)
     if sums.is_empty():
         return _without_checks(db, scope, grouping, rows)
     notes = list(_caveats(sums, rows, scope, grouping))
@@ -82,6 +88,10 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         all_errors=pl.when(log_only_share <= TOLERATED_SHARE).then(pl.col("errors").sum()),
         conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
         stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
+        **{
+            name: pl.when(seen.any()).then((seen & (pl.col(outcome) > 0)).sum().cast(pl.Int64))
+            for outcome, name in _CONVERSATIONS_WITH.items()
+        },
     )
     every_kind_known = pl.col("kind_unknown").sum().over("group") == 0
     could_be_blocks = pl.when(every_kind_known).then("decisions").otherwise("classified")
@@ -99,7 +109,10 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
                 _with_intervals(rate.name), (found.value, found.low, found.high), strict=True
             )
         )
-    return rows.select(*keys, *_FIGURES)
+    conversations_with = [
+        pl.when(pl.col(outcome).is_not_null()).then(name) for outcome, name in _CONVERSATIONS_WITH.items()
+    ]
+    return rows.select(*keys, *_FIGURES, pl.lit("checks").alias("source"), *conversations_with)
 
 
 def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.DataFrame) -> Table:

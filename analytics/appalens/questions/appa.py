@@ -26,6 +26,7 @@ DENIALS = Question(
     figures={
         **counts("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors"),
         **counts(*DENIAL_KINDS, "kind_unknown", "decisions"),
+        **counts("denied_conversations", "blocked_conversations", "error_conversations"),
         **shares("stuck_rate", "denial_rate", "block_rate", "error_rate"),
     },
     layout="denials.show",

@@ -1,5 +1,6 @@
 """The commands under a finding or a table print its figures, as a person who pastes them would see."""
 
+import json
 import re
 import shlex
 from functools import cache
@@ -7,6 +8,7 @@ from importlib.resources import files
 from pprint import pformat
 
 import pytest
+from conversations import Story
 from typer.testing import CliRunner
 
 import appalens
@@ -75,3 +77,31 @@ def test_the_command_of_a_table_prints_its_figures(reviewed):
                 missing[each.command, column] = " ".join(lacking)
     assert tables
     assert not missing, pformat(missing, width=200)
+
+
+def test_a_command_of_a_regression_prints_its_size_as_a_total(lens):
+    """Of 100 later conversations, 37 are blocked twice and 23 others meet two errors."""
+    story = Story()
+    for policy in ("old", "new"):
+        for number in range(100):
+            root = f"{policy}{number}"
+            story.tell(root, "read post", policy=policy)
+            if policy == "new" and number < 37:
+                story.tell(root, "!post:trust_floor !post:trust_floor post", policy=policy)
+            elif policy == "new" and number < 60:
+                for _ in range(2):
+                    story.check(root, "mcp/t/read", error="annotation_refused", policy=policy)
+    path = lens.path.with_name("telemetry.jsonl")
+    path.write_text("".join(json.dumps(each) + "\n" for each in story.documents()))
+    lens.ingest(path)
+    totals = lens.denials().row(0, named=True)
+    assert [totals[f"{kind}_conversations"] for kind in ("denied", "blocked", "error")] == [37, 37, 23]
+
+    with lens._store.read() as db:
+        findings = findings_of(db, Request(store=lens.path, filters={}, reading={}))
+    parts = [part for each in findings for part in (each, *each.symptoms)]
+    regressions = [part for part in parts if part.kind.name == "regression" and part.size.conversations]
+    assert {each.size.conversations for each in regressions} == {37, 23}
+    for each in regressions:
+        assert "--by" not in each.more_commands[0]
+        assert str(each.size.conversations) in printed(each.more_commands[0])

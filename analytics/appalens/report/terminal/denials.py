@@ -18,6 +18,7 @@ class _Line(NamedTuple):
     trials: int | None
     rate: float | None = None
     interval: str | None = None
+    conversations: int | None = None
 
 
 def show(screen: Screen, rows: Table) -> None:
@@ -30,20 +31,23 @@ def show(screen: Screen, rows: Table) -> None:
 def _totals(row: dict[str, Any]) -> pl.DataFrame:
     """A line for each rate, with the kinds of denial under the denials."""
 
-    def rated(label: str, count: str, whole: str, rate: str) -> _Line:
+    def rated(label: str, count: str, whole: str, rate: str, conversations: str) -> _Line:
         interval = _interval(row[f"{rate}_low"], row[f"{rate}_high"])
-        return _Line(label, row[count], row[whole], row[rate], interval)
+        return _Line(label, row[count], row[whole], row[rate], interval, row[conversations])
 
     lines = [
-        rated("stuck conversations", "stuck_conversations", "conversations", "stuck_rate"),
-        rated("denied", "denied", "decisions", "denial_rate"),
+        rated(
+            "stuck conversations", "stuck_conversations", "conversations", "stuck_rate", "stuck_conversations"
+        ),
+        rated("denied", "denied", "decisions", "denial_rate", "denied_conversations"),
     ]
     if row["blocked"] is not None:  # else the notes say why
-        lines.append(rated("  blocked", "blocked", "decisions", "block_rate"))
+        lines.append(rated("  blocked", "blocked", "decisions", "block_rate", "blocked_conversations"))
         for kind in ("narrowing", *(kind for kind in _RARE_KINDS if row[kind])):
             lines.append(_Line(f"  {kind.replace('_', ' ')}", row[kind], row["decisions"]))
-    lines.append(rated("errors", "errors", "checks", "error_rate"))
-    return pl.DataFrame(lines, [f"from {row['source']}", "count", "of", "rate", "95% interval"], orient="row")
+    lines.append(rated("errors", "errors", "checks", "error_rate", "error_conversations"))
+    headings = [f"from {row['source']}", "count", "of", "rate", "95% interval", "conversations"]
+    return pl.DataFrame(lines, headings, orient="row")
 
 
 def _groups(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

@@ -77,7 +77,10 @@ def _regression(
     affected = _regressed(facts, row)
     counts = []
     if affected and facts.comparison.after.scope.producer == "appa":
-        counts = [facts.command("denials --by conversation", _later_scope(facts, row)), total_command(facts)]
+        later = _later_scope(facts, row)
+        counts = [facts.command("denials", later), facts.command("denials --by conversation", later)]
+        if total_command(facts) not in counts:
+            counts.append(total_command(facts))
     exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
     return Finding(
         kind=REGRESSION,
