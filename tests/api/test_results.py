@@ -6,6 +6,7 @@ import json
 
 import polars as pl
 import pytest
+from conversations import TRUSTED, UNTRUSTED, Story, rules, save
 
 from appalens import Result
 from appalens.notes import Level
@@ -104,6 +105,20 @@ def test_text_written_by_agents_is_marked_in_every_format(run, words, column):
     first = next(csv.DictReader(io.StringIO(run(f"{words} --format csv").stdout)))
     assert column in json.loads(first["untrusted"])
     assert f"{column} (untrusted text)" in run(f"{words} --format markdown").stdout
+
+
+def test_tool_names_are_marked_in_columns_of_other_names(lens, cli, tmp_path):
+    story = Story()
+    for number in range(120):
+        story.clock = number * 1800
+        story.tell(f"c{number}", "+web !pay:trust_floor post" if 80 <= number < 92 else "+web post")
+    lens.ingest(save(tmp_path, "".join(json.dumps(each) + "\n" for each in story.documents()), "t.jsonl"))
+    policy = save(tmp_path, rules(web=UNTRUSTED, post="", pay=TRUSTED), "appa.toml")
+    for words in (["incidents"], ["policy", "flows", policy], ["policy", "explain", policy]):
+        rows = json.loads(cli(*words, "--format", "json").stdout)
+        assert rows, words
+        for row in rows:
+            assert {name for name in row if "mcp/t/" in str(row[name])} - {"rule"} <= set(row["untrusted"])
 
 
 def test_a_query_that_can_show_such_text_says_so(demo_lens):

@@ -3,6 +3,7 @@
 from appalens.questions.question import Bars, Drawn, Question, counts, labels, shares
 
 _AMOUNTS = counts("checks", "conversations")
+_FLOW_ENDS = ("source", "sink")  # recorded tools, whose names an agent chooses
 
 POLICY_ADD = Question(
     name="policy_add",
@@ -18,6 +19,7 @@ POLICY_EXPLAIN = Question(
     short=("certainty", "checks", "conversations"),
     layout="policy.explanations",
     chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
+    untrusted=("causes", "subagent_causes", "explanation", "summary"),
 )
 
 POLICY_FLOWS = Question(
@@ -26,6 +28,7 @@ POLICY_FLOWS = Question(
     figures=_AMOUNTS,
     short=("checks", "conversations", "new", "certainty"),
     chart=Drawn("policy_flows"),
+    untrusted=_FLOW_ENDS,
 )
 
 POLICY_FLOW_CONVERSATIONS = Question(
@@ -34,6 +37,7 @@ POLICY_FLOW_CONVERSATIONS = Question(
     keys=("conversation",),
     figures=counts("checks") | labels("source_depth", "also_source_depth", "sink_depth"),
     layout="policy.flow_conversations",
+    untrusted=(*_FLOW_ENDS, "also_source"),
 )
 
 POLICY_SIMULATE = Question(
@@ -48,6 +52,7 @@ POLICY_OPENED = Question(
     keys=("source", "sink", "label"),
     figures=_AMOUNTS,
     chart=Drawn("policy_opened"),
+    untrusted=_FLOW_ENDS,
 )
 
 POLICY_FIDELITY = Question(
