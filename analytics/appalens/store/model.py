@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from functools import cache
 
 from appalens.ingest import producers
@@ -9,6 +10,11 @@ from appalens.store.database import Database, sql_names, sql_text
 
 # The folders of `queries/model/`. Each may use what the earlier ones made.
 FOLDERS = ("core", *producers.NAMES, "shared")
+
+# What a producer can add to the shared model, as a table or view `_NAME_PART`. The files in `shared/` read
+# all producers' rows of a part as `_gathered_PART`.
+_PARTS = ("decisions", "work", "timeline")
+_GATHER = "store/gather"
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
 
@@ -21,7 +27,7 @@ def files(*folders: str) -> list[str]:
 @cache
 def version() -> str:
     """A hash of the model's SQL. A store built by other SQL is rebuilt, so corrections reach old data."""
-    return hashlib.sha256("".join(map(sql_text, files(*FOLDERS))).encode()).hexdigest()
+    return hashlib.sha256("".join(map(sql_text, [*files(*FOLDERS), _GATHER])).encode()).hexdigest()
 
 
 def is_current(db: Database) -> bool:
@@ -30,12 +36,34 @@ def is_current(db: Database) -> bool:
 
 def build(db: Database) -> None:
     """Run `queries/model/` folder by folder, each in the order of its file names."""
-    names = files(*FOLDERS)
-    for name in names:
-        db.execute(name)
-    made = {found for name in names for found in _CREATED.findall(sql_text(name))}
+    _run(db)
+    made = _made_by(*FOLDERS) | {_gathered(part) for part in _PARTS}
     db.execute("store/set_meta", key="derived", value=" ".join(sorted(made)))
     db.execute("store/set_meta", key="model", value=version())
+
+
+def _run(db: Database, up_to_date: Collection[str] = ()) -> None:
+    for folder in FOLDERS:
+        if folder == "shared":
+            _gather(db)
+        if folder not in up_to_date:
+            for name in files(folder):
+                db.execute(name)
+
+
+def _gather(db: Database) -> None:
+    made = _made_by(*producers.NAMES)
+    for part in _PARTS:
+        having = [name for name in producers.NAMES if f"_{name}_{part}" in made]
+        db.run_statements(_GATHER, view=_gathered(part), part=part, producers=having)
+
+
+def _gathered(part: str) -> str:
+    return f"_gathered_{part}"
+
+
+def _made_by(*folders: str) -> set[str]:
+    return {found for name in files(*folders) for found in _CREATED.findall(sql_text(name))}
 
 
 def derived(db: Database) -> list[str]:
@@ -67,10 +95,8 @@ def update(db: Database, first_source: int) -> None:
     up_to_date = []
     if partial:
         unaffected = producers.NAMES if _holds(db, "only_appa_added", first_source) else ["appa"]
-        up_to_date = files("core", *unaffected)
-    for name in files(*FOLDERS):
-        if name not in up_to_date:
-            db.execute(name)
+        up_to_date = ["core", *unaffected]
+    _run(db, up_to_date)
 
 
 def _holds(db: Database, condition: str, first_source: int) -> bool:

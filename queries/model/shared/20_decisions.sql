@@ -3,7 +3,7 @@ SELECT 'appa' AS producer, * FROM checks;
 
 -- With all the columns of `checks`, which are NULL for the other producers.
 CREATE OR REPLACE VIEW _decisions AS
-FROM _appa_decisions UNION ALL BY NAME FROM _acp_decisions UNION ALL BY NAME FROM _awp_decisions_feed;
+FROM _appa_decisions UNION ALL BY NAME FROM _gathered_decisions;
 
 CREATE OR REPLACE VIEW decisions AS
 SELECT producer, time, time_ns, conversation, trajectory, tool, outcome, duration_s, depth, policy_id, denial_kind,

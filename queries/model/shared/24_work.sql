@@ -1,5 +1,3 @@
--- ACP's turns and AWP's top-level runs. They are traffic even where they made no decision.
+-- Traffic that need not make a decision, such as ACP's turns and AWP's top-level runs.
 CREATE OR REPLACE VIEW _work AS
-SELECT 'acp' AS producer, time, session_id AS conversation, resource_id FROM acp_turns
-UNION ALL
-SELECT 'awp', start_time, run_id, resource_id FROM _awp_top_runs;
+SELECT producer, time, conversation, resource_id FROM _gathered_work;

@@ -6,7 +6,7 @@ CREATE OR REPLACE MACRO _reason(denial_kind, gaps, error_type) AS
 -- Everything that happened in a conversation of any producer. `position` orders equal times.
 CREATE OR REPLACE VIEW _timeline AS
 SELECT producer, conversation, time, depth AS position, depth, trajectory,
-       CASE producer WHEN 'appa' THEN 'check' WHEN 'acp' THEN 'permission' ELSE 'tool call' END AS event,
+       CASE producer WHEN 'acp' THEN 'permission' WHEN 'awp' THEN 'tool call' ELSE 'check' END AS event,
        tool AS name, outcome, duration_s, policy_id,
        nullif(concat_ws('; ', _reason(denial_kind, gaps, error_type),
                         CASE WHEN len(offers) > 0 THEN 'offers: ' || len(offers) END,
@@ -34,6 +34,4 @@ UNION ALL BY NAME
 SELECT 'appa' AS producer, conversation, time, 'report' AS event, source AS name, policy_id, message AS detail
 FROM reports
 UNION ALL BY NAME
-SELECT 'acp' AS producer, * FROM _acp_timeline
-UNION ALL BY NAME
-SELECT 'awp' AS producer, * FROM _awp_timeline;
+FROM _gathered_timeline;

@@ -1,6 +1,6 @@
 -- AWP's rows of `decisions`. A call that was let through and then failed was allowed. AWP times no check.
-CREATE OR REPLACE TABLE _awp_decisions_feed AS
-SELECT 'awp' AS producer, c.time, epoch_ns(c.time)::UBIGINT AS time_ns, r.root_run_id AS conversation,
+CREATE OR REPLACE TABLE _awp_decisions AS
+SELECT c.time, epoch_ns(c.time)::UBIGINT AS time_ns, r.root_run_id AS conversation,
        c.run_id AS trajectory, c.tool,
        CASE c.refused WHEN true THEN 'denied' WHEN false THEN 'allowed' ELSE 'unknown' END AS outcome,
        NULL::DOUBLE AS duration_s,
