@@ -13,6 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
+from appalens.ingest.producers import PRODUCERS
 from appalens.store import formats, model, rewriting
 from appalens.store.database import Database, sql_names
 from appalens.store.file import Store
@@ -82,6 +83,10 @@ def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) 
 def _place_records(db: Database) -> None:
     for name in sql_names("forget/owners"):
         db.execute(name)
+    for producer in PRODUCERS:
+        if producer.conversation_key:
+            db.execute("forget/stated_by_attribute", producer=producer.name, key=producer.conversation_key)
+    db.execute("forget/placing")
 
 
 def _define_what_stays(db: Database) -> None:

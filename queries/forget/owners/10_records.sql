@@ -1,5 +1,5 @@
--- The files of this folder find the conversation of each stored record, of any producer. They run in the
--- order of their names, on the store or on an import that has not yet entered it. None updates a table:
+-- The files of this folder, and then ../placing.sql, find the conversation of each stored record. They run in
+-- the order of their names, on the store or on an import that has not yet entered it. None updates a table:
 -- DuckDB cannot spill an update to disk, and there are millions of records.
 
 -- What is remembered of a text. Stores keep these values, so they must never change.

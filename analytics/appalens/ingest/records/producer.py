@@ -45,6 +45,10 @@ class Producer:
     take_content: Callable[[Span | Log], dict[str, Any]] | None = None
     subject_field: str = "subject_id"  # the field under which `--redact-field` finds its documents' subject
 
+    # The attribute in which its spans and logs name their conversation, for `forget`. A producer for which
+    # that is not enough has a file in `queries/forget/owners/` instead.
+    conversation_key: str | None = None
+
     # What it can answer, beyond who was allowed or denied what.
     has_policies: bool = False  # decisions carry a policy id
     has_denial_kinds: bool = False  # denials have a kind and gaps
