@@ -18,13 +18,17 @@ from appalens.store.file import FORMAT_VERSION
 
 def fill(folder):
     bundle, inputs = files("appalens.datasets"), folder / "inputs"
-    truth = simulate(json=inputs / "telemetry", checks=200, seed=1)
+    truth = simulate(json=inputs / "telemetry", data=inputs / "data", checks=200, seed=1)
     for name in ("acp", "awp"):
         shutil.copytree(bundle / name, inputs / name)
     lens = appalens.open(folder / "store.duckdb")
     lens.ingest(inputs, content="full")
     for name, policy_id in truth["policy_ids"].items():
         lens.policy_add(shutil.copy(bundle / f"{name}.toml", folder), id=policy_id, name=name)
+    lens.forget(
+        conversation=lens.sql("SELECT min(conversation) FROM decisions WHERE producer = 'acp'").item(),
+        yes=True,
+    )
     tables = lens.sql("SELECT table_name FROM duckdb_tables() WHERE starts_with(table_name, 'raw_')")
     truth["rows"] = {name: lens.sql(f"SELECT count(*) FROM {name}").item() for name in tables["table_name"]}
     (folder / "truth.json").write_text(json.dumps(truth))

@@ -13,6 +13,15 @@ WORTH_PROCESSES = 48 * limits.MIB  # below this, starting workers takes longer t
 CONNECT_S = 10.0
 MAX_WORKERS = 8  # by default: each takes about 150 MB
 
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Each batch needs the memory that the last one freed. Left alone, the allocators of glibc and Arrow
+    # hand it back to the system in between, and every page is faulted in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * limits.MIB),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * limits.MIB),
+    "MIMALLOC_PURGE_DELAY": "5000",  # milliseconds
+}
+
 
 @contextmanager
 def executor_for(size: int, workers: int | None, scheduler: str | None) -> Iterator[Executor]:
@@ -30,7 +39,7 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
         import loky
 
         pool = loky.ProcessPoolExecutor(
-            workers or min(loky.cpu_count(), MAX_WORKERS), timeout=10, env={"OPENBLAS_NUM_THREADS": "1"}
+            workers or min(loky.cpu_count(), MAX_WORKERS), timeout=10, env=_WORKER_ENVIRONMENT
         )
         try:
             yield pool

@@ -173,7 +173,10 @@ def _logs(logs: list[_Log]) -> Columns:
 
 
 def _column(records: Sequence[Any], field: str, type: pa.DataType) -> pa.Array:
-    return pa.array(list(map(attrgetter(field), records)), type)
+    values = map(attrgetter(field), records)
+    if type == U64:  # NumPy converts these twice as fast
+        return pa.array(np.fromiter(values, np.uint64, len(records)))
+    return pa.array(list(values), type)
 
 
 def _ids(records: Sequence[_InSpan]) -> Columns:
