@@ -28,6 +28,7 @@ def _large_load(folder: Path, work: Path, checks: int) -> list[Ratio]:
     from_log, from_json = interleaved(
         first_load("appa.db", own.folder / "appa.db", stores[0]),
         first_load("the same checks as OTLP/JSON", telemetry.folder, stores[1]),
+        rounds=1,
     )
     totals = appalens.open(stores[0]).denials().row(0, named=True)
     require(totals["allowed"] == own.truth["all"]["allowed"], "the allowed checks of the event log")
