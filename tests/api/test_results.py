@@ -112,13 +112,20 @@ def test_tool_names_are_marked_in_columns_of_other_names(lens, cli, tmp_path):
     for number in range(120):
         story.clock = number * 1800
         story.tell(f"c{number}", "+web !pay:trust_floor post" if 80 <= number < 92 else "+web post")
+    story.tell("last", "?fx")
     lens.ingest(save(tmp_path, "".join(json.dumps(each) + "\n" for each in story.documents()), "t.jsonl"))
     policy = save(tmp_path, rules(web=UNTRUSTED, post="", pay=TRUSTED), "appa.toml")
-    for words in (["incidents"], ["policy", "flows", policy], ["policy", "explain", policy]):
+    loose = save(tmp_path, rules(web=UNTRUSTED, post="", pay=""), "loose.toml")
+    for words in (
+        ["incidents"],
+        *(["policy", command, policy] for command in ("flows", "explain", "lint", "propose")),
+        ["policy", "impact", policy, loose],
+    ):
         rows = json.loads(cli(*words, "--format", "json").stdout)
         assert rows, words
         for row in rows:
-            assert {name for name in row if "mcp/t/" in str(row[name])} - {"rule"} <= set(row["untrusted"])
+            naming_tools = {name for name in row if "mcp/t/" in str(row[name])} - {"rule"}
+            assert naming_tools <= set(row["untrusted"]), words
 
 
 def test_a_query_that_can_show_such_text_says_so(demo_lens):

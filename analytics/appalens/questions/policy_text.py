@@ -14,6 +14,7 @@ POLICY_TEST = Question(
 POLICY_LINT = Question(
     name="policy_lint",
     keys=("code", "subject"),
+    untrusted=("subject", "message"),
     filters=all_filters_but("tool"),
 )
 

@@ -68,4 +68,15 @@ POLICY_PROPOSE = Question(
     figures=_AMOUNTS,
     layout="policy.proposals",
     chart=Drawn("policy_propose"),
+    untrusted=(
+        "id",
+        "problem",
+        "change",
+        "evidence",
+        "caution",
+        "effect",
+        "flows",
+        "other_flows",
+        "untried_flows",
+    ),
 )
