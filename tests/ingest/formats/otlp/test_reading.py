@@ -129,8 +129,11 @@ def test_an_integer_in_both_spellings_first_seen_late():
 
 
 def test_a_line_of_40_megabytes():
-    data = lines([one_check(1)]).replace(b'"call-10"', b'"' + b"x" * 40_000_000 + b'"')
-    assert len(read(data).spans[0]["call_id"]) == 40_000_000
+    traffic = Traffic()
+    for _ in range(4):
+        traffic.span("work", 1, values={"note": "x" * 10_000_000})
+    spans = read(lines([traffic.traces()])).spans
+    assert [len(dict(span["other"])["note"]) for span in spans] == [10_000_000] * 4
 
 
 def test_a_raw_body_whose_length_takes_three_bytes_is_no_frame():
