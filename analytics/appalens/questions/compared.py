@@ -82,6 +82,18 @@ TRAFFIC = {
 }
 
 
+def traffic_of(producer: str) -> Traffic:
+    """Conversations of checks, as APPA's, unless the producer has words of its own."""
+    return TRAFFIC.get(producer, TRAFFIC["appa"])
+
+
+class Every(Enum):
+    """The producers of a metric that needs only decisions."""
+
+    PRODUCER = auto()
+    TIMING_PRODUCER = auto()  # one that times its decisions
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -89,7 +101,7 @@ class Metric:
     unit: Quantity = Quantity.RATE
     bad_direction: str = "up"  # the verdict that fails a gate
     margin: float = RATE_MARGIN
-    producers: tuple[str, ...] = ("appa",)
+    producers: tuple[str, ...] | Every = ("appa",)
     on_request: tuple[str, ...] = ()  # producers for which it is always 0, so that only a gate gets its row
     needs: Needs = Needs.OUTCOMES
     counts_failures: bool = False  # which the event log does not record
@@ -200,8 +212,6 @@ _OF_AWP = (
         "down",
     ),
 )
-_ALL = ("appa", "acp", "awp")
-_TIMED = ("appa", "acp")  # AWP times no decision
 _DECLARED = (
     Metric(
         "stuck_rate",
@@ -219,14 +229,27 @@ _DECLARED = (
         needs=Needs.CONVERSATIONS,
         is_detail=True,
     ),
-    Metric("denial_rate", "Denial rate", producers=_ALL, adjusted="denial_rate_mix_adjusted", watched=True),
-    Metric("denial_rate_mix_adjusted", "Denial rate at equal tool mix", producers=_ALL),
-    Metric("denial_rate_from_mix", "Denial rate from the tool mix", producers=_ALL, is_detail=True),
+    Metric(
+        "denial_rate",
+        "Denial rate",
+        producers=Every.PRODUCER,
+        adjusted="denial_rate_mix_adjusted",
+        watched=True,
+    ),
+    Metric("denial_rate_mix_adjusted", "Denial rate at equal tool mix", producers=Every.PRODUCER),
+    Metric("denial_rate_from_mix", "Denial rate from the tool mix", producers=Every.PRODUCER, is_detail=True),
     Metric("block_rate", "Block rate", needs=Needs.KINDS, adjusted="block_rate_mix_adjusted", watched=True),
     Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
     Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
-    Metric("error_rate", "Error rate", on_request=("acp", "awp"), counts_failures=True, watched=True),
+    Metric(
+        "error_rate",
+        "Error rate",
+        producers=Every.PRODUCER,
+        on_request=("acp", "awp"),
+        counts_failures=True,
+        watched=True,
+    ),
     Metric(
         "remedy_success_rate",
         "Remedy success rate",
@@ -277,7 +300,7 @@ _DECLARED = (
         "p95 check time",
         Quantity.SECONDS,
         margin=RELATIVE_MARGIN,
-        producers=_TIMED,
+        producers=Every.TIMING_PRODUCER,
         adjusted="p95_depth_adjusted_s",
         watched=True,
     ),
@@ -286,7 +309,7 @@ _DECLARED = (
         "p95 check time at equal depth",
         Quantity.SECONDS,
         margin=RELATIVE_MARGIN,
-        producers=_TIMED,
+        producers=Every.TIMING_PRODUCER,
         needs=Needs.CONVERSATIONS,
     ),
 )

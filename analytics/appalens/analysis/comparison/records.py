@@ -13,7 +13,7 @@ from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Difference, rate_change
-from appalens.questions.compared import METRICS, TRAFFIC, FromDecisions, OverItems, Share
+from appalens.questions.compared import METRICS, Every, FromDecisions, Metric, OverItems, Share, traffic_of
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -25,6 +25,21 @@ _REMEDY_OUTCOMES = {
 }
 
 
+def metrics_of(scope: Scope) -> list[Metric]:
+    """Those that a comparison of this producer's traffic shows unasked."""
+
+    def applies(metric: Metric) -> bool:
+        if scope.producer in metric.on_request:
+            return False
+        if metric.producers is Every.PRODUCER:
+            return True
+        if metric.producers is Every.TIMING_PRODUCER:
+            return scope.abilities.times_decisions
+        return scope.producer in metric.producers
+
+    return [metric for metric in METRICS.values() if applies(metric)]
+
+
 def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
     """Each of the producer's metrics whose estimator names a query of its own."""
 
@@ -32,10 +47,8 @@ def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure
     def answer(query: str) -> pl.DataFrame:
         return db.query(query, before=before.value, after=after.value).drop_nulls("side")
 
-    item = TRAFFIC[before.producer].item
-    for metric in METRICS.values():
-        if before.producer not in metric.producers:
-            continue
+    item = traffic_of(before.producer).item
+    for metric in metrics_of(before):
         match metric.estimator:
             case Share() as share:
                 yield _share_figure(metric.name, share, answer(share.query))

@@ -14,7 +14,7 @@ from appalens.analysis.clocks import strays
 from appalens.analysis.comparison.decisions import Decisions
 from appalens.analysis.comparison.figures import Figure
 from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
-from appalens.analysis.comparison.records import metric_figures, record_figures
+from appalens.analysis.comparison.records import metric_figures, metrics_of, record_figures
 from appalens.analysis.comparison.sides import Side, resolve_sides
 from appalens.analysis.comparison.stuck import stuck_figures
 from appalens.analysis.log_only import NO_FAILURES, log_only, notes_on_period
@@ -24,7 +24,7 @@ from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_d
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
 from appalens.notes import Note
-from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN, TRAFFIC, OverItems
+from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN, OverItems, traffic_of
 from appalens.questions.dimensions import TRAITS
 from appalens.store.database import Database
 from appalens.table import Table
@@ -60,7 +60,7 @@ def compare(
     fail_on: Sequence[str] = (),
 ) -> Comparison:
     """One row per metric, then the per-tool rows. Raises `UsageError` where there are no two sides."""
-    offered = [name for name, metric in METRICS.items() if scope.producer in metric.producers]
+    offered = [metric.name for metric in metrics_of(scope)]
     for name in fail_on:
         if name not in METRICS:  # another producer's metric gets a row that says so
             check_choice("the metric to fail on", name, offered)
@@ -164,10 +164,10 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
         has_before = 0 in sides_with_checks or any(figure.sizes[0] for figure in figures)
         empty = after if has_before else before
         raise UsageError(
-            f"no {TRAFFIC[producer].missing} matches {empty.label}; `appalens status` shows what is loaded"
+            f"no {traffic_of(producer).missing} matches {empty.label}; `appalens status` shows what is loaded"
         )
 
-    shown = {name for name, metric in METRICS.items() if producer in metric.producers}
+    shown = {metric.name for metric in metrics_of(before.scope)}
     shown |= {name for name in asked if producer in METRICS[name].on_request}
     figures = [figure for figure in figures if figure.metric in shown]
     found = {figure.metric for figure in figures}
@@ -225,7 +225,7 @@ def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
 def _notes_on_idle_gates(gates: Sequence[str], producer: str) -> Iterator[Note]:
     for name in dict.fromkeys(gates):
         if producer in METRICS[name].on_request:
-            advice = f"gate on {TRAFFIC[producer].counted_by} instead"
+            advice = f"gate on {traffic_of(producer).counted_by} instead"
             yield Note.warning(f"{name} is always 0 for {producer.upper()} and cannot fail; {advice}.")
 
 
@@ -237,7 +237,7 @@ def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> It
         yield "Split by a resource attribute: each side holds whatever policies ran there."
         return
     if not scope.abilities.has_policies:
-        yield f"Split by time: a {TRAFFIC[scope.producer].item} goes by its start, and END is excluded."
+        yield f"Split by time: a {traffic_of(scope.producer).item} goes by its start, and END is excluded."
         return
     if not (before.by_policy and after.by_policy):
         yield "Split by time: each side holds whatever policies ran in its period, which excludes END."

@@ -10,7 +10,7 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
-from appalens.questions.compared import METRICS, TRAFFIC, Quantity
+from appalens.questions.compared import METRICS, Quantity, traffic_of
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row
@@ -103,7 +103,7 @@ def _size(facts: Facts, row: Row, affected: int) -> Size:
     scope = facts.comparison.after.scope
     if scope.producer == "appa" or row["after_conversations"] is None:
         return sized(facts, affected or None, scope)
-    return Size(f"over {counted(row['after_conversations'], TRAFFIC[scope.producer].conversation)}")
+    return Size(f"over {counted(row['after_conversations'], traffic_of(scope.producer).conversation)}")
 
 
 def _when(facts: Facts) -> str:
