@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -20,7 +20,7 @@ from appalens.report.review import stories
 from appalens.report.review.ahead import working_ahead
 from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import find
+from appalens.report.review.findings import find, notes_on_rules
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
 from appalens.report.review.headlines import headlines, since_the_change
@@ -71,7 +71,7 @@ def build(db: Database, request: Request) -> Content:
 def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     previous, decided = request.previous, request.config.decisions
     findings = decisions.with_decisions(_found(facts, policies), decided, previous)
-    times = list(_times(facts))
+    times = [time for name in facts.producers for time in _times(facts, name) if time]
     last_time = max(times, default=None)
     filters = facts.command.filters(facts.scope)
     if producer := request.filters.get("producer"):
@@ -81,6 +81,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
         notes.append(agreement)
     notes += notes_on_period(facts.db, facts.scope)
+    notes += notes_on_rules(facts)
 
     simulated = [id in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):
@@ -106,7 +107,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         is_simulated=bool(simulated) and all(simulated),
         first_time=min(times, default=None),
         last_time=last_time,
-        holds=list(_holds(facts)),
+        holds=[_holds(facts, name) for name in facts.producers],
         producers=facts.producers,
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
@@ -191,26 +192,27 @@ def _decide_command(facts: Facts, request: Request) -> str:
     return facts.command(command, facts.scope, **options, config=config)
 
 
-def _holds(facts: Facts) -> Iterator[str]:
-    if "appa" in facts.producers:
-        total = facts.row(denials)
-        within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
-        if total["checks"] is None:
-            yield "an unknown number of APPA checks"
-        else:
-            yield counted(total["checks"], "APPA check") + within
-    if "acp" in facts.producers:
-        yield counted(int(facts.ask(sessions, facts.of("acp"), by="total")["sessions"].sum()), "ACP session")
-    if "awp" in facts.producers:
-        yield counted(facts.ask(awp.runs, facts.of("awp"), by=None)["parent_run_id"].null_count(), "AWP run")
+def _holds(facts: Facts, producer: str) -> str:
+    scope = facts.of(producer)
+    if producer == "acp":
+        return counted(int(facts.ask(sessions, scope, by="total")["sessions"].sum()), "ACP session")
+    if producer == "awp":
+        return counted(facts.ask(awp.runs, scope, by=None)["parent_run_id"].null_count(), "AWP run")
+    total, label = facts.row(denials, scope), scope.abilities.label
+    if total["checks"] is None:
+        return f"an unknown number of {label} checks"
+    within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
+    return counted(total["checks"], f"{label} check") + within
 
 
-def _times(facts: Facts) -> Iterator[datetime]:
-    if "appa" in facts.producers:
-        yield from filter(None, (facts.extent["first_time"], facts.extent["last_time"]))
-    if "acp" in facts.producers:
-        total = facts.ask(sessions, facts.of("acp"), by="total")
-        yield from filter(None, (*total["first_time"], *total["last_time"]))
-    if "awp" in facts.producers:
-        runs = facts.ask(awp.runs, facts.of("awp"), by=None)
-        yield from filter(None, (*runs["start_time"], *runs["end_time"]))
+def _times(facts: Facts, producer: str) -> Sequence[datetime | None]:
+    scope = facts.of(producer)
+    if producer == "appa":
+        return [facts.extent["first_time"], facts.extent["last_time"]]
+    if producer == "acp":
+        total = facts.ask(sessions, scope, by="total")
+        return [*total["first_time"], *total["last_time"]]
+    if producer == "awp":
+        runs = facts.ask(awp.runs, scope, by=None)
+        return [*runs["start_time"], *runs["end_time"]]
+    return facts.query("decision_times", scope).row(0)

@@ -15,7 +15,7 @@ from appalens.analysis import awp
 from appalens.analysis.comparison import Comparison, Side, compare
 from appalens.analysis.conversations import reports
 from appalens.analysis.denials import denials
-from appalens.analysis.scope import Scope
+from appalens.analysis.scope import PRODUCERS, Scope
 from appalens.analysis.sessions import sessions
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
@@ -98,17 +98,19 @@ class Facts:
     @cached_property
     def producers(self) -> list[str]:
         """Those with records in scope. Only APPA's records have a policy, or tools as `--tool` names them."""
-        acp, runs = self.of("acp"), self.of("awp")
-        holds: dict[str, Callable[[], Any]] = {
-            "appa": lambda: self.extent["records"] or self.row(denials)["checks"],
-            "acp": lambda: any(self.ask(sessions, acp, by=by).height for by in ("total", "open")),
-            "awp": lambda: (
-                any(self.ask(awp.runs, runs, by=by).height for by in (None, "agent"))
-                or self.ask(awp.findings, runs).height
-            ),
-        }
-        wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else list(holds)
-        return [name for name in wanted if self._only in (None, name) and holds[name]()]
+        wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else PRODUCERS
+        return [name for name in wanted if self._only in (None, name) and self._has_records(name)]
+
+    def _has_records(self, producer: str) -> bool:
+        scope = self.of(producer)
+        if producer == "acp":
+            return any(self.ask(sessions, scope, by=by).height for by in ("total", "open"))
+        if producer == "awp":
+            has_runs = any(self.ask(awp.runs, scope, by=by).height for by in (None, "agent"))
+            return has_runs or self.ask(awp.findings, scope).height > 0
+        if producer == "appa" and self.extent["records"]:
+            return True
+        return bool(self.row(denials, scope)["checks"])
 
     @cached_property
     def comparison(self) -> Comparison | None:

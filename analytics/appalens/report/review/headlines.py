@@ -41,7 +41,8 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
         ),
         "awp": ("run_success_rate", "tokens_per_run", "run_time_s", "evaluation_score", "denial_rate"),
     }
-    for metric in shown[facts.later.scope.producer if facts.later else "appa"]:
+    producer = facts.later.scope.producer if facts.later else "appa"
+    for metric in shown.get(producer, ("denial_rate", "error_rate", p95)):
         if metric not in values:
             continue
         headline = Headline(metric, METRICS[metric].label, values[metric])

@@ -65,3 +65,12 @@ def find(facts: Facts, policies: Policies) -> list[Finding]:
     """Every finding, not yet ranked."""
     rules = [rule for rule in RULES if rule.producer is None or rule.producer in facts.producers]
     return one_per_cause(dated(facts, each) for rule in rules for each in rule.find(facts, policies))
+
+
+def notes_on_rules(facts: Facts) -> list[str]:
+    """So that no finding is not read as no problem."""
+    examined = {rule.producer for rule in RULES}
+    labels = [facts.of(name).abilities.label for name in facts.producers if name not in examined]
+    return [
+        f"The review has no rules of its own for {label}, so it may miss problems there." for label in labels
+    ]

@@ -7,13 +7,19 @@ from dataclasses import replace
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Section
 from appalens.report.review.policies import Policies
-from appalens.report.review.sections import agents, annotators, appa, comparing, policy, quality
+from appalens.report.review.sections import agents, annotators, appa, comparing, plain, policy, quality
 
 
 def of_producers(facts: Facts) -> list[Section]:
     """The sections on the whole period. A producer with no records in scope has none."""
     makers = {"appa": appa.sections, "acp": agents.acp_sections, "awp": agents.awp_sections}
-    return [section for producer in facts.producers for section in makers[producer](facts)]
+    found: list[Section] = []
+    for producer in facts.producers:
+        if producer in makers:
+            found += makers[producer](facts)
+        else:
+            found += plain.sections(facts, producer)
+    return found
 
 
 def sections(facts: Facts, policies: Policies) -> list[Section]:
