@@ -84,7 +84,7 @@ def test_the_formats_say_the_same(demo):
     for page in (Page(demo.to_html()), rendered(demo.to_markdown())):
         assert [words for words in said if words not in page.text] == []
     assert section_ids(demo) == [
-        *("comparison", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality")
+        *("comparison", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality", "guards")
     ]
 
 
@@ -180,15 +180,19 @@ def test_thousands_of_tools_and_reports_still_fit(tmp_path):
 @pytest.mark.parametrize(
     "part, sections, first",
     [
-        ("telemetry/logs.jsonl.zst", ["comparison", *APPA, "reports", "quality"], "missing_telemetry"),
-        ("telemetry/metrics.jsonl.zst", ["comparison", *APPA, "quality"], "missing_telemetry"),
-        ("acp", ["acp", "quality"], "failed_turns"),
+        (
+            "telemetry/logs.jsonl.zst",
+            ["comparison", *APPA, "reports", "quality"],
+            ["undeclared_tool", "missing_telemetry"],
+        ),
+        ("telemetry/metrics.jsonl.zst", ["comparison", *APPA, "quality"], ["missing_telemetry"]),
+        ("acp", ["acp", "quality"], ["failed_turns"]),
     ],
 )
 def test_any_store_has_a_review(lens, part, sections, first):
     review = lens.review(str(files("appalens.datasets") / part))
     assert section_ids(review) == sections
-    assert review.findings["kind"][0] == first
+    assert review.findings["kind"].head(len(first)).to_list() == first
     assert html.escape(review.summary) in review.to_html()
     assert review.summary in review.to_markdown()
     checked(review)

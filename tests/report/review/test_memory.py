@@ -111,11 +111,14 @@ def test_a_decided_block_frees_its_place_and_removed_drafts_are_reported(tmp_pat
     words = ("policy", "propose", policy, "--top", 1, "-o", "drafts")
     assert "removed" not in cli(*words).stderr
     assert "removed" not in cli(*words).stderr
-    drafts = len(list(Path("drafts").glob("1-t-pay/*/*")))
+    earlier = [path for path in Path("drafts").rglob("*") if path.is_file()]
     lens.decide(PAY, "later", "Busy.")
     done = cli(*words)
     assert done.stdout.startswith("1. mcp/t/post")
-    assert f"removed from drafts: {drafts}." in done.stderr
+    gone = [path for path in earlier if not path.exists()]
+    assert {path.parts[1] for path in gone} == {"1-t-pay", "shared-tests"}
+    assert not Path("drafts/1-t-pay").exists()
+    assert f"removed from drafts: {len(gone)}." in done.stderr
 
 
 def test_a_filter_alone_brings_nothing_back(week):

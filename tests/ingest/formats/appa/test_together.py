@@ -34,6 +34,13 @@ def simulated(tmp_path_factory):
     return folder, simulate(json=folder / "otlp", data=folder / "data", checks=500, seed=3)["all"]
 
 
+def without_spans(folder, truth):
+    """Only a span gives the duration of a check that ended in an error."""
+    stderr = (folder / SOURCES["stderr"]).read_text()
+    written = re.findall(r"appa\.duration\.seconds\S*=\S*?m([\d.e-]+)", stderr)
+    return truth | {"p95_s": np.quantile([float(seconds) for seconds in written], 0.95)}
+
+
 def assert_true_figures(lens, truth):
     totals = lens.denials().row(0, named=True)
     assert {name: totals[name] for name in COUNTS} == {name: truth[name] for name in COUNTS}
@@ -47,11 +54,8 @@ def assert_true_figures(lens, truth):
 )
 def test_any_mix_gives_the_simulators_figures(lens, simulated, order):
     folder, truth = simulated
-    if "otlp" not in order:  # the stderr log gives no duration for a check that ended in an error
-        written = re.findall(
-            r"appa\.duration\.seconds\S*=\S*?m([\d.e-]+)", (folder / SOURCES["stderr"]).read_text()
-        )
-        truth = truth | {"p95_s": np.quantile([float(seconds) for seconds in written], 0.95)}
+    if "otlp" not in order:
+        truth = without_spans(folder, truth)
     for source in order:
         lens.ingest(folder / SOURCES[source])
     assert_true_figures(lens, truth)
@@ -72,7 +76,7 @@ def test_the_order_of_loading_does_not_matter(simulated, tmp_path):
 def test_the_stderr_log_stands_in_for_lost_spans(lens, simulated):
     folder, truth = simulated
     lens.ingest(folder / "otlp" / "logs.jsonl", folder / "data")
-    assert_true_figures(lens, truth)
+    assert_true_figures(lens, without_spans(folder, truth))
 
 
 def test_the_event_log_stands_in_for_lost_spans(lens, simulated):
