@@ -62,3 +62,12 @@ def test_an_import_that_meets_the_memory_limit_is_tried_with_more(load, monkeypa
     monkeypatch.setattr(Database, "execute", limited)
     lens = load(*Traffic().check("a", "Read").documents())
     assert lens.sql("SELECT (SELECT count(*) FROM logs), count(*) FROM raw_sources").row(0) == (1, 1)
+
+
+@pytest.mark.parametrize(("key", "logs", "rejected"), [("note", 2, 0), ("appa.event.name", 1, 1)])
+def test_an_impossible_time_costs_appas_log_but_only_the_time_of_another(load, key, logs, rejected):
+    attributes = [{"key": key, "value": {"stringValue": "appa.hook.completed"}}]
+    records = [{"timeUnixNano": str(time), "attributes": attributes} for time in (10**18, 2**64 - 1)]
+    lens = load({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]})
+    assert lens.sql("SELECT count(*), count(time) FROM logs").row(0) == (logs, 1)
+    assert lens.sql("SELECT count(*) FROM raw_rejects").item() == rejected

@@ -9,9 +9,12 @@ from appalens.ingest.records.model import Attributes, Log, Point, Span
 
 
 def check_times(*times_ns: int | None) -> None:
-    for time_ns in times_ns:
-        if time_ns and time_ns >= limits.LATEST_NS:
-            raise ValueError("a time is impossible: it lies after April 2262")
+    if any(map(is_impossible_time, times_ns)):
+        raise ValueError("a time is impossible: it lies after April 2262")
+
+
+def is_impossible_time(time_ns: int | None) -> bool:
+    return time_ns is not None and time_ns >= limits.LATEST_NS
 
 
 def check_counts(point: Point) -> None:

@@ -133,9 +133,9 @@ class Rows:
             self.flush()
 
     def log(self, log: Log) -> None:
-        plausibility.check_times(log.time_ns, log.observed_ns)
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
+        self._check_log_times(log)
         plausibility.check_names(log.attributes, EVENT_COLUMNS)
         length = self._count_text(plausibility.text_length(log))
         log.event_name, position = log.event_name or None, None
@@ -154,6 +154,16 @@ class Rows:
         self._add("logs", row, same, log.origin)
         if self.rules.redacts and (whole := self._snapshots.completed(original, row)):
             self._rows["logs"] += whole
+
+    def _check_log_times(self, log: Log) -> None:
+        """Another program's log feeds no figure, so an impossible time costs it only that time."""
+        is_undatable = (
+            plausibility.is_impossible_time(log.time_ns) and identity.EVENT_NAME not in log.attributes
+        )
+        if is_undatable and not owners(self.producers, Marks.of(log)):
+            log.time_ns = None
+            self.warn("a log's time lies after April 2262, so the log is stored without it")
+        plausibility.check_times(log.time_ns, log.observed_ns)
 
     def point(self, point: Point) -> None:
         plausibility.check_times(point.start_ns, point.time_ns)

@@ -33,7 +33,6 @@ REFUSED = {
     "python-console": "Python SDK",
     "prometheus/query-p95": r"rate\(\)",
 }
-IMPOSSIBLE_TIME = "duckdb-otlp/ts_overflow_logs.jsonl"  # its one record is dated in the year 2554
 
 
 def rows(lens, query):
@@ -89,14 +88,12 @@ def test_each_sample_gives_its_count_or_a_message(samples, lens, folder):
             with pytest.raises(NotTelemetry, match=cause):
                 read((samples / folder / name).read_bytes())
             assert row["status"] == "skipped"
-        elif name == IMPOSSIBLE_TIME:
-            assert row["logs"] == 0
         elif "samples" in expected:
             assert f"read {expected['samples']} samples of {expected['series']} series" in row["note"]
         else:
             counts = (expected["spans"], expected["log_records"], expected["metric_points"])
             assert (row["spans"], row["logs"], row["metric_points"]) == counts, name
-        assert row["rejected"] == (1 if name == IMPOSSIBLE_TIME else 0), name
+        assert not row["rejected"], name
     if folder == "backends":
         assert rows(lens, OUTCOMES) == TWO_AND_TWO
         assert rows(lens, "SELECT count(*) FROM logs") == [(9,)]
