@@ -23,7 +23,8 @@ from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records.context import Context, Share
-from appalens.ingest.records.rows import Rows, Tally
+from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.tally import Tally
 from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size

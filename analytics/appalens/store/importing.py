@@ -19,7 +19,7 @@ from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records.context import Context
-from appalens.ingest.records.rows import Reject, Tally
+from appalens.ingest.records.tally import Reject, Tally
 from appalens.notes import Note
 from appalens.store import compacting, loading
 from appalens.store.file import Store

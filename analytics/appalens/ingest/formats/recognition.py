@@ -28,7 +28,8 @@ from appalens.ingest.formats.readers import (
 )
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records import mentions
-from appalens.ingest.records.rows import Rows, Tally
+from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.tally import Tally
 
 # Readers of one kind are asked in this order.
 READERS: list[type[Reader]] = [

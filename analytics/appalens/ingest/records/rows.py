@@ -7,7 +7,6 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,52 +34,13 @@ from appalens.ingest.records.model import (
 from appalens.ingest.records.producer import Marks, Producer, owners
 from appalens.ingest.records.runtime_tables import COUNTED_AS_LOGS
 from appalens.ingest.records.tables import EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS
+from appalens.ingest.records.tally import MAX_LISTED_REJECTS, Reject, Tally
 
 BATCH_ROWS = 10_000
 BATCH_TEXT = 32 * limits.MIB
-MAX_LISTED_REJECTS = 1_000
 
 # What reading a record of the wrong shape raises.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-
-
-@dataclass(frozen=True)
-class Reject:
-    line: int | None
-    offset: int | None
-    reason: str
-    digest: str  # equal for two copies of one bad record
-
-
-@dataclass
-class Tally:
-    """What reading a file, or a part of one, came to."""
-
-    formats: set[str] = field(default_factory=set)
-    read: Counter[str] = field(default_factory=Counter)
-    already_loaded: int = 0  # how many of those were known to be in the store, and so not decoded
-    rejected: int = 0
-    rejects: list[Reject] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
-    skipped: str | None = None
-
-    @property
-    def handled(self) -> int:
-        """The number of records that were read or rejected."""
-        return self.read.total() + self.rejected
-
-    def extend(self, more: Tally) -> None:
-        """Add what another part of the same file came to."""
-        self.formats |= more.formats
-        self.read.update(more.read)
-        self.already_loaded += more.already_loaded
-        self.rejected += more.rejected
-        in_order = sorted(self.rejects + more.rejects, key=lambda reject: reject.line or reject.offset or 0)
-        self.rejects = in_order[:MAX_LISTED_REJECTS]
-        self.warnings = list(dict.fromkeys(self.warnings + more.warnings))
-        self.remarks += more.remarks
-        self.skipped = None if self.formats else self.skipped or more.skipped
 
 
 class Rows:
