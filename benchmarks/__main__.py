@@ -38,7 +38,7 @@ PARTS: dict[str, Part] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--checks", type=int, default=1_000_000, help="default: a million, which needs 15 GB")
+    parser.add_argument("--checks", type=int, default=1_000_000, help="default: a million, which needs 20 GB")
     parser.add_argument("--data", type=Path, help="keep the simulated data here, and reuse it")
     parser.add_argument("--only", choices=PARTS, action="append", help="run this part; repeat for more")
     options = parser.parse_args()
