@@ -9,6 +9,7 @@ import typer
 
 from appalens.cli.common import Invocation, command, policy, say
 from appalens.cli.policy_text import BatteriesDir, Generation, Host, uses_traffic
+from appalens.cli.policy_traffic import DraftsFolder
 from appalens.questions.policy_changes import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
 _File = Annotated[
@@ -73,10 +74,7 @@ def impact(
 def tighten(
     call: Invocation,
     file: _File = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Write the patches, tests and index here."),
-    ] = None,
+    output: DraftsFolder = None,
     top: Annotated[int, typer.Option(metavar="N", help="How many drafts to give after the repairs.")] = 10,
     tolerance: Annotated[
         float,

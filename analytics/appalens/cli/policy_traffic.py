@@ -18,6 +18,10 @@ _File = Annotated[
     str | None,
     typer.Argument(metavar="[FILE]", help="The policy that ran. Default: the text added for --policy."),
 ]
+DraftsFolder = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", help="Write the patches, tests and index here."),
+]
 
 
 def _options(
@@ -163,10 +167,7 @@ def simulate(
 def propose(
     call: Invocation,
     file: _File = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="DIR", help="Write the patches, tests and index here."),
-    ] = None,
+    output: DraftsFolder = None,
     top: Annotated[int, typer.Option(metavar="N", help="How many groups of blocks to work on.")] = 5,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The file of decisions. Default: appalens.toml.")
