@@ -119,16 +119,26 @@ def text_of(value: Any) -> str | None:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, int | float):
-        return repr(_plain(value))
+    if isinstance(value, float):
+        return float_text(value)
+    if isinstance(value, int):
+        return repr(value)
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return json.dumps(_plain(value), ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
+def float_text(value: float) -> str:
+    return repr(_whole_if_possible(value))
+
+
+def _whole_if_possible(value: float) -> float:
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
-        return int(value)
+    if isinstance(value, float):
+        return _whole_if_possible(value)
     if isinstance(value, bytes):
         return text_of(value)
     if isinstance(value, dict):

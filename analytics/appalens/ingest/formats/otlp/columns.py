@@ -1,7 +1,7 @@
 """Builds span and log tables a column at a time, for the plain records that make up nearly all of the data.
 
-Touching each attribute from Python is what makes ingest slow. So both encodings hand over attributes as
-undecoded entries. Most entries repeat; each distinct one is decoded once, and the rest is array work.
+Touching each attribute from Python is what makes ingest slow. So both encodings decode once whatever
+repeats, and hand over the attributes as arrays.
 The result equals what `documents.py` gives record by record, which is where `NotPlain` sends a message.
 """
 
@@ -24,6 +24,7 @@ from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import EVENT, EVENT_COLUMNS, SCHEMAS, SPAN_COLUMNS, TEXT
 
 Columns = dict[str, Any]
+ABSENT = -1  # in place of an index
 
 
 class NotPlain(Exception):
@@ -34,9 +35,10 @@ class Entries(NamedTuple):
     """The attributes of many records."""
 
     counts: NDArray[Any]  # how many entries each record has
-    codes: NDArray[Any]  # each entry's index in `keys` and `texts`
-    keys: pa.Array
+    keys: pa.Array  # the distinct ones
+    key_codes: NDArray[Any]  # each entry's index in `keys`
     texts: pa.Array
+    text_codes: NDArray[Any]  # each entry's index in `texts`
 
 
 def spans(columns: Columns, attributes: Entries, events: Columns, in_events: Entries, counts: Any) -> Columns:
@@ -91,6 +93,20 @@ def require_small(size: int) -> None:
         raise NotPlain
 
 
+def taken(texts: pa.Array, indexes: NDArray[Any]) -> pa.Array:
+    """The texts at these indexes, and NULL for ABSENT."""
+    is_present = indexes != ABSENT
+    if not is_present.any():
+        return pa.nulls(len(indexes), TEXT)
+    buffers = [pa.py_buffer(np.packbits(is_present, bitorder="little")), pa.py_buffer(indexes)]
+    return texts.take(pa.Array.from_buffers(pa.from_numpy_dtype(indexes.dtype), len(indexes), buffers))
+
+
+def joined(ids: pa.Array, size: int) -> pa.Buffer:
+    fixed = ids.cast(pa.binary(size))  # raises on an id of another size
+    return fixed.buffers()[1].slice(fixed.offset * size, len(fixed) * size)
+
+
 def trace_ids(data: bytes | pa.Buffer) -> pa.Array:
     if not np.frombuffer(data, np.uint64).reshape(-1, 2).any(axis=1).all():
         raise NotPlain
@@ -108,8 +124,9 @@ def _require_ids(columns: Columns) -> None:
 
 
 def _require_short(entries: Entries, names: dict[str, str]) -> None:
-    is_long = pc.greater(pc.binary_length(entries.texts), limits.NAME_LENGTH)
-    if any(key in names for key in entries.keys.filter(is_long).to_pylist()):
+    is_long = pc.binary_length(entries.texts).fill_null(0).to_numpy() > limits.NAME_LENGTH
+    keys_of_long = entries.keys.take(entries.key_codes[is_long[entries.text_codes]])
+    if any(key in names for key in keys_of_long.to_pylist()):
         raise NotPlain  # to be rejected with its place
 
 
@@ -133,22 +150,20 @@ def _offsets(counts: Any) -> pa.Array:
 def _spread(entries: Entries, names: dict[str, str]) -> Columns:
     """A column for each of `names`, and the map `other`. Of a key that repeats, the last value counts."""
     _require_short(entries, names)
-    size, codes = len(entries.counts), entries.codes
-    keys = entries.keys.dictionary_encode()
-    row, key = np.repeat(np.arange(size), entries.counts), keys.indices.to_numpy()[codes]
-    cell = row * len(keys.dictionary) + key
+    size, key, codes = len(entries.counts), entries.key_codes, entries.text_codes
+    row = np.repeat(np.arange(size), entries.counts)
+    cell = row * len(entries.keys) + key
     if not np.diff(np.sort(cell)).all():
         last = np.sort(len(cell) - 1 - np.unique(cell[::-1], return_index=True)[1])
         row, key, codes = row[last], key[last], codes[last]
 
-    place = pc.index_in(keys.dictionary, pa.array(list(names))).fill_null(len(names)).to_numpy()[key]
-    chosen = np.full((len(names) + 1, size), -1, np.int32)
+    place = pc.index_in(entries.keys, pa.array(list(names))).fill_null(len(names)).to_numpy()[key]
+    chosen = np.full((len(names) + 1, size), ABSENT, np.int32)
     chosen[place, row] = codes
     columns = {
-        name: entries.texts.take(pa.array(picked, mask=picked < 0))
-        for name, picked in zip(names.values(), chosen, strict=False)
+        name: taken(entries.texts, picked) for name, picked in zip(names.values(), chosen, strict=False)
     }
     rest = place == len(names)
     offsets = _offsets(np.bincount(row[rest], minlength=size))
-    other = pa.MapArray.from_arrays(offsets, keys.dictionary.take(key[rest]), entries.texts.take(codes[rest]))
+    other = pa.MapArray.from_arrays(offsets, entries.keys.take(key[rest]), entries.texts.take(codes[rest]))
     return columns | {"other": other}

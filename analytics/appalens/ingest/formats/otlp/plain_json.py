@@ -1,100 +1,114 @@
-"""Decodes OTLP/JSON, as the Collector spells it, into columns. Any other spelling raises `NotPlain`."""
+"""Decodes OTLP/JSON, as the Collector spells it, into columns. Any other spelling raises `NotPlain`.
+
+The records are never parsed one by one. `json_shapes.py` takes their values out, each distinct shape is
+parsed into the classes below, and its placeholders say which values make up a column.
+"""
 
 from __future__ import annotations
 
+import binascii
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from operator import attrgetter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
+from numpy.typing import NDArray
 
 from appalens.ingest.files import limits
-from appalens.ingest.formats.otlp import columns
-from appalens.ingest.formats.otlp.columns import Columns, Entries, NotPlain
-from appalens.ingest.formats.otlp.documents import origin_of, value_of
-from appalens.ingest.records.model import text_of
+from appalens.ingest.formats.otlp import columns, json_shapes
+from appalens.ingest.formats.otlp.columns import ABSENT, Columns, Entries, NotPlain
+from appalens.ingest.formats.otlp.documents import origin_of
+from appalens.ingest.records.model import Origin, float_text, text_of
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT, U64
 
-_NONE, _EMPTY = Raw(b"[]"), Raw(b"{}")
-_ENTRY = b'{"key"'  # inside a JSON string its quotes would be escaped, so it can only open an object
+_EMPTY = Raw(b"{}")
+
+# Placeholders. A number may be written in quotes, but a text is never written without.
+_Text = Annotated[str, msgspec.Meta(pattern=f"^{json_shapes.STRING}")] | None
+_Number = str | None
 
 
-class _Plain(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+class _Plain(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True, gc=False):
     """An unknown field may be another spelling of a known one, so it is not ignored here."""
 
 
 class _Value(_Plain):
-    string_value: str | None = None
-    int_value: int | None = None
-    double_value: float | None = None
+    string_value: _Text = None
+    int_value: _Number = None
+    double_value: _Number = None
     bool_value: bool | None = None
-    array_value: Any = None
+
+    def __post_init__(self) -> None:
+        if sum(held is not None for held in msgspec.structs.astuple(self)) > 1:
+            raise ValueError("a value has two types")
 
 
 class _Entry(_Plain):
     key: str
-    value: _Value = msgspec.field(default_factory=_Value)
+    value: _Value = _Value()
 
 
 class _Record(_Plain):
-    attributes: Raw = _NONE
-    dropped_attributes_count: int = 0
+    attributes: tuple[_Entry, ...] = ()
+    dropped_attributes_count: _Number = None
 
 
 class _Event(_Record):
-    time_unix_nano: int = 0
-    name: str = ""
+    time_unix_nano: _Number = None
+    name: _Text = None
 
 
 class _Status(_Plain):
-    code: int = 0
-    message: str = ""
+    code: _Number = None
+    message: _Text = None
 
 
 class _InSpan(_Record):
-    trace_id: str = ""
-    span_id: str = ""
-    flags: int = 0
+    trace_id: _Text = None
+    span_id: _Text = None
+    flags: _Number = None
 
 
 class _Span(_InSpan):
-    parent_span_id: str = ""
-    trace_state: str = ""
-    name: str = ""
-    kind: int = 0
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
+    parent_span_id: _Text = None
+    trace_state: _Text = None
+    name: _Text = None
+    kind: _Number = None
+    start_time_unix_nano: _Number = None
+    end_time_unix_nano: _Number = None
     events: tuple[_Event, ...] = ()
     links: tuple[()] = ()
-    status: _Status = msgspec.field(default_factory=_Status)
-    dropped_events_count: int = 0
-    dropped_links_count: int = 0
+    status: _Status = _Status()
+    dropped_events_count: _Number = None
+    dropped_links_count: _Number = None
 
 
 class _Body(_Plain):
-    string_value: str = ""
+    string_value: _Text = None
 
 
 class _Log(_InSpan):
-    time_unix_nano: int = 0
-    observed_time_unix_nano: int = 0
-    severity_number: int = 0
-    severity_text: str = ""
-    event_name: str = ""
-    body: _Body = msgspec.field(default_factory=_Body)
+    time_unix_nano: _Number = None
+    observed_time_unix_nano: _Number = None
+    severity_number: _Number = None
+    severity_text: _Text = None
+    event_name: _Text = None
+    body: _Body = _Body()
 
 
 class _Scoped(_Plain):
     scope: Raw = _EMPTY
     schema_url: str = ""
-    spans: list[_Span] = []
-    log_records: list[_Log] = []
+    spans: list[Raw] = []
+    log_records: list[Raw] = []
 
 
 class _Group(_Plain):
@@ -109,14 +123,48 @@ class _Request(_Plain):
     resource_logs: list[_Group] = []
 
 
-_REQUEST = msgspec.json.Decoder(_Request, strict=False)
-_ENCODER = msgspec.json.Encoder()
-_ENTRIES = msgspec.json.Decoder(list[_Entry], strict=False)
+_REQUEST = msgspec.json.Decoder(_Request)
+_SHAPE = {"spans": msgspec.json.Decoder(_Span), "logs": msgspec.json.Decoder(_Log)}
+
+
+@dataclass(frozen=True)
+class _Objects:
+    """Many spans, logs, events or attributes."""
+
+    shapes: Sequence[Any]  # the distinct ones, parsed
+    shape: NDArray[Any]  # each object's index in `shapes`
+    values: pa.Array
+    first_value: NDArray[Any]  # in `values`, of the span or log that each object is part of
+
+    def inside(self, field: str) -> tuple[_Objects, NDArray[Any]]:
+        """The objects that these hold in a list, and how many each holds."""
+        lists = list(map(attrgetter(field), self.shapes))
+        lengths = np.array([len(inner) for inner in lists], np.int64)
+        counts = lengths[self.shape]
+        first_of_shape, first_of_object = np.cumsum(lengths) - lengths, np.cumsum(counts) - counts
+        shape = np.repeat(first_of_shape[self.shape] - first_of_object, counts) + np.arange(counts.sum())
+        shapes = [item for inner in lists for item in inner]
+        return _Objects(shapes, shape, self.values, np.repeat(self.first_value, counts)), counts
+
+    def value_numbers(self, field: str) -> NDArray[Any]:
+        """For each shape, which of its record's values the field holds."""
+        placeholders = map(attrgetter(field), self.shapes)
+        return np.array([int(held[1:]) if held else ABSENT for held in placeholders], np.int64)
+
+    def texts(self, field: str) -> pa.Array:
+        numbers = self.value_numbers(field)[self.shape]
+        return columns.taken(self.values, np.where(numbers == ABSENT, ABSENT, self.first_value + numbers))
+
+    def integers(self, field: str, type: pa.DataType) -> pa.Array:
+        texts = self.texts(field)
+        if pc.ascii_is_decimal(texts).false_count:
+            raise NotPlain
+        return texts.cast(type).fill_null(0)
 
 
 def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     """The table of `signal`, spans or logs, for messages that hold nothing else."""
-    records: list[Any] = []
+    records: list[Raw] = []
     origins, counts = [], []
     resource_bytes = 0  # a resource is decoded once for each of its scopes
     for request in map(_REQUEST.decode, messages):
@@ -126,105 +174,88 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
             for scoped in group.scope_spans if signal == "spans" else group.scope_logs:
                 resource_bytes += len(group.resource)
                 columns.require_small(resource_bytes)
-                origin = origin_of(json.loads(bytes(group.resource)), json.loads(bytes(scoped.scope)))
                 found = scoped.spans if signal == "spans" else scoped.log_records
                 records += found
                 if len(records) > limits.MESSAGE_RECORDS:
                     raise NotPlain
-                origins.append(origin)
+                origins.append(_origin(bytes(group.resource), bytes(scoped.scope)))
                 counts.append(len(found))
-    if max(map(len, messages)) > limits.RECORD_TEXT:
-        columns.require_small(max(map(_size, records), default=0))
-    built = _spans(records) if signal == "spans" else _logs(records)
+    if not records:
+        raise NotPlain
+    shaped = json_shapes.take_apart(records)
+    shapes = [_SHAPE[signal].decode(shape) for shape in shaped.shapes]
+    objects = _Objects(shapes, shaped.shape, shaped.values, shaped.first_value)
+    built = _spans(objects) if signal == "spans" else _logs(objects)
     return columns.table(signal, built, origins, counts, out)
 
 
-def _size(record: _Span | _Log) -> int:
-    return len(_ENCODER.encode(record))
+@lru_cache(maxsize=16)
+def _origin(resource: bytes, scope: bytes) -> Origin:
+    return origin_of(json.loads(resource), json.loads(scope))
 
 
-def _spans(spans: list[_Span]) -> Columns:
-    if any(span.trace_state for span in spans):
+def _spans(spans: _Objects) -> Columns:
+    if pc.not_equal(spans.texts("trace_state"), "").true_count:
         raise NotPlain
-    events = [event for span in spans for event in span.events]
+    parents = spans.texts("parent_span_id").fill_null("")
     own = _ids(spans) | {
-        "parent": columns.span_ids(_unhex([span.parent_span_id or "0" * 16 for span in spans], 16)),
-        "name": _column(spans, "name", TEXT),
-        "kind": _column(spans, "kind", pa.int32()),
-        "start_ns": _column(spans, "start_time_unix_nano", U64),
-        "end_ns": _column(spans, "end_time_unix_nano", U64),
-        "status_code": _column(spans, "status.code", pa.int32()),
-        "status_message": _column(spans, "status.message", TEXT),
+        "parent": columns.span_ids(_unhex(pc.if_else(pc.equal(parents, ""), "0" * 16, parents), 16)),
+        "name": spans.texts("name"),
+        "kind": spans.integers("kind", pa.int32()),
+        "start_ns": spans.integers("start_time_unix_nano", U64),
+        "end_ns": spans.integers("end_time_unix_nano", U64),
+        "status_code": spans.integers("status.code", pa.int32()),
+        "status_message": spans.texts("status.message"),
     }
-    of_events = {"time_ns": _column(events, "time_unix_nano", U64), "name": _column(events, "name", TEXT)}
-    return columns.spans(own, _entries(spans), of_events, _entries(events), [len(s.events) for s in spans])
+    events, counts = spans.inside("events")
+    of_events = {"time_ns": events.integers("time_unix_nano", U64), "name": events.texts("name")}
+    return columns.spans(own, _entries(spans), of_events, _entries(events), counts)
 
 
-def _logs(logs: list[_Log]) -> Columns:
+def _logs(logs: _Objects) -> Columns:
     own = _ids(logs) | {
-        "time_ns": _column(logs, "time_unix_nano", U64),
-        "observed_ns": _column(logs, "observed_time_unix_nano", U64),
-        "event_name": _column(logs, "event_name", TEXT),
-        "severity_number": _column(logs, "severity_number", pa.int32()),
-        "severity_text": _column(logs, "severity_text", TEXT),
-        "body": _column(logs, "body.string_value", TEXT),
+        "time_ns": logs.integers("time_unix_nano", U64),
+        "observed_ns": logs.integers("observed_time_unix_nano", U64),
+        "event_name": logs.texts("event_name"),
+        "severity_number": logs.integers("severity_number", pa.int32()),
+        "severity_text": logs.texts("severity_text"),
+        "body": logs.texts("body.string_value"),
     }
     return columns.logs(own, _entries(logs))
 
 
-def _column(records: Sequence[Any], field: str, type: pa.DataType) -> pa.Array:
-    values = map(attrgetter(field), records)
-    if type == U64:  # NumPy converts these twice as fast
-        return pa.array(np.fromiter(values, np.uint64, len(records)))
-    return pa.array(list(values), type)
-
-
-def _ids(records: Sequence[_InSpan]) -> Columns:
+def _ids(records: _Objects) -> Columns:
     return {
-        "trace": columns.trace_ids(_unhex([record.trace_id for record in records], 32)),
-        "span": columns.span_ids(_unhex([record.span_id for record in records], 16)),
+        "trace": columns.trace_ids(_unhex(records.texts("trace_id"), 32)),
+        "span": columns.span_ids(_unhex(records.texts("span_id"), 16)),
     }
 
 
-def _unhex(ids: list[str], digits: int) -> bytes:
-    data = bytes.fromhex("".join(ids))
-    if set(map(len, ids)) - {digits} or 2 * len(data) != digits * len(ids):
+def _unhex(ids: pa.Array, digits: int) -> bytes:
+    if ids.null_count:
         raise NotPlain
-    return data
+    return binascii.unhexlify(columns.joined(ids.cast(pa.binary()), digits))
 
 
-def _entries(records: Sequence[_Record]) -> Entries:
-    """Cut each attribute list, still as text, where its entries open, and decode the distinct pieces."""
-    lists = [record.attributes for record in records]
-    offsets = np.concatenate([[0], np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)))])
-    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(b"".join(lists))]
-    pieces = pc.split_pattern(pa.Array.from_buffers(pa.binary(), len(lists), buffers), _ENTRY)
-    encoded, starts = pieces.flatten().dictionary_encode(), pieces.offsets.to_numpy()
-    distinct, codes = pc.ascii_rtrim(encoded.dictionary.cast(TEXT), " \t\r\n,]"), encoded.indices.to_numpy()
-
-    # What stands before a list's first entry must be its bracket, and nothing else may be.
-    is_bracket = pc.equal(distinct, "[").to_numpy(zero_copy_only=False)
-    opens = is_bracket[codes]
-    if not np.array_equal(np.flatnonzero(opens), starts[:-1]):
-        raise NotPlain
-    texts = distinct.filter(~is_bracket).cast(pa.binary())
-    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), b"," + _ENTRY)[0].as_py()
-    entries = _ENTRIES.decode(b"[" + _ENTRY + joined + b"]") if joined else []
-    if len(entries) != len(texts):
-        raise NotPlain
-    return Entries(
-        counts=np.diff(starts) - 1,
-        codes=(np.cumsum(~is_bracket) - 1)[codes[~opens]],
-        keys=_column(entries, "key", TEXT),
-        texts=pa.array([_text(entry.value) for entry in entries], TEXT),
+def _entries(records: _Objects) -> Entries:
+    entries, counts = records.inside("attributes")
+    keys = pa.array([entry.key for entry in entries.shapes], TEXT).dictionary_encode()
+    strings, integers, doubles = (
+        entries.value_numbers(f"value.{kind}_value") for kind in ("string", "int", "double")
     )
+    codes = entries.first_value + np.maximum.reduce([strings, integers, doubles])[entries.shape]
 
+    # An integer stays as it is written, so that must be the one way in which `text_of` writes it.
+    written = entries.values.take(codes[(integers != ABSENT)[entries.shape]])
+    if not written.equals(written.cast(pa.int64()).cast(TEXT)):
+        raise NotPlain
 
-def _text(value: _Value) -> str | None:
-    if value.string_value is not None:
-        return value.string_value
-    if value.int_value is not None:
-        return str(value.int_value)
-    if value.array_value is not None:
-        return text_of(value_of({"arrayValue": value.array_value}))
-    return text_of(value.bool_value if value.double_value is None else value.double_value)
+    # The texts that are not among the values go after them: those of the doubles, then those of the shapes.
+    is_double = (doubles != ABSENT)[entries.shape]
+    added = [float_text(float(text)) for text in entries.values.take(codes[is_double]).to_pylist()]
+    codes[is_double] = len(entries.values) + np.arange(len(added))
+    is_in_shape = ((strings == ABSENT) & (integers == ABSENT) & (doubles == ABSENT))[entries.shape]
+    codes[is_in_shape] = len(entries.values) + len(added) + entries.shape[is_in_shape]
+    added += [text_of(entry.value.bool_value) for entry in entries.shapes]
+    texts = pa.concat_arrays([entries.values, pa.array(added, TEXT)])
+    return Entries(counts, keys.dictionary, keys.indices.to_numpy()[entries.shape], texts, codes)

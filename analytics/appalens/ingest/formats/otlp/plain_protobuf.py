@@ -21,7 +21,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from appalens.ingest.formats.otlp import columns
 from appalens.ingest.formats.otlp.columns import Columns, Entries, NotPlain
 from appalens.ingest.formats.otlp.documents import origin_of
-from appalens.ingest.records.model import Origin, text_of
+from appalens.ingest.records.model import Origin, float_text
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT
 
@@ -110,7 +110,7 @@ def _spans(spans: pa.StructArray) -> Columns:
     )
     own = _ids(spans) | {name: spans.field(name) for name in ("name", "kind")}
     own["start_ns"], own["end_ns"] = spans.field("start_time_unix_nano"), spans.field("end_time_unix_nano")
-    own["parent"] = columns.span_ids(_joined(pc.if_else(pc.equal(parents, b""), bytes(8), parents), 8))
+    own["parent"] = columns.span_ids(columns.joined(pc.if_else(pc.equal(parents, b""), bytes(8), parents), 8))
     own["status_code"] = pc.struct_field(status, "code").fill_null(0)
     own["status_message"] = pc.struct_field(status, "message")
     of_events = {"time_ns": events.field("time_unix_nano"), "name": events.field("name")}
@@ -128,14 +128,9 @@ def _logs(logs: pa.StructArray) -> Columns:
 
 def _ids(records: pa.StructArray) -> Columns:
     return {
-        "trace": columns.trace_ids(_joined(records.field("trace_id"), 16)),
-        "span": columns.span_ids(_joined(records.field("span_id"), 8)),
+        "trace": columns.trace_ids(columns.joined(records.field("trace_id"), 16)),
+        "span": columns.span_ids(columns.joined(records.field("span_id"), 8)),
     }
-
-
-def _joined(ids: pa.Array, size: int) -> pa.Buffer:
-    fixed = ids.cast(pa.binary(size))  # raises on an id of another size
-    return fixed.buffers()[1].slice(fixed.offset * size, len(fixed) * size)
 
 
 def _lengths(lists: pa.ListArray) -> Any:
@@ -146,7 +141,8 @@ def _entries(records: pa.StructArray) -> Entries:
     encoded = records.field("attributes").flatten().dictionary_encode()
     distinct = _handlers()["entry"].array_to_record_batch(encoded.dictionary)
     counts = _lengths(records.field("attributes"))
-    return Entries(counts, encoded.indices.to_numpy(), distinct["key"], _texts(distinct["value"]))
+    keys, codes = distinct["key"].dictionary_encode(), encoded.indices.to_numpy()
+    return Entries(counts, keys.dictionary, keys.indices.to_numpy()[codes], _texts(distinct["value"]), codes)
 
 
 def _texts(values: pa.StructArray) -> pa.Array:
@@ -154,5 +150,5 @@ def _texts(values: pa.StructArray) -> pa.Array:
     if any(column.null_count < len(column) for column in nested):
         raise NotPlain
     texts = pc.coalesce(text, boolean.cast(TEXT), integer.cast(TEXT))
-    doubles = pa.array(list(map(text_of, double.drop_null().to_pylist())), TEXT)
+    doubles = pa.array(list(map(float_text, double.drop_null().to_pylist())), TEXT)
     return pc.replace_with_mask(texts, double.is_valid(), doubles)
