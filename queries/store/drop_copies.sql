@@ -2,24 +2,29 @@
 --
 -- The copy of the highest fidelity is kept; then the fuller one; then the one whose content hashes lower.
 -- So the choice does not depend on which came first. Appending everything and deleting once is far
--- cheaper than an index or a check per batch. The copies are first narrowed down by their span id alone,
+-- cheaper than an index or a check per batch. The copies are first narrowed down by a short key,
 -- so that whole rows are read for few of them.
 
+-- The rows that have no key, or share theirs with another where one of the two is new.
+CREATE OR REPLACE TEMP MACRO _perhaps_copies(keyed, first_source) AS TABLE
+    WITH new AS NOT MATERIALIZED (
+        SELECT key FROM query_table(keyed) WHERE source_id >= first_source
+    ), old AS (
+        SELECT key FROM query_table(keyed) SEMI JOIN new USING (key) WHERE source_id < first_source
+    ), shared AS (
+        SELECT key FROM (FROM new UNION ALL FROM old) GROUP BY key HAVING count(*) > 1
+    )
+    SELECT row_id FROM query_table(keyed) WHERE key IS NULL OR key IN (FROM shared);
+
 CREATE OR REPLACE TEMP TABLE _copies AS
-WITH new_spans AS NOT MATERIALIZED (
-    SELECT span FROM raw_spans WHERE source_id >= $first_source
-), new_logs AS NOT MATERIALIZED (
-    SELECT span FROM raw_logs WHERE source_id >= $first_source
-), shared_by_spans AS (
-    SELECT span FROM raw_spans SEMI JOIN new_spans USING (span) GROUP BY span HAVING count(*) > 1
-), shared_by_logs AS (
-    SELECT span FROM raw_logs SEMI JOIN new_logs USING (span) GROUP BY span, hash(identity) HAVING count(*) > 1
+WITH span_keys AS NOT MATERIALIZED (
+    SELECT rowid AS row_id, span AS key, source_id FROM raw_spans
+), log_keys AS NOT MATERIALIZED (
+    SELECT rowid AS row_id, xor(span, hash(identity)) AS key, source_id FROM raw_logs
 ), spans AS (
-    SELECT rowid AS row_id, * FROM raw_spans
-    WHERE rowid IN (SELECT rowid FROM raw_spans WHERE span IS NULL OR span IN (FROM shared_by_spans))
+    SELECT rowid AS row_id, * FROM raw_spans WHERE rowid IN (FROM _perhaps_copies('span_keys', $first_source))
 ), logs AS (
-    SELECT rowid AS row_id, * FROM raw_logs
-    WHERE rowid IN (SELECT rowid FROM raw_logs WHERE span IS NULL OR span IN (FROM shared_by_logs))
+    SELECT rowid AS row_id, * FROM raw_logs WHERE rowid IN (FROM _perhaps_copies('log_keys', $first_source))
 ), candidates AS (
     SELECT 'spans' AS kind, row_id, trace, span, identity, fidelity, source_id,
            cardinality(other) + len(events)

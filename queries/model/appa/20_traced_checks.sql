@@ -2,11 +2,15 @@
 -- child spans.
 CREATE OR REPLACE TEMP TABLE _traced_checks AS
 WITH from_spans AS (
+    -- Only the fields of the decision that are needed go on, so that the join fits in memory.
     SELECT trace, span, start_ns, end_ns, root, trajectory, tool, call_id, outcome, policy_id, gaps, narrowing,
-           origin_id, true AS has_span,
-           list_filter(events, lambda e: e.event = 'appa.policy.decision')[1] AS decision
-    FROM raw_spans
-    WHERE name = 'appa.policy.check'
+           origin_id, true AS has_span, decision.tool AS event_tool, decision.outcome AS event_outcome,
+           decision.offer_ids AS event_offer_ids, _duration(decision.duration_seconds) AS event_duration_s
+    FROM (
+        SELECT *, events[list_position(list_transform(events, lambda e: e.event), 'appa.policy.decision')] AS decision
+        FROM raw_spans
+        WHERE name = 'appa.policy.check'
+    )
 ), check_errors AS (
     SELECT trace, span, time_ns, error_type, origin_id
     FROM _rare_events
@@ -31,13 +35,13 @@ WITH from_spans AS (
 SELECT trace, span,
        coalesce(s.start_ns, try(l.time_ns - (l.duration_s * 1e9)::UBIGINT), l.time_ns, f.time_ns) AS time_ns,
        nullif(s.root, '') AS conversation, nullif(s.trajectory, '') AS trajectory,
-       nullif(coalesce(s.tool, l.tool, s.decision.tool), '') AS tool,
+       nullif(coalesce(s.tool, l.tool, s.event_tool), '') AS tool,
        nullif(s.call_id, '') AS call_id, nullif(s.policy_id, '') AS policy_id,
-       coalesce(nullif(s.outcome, ''), l.outcome, s.decision.outcome,
+       coalesce(nullif(s.outcome, ''), l.outcome, s.event_outcome,
                 CASE WHEN f.origin_id IS NOT NULL THEN 'error' END) AS outcome,
        nullif(s.gaps, '') AS gaps, try_cast(s.narrowing AS BOOLEAN) AS narrowing,
-       coalesce(l.offer_ids, s.decision.offer_ids) AS offers, f.error_type,
-       coalesce(l.duration_s, _duration(s.decision.duration_seconds), _seconds(s.start_ns, s.end_ns)) AS duration_s,
+       coalesce(l.offer_ids, s.event_offer_ids) AS offers, f.error_type,
+       coalesce(l.duration_s, s.event_duration_s, _seconds(s.start_ns, s.end_ns)) AS duration_s,
        CASE WHEN s.has_span THEN coalesce(x.seconds, 0) END AS external_s,
        s.has_span IS NOT NULL AS has_span, l.has_log IS NOT NULL AS has_decision_log,
        coalesce(s.origin_id, l.origin_id, f.origin_id) AS origin_id

@@ -1,3 +1,6 @@
+-- DuckDB leaves out a branch for a variable that is false, but not for a subquery.
+SET VARIABLE has_stderr_lines = EXISTS (FROM raw_stderr_lines);
+
 -- Hooks outnumber checks two to one, so their ids, which do not compress, stay in the raw tables.
 -- Only a hook with no conversation keeps its trace, for a later import to find it by.
 CREATE OR REPLACE TABLE _hooks AS
@@ -16,7 +19,7 @@ WITH logged AS NOT MATERIALIZED (
     UNION ALL
     SELECT NULL, hash(root, hook_event, outcome), false, time_ns
     FROM exported
-    WHERE EXISTS (FROM raw_stderr_lines) AND _during_stderr(time_ns)
+    WHERE getvariable('has_stderr_lines') AND _during_stderr(time_ns)
 ), served AS (
     FROM exported
     UNION ALL
