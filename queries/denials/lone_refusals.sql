@@ -1,5 +1,5 @@
--- ACP denials with no waiting time: only the refusal was loaded, not the request.
+-- Denials with no waiting time: only the refusal was loaded, not the request.
 SELECT count(*)
 FROM decisions
-WHERE producer = 'acp' AND outcome = 'denied' AND duration_s IS NULL
+WHERE producer = $scope.producer AND outcome = 'denied' AND duration_s IS NULL
   AND _selected($scope, time, resource_id, policy_id, tool);

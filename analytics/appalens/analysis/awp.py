@@ -10,7 +10,7 @@ from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.files import limits
 from appalens.notes import Note
-from appalens.questions.acp_and_awp import run_view
+from appalens.questions.awp.runs import run_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table

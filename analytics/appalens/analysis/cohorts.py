@@ -13,8 +13,8 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.counts import Count
 from appalens.notes import Note
-from appalens.questions.compared import RATE_MARGIN
 from appalens.questions.departures import TROUBLES, Trouble
+from appalens.questions.metric import RATE_MARGIN
 from appalens.store.database import Database
 from appalens.table import Table
 

@@ -15,8 +15,8 @@ from appalens.analysis.scope import Scope
 from appalens.analysis.stats.rates import rates
 from appalens.notes import nothing_matches
 from appalens.questions.appa import DENIAL_KINDS, DENIALS
-from appalens.questions.compared import Needs
 from appalens.questions.dimensions import PERIODS
+from appalens.questions.metric import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -58,7 +58,9 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
     if sums.is_empty():
         return _without_checks(db, scope, grouping, rows)
     notes = list(_caveats(sums, rows, scope, grouping))
-    if scope.producer == "acp" and (lone := db.rows("denials/lone_refusals", scope=scope.value)[0][0]):
+    if scope.abilities.has_lone_refusals and (
+        lone := db.rows("denials/lone_refusals", scope=scope.value)[0][0]
+    ):
         notes.append(
             f"Denials whose request was not loaded: {lone:,}. An errors file holds no allowed requests, "
             "so the rate may be overstated."

@@ -14,7 +14,7 @@ from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
 from appalens.notes import nothing_matches
 from appalens.questions.appa import LATENCY
-from appalens.questions.compared import Needs
+from appalens.questions.metric import Needs
 from appalens.questions.question import Unit
 from appalens.store.database import Database
 from appalens.table import Table

@@ -13,7 +13,7 @@ from math import sqrt
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.questions.compared import Needs
+from appalens.questions.metric import Needs
 from appalens.store.database import Database
 from appalens.table import Table
 

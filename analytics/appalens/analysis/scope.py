@@ -12,7 +12,7 @@ from appalens.analysis.times import parse_time
 from appalens.errors import UsageError
 from appalens.ingest import producers
 from appalens.ingest.records.producer import Producer
-from appalens.questions.dimensions import TRAITS
+from appalens.questions.compared import TRAITS
 from appalens.store.database import Database
 
 PRODUCERS = producers.NAMES

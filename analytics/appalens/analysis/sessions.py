@@ -10,7 +10,7 @@ from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError, check_choice
 from appalens.notes import Note
-from appalens.questions.acp_and_awp import session_view
+from appalens.questions.acp.sessions import session_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table

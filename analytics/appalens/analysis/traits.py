@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from appalens.analysis.conditions import Condition
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
-from appalens.questions.dimensions import TRAITS
+from appalens.questions.compared import TRAITS
 from appalens.store.database import Database
 
 

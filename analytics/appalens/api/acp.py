@@ -6,7 +6,7 @@ from appalens.analysis.scope import Filters
 from appalens.analysis.sessions import sessions
 from appalens.api.base import Base
 from appalens.api.result import Result
-from appalens.questions.acp_and_awp import session_view
+from appalens.questions.acp.sessions import session_view
 
 
 class Acp(Base):

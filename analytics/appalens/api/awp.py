@@ -12,7 +12,7 @@ from appalens.analysis import awp
 from appalens.analysis.scope import Filters
 from appalens.api.base import Base, StrPath
 from appalens.api.result import Result
-from appalens.questions.acp_and_awp import run_view
+from appalens.questions.awp.runs import run_view
 from appalens.table import Table
 
 _VERDICT = pl.Schema(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from appalens.cli.common import Invocation, app, command
-from appalens.questions.acp_and_awp import SESSIONS
+from appalens.questions.acp.sessions import SESSIONS
 
 _BY = (
     "session (the default), agent, total, turn, tool, permission, request, latency, usage, cost or open; "

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from appalens.cli.common import Invocation, app, audit, command, say
-from appalens.questions.acp_and_awp import RUNS
+from appalens.questions.awp.runs import RUNS
 
 _VIEWS = (
     "workflow, status, model (tokens), budget, limit, tool, gate, iteration (scores), plateau (loops whose "

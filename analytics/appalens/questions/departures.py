@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from appalens.questions.compared import Needs
 from appalens.questions.filters import all_filters_but
+from appalens.questions.metric import Needs
 from appalens.questions.question import Bars, Question, Unit, counts, shares
 
 

@@ -8,9 +8,6 @@ ANY_RESOURCE = "resource.NAME"  # stands for every resource attribute in a list 
 COHORTS = (*SHORT_NAMES, ANY_RESOURCE)
 SHARED = ("policy", *PERIODS, "conversation", *COHORTS)
 
-# What a side of a comparison can name of a whole session or run, with the producer that records it.
-TRAITS = {"agent": "acp", "workflow": "awp", "model": "awp", "manager_model": "awp", "worker_model": "awp"}
-
 
 def is_resource_attribute(name: str) -> bool:
     return name in SHORT_NAMES or (name.startswith(RESOURCE_PREFIX) and name != RESOURCE_PREFIX)

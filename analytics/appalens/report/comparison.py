@@ -10,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from appalens.questions.compared import METRICS, TRAFFIC, Quantity, Traffic
+from appalens.questions.compared import METRICS, TRAFFIC, traffic_of
+from appalens.questions.metric import Quantity, Traffic
 from appalens.report.values import MISSING, dollars, duration, number, percent
 
 _MOVED = ("up", "down", "new", "gone")
@@ -52,16 +53,15 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
 
 def sizes_of(rows: pl.DataFrame) -> tuple[Traffic, dict[str, Any]]:
     """What the sides consist of, and the row that counts all of it."""
-    for traffic in reversed(
-        TRAFFIC.values()
-    ):  # APPA's comes last, as a gate can add its row for any producer
+    # APPA's comes last, as a gate can add its row for any producer.
+    for traffic in [*reversed(TRAFFIC.values()), traffic_of("appa")]:
         # A gate on another producer's metric adds a row that counts nothing.
         for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):
             return traffic, row
     # Under a tool filter, turns and runs have no figures.
     for row in rows.filter(metric="denial_rate").drop_nulls("before_n").iter_rows(named=True):
-        return replace(TRAFFIC["appa"], item="decision"), row
-    return TRAFFIC["appa"], rows.row(0, named=True)
+        return replace(traffic_of("appa"), item="decision"), row
+    return traffic_of("appa"), rows.row(0, named=True)
 
 
 def readable(rows: pl.DataFrame) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -51,13 +52,16 @@ class Database:
     """An open store. Queries are named by their path under `queries/`; values are bound, never pasted in."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+        self._connection = connection
+        self._of_threads = {threading.get_ident(): connection}
 
-    @contextmanager
-    def for_another_thread(self) -> Iterator[Database]:
-        """The same store. One connection runs one query at a time."""
-        with self.connection.cursor() as connection:
-            yield Database(connection)
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """A connection runs one query at a time, so each thread gets its own. They close with the first."""
+        thread = threading.get_ident()
+        if thread not in self._of_threads:
+            self._of_threads[thread] = self._connection.cursor()
+        return self._of_threads[thread]
 
     def execute(self, name: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
         """Run each statement of a query with those of `values` that it names."""

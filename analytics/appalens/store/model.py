@@ -13,7 +13,7 @@ FOLDERS = ("core", *producers.NAMES, "shared")
 
 # What a producer can add to the shared model, as a table or view `_NAME_PART`. The files in `shared/` read
 # all producers' rows of a part as `_gathered_PART`.
-_PARTS = ("decisions", "work", "timeline")
+_PARTS = ("decisions", "work", "traits", "timeline")
 _GATHER = "store/gather"
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)

@@ -1,21 +1,7 @@
--- What a whole ACP session or top-level AWP run can be chosen by, as a side of a comparison. A run can have
--- several models. Each trait is NAME=VALUE.
+-- What a whole conversation can be chosen by, as a side of a comparison. Each trait is NAME=VALUE.
 CREATE OR REPLACE TABLE _traits AS
-WITH models AS (
-    SELECT run_id, 'manager_model' AS trait, data ->> 'manager_model' AS value FROM _awp_records WHERE kind IN ('manifest', 'event.run')
-    UNION
-    SELECT run_id, 'worker_model', data ->> 'worker_model' FROM _awp_records WHERE kind IN ('manifest', 'event.run')
-    UNION
-    SELECT run_id, if(contains(lower(role), 'manager'), 'manager_model', 'worker_model'), model FROM awp_llm_calls
-), traits AS (
-    SELECT 'acp' AS producer, session_id AS conversation, 'agent' AS trait, agent_type AS value FROM acp_turns
-    UNION
-    SELECT 'awp', run_id, 'workflow', workflow FROM _awp_top_runs
-    UNION
-    SELECT 'awp', root_run_id, unnest([trait, 'model']), value FROM models JOIN _awp_lineage USING (run_id)
-)
 SELECT producer, conversation, list(trait || '=' || value ORDER BY trait, value) FILTER (value IS NOT NULL) AS traits
-FROM traits
+FROM (SELECT DISTINCT producer, conversation, trait, value FROM _gathered_traits)
 GROUP BY producer, conversation;
 
 -- Whether a conversation meets every condition on its traits. It has two forms for the reason that

@@ -11,9 +11,10 @@ from reviews import every, run, section_ids, the, with_symptoms
 from telemetry import Traffic, request, store_of
 
 from appalens import UsageError
-from appalens.report.review.findings import awp, blocks, edits
+from appalens.report.review.findings import blocks, edits
 from appalens.report.review.findings.ranking import rank
 from appalens.report.review.model import Finding, Kind, Size
+from appalens.report.review.producers.awp import findings as awp
 
 OLD = rules(
     web='delta = { trust = "suspicious" }',

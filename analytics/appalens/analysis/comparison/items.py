@@ -14,7 +14,7 @@ from appalens.analysis.stats.means import in_shared_groups, mean_change
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
-from appalens.questions.compared import Metric, OverItems, Quantity
+from appalens.questions.metric import Metric, OverItems, Quantity
 
 # The runs that were killed, or are still going, may be just the long and costly ones.
 MOST_UNENDED = 0.05

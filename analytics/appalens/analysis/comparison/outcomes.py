@@ -14,7 +14,8 @@ from appalens.analysis.stats.depth import Flags, Reach
 from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import Sample, quantile_change
 from appalens.analysis.stats.rates import Floats
-from appalens.questions.compared import METRICS, Needs
+from appalens.questions.compared import METRICS
+from appalens.questions.metric import Needs
 
 
 @dataclass(frozen=True)

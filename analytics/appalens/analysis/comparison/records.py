@@ -13,7 +13,8 @@ from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Difference, rate_change
-from appalens.questions.compared import METRICS, Every, FromDecisions, Metric, OverItems, Share, traffic_of
+from appalens.questions.compared import METRICS, traffic_of
+from appalens.questions.metric import Every, FromDecisions, Metric, OverItems, Share
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -29,7 +30,7 @@ def metrics_of(scope: Scope) -> list[Metric]:
     """Those that a comparison of this producer's traffic shows unasked."""
 
     def applies(metric: Metric) -> bool:
-        if scope.producer in metric.on_request:
+        if metric.name in traffic_of(scope.producer).always_zero:
             return False
         if metric.producers is Every.PRODUCER:
             return True

@@ -24,8 +24,8 @@ from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_d
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
 from appalens.notes import Note
-from appalens.questions.compared import METRICS, RATE_MARGIN, RELATIVE_MARGIN, OverItems, traffic_of
-from appalens.questions.dimensions import TRAITS
+from appalens.questions.compared import METRICS, TRAITS, traffic_of
+from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, OverItems
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -168,7 +168,7 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
         )
 
     shown = {metric.name for metric in metrics_of(before.scope)}
-    shown |= {name for name in asked if producer in METRICS[name].on_request}
+    shown |= {name for name in asked if name in traffic_of(producer).always_zero}
     figures = [figure for figure in figures if figure.metric in shown]
     found = {figure.metric for figure in figures}
     if before.scope.abilities.has_decision_metrics:
@@ -224,7 +224,7 @@ def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
 
 def _notes_on_idle_gates(gates: Sequence[str], producer: str) -> Iterator[Note]:
     for name in dict.fromkeys(gates):
-        if producer in METRICS[name].on_request:
+        if name in traffic_of(producer).always_zero:
             advice = f"gate on {traffic_of(producer).counted_by} instead"
             yield Note.warning(f"{name} is always 0 for {producer.upper()} and cannot fail; {advice}.")
 

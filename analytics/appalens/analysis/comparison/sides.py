@@ -10,7 +10,7 @@ from appalens.analysis.scope import Scope, policy_ids
 from appalens.analysis.times import parse_time
 from appalens.analysis.traits import check_trait
 from appalens.errors import UsageError
-from appalens.questions.dimensions import TRAITS
+from appalens.questions.compared import TRAITS
 from appalens.store.database import Database
 
 

@@ -21,6 +21,20 @@ def order_of(keys: NDArray[np.intp]) -> NDArray[np.intp]:
     return packed
 
 
+class Groups:
+    """Entries that each have the number of a group, to be summed many times."""
+
+    def __init__(self, group: NDArray[np.intp], count: int) -> None:
+        self._group, self._count = group, count
+        # `bincount` is at its slowest on long runs of one number, where `reduceat` is at its fastest.
+        self._is_in_order = bool((group[1:] >= group[:-1]).all())
+
+    def sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        if self._is_in_order and len(values):
+            return sums_by(self._group, values, self._count)
+        return np.bincount(self._group, values, self._count).astype(float)
+
+
 def sums_by(group: NDArray[np.intp], rows: NDArray[Any], groups: int = 0) -> NDArray[np.float64]:
     """For each of `rows`, its sum in each group. `group` must be in order."""
     starts = np.searchsorted(group, np.arange(max(groups, group[-1] + 1 if len(group) else 0) + 1))

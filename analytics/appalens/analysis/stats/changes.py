@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr
 
+from appalens.analysis.stats.arrays import Groups
 from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Floats, Rates, known, rates, t_critical
 
 
@@ -71,17 +72,17 @@ def differences(group: NDArray[np.intp], before: Rates, after: Rates, trials: Fl
 
     Where a rate is near 0 or 1, the two sides' own intervals are combined instead.
     """
-    groups, change = len(before.value), after.value - before.value
-    variance = np.bincount(group, (after.deviations - before.deviations) ** 2, groups)
+    total, change = Groups(group, len(before.value)).sums, after.value - before.value
+    variance = total((after.deviations - before.deviations) ** 2)
     # Welch's degrees of freedom: a small side must not borrow certainty from a large one.
     freedom = np.fmin(
         (before.variance + after.variance) ** 2
         / sum(side.variance**2 / (side.conversations - 1) for side in (before, after)),
-        np.bincount(group, trials.any(axis=0), groups) - 1,
+        total(np.asarray(trials.any(axis=0))) - 1,
     )
     t = t_critical(freedom)
     # A few events cannot show that the sides move together, so correlation may only widen that interval.
-    covariance = np.bincount(group, before.deviations * after.deviations, groups)
+    covariance = total(before.deviations * after.deviations)
     measurable = np.minimum(before.variance, after.variance) > NO_VARIANCE
     correlation = np.where(measurable, covariance / np.sqrt(before.variance * after.variance), 0)
     below, above = mover(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from appalens.analysis.stats.arrays import Groups
 from appalens.analysis.stats.changes import Difference, differences
 from appalens.analysis.stats.rates import Floats, jackknife
 
@@ -52,4 +53,5 @@ def _standardised(sums: Floats) -> Floats:
 
 
 def _sums(index: NDArray[np.intp], rows: Floats) -> Floats:
-    return np.array([np.bincount(index, row) for row in rows], float)
+    total = Groups(index, index.max() + 1).sums
+    return np.array([total(row) for row in rows])

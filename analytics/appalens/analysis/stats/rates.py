@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, stdtrit
 
+from appalens.analysis.stats.arrays import Groups
+
 Floats = NDArray[np.float64]
 
 TAIL = 0.025
@@ -58,7 +60,8 @@ def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int
     rows, deviations = np.flatnonzero((size > 0) | (hits != 0)), np.zeros(len(size))
     groups = max(groups, index.max(initial=-1) + 1)
     index, hits, size = index[rows], hits[rows], size[rows]
-    all_hits, all_trials = np.bincount(index, hits, groups), np.bincount(index, size, groups)
+    total = Groups(index, groups).sums
+    all_hits, all_trials = total(hits), total(size)
     value = np.where(all_trials > 0, all_hits / all_trials, np.nan)
     left_out = (all_hits[index] - hits) / (all_trials[index] - size)
     found = jackknife(index, value, left_out - value[index], size, hits != 0)
@@ -74,10 +77,7 @@ def jackknife(
 
     `moves` marks the conversations that have a part in a rate although they have no trials.
     """
-
-    def total(values: ArrayLike) -> Floats:
-        return np.bincount(group, values, len(value)).astype(float)
-
+    total = Groups(group, len(value)).sums
     member = (trials > 0) | moves
     members, conversations, size = total(member), total(trials > 0), total(trials)
     deviations = member * (shift - (total(shift) / members)[group]) * np.sqrt(1 - 1 / members)[group]

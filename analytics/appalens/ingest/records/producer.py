@@ -55,6 +55,7 @@ class Producer:
     has_decision_metrics: bool = False  # counters and histograms can stand in for its decisions
     has_runtime_events: bool = False  # remedies, external calls, failures, hooks and reports
     times_decisions: bool = True
+    has_lone_refusals: bool = False  # a denial with no duration was loaded without the requests around it
     latency_note: str | None = None  # what its durations are, if not the time that a check took
 
 

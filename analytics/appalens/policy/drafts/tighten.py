@@ -35,7 +35,7 @@ from appalens.policy.traffic.history import History
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
 from appalens.policy.traffic.simulate import Opened, Simulator
 from appalens.policy.traffic.steps import Event
-from appalens.questions.compared import Needs
+from appalens.questions.metric import Needs
 from appalens.store.database import Database
 
 _RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem

@@ -54,9 +54,18 @@ class Breaches:
 
     def counts(self) -> dict[Answer, Count]:
         """The calls that certainly broke it (`YES`), and those that may have (`MAYBE`)."""
-        return self.traffic.count(
-            lambda event, admitted: filter(None, [self.broken(event, admitted)]), self.walk
+        return self._counts
+
+    @cached_property
+    def _counts(self) -> dict[Answer, Count]:
+        # Without the calls that the guard does not name, most conversations are alike and are walked once.
+        named = self.traffic.only(lambda event: event.ran and self._names(event.tool))
+        return named.count(
+            lambda event, admitted: filter(None, [self.broken(event, admitted)]), named.walk(self._walker)
         )
+
+    def _names(self, tool: str) -> bool:
+        return any(pattern.names(tool) for patterns in self._patterns.values() for pattern in patterns)
 
     def conversations(self) -> Table:
         """A row for each conversation, with its first call that broke the guard. Certain ones lead."""

@@ -229,18 +229,23 @@ class Traffic:
 
         `walker` goes through those conversations alone and sees each event's position, so no work is shared.
         """
-        is_wanted = cache(
-            lambda code, said: self.events[code].counted and wanted(self.events[code], walk.results[said])
+        checks = self._checks.select("conversation", "event", said=walk.numbers)
+        pairs = checks.select("event", "said").unique()
+        is_wanted = [
+            bool(self.events[code].counted and wanted(self.events[code], walk.results[said]))
+            for code, said in pairs.rows()
+        ]
+        pairs = pairs.with_columns(is_wanted=pl.Series(is_wanted, dtype=pl.Boolean))
+        by_conversation = (
+            checks.join(pairs, on=["event", "said"], maintain_order="left")
+            .group_by("conversation", maintain_order=True)
+            .agg("said", "is_wanted")
+            .filter(pl.col("is_wanted").list.any())
         )
-        said = self._checks.select("conversation", said=walk.numbers).group_by(
-            "conversation", maintain_order=True
-        )
-        for number, numbers in said.agg("said").iter_rows():
+        for number, numbers, flags in by_conversation.iter_rows():
             conversation = self._conversations[number]
             codes = [code for code in conversation.codes if code >= 0]
-            chosen = [at for at, pair in enumerate(zip(codes, numbers, strict=True)) if is_wanted(*pair)]
-            if not chosen:
-                continue
+            chosen = [at for at, flag in enumerate(flags) if flag]
             events = [self.events[code]._replace(position=at) for at, code in enumerate(codes)]
             positions = count()
             steps = [code if code < 0 else next(positions) for code in conversation.codes]

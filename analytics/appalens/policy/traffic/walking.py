@@ -88,7 +88,8 @@ class Machine(Generic[S, R]):
                 continue
             node = nodes[lane]
             nodes[lane], number = node.after_check.get(code) or self._check(node, code)
-            running[link] = code, number
+            if link is not None:
+                running[link] = code, number
             if nodes[lane] is not node:
                 for other in nodes.keys() - {lane}:
                     nodes[other] = self._hear(nodes[other], code, number, other in above[lane])

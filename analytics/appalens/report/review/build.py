@@ -4,23 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 
-from appalens.analysis import awp
-from appalens.analysis.denials import denials
 from appalens.analysis.log_only import notes_on_period
 from appalens.analysis.scope import PRODUCERS, Filters, resolve
-from appalens.analysis.sessions import sessions
 from appalens.errors import UsageError, check_choice
 from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.traffic.registry import LoadOptions
-from appalens.policy.wording import counted
 from appalens.report.review import stories
 from appalens.report.review.ahead import working_ahead
 from appalens.report.review.commands import Commands
+from appalens.report.review.contents import sections
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import find, notes_on_rules
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
 from appalens.report.review.headlines import headlines, since_the_change
@@ -30,7 +25,8 @@ from appalens.report.review.memory.previous import SavedReview
 from appalens.report.review.memory.settled import settled
 from appalens.report.review.model import Content, Finding
 from appalens.report.review.policies import Policies
-from appalens.report.review.sections import sections
+from appalens.report.review.producers import has_records, review_of
+from appalens.report.review.search import find, notes_on_rules
 from appalens.report.review.sections.quality import evaluator_sentence
 from appalens.report.review.summary import NOTHING_TO_REVIEW, since_the_last_review, summary
 from appalens.store.database import Database
@@ -71,7 +67,7 @@ def build(db: Database, request: Request) -> Content:
 def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     previous, decided = request.previous, request.config.decisions
     findings = decisions.with_decisions(_found(facts, policies), decided, previous)
-    times = [time for name in facts.producers for time in _times(facts, name) if time]
+    times = [time for name in facts.producers for time in review_of(name).times(facts) if time]
     last_time = max(times, default=None)
     filters = facts.command.filters(facts.scope)
     if producer := request.filters.get("producer"):
@@ -107,7 +103,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         is_simulated=bool(simulated) and all(simulated),
         first_time=min(times, default=None),
         last_time=last_time,
-        holds=[_holds(facts, name) for name in facts.producers],
+        holds=[review_of(name).holds(facts) for name in facts.producers],
         producers=facts.producers,
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
@@ -142,7 +138,7 @@ def _facts(db: Database, request: Request) -> Facts:
         if only != "appa" and (scope.policies or scope.tools):
             raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
     commands = Commands(request.store, dict(db.rows("scope/policies")))
-    return Facts(db, scope, commands, only, (request.before, request.after))
+    return Facts(db, scope, commands, only, (request.before, request.after), has_records)
 
 
 def _policies(facts: Facts, request: Request) -> Policies:
@@ -190,29 +186,3 @@ def _decide_command(facts: Facts, request: Request) -> str:
         **{name.replace("_", "-"): value for name, value in request.reading.items()},
     }
     return facts.command(command, facts.scope, **options, config=config)
-
-
-def _holds(facts: Facts, producer: str) -> str:
-    scope = facts.of(producer)
-    if producer == "acp":
-        return counted(int(facts.ask(sessions, scope, by="total")["sessions"].sum()), "ACP session")
-    if producer == "awp":
-        return counted(facts.ask(awp.runs, scope, by=None)["parent_run_id"].null_count(), "AWP run")
-    total, label = facts.row(denials, scope), scope.abilities.label
-    if total["checks"] is None:
-        return f"an unknown number of {label} checks"
-    within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
-    return counted(total["checks"], f"{label} check") + within
-
-
-def _times(facts: Facts, producer: str) -> Sequence[datetime | None]:
-    scope = facts.of(producer)
-    if producer == "appa":
-        return [facts.extent["first_time"], facts.extent["last_time"]]
-    if producer == "acp":
-        total = facts.ask(sessions, scope, by="total")
-        return [*total["first_time"], *total["last_time"]]
-    if producer == "awp":
-        runs = facts.ask(awp.runs, scope, by=None)
-        return [*runs["start_time"], *runs["end_time"]]
-    return facts.query("decision_times", scope).row(0)

@@ -1,22 +1,18 @@
-"""What findings and sections draw on. Each question is put to the store once."""
+"""What findings and sections draw on. Each question is put to the store once, whichever thread asks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import polars as pl
 
-from appalens.analysis import awp
 from appalens.analysis.comparison import Comparison, Side, compare
 from appalens.analysis.conversations import reports
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import PRODUCERS, Scope
-from appalens.analysis.sessions import sessions
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
@@ -38,21 +34,23 @@ class Facts:
     """The store within `scope`, whose producer is APPA. `only` limits the review to one producer."""
 
     def __init__(
-        self, db: Database, scope: Scope, command: Commands, only: str | None, sides: tuple[str | None, ...]
+        self,
+        db: Database,
+        scope: Scope,
+        command: Commands,
+        only: str | None,
+        sides: tuple[str | None, ...],
+        has_records: Callable[[Facts, str], bool],
     ) -> None:
         self.db, self.scope, self.command, self._only = db, scope, command, only
         self._answers = Answers()
-        self._sides = sides
+        self._sides, self._has_records = sides, has_records
         self.no_comparison = ""  # the reason
         self.policies = db.query("review/policies", scope=scope.value)  # charts read it once db is closed
 
-    @contextmanager
-    def for_another_thread(self) -> Iterator[Facts]:
-        """The same facts on a connection of their own. The two share their answers."""
-        with self.db.for_another_thread() as db:
-            other = copy(self)
-            other.db = db
-            yield other
+    def once(self, work_out: Callable[[Facts], T]) -> T:
+        """What `work_out` makes of these facts, by whichever thread asks first."""
+        return self._answers.once(work_out, lambda: work_out(self))
 
     def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
         asked = scope or self.scope
@@ -77,7 +75,7 @@ class Facts:
         return Seen(extent["first_time"], extent["last_time"])
 
     def within(self, scope: Scope) -> Facts:
-        return Facts(self.db, scope, self.command, self._only, self._sides)
+        return Facts(self.db, scope, self.command, self._only, self._sides, self._has_records)
 
     def of(self, producer: str) -> Scope:
         return replace(self.scope, producer=producer)
@@ -99,22 +97,14 @@ class Facts:
     def producers(self) -> list[str]:
         """Those with records in scope. Only APPA's records have a policy, or tools as `--tool` names them."""
         wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else PRODUCERS
-        return [name for name in wanted if self._only in (None, name) and self._has_records(name)]
+        return [name for name in wanted if self._only in (None, name) and self._has_records(self, name)]
 
-    def _has_records(self, producer: str) -> bool:
-        scope = self.of(producer)
-        if producer == "acp":
-            return any(self.ask(sessions, scope, by=by).height for by in ("total", "open"))
-        if producer == "awp":
-            has_runs = any(self.ask(awp.runs, scope, by=by).height for by in (None, "agent"))
-            return has_runs or self.ask(awp.findings, scope).height > 0
-        if producer == "appa" and self.extent["records"]:
-            return True
-        return bool(self.row(denials, scope)["checks"])
-
-    @cached_property
+    @property
     def comparison(self) -> Comparison | None:
         """Of APPA's traffic, or of the only producer's if sides were named."""
+        return self.once(Facts._compare)
+
+    def _compare(self) -> Comparison | None:
         named = any(side is not None for side in self._sides)
         if not named and "appa" not in self.producers:
             return None

@@ -15,7 +15,9 @@ from appalens.report.review.blame import MOVED, basis_of, traffic_changed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.model import Headline
 from appalens.report.review.policies import Policies
+from appalens.report.review.producers import review_of
 
+_AT_EQUAL_DEPTH = "p95_depth_adjusted_s"
 _VERBS = {"up": "rose", "down": "fell"}
 
 
@@ -29,20 +31,8 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
         values = {name: value for name, value in totals.items() if value is not None}
     else:
         return
-    p95 = "p95_depth_adjusted_s" if "p95_depth_adjusted_s" in values else "p95_s"
-    shown = {
-        "appa": ("stuck_rate", "block_rate", "denial_rate", "error_rate", p95),
-        "acp": (
-            "cost_per_turn_usd",
-            "tokens_per_turn",
-            "turn_failure_rate",
-            "wait_per_turn_s",
-            "denial_rate",
-        ),
-        "awp": ("run_success_rate", "tokens_per_run", "run_time_s", "evaluation_score", "denial_rate"),
-    }
-    producer = facts.later.scope.producer if facts.later else "appa"
-    for metric in shown.get(producer, ("denial_rate", "error_rate", p95)):
+    for named in review_of(facts.later.scope.producer if facts.later else "appa").headlines:
+        metric = _AT_EQUAL_DEPTH if named == "p95_s" and _AT_EQUAL_DEPTH in values else named
         if metric not in values:
             continue
         headline = Headline(metric, METRICS[metric].label, values[metric])

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from appalens.questions.acp_and_awp import RUNS
 from appalens.questions.appa import REMEDIES, REMEDY_OUTCOMES
+from appalens.questions.awp.runs import RUNS
 from appalens.questions.store import TIMELINE
 from appalens.report.terminal.screen import Screen, short_form
 from appalens.table import Table

@@ -37,5 +37,6 @@ ACP = Producer(
     is_named_in=_is_named_in,
     has_marked=_has_marked,
     take_content=take_content,
+    has_lone_refusals=True,
     latency_note="For ACP these are waits for the answer to a permission request, often a person's.",
 )

@@ -36,7 +36,7 @@ _Text = Annotated[str, msgspec.Meta(pattern=f"^{json_shapes.STRING}")] | None
 _Number = str | None
 
 
-class _Plain(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True, gc=False):
+class _Plain(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     """An unknown field may be another spelling of a known one, so it is not ignored here."""
 
 
@@ -53,7 +53,7 @@ class _Value(_Plain):
 
 class _Entry(_Plain):
     key: str
-    value: _Value = _Value()
+    value: _Value = msgspec.field(default_factory=_Value)
 
 
 class _Record(_Plain):
@@ -86,7 +86,7 @@ class _Span(_InSpan):
     end_time_unix_nano: _Number = None
     events: tuple[_Event, ...] = ()
     links: tuple[()] = ()
-    status: _Status = _Status()
+    status: _Status = msgspec.field(default_factory=_Status)
     dropped_events_count: _Number = None
     dropped_links_count: _Number = None
 
@@ -101,7 +101,7 @@ class _Log(_InSpan):
     severity_number: _Number = None
     severity_text: _Text = None
     event_name: _Text = None
-    body: _Body = _Body()
+    body: _Body = msgspec.field(default_factory=_Body)
 
 
 class _Scoped(_Plain):
@@ -124,7 +124,10 @@ class _Request(_Plain):
 
 
 _REQUEST = msgspec.json.Decoder(_Request)
-_SHAPE = {"spans": msgspec.json.Decoder(_Span), "logs": msgspec.json.Decoder(_Log)}
+_SHAPE: dict[str, msgspec.json.Decoder[Any]] = {
+    "spans": msgspec.json.Decoder(_Span),
+    "logs": msgspec.json.Decoder(_Log),
+}
 
 
 @dataclass(frozen=True)
@@ -252,7 +255,9 @@ def _entries(records: _Objects) -> Entries:
 
     # The texts that are not among the values go after them: those of the doubles, then those of the shapes.
     is_double = (doubles != ABSENT)[entries.shape]
-    added = [float_text(float(text)) for text in entries.values.take(codes[is_double]).to_pylist()]
+    added: list[str | None] = [
+        float_text(float(text)) for text in entries.values.take(codes[is_double]).to_pylist()
+    ]
     codes[is_double] = len(entries.values) + np.arange(len(added))
     is_in_shape = ((strings == ABSENT) & (integers == ABSENT) & (doubles == ABSENT))[entries.shape]
     codes[is_in_shape] = len(entries.values) + len(added) + entries.shape[is_in_shape]

@@ -225,7 +225,7 @@ def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
     )
 
 
-def loops(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def loops(facts: Facts) -> Iterator[Finding]:
     rows = facts.ask(retry_loops, facts.now)
     if rows.is_empty():
         return

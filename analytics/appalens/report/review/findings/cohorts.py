@@ -17,14 +17,13 @@ from appalens.report.review.blame import basis_of
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Size
-from appalens.report.review.policies import Policies
 from appalens.report.values import percent
 
 COHORT = Kind("cohort", Rank.BLOCKS)
 MOST_COHORTS = 3
 
 
-def worse_than_the_rest(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def worse_than_the_rest(facts: Facts) -> Iterator[Finding]:
     search = search_cohorts(facts.db, facts.now)
     for cohort in search.worse[:MOST_COHORTS]:
         yield _finding(facts, cohort, search.comparisons)

@@ -11,13 +11,12 @@ from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Finding, Kind, Rank, Size
-from appalens.report.review.policies import Policies
 
 SAMPLED = Kind("sampled_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
 STRAY_CLOCK = Kind("stray_clock", Rank.DOUBTS_ABOUT_THE_DATA)
 
 
-def samples(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def samples(facts: Facts) -> Iterator[Finding]:
     sample = sample_of(facts.db, facts.scope)
     coverage = sample.spans if sample.spans.is_partial else sample.checks
     if coverage.is_partial:
@@ -35,7 +34,7 @@ def samples(facts: Facts, policies: Policies) -> Iterator[Finding]:
         )
 
 
-def wrong_clocks(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def wrong_clocks(facts: Facts) -> Iterator[Finding]:
     for found in strays(facts.db):
         if found.producer in facts.producers:
             yield Finding(

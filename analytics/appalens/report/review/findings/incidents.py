@@ -11,7 +11,7 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
-from appalens.questions.compared import Needs
+from appalens.questions.metric import Needs
 from appalens.report.incidents import readable, shown_as
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import externals, failures, remedies
@@ -20,7 +20,6 @@ from appalens.report.review.findings.cohorts import COHORT
 from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.findings.regressions import REGRESSION
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
-from appalens.report.review.policies import Policies
 from appalens.report.values import duration
 from appalens.store.database import Database
 
@@ -44,7 +43,7 @@ _COMPARED_AS = {
 }
 
 
-def incidents(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def incidents(facts: Facts) -> Iterator[Finding]:
     yield from (_finding(facts, incident) for incident in facts.ask(believable_incidents))
 
 

@@ -14,7 +14,6 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import seen_in
 from appalens.report.review.model import Evidence, Finding, Kind, Rank, Seen, Size
-from appalens.report.review.policies import Policies
 from appalens.report.review.sections.quality import quality_exhibit
 
 MISSING = Kind("missing_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
@@ -24,7 +23,7 @@ LOWER_TRUST = Kind("lower_trust", Rank.DOUBTS_ABOUT_THE_DATA)
 NOTABLE_LOSS = 0.01
 
 
-def doubts(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def doubts(facts: Facts) -> Iterator[Finding]:
     if "appa" in facts.producers:
         yield from _missing(facts)
     yield from _rejected(facts)

@@ -10,7 +10,8 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
-from appalens.questions.compared import METRICS, Quantity, traffic_of
+from appalens.questions.compared import METRICS, traffic_of
+from appalens.questions.metric import Quantity
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row

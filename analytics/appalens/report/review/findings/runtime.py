@@ -15,7 +15,6 @@ from appalens.report.review.findings import externals, failures, remedies
 from appalens.report.review.findings.common import Level, Trouble, evidence, share_of, total_command
 from appalens.report.review.findings.dating import from_earlier
 from appalens.report.review.model import Finding, Kind, Size
-from appalens.report.review.policies import Policies
 from appalens.report.review.sections.appa import depth_exhibit
 from appalens.report.values import duration
 
@@ -25,7 +24,7 @@ NOTICEABLE_CHECK_S, SLOW_CHECK_S = 0.05, 0.1
 DEPTH_GROWTH, ENOUGH_CHECKS = 3.0, 10
 
 
-def around_checks(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def around_checks(facts: Facts) -> Iterator[Finding]:
     """Judged on the whole period and, after a change, also on the later side."""
     whole = _troubles(facts, facts.scope)
     later = _troubles(facts, facts.now) if facts.earlier else whole
@@ -62,7 +61,7 @@ def _with_later_size(facts: Facts, finding: Finding, recent: Trouble | None) -> 
     )
 
 
-def slower_with_depth(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def slower_with_depth(facts: Facts) -> Iterator[Finding]:
     bands = facts.ask(latency, by="depth_band").filter(
         pl.col("timed") >= ENOUGH_CHECKS, pl.col("conversations") > 0, pl.col("depth_band") > 0
     )

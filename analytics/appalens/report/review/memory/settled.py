@@ -15,6 +15,7 @@ from appalens.report.review.findings import blocks
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.memory.decisions import has_expired, with_decisions
 from appalens.report.review.memory.previous import SavedReview
+from appalens.report.review.producers import has_records
 from appalens.store.database import Database
 
 
@@ -23,7 +24,7 @@ def settled_in(db: Database, scope: Scope, decisions: Sequence[Decision]) -> dic
     if not decisions:
         return {}
     commands = Commands(Path(), dict(db.rows("scope/policies")))
-    return settled(Facts(db, scope, commands, "appa", (None, None)), decisions)
+    return settled(Facts(db, scope, commands, "appa", (None, None), has_records), decisions)
 
 
 def settled(

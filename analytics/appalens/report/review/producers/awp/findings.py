@@ -12,11 +12,10 @@ from appalens.analysis import awp
 from appalens.analysis.stats.shares import Share
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.awp_spending import failures_told
 from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
-from appalens.report.review.policies import Policies
-from appalens.report.review.sections.agents import runs_exhibit
+from appalens.report.review.producers.awp.sections import runs_exhibit
+from appalens.report.review.producers.awp.spending import failures_told
 
 BROKEN_CHAIN = Kind("broken_chain", Rank.AUDIT_CHAINS, is_security=True)
 REWRITTEN_CHAIN = Kind("rewritten_chain", Rank.AUDIT_CHAINS, is_security=True)
@@ -75,7 +74,7 @@ _WORDINGS = (
 )
 
 
-def in_runs(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def in_runs(facts: Facts) -> Iterator[Finding]:
     for wording in _WORDINGS:
         cases = facts.ask(awp.findings, facts.of("awp")).filter(finding=wording.kind.name)
         if cases.height:
@@ -110,7 +109,7 @@ def _of_cases(facts: Facts, wording: _Wording, cases: pl.DataFrame) -> Finding:
     )
 
 
-def unfinished(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def unfinished(facts: Facts) -> Iterator[Finding]:
     """All of them together. That matters only as far as no workflow's own finding tells of them."""
     top_level = facts.query("top_runs", facts.of("awp"))
     failed = top_level.filter(succeeded=False)["run_id"].to_list()

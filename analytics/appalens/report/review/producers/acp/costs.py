@@ -9,10 +9,9 @@ import polars as pl
 from appalens.analysis.sessions import sessions
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.acp import sessions_size
 from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank
-from appalens.report.review.policies import Policies
+from appalens.report.review.producers.acp.findings import sessions_size
 from appalens.report.values import dollars
 
 COSTLY_SESSIONS = Kind("costly_sessions", Rank.WASTE)
@@ -23,7 +22,7 @@ NOTABLE_COST_SHARE = 0.05
 _COLUMNS = "session_id turns_with_cost cost_usd cost_per_turn_usd usual_cost_per_turn_usd tokens_per_turn"
 
 
-def standing_out(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def standing_out(facts: Facts) -> Iterator[Finding]:
     every = facts.ask(sessions, facts.of("acp"), by="cost")
     for own in every.filter("stands_out").partition_by("agent_type"):
         yield _costly_sessions(facts, own, every)

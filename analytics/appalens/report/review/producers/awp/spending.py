@@ -13,10 +13,9 @@ from appalens.analysis.stats.shares import Share
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings import awp_settings
 from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Size
-from appalens.report.review.policies import Policies
+from appalens.report.review.producers.awp import settings
 from appalens.report.values import number, percent
 
 SCORE_PLATEAU = Kind("score_plateau", Rank.WASTE)
@@ -140,7 +139,7 @@ def _costing(tokens: float | None) -> str:
     return f", at a cost of {number(tokens)} tokens" if tokens else ""
 
 
-def in_workflows(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def in_workflows(facts: Facts) -> Iterator[Finding]:
     for flow in _workflows(facts):
         causes = [*_plateaus(flow), *_gates(flow)]
         for effect in (*_limits_hit(flow), *_failures(flow)):
@@ -188,7 +187,7 @@ def _plateaus(flow: _Workflow) -> Iterator[_Case]:
         detail=f"One had nearly its best score, {number(worst['best_score'], digits=2)}, in iteration "
         f"{worst['peak_iteration']}, and ran {worst['iterations_after']} more."
         + (f" Such iterations took {flow.of_its_tokens(tokens)}." if tokens else ""),
-        next_step=f"Stop such loops sooner: look at {awp_settings.STALLS}, or lower budget.max_loops.",
+        next_step=f"Stop such loops sooner: look at {settings.STALLS}, or lower budget.max_loops.",
     )
 
 
@@ -208,7 +207,7 @@ def _gates(flow: _Workflow) -> Iterator[_Case]:
             detail=f"After its rejections came {counted(iterations, 'iteration')}"
             + (f" and {flow.of_its_tokens(tokens)}." if tokens else "."),
             next_step="The gate may be right, so first see why the work falls short. Then look at "
-            f"{awp_settings.of_gate(gate)}.",
+            f"{settings.of_gate(gate)}.",
         )
 
 
@@ -246,7 +245,7 @@ def _failures(flow: _Workflow) -> Iterator[_Case]:
         title=f"Runs of {flow.name} do not succeed{_costing(tokens)}",
         detail=(f"They took {flow.of_its_tokens(tokens)}. " if tokens else "")
         + f"How they ended: {listed(f'{count:,} {why or how}' for how, why, count in endings.rows())}.",
-        next_step=f"Look at {awp_settings.of_ending(status, reason)}.",
+        next_step=f"Look at {settings.of_ending(status, reason)}.",
     )
 
 
@@ -265,7 +264,7 @@ def _workers(flow: _Workflow) -> Iterator[_Case]:
             f"tokens of {flow.name}",
             detail=f"It has {number(worker['traced_tokens'])} traced tokens, "
             f"or {percent(worker['token_share'])}.",
-            next_step=f"Look at {awp_settings.WORKERS}.",
+            next_step=f"Look at {settings.WORKERS}.",
         )
 
 

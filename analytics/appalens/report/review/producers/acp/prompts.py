@@ -13,10 +13,9 @@ from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.report.labels import clipped
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.acp import sessions_size
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity
-from appalens.report.review.policies import Policies
+from appalens.report.review.producers.acp.findings import sessions_size
 from appalens.report.values import duration
 
 ALWAYS_ALLOWED = Kind("always_allowed", Rank.WASTE)
@@ -38,7 +37,7 @@ _NEXT_STEPS = {
 }
 
 
-def settled_prompts(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def settled_prompts(facts: Facts) -> Iterator[Finding]:
     rows = facts.ask(sessions, facts.of("acp"), by="request")
     for row in rows.filter(pl.col("sessions") >= FEWEST_SESSIONS).to_dicts():
         if row["denied"] == 0 and row["allowed"] >= FEWEST_ALLOWED:

@@ -12,8 +12,7 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in, severity_of
 from appalens.report.review.model import Evidence, Finding, Kind, Severity, Size
-from appalens.report.review.policies import Policies
-from appalens.report.review.sections.agents import sessions_exhibit
+from appalens.report.review.producers.acp.sections import sessions_exhibit
 
 FAILED_TURNS = Kind("failed_turns")
 FAILED_OPENS = Kind("failed_opens")
@@ -21,7 +20,7 @@ FAILED_OPENS = Kind("failed_opens")
 MANY_REFUSED = 0.25  # of all turns
 
 
-def in_sessions(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def in_sessions(facts: Facts) -> Iterator[Finding]:
     yield from _failed_turns(facts)
     yield from _failed_opens(facts)
 

@@ -1,0 +1,1 @@
+"""What can be asked of AWP's runs and audit trails."""

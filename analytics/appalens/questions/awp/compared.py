@@ -1,0 +1,77 @@
+"""What a comparison of AWP's runs has."""
+
+from dataclasses import replace
+from functools import partial
+
+from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, Metric, OverItems, Quantity, Traffic
+
+
+def _of_runs(
+    name: str, label: str, unit: Quantity, estimator: OverItems, bad_direction: str = "up"
+) -> tuple[Metric, Metric]:
+    """The metric as counted, and at an equal mix of workflows."""
+    adjusted = Metric(
+        f"{name.removesuffix('_s')}_mix_adjusted{'_s' if unit is Quantity.SECONDS else ''}",
+        f"{label} at equal workflow mix",
+        unit,
+        bad_direction,
+        margin=RATE_MARGIN if unit in (Quantity.RATE, Quantity.SCORE) else RELATIVE_MARGIN,
+        producers=("awp",),
+        estimator=replace(estimator, within="workflow"),
+    )
+    plain = replace(
+        adjusted, name=name, label=label, estimator=estimator, adjusted=adjusted.name, watched=True
+    )
+    return plain, adjusted
+
+
+_runs = partial(OverItems, "compare/runs")
+_ended_runs = partial(_runs, unended="unended")
+_METRICS = (
+    *_of_runs(
+        "run_success_rate",
+        "Run success rate",
+        Quantity.RATE,
+        _runs("succeeded", "runs", doubt="end_doubt"),
+        "down",
+    ),
+    *_of_runs(
+        "tokens_per_run",
+        "Tokens per run",
+        Quantity.TOKENS,
+        _ended_runs("tokens", "runs with tokens", doubt="amount_doubt"),
+    ),
+    *_of_runs(
+        "run_time_s",
+        "Run time",
+        Quantity.SECONDS,
+        _ended_runs("run_time_s", "ended runs", doubt="amount_doubt"),
+    ),
+    *_of_runs(
+        "iterations_per_run", "Iterations per run", Quantity.COUNT, _ended_runs("iterations", "ended loops")
+    ),
+    *_of_runs(
+        "gate_rejections_per_run",
+        "Gate rejections per run",
+        Quantity.COUNT,
+        _ended_runs("gate_rejections", "loops"),
+    ),
+    *_of_runs(
+        "evaluation_score",
+        "Evaluation score",
+        Quantity.SCORE,
+        _ended_runs("evaluation_score", "evaluated runs"),
+        "down",
+    ),
+)
+
+WHOLE_RUNS = Traffic(
+    producer="awp",
+    conversation="run",
+    item="run",
+    counted_by="run_success_rate",
+    missing="run or tool call",
+    metrics=_METRICS,
+    always_zero=("error_rate",),
+    traits=("workflow", "model", "manager_model", "worker_model"),
+)

@@ -1,0 +1,21 @@
+"""What the review knows of each producer: a module or folder of its name, with a `REVIEW`."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from appalens.report.review.facts import Facts
+from appalens.report.review.producers.base import ProducerReview
+
+
+@cache
+def review_of(producer: str) -> ProducerReview:
+    own = f"{__name__}.{producer}"
+    found: ProducerReview = import_module(own).REVIEW if find_spec(own) else ProducerReview(producer)
+    return found
+
+
+def has_records(facts: Facts, producer: str) -> bool:
+    return review_of(producer).has_records(facts)

@@ -1,0 +1,40 @@
+"""OpenAPPA in the review. It is the main subject, so its rules and sections are in the shared folders."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from appalens.report.review.facts import Facts
+from appalens.report.review.findings import annotators, blocks, cohorts, distortions, incidents, runtime
+from appalens.report.review.findings.rules import FactsRule, PolicyRule
+from appalens.report.review.model import Section
+from appalens.report.review.producers.base import ProducerReview
+from appalens.report.review.sections import appa
+
+
+class AppaReview(ProducerReview):
+    rules = (
+        FactsRule(distortions.samples),
+        PolicyRule(blocks.by_tool),
+        PolicyRule(blocks.scattered),
+        FactsRule(blocks.loops),
+        FactsRule(incidents.incidents),
+        FactsRule(cohorts.worse_than_the_rest),
+        FactsRule(runtime.around_checks),
+        FactsRule(runtime.slower_with_depth),
+        PolicyRule(annotators.answers),
+    )
+    headlines = ("stuck_rate", "block_rate", "denial_rate", "error_rate", "p95_s")
+
+    def has_records(self, facts: Facts) -> bool:
+        return bool(facts.extent["records"]) or super().has_records(facts)
+
+    def times(self, facts: Facts) -> Sequence[datetime | None]:
+        return [facts.extent["first_time"], facts.extent["last_time"]]
+
+    def sections(self, facts: Facts) -> Iterator[Section]:
+        return appa.sections(facts)
+
+
+REVIEW = AppaReview("appa")

@@ -1,0 +1,50 @@
+"""What the review makes of any producer's decisions. A producer that has more to show overrides it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from appalens.analysis.denials import denials
+from appalens.policy.wording import counted
+from appalens.report.review.facts import Facts
+from appalens.report.review.findings.rules import FindingRule
+from appalens.report.review.model import Exhibit, Section
+
+_COLUMNS = "tool checks conversations denied errors denial_rate denial_rate_low denial_rate_high"
+
+
+class ProducerReview:
+    rules: Sequence[FindingRule] = ()
+    # The metrics at the top of the page. Of a p95, the one at equal depth is shown where there is one.
+    headlines: Sequence[str] = ("denial_rate", "error_rate", "p95_s")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def has_records(self, facts: Facts) -> bool:
+        return bool(facts.row(denials, facts.of(self.name))["checks"])
+
+    def holds(self, facts: Facts) -> str:
+        """How much of its traffic is in scope, in words."""
+        scope = facts.of(self.name)
+        total, label = facts.row(denials, scope), scope.abilities.label
+        if total["checks"] is None:
+            return f"an unknown number of {label} checks"
+        within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
+        return counted(total["checks"], f"{label} check") + within
+
+    def times(self, facts: Facts) -> Sequence[datetime | None]:
+        """Among which are the first and the last of its traffic in scope."""
+        return facts.query("decision_times", facts.of(self.name)).row(0)
+
+    def sections(self, facts: Facts) -> Iterator[Section]:
+        scope = facts.of(self.name)
+        total, tools = facts.row(denials, scope), facts.ask(denials, scope, by="tool")
+        command = facts.command("denials --by tool --wide", facts.scope, producer=self.name)
+        yield Section(
+            self.name,
+            f"{scope.abilities.label} decisions",
+            f"Denied: {total['denied']:,} of {counted(total['decisions'], 'decision')}.",
+            [Exhibit.of(f"{self.name}_by_tool", "By tool", tools, _COLUMNS, command, notes=tools.notes)],
+        )

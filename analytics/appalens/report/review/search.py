@@ -1,0 +1,41 @@
+"""Runs the rules that find what a review reports."""
+
+from __future__ import annotations
+
+from appalens.report.review.facts import Facts
+from appalens.report.review.findings import distortions, edits, guards, records, regressions
+from appalens.report.review.findings.dating import dated
+from appalens.report.review.findings.merging import one_per_cause
+from appalens.report.review.findings.rules import FactsRule, FindingRule, PolicyRule, apply
+from appalens.report.review.model import Finding
+from appalens.report.review.policies import Policies
+from appalens.report.review.producers import review_of
+
+# These run whatever the store holds. Each producer lists its own in `producers/`.
+SHARED_RULES: tuple[FindingRule, ...] = (
+    PolicyRule(guards.broken_guards),
+    PolicyRule(guards.unusable_guards),
+    PolicyRule(edits.opened_flows),
+    PolicyRule(edits.mismatches),
+    PolicyRule(regressions.regressions),
+    FactsRule(records.doubts),
+    FactsRule(distortions.wrong_clocks),
+)
+
+
+def rules_for(facts: Facts) -> list[FindingRule]:
+    return [*SHARED_RULES, *(rule for name in facts.producers for rule in review_of(name).rules)]
+
+
+def find(facts: Facts, policies: Policies) -> list[Finding]:
+    """Every finding, not yet ranked."""
+    found = (each for rule in rules_for(facts) for each in apply(rule, facts, policies))
+    return one_per_cause(dated(facts, each) for each in found)
+
+
+def notes_on_rules(facts: Facts) -> list[str]:
+    """So that no finding is not read as no problem."""
+    labels = [facts.of(name).abilities.label for name in facts.producers if not review_of(name).rules]
+    return [
+        f"The review has no rules of its own for {label}, so it may miss problems there." for label in labels
+    ]
