@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 import pytest
 
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.errors import InputError
 from appalens.policy.config import Baseline, DecidedAs, read_config
 from appalens.policy.deciding import write_decision
@@ -31,7 +31,7 @@ reason = "Friction."
 # The end.
 """
 BASELINE = Baseline(
-    frozenset({'x -> "y"', "z"}), {"k:mcp/a.b": Share(3, 9, datetime(2026, 9, 1, 2, 3, 4, 5))}
+    frozenset({'x -> "y"', "z"}), {"k:mcp/a.b": AffectedShare(3, 9, datetime(2026, 9, 1, 2, 3, 4, 5))}
 )
 
 

@@ -11,9 +11,9 @@ import polars as pl
 from appalens.analysis.conditions import Condition
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.counts import Count
+from appalens.analysis.stats.counts import AffectedCount
 from appalens.notes import Note
-from appalens.questions.departures import TROUBLES, Trouble
+from appalens.questions.departures import TROUBLES, CohortTrouble
 from appalens.questions.metric import RATE_MARGIN
 from appalens.store.database import Database
 from appalens.table import Table
@@ -40,10 +40,10 @@ _SEVERAL_POLICIES = Note(
 @dataclass(frozen=True)
 class Cohort:
     condition: Condition
-    trouble: Trouble
+    trouble: CohortTrouble
     affected: frozenset[str]  # conversations
-    count: Count
-    rest: Count
+    count: AffectedCount
+    rest: AffectedCount
 
     @property
     def name(self) -> str:
@@ -51,7 +51,7 @@ class Cohort:
 
 
 @dataclass(frozen=True)
-class Search:
+class CohortSearch:
     worse: Sequence[Cohort]  # the clearest first
     comparisons: int
     notes: Sequence[str]
@@ -77,11 +77,11 @@ def cohorts(db: Database, scope: Scope) -> Table:
     return Table.of(pl.DataFrame(rows, _SCHEMA), *search.notes)
 
 
-def search_cohorts(db: Database, scope: Scope) -> Search:
+def search_cohorts(db: Database, scope: Scope) -> CohortSearch:
     [(resources, policies)] = db.rows("cohorts/variety", scope=scope.value)
     tried = _candidates(db, scope) if resources > 1 else []
     if not tried:
-        return Search([], 0, [_ALL_ALIKE])
+        return CohortSearch([], 0, [_ALL_ALIKE])
     sample = sample_of(db, scope)
     obstacles = {each: sample.obstacle(each.needs, by_policy=bool(scope.policies)) for each in TROUBLES}
     tried = [each for each in tried if not obstacles[each.trouble]]
@@ -97,7 +97,7 @@ def search_cohorts(db: Database, scope: Scope) -> Search:
         notes.append(f"No cohort is clearly worse than the rest, in {len(tried):,} comparisons.")
     if worse and policies > 1:
         notes.append(_SEVERAL_POLICIES)
-    return Search(worse, len(tried), notes)
+    return CohortSearch(worse, len(tried), notes)
 
 
 def _candidates(db: Database, scope: Scope) -> list[Cohort]:
@@ -107,8 +107,8 @@ def _candidates(db: Database, scope: Scope) -> list[Cohort]:
             condition=Condition(row["name"], (row["value"],)),
             trouble=troubles[row["trouble"]],
             affected=frozenset(row["affected"]),
-            count=Count(len(row["affected"]), row["conversations"]),
-            rest=Count(
+            count=AffectedCount(len(row["affected"]), row["conversations"]),
+            rest=AffectedCount(
                 row["all_affected"] - len(row["affected"]), row["all_conversations"] - row["conversations"]
             ),
         )

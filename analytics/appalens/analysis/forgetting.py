@@ -15,7 +15,7 @@ from appalens.table import Table
 
 
 @dataclass(frozen=True)
-class Choice:
+class ConversationChoice:
     """The conversations that meet all that is given."""
 
     before: datetime | None = None  # they ended before this
@@ -23,7 +23,7 @@ class Choice:
     where: tuple[Condition, ...] = ()
 
 
-def mark_for_removal(db: Database, choice: Choice) -> Table:
+def mark_for_removal(db: Database, choice: ConversationChoice) -> Table:
     """One row for each conversation that would go. `store.forgetting.remove` can then remove them."""
     for condition in choice.where:
         check_attribute(db, condition.attribute)

@@ -10,7 +10,7 @@ import re
 from enum import StrEnum
 
 
-class Rule(StrEnum):
+class PossibleRule(StrEnum):
     EXACT = "exact"  # it reads or checks, so a rule for this very command could replace the prompt
     UNKNOWN = "unknown"  # a file, a URL, or a command whose effect the text does not show
     NEVER = "never"  # it is chained, expanded by the shell or cut short, or it can destroy or publish
@@ -37,20 +37,20 @@ _HARMFUL_WORDS = frozenset(
 )
 
 
-def possible_rule(tool_kind: str | None, request: str | None) -> Rule | None:
+def possible_rule(tool_kind: str | None, request: str | None) -> PossibleRule | None:
     """None where the request's text was not loaded."""
     if request is None:
         return None
     if tool_kind != "execute_command":
-        return Rule.UNKNOWN
+        return PossibleRule.UNKNOWN
     if not _PLAIN_WORDS.fullmatch(request):
-        return Rule.NEVER
+        return PossibleRule.NEVER
     if any(word.rpartition("/")[2] in _HARMFUL_WORDS for word in request.split()):
-        return Rule.NEVER
+        return PossibleRule.NEVER
     known = _READS_OR_CHECKS.match(request)
     if known and all(map(_is_harmless_argument, request[known.end() :].split())):
-        return Rule.EXACT
-    return Rule.UNKNOWN
+        return PossibleRule.EXACT
+    return PossibleRule.UNKNOWN
 
 
 def _is_harmless_argument(word: str) -> bool:

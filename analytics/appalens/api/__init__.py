@@ -2,7 +2,7 @@
 
 from appalens.api.acp import Acp
 from appalens.api.awp import Awp
-from appalens.api.comparison import Comparison
+from appalens.api.comparison import Comparing
 from appalens.api.deciding import Deciding
 from appalens.api.departures import Departures
 from appalens.api.exploring import Exploring
@@ -11,7 +11,7 @@ from appalens.api.loading import Loading
 from appalens.api.policy_changes import PolicyChanges
 from appalens.api.policy_text import PolicyText
 from appalens.api.policy_traffic import PolicyTraffic
-from appalens.api.questions import Questions
+from appalens.api.questions import Asking
 from appalens.api.recording import Recording
 from appalens.api.result import Result
 from appalens.api.reviewing import Review, Reviewing
@@ -26,8 +26,8 @@ class Lens(
     Reviewing,
     Loading,
     Forgetting,
-    Questions,
-    Comparison,
+    Asking,
+    Comparing,
     Departures,
     PolicyChanges,
     PolicyText,

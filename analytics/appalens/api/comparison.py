@@ -13,7 +13,7 @@ from appalens.api.base import Base
 from appalens.api.result import Result
 
 
-class Comparison(Base):
+class Comparing(Base):
     def compare(
         self,
         before: str | None = None,

@@ -32,15 +32,15 @@ class Forgetting(Base):
         agrees to the rows. Loading their records again does not bring them back.
         """
         from appalens.analysis.conditions import read_conditions
-        from appalens.analysis.forgetting import Choice, mark_for_removal
+        from appalens.analysis.forgetting import ConversationChoice, mark_for_removal
         from appalens.analysis.times import parse_time
         from appalens.store.forgetting import remove
 
         ids = (conversation,) if isinstance(conversation, str) else tuple(conversation or ())
         if conversation is not None and not ids:
             raise UsageError("conversation lists no id; give one, or leave it out")
-        choice = Choice(parse_time(before, "before"), ids, read_conditions(where))
-        if choice == Choice():
+        choice = ConversationChoice(parse_time(before, "before"), ids, read_conditions(where))
+        if choice == ConversationChoice():
             raise UsageError("nothing is chosen; give --before TIME, --conversation ID or --where NAME=VALUE")
 
         with self._store.read(sealed=False) as db:  # with `yes`, only to refuse a store that is missing

@@ -21,7 +21,7 @@ from appalens.questions.store import SQL, VIEWS_WITH_AGENT_TEXT
 from appalens.table import Table
 
 
-class Questions(Base):
+class Asking(Base):
     """`by` takes one dimension or several. A question that declares its query gets its method below."""
 
     def denials(self, by: By = None, **filters: Unpack[Filters]) -> Result:
@@ -137,12 +137,12 @@ class Questions(Base):
 
 
 def _method_for(question: Question) -> Callable[..., Result]:
-    def split(self: Questions, by: By = None, **filters: Unpack[Filters]) -> Result:
+    def split(self: Asking, by: By = None, **filters: Unpack[Filters]) -> Result:
         with self._scoped(filters, question) as (db, scope):
             rows = answer(db, scope, question, by=by)
             return Result.answering(question, Table.of(rows, *notes_on_period(db, scope)))
 
-    def whole(self: Questions, **filters: Unpack[Filters]) -> Result:
+    def whole(self: Asking, **filters: Unpack[Filters]) -> Result:
         return split(self, **filters)
 
     ask: Callable[..., Result] = split if question.dimensions else whole
@@ -154,4 +154,4 @@ def _method_for(question: Question) -> Callable[..., Result]:
 
 for _question in catalog.declared():
     if _question.query is not None:
-        setattr(Questions, _question.name, _method_for(_question))
+        setattr(Asking, _question.name, _method_for(_question))

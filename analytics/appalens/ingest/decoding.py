@@ -22,7 +22,7 @@ from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
-from appalens.ingest.records.context import Context, Share
+from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
 from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
@@ -153,7 +153,7 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
                     tally = Tally(set(known.formats), read)
                     return Decoded(part.source, tally, known.lines, already_loaded=read.total())
             content = Unwrapped(stream_of(_reader(file, part)), part.end - part.start)
-            _read(content, part.share or Share(), job, spool, result)
+            _read(content, part.share or WorkerShare(), job, spool, result)
     except NotTelemetry as refusal:
         return Decoded(part.source, refusal=refusal)
     except MemoryError:
@@ -185,7 +185,7 @@ def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
     return hashed.hexdigest()
 
 
-def _read(content: Unwrapped, share: Share, job: Job, spool: RowSpool, result: Decoded) -> None:
+def _read(content: Unwrapped, share: WorkerShare, job: Job, spool: RowSpool, result: Decoded) -> None:
     file = None if content.layers else result.source.path
     head = head_of(content.stream)
     if archives.is_archive(head):
@@ -230,7 +230,7 @@ def _decode_member(
     result = Decoded(source)
     try:
         content = Unwrapped(stream_of(member.content.read), archive.size, archive)
-        _read(content, Share(), job, spool, result)
+        _read(content, WorkerShare(), job, spool, result)
     except NotTelemetry as refusal:
         archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Decoded(source, refusal=refusal)

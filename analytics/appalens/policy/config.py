@@ -9,7 +9,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
 
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.errors import UsageError
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
@@ -29,7 +29,7 @@ class Baseline:
     """A finding as it stood at one time, to tell later whether it has changed."""
 
     meaning: frozenset[str] = frozenset()
-    shares: Mapping[str, Share] = field(default_factory=dict)  # of each symptom
+    shares: Mapping[str, AffectedShare] = field(default_factory=dict)  # of each symptom
 
 
 @dataclass(frozen=True)
@@ -107,14 +107,14 @@ def _decision(entry: TypedTable) -> Decision:
     return Decision(finding, DecidedAs(verdict), entry.required("reason"), until, baseline, entry.place())
 
 
-def _share(entry: TypedTable) -> Share:
+def _share(entry: TypedTable) -> AffectedShare:
     _allow_only(entry, "affected", "among", "since")
     affected, among, since = entry.get("affected", int), entry.get("among", int), entry.data.get("since")
     if affected is None or among is None or not 0 <= affected <= among:
         entry.fail("affected", "must be a count from 0 up to `among`")
     if since is not None and not isinstance(since, datetime):
         entry.fail("since", "must be a time with no quotes, such as 2027-03-01T09:00:00")
-    return Share(affected, among, since)
+    return AffectedShare(affected, among, since)
 
 
 def _guard(entry: TypedTable) -> Guard:

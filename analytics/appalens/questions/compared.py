@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from appalens.questions import catalog
-from appalens.questions.metric import RELATIVE_MARGIN, Every, Metric, Needs, Quantity, Share, Traffic
+from appalens.questions.metric import RELATIVE_MARGIN, ComparedTraffic, Every, Metric, Needs, Quantity, Share
 
 
 def _remedies(outcome: str) -> Share:
@@ -112,7 +112,7 @@ _DECLARED = (
 )
 
 # Of the producers that declare theirs.
-TRAFFIC = {traffic.producer: traffic for traffic in catalog.in_producers_folders(Traffic)}
+TRAFFIC = {traffic.producer: traffic for traffic in catalog.in_producers_folders(ComparedTraffic)}
 # By name, in the order of the output.
 METRICS = {metric.name: metric for traffic in TRAFFIC.values() for metric in traffic.metrics}
 METRICS |= {metric.name: metric for metric in _DECLARED}
@@ -120,5 +120,5 @@ METRICS |= {metric.name: metric for metric in _DECLARED}
 TRAITS = {trait: traffic.producer for traffic in TRAFFIC.values() for trait in traffic.traits}
 
 
-def traffic_of(producer: str) -> Traffic:
-    return TRAFFIC.get(producer) or Traffic(producer=producer)
+def traffic_of(producer: str) -> ComparedTraffic:
+    return TRAFFIC.get(producer) or ComparedTraffic(producer=producer)

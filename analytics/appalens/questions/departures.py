@@ -47,7 +47,7 @@ INCIDENTS = Question(
 
 
 @dataclass(frozen=True)
-class Trouble:
+class CohortTrouble:
     """Something that a conversation can meet, by which cohorts are compared."""
 
     name: str  # as queries/cohorts/troubles.sql calls it
@@ -57,10 +57,10 @@ class Trouble:
 
 
 TROUBLES = (
-    Trouble("stuck", "got stuck", "stuck_rate", Needs.CONVERSATIONS),
-    Trouble("unanswered", "had an external call go unanswered", "external_no_answer_rate"),
-    Trouble("error", "met an error", "error_rate"),
-    Trouble("slow", "had mostly slow checks", "p95_s"),
+    CohortTrouble("stuck", "got stuck", "stuck_rate", Needs.CONVERSATIONS),
+    CohortTrouble("unanswered", "had an external call go unanswered", "external_no_answer_rate"),
+    CohortTrouble("error", "met an error", "error_rate"),
+    CohortTrouble("slow", "had mostly slow checks", "p95_s"),
 )
 
 COHORTS = Question(

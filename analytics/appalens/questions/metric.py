@@ -95,7 +95,7 @@ class Metric:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traffic:
+class ComparedTraffic:
     """What a producer's sides consist of. The defaults suit conversations of checks, such as APPA's."""
 
     producer: str

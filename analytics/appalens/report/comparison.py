@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from appalens.questions.compared import METRICS, TRAFFIC, traffic_of
-from appalens.questions.metric import Quantity, Traffic
+from appalens.questions.metric import ComparedTraffic, Quantity
 from appalens.report.values import MISSING, dollars, duration, number, percent
 
 _MOVED = ("up", "down", "new", "gone")
@@ -51,7 +51,7 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
     return _SHOW[METRICS[metric].unit]
 
 
-def sizes_of(rows: pl.DataFrame) -> tuple[Traffic, dict[str, Any]]:
+def sizes_of(rows: pl.DataFrame) -> tuple[ComparedTraffic, dict[str, Any]]:
     """What the sides consist of, and the row that counts all of it."""
     # APPA's comes last, as a gate can add its row for any producer.
     for traffic in [*reversed(TRAFFIC.values()), traffic_of("appa")]:

@@ -10,7 +10,7 @@ from appalens.analysis.stats.changes import Difference, benjamini_hochberg, rate
 from appalens.analysis.stats.depth import Reach, stuck_steps
 from appalens.analysis.stats.histograms import explicit_quantile, exponential_quantile
 from appalens.analysis.stats.mix import split_change
-from appalens.analysis.stats.quantiles import Sample, quantile_change
+from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
 from appalens.analysis.stats.rates import rate, rates
 
 
@@ -121,7 +121,7 @@ def test_the_mix_split_agrees_with_brute_force(rng):
 
 def sample(values, conversation):
     order = np.argsort(values)
-    return Sample(values[order], conversation[order], np.ones(len(values)))
+    return WeightedValues(values[order], conversation[order], np.ones(len(values)))
 
 
 def test_the_p95_has_woodruffs_interval_combined_by_mover(rng):

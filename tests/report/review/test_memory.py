@@ -9,7 +9,7 @@ import pytest
 from conversations import TRUSTED, UNTRUSTED, Story, rules, save
 from reviews import every
 
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.config import Baseline
 from appalens.report.review.findings.blocks import STUCK
 from appalens.report.review.memory.movement import movements
@@ -182,7 +182,7 @@ def test_new_and_gone(week):
 def test_one_of_many_tools_needs_more_evidence_than_one_alone():
     def counted(first, others):
         counts = enumerate([first, *[20] * others])
-        return {f"k:{n}": Baseline(shares={f"k:{n}": Share(count, 100)}) for n, count in counts}
+        return {f"k:{n}": Baseline(shares={f"k:{n}": AffectedShare(count, 100)}) for n, count in counts}
 
     assert movements(counted(20, 0), counted(34, 0))["k:0"].rise  # p = 0.03
     assert not movements(counted(20, 9), counted(34, 9))["k:0"].rise

@@ -12,7 +12,7 @@ from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.stats.changes import Difference, rate_change
 from appalens.analysis.stats.means import in_shared_groups, mean_change
 from appalens.analysis.stats.mix import split_change
-from appalens.analysis.stats.quantiles import Sample, quantile_change
+from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
 from appalens.analysis.stats.rates import Floats
 from appalens.questions.metric import Metric, OverItems, Quantity
 
@@ -69,9 +69,9 @@ def _sums(known: pl.DataFrame) -> tuple[Floats, Floats]:
     return amounts, trials
 
 
-def _sample(known: pl.DataFrame, *, side: int) -> Sample:
+def _sample(known: pl.DataFrame, *, side: int) -> WeightedValues:
     own = known.filter(side=side).sort("value", maintain_order=True)
-    return Sample(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
+    return WeightedValues(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
 
 
 def _at_equal_mix(unit: Quantity, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Difference:

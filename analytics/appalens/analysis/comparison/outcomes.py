@@ -12,7 +12,7 @@ from appalens.analysis.comparison.figures import NO_KINDS, Figure, explained, gu
 from appalens.analysis.stats.changes import rate_change, rate_changes
 from appalens.analysis.stats.depth import Flags, Reach
 from appalens.analysis.stats.mix import split_change
-from appalens.analysis.stats.quantiles import Sample, quantile_change
+from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
 from appalens.analysis.stats.rates import Floats
 from appalens.questions.compared import METRICS
 from appalens.questions.metric import Needs
@@ -66,10 +66,10 @@ def latency_figures(decisions: Decisions) -> Iterator[Figure]:
         values, conversation = seconds[rows], decisions.conversation[rows]
         weights = reach.level_weights(side, decisions.depth[rows])
         counted = weights > 0
-        plain.append(Sample(values, conversation, np.ones(len(rows))))
-        level.append(Sample(values[counted], conversation[counted], weights[counted]))
+        plain.append(WeightedValues(values, conversation, np.ones(len(rows))))
+        level.append(WeightedValues(values[counted], conversation[counted], weights[counted]))
 
-    def p95(metric: str, samples: list[Sample], unit: str) -> Figure:
+    def p95(metric: str, samples: list[WeightedValues], unit: str) -> Figure:
         sizes = [np.bincount(each.conversation, minlength=decisions.conversations) for each in samples]
         return measured(metric, quantile_change(0.95, *samples), np.array(sizes, float), unit)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from appalens.analysis.incidents.symptoms import Symptom, symptoms
-from appalens.analysis.incidents.traits import Traits, subjects_behind
+from appalens.analysis.incidents.traits import ConversationTraits, subjects_behind
 from appalens.questions.departures import SIGNALS, Signal
 from appalens.store.database import Database
 
@@ -34,7 +34,7 @@ def find_incidents(db: Database, sources: dict[str, pl.DataFrame]) -> list[Incid
     groups = _by_cause(symptoms(sources))
     if not groups:
         return []
-    traits = Traits(db)
+    traits = ConversationTraits(db)
     found = [_incident(group, traits) for group in groups]
     found = [incident for incident in found if not _is_former_normal(incident.lead, traits)]
     return sorted(found, key=lambda incident: incident.lead.start)
@@ -61,7 +61,7 @@ def _belongs(symptom: Symptom, group: list[Symptom]) -> bool:
     return 2 * len(symptom.conversations & widest.conversations) >= len(symptom.conversations)
 
 
-def _incident(group: list[Symptom], traits: Traits) -> Incident:
+def _incident(group: list[Symptom], traits: ConversationTraits) -> Incident:
     lead = _lead(group)
     leads = {lead.signal.subject_is: lead}
     if of_tools := [each for each in group if each.signal.subject_is == "tool"]:
@@ -86,7 +86,7 @@ def _subjects(symptom: Symptom) -> list[str]:
     return [f"{symptom.signal.subject_is}={name}" for name in names if name is not None]
 
 
-def _is_former_normal(lead: Symptom, traits: Traits) -> bool:
+def _is_former_normal(lead: Symptom, traits: ConversationTraits) -> bool:
     """Whether the data opens with it and a new policy ended it. That is an improvement, not an incident."""
     if lead.stretch.has_past or not lead.signal.follows_rules:
         return False

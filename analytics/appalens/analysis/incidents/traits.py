@@ -8,7 +8,7 @@ from math import log
 import polars as pl
 
 from appalens.analysis.incidents.symptoms import Symptom, between
-from appalens.analysis.stats.counts import Count
+from appalens.analysis.stats.counts import AffectedCount
 from appalens.questions.dimensions import RESOURCE_PREFIX
 from appalens.store.database import Database
 
@@ -20,7 +20,7 @@ MOST_COINCIDENCES = 0.25  # the share of all times at which an attribute may hap
 MOST_NAMED = 4
 
 
-class Traits:
+class ConversationTraits:
     """The policies and resource attributes of every conversation in the store."""
 
     def __init__(self, db: Database) -> None:
@@ -42,7 +42,7 @@ class Traits:
         found = []
         for trait, conversations in _in_order(holders).select("trait", "conversation").rows():
             affected, spared = (
-                Count(len(group.intersection(conversations)), len(group))
+                AffectedCount(len(group.intersection(conversations)), len(group))
                 for group in (symptom.conversations, symptom.spared)
             )
             is_clear = affected.log_chance_against(spared) < log(FALSE_ALARMS / self._count)

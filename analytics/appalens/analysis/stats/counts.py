@@ -12,7 +12,7 @@ from appalens.analysis.stats.rates import Floats
 
 
 @dataclass(frozen=True)
-class Count:
+class AffectedCount:
     affected: int
     among: int
 
@@ -20,7 +20,7 @@ class Count:
     def share(self) -> float:
         return self.affected / self.among
 
-    def log_chance_against(self, others: Count) -> float:
+    def log_chance_against(self, others: AffectedCount) -> float:
         """Fisher's one-sided exact test: the log of the chance that this many or more of all the affected
         would be among these."""
         affected = self.affected + others.affected

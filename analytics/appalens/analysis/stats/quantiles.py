@@ -13,7 +13,7 @@ from appalens.analysis.stats.rates import Floats, rates, t_critical
 FEWEST_CONVERSATIONS = 5
 
 
-class Sample(NamedTuple):
+class WeightedValues(NamedTuple):
     """Sorted values, each with the number of its conversation and a positive weight."""
 
     values: Floats
@@ -26,7 +26,7 @@ class Sample(NamedTuple):
         return np.asarray(np.interp(np.array(shares) * places[-1], places, self.values))
 
 
-def quantile_change(q: float, before: Sample, after: Sample) -> Difference:
+def quantile_change(q: float, before: WeightedValues, after: WeightedValues) -> Difference:
     """Each side's interval is read off at q ± t times the clustered error of the share at or below its
     quantile. The two are combined by MOVER, which keeps them as lopsided as they are."""
     sides = (before, after)
@@ -49,7 +49,7 @@ def quantile_change(q: float, before: Sample, after: Sample) -> Difference:
     return Difference(values[0], values[1], change - float(below), change + float(above))
 
 
-def _share(side: Sample, limit: float) -> tuple[float, float, float]:
+def _share(side: WeightedValues, limit: float) -> tuple[float, float, float]:
     """The variance of the share at or below `limit`, the conversations, and the effective count of values."""
     sizes = np.bincount(side.conversation, side.weights)
     within = np.bincount(side.conversation, side.weights * (side.values <= limit))

@@ -11,20 +11,20 @@ from appalens.analysis.stats.changes import Difference, rate_change
 
 
 @dataclass(frozen=True)
-class Share:
+class AffectedShare:
     affected: int
     among: int
     since: datetime | None = None  # when the traffic that was counted begins
 
 
-def share_change(earlier: Share, later: Share) -> Difference:
+def share_change(earlier: AffectedShare, later: AffectedShare) -> Difference:
     """With the interval that `compare` gives a rate of conversations.
 
     Two countings that begin at the same time are of one store that has grown, so the earlier one is
     compared with what was added to it. Any other overlap only makes the interval wider than it need be.
     """
     if earlier.since is not None and earlier.since == later.since:
-        later = Share(later.affected - earlier.affected, later.among - earlier.among)
+        later = AffectedShare(later.affected - earlier.affected, later.among - earlier.among)
     if not all(0 <= each.affected <= each.among and each.among > 0 for each in (earlier, later)):
         return Difference()
     trials = np.zeros((2, earlier.among + later.among))

@@ -13,7 +13,7 @@ from math import log
 
 import numpy as np
 
-from appalens.analysis.stats.counts import Count
+from appalens.analysis.stats.counts import AffectedCount
 from appalens.analysis.stats.depth import Flags, Integers, first_of
 from appalens.analysis.stats.rates import Floats
 
@@ -70,7 +70,7 @@ class _Candidate:
     usual: Flags
     has_past: bool
     hit: Flags  # by visit
-    count: Count  # of the conversations during it
+    count: AffectedCount  # of the conversations during it
     log_p: float
 
 
@@ -213,11 +213,11 @@ class _Search:
             return False
         return not _is_far_above(found.count, self._count(same_hours, found.hit))
 
-    def _count(self, slots: Flags, hit: Flags) -> Count:
+    def _count(self, slots: Flags, hit: Flags) -> AffectedCount:
         """The distinct conversations that were hit in `slots`, among those that were there."""
         within = slots[self._place]
         affected, among = (np.bincount(self._conversation[rows]) for rows in (within & hit, within))
-        return Count(int(np.count_nonzero(affected)), int(np.count_nonzero(among)))
+        return AffectedCount(int(np.count_nonzero(affected)), int(np.count_nonzero(among)))
 
 
 def _log_ratio(hits: Floats, misses: Floats, raised: float, usual: float) -> Floats:
@@ -235,7 +235,7 @@ def _best_run(scores: Floats, allowed: Flags) -> tuple[int, int, float]:
     return int(np.argmin(before[: last + 1])), last, float(gains[last])
 
 
-def _is_far_above(count: Count, others: Count) -> bool:
+def _is_far_above(count: AffectedCount, others: AffectedCount) -> bool:
     if not others.among:
         return False
     return count.share >= max(LEAST_RATIO * others.share, others.share + LEAST_RISE)

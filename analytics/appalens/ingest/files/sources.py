@@ -18,7 +18,7 @@ from appalens.ingest.files import frames, limits, sqlite_file
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.privacy.snapshots import CHUNK
 from appalens.ingest.records import identity
-from appalens.ingest.records.context import Share
+from appalens.ingest.records.context import WorkerShare
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
 READER_VERSION = 2
@@ -47,7 +47,7 @@ class Part:
     source: Source
     start: int
     end: int
-    share: Share | None = None  # of a database, in place of the bytes from `start` to `end`
+    share: WorkerShare | None = None  # of a database, in place of the bytes from `start` to `end`
 
     @property
     def whole(self) -> bool:
@@ -147,7 +147,7 @@ def parts_of(source: Source, rules: ContentRules) -> list[Part]:
     if source.size > PART_BYTES and sqlite_file.is_database(source.path):
         count = min(source.size // PART_BYTES + 1, MAX_SHARES)
         edges = [source.size * number // count for number in range(count + 1)]
-        return [Part(source, edges[n], edges[n + 1], Share(n, count)) for n in range(count)]
+        return [Part(source, edges[n], edges[n + 1], WorkerShare(n, count)) for n in range(count)]
     cuts: list[int] = []
     if source.path.name == STDERR_LOG and source.size > LOG_PART_BYTES:
         with source.path.open("rb") as file:

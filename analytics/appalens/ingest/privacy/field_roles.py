@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 
-class Role(Enum):
+class FieldRole(Enum):
     TEXT = auto()  # anything else
     NAME = auto()  # records are joined or grouped by it, so two values must stay two
     WORD = auto()  # from the producer's fixed vocabulary
@@ -16,13 +16,13 @@ class Role(Enum):
 
 # By the last word of a field's name, the same for every producer.
 _LAST_WORDS = {
-    Role.NAME: """agent branch conversation digest dir env environment file folder hash head id ids model
+    FieldRole.NAME: """agent branch conversation digest dir env environment file folder hash head id ids model
         name offer offers parent path refines root run service skill tool tools trajectory version worker
         workers workflow""",
-    Role.WORD: """action category class component decision direction engine error event failure gaps gate kind
-        level method narrowing operation outcome phase reason reused role severity source stage state status
-        type verdict""",
-    Role.FIGURE: """attempt bytes calls confidence count depth duration index iteration iterations length
+    FieldRole.WORD: """action category class component decision direction engine error event failure gaps
+        gate kind level method narrowing operation outcome phase reason reused role severity source stage
+        state status type verdict""",
+    FieldRole.FIGURE: """attempt bytes calls confidence count depth duration index iteration iterations length
         loops ms ns remaining s score seconds seq time tokens total usd used""",
 }
 _ROLES = {word: role for role, words in _LAST_WORDS.items() for word in words.split()}
@@ -36,16 +36,16 @@ _WORDS = re.compile(
 
 
 @lru_cache(maxsize=4096)
-def role(field: str) -> Role:
+def role(field: str) -> FieldRole:
     words = re.findall(r"[a-z]+|[A-Z][a-z]+|[A-Z]+", field)
     if words[-2:] == ["event", "name"]:
-        return Role.WORD
-    return _ROLES.get(words[-1].lower(), Role.TEXT) if words else Role.TEXT
+        return FieldRole.WORD
+    return _ROLES.get(words[-1].lower(), FieldRole.TEXT) if words else FieldRole.TEXT
 
 
 def is_fixed(field: str, value: str) -> bool:
     """Whether this is a time, count or outcome that the producer wrote, with no room for a secret."""
-    shape = {Role.WORD: _WORDS, Role.FIGURE: _NUMBER}.get(role(field), _TIME)
+    shape = {FieldRole.WORD: _WORDS, FieldRole.FIGURE: _NUMBER}.get(role(field), _TIME)
     return bool(shape.fullmatch(value) or _TIME.fullmatch(value))
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from appalens.errors import UsageError, check_choice
-from appalens.ingest.privacy.field_roles import Role, role
+from appalens.ingest.privacy.field_roles import FieldRole, role
 from appalens.ingest.privacy.redaction import Redactor
 from appalens.ingest.privacy.snapshots import CHUNK
 from appalens.ingest.records.model import Attributes, Document, Log, Origin, Point, Span, text_of
@@ -37,7 +37,10 @@ class ContentRules:
             except re.error as error:
                 raise UsageError(f"--redact {pattern!r} is not a regular expression: {error}") from None
         for field in self.fields:
-            if field.lower().startswith(("appa.", "acp.")) and role(field) in (Role.WORD, Role.FIGURE):
+            if field.lower().startswith(("appa.", "acp.")) and role(field) in (
+                FieldRole.WORD,
+                FieldRole.FIGURE,
+            ):
                 raise UsageError(
                     f"--redact-field {field!r} holds no free text, and figures need it; leave it out"
                 )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from itertools import compress, count
 from typing import Any
 
-from appalens.ingest.privacy.field_roles import Role, is_field_name, is_fixed, role
+from appalens.ingest.privacy.field_roles import FieldRole, is_field_name, is_fixed, role
 from appalens.ingest.records import identity
 from appalens.ingest.records.model import text_of
 
@@ -65,7 +65,7 @@ class Redactor:
             return self.members(value) if isinstance(value, dict) else value
         if not value or (is_fixed(field, value) and not self._field.fullmatch(field)):
             return value
-        if role(field) is not Role.NAME and (role(field) is not Role.WORD or " " in value):
+        if role(field) is not FieldRole.NAME and (role(field) is not FieldRole.WORD or " " in value):
             return self.content(value, field)
         if isinstance(_parsed(value), list):  # such as appa.offer.ids, whose items join to appa.offer.id
             return self._inside(value, lambda items: self.structure(items, field))

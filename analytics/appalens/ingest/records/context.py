@@ -18,7 +18,7 @@ class Context:
     judges: Judges | None = None
 
 
-class Share(NamedTuple):
+class WorkerShare(NamedTuple):
     """Several workers open one database, and each reads the `number`th of `parts` parts of it, from 0."""
 
     number: int = 0

@@ -36,7 +36,7 @@ class Origin(Struct, kw_only=True):
     scope_attributes: Attributes = {}
 
 
-class Event(Struct, kw_only=True):
+class SpanEvent(Struct, kw_only=True):
     time_ns: int | None = None
     name: str | None = None
     attributes: Attributes = {}
@@ -53,7 +53,7 @@ class Span(Struct, kw_only=True):
     status_code: int = 0
     status_message: str | None = None
     attributes: Attributes = {}
-    events: list[Event] = []
+    events: list[SpanEvent] = []
     links: list[dict[str, Any]] = []  # each with trace_id, span_id and attributes
     origin: Origin
 

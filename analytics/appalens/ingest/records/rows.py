@@ -19,7 +19,7 @@ from appalens.ingest.privacy import whole_tables
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
 from appalens.ingest.privacy.snapshots import CHUNK, Snapshots
 from appalens.ingest.records import identity, mentions, plausibility
-from appalens.ingest.records.context import Context, Share
+from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.model import (
     Attributes,
     Document,
@@ -58,7 +58,7 @@ class Rows:
         self.line: int | None = None
         self.offset: int | None = None
         self.producers, self._emit = producers, emit
-        self.context, self.share = Context(), Share()
+        self.context, self.share = Context(), WorkerShare()
         # For a small file: takes its rows in place of `emit`, to make one table of them and other files'.
         self.hold: Callable[[str, list[dict[str, Any]]], None] | None = None
         self.spend_text: Callable[[int], None] = lambda length: None  # raises past the file's limit

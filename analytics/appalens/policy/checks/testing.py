@@ -15,7 +15,7 @@ import polars as pl
 from appalens.errors import InputError, UsageError
 from appalens.notes import Note
 from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_script
-from appalens.policy.evaluation.decisions import Branch, Decision
+from appalens.policy.evaluation.decisions import Branch, CallDecision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
 from appalens.policy.evaluation.states import State
 from appalens.policy.loading.entries import EntryReader
@@ -190,7 +190,7 @@ def _got(branch: Branch) -> str:
     return " | ".join(["allow" if branch.passes is YES else "allow?", *offers])
 
 
-def _reason(decision: Decision) -> str | None:
+def _reason(decision: CallDecision) -> str | None:
     if decision.undeclared is YES:
         return "no rule covers this call, which is an error (undeclared_tool) and not a denial"
     if invalid := next((branch.invalid for branch in decision.branches if branch.invalid), None):

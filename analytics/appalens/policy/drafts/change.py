@@ -18,7 +18,7 @@ from appalens.policy.drafts.impact import GAINS, Reevaluation, effect_of
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
 from appalens.policy.drafts.static_rules import is_spared
-from appalens.policy.drafts.tasks import Candidate, Planner, Task
+from appalens.policy.drafts.tasks import Planner, Task, TaskCandidate
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.drafts.tighten import Tightening
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -43,7 +43,7 @@ class Status(StrEnum):
 class Outcome:
     task: Task
     status: Status
-    taken: Candidate | None = None  # None where the other edits fix it
+    taken: TaskCandidate | None = None  # None where the other edits fix it
     obstacles: Sequence[str] = ()  # why each better candidate was passed over
 
 
@@ -124,7 +124,7 @@ def _verdict(keeper: Keeper, guard: Guard) -> Verdict:
     return next(each.verdict for each in keeper.judgements if each.guard == guard)
 
 
-def _reason(task: Task, candidate: Candidate) -> str:
+def _reason(task: Task, candidate: TaskCandidate) -> str:
     if task.decision:
         return f"For {task.decision.finding}: {task.decision.reason}"
     if isinstance(candidate.draft, Option):

@@ -15,7 +15,7 @@ from appalens.policy.checks.testing import run_steps
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.safe_selectors import near_miss
 from appalens.policy.drafts.text_flows import nameable_tools
-from appalens.policy.evaluation.decisions import Decision
+from appalens.policy.evaluation.decisions import CallDecision
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.audiences import placeholders
@@ -248,9 +248,9 @@ class Drafter:
             prepare(call)
         return [*needed, *calls]
 
-    def _play(self, evaluator: Evaluator, calls: Sequence[ScriptedCall]) -> list[Decision] | None:
+    def _play(self, evaluator: Evaluator, calls: Sequence[ScriptedCall]) -> list[CallDecision] | None:
         """The decisions, if each call but the last gets to run."""
-        state, decisions = evaluator.start, list[Decision]()
+        state, decisions = evaluator.start, list[CallDecision]()
         for call in calls:
             if decisions and _expectation(decisions[-1]) not in ("allow", "authority"):
                 return None
@@ -259,7 +259,7 @@ class Drafter:
         return decisions
 
     def _script(
-        self, purpose: str, calls: Sequence[ScriptedCall], decisions: Sequence[Decision]
+        self, purpose: str, calls: Sequence[ScriptedCall], decisions: Sequence[CallDecision]
     ) -> Script | None:
         tools = [call.tool for call in calls]
         keys = [key for call in calls for key in call.arguments]
@@ -278,11 +278,11 @@ class Drafter:
         return Script(title, text, calls) if all(result.outcome == "passed" for result in results) else None
 
 
-def _expectation(decision: Decision) -> str:
+def _expectation(decision: CallDecision) -> str:
     if decision.passes:
         return "allow"
     return next((kind for kind in ("authority", "sanitizer") if decision.offered(kind)), "deny")
 
 
-def _openness(decision: Decision) -> int:
+def _openness(decision: CallDecision) -> int:
     return _OPENNESS[_expectation(decision)]

@@ -18,7 +18,7 @@ from appalens.policy.drafts.keeping import ways_added
 from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Policy, Refusal
-from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.fidelity import MISMATCH, Agreement
 from appalens.policy.traffic.recorded import NOTHING, Count
 from appalens.policy.traffic.reevaluation import Reevaluated
 from appalens.policy.traffic.simulate import Opened, Simulator
@@ -83,7 +83,7 @@ class Reevaluation:
         return self.simulator.traffic.count(keys, self.verdicts)
 
     def warnings(self) -> list[Note]:
-        if not (wrong := self.fidelity.get(Fidelity.CONTRADICTED)):
+        if not (wrong := self.fidelity.get(Agreement.CONTRADICTED)):
             return []
         root = self.simulator.old.policy.root
         return [Note.warning(f"{root} contradicts {counted(wrong.checks, 'recorded check')}. {MISMATCH}")]

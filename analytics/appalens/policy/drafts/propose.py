@@ -21,7 +21,7 @@ from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Policy, Rule
 from appalens.policy.traffic.blame import Blame, Unmet
 from appalens.policy.traffic.caveats import generation_notes
-from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.fidelity import MISMATCH, Agreement
 from appalens.policy.traffic.history import History
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
 from appalens.policy.traffic.simulate import Simulator
@@ -147,7 +147,7 @@ class Proposer:
         found = self.traffic.count(
             lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.evaluator)
         )
-        return found.get(Fidelity.CONTRADICTED, NOTHING).checks
+        return found.get(Agreement.CONTRADICTED, NOTHING).checks
 
     def problems(self) -> list[Problem]:
         """The blocks that left the most conversations stuck come first, and constant annotators last."""

@@ -35,7 +35,7 @@ _ABSENCES = {
 }
 
 
-class Candidate(NamedTuple):
+class TaskCandidate(NamedTuple):
     id: str
     fix: Fix
     draft: Option | Tightening
@@ -46,7 +46,7 @@ class Task:
     """One thing to fix, with the ways to do it from the best to the worst."""
 
     finding: str | None
-    candidates: Sequence[Candidate] = ()
+    candidates: Sequence[TaskCandidate] = ()
     problem: Problem | None = None  # the blocks to free
     guard: Guard | None = None  # to repair
     obstacles: Sequence[str] = ()  # why there are no other candidates
@@ -88,7 +88,7 @@ class Planner:
             return replace(task, obstacles=["the guard holds under this policy"], is_absent=True)
         if judgement.verdict is Verdict.DEPENDS:
             return replace(task, guard=None, obstacles=[f"the text does not break it: it {judgement.reason}"])
-        candidates = [Candidate(each.id, each.fix, each) for each in self.tightener.repairs(judgement)]
+        candidates = [TaskCandidate(each.id, each.fix, each) for each in self.tightener.repairs(judgement)]
         obstacles = [] if candidates else [f"no repair could be drafted, where {judgement.reason}"]
         return replace(task, candidates=candidates, obstacles=obstacles)
 
@@ -123,12 +123,14 @@ class Planner:
         if name.partition(":")[0] == repairs.KIND:
             for broken in self.tightener.broken_guards:
                 if fits(id := repair_id(broken)) or name == f"{repairs.KIND}:{broken.guard.name}":
-                    candidates = [Candidate(id, each.fix, each) for each in self.tightener.repairs(broken)]
+                    candidates = [
+                        TaskCandidate(id, each.fix, each) for each in self.tightener.repairs(broken)
+                    ]
                     finding = guard_id(BROKEN_GUARD, broken.guard.name)
                     yield id, Task(finding=finding, candidates=candidates, guard=broken.guard)
             return
         for draft in self.tightener.named(fits):
-            yield draft.id, Task(finding=None, candidates=[Candidate(draft.id, draft.fix, draft)])
+            yield draft.id, Task(finding=None, candidates=[TaskCandidate(draft.id, draft.fix, draft)])
         start_of_tool = name.partition(":")[2].partition(":")[0][:60]  # a long id ends in a hash
         for problem in self._problems:
             if not problem.finding.partition(":")[2].startswith(start_of_tool):
@@ -145,8 +147,8 @@ class Planner:
     def _problems(self) -> list[Problem]:
         return self.proposer.problems()
 
-    def _options(self, problem: Problem) -> Iterator[Candidate]:
+    def _options(self, problem: Problem) -> Iterator[TaskCandidate]:
         if id(problem) not in self._worked_out:
             self._worked_out.add(id(problem))
             self.proposer.work_out(problem)
-        return (Candidate(problem.id_of(option.fix), option.fix, option) for option in problem.options)
+        return (TaskCandidate(problem.id_of(option.fix), option.fix, option) for option in problem.options)

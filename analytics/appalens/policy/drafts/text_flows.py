@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum
 
-from appalens.policy.evaluation.decisions import Branch, Decision
+from appalens.policy.evaluation.decisions import Branch, CallDecision
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical, resolve
@@ -69,7 +69,7 @@ def _gain(old: Evaluator, new: Evaluator, source: str | None, sink: str) -> _Way
     return max(gains) if now.passes is YES else min(max(gains), _Way.MAY_RUN)
 
 
-def _check(evaluator: Evaluator, source: str | None, sink: str, effects: Collection[str]) -> Decision:
+def _check(evaluator: Evaluator, source: str | None, sink: str, effects: Collection[str]) -> CallDecision:
     """The sink after the source, and after whatever records the `effects` that must come first."""
     lattice, state = evaluator.lattice, evaluator.start
     for effect in sorted(effects):
@@ -80,7 +80,7 @@ def _check(evaluator: Evaluator, source: str | None, sink: str, effects: Collect
     return evaluator.check(state, sink)
 
 
-def _counterpart(branch: Branch, other: Decision) -> Branch | None:
+def _counterpart(branch: Branch, other: CallDecision) -> Branch | None:
     """The branch of the rule with the same name or, without one, that of the most general rule."""
     alike = [each for each in other.branches if each.generation == branch.generation]
     for each in alike:

@@ -84,7 +84,7 @@ class Branch:
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class CallDecision:
     """The check of a call. Exactly one of `branches` is the true one."""
 
     branches: tuple[Branch, ...]

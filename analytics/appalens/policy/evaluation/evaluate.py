@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from appalens.policy.evaluation.decisions import Branch, Decision, Gap
+from appalens.policy.evaluation.decisions import Branch, CallDecision, Gap
 from appalens.policy.evaluation.remedies import Remedies
 from appalens.policy.evaluation.states import Arguments, Lattice, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
@@ -38,12 +38,12 @@ class Evaluator:
         self._result_unknown = cache(self.lattice.result)
         self.unmet = cache(self._unmet)
 
-    def check(self, state: State, tool: str, arguments: Arguments = None) -> Decision:
+    def check(self, state: State, tool: str, arguments: Arguments = None) -> CallDecision:
         if arguments is None:
             return self._check_unknown(state, tool, None)
         return self._check(state, tool, arguments)
 
-    def probe(self, state: State, rule: Rule) -> Decision:
+    def probe(self, state: State, rule: Rule) -> CallDecision:
         """The check of a call that `rule` decides, whether or not the policy has that rule."""
         branches = [self.branch(state, rule.tool, None, rule, each) for each in self.policy.generations]
         return self._decision(state, branches, "selector")
@@ -76,7 +76,7 @@ class Evaluator:
         happened = Answer.of(certain=need <= state.effects, possible=need <= state.possible_effects)
         return happened if kind == "no_prior" else happened.negated
 
-    def _check(self, state: State, tool: str, arguments: Arguments) -> Decision:
+    def _check(self, state: State, tool: str, arguments: Arguments) -> CallDecision:
         select = self._select_unknown if arguments is None else self.policy.select
         branches, chooser = [], "selector"
         for generation in self.policy.generations:
@@ -86,7 +86,7 @@ class Evaluator:
                 branches.append(self.branch(state, tool, arguments, rule, generation))
         return self._decision(state, branches, chooser)
 
-    def _decision(self, state: State, branches: list[Branch], chooser: str) -> Decision:
+    def _decision(self, state: State, branches: list[Branch], chooser: str) -> CallDecision:
         doubts = set[str]().union(*(branch.doubts for branch in branches))
         outcomes, afters = [], []
         for generation in self.policy.generations:
@@ -99,7 +99,7 @@ class Evaluator:
         if any(found != outcomes[0] for found in outcomes):
             doubts.add("generation")
         after = self.lattice.join(*afters, doubt="generation") if afters else state
-        return Decision(tuple(branches), after, tuple(sorted(doubts)))
+        return CallDecision(tuple(branches), after, tuple(sorted(doubts)))
 
     def branch(
         self, state: State, tool: str, arguments: Arguments, rule: Rule | None, generation: str

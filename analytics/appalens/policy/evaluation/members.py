@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from appalens.ingest.formats.appa.eventlog.values import HIDDEN, Evidence, stand_in
+from appalens.ingest.formats.appa.eventlog.values import HIDDEN, MembershipEvidence, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import LEVELS, Audience, Directory, Readers, is_plain, readers_of
 from appalens.policy.model.policy import Policy
@@ -67,9 +67,9 @@ class ListedDirectory(Directory):
 
     @classmethod
     def of(
-        cls, policy: Policy, spelling: Spelling, evidence: Evidence | None, principal: str | None
+        cls, policy: Policy, spelling: Spelling, evidence: MembershipEvidence | None, principal: str | None
     ) -> ListedDirectory:
-        evidence = evidence or Evidence()
+        evidence = evidence or MembershipEvidence()
         users = {spelling.name(user): spelling.name(address or user) for user, address in evidence.principals}
         members = {user: frozenset({address}) for user, address in users.items()}
         for collection, names in evidence.members:

@@ -28,16 +28,16 @@ class Record(NamedTuple):
     """What one check met."""
 
     call: KnownCall
-    label: values.Label  # the trajectory's
+    label: values.RecordedLabel  # the trajectory's
     effects: Names = frozenset()
     reserved_effects: Names = frozenset()  # of calls that had not ended
-    held: values.Label | None = None  # of the message or file that the call brings in
-    evidence: values.Evidence | None = None
+    held: values.RecordedLabel | None = None  # of the message or file that the call brings in
+    evidence: values.MembershipEvidence | None = None
     principal: str | None = None
     remedy: values.Plan | None = None  # what was done so that the call could run
 
 
-class Choice(NamedTuple):
+class RuleChoice(NamedTuple):
     generation: str
     rule: Rule | None  # as written; None if the tool is undeclared
 
@@ -55,9 +55,9 @@ class RecordEvaluator:
         self.choices = remember(self._choices)
         self._with_members = lru_cache(maxsize=1024)(self._knowing_members)
 
-    def _state(self, label: values.Label | None, effects: Names = frozenset()) -> State:
+    def _state(self, label: values.RecordedLabel | None, effects: Names = frozenset()) -> State:
         """A recorded label and effects. A rank keeps its name, and one that is gone becomes the lowest."""
-        chain, label = self.policy.trust_chain, label or values.Label()
+        chain, label = self.policy.trust_chain, label or values.RecordedLabel()
         if label.rank is not None:
             trust = chain.index(label.rank) if label.rank in chain else 0
         elif label.trust is not None:
@@ -83,14 +83,14 @@ class RecordEvaluator:
             for choice in self.choices(tool, record.call)
         )
 
-    def _choices(self, tool: str, call: KnownCall | None) -> tuple[Choice, ...]:
+    def _choices(self, tool: str, call: KnownCall | None) -> tuple[RuleChoice, ...]:
         """The rules that may be the first to match the call, in the order of its branches."""
         found = []
         for generation in self.policy.generations:
             for rule, named in self._select(tool, None, generation):
                 fits = call.fits(rule.selector, generation) if call and rule else MAYBE
                 if fits is not NO:
-                    found.append(Choice(generation, rule))
+                    found.append(RuleChoice(generation, rule))
                 if fits is YES and named is YES:
                     break
         return tuple(found)
@@ -118,7 +118,7 @@ class RecordEvaluator:
         own = {"trust_floor": frozenset([requires.trust or ""]), "includes": requires.contains}
         return gap._replace(rule=rule, annotated=bool(rule.annotator) and own.get(gap.kind) != gap.need)
 
-    def _branch(self, state: State, tool: str, record: Record, running: State, choice: Choice) -> Branch:
+    def _branch(self, state: State, tool: str, record: Record, running: State, choice: RuleChoice) -> Branch:
         generation, rule = choice
         if rule is None:
             return Branch(generation, None, state)
@@ -145,7 +145,9 @@ class RecordEvaluator:
             return self.evaluator
         return self._with_members(record.evidence, record.principal)
 
-    def _knowing_members(self, evidence: values.Evidence | None, principal: str | None) -> Evaluator:
+    def _knowing_members(
+        self, evidence: values.MembershipEvidence | None, principal: str | None
+    ) -> Evaluator:
         directory = ListedDirectory.of(self.policy, self.spelling, evidence, principal)
         return Evaluator(replace(self.policy, directory=directory))
 
@@ -177,7 +179,7 @@ class RecordEvaluator:
         if has_other_ranks or any(len(each) > 1 for each in lists) or placeholders(rule.requires.contains):
             return rule  # a static rule cannot say this, so the annotator's bounds stand
 
-        def stricter(own: Delta, answered: values.Label) -> Delta:
+        def stricter(own: Delta, answered: values.RecordedLabel) -> Delta:
             names = [own.trust, None if answered.trust is None else ranks[answered.trust]]
             trust = min(filter(None, names), key=self.policy.rank, default=None)
             audience = self.spelling.readers(answered.audience[0]) if answered.audience else own.audience

@@ -17,14 +17,14 @@ MISMATCH = (
 )
 
 
-class Fidelity(StrEnum):
+class Agreement(StrEnum):
     REPRODUCED = "reproduced"
     CONSISTENT = "consistent"
     NOT_REPLAYABLE = "not_replayable"
     CONTRADICTED = "contradicted"
 
     @classmethod
-    def of(cls, fits: Iterable[Answer]) -> Fidelity:
+    def of(cls, fits: Iterable[Answer]) -> Agreement:
         """From whether each branch of a check gives the recorded decision."""
         return {YES: cls.REPRODUCED, MAYBE: cls.CONSISTENT, NO: cls.CONTRADICTED}[agreed(fits)]
 

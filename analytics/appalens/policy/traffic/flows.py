@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.ingest.formats.appa.eventlog.values import Label
+from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.notes import Note
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -20,7 +20,7 @@ from appalens.policy.traffic.admissions import Admissions, Admitted, first_of
 from appalens.policy.traffic.breaches import CERTAINTY, Breaches
 from appalens.policy.traffic.caveats import missing_arguments
 from appalens.policy.traffic.choice import EVERY_FLOW, FlowChoice
-from appalens.policy.traffic.history import Historian, History, Source
+from appalens.policy.traffic.history import Historian, History, SourceCall
 from appalens.policy.traffic.novelty import FlowCall, is_new
 from appalens.policy.traffic.recorded import Count, Traffic
 from appalens.policy.traffic.steps import Event
@@ -42,7 +42,7 @@ _COLUMNS: dict[str, Any] = {
 _OF_CONVERSATIONS = ("label", "checks", "new", "certainty", "sends_out")
 _NO_PROOF = "A flow is an order of calls, not proof that any data moved."
 
-_Reads = frozenset[Source]  # the calls of one tool that gave one kind of label
+_Reads = frozenset[SourceCall]  # the calls of one tool that gave one kind of label
 
 
 class _Flow(NamedTuple):
@@ -150,7 +150,7 @@ class _Finder:
         self._is_new, self._sends_out = cache(self._novelty), cache(sends_out)
 
     def reads(self, history: History) -> list[_Reads]:
-        found: dict[tuple[str, str], set[Source]] = defaultdict(set)
+        found: dict[tuple[str, str], set[SourceCall]] = defaultdict(set)
         for source in self.historian.sources(history):
             if self._choice.has_source(source.tool):
                 found[source.tool, source.label].add(source)
@@ -219,4 +219,4 @@ class _Finder:
 
 
 def _as_sink(event: Event) -> FlowCall:
-    return FlowCall(event.tool, event.record and event.record._replace(label=Label()))
+    return FlowCall(event.tool, event.record and event.record._replace(label=RecordedLabel()))

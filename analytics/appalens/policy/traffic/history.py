@@ -79,7 +79,7 @@ class Marking(NamedTuple):
     value: str | None  # the rank or the readers, where they are known
 
 
-class Source(NamedTuple):
+class SourceCall(NamedTuple):
     """An earlier call that made a trajectory untrusted or private."""
 
     tool: str
@@ -129,7 +129,7 @@ class Historian:
         label = Trace(arrival.tool, None, None, arrived)
         return state.joined(self._with(label, self.own.state(None, arrival.effects)))
 
-    def sources(self, history: History) -> Iterator[Source]:
+    def sources(self, history: History) -> Iterator[SourceCall]:
         for tool, reached in history.sources.items():
             yield from self._sources_of_tool(tool, reached)
         for trace in sorted(history.labels, key=lambda trace: trace.tool):
@@ -140,7 +140,7 @@ class Historian:
         left = self._left(event, ending) if ending else self._adds(event)
         return {source.label: source.marking.certain for source in self.sources(left)}
 
-    def _of_tool(self, tool: str, reached: Answer) -> list[Source]:
+    def _of_tool(self, tool: str, reached: Answer) -> list[SourceCall]:
         other = self.other.evaluator.result(tool) if self.other else None
         found = self._of_trace(Trace(tool, None, None, self.own.evaluator.result(tool), other))
         return [
@@ -148,13 +148,13 @@ class Historian:
             for source in found
         ]
 
-    def _of_trace(self, trace: Trace) -> list[Source]:
+    def _of_trace(self, trace: Trace) -> list[SourceCall]:
         own = markings(self.own.lattice, trace.left)
-        found = [Source(trace.tool, label, marking, False, trace.call) for label, marking in own.items()]
+        found = [SourceCall(trace.tool, label, marking, False, trace.call) for label, marking in own.items()]
         if self.other and trace.left_under_other:
             for label, marking in markings(self.other.lattice, trace.left_under_other).items():
                 if label not in own:
-                    found.append(Source(trace.tool, label, marking, True, trace.call))
+                    found.append(SourceCall(trace.tool, label, marking, True, trace.call))
         return found
 
     def _added_by(self, event: Event) -> History:

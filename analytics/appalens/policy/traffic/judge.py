@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from appalens.errors import InputError
-from appalens.ingest.formats.appa.eventlog.judging import Judgement, RecordedCall
+from appalens.ingest.formats.appa.eventlog.judging import CallJudgement, RecordedCall
 from appalens.ingest.formats.appa.eventlog.values import Plan
 from appalens.policy.evaluation.decisions import GAPS, Branch
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -19,7 +19,7 @@ from appalens.policy.loading.load import load_texts
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.selectors import Selector
-from appalens.policy.traffic.fidelity import Fidelity, fits_annotator, fits_offers, fits_release
+from appalens.policy.traffic.fidelity import Agreement, fits_annotator, fits_offers, fits_release
 from appalens.policy.wording import listed
 
 _REMEMBERED = 16384
@@ -81,9 +81,9 @@ class PolicyJudge:
         self.policy, self.trust_chain = policy, policy.trust_chain
         self._evaluator = RecordEvaluator(Evaluator(policy))
         self._questions = lru_cache(maxsize=_REMEMBERED)(lambda tool: Questions.of(policy, tool))
-        self._judgements: dict[tuple[KnownCall | None, RecordedCall], Judgement] = {}
+        self._judgements: dict[tuple[KnownCall | None, RecordedCall], CallJudgement] = {}
 
-    def judge(self, call: RecordedCall) -> Judgement:
+    def judge(self, call: RecordedCall) -> CallJudgement:
         key = self._learnt(call.tool, call.arguments), msgspec.structs.replace(call, arguments="")
         judgement = self._judgements.get(key)
         if judgement is None:
@@ -98,7 +98,7 @@ class PolicyJudge:
         arguments = None if questions.are_none else parse_arguments(text)
         return None if arguments is None else KnownCall().learning(arguments, questions)
 
-    def _judgement(self, learnt: KnownCall | None, call: RecordedCall) -> Judgement:
+    def _judgement(self, learnt: KnownCall | None, call: RecordedCall) -> CallJudgement:
         record = Record(
             (learnt or KnownCall())._replace(answer=call.annotation),
             call.label,
@@ -112,13 +112,13 @@ class PolicyJudge:
         decided = _Decided(call.allowed, call.spawn, call.plans)
         branches = self._evaluator.as_recorded(call.tool, record)
         fits = {branch: _fits(branch, record, decided) for branch in branches}
-        fidelity = Fidelity.of(fits.values())
+        fidelity = Agreement.of(fits.values())
         likely = [branch for branch in branches if fits[branch]] or branches
         rules = {self._evaluator.written(branch.rule) if branch.rule else None for branch in likely}
         rule = rules.pop() if len(rules) == 1 else None
         narrows = agreed(branch.narrows for branch in likely)
-        is_wrong = fidelity is Fidelity.CONTRADICTED
-        return Judgement(
+        is_wrong = fidelity is Agreement.CONTRADICTED
+        return CallJudgement(
             agreement=fidelity.value,
             rule=rule.name if rule else None,
             rule_index=self.policy.rules.index(rule) if rule else None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.values import Label
+from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.policy.evaluation.decisions import Branch, Gap
 from appalens.policy.evaluation.known_calls import KnownCall
 from appalens.policy.evaluation.recorded import Record, RecordEvaluator
@@ -31,7 +31,7 @@ class FlowCall(NamedTuple):
 
     @classmethod
     def of(cls, tool: str, call: KnownCall | None) -> FlowCall:
-        return cls(tool, Record(call, Label()) if call else None)
+        return cls(tool, Record(call, RecordedLabel()) if call else None)
 
 
 def is_new(old: RecordEvaluator, new: RecordEvaluator, source: FlowCall, sink: FlowCall) -> bool | None:

@@ -10,7 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.ingest.formats.appa.eventlog.values import Annotation, Evidence, Label, Plan, from_text
+from appalens.ingest.formats.appa.eventlog.values import (
+    Annotation,
+    MembershipEvidence,
+    Plan,
+    RecordedLabel,
+    from_text,
+)
 from appalens.notes import nothing_matches
 from appalens.policy.evaluation.known_calls import KnownCall, Questions
 from appalens.policy.evaluation.recorded import Record
@@ -70,11 +76,11 @@ def _notes(db: Database, scope: Scope, events: list[Event]) -> Iterator[str]:
 def _moves(db: Database, keys: pl.Series) -> list[Move]:
     found: dict[int, Move] = {}
     for row in db.query("policy/moves").iter_rows(named=True):
-        label, effects = _decoded(row["label"], Label), frozenset(row["effects"] or ())
+        label, effects = _decoded(row["label"], RecordedLabel), frozenset(row["effects"] or ())
         if row["kind"] == "ending":
             found[row["move"]] = Ending(row["closes"], row["succeeded"], effects, label, row["softened"])
         elif row["kind"] == "arrival":
-            found[row["move"]] = Arrival(label or Label(), row["softened"], row["tool"], effects)
+            found[row["move"]] = Arrival(label or RecordedLabel(), row["softened"], row["tool"], effects)
         else:
             found[row["move"]] = Fork()
     return [found[key] for key in keys]
@@ -101,11 +107,11 @@ class _Records:
             call = call._replace(answer=answer, trust_chain=chains.pop() if len(chains) == 1 else ())
         return Record(
             call,
-            _decoded(row["label"], Label) or Label(),
+            _decoded(row["label"], RecordedLabel) or RecordedLabel(),
             frozenset(row["effects"] or ()),
             frozenset(row["reserved_effects"] or ()),
-            _decoded(row["held"], Label),
-            _decoded(row["evidence"], Evidence),
+            _decoded(row["held"], RecordedLabel),
+            _decoded(row["evidence"], MembershipEvidence),
             row["principal"],
             _decoded(row["remedy"], Plan),
         )

@@ -14,7 +14,7 @@ from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Names, Rule
 from appalens.policy.traffic.changes import Changes, CheckChange, merged, runs
-from appalens.policy.traffic.fidelity import Fidelity, fits, outcome_of
+from appalens.policy.traffic.fidelity import Agreement, fits, outcome_of
 from appalens.policy.traffic.history import effects_of, label_in_doubt, markings, may_soften, without_one
 from appalens.policy.traffic.sameness import (
     Drift,
@@ -42,7 +42,7 @@ class StatePair(NamedTuple):
 
 
 class Reevaluated(NamedTuple):
-    fidelity: Fidelity
+    fidelity: Agreement
     change: CheckChange
     adds: StatePair  # if the call succeeds
     runs: Answer = NO  # under the candidate
@@ -188,9 +188,9 @@ class Reevaluator:
             cases = [_Case(olds[old_at], news[new_at]) for old_at, new_at in pairs]
             same = all(outcome_of(old) == outcome_of(new) or fits(new, event) is YES for old, new in cases)
             changes = [CheckChange.UNCHANGED if same else CheckChange.UNKNOWN for _ in cases]
-        fidelity = Fidelity.of(fitting)
-        if fidelity is Fidelity.CONTRADICTED and event.moved:
-            fidelity = Fidelity.NOT_REPLAYABLE
+        fidelity = Agreement.of(fitting)
+        if fidelity is Agreement.CONTRADICTED and event.moved:
+            fidelity = Agreement.NOT_REPLAYABLE
         running = [runs(event, change) for change in changes]
         return Reevaluated(
             fidelity,
@@ -207,13 +207,13 @@ class Reevaluator:
         if event.foreign:
             ran = YES if event.ran else NO
             return Reevaluated(
-                Fidelity.NOT_REPLAYABLE, CheckChange.UNCHANGED, self._nothing, ran, leaves_the_same=True
+                Agreement.NOT_REPLAYABLE, CheckChange.UNCHANGED, self._nothing, ran, leaves_the_same=True
             )
         untouched = not state.drift and same_rules(self.old.policy, self.new.policy, event.tool)
         change = (
             CheckChange.UNCHANGED if untouched or event.was in _NOT_THE_POLICYS_DOING else CheckChange.UNKNOWN
         )
-        return Reevaluated(Fidelity.NOT_REPLAYABLE, change, self._nothing)
+        return Reevaluated(Agreement.NOT_REPLAYABLE, change, self._nothing)
 
     def _branches(self, state: StatePair, event: Event) -> tuple[tuple[Branch, ...], tuple[Branch, ...]]:
         tool, record = event.tool, event.record

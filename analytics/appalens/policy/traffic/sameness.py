@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import Flag, auto
 from functools import lru_cache
 
-from appalens.policy.evaluation.recorded import Choice
+from appalens.policy.evaluation.recorded import RuleChoice
 from appalens.policy.evaluation.states import Lattice, State
 from appalens.policy.model.policy import Policy, Rule
 
@@ -92,7 +92,9 @@ def same_rules(old: Policy, new: Policy, tool: str) -> bool:
     return list(contracts(old)) == list(contracts(new))
 
 
-def paired(olds: tuple[Choice, ...], news: tuple[Choice, ...], *, are_same: bool) -> list[tuple[int, int]]:
+def paired(
+    olds: tuple[RuleChoice, ...], news: tuple[RuleChoice, ...], *, are_same: bool
+) -> list[tuple[int, int]]:
     """The positions of those choices of two policies that can decide one and the same call.
 
     `are_same` says that both policies have the same rules for the tool.
@@ -115,14 +117,14 @@ def paired(olds: tuple[Choice, ...], news: tuple[Choice, ...], *, are_same: bool
     return possible or every
 
 
-def _overlap(old: Choice, new: Choice) -> bool:
+def _overlap(old: RuleChoice, new: RuleChoice) -> bool:
     """Whether one call can match the selectors of both."""
     if old.rule is None or new.rule is None:
         return True
     return any(old.rule.selector.overlaps(new.rule.selector, each.generation) for each in (old, new))
 
 
-def _rules_out(choices: tuple[Choice, ...], at: int, other: Choice) -> bool:
+def _rules_out(choices: tuple[RuleChoice, ...], at: int, other: RuleChoice) -> bool:
     """Whether reaching this choice shows that the call does not match the other's selector."""
     if other.rule is None:
         return False

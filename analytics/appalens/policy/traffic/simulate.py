@@ -15,7 +15,7 @@ from appalens.policy.model.policy import Policy
 from appalens.policy.traffic.blame import Blamer
 from appalens.policy.traffic.caveats import generation_notes, missing_arguments
 from appalens.policy.traffic.changes import IN_DOUBT, OPENING, CheckChange
-from appalens.policy.traffic.fidelity import MISMATCH, Fidelity
+from appalens.policy.traffic.fidelity import MISMATCH, Agreement
 from appalens.policy.traffic.history import LABELS, Historian, History, may_soften
 from appalens.policy.traffic.recorded import NOTHING, Count, Traffic, Walk
 from appalens.policy.traffic.reevaluation import Reevaluated, Reevaluator
@@ -61,7 +61,7 @@ class _Key(NamedTuple):
     """The checks of one row, of one fidelity, or of both."""
 
     row: _Row | None
-    fidelity: Fidelity | None
+    fidelity: Agreement | None
 
 
 class Simulator:
@@ -176,7 +176,7 @@ def simulate(traffic: Traffic, old: Policy, new: Policy) -> Simulated:
 
     counts = simulator.traffic.count(keys, verdicts)
     changes = _changes(counts).with_columns(opened_flows=pl.lit(len(set(map(str, flows))), pl.Int64))
-    classes = [(each.value, *counts.get(_Key(None, each), NOTHING)) for each in Fidelity]
+    classes = [(each.value, *counts.get(_Key(None, each), NOTHING)) for each in Agreement]
     fidelity = pl.DataFrame(classes, {"fidelity": pl.String} | _COUNTS, orient="row")
 
     notes = [
@@ -199,9 +199,9 @@ def _changes(counts: dict[_Key, Count]) -> pl.DataFrame:
 
     rows = []
     for row in sorted(totals, key=order):
-        by_fidelity = [counts.get(_Key(row, each), NOTHING).checks for each in Fidelity]
+        by_fidelity = [counts.get(_Key(row, each), NOTHING).checks for each in Agreement]
         rows.append((row.tool, row.was, row.change.value, *totals[row], *by_fidelity))
-    columns = dict.fromkeys(_Row._fields, pl.String) | _COUNTS | {each.value: pl.Int64 for each in Fidelity}
+    columns = dict.fromkeys(_Row._fields, pl.String) | _COUNTS | {each.value: pl.Int64 for each in Agreement}
     return pl.DataFrame(rows, columns, orient="row")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.values import Label
+from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.policy.evaluation.recorded import Record
 from appalens.policy.model.policy import Names
 
@@ -61,14 +61,14 @@ class Ending(NamedTuple):
     closes: bool
     succeeded: bool
     effects: Names
-    label: Label | None  # None if nothing was admitted
+    label: RecordedLabel | None  # None if nothing was admitted
     softened: bool  # a sanitizer stood between the result and the label
 
 
 class Arrival(NamedTuple):
     """A value that no check stands for: from another trajectory, or from a `tool` that the provider ran."""
 
-    label: Label
+    label: RecordedLabel
     softened: bool
     tool: str | None
     effects: Names

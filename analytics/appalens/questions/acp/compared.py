@@ -2,7 +2,14 @@
 
 from functools import partial
 
-from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, Metric, OverItems, Quantity, Traffic
+from appalens.questions.metric import (
+    RATE_MARGIN,
+    RELATIVE_MARGIN,
+    ComparedTraffic,
+    Metric,
+    OverItems,
+    Quantity,
+)
 
 
 def _of_turns(name: str, label: str, unit: Quantity, estimator: OverItems) -> Metric:
@@ -39,7 +46,7 @@ _METRICS = (
     ),
 )
 
-SESSIONS_OF_TURNS = Traffic(
+SESSIONS_OF_TURNS = ComparedTraffic(
     producer="acp",
     conversation="session",
     item="turn",

@@ -3,7 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, Metric, OverItems, Quantity, Traffic
+from appalens.questions.metric import (
+    RATE_MARGIN,
+    RELATIVE_MARGIN,
+    ComparedTraffic,
+    Metric,
+    OverItems,
+    Quantity,
+)
 
 
 def _of_runs(
@@ -65,7 +72,7 @@ _METRICS = (
     ),
 )
 
-WHOLE_RUNS = Traffic(
+WHOLE_RUNS = ComparedTraffic(
     producer="awp",
     conversation="run",
     item="run",

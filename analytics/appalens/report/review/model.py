@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.config import Baseline, DecidedAs, Decision
 from appalens.policy.finding_ids import finding_id
 from appalens.report.escape import for_terminal
@@ -122,7 +122,7 @@ class Size:
 
     words: str
     conversations: int | None = None  # or sessions, or runs
-    share: Share | None = None  # what a trend is judged on
+    share: AffectedShare | None = None  # what a trend is judged on
     cases: int | None = None  # checks, calls or records; ranks findings whose conversations are unknown
 
 
@@ -213,7 +213,7 @@ class Finding:
         return {each.id for each in (self, *self.symptoms)}
 
     @property
-    def shares(self) -> dict[str, Share]:
+    def shares(self) -> dict[str, AffectedShare]:
         """Its own and each symptom's, under names that are the same in every review of that population."""
         shares = {}
         for each in (self, *self.symptoms):

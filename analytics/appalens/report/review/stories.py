@@ -19,7 +19,7 @@ _BAD_OUTCOMES = frozenset(
 _BAD_EVENTS = frozenset({"failure", "tool failure", "agent.error", "security.event"})
 
 
-class Part(Enum):
+class StoryPart(Enum):
     """The part that an event plays. The values are shown."""
 
     LOWERING = "lowered the label"
@@ -32,7 +32,7 @@ class Part(Enum):
 
 
 @dataclass(frozen=True)
-class Step:
+class StoryStep:
     time: datetime | None
     trajectory: str | None
     event: str
@@ -42,7 +42,7 @@ class Step:
     detail: str | None
     denial_kind: str | None
     lowered: bool | None = None  # None where the event log does not have the check
-    part: Part = Part.OTHER
+    part: StoryPart = StoryPart.OTHER
     repeats: int = 1  # like events that follow it are folded into it
     omitted_before: int = 0
 
@@ -54,12 +54,12 @@ class Step:
 
     @property
     def is_worth_timing(self) -> bool:
-        return self.part is Part.SLOWEST or (self.duration_s or 0) >= _NOTICEABLE_S
+        return self.part is StoryPart.SLOWEST or (self.duration_s or 0) >= _NOTICEABLE_S
 
 
 @dataclass(frozen=True)
 class Story:
-    steps: Sequence[Step] = ()
+    steps: Sequence[StoryStep] = ()
     events: int = 0  # in the whole conversation
 
     @property
@@ -67,17 +67,17 @@ class Story:
         return next((step.time.date() for step in self.steps if step.time), None)
 
 
-def read(db: Database, conversations: Sequence[str]) -> dict[str, list[Step]]:
+def read(db: Database, conversations: Sequence[str]) -> dict[str, list[StoryStep]]:
     """Every event of each conversation, in order."""
-    events: dict[str, list[Step]] = defaultdict(list)
+    events: dict[str, list[StoryStep]] = defaultdict(list)
     if conversations:
         for row in db.query("review/story_events", conversations=list(conversations)).to_dicts():
             conversation = row.pop("conversation")
-            events[conversation].append(Step(**row))
+            events[conversation].append(StoryStep(**row))
     return events
 
 
-def tell(events: Sequence[Step], names: frozenset[str]) -> Story:
+def tell(events: Sequence[StoryStep], names: frozenset[str]) -> Story:
     """What happened to the tools or externals called `names`, after the calls that lowered the label.
 
     Where the conversation has none of `names`, it is what went wrong in it, or else its slowest event.
@@ -85,20 +85,20 @@ def tell(events: Sequence[Step], names: frozenset[str]) -> Story:
     steps = list(_with_parts(events))
     chosen = _central(steps, names)
     if chosen and any(steps[index].event == "check" for index in chosen):
-        lowerings = [index for index in range(chosen[-1]) if steps[index].part is Part.LOWERING]
+        lowerings = [index for index in range(chosen[-1]) if steps[index].part is StoryPart.LOWERING]
         chosen = sorted({*lowerings[-MOST_LOWERINGS:], *chosen})
     return Story(_shortened(_folded([steps[index] for index in chosen])), len(events))
 
 
-def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
+def _with_parts(events: Sequence[StoryStep]) -> Iterator[StoryStep]:
     """Without the event log's word, a call lowered the label if it ran after a denial for narrowing."""
-    last_denial: dict[tuple[str | None, str | None], Step] = {}
+    last_denial: dict[tuple[str | None, str | None], StoryStep] = {}
     for step in events:
         if step.event != "check":
             if step.event == "remedy":
-                yield replace(step, part=Part.REMEDY)
+                yield replace(step, part=StoryPart.REMEDY)
             else:
-                yield replace(step, part=Part.TROUBLE) if step.went_wrong else step
+                yield replace(step, part=StoryPart.TROUBLE) if step.went_wrong else step
             continue
         denial = last_denial.pop((step.trajectory, step.name), None)
         if step.outcome == "denied":
@@ -106,20 +106,20 @@ def _with_parts(events: Sequence[Step]) -> Iterator[Step]:
         yield replace(step, part=_part_of_check(step, denial))
 
 
-def _part_of_check(check: Step, denial_before: Step | None) -> Part:
+def _part_of_check(check: StoryStep, denial_before: StoryStep | None) -> StoryPart:
     if check.lowered:
-        return Part.LOWERING
+        return StoryPart.LOWERING
     if denial_before and denial_before.denial_kind == "narrowing":
         if check.outcome == "allowed" and check.lowered is None:
-            return Part.LOWERING
+            return StoryPart.LOWERING
     elif denial_before:
-        return Part.RETRY
+        return StoryPart.RETRY
     if check.denial_kind == "blocked":
-        return Part.BLOCK
-    return Part.TROUBLE if check.went_wrong else Part.OTHER
+        return StoryPart.BLOCK
+    return StoryPart.TROUBLE if check.went_wrong else StoryPart.OTHER
 
 
-def _central(steps: list[Step], names: frozenset[str]) -> list[int]:
+def _central(steps: list[StoryStep], names: frozenset[str]) -> list[int]:
     """The positions of the events that the story is about. Marks the slowest, if it comes to that."""
     if not any(step.name in names for step in steps):
         names = frozenset(
@@ -137,11 +137,11 @@ def _central(steps: list[Step], names: frozenset[str]) -> list[int]:
     if not timed:
         return list(range(len(steps)))[-MOST_STEPS:]
     slowest = max(timed, key=lambda index: steps[index].duration_s or 0)
-    steps[slowest] = replace(steps[slowest], part=Part.SLOWEST)
+    steps[slowest] = replace(steps[slowest], part=StoryPart.SLOWEST)
     return [slowest]
 
 
-def _shortened(steps: list[Step]) -> list[Step]:
+def _shortened(steps: list[StoryStep]) -> list[StoryStep]:
     """A long story without its middle."""
     if len(steps) <= MOST_STEPS:
         return steps
@@ -150,8 +150,8 @@ def _shortened(steps: list[Step]) -> list[Step]:
     return [*beginning, replace(ending[0], omitted_before=omitted), *ending[1:]]
 
 
-def _folded(steps: Sequence[Step]) -> list[Step]:
-    folded: list[Step] = []
+def _folded(steps: Sequence[StoryStep]) -> list[StoryStep]:
+    folded: list[StoryStep] = []
     for step in steps:
         if folded and _alike(folded[-1], step):
             folded[-1] = replace(folded[-1], repeats=folded[-1].repeats + 1)
@@ -160,5 +160,5 @@ def _folded(steps: Sequence[Step]) -> list[Step]:
     return folded
 
 
-def _alike(one: Step, other: Step) -> bool:
+def _alike(one: StoryStep, other: StoryStep) -> bool:
     return replace(one, time=other.time, duration_s=other.duration_s, repeats=other.repeats) == other

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from appalens.ingest.formats.acp.protocol import PlacedLog, Turns
 from appalens.ingest.formats.readers import DocumentReader, TextReader
-from appalens.ingest.records.model import Event, Fidelity, Origin, Span
+from appalens.ingest.records.model import Fidelity, Origin, Span, SpanEvent
 from appalens.ingest.records.rows import Rows
 
 INTERNAL = 1  # the kind of every span, which only the OTLP export states
@@ -89,7 +89,9 @@ def _span(record: dict[str, Any]) -> Span:
         status_message=status.get("message"),
         attributes=record.get("attributes") or {},
         events=[
-            Event(time_ns=_nanoseconds(e.get("time")), name=e["name"], attributes=e.get("attributes") or {})
+            SpanEvent(
+                time_ns=_nanoseconds(e.get("time")), name=e["name"], attributes=e.get("attributes") or {}
+            )
             for e in record.get("events") or ()
         ],
         links=[

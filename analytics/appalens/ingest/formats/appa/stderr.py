@@ -53,7 +53,7 @@ _LAST_FIELDS = {
 }
 
 
-class Line(Struct, gc=False):
+class StderrLine(Struct, gc=False):
     time_ns: int
     event: str
     root: str | None
@@ -85,7 +85,7 @@ class StderrLog(TextReader):
 
     def read(self, text: TextIO) -> None:
         out, self._name = self.out, Output(self.out).name
-        lines: list[Line] = []
+        lines: list[StderrLine] = []
         found_any = False
         for out.line, written in enumerate(text, 1):
             if "appa_telemetry" not in written:  # lines of other targets may hold values
@@ -101,12 +101,12 @@ class StderrLog(TextReader):
         if not found_any and not out.tally.rejected:
             out.skip("it has no telemetry lines: the runtime is too old for them, or RUST_LOG hides them")
 
-    def _flush(self, lines: list[Line]) -> None:
+    def _flush(self, lines: list[StderrLine]) -> None:
         if lines:
             self.out.table("stderr_lines", table_of("stderr_lines", lines))
             lines.clear()
 
-    def _line(self, written: str) -> Line | None:
+    def _line(self, written: str) -> StderrLine | None:
         plain = _COLOUR.sub("", written)
         found = _LINE.match(plain)
         if not found:
@@ -133,7 +133,7 @@ class StderrLog(TextReader):
         seconds, millis = fields.get("appa.duration.seconds"), fields.get("appa.duration.ms")
         narrowing = fields.get("appa.policy.narrowing")
         who = tuple(map(fields.get, _TELLING_FIELDS))
-        return Line(
+        return StderrLine(
             time_ns=since_epoch // _MICROSECOND * 1000,
             event=event,
             root=value("appa.trajectory.root"),

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.places import place_of, plain_name
-from appalens.ingest.formats.awp.recorder import Recorder
+from appalens.ingest.formats.awp.recorder import RunDocuments
 from appalens.ingest.formats.awp.shapes import SHAPES
 from appalens.ingest.formats.awp.structure import (
     Record,
@@ -55,7 +55,7 @@ class AuditReader(TextReader):
         return any(line.entry and _is_entry(line.entry) for line in lines)
 
     def read(self, text: TextIO) -> None:
-        recorder = Recorder(self.out)
+        recorder = RunDocuments(self.out)
         lines, run = list(chain.read_lines(text)), recorder.place.run
         runs: dict[str | None, None] = {}
         for line in lines:
@@ -82,7 +82,7 @@ def _run_stated(entry: Record) -> str | None:
     return name((opened(entry, "details") if is_start else entry).get("run_id"))
 
 
-def _add_entry(recorder: Recorder, run: str | None, entry: Record, hash_ok: bool) -> None:
+def _add_entry(recorder: RunDocuments, run: str | None, entry: Record, hash_ok: bool) -> None:
     event, record = chain.event_of(entry), dict(entry)
     record.pop(chain.event_key(entry) or "", None)
     time_ns, stated = nanoseconds(record.pop("timestamp", None)), chain.hex_digest(record.pop("hash", None))

@@ -49,7 +49,7 @@ _SPAWNER = re.compile(r".*/([^/]+)/iterations/\d+/delegations/([^/]+)/runs")
 
 
 @dataclass(frozen=True)
-class Place:
+class FilePlace:
     area: str | None = None  # the part of a workflow's folder; None for a file that lies elsewhere
     name: str = ""  # the path within the run's folder
     workflow: str | None = None
@@ -70,7 +70,7 @@ def plain_name(path: Path) -> str:
     return _COMPRESSED.sub("", path.name)
 
 
-def place_of(path: Path) -> Place:
+def place_of(path: Path) -> FilePlace:
     text = _as_written(path.parent / plain_name(path)).as_posix().encode(errors="replace").decode()
     for area, pattern in _LAYOUTS:
         if match := pattern.fullmatch(text):
@@ -79,7 +79,7 @@ def place_of(path: Path) -> Place:
                 continue
             workflow = _WORKFLOW.fullmatch(parts["above"])
             parent, parent_worker = _spawner(parts["above"], parts.get("pairs"))
-            return Place(
+            return FilePlace(
                 area=area,
                 name=parts["name"],
                 workflow=workflow[1] if workflow else None,
@@ -89,10 +89,10 @@ def place_of(path: Path) -> Place:
                 iteration=int(parts["iteration"]) if parts.get("iteration") else None,
                 worker=parts.get("worker"),
             )
-    return Place()
+    return FilePlace()
 
 
-def lies_in_a_run(path: Path, place: Place) -> bool:
+def lies_in_a_run(path: Path, place: FilePlace) -> bool:
     """Whether the folder that `place` takes for a run's holds what AWP writes into each."""
     folder = path.parents[place.name.count("/")]
     return any(any(folder.glob(part)) for part in ("run_manifest.json*", "iterations/[0-9]*"))

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from appalens.ingest.formats.awp.structure import Sort, code, failure, name, word
-from appalens.ingest.records.model import Attributes, Event, Log, Span
+from appalens.ingest.records.model import Attributes, Log, Span, SpanEvent
 
 # What is learnt from content before it is removed is kept in these attributes.
 FAILURE, DECISION = "appalens.failure", "appalens.decision"
@@ -79,7 +79,7 @@ def _none(value: Any) -> None:
     return None
 
 
-def _take_from_event(event: Event) -> dict[str, Any]:
+def _take_from_event(event: SpanEvent) -> dict[str, Any]:
     """How a journal event and its fields are named is open, so only the last part of each name counts."""
     fields = {key.rpartition(".")[2]: value for key, value in event.attributes.items()}
     names = [re.split(r"[.:/ ]", event.name or "")[-1]]

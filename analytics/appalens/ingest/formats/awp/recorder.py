@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from appalens.ingest.formats.awp.places import Place, place_of
+from appalens.ingest.formats.awp.places import FilePlace, place_of
 from appalens.ingest.formats.awp.structure import Record
 from appalens.ingest.records.identity import digest
 from appalens.ingest.records.model import Document
@@ -13,7 +13,7 @@ from appalens.ingest.records.rows import Rows
 NO_RUN = "some records name no run, nor does the file's path; load the workflow's folder to place them"
 
 
-class Recorder:
+class RunDocuments:
     def __init__(self, out: Rows) -> None:
         self.out, self.place = out, place_of(out.path)
         self._noted: set[tuple[str, str | None]] = set()
@@ -39,7 +39,7 @@ class Recorder:
             self.out.warn(NO_RUN)
         elif (run, workflow) not in self._noted:
             self._noted.add((run, workflow))
-            place = self.place if run == self.place.run else Place()
+            place = self.place if run == self.place.run else FilePlace()
             facts = {"workflow": workflow, "folder": place.workflow}
             facts |= {"parent_run_id": place.parent, "parent_worker": place.parent_worker}
             if data := {key: value for key, value in facts.items() if value}:

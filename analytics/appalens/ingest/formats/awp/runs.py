@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from appalens.ingest.formats.awp import signals
 from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
-from appalens.ingest.formats.awp.recorder import Recorder
+from appalens.ingest.formats.awp.recorder import RunDocuments
 from appalens.ingest.formats.awp.shapes import CONTAINERS, OTHER, SHAPES, kind_at, kind_of
 from appalens.ingest.formats.awp.structure import Record, name, nanoseconds, opened, split
 from appalens.ingest.formats.readers import DocumentReader, TextReader
@@ -69,7 +69,7 @@ class RunRecordReader(DocumentReader):
 
     def __init__(self, out: Rows) -> None:
         super().__init__(out)
-        self.recorder = Recorder(out)
+        self.recorder = RunDocuments(out)
         self.place = self.recorder.place
         self._stated: str | None = None
         self._spans: list[tuple[int | None, Record]] = []

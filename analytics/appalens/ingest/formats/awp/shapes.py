@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from appalens.ingest.formats.awp.places import Place
+from appalens.ingest.formats.awp.places import FilePlace
 from appalens.ingest.formats.awp.structure import (
     Shape,
     code,
@@ -223,7 +223,7 @@ _BY_NAME = {
 }
 
 
-def kind_at(place: Place) -> str | None:
+def kind_at(place: FilePlace) -> str | None:
     """The kind of the one document in a file of a run's folder, by the file's name."""
     names = _BY_NAME if place.area == "run" else {}
     return next((kind for pattern, kind in names.items() if re.fullmatch(pattern, place.name)), None)

@@ -8,7 +8,7 @@ from typing import Any
 from appalens.ingest.formats.backends.tags import tagged_span
 from appalens.ingest.formats.backends.values import first_object, micros_ns, warn_if_cut
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
-from appalens.ingest.records.model import Attributes, Event, Fidelity, Span, id_of
+from appalens.ingest.records.model import Attributes, Fidelity, Span, SpanEvent, id_of
 
 
 class Jaeger(DocumentReader):
@@ -65,7 +65,7 @@ def _span(source: dict[str, Any], process: dict[str, Any]) -> Span:
     for log in source.get("logs") or ():
         fields = _tags(log.get("fields"))
         name = fields.pop("event", None)
-        span.events.append(Event(time_ns=micros_ns(log.get("timestamp")), name=name, attributes=fields))
+        span.events.append(SpanEvent(time_ns=micros_ns(log.get("timestamp")), name=name, attributes=fields))
     return span
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from appalens.ingest.formats.backends.tags import tagged_span
 from appalens.ingest.formats.backends.values import first_object, micros_ns, warn_if_cut
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
-from appalens.ingest.records.model import Attributes, Event, Fidelity, Span
+from appalens.ingest.records.model import Attributes, Fidelity, Span, SpanEvent
 
 # An event's name and attributes, as the Collector, the Python and Java SDKs, and the Go SDK write them.
 _ANNOTATIONS = (
@@ -65,7 +65,7 @@ def _span(source: dict[str, Any]) -> Span:
     for annotation in source.get("annotations") or ():
         name, attributes = _event(annotation["value"])
         span.events.append(
-            Event(time_ns=micros_ns(annotation.get("timestamp")), name=name, attributes=attributes)
+            SpanEvent(time_ns=micros_ns(annotation.get("timestamp")), name=name, attributes=attributes)
         )
     return span
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from appalens.ingest.files import limits
 from appalens.ingest.formats.readers import DocumentReader, OverLimit
-from appalens.ingest.records.model import Attributes, Event, Fidelity, Log, Origin, Point, Span, id_of
+from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin, Point, Span, SpanEvent, id_of
 from appalens.ingest.records.rows import Rows
 
 Json = dict[str, Any]
@@ -183,7 +183,7 @@ def _span(span: Json, origin: Origin) -> Span:
         status_message=status.get("message"),
         attributes=attributes,
         events=[
-            Event(time_ns=_integer(e.get("timeUnixNano")), name=e.get("name"), attributes=_attributes(e))
+            SpanEvent(time_ns=_integer(e.get("timeUnixNano")), name=e.get("name"), attributes=_attributes(e))
             for e in map(_object, _list(span.get("events")))
         ],
         links=[

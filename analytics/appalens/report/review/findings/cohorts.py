@@ -9,7 +9,7 @@ import polars as pl
 
 from appalens.analysis.cohorts import Cohort, search_cohorts
 from appalens.analysis.comparison import compare
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
@@ -54,7 +54,7 @@ def _finding(facts: Facts, cohort: Cohort, comparisons: int) -> Finding:
         size=Size(
             f"{count.affected:,} of its {counted(count.among, 'conversation')}{facts.under(facts.later)}",
             count.affected,
-            Share(count.affected, count.among, seen.first),
+            AffectedShare(count.affected, count.among, seen.first),
         ),
         seen=seen,
         detail=" ".join(sentences),

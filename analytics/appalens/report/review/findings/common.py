@@ -11,7 +11,7 @@ from itertools import islice
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.wording import counted
 from appalens.report.escape import for_terminal
 from appalens.report.review.facts import Facts
@@ -21,13 +21,13 @@ MOST_EXAMPLES, MOST_REPORTS = 3, 2
 HIGH_SHARE, MEDIUM_SHARE, MEDIUM_COUNT = 0.10, 0.02, 50
 
 
-class Level(Enum):
+class TroubleLevel(Enum):
     NONE = auto()
     LINGERING = auto()  # too little to raise a finding, but enough to keep one open
     NOTABLE = auto()
 
     @classmethod
-    def of_time(cls, seconds: float, limit: float) -> Level:
+    def of_time(cls, seconds: float, limit: float) -> TroubleLevel:
         if seconds >= limit:
             return cls.NOTABLE
         return cls.LINGERING if seconds >= limit / 2 else cls.NONE
@@ -38,7 +38,7 @@ class Trouble:
     """What would be a finding in some stretch of traffic, and whether it is bad enough there."""
 
     key: tuple[str | None, ...]  # the same in every stretch
-    level: Level
+    level: TroubleLevel
     finding: Finding
 
 
@@ -68,11 +68,11 @@ def sized(facts: Facts, affected: int | None, scope: Scope, *, cases: int | None
     return Size(words, affected, share, cases)
 
 
-def share_of(facts: Facts, affected: int | None, scope: Scope) -> Share | None:
+def share_of(facts: Facts, affected: int | None, scope: Scope) -> AffectedShare | None:
     among = facts.conversations(scope)
     if affected is None or not among or affected > among:
         return None
-    return Share(affected, among, facts.period(scope).first)
+    return AffectedShare(affected, among, facts.period(scope).first)
 
 
 def with_population(facts: Facts, finding: Finding) -> Finding:

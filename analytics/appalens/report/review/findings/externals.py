@@ -13,8 +13,8 @@ from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
-    Level,
     Trouble,
+    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -39,11 +39,11 @@ def external_id(name: str) -> str:
 def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
     for row in facts.ask(externals, scope).to_dicts():
         if row["no_answer"]:
-            level = Level.NOTABLE if row["no_answer_rate"] >= SILENT_SHARE else Level.LINGERING
+            level = TroubleLevel.NOTABLE if row["no_answer_rate"] >= SILENT_SHARE else TroubleLevel.LINGERING
             yield Trouble((SILENT.name, row["name"], row["role"]), level, _silent(facts, scope, row))
         # An authority is often a person. The wait for one is judged with the remedies.
         if row["role"] != "authority" and row["p95_s"] is not None:
-            level = Level.of_time(row["p95_s"], facts.thresholds["slow_call_s"])
+            level = TroubleLevel.of_time(row["p95_s"], facts.thresholds["slow_call_s"])
             yield Trouble((SLOW.name, row["name"], row["role"]), level, _slow(facts, scope, row))
 
 

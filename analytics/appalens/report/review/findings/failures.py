@@ -15,8 +15,8 @@ from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.blocks import UNDECLARED
 from appalens.report.review.findings.common import (
-    Level,
     Trouble,
+    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -49,7 +49,7 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
             finding = _undeclared(facts, scope, row)
         else:
             continue  # the checks show it, tool by tool
-        yield Trouble((FAILURE.name, row["component"], row["error_type"]), Level.NOTABLE, finding)
+        yield Trouble((FAILURE.name, row["component"], row["error_type"]), TroubleLevel.NOTABLE, finding)
 
 
 def _failure(facts: Facts, scope: Scope, row: Row) -> Finding:

@@ -14,8 +14,8 @@ from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
-    Level,
     Trouble,
+    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -61,10 +61,12 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
         else:
             name = "Remedies with no known tool" if rows.height > 1 else "Remedies"
         if failed := sum(row[outcome] or 0 for outcome in _FAILURES):
-            level = Level.NOTABLE if failed >= FAILING_SHARE * row["attempts"] else Level.LINGERING
+            level = (
+                TroubleLevel.NOTABLE if failed >= FAILING_SHARE * row["attempts"] else TroubleLevel.LINGERING
+            )
             yield Trouble((FAILING.name, row["tool"]), level, _failing(facts, scope, row, name, failed))
         if row["wait_p95_s"] is not None:
-            level = Level.of_time(row["wait_p95_s"], facts.thresholds["long_wait_s"])
+            level = TroubleLevel.of_time(row["wait_p95_s"], facts.thresholds["long_wait_s"])
             yield Trouble((WAITING.name, row["tool"]), level, _waiting(facts, scope, row, name))
 
 

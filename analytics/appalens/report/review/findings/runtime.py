@@ -12,7 +12,7 @@ from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import externals, failures, remedies
-from appalens.report.review.findings.common import Level, Trouble, evidence, share_of, total_command
+from appalens.report.review.findings.common import Trouble, TroubleLevel, evidence, share_of, total_command
 from appalens.report.review.findings.dating import from_earlier
 from appalens.report.review.model import Finding, Kind, Size
 from appalens.report.review.sections.appa import depth_exhibit
@@ -30,13 +30,13 @@ def around_checks(facts: Facts) -> Iterator[Finding]:
     later = _troubles(facts, facts.now) if facts.earlier else whole
     for key, trouble in whole.items():
         recent = later.get(key)
-        if trouble.level is Level.NOTABLE:
+        if trouble.level is TroubleLevel.NOTABLE:
             finding = trouble.finding
             if facts.earlier:
                 finding = _with_later_size(facts, finding, recent)
-                if recent is None or recent.level is Level.NONE:
+                if recent is None or recent.level is TroubleLevel.NONE:
                     finding = from_earlier(facts, finding, facts.earlier[0])
-        elif recent and recent.level is Level.NOTABLE:
+        elif recent and recent.level is TroubleLevel.NOTABLE:
             finding = recent.finding
         else:
             continue

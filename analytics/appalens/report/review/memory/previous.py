@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.errors import InputError
 from appalens.policy.config import Baseline
 from appalens.policy.loading.sources import read_text
@@ -28,7 +28,7 @@ class SavedBaseline(msgspec.Struct):
 
     def read(self) -> Baseline:
         shares = {
-            name: Share(each.affected, each.among, each.since and each.since.replace(tzinfo=None))
+            name: AffectedShare(each.affected, each.among, each.since and each.since.replace(tzinfo=None))
             for name, each in self.measured.items()
         }
         return Baseline(frozenset(self.covers), shares)

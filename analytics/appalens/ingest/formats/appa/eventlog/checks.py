@@ -10,7 +10,7 @@ from appalens.ingest.formats.appa.eventlog.judging import RecordedCall
 from appalens.ingest.formats.appa.eventlog.offers import Remedy
 from appalens.ingest.formats.appa.eventlog.output import Output, Proposal
 from appalens.ingest.formats.appa.eventlog.state import RootState
-from appalens.ingest.formats.appa.eventlog.values import Annotation, Evidence, Label, Plan
+from appalens.ingest.formats.appa.eventlog.values import Annotation, MembershipEvidence, Plan, RecordedLabel
 from appalens.ingest.records.rows import MALFORMED
 
 
@@ -19,8 +19,8 @@ class OpenCheck(Struct, gc=False):
 
     row: Proposal
     call: facts.Call
-    label: Label
-    evidence: Evidence | None
+    label: RecordedLabel
+    evidence: MembershipEvidence | None
     plans: tuple[Plan, ...] = ()
     remedy: Remedy | None = None
 
@@ -76,7 +76,7 @@ def finished(check: OpenCheck, state: RootState, principal: str | None, output: 
     return row
 
 
-def _held_label(call: facts.Call, state: RootState) -> Label | None:
+def _held_label(call: facts.Call, state: RootState) -> RecordedLabel | None:
     if call.held is facts.NULL and call.file_basis is facts.NULL:
         return None
     return state.policy.held_label(bytes(call.held)) or state.policy.held_label(bytes(call.file_basis))

@@ -16,7 +16,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh32_intdigest
 
 from appalens.ingest.files import sqlite_file
 from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
-from appalens.ingest.formats.appa.eventlog.policies import Policies
+from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
 from appalens.ingest.formats.appa.eventlog.walking import UnreadableRow
 from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unrecognised
@@ -76,7 +76,7 @@ class EventLogDatabase(FileReader):
             if xxh3_64_intdigest(str(root).encode()) % share.parts == share.number
         ]
         # After the roots: a policy is stored before any row that names it.
-        self._policies = Policies(self._output, self.out.context.judges)
+        self._policies = RecordedPolicies(self._output, self.out.context.judges)
         if ("policy_files", "bytes") in columns:
             for key, data in self._rows("policy_files"):
                 self._policies.add_file(key, data)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.judging import Judgement
+from appalens.ingest.formats.appa.eventlog.judging import CallJudgement
 from appalens.ingest.formats.appa.eventlog.values import Plan
 
 
@@ -14,7 +14,7 @@ class Denial(NamedTuple):
     narrowing: bool | None
 
 
-def denial_of(plans: tuple[Plan, ...], judgement: Judgement | None) -> Denial:
+def denial_of(plans: tuple[Plan, ...], judgement: CallJudgement | None) -> Denial:
     """The record wins wherever the evaluator contradicts it or is in doubt."""
     narrows = any(plan.accepts or plan.output_sanitizer or plan.withholds for plan in plans)
     if any(not plan.authorities and not plan.input_sanitizer for plan in plans):

@@ -18,16 +18,16 @@ class DispatchId(Struct, gc=False):
     occurrence: int
 
 
-class Position(Struct, frozen=True, gc=False):
+class CallPosition(Struct, frozen=True, gc=False):
     batch: str
     position: int
 
 
 class Subject(Struct, rename="pascal", gc=False):
-    call: Position | None = None  # None where the subject is a result, a return or an approval
+    call: CallPosition | None = None  # None where the subject is a result, a return or an approval
 
 
-class Answer(Struct, gc=False):
+class AnnotatorAnswer(Struct, gc=False):
     annotator: str
     produced: Raw
 
@@ -35,7 +35,7 @@ class Answer(Struct, gc=False):
 class Call(Struct, gc=False):
     tool: str
     arguments: str
-    annotation: Answer | None = None
+    annotation: AnnotatorAnswer | None = None
     held: Raw = NULL
     file_basis: Raw = NULL
 
@@ -105,7 +105,7 @@ class Labelled(Struct, gc=False):
     label: Raw
 
 
-class Source(Struct, gc=False):
+class Provenance(Struct, gc=False):
     """The fields of every kind of provenance."""
 
     dispatch: DispatchId | None = None
@@ -117,7 +117,7 @@ class Source(Struct, gc=False):
 class ValueAdmitted(Struct, gc=False):
     trajectory: str
     value: Labelled
-    provenance: str | dict[str, Source]
+    provenance: str | dict[str, Provenance]
 
 
 class OfferOpened(Struct, gc=False):
@@ -159,7 +159,7 @@ class OutputBound(Struct, gc=False):
 
 
 class CandidateDerived(Struct):
-    derived: dict[str, Source]
+    derived: dict[str, Provenance]
 
 
 class Seeded(Struct):

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from appalens.ingest.formats.appa.eventlog.values import Annotation, Evidence, Label, Plan
+from appalens.ingest.formats.appa.eventlog.values import Annotation, MembershipEvidence, Plan, RecordedLabel
 
 
 class RecordedCall(Struct, frozen=True):
@@ -18,12 +18,12 @@ class RecordedCall(Struct, frozen=True):
 
     tool: str
     arguments: str  # JSON text
-    label: Label  # the trajectory's, before the call
+    label: RecordedLabel  # the trajectory's, before the call
     effects: tuple[str, ...]  # committed in this root, sorted
     reserved_effects: tuple[str, ...]  # of calls that have not ended; `no_prior` reads these too
-    held: Label | None  # of the message or file that the call brings in
+    held: RecordedLabel | None  # of the message or file that the call brings in
     annotation: Annotation | None
-    evidence: Evidence | None
+    evidence: MembershipEvidence | None
     principal: str | None  # who `self` is
     spawn: bool  # the call starts a subagent
     allowed: bool
@@ -31,7 +31,7 @@ class RecordedCall(Struct, frozen=True):
     remedy: Plan | None  # the plan that was carried out so that this call could run
 
 
-class Judgement(Struct, frozen=True):
+class CallJudgement(Struct, frozen=True):
     """All of it is stored at every level of content, so none of it may hold a value from the arguments."""
 
     agreement: str  # with the record: reproduced, consistent, not_replayable or contradicted
@@ -49,7 +49,7 @@ class Judge(Protocol):
     @property
     def trust_chain(self) -> tuple[str, ...]: ...
 
-    def judge(self, call: RecordedCall) -> Judgement:
+    def judge(self, call: RecordedCall) -> CallJudgement:
         """Called for every proposal, so it should remember its answers. It must not raise."""
 
 

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from appalens.ingest.formats.appa.eventlog.values import EVERYONE, LEVELS, Audience, Label, Readers
+from appalens.ingest.formats.appa.eventlog.values import EVERYONE, LEVELS, Audience, Readers, RecordedLabel
 
 
-def ranked(trust: int | None, audience: Audience, chain: tuple[str, ...]) -> Label:
+def ranked(trust: int | None, audience: Audience, chain: tuple[str, ...]) -> RecordedLabel:
     known = trust is not None and trust < len(chain)
-    return Label(trust, audience, chain[trust or 0] if known else None)
+    return RecordedLabel(trust, audience, chain[trust or 0] if known else None)
 
 
 @lru_cache(maxsize=4096)
-def meet(first: Label, second: Label) -> Label:
+def meet(first: RecordedLabel, second: RecordedLabel) -> RecordedLabel:
     """The label of a trajectory that has read both."""
     second_is_lower = second.trust is not None and (first.trust is None or second.trust < first.trust)
     lower = second if second_is_lower else first
-    return Label(lower.trust, simplified([*first.audience, *second.audience]), lower.rank)
+    return RecordedLabel(lower.trust, simplified([*first.audience, *second.audience]), lower.rank)
 
 
 def simplified(lists: Iterable[Readers]) -> Audience:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.facts import Position
+from appalens.ingest.formats.appa.eventlog.facts import CallPosition
 from appalens.ingest.formats.appa.eventlog.values import Plan
 
 
-class Offer(NamedTuple):
-    denied: Position
+class OpenOffer(NamedTuple):
+    denied: CallPosition
     plan: Plan
     seq: int
 
@@ -22,11 +22,11 @@ class Remedy(NamedTuple):
 
 class Offers:
     def __init__(self) -> None:
-        self._open: dict[str, Offer] = {}
-        self._accepted: dict[Position, Remedy] = {}
+        self._open: dict[str, OpenOffer] = {}
+        self._accepted: dict[CallPosition, Remedy] = {}
 
-    def open(self, offer: str, denied: Position, plan: Plan, seq: int) -> None:
-        self._open[offer] = Offer(denied, plan, seq)
+    def open(self, offer: str, denied: CallPosition, plan: Plan, seq: int) -> None:
+        self._open[offer] = OpenOffer(denied, plan, seq)
 
     def close(self, offer: str) -> None:
         self._open.pop(offer, None)
@@ -43,7 +43,7 @@ class Offers:
             return None
         return self.use_for(found.denied) or Remedy(offer, found.plan, ())
 
-    def use_for(self, denied: Position) -> Remedy | None:
+    def use_for(self, denied: CallPosition) -> Remedy | None:
         return self._accepted.pop(denied, None)
 
     def seqs(self) -> set[int]:

@@ -81,7 +81,7 @@ class Cursor(Struct):
     records: int
 
 
-class PolicyText(Struct):
+class RecordedText(Struct):
     policy_id: str
     key: str
     text: str
@@ -105,7 +105,7 @@ class Output:
         self.proposals: list[Proposal] = []
         self.facts: list[Fact] = []
         self.cursors: list[Cursor] = []
-        self.policy_texts: list[PolicyText] = []
+        self.policy_texts: list[RecordedText] = []
         self.receipts: list[Receipt] = []
         self.unknown_kinds: Counter[str] = Counter()
         self.warn = out.warn

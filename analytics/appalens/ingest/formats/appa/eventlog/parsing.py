@@ -11,11 +11,11 @@ from appalens.ingest.formats.appa.eventlog.labels import ranked, simplified
 from appalens.ingest.formats.appa.eventlog.values import (
     EVERYONE,
     Annotation,
-    Evidence,
-    Label,
+    MembershipEvidence,
     Need,
     Plan,
     Readers,
+    RecordedLabel,
 )
 
 Chain = tuple[str, ...]  # the names of the ranks, lowest first; empty where the policy is unknown
@@ -31,11 +31,11 @@ _GAP_CLASSES = {
 }
 
 
-def label(data: bytes, chain: Chain) -> Label:
+def label(data: bytes, chain: Chain) -> RecordedLabel:
     return _label(decode(data), chain)
 
 
-def held_label(data: bytes, chain: Chain) -> Label | None:
+def held_label(data: bytes, chain: Chain) -> RecordedLabel | None:
     """The label in a call's `held` or, one level down, in its `file_basis`."""
     held = decode(data)
     for holder in (held, *held.values()) if isinstance(held, dict) else ():
@@ -66,7 +66,7 @@ def annotation(annotator: str, data: bytes, chain: Chain) -> Annotation:
     )
 
 
-def evidence(data: bytes) -> Evidence | None:
+def evidence(data: bytes) -> MembershipEvidence | None:
     found = decode(data) or {}
     members = {
         f"@{source['provider']}:{source['selector']}": _sorted(source["members"])
@@ -75,7 +75,7 @@ def evidence(data: bytes) -> Evidence | None:
     principals = {lookup["member"]: lookup.get("principal") for lookup in found.get("lookups") or ()}
     if not members and not principals:
         return None
-    return Evidence(tuple(sorted(members.items())), tuple(sorted(principals.items())))
+    return MembershipEvidence(tuple(sorted(members.items())), tuple(sorted(principals.items())))
 
 
 def plan(data: bytes) -> Plan:
@@ -112,13 +112,13 @@ def _tagged(value: str | dict[str, Any]) -> tuple[str, Any]:
     return tag, fields
 
 
-def _label(found: dict[str, Any], chain: Chain) -> Label:
+def _label(found: dict[str, Any], chain: Chain) -> RecordedLabel:
     return ranked(_trust(found["trust"]), simplified(map(_clause, found["audience"])), chain)
 
 
-def _delta(found: dict[str, Any] | None, chain: Chain) -> Label:
+def _delta(found: dict[str, Any] | None, chain: Chain) -> RecordedLabel:
     if not found:
-        return Label()
+        return RecordedLabel()
     lists = [_declared(found["audience"])] if found.get("audience") else []
     return ranked(_trust(found.get("trust")), simplified(lists), chain)
 

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 from appalens.ingest.formats.appa.eventlog import parsing
 from appalens.ingest.formats.appa.eventlog.judging import Judge, Judges
-from appalens.ingest.formats.appa.eventlog.output import Output, PolicyText
+from appalens.ingest.formats.appa.eventlog.output import Output, RecordedText
 from appalens.ingest.formats.appa.eventlog.storing import stored_text
 from appalens.ingest.formats.appa.eventlog.values import stand_in, stored_name
 
@@ -33,7 +33,7 @@ class RecordedPolicy:
         return stand_in(name) if self.redacts(name) else stored_name(name, self.text or "")
 
 
-class Policies:
+class RecordedPolicies:
     def __init__(self, output: Output, judges: Judges | None) -> None:
         self._output, self._judges = output, judges
         self._texts: dict[str, str] = {}
@@ -58,7 +58,7 @@ class Policies:
             if policy_id and key and policy.text is not None:
                 stored_id = self._output.name("appa.policy.id", policy_id)
                 self._output.policy_texts.append(
-                    PolicyText(stored_id, key, policy.text, published_ns, root_place)
+                    RecordedText(stored_id, key, policy.text, published_ns, root_place)
                 )
         return self._by_id[policy_id]
 

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from appalens.ingest.files import limits
 from appalens.ingest.formats.appa.eventlog.output import Output, Receipt
-from appalens.ingest.formats.appa.eventlog.policies import Policies
+from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
 from appalens.ingest.formats.backends.values import iso_ns
 from appalens.ingest.formats.readers import DocumentReader, TextReader
@@ -33,7 +33,7 @@ class Tables:
 
     def __init__(self, out: Rows) -> None:
         self._output = Output(out)
-        self._policies = Policies(self._output, out.context.judges)
+        self._policies = RecordedPolicies(self._output, out.context.judges)
         self._roots: dict[str, RootReading] = {}
 
     def add(self, table: str, row: Mapping[str, Any]) -> None:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from appalens.ingest.formats.appa.eventlog.labels import meet, ranked
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicy
 from appalens.ingest.formats.appa.eventlog.storing import Storable, stored_text
-from appalens.ingest.formats.appa.eventlog.values import Label, stand_in
+from appalens.ingest.formats.appa.eventlog.values import RecordedLabel, stand_in
 
 
 class RootState:
@@ -15,7 +15,7 @@ class RootState:
 
     def __init__(self, policy: RecordedPolicy) -> None:
         self.policy = policy
-        self.labels: dict[str, Label] = {}
+        self.labels: dict[str, RecordedLabel] = {}
         self.effects: tuple[str, ...] = ()
         self.reserved_effects: tuple[str, ...] = ()
         self.changed = True
@@ -33,12 +33,12 @@ class RootState:
                 self.labels[trajectory] = ranked(trust, label.audience, chain)
         self.policy, self.changed = policy, True
 
-    def set_label(self, trajectory: str, label: Label) -> None:
+    def set_label(self, trajectory: str, label: RecordedLabel) -> None:
         if self.labels.get(trajectory) != label:
             self.labels[trajectory], self.changed = label, True
         self._note_rank(trajectory, label)
 
-    def admit(self, trajectory: str, label: Label) -> Label:
+    def admit(self, trajectory: str, label: RecordedLabel) -> RecordedLabel:
         self._note_rank(trajectory, label)
         before = self.labels[trajectory]
         after = meet(before, label)
@@ -46,7 +46,7 @@ class RootState:
             self.labels[trajectory], self.changed = after, True
         return after
 
-    def _note_rank(self, trajectory: str, label: Label) -> None:
+    def _note_rank(self, trajectory: str, label: RecordedLabel) -> None:
         if label.rank is not None and label.rank not in self._ranks[trajectory]:
             self._ranks[trajectory].add(label.rank)
             self.changed = True

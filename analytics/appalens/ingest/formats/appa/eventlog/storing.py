@@ -9,23 +9,23 @@ from msgspec.structs import replace
 from appalens.ingest.formats.appa.eventlog.values import (
     Annotation,
     Audience,
-    Evidence,
-    Label,
+    MembershipEvidence,
     Plan,
     Readers,
+    RecordedLabel,
     to_text,
 )
 
-Storable = Label | Annotation | Evidence | Plan | tuple[Plan, ...]
+Storable = RecordedLabel | Annotation | MembershipEvidence | Plan | tuple[Plan, ...]
 Naming = Callable[[str], str]  # from a reader or group to what is stored for it
 
 
 def stored_text(value: Storable, name: Naming) -> str:
-    if isinstance(value, Label):
+    if isinstance(value, RecordedLabel):
         return to_text(_label(value, name))
     if isinstance(value, Annotation):
         return to_text(_annotation(value, name))
-    if isinstance(value, Evidence):
+    if isinstance(value, MembershipEvidence):
         return to_text(_evidence(value, name))
     if isinstance(value, Plan):
         return to_text(_plan(value, name))
@@ -40,7 +40,7 @@ def _lists(lists: Audience, name: Naming) -> Audience:
     return tuple(sorted(_readers(each, name) for each in lists))
 
 
-def _label(label: Label, name: Naming) -> Label:
+def _label(label: RecordedLabel, name: Naming) -> RecordedLabel:
     return replace(label, audience=_lists(label.audience, name))
 
 
@@ -54,8 +54,8 @@ def _annotation(annotation: Annotation, name: Naming) -> Annotation:
     )
 
 
-def _evidence(evidence: Evidence, name: Naming) -> Evidence:
-    return Evidence(
+def _evidence(evidence: MembershipEvidence, name: Naming) -> MembershipEvidence:
+    return MembershipEvidence(
         members=tuple((name(group), _readers(members, name)) for group, members in evidence.members),
         principals=tuple(
             (name(member), address and name(address)) for member, address in evidence.principals

@@ -26,7 +26,7 @@ class Value(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """Hashable, so that what is worked out from one can be remembered."""
 
 
-class Label(Value, frozen=True):
+class RecordedLabel(Value, frozen=True):
     trust: int | None = None  # a position in the policy's trust chain, 0 lowest; None restricts nothing
     audience: Audience = ()
     rank: str | None = None  # the name of `trust`, where the policy's text is known
@@ -36,8 +36,8 @@ class Annotation(Value, frozen=True):
     """An annotator's answer. A floor that the rule sets beside the annotator is not in it."""
 
     annotator: str
-    delta: Label = Label()
-    forwards: Label = Label()
+    delta: RecordedLabel = RecordedLabel()
+    forwards: RecordedLabel = RecordedLabel()
     emits: tuple[str, ...] = ()
     trust_floor: int | None = None
     includes: tuple[Readers, ...] = ()
@@ -47,7 +47,7 @@ class Annotation(Value, frozen=True):
     attention: tuple[str, ...] = ()
 
 
-class Evidence(Value, frozen=True):
+class MembershipEvidence(Value, frozen=True):
     """Who belonged to what, as far as one decision asked."""
 
     members: tuple[tuple[str, Readers], ...] = ()  # ("@provider:selector", its members)

@@ -13,9 +13,9 @@ from appalens.ingest.formats.appa.eventlog.checks import OpenCheck, finished
 from appalens.ingest.formats.appa.eventlog.labels import meet
 from appalens.ingest.formats.appa.eventlog.offers import Offers, Remedy
 from appalens.ingest.formats.appa.eventlog.output import Fact, Output, Proposal
-from appalens.ingest.formats.appa.eventlog.policies import Policies
+from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.state import RootState
-from appalens.ingest.formats.appa.eventlog.values import Label
+from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.ingest.records.rows import MALFORMED
 
 STEPS_PER_ROW = 2**20
@@ -38,7 +38,7 @@ class UnreadableRow(Exception):
 class _Fork(NamedTuple):
     parent: str
     dispatch: int | None
-    seed: Label
+    seed: RecordedLabel
 
 
 class RootWalk:
@@ -49,7 +49,7 @@ class RootWalk:
 
     state: RootState  # from the opening fact on
 
-    def __init__(self, root: str, policies: Policies, output: Output, place: int | None) -> None:
+    def __init__(self, root: str, policies: RecordedPolicies, output: Output, place: int | None) -> None:
         self.policies, self.output = policies, output
         self.place = place  # among the roots of its database
         self.provisional = False  # a policy's text was missing, so a later load may know better
@@ -124,7 +124,7 @@ class RootWalk:
         key = f"{dispatch.trajectory}/{dispatch.digest}/{dispatch.occurrence}"
         return xxh3_64_intdigest(key.encode(), self.history)
 
-    def _label(self, raw: msgspec.Raw) -> Label:
+    def _label(self, raw: msgspec.Raw) -> RecordedLabel:
         return self.state.policy.label(bytes(raw))
 
     # The root and its policy
@@ -192,7 +192,7 @@ class RootWalk:
             )
             self._checks.append(OpenCheck(row, call, label, evidence))
 
-    def _check_at(self, call: facts.Position | None) -> OpenCheck | None:
+    def _check_at(self, call: facts.CallPosition | None) -> OpenCheck | None:
         return self._checks[call.position] if call and self._checks and call.batch == self._batch else None
 
     def _close_batch(self) -> None:
@@ -335,7 +335,7 @@ class RootWalk:
                 fact.other, fact.effects = self.output.name("appa.tool.name", source.tool), source.effects
                 self.state.commit(source.effects)
 
-    def _admit(self, trajectory: str, label: Label) -> Fact:
+    def _admit(self, trajectory: str, label: RecordedLabel) -> Fact:
         state, fact = self.state, self._fact(trajectory, "admitted")
         before = state.labels[trajectory]
         after = state.admit(trajectory, label)

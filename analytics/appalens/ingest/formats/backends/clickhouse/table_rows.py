@@ -10,7 +10,7 @@ from appalens.ingest.formats.backends.clickhouse.cells import array_in, attribut
 from appalens.ingest.formats.backends.names import typed
 from appalens.ingest.formats.backends.tags import SPAN_KINDS, STATUS_CODES
 from appalens.ingest.records.identity import CHUNK_INDEX
-from appalens.ingest.records.model import Event, Fidelity, Log, Origin, Span, id_of
+from appalens.ingest.records.model import Fidelity, Log, Origin, Span, SpanEvent, id_of
 from appalens.ingest.records.rows import Rows
 
 Row = dict[str, Any]
@@ -99,7 +99,7 @@ def _span(row: Row, start: int, origin: Origin) -> Span:
         status_message=_text(row, "StatusMessage"),
         attributes=typed(attributes_in(row["SpanAttributes"])),
         events=[
-            Event(time_ns=time_in(time), name=name, attributes=typed(attributes_in(attributes)))
+            SpanEvent(time_ns=time_in(time), name=name, attributes=typed(attributes_in(attributes)))
             for time, name, attributes in _nested(row, "Events.Timestamp", "Events.Name", "Events.Attributes")
         ],
         links=[

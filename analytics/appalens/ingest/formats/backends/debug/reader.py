@@ -14,7 +14,7 @@ from appalens.ingest.formats.backends.debug.lines import is_collector_log, unwra
 from appalens.ingest.formats.backends.exponential import set_buckets
 from appalens.ingest.formats.backends.values import iso_ns
 from appalens.ingest.formats.readers import NotTelemetry, TextReader
-from appalens.ingest.records.model import Event, Fidelity, Log, Origin, Point, Span, id_of
+from appalens.ingest.records.model import Fidelity, Log, Origin, Point, Span, SpanEvent, id_of
 
 _KINDS = ("Unspecified", "Internal", "Server", "Client", "Producer", "Consumer")
 _STATUS_CODES = ("Unset", "Ok", "Error")
@@ -172,7 +172,7 @@ def _span(fields: Fields, origin: Origin) -> Span:
         status_message=own["Status message"],
         attributes=fields.attributes,
         events=[
-            Event(
+            SpanEvent(
                 time_ns=_time(part.labelled["Timestamp"]),
                 name=part.labelled["Name"],
                 attributes=part.attributes,

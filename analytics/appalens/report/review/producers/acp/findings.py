@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from appalens.analysis.sessions import sessions
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in, severity_of
@@ -27,7 +27,7 @@ def in_sessions(facts: Facts) -> Iterator[Finding]:
 
 def sessions_size(facts: Facts, affected: int, *, cases: int | None = None) -> Size:
     total = facts.row(sessions, facts.of("acp"), by="total")
-    share = Share(affected, total["sessions"], total["first_time"])
+    share = AffectedShare(affected, total["sessions"], total["first_time"])
     return Size(f"{affected:,} of {counted(share.among, 'session')}", affected, share, cases)
 
 

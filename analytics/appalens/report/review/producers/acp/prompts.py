@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from appalens.analysis.request_advice import Rule
+from appalens.analysis.request_advice import PossibleRule
 from appalens.analysis.sessions import sessions
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
@@ -27,11 +27,13 @@ QUICKEST_PERSON_S = 0.25  # a faster answer comes from a program
 
 _COLUMNS = "request tool_kind requests allowed denied unanswered sessions wait_s wait_p50_s possible_rule"
 _NEXT_STEPS = {
-    Rule.EXACT: "If you agree, allow exactly this command in the agent or its host, with no wildcard: "
-    "a prefix also matches whatever is chained to it. Mind that tests run code which the agent can edit.",
-    Rule.UNKNOWN: "Its text does not show that it is harmless, so no rule is suggested. Judge it yourself.",
-    Rule.NEVER: "Keep this prompt. The command is chained, expanded by the shell or cut short, or it can "
-    "destroy or publish.",
+    PossibleRule.EXACT: "If you agree, allow exactly this command in the agent or its host, with no "
+    "wildcard: a prefix also matches whatever is chained to it. Mind that tests run code which the agent "
+    "can edit.",
+    PossibleRule.UNKNOWN: "Its text does not show that it is harmless, so no rule is suggested. "
+    "Judge it yourself.",
+    PossibleRule.NEVER: "Keep this prompt. The command is chained, expanded by the shell or cut short, or it "
+    "can destroy or publish.",
     None: "Ingest the logs again with --content summary, to see what was asked. A whole kind is too wide for "
     "a rule.",
 }
@@ -51,7 +53,7 @@ def _always_allowed(facts: Facts, row: Row) -> Finding:
     rule = row["possible_rule"]
     matters = row["allowed"] >= MANY_ALLOWED or (row["wait_s"] or 0) >= LONG_WAIT_S
     title = f"People always allow {_name(row)}"
-    if rule == Rule.NEVER:
+    if rule == PossibleRule.NEVER:
         title += ", but its prompt should stay"
     elif row["wait_s"] is not None:
         title += f", after {duration(row['wait_s'])} of waiting in all"
@@ -59,7 +61,7 @@ def _always_allowed(facts: Facts, row: Row) -> Finding:
         facts,
         row,
         ALWAYS_ALLOWED,
-        severity="medium" if matters and rule != Rule.NEVER else "low",
+        severity="medium" if matters and rule != PossibleRule.NEVER else "low",
         title=title,
         detail=f"Allowed {counted(row['allowed'], 'time')} and never refused.",
         next_step=_NEXT_STEPS[rule],

@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from appalens.analysis import awp
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
@@ -141,12 +141,14 @@ def _during(runs: pl.DataFrame) -> Seen:
     return seen_in(runs, "start_time", "end_time")
 
 
-def _share(facts: Facts, runs: pl.DataFrame) -> Share | None:
+def _share(facts: Facts, runs: pl.DataFrame) -> AffectedShare | None:
     """Of top-level runs, which are AWP's conversations."""
     if runs.is_empty():
         return None
     every = _runs(facts)
-    return Share(runs["root_run_id"].n_unique(), every["root_run_id"].n_unique(), _during(every).first)
+    return AffectedShare(
+        runs["root_run_id"].n_unique(), every["root_run_id"].n_unique(), _during(every).first
+    )
 
 
 def _case(row: Row) -> str:

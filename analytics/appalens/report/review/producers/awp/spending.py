@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from appalens.analysis import awp
-from appalens.analysis.stats.shares import Share
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
@@ -107,7 +107,9 @@ class _Workflow:
             severity="medium" if matters and count >= FEWEST_RUNS else "low",
             title=title,
             size=Size(
-                f"{count:,} of {counted(every, 'run')}", count, Share(count, every, self.totals["first_time"])
+                f"{count:,} of {counted(every, 'run')}",
+                count,
+                AffectedShare(count, every, self.totals["first_time"]),
             ),
             seen=seen_in(
                 runs.filter(pl.col("run_id").is_in(run_ids)) if affected is None else runs,
