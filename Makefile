@@ -38,6 +38,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "appalens needs Python 3.11 or newer; run make PYTHON=...")'
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) .
+	$(BIN)/python -m compileall -q analytics  # as pip does, except for an editable install
 	touch $@
 
 $(VENV)/.with-%: $(VENV)/.installed

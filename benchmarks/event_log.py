@@ -22,8 +22,6 @@ def run(folder: Path, work: Path, checks: int) -> list[Ratio]:
 
 def _large_load(folder: Path, work: Path, checks: int) -> list[Ratio]:
     own, telemetry = make(folder, "data", checks, SEED), make(folder, "json", checks, SEED)
-    own.cache()
-    telemetry.cache()
     stores = work / "event-log.duckdb", work / "event-log-peer.duckdb"
     from_log, from_json = interleaved(
         first_load("appa.db", own.folder / "appa.db", stores[0]),

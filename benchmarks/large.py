@@ -38,11 +38,10 @@ def run(folder: Path, work: Path, checks: int) -> list[Ratio]:
 
 def _peer(label: str, name: str, data: Simulated, work: Path) -> Job:
     command = [sys.executable, "-m", "benchmarks.peers", name, data.folder, work / name]
-    return Job(label, command, makes=work / name)
+    return Job(label, command, makes=work / name, reads=data.folder)
 
 
 def _load(data: Simulated, store: Path, work: Path) -> tuple[Run, list[Ratio]]:
-    data.cache()
     first, clickhouse = interleaved(
         first_load("JSON", data.folder, store), _peer("ClickHouse: load", "clickhouse_load", data, work)
     )
@@ -60,10 +59,8 @@ def _load(data: Simulated, store: Path, work: Path) -> tuple[Run, list[Ratio]]:
 
 
 def _load_in_other_ways(protobuf: Simulated, tenth: Simulated, work: Path, first: Run) -> list[Ratio]:
-    protobuf.cache()
     (binary,) = interleaved(first_load("protobuf", protobuf.folder, work / "protobuf.duckdb"), rounds=1)
     require_totals(work / "protobuf.duckdb", protobuf)
-    tenth.cache()
     plain, redacted = interleaved(
         first_load("a tenth of the JSON", tenth.folder, work / "tenth.duckdb"),
         first_load("that tenth with --redact", tenth.folder, work / "redacted.duckdb", "--redact", REDACTED),
@@ -79,8 +76,8 @@ def _load_in_other_ways(protobuf: Simulated, tenth: Simulated, work: Path, first
 
 def _load_more(data: Simulated, more: Simulated, store: Path, first: Run) -> list[Ratio]:
     again = measure("appalens ingest, the same again", APPALENS, "ingest", data.folder, "--db", store)
-    more.cache()
-    added = measure("appalens ingest, 1% more", APPALENS, "ingest", more.folder, "--db", store)
+    command = [APPALENS, "ingest", more.folder, "--db", store]
+    (added,) = interleaved(Job("appalens ingest, 1% more", command, reads=more.folder), rounds=1)
     require_totals(store, data, more)
     return [
         Ratio("The same again / the first ingest", again.seconds / first.seconds),
@@ -89,15 +86,17 @@ def _load_more(data: Simulated, more: Simulated, store: Path, first: Run) -> lis
 
 
 def _ask(data: Simulated, store: Path, work: Path) -> list[Ratio]:
-    """With both policies registered and four guards, so that the review replays and verifies."""
+    """With both policies registered and four guards, so that the review simulates and verifies."""
     for name, policy_id in data.truth["policy_ids"].items():
         appalens.open(store).policy_add(DATASETS / f"{name}.toml", id=policy_id, name=name)
     options = {name: ["--format", "json"] for name in QUESTIONS}
     options["review"] = ["--config", str(DATASETS / "appalens.toml"), "-o", str(work / "review.html")]
-    data.cache()
     clickhouse, *runs = interleaved(
         _peer("ClickHouse: one question on the raw traces", "clickhouse_question", data, work),
-        *(Job(f"appalens {name}", [APPALENS, name, "--db", store, *more]) for name, more in options.items()),
+        *(
+            Job(f"appalens {name}", [APPALENS, name, "--db", store, *more], reads=store)
+            for name, more in options.items()
+        ),
     )
     asked = dict(zip(options, runs, strict=True))
     require(1 <= clickhouse.answer[0] / data.truth["all"]["denied"] < 1.2, "ClickHouse's denials")

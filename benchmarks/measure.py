@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,7 @@ class Job:
     label: str
     command: Sequence[object]
     makes: Path | None = None  # a file or folder that is removed before each run
+    reads: Path | None = None  # a file or folder that is put in the page cache before each run
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ def require(holds: bool, what: str) -> None:
 def _once(job: Job) -> Run:
     if job.makes is not None:
         _remove(job.makes)
+    if job.reads is not None:
+        _cache(job.reads)
     command = [str(word) for word in job.command]
     peak, ended = 0, threading.Event()
 
@@ -87,6 +91,14 @@ def _once(job: Job) -> Run:
     if process.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{errors}")
     return Run(seconds, peak, output)
+
+
+def _cache(path: Path) -> None:
+    """Some machines drop idle pages within minutes, so once for all the runs is not enough."""
+    for file in path.iterdir() if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb") as stream, Path(os.devnull).open("wb") as nowhere:
+                shutil.copyfileobj(stream, nowhere)
 
 
 def _remove(path: Path) -> None:

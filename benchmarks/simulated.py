@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,12 +21,6 @@ class Simulated(NamedTuple):
     def size(self) -> int:
         return sum(file.stat().st_size for file in self.folder.iterdir())
 
-    def cache(self) -> None:
-        """Read the files, so that every command finds its input in the page cache."""
-        for file in self.folder.iterdir():
-            with file.open("rb") as stream, Path(os.devnull).open("wb") as nowhere:
-                shutil.copyfileobj(stream, nowhere)
-
 
 def make(folder: Path, encoding: str, checks: int, seed: int) -> Simulated:
     """Telemetry in a new folder within `folder`. It is kept for the next run."""
@@ -41,7 +33,7 @@ def make(folder: Path, encoding: str, checks: int, seed: int) -> Simulated:
 
 def first_load(label: str, source: Path, store: Path, *options: str) -> Job:
     command = [APPALENS, "ingest", source, "--db", store, *options]
-    return Job(f"appalens ingest, {label}", command, makes=store)
+    return Job(f"appalens ingest, {label}", command, makes=store, reads=source)
 
 
 def require_totals(store: Path, *loaded: Simulated) -> None:

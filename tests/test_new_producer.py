@@ -1,4 +1,7 @@
-"""A producer is two folders and one registration. This adds one to a copy of the package, and uses it."""
+"""A producer is one registration, and one folder in each layer that it needs.
+
+This adds one to a copy of the package and uses it: with the two folders that any needs, and with all four.
+"""
 
 import json
 import os
@@ -31,6 +34,67 @@ SELECT _timestamp(start_ns) AS time, start_ns AS time_ns, other['gate.session'] 
        row_number() OVER (PARTITION BY conversation ORDER BY start_ns) AS depth, service, env, resource_id
 FROM raw_spans JOIN _origins USING (origin_id)
 WHERE name = 'gate.check';
+"""
+
+OWN_MODEL = """
+CREATE OR REPLACE VIEW _gate_traits AS
+SELECT conversation, 'door' AS trait, service AS value FROM _gate_decisions;
+"""
+
+OWN_QUERY = """
+SELECT _side_by_traits($before, $after, conversation, time, resource_id, NULL, NULL) AS side,
+       dense_rank() OVER (ORDER BY conversation) AS conversation,
+       count(*) FILTER (depth = 2 AND outcome = 'denied') AS denied_twice, 1 AS sessions
+FROM _gate_decisions
+GROUP BY side, _gate_decisions.conversation;
+"""
+
+OWN_METRICS = """
+from appalens.questions.metric import ComparedTraffic, Metric, Share
+
+TWICE = Share("denied_twice", "sessions", "sessions", query="compare/gate")
+SESSIONS = ComparedTraffic(
+    producer="gate",
+    conversation="session",
+    metrics=(Metric("denied_twice_rate", "Denied twice", producers=("gate",), estimator=TWICE),),
+    traits=("door",),
+)
+"""
+
+OWN_REVIEW = """
+from appalens.analysis.denials import denials
+from appalens.report.review.findings.rules import FactsRule
+from appalens.report.review.model import Finding, Kind, Size
+from appalens.report.review.producers.base import ProducerReview
+
+def shut(facts):
+    denied = facts.row(denials, facts.of("gate"))["denied"]
+    yield Finding(
+        kind=Kind("shut_gate"),
+        severity="high",
+        title=f"The gate was shut {denied} times",
+        size=Size("every session"),
+        detail="",
+        next_step="Open it.",
+        command=facts.command("denials", facts.scope, producer="gate"),
+    )
+
+class GateReview(ProducerReview):
+    rules = (FactsRule(shut),)
+    headlines = ("denied_twice_rate",)
+
+REVIEW = GateReview("gate")
+"""
+
+USE_OWN = """
+import json
+import appalens
+
+lens = appalens.open()
+lens.ingest("gate.json")
+sides = {"before": "door=old", "after": "door=new"}
+compared = lens.compare(**sides).filter(metric="denied_twice_rate").select("before", "after", "verdict")
+print(json.dumps({"compare": compared.rows(), "page": lens.review(**sides).to_markdown()}))
 """
 
 USE = """
@@ -94,16 +158,19 @@ def service(name, sessions, outcomes):
 
 @pytest.fixture(scope="module")
 def answers(tmp_path_factory):
+    return with_gate(tmp_path_factory.mktemp("producer"), {}, USE)
+
+
+def with_gate(folder, more_files, program):
     """Of 40 sessions with four checks: one is denied in each of the old 20, and three in each of the new."""
-    folder = tmp_path_factory.mktemp("producer")
     package = folder / "appalens"
     shutil.copytree(ROOT / "analytics" / "appalens", package)
     shutil.copytree(ROOT / "queries", package / "queries")
 
-    (package / "ingest/formats/gate").mkdir()
-    (package / "ingest/formats/gate/producer.py").write_text(PRODUCER)
-    (package / "queries/model/gate").mkdir()
-    (package / "queries/model/gate/10_decisions.sql").write_text(MODEL)
+    files = {"ingest/formats/gate/producer.py": PRODUCER, "queries/model/gate/10_decisions.sql": MODEL}
+    for name, text in (files | more_files).items():
+        (package / name).parent.mkdir(exist_ok=True)
+        (package / name).write_text(text)
     register = package / "ingest/producers.py"
     registered = "from appalens.ingest.formats.gate.producer import GATE\nPRODUCERS = (GATE, "
     register.write_text(register.read_text().replace("PRODUCERS = (", registered))
@@ -117,7 +184,7 @@ def answers(tmp_path_factory):
 
     environment = os.environ | {"PYTHONPATH": str(folder), "APPALENS_DB": str(folder / "store.duckdb")}
     done = subprocess.run(
-        [sys.executable, "-c", USE], cwd=folder, env=environment, capture_output=True, text=True
+        [sys.executable, "-c", program], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -153,3 +220,17 @@ def test_the_review_shows_it_and_says_that_it_has_no_rules(answers):
 def test_forget_removes_its_conversation_and_keeps_it_out(answers):
     assert answers["forgotten"][0]["checks"] == 156
     assert answers["loaded again"][0]["checks"] == 161
+
+
+def test_its_own_metrics_traits_and_findings_need_no_edit_of_shared_code(tmp_path):
+    files = {
+        "queries/model/gate/20_traits.sql": OWN_MODEL,
+        "queries/compare/gate.sql": OWN_QUERY,
+        "questions/gate/__init__.py": OWN_METRICS,
+        "report/review/producers/gate/__init__.py": OWN_REVIEW,
+    }
+    answers = with_gate(tmp_path, files, USE_OWN)
+    assert answers["compare"] == [[0, 1, "up"]]
+    assert "The gate was shut 80 times" in answers["page"]
+    assert "Denied twice" in answers["page"]
+    assert "no rules of its own" not in answers["page"]

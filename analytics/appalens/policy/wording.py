@@ -1,8 +1,10 @@
-"""Phrases that the answers about a policy's traffic share."""
+"""Phrases that the answers about a policy share."""
 
 import re
 from collections.abc import Collection, Iterable
+from typing import Literal
 
+from appalens.notes import Note
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.policy import Policy, Rule
@@ -15,6 +17,15 @@ _NEEDS = {
     "no_prior": "no earlier effect {}",
     "attention": "approval of the mark {}",
 }
+
+
+def left_open(option: Literal["generation", "host"]) -> Note:
+    """For an answer that the generation or the host would settle."""
+    return Note(
+        f"Some rows depend on the {option}.",
+        terminal=f"--{option} says which runs.",
+        python=f"`{option}=` says which runs.",
+    )
 
 
 def words_of(name: str) -> list[str]:

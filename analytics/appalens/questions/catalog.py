@@ -16,9 +16,18 @@ def declared() -> tuple[Question, ...]:
     return _instances(Question, _modules())
 
 
+@cache
+def every_figure() -> Question:
+    """Declares all the figures of all questions. A figure's name has one unit, wherever it stands."""
+    figures = {name: unit for question in declared() for name, unit in question.figures.items()}
+    return Question(name="every_figure", figures=figures)
+
+
 def in_producers_folders(kind: type[T]) -> tuple[T, ...]:
     """Each folder of this package is one producer's."""
-    return _instances(kind, [name for name in _modules() if name.rpartition(".")[0] != questions.__name__])
+    found = pkgutil.iter_modules(questions.__path__, f"{questions.__name__}.")
+    folders = tuple(f"{module.name}." for module in found if module.ispkg)
+    return _instances(kind, [name for name in _modules() if f"{name}.".startswith(folders)])
 
 
 def _modules() -> list[str]:

@@ -244,7 +244,7 @@ def _tests(impact: Impact) -> Iterator[str]:
 
 
 def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[str]:
-    sentences = ["Nothing was replayed."]
+    sentences = ["No recorded check was decided again."]
     if reevaluation:
         checks = {each: reevaluation.fidelity.get(each, NOTHING).checks for each in _FIDELITIES}
         shares = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in checks.items())

@@ -10,13 +10,11 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from appalens.questions import catalog
 from appalens.questions.question import Question, Unit
 
 MISSING = "–"
 
-_PERCENT_SUFFIXES = ("_rate", "_share", "_rate_low", "_rate_high", "_share_low", "_share_high")
-# Whole numbers that name something rather than count it.
-_LABEL_SUFFIXES = ("_id", "_line", "_ns", "_year", "_offset")
 _POLICY_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{52}\b")
 # A unit, its length in seconds, and the first amount that reads better in the next unit.
 _UNITS = (("µs", 1e-6, 999.5), ("ms", 1e-3, 999.5), ("s", 1, 120), ("min", 60, 120), ("h", 3600, 48))
@@ -111,23 +109,8 @@ def formatter(column: str, question: Question | None = None) -> Callable[[Any], 
 
 
 def unit_of(column: str, question: Question | None) -> Unit:
-    return _unit_by_name(column) if question is None else question.unit(column)
-
-
-def _unit_by_name(column: str) -> Unit:
-    """For rows that the review or a `Drawn` chart has reshaped, and that so answer no question."""
-    name = f"_{column}"
-    if name.endswith(_PERCENT_SUFFIXES):
-        return Unit.SHARE
-    if column.endswith("_s"):
-        return Unit.SECONDS
-    if column.endswith("_usd"):
-        return Unit.DOLLARS
-    if "policy" in name or "policies" in name:
-        return Unit.POLICY
-    if name.endswith(_LABEL_SUFFIXES):
-        return Unit.LABEL
-    return Unit.PLAIN
+    """With no question, the rows are ones that the review or a `Drawn` chart has put together."""
+    return (question or catalog.every_figure()).unit(column)
 
 
 def is_numeric(column: pl.Series) -> bool:

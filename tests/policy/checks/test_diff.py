@@ -193,7 +193,9 @@ def test_a_change_that_hangs_on_the_generation_says_so():
 
 def test_a_short_kagent_name_covers_every_server():
     rows = changes(policy(tool("send", requires=TRUSTED)), policy(OPEN, tool("send", requires=TRUSTED)))
-    assert [(row.subject, row.direction) for row in rows if "--host" not in row.change] == [(T, "loosens")]
+    assert [(row.subject, row.direction) for row in rows if "only with the host" not in row.change] == [
+        (T, "loosens")
+    ]
 
 
 def test_fail_on_loosen_until_each_subject_is_accepted(cli, tmp_path):

@@ -181,7 +181,8 @@ def test_a_step_that_hangs_on_the_generation_says_so(lens, tmp_path):
         lens.policy_test(tmp_path / "appa.toml", tmp_path, generation=each) for each in ("G2", "G3", None)
     ]
     assert [each["outcome"][0] for each in rows] == ["failed", "passed", "undecided"]
-    assert "--generation" in rows[2]["detail"][0]
+    assert "generation" in rows[2]["detail"][0]
+    assert any("--generation" in note.for_terminal() for note in rows[2].notes)
 
 
 @pytest.mark.parametrize(

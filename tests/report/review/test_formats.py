@@ -10,7 +10,7 @@ import subprocess
 from html.parser import HTMLParser
 from importlib import import_module
 from importlib.resources import files
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 import jsonschema
 import pytest
@@ -33,7 +33,8 @@ from telemetry import Traffic, store_of
 
 from appalens.datasets import awp_runs
 from appalens.datasets.acp_writer import Call, Run
-from appalens.report.review import findings
+from appalens.questions import catalog
+from appalens.report.review import findings, producers
 from appalens.report.review.model import Kind
 
 SCHEMA = json.loads(files("appalens.report.review").joinpath("review.schema.json").read_text())
@@ -99,11 +100,30 @@ def test_the_docs_name_every_field_and_every_kind_in_the_demo(demo, request):
 
 def test_each_kind_is_declared_once_and_documented(request):
     docs = (request.config.rootpath / "docs" / "review.md").read_text(encoding="utf-8")
-    modules = [import_module(f"{findings.__name__}.{each.name}") for each in iter_modules(findings.__path__)]
+    modules = [
+        import_module(each.name)
+        for package in (findings, producers)
+        for each in walk_packages(package.__path__, f"{package.__name__}.")
+    ]
     kinds = {id(each): each for module in modules for each in vars(module).values() if isinstance(each, Kind)}
     names = [kind.name for kind in kinds.values()]
     assert len(names) == len(set(names)) > 30
     assert [name for name in names if f"`{name}`" not in docs] == []
+
+
+def test_a_figure_has_one_unit_in_all_questions():
+    """The review's tables look a unit up by the figure's name."""
+    units = {(name, unit) for question in catalog.declared() for name, unit in question.figures.items()}
+    assert len(units) == len({name for name, _ in units}) > 100
+
+
+def test_the_fractions_in_its_tables_are_declared_figures(demo):
+    exhibits = [exhibit for section in demo._content.sections for exhibit in section.exhibits]
+    of_no_metric = [exhibit.rows for exhibit in exhibits if "metric" not in exhibit.rows.columns]
+    fractions = {column.name for rows in of_no_metric for column in rows if column.dtype.is_float()}
+    figures = {name.removesuffix("_low").removesuffix("_high") for name in fractions}
+    assert {"denial_rate", "p95_s", "cost_usd"} <= figures
+    assert figures - set(catalog.every_figure().figures) == set()
 
 
 def test_every_command_runs(demo, tmp_path, monkeypatch):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from appalens.ingest.files import limits
 
@@ -16,6 +17,8 @@ _NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
 _NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
 _REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
 _NOT_UTF8 = "\x01"  # stands for undecodable bytes, and is valid nowhere in JSON
+_MARK_NOT_UTF8 = "appalens.mark"
+codecs.register_error(_MARK_NOT_UTF8, lambda error: (_NOT_UTF8, cast(UnicodeDecodeError, error).end))
 
 
 class Found(NamedTuple):
@@ -80,10 +83,7 @@ def _is_wide(data: bytes) -> bool:
 
 
 def _text(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode(errors="replace").replace("\ufffd", _NOT_UTF8)
+    return data.decode(errors=_MARK_NOT_UTF8)
 
 
 def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:

@@ -29,6 +29,7 @@ from appalens.policy.model.names import hosts_suggested, resolve
 from appalens.policy.model.policy import GENERATIONS, Entry, Policy, Rule, Setting
 from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
+from appalens.policy.wording import left_open
 from appalens.table import Table
 
 E = TypeVar("E", bound=Entry)
@@ -43,6 +44,9 @@ class DiffRow(NamedTuple):
     id: str = ""  # the same for as long as the change means the same, wherever it stands in the files
 
 
+_ONLY_WITH_HOST = "only with the host"
+
+
 def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> Table:
     """One row per change of meaning. `accepted` says whether `accept` names its id, or else its subject."""
     rows = changes(old, new)
@@ -54,13 +58,9 @@ def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> 
         reason = old.generation_reason or new.generation_reason
         notes.append(f"both policies are read as {shared[0]}, because of {reason}")
     if any("under G" in row.change for row in rows):
-        notes.append(
-            Note(
-                "Some rows depend on the generation.",
-                terminal="--generation says which runs.",
-                python="`generation=` says which runs.",
-            )
-        )
+        notes.append(left_open("generation"))
+    if any(_ONLY_WITH_HOST in row.change for row in rows):
+        notes.append(left_open("host"))
     if not rows:
         notes.append("the two policies decide every call alike")
     frame = frame.with_columns(accepted=pl.col("id").is_in(accepted))
@@ -117,7 +117,7 @@ def _under_other_hosts(old: Policy, new: Policy, known: list[DiffRow]) -> Iterat
         for row in _under_hosts(under_host(old, host), under_host(new, host), (host,)):
             if row.direction != TIGHTENS and (row.change, row.old_place, row.new_place) not in seen:
                 seen.add((row.change, row.old_place, row.new_place))
-                yield row._replace(change=f"{row.change}; only with --host {host}")
+                yield row._replace(change=f"{row.change}; {_ONLY_WITH_HOST} {host}")
 
 
 def changes(old: Policy, new: Policy) -> list[DiffRow]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.errors import InputError, UsageError
-from appalens.notes import Note
+from appalens.notes import Level, Note
 from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_script
 from appalens.policy.evaluation.decisions import Branch, CallDecision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
@@ -25,6 +25,7 @@ from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.places import PolicyError, TomlFile
 from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.wording import left_open
 from appalens.table import Table
 
 _REMEDIES = ("authority", "sanitizer", "withhold")
@@ -56,10 +57,20 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
                 results = [guessed.get(result.line, result) for result in results]
             else:
                 first = guessed[min(guessed)]
-                notes.append(Note.warning(f"{path}:{first.line} passes by a guess: it {first.detail}"))
+                hints = {
+                    "terminal": "Give --generation or --host.",
+                    "python": "Give `generation=` or `host=`.",
+                }
+                warning = f"{path}:{first.line} passes by a guess: it {first.detail}."
+                notes.append(Note(warning, Level.WARNING, **hints))
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
+    notes += [
+        left_open(option)
+        for option in ("generation", "host")
+        if any(DOUBTS[option] in (row.detail or "") for row in rows)
+    ]
     if undecided := sum(row.outcome == "undecided" for row in rows):
         notes.append(
             Note.warning(

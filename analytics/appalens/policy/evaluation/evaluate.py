@@ -19,8 +19,8 @@ DOUBTS = {
     "annotator": "an annotator's answer",
     "placeholder": "the audience that an argument names",
     "membership": "who belongs to an audience, or who the session's user is",
-    "generation": "the generation (give --generation)",
-    "host": "the host (give --host)",
+    "generation": "the runtime's generation",
+    "host": "the runtime's host",
     "parameters": "a parameter schema that cannot be checked offline",
     "remedy": "which remedies APPA offers here",
 }

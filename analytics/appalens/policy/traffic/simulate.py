@@ -231,13 +231,13 @@ def _has_new_schema(old: Policy, new: Policy, tool: str) -> bool:
 def summary(simulated: Simulated) -> tuple[str, str]:
     """Two sentences: how far the simulation can be trusted, and what the change opens."""
     shares = (f"{checks:,} {name.replace('_', ' ')}" for name, checks, _ in simulated.fidelity.rows())
-    replayed = f"The recorded checks, replayed under the old policy: {', '.join(shares)}."
+    agreement = f"The recorded checks, decided again under the old policy: {', '.join(shares)}."
     flows = dict.fromkeys(str(Opened(*row)) for row in simulated.opened.select(Opened._fields).rows())
     if flows:
-        return replayed, f"The change opens {listed(flows)}."
+        return agreement, f"The change opens {listed(flows)}."
     if unknown := int(simulated.changes.filter(change=CheckChange.UNKNOWN.value)["checks"].sum()):
         return (
-            replayed,
+            agreement,
             f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt.",
         )
-    return replayed, "The change opens nothing that this traffic tried."
+    return agreement, "The change opens nothing that this traffic tried."

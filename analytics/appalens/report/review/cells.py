@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from appalens.report.comparison import readable
+from appalens.report.comparison import readable, shown_as
 from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
 from appalens.report.review.model import Content, Exhibit, Finding, Gone, Headline, Trend
@@ -57,7 +57,7 @@ def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
 
 def headline(figure: Headline) -> tuple[str, str]:
     """Its value, and what there is to say of it."""
-    show = formatter(figure.metric)
+    show = shown_as(figure.metric)
     moves = {"up": "up from {}", "down": "down from {}", "same": "about the same; was {}"}
     said = []
     if figure.before is not None:

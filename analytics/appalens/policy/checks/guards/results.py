@@ -11,6 +11,7 @@ import polars as pl
 from appalens.notes import Note
 from appalens.policy.checks.guards.telling import script
 from appalens.policy.checks.guards.verify import Judgement, Verdict
+from appalens.policy.wording import left_open
 from appalens.table import Table
 
 _COLUMNS = pl.Schema(
@@ -45,6 +46,11 @@ def table(judgements: Sequence[Judgement], folder: Path | None) -> Table:
         elif folder is not None and judgement.verdict is Verdict.BROKEN:
             notes.append(f"guard {name!r} has no test: an .appa file cannot hold its subagent or arguments")
         rows.append((name, judgement.verdict.value, judgement.steps, judgement.reason, test))
+    partly = [judgement.by_runtime for judgement in judgements if judgement.only_under]
+    if any(len({runtime.generation for runtime in runtimes}) > 1 for runtimes in partly):
+        notes.append(left_open("generation"))
+    if any(len({runtime.host for runtime in runtimes}) > 1 for runtimes in partly):
+        notes.append(left_open("host"))
     return Table.of(pl.DataFrame(rows, schema=_COLUMNS, orient="row"), *notes)
 
 

@@ -232,10 +232,10 @@ def _only_under(verdict: Verdict, by_runtime: Mapping[Runtime, Verdict]) -> str 
     hosts = sorted({str(runtime.host) for runtime in alike})
     limits = []
     if len(generations) < len({runtime.generation for runtime in by_runtime}):
-        limits.append(f"{listed(generations, 'or')} (give --generation)")
+        limits.append(listed(generations, "or"))
     if len(hosts) < len({runtime.host for runtime in by_runtime}):
-        limits.append(f"{listed(hosts, 'or')} (give --host)")
-    return listed(limits) or "some runtimes (give --generation and --host)"
+        limits.append(f"the host {listed(hosts, 'or')}")
+    return listed(limits) or "some runtimes"
 
 
 def _refuse_idle_patterns(guards: Sequence[Guard], *provers: _Prover) -> None:
