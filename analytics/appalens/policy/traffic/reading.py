@@ -41,7 +41,8 @@ class Steps(NamedTuple):
 def read_steps(db: Database, scope: Scope) -> Steps:
     policies = None if scope.policies is None else list(scope.policies)
     rows = db.query("policy/steps", scope=scope.value, policies=policies)
-    distinct = rows.select(*_OF_EVENTS, "move").unique().sort(*_OF_EVENTS, "move")
+    rows = rows.with_row_index("row").with_columns(example=pl.first("row").over(*_OF_EVENTS, "move"))
+    distinct = rows[rows["example"].unique()].sort(*_OF_EVENTS, "move")
     checks = distinct.filter(pl.col("move").is_null()).with_columns(
         event=pl.int_range(pl.len(), dtype=pl.Int32)
     )
@@ -55,9 +56,8 @@ def read_steps(db: Database, scope: Scope) -> Steps:
         for row in checks.select(_OF_EVENTS).iter_rows(named=True)
     ]
     moves = _moves(db, others["move"]) if others.height else []
-    numbered = rows.join(
-        pl.concat([checks, others]), on=[*_OF_EVENTS, "move"], nulls_equal=True, maintain_order="left"
-    )
+    numbers = pl.concat([checks, others]).select("example", "event")
+    numbered = rows.join(numbers, on="example", maintain_order="left")
     recorded = [name for name in ("link", "call") if numbered[name].count()]
     frame = numbered.select("conversation", "lane", "event", *recorded, weight=pl.lit(1, pl.Int64))
     return Steps(events, moves, frame, list(_notes(db, scope, events)))
