@@ -79,7 +79,9 @@ class Machine(Generic[S, R]):
         nodes = {ROOT: self.start}
         above = {ROOT: frozenset[int](), _NEXT_SUBAGENT: frozenset({ROOT})}  # who may get a lane's answer
         running: dict[int | None, tuple[int, int]] = {}
-        last_steps = {lane: at for at, lane in enumerate(lanes) if lane != ROOT}
+        # A subagent need not hear of the others after its last check, unless a move may yet name it.
+        has_moves = min(codes) < 0
+        last_steps = {} if has_moves else {lane: at for at, lane in enumerate(lanes) if lane != ROOT}
         for at, (code, lane, link) in enumerate(zip(codes, lanes, links, strict=True)):
             if lane not in nodes:
                 nodes[lane], above[lane] = nodes.get(_NEXT_SUBAGENT, nodes[ROOT]), above[_NEXT_SUBAGENT]
@@ -95,7 +97,7 @@ class Machine(Generic[S, R]):
                     nodes[other] = self._hear(nodes[other], code, number, other in above[lane])
             if self._spawns[code]:
                 nodes[_NEXT_SUBAGENT], above[_NEXT_SUBAGENT] = nodes[lane], above[lane] | {lane}
-            if last_steps.get(lane) == at and self.events[code].record is None:
+            if last_steps.get(lane) == at:
                 del nodes[lane]
             yield number
 

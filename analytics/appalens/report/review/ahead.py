@@ -14,7 +14,7 @@ from appalens.report.review.search import rules_for
 
 @contextmanager
 def working_ahead(facts: Facts, *, with_sections: bool) -> Iterator[None]:
-    """It only fills the answers of `facts`. What fails there fails again, and is raised, when it is asked."""
+    """It only fills the answers of `facts`. What fails there is raised when it is asked for."""
     rules = [rule for rule in rules_for(facts) if isinstance(rule, FactsRule)]
     thread = ThreadPoolExecutor(1)
     thread.submit(lambda: facts.status)

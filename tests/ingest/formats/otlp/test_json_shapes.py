@@ -34,6 +34,12 @@ USUAL_VALUES = [
     *({"intValue": number} for number in (0, 7, "7", -7, "-9223372036854775808")),
     *({"doubleValue": number} for number in (0.5, 2.0, 2, -1e-7, 1e300, "NaN", "0.10", -0.0)),
     *({"boolValue": True}, {"boolValue": False}, {}, {"stringValue": None}),
+    {"arrayValue": {}},
+    {
+        "arrayValue": {
+            "values": [{"intValue": 1}, {"stringValue": '"'}, {"doubleValue": 2.0}, {"boolValue": False}, {}]
+        }
+    },
 ]
 ODD_VALUES = [
     *({"intValue": number} for number in ("007", "+7", "0x1F", "", 1.0, "1e3", 2**70, 10**40, " 7", "-0")),
@@ -41,7 +47,7 @@ ODD_VALUES = [
     *(
         {"doubleValue": "x"},
         {"intValue": 1, "stringValue": "both"},
-        {"arrayValue": {"values": [{"intValue": 1}]}},
+        {"arrayValue": {"values": [{"arrayValue": {}}]}},
     ),
     *({"stringValue": ["s0"]}, {"kex": "s0"}, None),
 ]
@@ -140,6 +146,13 @@ def test_a_text_that_looks_like_a_placeholder_stays_itself(separators, monkeypat
     span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "s0"}
     usual, _, _ = both_ways(message(random.Random(1), [span], [separators]), monkeypatch)
     assert [found["name"] for found in usual[0]] == ["s0"]
+
+
+def test_a_key_whose_name_has_an_escape_stays_itself(monkeypatch):
+    span = {"traceId": "a" * 32, "spanId": "b" * 16, "attributes": [{"key": "mine", "value": {}}]}
+    data = message(random.Random(1), [span], SEPARATORS).replace(b'"key"', b'"k\\u0065y"')
+    usual, _, _ = both_ways(data, monkeypatch)
+    assert [found["other"] for found in usual[0]] == [{"mine": None}]
 
 
 @pytest.mark.parametrize("fault", [b"a\tb", b"\\x", b"\\u12", b"\xff", b"\xed\xa0\x80"])

@@ -144,6 +144,10 @@ def _value_places(characters: NDArray[np.uint8], escapes: NDArray[Any]) -> tuple
     if len(name_closings) + np.count_nonzero(is_string) != len(quotes) // 2:
         raise NotPlain  # a string stands elsewhere: in a list, or among more white space
 
+    next_name = np.searchsorted(name_ends, escapes)
+    if (np.append(name_starts, len(characters))[next_name] <= escapes).any():
+        raise NotPlain  # a name has an escape, so it could be `key` in disguise
+
     # OTLP has one name of that length and initial. Any other fails when its shape is parsed.
     is_kept = (name_ends - name_starts == len(_KEPT_NAME)) & (characters.take(name_starts) == _KEPT_NAME[0])
     taken = np.flatnonzero((is_string | _STARTS_NUMBER.take(first)) & ~is_kept)

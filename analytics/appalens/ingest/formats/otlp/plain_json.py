@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from appalens.ingest.files import limits
 from appalens.ingest.formats.otlp import columns, json_shapes
 from appalens.ingest.formats.otlp.columns import ABSENT, Columns, Entries, NotPlain
-from appalens.ingest.formats.otlp.documents import origin_of
+from appalens.ingest.formats.otlp.documents import origin_of, value_of
 from appalens.ingest.records.model import Origin, float_text, text_of
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT, U64
@@ -40,7 +40,7 @@ class _Plain(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=Fals
     """An unknown field may be another spelling of a known one, so it is not ignored here."""
 
 
-class _Value(_Plain):
+class _Scalar(_Plain):
     string_value: _Text = None
     int_value: _Number = None
     double_value: _Number = None
@@ -49,6 +49,14 @@ class _Value(_Plain):
     def __post_init__(self) -> None:
         if sum(held is not None for held in msgspec.structs.astuple(self)) > 1:
             raise ValueError("a value has two types")
+
+
+class _Array(_Plain):
+    values: tuple[_Scalar, ...] = ()
+
+
+class _Value(_Scalar):
+    array_value: _Array | None = None
 
 
 class _Entry(_Plain):
@@ -253,7 +261,7 @@ def _entries(records: _Objects) -> Entries:
     if not written.equals(written.cast(pa.int64()).cast(TEXT)):
         raise NotPlain
 
-    # The texts that are not among the values go after them: those of the doubles, then those of the shapes.
+    # The texts that are not among the values go after them: of the doubles, the shapes, and the arrays.
     is_double = (doubles != ABSENT)[entries.shape]
     added: list[str | None] = [
         float_text(float(text)) for text in entries.values.take(codes[is_double]).to_pylist()
@@ -262,5 +270,24 @@ def _entries(records: _Objects) -> Entries:
     is_in_shape = ((strings == ABSENT) & (integers == ABSENT) & (doubles == ABSENT))[entries.shape]
     codes[is_in_shape] = len(entries.values) + len(added) + entries.shape[is_in_shape]
     added += [text_of(entry.value.bool_value) for entry in entries.shapes]
+    is_array = np.array([entry.value.array_value is not None for entry in entries.shapes], bool)[
+        entries.shape
+    ]
+    for at in np.flatnonzero(is_array):
+        codes[at] = len(entries.values) + len(added)
+        array = entries.shapes[entries.shape[at]].value.array_value
+        added.append(_array_text(array, entries.values[entries.first_value[at] :]))
     texts = pa.concat_arrays([entries.values, pa.array(added, TEXT)])
     return Entries(counts, keys.dictionary, keys.indices.to_numpy()[entries.shape], texts, codes)
+
+
+def _array_text(array: _Array, values: pa.Array) -> str | None:
+    """`values` begin with the first of the array's record."""
+
+    def filled(held: str | bool | None) -> Any:
+        return values[int(held[1:])].as_py() if isinstance(held, str) else held
+
+    items = [
+        {kind: filled(held) for kind, held in msgspec.structs.asdict(item).items()} for item in array.values
+    ]
+    return text_of([value_of(item) for item in items])
