@@ -30,8 +30,6 @@ Progress = Callable[[int, int], None]
 NOTES_SHOWN = 10
 UNREAD_SHOWN = 50
 _WORK_PER_FILE = 40_000  # opening and recognising a file takes as long as decoding this many bytes
-_COMPRESSION = 10  # of telemetry, roughly
-_SPEED_OF_OTLP_JSON = 4  # which is decoded in bulk
 _EACH_REASON = "--format json gives the reason for each."
 _SUMMARY = pl.Schema(
     {"file": pl.String, "format": pl.String, "status": pl.String}
@@ -108,19 +106,11 @@ def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Dec
             options.progress(done, total)
 
     advance(0)
-    work = sum(_work(source, is_alone=len(found) == 1) for source in found)
+    # Compressed telemetry is about a tenth of its size, and only separate files can be shared out.
+    work = sum(s.size * (10 if s.path.suffix in (".gz", ".zst") and len(found) > 1 else 1) for s in found)
+    work += len(found) * _WORK_PER_FILE
     with executor_for(work, options.workers, options.scheduler) as executor:
         return decode(found, job, executor, advance)
-
-
-def _work(source: sources.Source, *, is_alone: bool) -> int:
-    """How much of a file's decoding other processes could take over, in bytes of an ordinary format."""
-    size = source.size
-    if source.path.suffix in (".gz", ".zst") and not is_alone:  # only separate files can be shared out
-        size *= _COMPRESSION
-    elif sources.is_long_otlp_json(source):
-        size //= _SPEED_OF_OTLP_JSON
-    return size + _WORK_PER_FILE
 
 
 def _judge(files: list[Decoded], unchanged: list[dict[str, Any]], paths: Sequence[str], strict: bool) -> None:

@@ -132,13 +132,6 @@ def reading_key(rules: ContentRules) -> str:
     return identity.digest(READER_VERSION, rules.level, rules.patterns, rules.fields)
 
 
-def is_long_otlp_json(source: Source) -> bool:
-    if source.obstacle or source.size < limits.MIB:
-        return False
-    with source.path.open("rb") as file:
-        return file.read(len(_REQUEST)) == _REQUEST
-
-
 def parts_of(source: Source, rules: ContentRules) -> list[Part]:
     """OTLP lines, length frames and the stderr log are cut between messages; a database is shared out.
 
