@@ -1,5 +1,6 @@
 -- The checks, with what follows from their conversation: depth, and whether the agent stayed stuck.
--- The rows come out conversation by conversation, which makes the questions a third faster.
+-- The rows come out conversation by conversation, even where an earlier join spilled and
+-- shuffled them. Questions read them much faster so.
 
 -- Sorts the checks of a conversation: by the event log's order where there is one, else by time.
 CREATE OR REPLACE TEMP MACRO _place_of(c) AS

@@ -157,14 +157,14 @@ class _Objects:
         shapes = [item for inner in lists for item in inner]
         return _Objects(shapes, shape, self.values, np.repeat(self.first_value, counts)), counts
 
-    def value_numbers(self, field: str) -> NDArray[Any]:
-        """For each shape, which of its record's values the field holds."""
+    def places(self, field: str) -> NDArray[Any]:
+        """For each object, the index in `values` of what the field holds, or ABSENT."""
         placeholders = map(attrgetter(field), self.shapes)
-        return np.array([int(held[1:]) if held else ABSENT for held in placeholders], np.int64)
+        numbers = np.array([int(held[1:]) if held else ABSENT for held in placeholders], np.int64)[self.shape]
+        return np.where(numbers == ABSENT, ABSENT, self.first_value + numbers)
 
     def texts(self, field: str) -> pa.Array:
-        numbers = self.value_numbers(field)[self.shape]
-        return columns.taken(self.values, np.where(numbers == ABSENT, ABSENT, self.first_value + numbers))
+        return columns.taken(self.values, self.places(field))
 
     def integers(self, field: str, type: pa.DataType) -> pa.Array:
         texts = self.texts(field)
@@ -252,33 +252,39 @@ def _entries(records: _Objects) -> Entries:
     entries, counts = records.inside("attributes")
     keys = pa.array([entry.key for entry in entries.shapes], TEXT).dictionary_encode()
     strings, integers, doubles = (
-        entries.value_numbers(f"value.{kind}_value") for kind in ("string", "int", "double")
+        entries.places(f"value.{kind}_value") for kind in ("string", "int", "double")
     )
-    codes = entries.first_value + np.maximum.reduce([strings, integers, doubles])[entries.shape]
+    _require_canonical(entries.values.take(integers[integers != ABSENT]))
+    codes, texts = np.maximum(strings, integers), [entries.values]
 
-    # An integer stays as it is written, so that must be the one way in which `text_of` writes it.
-    written = entries.values.take(codes[(integers != ABSENT)[entries.shape]])
-    if not written.equals(written.cast(pa.int64()).cast(TEXT)):
+    def add(new: list[str | None]) -> NDArray[Any]:
+        """Put texts that are not among the values after them, and give their codes."""
+        first = sum(map(len, texts))
+        texts.append(pa.array(new, TEXT))
+        return np.arange(first, first + len(new))
+
+    is_double = doubles != ABSENT
+    codes[is_double] = add(
+        [float_text(float(text)) for text in entries.values.take(doubles[is_double]).to_pylist()]
+    )
+
+    arrays = [entry.value.array_value for entry in entries.shapes]
+    is_array = np.array([array is not None for array in arrays], bool)[entries.shape]
+    held = zip(entries.shape[is_array], entries.first_value[is_array], strict=True)
+    codes[is_array] = add([_array_text(arrays[shape], entries.values[first:]) for shape, first in held])
+
+    is_in_shape = codes == ABSENT  # true, false or nothing
+    of_shapes = add([text_of(entry.value.bool_value) for entry in entries.shapes])
+    codes[is_in_shape] = of_shapes[entries.shape[is_in_shape]]
+    return Entries(
+        counts, keys.dictionary, keys.indices.to_numpy()[entries.shape], pa.concat_arrays(texts), codes
+    )
+
+
+def _require_canonical(integers: pa.Array) -> None:
+    """An integer stays as it is written, so that must be the one way in which `text_of` writes it."""
+    if not integers.equals(integers.cast(pa.int64()).cast(TEXT)):
         raise NotPlain
-
-    # The texts that are not among the values go after them: of the doubles, the shapes, and the arrays.
-    is_double = (doubles != ABSENT)[entries.shape]
-    added: list[str | None] = [
-        float_text(float(text)) for text in entries.values.take(codes[is_double]).to_pylist()
-    ]
-    codes[is_double] = len(entries.values) + np.arange(len(added))
-    is_in_shape = ((strings == ABSENT) & (integers == ABSENT) & (doubles == ABSENT))[entries.shape]
-    codes[is_in_shape] = len(entries.values) + len(added) + entries.shape[is_in_shape]
-    added += [text_of(entry.value.bool_value) for entry in entries.shapes]
-    is_array = np.array([entry.value.array_value is not None for entry in entries.shapes], bool)[
-        entries.shape
-    ]
-    for at in np.flatnonzero(is_array):
-        codes[at] = len(entries.values) + len(added)
-        array = entries.shapes[entries.shape[at]].value.array_value
-        added.append(_array_text(array, entries.values[entries.first_value[at] :]))
-    texts = pa.concat_arrays([entries.values, pa.array(added, TEXT)])
-    return Entries(counts, keys.dictionary, keys.indices.to_numpy()[entries.shape], texts, codes)
 
 
 def _array_text(array: _Array, values: pa.Array) -> str | None:
