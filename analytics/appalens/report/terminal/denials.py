@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from appalens.questions.appa import DENIALS
+from appalens.questions.question import Question, shares
 from appalens.report.terminal.screen import Screen
 from appalens.table import Table
 
 _RARE_KINDS = ("spawn", "unexplained", "kind_unknown")  # shown only where they occur
+_TOTALS = Question(name="denial_totals", figures=shares("rate"))
 _SHORT_HEADINGS = {"conversations": "convs", "stuck_conversations": "stuck"}
 
 
@@ -25,7 +27,7 @@ def show(screen: Screen, rows: Table) -> None:
     if keys := DENIALS.keys_in(rows.columns):
         screen.table(_groups(rows, keys), DENIALS)
     else:
-        screen.table(_totals(rows.row(0, named=True)))
+        screen.table(_totals(rows.row(0, named=True)), _TOTALS)
 
 
 def _totals(row: dict[str, Any]) -> pl.DataFrame:

@@ -55,7 +55,7 @@ def simulation(screen: Screen, changes: Table, opened: Table, on_fidelity: str, 
     screen.line()
     screen.line(sentence)
     if changed.height:
-        screen.table(changed)
+        screen.table(changed, changes.declaration)
 
 
 def changed_checks(changes: Table) -> tuple[str, pl.DataFrame]:

@@ -43,7 +43,7 @@ class Screen:
         self.notes.append(Note(cut))
         return rows.head(self.limit)
 
-    def table(self, rows: pl.DataFrame, question: Question | None = None) -> None:
+    def table(self, rows: pl.DataFrame, question: Question | None) -> None:
         """Columns in the units that `question` declares."""
         write_aligned(self.first_rows(rows), self.out, question)
 

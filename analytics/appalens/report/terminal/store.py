@@ -1,7 +1,11 @@
 """What a store holds, and what an import added to it."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from appalens.questions.question import policies
+from appalens.questions.store import STATUS
 from appalens.report.terminal.screen import Screen
 from appalens.table import Table
 
@@ -25,6 +29,7 @@ _SECTIONS = {
     "lost": ("Lost telemetry", {"name": "what", "count": "count", "detail": "detail"}),
     "lower_trust": ("Records of lower trust", {"name": "kind", "count": "records", "detail": "why"}),
 }
+_UNITS = replace(STATUS, figures={**STATUS.figures, **policies("policy text")})
 _KINDS_OF_RECORD = ("spans", "logs", "metric_points", "documents")
 
 
@@ -35,7 +40,7 @@ def status(screen: Screen, rows: Table) -> None:
         if index:
             screen.line()
         screen.line(title)
-        screen.table(part.select(*headings).rename(headings))
+        screen.table(part.select(*headings).rename(headings), _UNITS)
 
 
 def ingest(screen: Screen, files: Table) -> None:
@@ -43,5 +48,6 @@ def ingest(screen: Screen, files: Table) -> None:
     kinds = [name for name in _KINDS_OF_RECORD if files[name].sum()]
     sums = pl.col(*kinds, "new", "repeated", "rejected").sum()
     screen.table(
-        files.group_by("status", "format").agg(pl.len().alias("files"), sums).sort("status", "format")
+        files.group_by("status", "format").agg(pl.len().alias("files"), sums).sort("status", "format"),
+        files.declaration,
     )
