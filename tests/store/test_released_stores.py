@@ -76,7 +76,9 @@ def test_it_gets_the_raw_tables_of_a_new_store(folder):
     assert appalens.open(folder / "store.duckdb").sql(columns).rows() == new.sql(columns).rows()
 
 
-@pytest.mark.parametrize("last_query", ["schema/format_2/event_log", "model/appa/30_checks"])
+@pytest.mark.parametrize(
+    "last_query", ["schema/format_2/event_log", "model/appa/30_checks", "rewrite/detach"]
+)
 def test_an_upgrade_that_was_killed_is_finished_by_the_next_reader(tmp_path, last_query):
     shutil.unpack_archive(ARCHIVES / "format-1.tar.xz", tmp_path)
     killed = subprocess.run(

@@ -15,11 +15,13 @@ import duckdb
 
 from appalens.errors import StoreError
 from appalens.ingest.formats.appa import local
-from appalens.store import formats, model, settling
+from appalens.store import formats, model, rewriting, settling
 from appalens.store.database import Database, is_interruption
 from appalens.store.formats import FORMAT_VERSION
 
 LOCK_WAIT_S = 5.0
+
+_UPGRADING = "upgrading"  # a key in `meta`, set until the upgraded store has been copied to a fresh file
 
 # DuckDB opens a file with such a name as a table in memory, where an import would be lost.
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx)(\.gz|\.zst)?$", re.IGNORECASE)
@@ -65,7 +67,7 @@ class Store:
         with self._connect(read_only=True, **settings) as db:
             meta = self._meta(db)
             current = int(meta["format_version"]) == FORMAT_VERSION and meta.get("model") == model.version()
-            if current and not meta.get(settling.UNSETTLED):
+            if current and not meta.get(settling.UNSETTLED) and not meta.get(_UPGRADING):
                 yield db
                 return
         with self.write():
@@ -79,12 +81,26 @@ class Store:
         if not self.path.exists():
             self._create()
         with self._connect(read_only=False, **_write_settings()) as db:
-            if (version := int(self._meta(db)["format_version"])) < FORMAT_VERSION:
-                with db.transaction():
-                    formats.upgrade(db, version)
-            if not (for_import and settling.is_new(db)):
-                settling.bring_up_to_date(db)
+            meta = self._meta(db)
+            if int(meta["format_version"]) == FORMAT_VERSION and not meta.get(_UPGRADING):
+                if not (for_import and settling.is_new(db)):
+                    settling.bring_up_to_date(db)
+                yield db
+                return
+            self._upgrade(db, int(meta["format_version"]))
+        with self.write(for_import=for_import) as db:
             yield db
+
+    def _upgrade(self, db: Database, version: int) -> None:
+        """Ends with a copy to a fresh file, as the values that an upgrade replaces stay in free pages."""
+        with db.transaction():
+            formats.upgrade(db, version)
+            db.execute("store/set_meta", key=_UPGRADING, value="yes")
+        settling.bring_up_to_date(db)
+        with rewriting.replacement(db, self.path) as fresh:
+            rewriting.copy_store(db, fresh)
+            with Store(fresh)._connect(read_only=False) as copy:
+                copy.execute("store/set_meta", key=_UPGRADING, value=None)
 
     def _create(self) -> None:
         """Build the store beside its place and link it in, so that a kill never leaves half of one."""

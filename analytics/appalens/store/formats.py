@@ -8,7 +8,7 @@ and never changes.
 
 from appalens.store.database import Database, sql_names
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def upgrade(db: Database, version: int) -> None:
