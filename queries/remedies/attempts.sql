@@ -6,12 +6,12 @@ SELECT COLUMNS('^by_'), _by($by, 'outcome', outcome) AS by_outcome, _by($by, 'to
        CASE WHEN count(time) > 0 THEN count(*) FILTER (outcome = 'no_answer') END AS no_answer,
        CASE WHEN count(time) > 0 THEN count(*) FILTER (outcome = 'refused') END AS refused,
        executed / attempts AS success_rate, count(*) FILTER (NOT matched) AS unmatched,
-       quantile_cont(duration_s, 0.5) AS wait_p50_s, quantile_cont(duration_s, 0.95) AS wait_p95_s,
-       max(duration_s) AS wait_max_s, 'events' AS source,
        CASE WHEN count(conversation) > 0 THEN count(DISTINCT conversation) FILTER (outcome <> 'executed') END
            AS failed_conversations,
        CASE WHEN count(conversation) > 0 THEN count(DISTINCT conversation) FILTER (duration_s >= _long_wait_s()) END
-           AS waiting_conversations
+           AS waiting_conversations,
+       quantile_cont(duration_s, 0.5) AS wait_p50_s, quantile_cont(duration_s, 0.95) AS wait_p95_s,
+       max(duration_s) AS wait_max_s, 'events' AS source
 FROM _split('remedies', $by)
 WHERE _selected($scope, time, resource_id, policy_id, tool)
 GROUP BY ALL;

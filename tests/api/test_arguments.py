@@ -63,33 +63,6 @@ def test_a_wrong_argument_is_named(demo_lens, arguments, message):
         demo_lens.denials(**arguments)
 
 
-def test_the_earlier_policy_keeps_its_older_spellings(demo_lens, cli):
-    flows = demo_lens.policy_flows(policy="after", against="before")
-    assert flows["new"].any()
-    assert demo_lens.policy_flows(policy="after", previous="before").equals(flows)
-    assert demo_lens.policy_diff(against="before", new="after").equals(
-        demo_lens.policy_diff("before", "after")
-    )
-    with pytest.raises(UsageError, match="another spelling"):
-        demo_lens.policy_flows(against="before", previous="before")
-    # Against itself, a policy has no new flow: so the option was used, and not the default.
-    for option in ("--against", "--previous"):
-        done = cli(
-            "policy",
-            "flows",
-            "--policy",
-            "after",
-            option,
-            "after",
-            "--db",
-            demo_lens.path,
-            "--format",
-            "json",
-        )
-        assert '"new":false' in done.stdout
-        assert '"new":true' not in done.stdout
-
-
 def test_what_needs_no_store_is_a_plain_function(demo_lens, tmp_path, monkeypatch):
     folder = demo_lens.path.parent
     monkeypatch.chdir(tmp_path)

@@ -19,8 +19,6 @@ from appalens.questions.question import Question
 
 Returned = TypeVar("Returned")
 
-# The earlier policy is `against`, except as the first of the pair `old, new`. Each spelling means it.
-_EARLIER_POLICY = ("against", "old", "previous")
 _FILTERS_BY_NAME = ("tool", "policy")
 _OPTION = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
 
@@ -52,8 +50,6 @@ def with_keywords(function: Callable[..., Returned]) -> Callable[..., Returned]:
         given = {}
         for keyword, value in keywords.items():
             name = _parameter(function.__name__, keyword, known)
-            if name in given:
-                raise UsageError(f"{keyword} is another spelling of {name}; give one of them")
             if name in own:
                 given[name] = value
             elif value is not None:
@@ -106,10 +102,6 @@ def _parameter(function: str, keyword: str, known: list[str]) -> str:
     """The parameter that `keyword` stands for."""
     if keyword in known:
         return keyword
-    if keyword in _EARLIER_POLICY:
-        for name in ("against", "old"):
-            if name in known:
-                return name
     if close := difflib.get_close_matches(keyword, known, n=1):
         raise UsageError(f"unknown argument {keyword!r} to {function}; did you mean {close[0]!r}?")
     raise UsageError(f"unknown argument {keyword!r} to {function}; it takes {', '.join(known) or 'none'}")

@@ -38,8 +38,7 @@ _FAILING = {
 
 
 def against_option(help: str) -> Any:
-    """The earlier policy, under each of its spellings."""
-    return typer.Option("--against", "--previous", metavar="OLD", help=help)
+    return typer.Option("--against", metavar="OLD", help=help)
 
 
 def uses_traffic(call: Invocation, no_traffic: bool) -> bool | None:

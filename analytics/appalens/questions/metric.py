@@ -104,5 +104,5 @@ class ComparedTraffic:
     counted_by: str = "error_rate"  # the metric that covers all items
     missing: str = "decision"  # what an empty side lacks
     metrics: tuple[Metric, ...] = ()  # those that only this producer has
-    always_zero: tuple[str, ...] = ()  # metrics of every producer, of which only a gate gets the row here
+    not_recorded: tuple[str, ...] = ()  # the shared metrics that this producer does not have
     traits: tuple[str, ...] = ()  # what a side can name of a whole conversation, as in `_NAME_traits`

@@ -53,8 +53,7 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
 
 def sizes_of(rows: pl.DataFrame) -> tuple[ComparedTraffic, dict[str, Any]]:
     """What the sides consist of, and the row that counts all of it."""
-    # APPA's comes last, as a gate can add its row for any producer.
-    for traffic in [*reversed(TRAFFIC.values()), traffic_of("appa")]:
+    for traffic in [*TRAFFIC.values(), traffic_of("appa")]:
         # A gate on another producer's metric adds a row that counts nothing.
         for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):
             return traffic, row

@@ -39,12 +39,11 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("tool", "problem"), pl.String),
     **dict.fromkeys(("checks", "conversations", "stuck_conversations", "option"), pl.Int64),
     **dict.fromkeys(("kind", "change", "evidence", "caution", "effect"), pl.String),
-    **{f"{effect}_{unit}": pl.Int64 for effect in _EFFECTS if effect != "spared" for unit in Count._fields},
+    **{f"{effect}_{unit}": pl.Int64 for effect in _EFFECTS for unit in Count._fields},
     **dict.fromkeys(_FLOWS, pl.List(pl.String)),
     **dict.fromkeys(("status", "patch"), pl.String),
     "tests": pl.List(pl.String),
     "id": pl.String,
-    **{f"spared_{unit}": pl.Int64 for unit in Count._fields},  # a released column keeps its position
 }
 
 

@@ -14,7 +14,7 @@ def flows(tmp_path_factory):
 
     def flows(policy="p1", previous=None):
         earlier = previous and save(folder, rules(**previous), "old.toml")
-        return lens.policy_flows(save(folder, rules(**NOW) + SPAWN), policy=policy, previous=earlier)
+        return lens.policy_flows(save(folder, rules(**NOW) + SPAWN), policy=policy, against=earlier)
 
     return flows
 
@@ -76,7 +76,7 @@ GUARDED = rules(web=EMITS, merge=TRUSTED)
 )
 def test_effects_and_approvers_bear_on_what_is_new(tmp_path, before, now, new):
     lens = Story().tell("a", "+web merge").store(tmp_path)
-    found = lens.policy_flows(save(tmp_path, now), previous=save(tmp_path, before, "old.toml"))
+    found = lens.policy_flows(save(tmp_path, now), against=save(tmp_path, before, "old.toml"))
     assert rows(found, "source", "sink", "new") == [("web", "merge", new)]
 
 
@@ -84,7 +84,7 @@ def test_reference_sample(samples, sample_lens):
     folder = samples / "appa"
     expected = json.loads((folder / "expected.json").read_text())
     found = sample_lens.policy_flows(
-        folder / "after.toml", policy=expected["policy_ids"]["after"], previous=folder / "before.toml"
+        folder / "after.toml", policy=expected["policy_ids"]["after"], against=folder / "before.toml"
     )
     new = {
         (source, sink): checks

@@ -30,7 +30,7 @@ def metrics_of(scope: Scope) -> list[Metric]:
     """Those that a comparison of this producer's traffic shows unasked."""
 
     def applies(metric: Metric) -> bool:
-        if metric.name in traffic_of(scope.producer).always_zero:
+        if metric.name in traffic_of(scope.producer).not_recorded:
             return False
         if metric.producers is Every.PRODUCER:
             return True

@@ -23,7 +23,6 @@ from appalens.analysis.scope import Scope
 from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
 from appalens.errors import UsageError, check_choice
-from appalens.notes import Note
 from appalens.questions.compared import METRICS, TRAITS, traffic_of
 from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, OverItems
 from appalens.store.database import Database
@@ -83,7 +82,6 @@ def compare(
         *_notes_on_sides(db, scope, first, second),
         *(found.describe() for found in strays(db) if found.producer == scope.producer),
         *_notes_on_mix(rows),
-        *_notes_on_idle_gates(fail_on, scope.producer),
         _note_on_margins(margin, latency_margin, scope.producer),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
@@ -168,7 +166,6 @@ def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> t
         )
 
     shown = {metric.name for metric in metrics_of(before.scope)}
-    shown |= {name for name in asked if name in traffic_of(producer).always_zero}
     figures = [figure for figure in figures if figure.metric in shown]
     found = {figure.metric for figure in figures}
     if before.scope.abilities.has_decision_metrics:
@@ -220,13 +217,6 @@ def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
             continue
         if row["verdict"] in ("up", "down") and adjusted["verdict"] != row["verdict"]:
             yield f"{name} is {row['verdict']}, but not at equal workflow mix: the mix may be the cause."
-
-
-def _notes_on_idle_gates(gates: Sequence[str], producer: str) -> Iterator[Note]:
-    for name in dict.fromkeys(gates):
-        if name in traffic_of(producer).always_zero:
-            advice = f"gate on {traffic_of(producer).counted_by} instead"
-            yield Note.warning(f"{name} is always 0 for {producer.upper()} and cannot fail; {advice}.")
 
 
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:

@@ -53,6 +53,6 @@ SESSIONS_OF_TURNS = ComparedTraffic(
     counted_by="turn_failure_rate",
     missing="turn or request",
     metrics=_METRICS,
-    always_zero=("error_rate",),
+    not_recorded=("error_rate",),
     traits=("agent",),
 )

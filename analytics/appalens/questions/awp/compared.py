@@ -79,6 +79,6 @@ WHOLE_RUNS = ComparedTraffic(
     counted_by="run_success_rate",
     missing="run or tool call",
     metrics=_METRICS,
-    always_zero=("error_rate",),
+    not_recorded=("error_rate",),
     traits=("workflow", "model", "manager_model", "worker_model"),
 )
