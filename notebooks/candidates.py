@@ -9,9 +9,9 @@ import polars as pl
 
 import appalens
 from appalens.errors import UsageError
+from appalens.policy import registry
 from appalens.policy.drafts.patch import patch, patched
 from appalens.policy.loading.sources import read_text
-from appalens.policy.traffic import registry
 from appalens.report.escape import for_terminal
 from appalens.store.file import Store
 

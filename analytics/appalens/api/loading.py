@@ -35,7 +35,7 @@ class Loading(Base):
         """
         from appalens.ingest.formats.appa.local import local_records
         from appalens.ingest.privacy.options import ContentRules
-        from appalens.policy.traffic.judge import judge_of
+        from appalens.policy.walking.judge import judge_of
         from appalens.store.importing import Options, import_files
 
         listed = [

@@ -55,10 +55,10 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         `output` is a file for the page. `traffic` says whether to re-evaluate the checks of `old`;
         by default they are re-evaluated if the store has them.
         """
+        from appalens.policy.comparison.impact import impact
+        from appalens.policy.comparison.simulate import Simulator
         from appalens.policy.config import read_config
-        from appalens.policy.drafts.impact import impact
-        from appalens.policy.traffic.recorded import Traffic
-        from appalens.policy.traffic.simulate import Simulator
+        from appalens.policy.walking.traffic import Traffic
         from appalens.report import pull_request
 
         filters, loading = split(options)
@@ -146,12 +146,12 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         """
         from appalens.policy.checks.scripts import parse_script
         from appalens.policy.checks.testing import run_steps
+        from appalens.policy.comparison.impact import impact
         from appalens.policy.config import DecidedAs, config_path, read_config
         from appalens.policy.drafts.change import combine
-        from appalens.policy.drafts.impact import impact
         from appalens.policy.drafts.tasks import Planner
         from appalens.policy.evaluation.evaluate import Evaluator
-        from appalens.policy.traffic.recorded import Traffic
+        from appalens.policy.walking.traffic import Traffic
         from appalens.report import change, pull_request
         from appalens.report.proposals import write
         from appalens.report.review.memory.decisions import has_expired

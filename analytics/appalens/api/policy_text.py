@@ -53,9 +53,9 @@ class PolicyText(Base):
 
         `output` is a folder that gets an `.appa` test for each broken guard.
         """
-        from appalens.policy.checks.guards import results
-        from appalens.policy.checks.guards.verify import verify
         from appalens.policy.config import config_path, read_config
+        from appalens.policy.guards import results
+        from appalens.policy.guards.verify import verify
         from appalens.report.proposals import write
 
         policy = self._policy(file, loading).without_guess()
@@ -84,7 +84,7 @@ class PolicyText(Base):
 
         `accept` has the ids of the rows that were reviewed; those rows have `accepted` set.
         """
-        from appalens.policy.checks.diff import diff_policies
+        from appalens.policy.comparison.diff import diff_policies
 
         before, after = (self._policy(file, loading).without_guess() for file in (old, new))
         reviewed = [accept] if isinstance(accept, str) else list(accept)
@@ -133,7 +133,7 @@ class PolicyText(Base):
 
         if Path(given).expanduser().is_file() or not self.path.exists():
             return load_policy(given, **loading)
-        from appalens.policy.traffic import registry
+        from appalens.policy import registry
 
         with self._store.read() as db:
             return registry.find(db, given, loading)

@@ -40,7 +40,7 @@ class PolicyTraffic(Base):
         **loading: Unpack[LoadOptions],
     ) -> Result:
         """Tie a policy's text to the ids that it ran under, or take every text from a runtime's `appa.db`."""
-        from appalens.policy.traffic import registry
+        from appalens.policy import registry
 
         ids = [id] if isinstance(id, str) else list(id)
         policies, notes = registry.read(Path(file).expanduser(), ids, name, loading)
@@ -49,8 +49,8 @@ class PolicyTraffic(Base):
 
     def policy_explain(self, file: StrPath | None = None, **options: Unpack[TrafficOptions]) -> Result:
         """For each group of blocks, the rule that refused and the earlier calls that caused it."""
-        from appalens.policy.traffic.explain import explain
-        from appalens.policy.traffic.recorded import Traffic
+        from appalens.policy.walking.explain import explain
+        from appalens.policy.walking.traffic import Traffic
 
         with self._under(file, options) as (db, scope, policy, _):
             return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
@@ -73,13 +73,13 @@ class PolicyTraffic(Base):
         conversation with its calls. `source` and `sink` choose tools, with `*` for any text. `guard` chooses
         the calls that broke the guard of that name in `config` (default: `appalens.toml`).
         """
-        from appalens.policy.checks.guards.verify import refuse_idle_patterns
+        from appalens.policy import registry
+        from appalens.policy.comparison.flows import flow_conversations, flows
+        from appalens.policy.comparison.text_flows import nameable_tools
         from appalens.policy.config import guard_named
-        from appalens.policy.drafts.text_flows import nameable_tools
-        from appalens.policy.traffic import registry
-        from appalens.policy.traffic.choice import FlowChoice
-        from appalens.policy.traffic.flows import flow_conversations, flows
-        from appalens.policy.traffic.recorded import Traffic
+        from appalens.policy.guards.verify import refuse_idle_patterns
+        from appalens.policy.walking.choice import FlowChoice
+        from appalens.policy.walking.traffic import Traffic
 
         check_choice("show", show, ("flows", "conversations"))
         choice = FlowChoice.of(source, sink)
@@ -102,9 +102,9 @@ class PolicyTraffic(Base):
         self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[TrafficOptions]
     ) -> Simulation:
         """What `new` would have made of the checks recorded under `against`."""
-        from appalens.policy.traffic import registry
-        from appalens.policy.traffic.recorded import Traffic
-        from appalens.policy.traffic.simulate import simulate, summary
+        from appalens.policy import registry
+        from appalens.policy.comparison.simulate import simulate, summary
+        from appalens.policy.walking.traffic import Traffic
 
         with self._under(against, options) as (db, scope, old, loading):
             candidate = registry.find(db, new, {**loading, "host": old.host})
@@ -151,7 +151,7 @@ class PolicyTraffic(Base):
     def _under(
         self, file: StrPath | None, options: TrafficOptions
     ) -> Iterator[tuple[Database, Scope, Policy, LoadOptions]]:
-        from appalens.policy.traffic import registry
+        from appalens.policy import registry
 
         filters, loading = split(options)
         with self._scoped(Filters(producer="appa") | filters) as (db, scope):

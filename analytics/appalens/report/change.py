@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from appalens.policy.comparison.impact import Impact
 from appalens.policy.drafts.change import Combined, Outcome, Status
 from appalens.policy.drafts.draft_tests import Script
-from appalens.policy.drafts.impact import Impact
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.wording import counted
 from appalens.report import pull_request

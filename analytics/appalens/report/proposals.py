@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError
+from appalens.policy.comparison.simulate import Opened
 from appalens.policy.drafts.options import CONSTANT, Option, Problem
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.propose import Proposals
-from appalens.policy.traffic.recorded import Count
-from appalens.policy.traffic.simulate import Opened
+from appalens.policy.walking.traffic import Count
 from appalens.policy.wording import counted
 from appalens.report.escape import for_markdown
 from appalens.table import Table

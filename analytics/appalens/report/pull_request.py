@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.checks.guards.verify import Shift, Verdict
-from appalens.policy.drafts.impact import Effect, Impact, Reevaluation
-from appalens.policy.traffic.recorded import NOTHING, Count
-from appalens.policy.traffic.simulate import Opened
+from appalens.policy.comparison.impact import Effect, Impact, Reevaluation
+from appalens.policy.comparison.simulate import Opened
+from appalens.policy.guards.verify import Shift, Verdict
+from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown
 

@@ -13,7 +13,7 @@ import polars as pl
 from appalens.analysis.stats.rates import rate
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.tighten import Tightening, Tightenings
-from appalens.policy.traffic.recorded import Count
+from appalens.policy.walking.traffic import Count
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown
 from appalens.report.proposals import INDEX, UNVERIFIED

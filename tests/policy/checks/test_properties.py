@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from random_policies import ARGUMENTS, G3_ONLY, TOOLS, Maker
 
-from appalens.policy.checks.diff import changes
+from appalens.policy.comparison.diff import changes
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import MAYBE, NO, YES
 

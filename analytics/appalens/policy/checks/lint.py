@@ -10,8 +10,8 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.notes import Note
-from appalens.policy.checks.directions import TIGHTENS, PartComparer
 from appalens.policy.checks.refusals import is_battery, is_root, lacks_binding, refusals
+from appalens.policy.comparison.directions import TIGHTENS, PartComparer
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.remedies import covers

@@ -8,26 +8,26 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from appalens.errors import InputError
-from appalens.policy.checks.guards.verify import Verdict
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.checks.testing import StepResult
+from appalens.policy.comparison.impact import GAINS, Reevaluation, effect_of
+from appalens.policy.comparison.reevaluation import Reevaluated
+from appalens.policy.comparison.simulate import Simulator
+from appalens.policy.comparison.text_flows import nameable_tools, opened_by_text
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.impact import GAINS, Reevaluation, effect_of
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
 from appalens.policy.drafts.static_rules import is_spared
 from appalens.policy.drafts.tasks import Planner, Task, TaskCandidate
-from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.drafts.tighten import Tightening
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.recorded import RecordEvaluator
+from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.recorded import NOTHING
-from appalens.policy.traffic.reevaluation import Reevaluated
-from appalens.policy.traffic.simulate import Simulator
-from appalens.policy.traffic.steps import Event
+from appalens.policy.walking.steps import Event
+from appalens.policy.walking.traffic import NOTHING
 from appalens.policy.wording import listed
 
 RunTests = Callable[[Policy], Sequence[StepResult]]

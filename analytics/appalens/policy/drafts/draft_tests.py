@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_steps
+from appalens.policy.comparison.simulate import Opened
+from appalens.policy.comparison.text_flows import nameable_tools
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.safe_selectors import near_miss
-from appalens.policy.drafts.text_flows import nameable_tools
 from appalens.policy.evaluation.decisions import CallDecision
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import NO, YES
 from appalens.policy.model.audiences import placeholders
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Rule
-from appalens.policy.traffic.simulate import Opened
 
 MOST_FORBIDDEN, MOST_CLOSED = 12, 3
 _OPENNESS = {"deny": 0, "authority": 1, "sanitizer": 1, "allow": 2}

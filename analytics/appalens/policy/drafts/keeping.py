@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from appalens.policy.checks.guards.patterns import Role, narrowed, patterns_of
-from appalens.policy.checks.guards.verify import Shift, Verdict, verify, verify_usable
+from appalens.policy.comparison.simulate import Opened
 from appalens.policy.config import Guard
+from appalens.policy.guards.patterns import Role, narrowed, patterns_of
+from appalens.policy.guards.verify import Shift, Verdict, verify, verify_usable
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.simulate import Opened
 from appalens.policy.wording import listed
 
 

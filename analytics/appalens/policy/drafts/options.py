@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from appalens.errors import InputError
 from appalens.policy import finding_ids
+from appalens.policy.comparison.reevaluation import Reevaluated
+from appalens.policy.comparison.simulate import Opened, Simulator
+from appalens.policy.comparison.text_flows import opened_by_text
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script, ScriptedCall
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.keeping import Keeper
-from appalens.policy.drafts.text_flows import opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.traffic.recorded import NOTHING, Count
-from appalens.policy.traffic.reevaluation import Reevaluated
-from appalens.policy.traffic.simulate import Opened, Simulator
-from appalens.policy.traffic.steps import UNDECLARED, Event
+from appalens.policy.walking.steps import UNDECLARED, Event
+from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed, places
 
 MOST_CAUSES = 3

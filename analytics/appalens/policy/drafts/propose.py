@@ -10,6 +10,7 @@ from typing import NamedTuple
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
+from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.config import Guard
 from appalens.policy.drafts import fixes, selector_exceptions, static_rules
 from appalens.policy.drafts.applying import Fix
@@ -19,13 +20,12 @@ from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.traffic.blame import Blame, Unmet
-from appalens.policy.traffic.caveats import generation_notes
-from appalens.policy.traffic.fidelity import MISMATCH, Agreement
-from appalens.policy.traffic.history import History
-from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
-from appalens.policy.traffic.simulate import Simulator
-from appalens.policy.traffic.steps import UNDECLARED, Event
+from appalens.policy.walking.blame import Blame, Unmet
+from appalens.policy.walking.caveats import generation_notes
+from appalens.policy.walking.fidelity import MISMATCH, Agreement
+from appalens.policy.walking.history import History
+from appalens.policy.walking.steps import UNDECLARED, Event
+from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.store.database import Database
 

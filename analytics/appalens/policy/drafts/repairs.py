@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from appalens.errors import InputError
-from appalens.policy.checks.guards.calls import CallPattern, kinds_of_calls
-from appalens.policy.checks.guards.patterns import Role, narrowed, patterns_of, tools_of
-from appalens.policy.checks.guards.verify import Judgement, Verdict, verify, verify_usable
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Fix, RuleChange, edited_policy
 from appalens.policy.drafts.fixes import unused_name
 from appalens.policy.drafts.stricter import BAN, Requirement, ban, needs_newer_runtime
+from appalens.policy.guards.calls import CallPattern, kinds_of_calls
+from appalens.policy.guards.patterns import Role, narrowed, patterns_of, tools_of
+from appalens.policy.guards.verify import Judgement, Verdict, verify, verify_usable
 from appalens.policy.loading.readings import readings
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.drafts import fixes
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import with_value
@@ -14,8 +15,7 @@ from appalens.policy.drafts.safe_selectors import places_of
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.policy import Rule
 from appalens.policy.model.selectors import Selector
-from appalens.policy.traffic.simulate import Simulator
-from appalens.policy.traffic.steps import Event
+from appalens.policy.walking.steps import Event
 from appalens.policy.wording import listed, needs
 
 KIND = "selector_exception"

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from appalens.ingest.formats.appa.eventlog.values import HIDDEN
+from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import literal, with_value
 from appalens.policy.drafts.fixes import REQUIREMENT_KEYS
 from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import runs_commands, sends_out
-from appalens.policy.traffic.recorded import Count
-from appalens.policy.traffic.simulate import Simulator
-from appalens.policy.traffic.steps import Event
+from appalens.policy.walking.steps import Event
+from appalens.policy.walking.traffic import Count
 from appalens.policy.wording import counted, listed
 
 KIND = "static_rule"

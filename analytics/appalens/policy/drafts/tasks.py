@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from appalens.errors import UsageError
-from appalens.policy.checks.guards.verify import Judgement, Verdict
+from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.config import Decision, Guard
 from appalens.policy.drafts import repairs
 from appalens.policy.drafts.applying import Fix
@@ -23,9 +23,9 @@ from appalens.policy.finding_ids import (
     gap_entry,
     guard_id,
 )
+from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic.recorded import Traffic
-from appalens.policy.traffic.simulate import Simulator
+from appalens.policy.walking.traffic import Traffic
 from appalens.policy.wording import listed
 
 _ABSENCES = {

@@ -12,29 +12,29 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
-from appalens.policy.checks import diff
-from appalens.policy.checks.directions import LOOSENS
-from appalens.policy.checks.guards.verify import Judgement, Verdict
 from appalens.policy.checks.refusals import refusals
+from appalens.policy.comparison import diff
+from appalens.policy.comparison.directions import LOOSENS
+from appalens.policy.comparison.impact import Effect, Reevaluation
+from appalens.policy.comparison.simulate import Opened, Simulator
+from appalens.policy.comparison.text_flows import nameable_tools, opened_by_text
 from appalens.policy.config import Guard
 from appalens.policy.drafts import repairs, stricter
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.impact import Effect, Reevaluation
 from appalens.policy.drafts.keeping import Keeper
 from appalens.policy.drafts.stricter import Requirement
-from appalens.policy.drafts.text_flows import nameable_tools, opened_by_text
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.states import State
 from appalens.policy.finding_ids import finding_id, guard_id
+from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import sends_out
-from appalens.policy.traffic.caveats import generation_notes
-from appalens.policy.traffic.history import History
-from appalens.policy.traffic.recorded import NOTHING, Count, Traffic
-from appalens.policy.traffic.simulate import Opened, Simulator
-from appalens.policy.traffic.steps import Event
+from appalens.policy.walking.caveats import generation_notes
+from appalens.policy.walking.history import History
+from appalens.policy.walking.steps import Event
+from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.questions.metric import Needs
 from appalens.store.database import Database
 

@@ -11,17 +11,17 @@ import polars as pl
 
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
-from appalens.policy.checks.diff import diff_policies
-from appalens.policy.checks.guards.verify import Verified, verify_usable
+from appalens.policy import registry
+from appalens.policy.comparison.diff import diff_policies
+from appalens.policy.comparison.flows import flows
+from appalens.policy.comparison.simulate import Simulated, simulate
 from appalens.policy.config import Guard
 from appalens.policy.drafts.propose import propose
+from appalens.policy.guards.verify import Verified, verify_usable
 from appalens.policy.model.policy import Policy
-from appalens.policy.traffic import registry
-from appalens.policy.traffic.explain import explain
-from appalens.policy.traffic.flows import flows
-from appalens.policy.traffic.recorded import Traffic
-from appalens.policy.traffic.registry import LoadOptions
-from appalens.policy.traffic.simulate import Simulated, simulate
+from appalens.policy.registry import LoadOptions
+from appalens.policy.walking.explain import explain
+from appalens.policy.walking.traffic import Traffic
 from appalens.report import proposals
 from appalens.report.review.facts import Facts
 from appalens.table import Table

@@ -11,7 +11,7 @@ import polars as pl
 
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.traffic.fidelity import MISMATCH
+from appalens.policy.walking.fidelity import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from appalens.policy import finding_ids
-from appalens.policy.checks.guards.verify import Judgement, Verdict
 from appalens.policy.config import Guard
 from appalens.policy.finding_ids import guard_id
+from appalens.policy.guards.breaches import Breaches
+from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.answers import YES
-from appalens.policy.traffic.breaches import Breaches
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in, sized, total_command

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from appalens.policy.checks.guards import results
-from appalens.policy.checks.guards.suggesting import Suggestion, suggest
-from appalens.policy.checks.guards.verify import Verdict
 from appalens.policy.config import FILE_NAME
 from appalens.policy.drafts.edit import literal
+from appalens.policy.guards import results
+from appalens.policy.guards.suggesting import Suggestion, suggest
+from appalens.policy.guards.verify import Verdict
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import Policies
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from appalens.policy.traffic.simulate import summary
+from appalens.policy.comparison.simulate import summary
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section

@@ -1,0 +1,59 @@
+"""The judgements of guards as rows, and as test files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from appalens.notes import Note
+from appalens.policy.guards.telling import script
+from appalens.policy.guards.verify import Judgement, Verdict
+from appalens.policy.wording import left_open
+from appalens.table import Table
+
+_COLUMNS = pl.Schema(
+    {
+        "guard": pl.String(),
+        "verdict": pl.String(),
+        "steps": pl.List(pl.String),
+        "reason": pl.String(),
+        "test": pl.String(),
+    }
+)
+
+
+def test_files(judgements: Sequence[Judgement]) -> dict[str, str]:
+    """The text of a test for each broken guard that one can show, by file name."""
+    files = {}
+    for number, judgement in enumerate(judgements, 1):
+        if judgement.verdict is Verdict.BROKEN and (text := script(judgement.guard, judgement.moves)):
+            files[_file_name(number, judgement)] = text
+    return files
+
+
+def table(judgements: Sequence[Judgement], folder: Path | None) -> Table:
+    """One row per guard. `folder` is where `test_files` were written, if they were."""
+    files = test_files(judgements)
+    rows = []
+    notes: list[str] = [Note.warning(warning) for judgement in judgements for warning in judgement.warnings]
+    for number, judgement in enumerate(judgements, 1):
+        name, test = judgement.guard.name, None
+        if folder is not None and _file_name(number, judgement) in files:
+            test = str(folder / _file_name(number, judgement))
+        elif folder is not None and judgement.verdict is Verdict.BROKEN:
+            notes.append(f"guard {name!r} has no test: an .appa file cannot hold its subagent or arguments")
+        rows.append((name, judgement.verdict.value, judgement.steps, judgement.reason, test))
+    partly = [judgement.by_runtime for judgement in judgements if judgement.only_under]
+    if any(len({runtime.generation for runtime in runtimes}) > 1 for runtimes in partly):
+        notes.append(left_open("generation"))
+    if any(len({runtime.host for runtime in runtimes}) > 1 for runtimes in partly):
+        notes.append(left_open("host"))
+    return Table.of(pl.DataFrame(rows, schema=_COLUMNS, orient="row"), *notes)
+
+
+def _file_name(number: int, judgement: Judgement) -> str:
+    words = re.findall(r"[a-z0-9]+", judgement.guard.name.lower()[:60])
+    return "-".join(["guard", str(number), *words]) + ".appa"
