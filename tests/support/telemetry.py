@@ -69,6 +69,15 @@ class Traffic:
             "appa.duration.ms": round(seconds * 1000),
         })  # fmt: skip
 
+    def approval(self, root, offer, outcome="executed", *, authority="owner", seconds=20, at=None):
+        """A remedy attempt that waits for an authority."""
+        self.remedy(root, offer, outcome, seconds=seconds, at=at)
+        answered = "no_answer" if outcome == "no_answer" else "answered"
+        self.external(root, authority, answered, role="authority", seconds=seconds - 0.01, at=self.clock,
+                      parent=self.spans[-1])  # fmt: skip
+        self.clock += seconds
+        return self
+
     def hook(self, root, event="tool_call", outcome="allowed", *, at=None):
         values = {"appa.trajectory.root": root, "appa.hook.event": event, "appa.outcome": outcome}
         return self.log(self.span("appa.hook", 0.001, at), "appa.hook.completed", values)

@@ -1,4 +1,4 @@
--- The checks, with what follows from their conversation: depth, and whether the agent stayed stuck.
+-- The checks, each with its depth in its conversation.
 -- The rows come out conversation by conversation, even where an earlier join spilled and
 -- shuffled them. Questions read them much faster so.
 
@@ -7,16 +7,10 @@ CREATE OR REPLACE TEMP MACRO _place_of(c) AS
     (coalesce(c.step, c.after_step), c.step IS NULL, c.time_ns, c.trace, c.span, hash(c.call_id, c.tool, c.outcome));
 
 CREATE OR REPLACE TABLE _checks AS
-WITH last_allowed AS (
-    SELECT conversation, tool, max(_place_of(c)) AS place
-    FROM _traced_checks AS c
-    WHERE outcome = 'allowed'
-    GROUP BY ALL
-), placed AS (
-    SELECT c.*, a.place > _place_of(c) AS is_allowed_later,
+WITH placed AS (
+    SELECT c.*,
            CASE WHEN conversation IS NOT NULL THEN row_number() OVER (PARTITION BY conversation ORDER BY _place_of(c)) END AS depth
     FROM _traced_checks AS c
-    LEFT JOIN last_allowed AS a USING (conversation, tool)
 )
 SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_id, c.policy_id, c.outcome,
        CASE WHEN c.outcome = 'denied' AND c.has_span THEN
@@ -29,13 +23,7 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
        CASE WHEN c.gaps IS NOT NULL THEN list_sort(list_distinct(_members(c.gaps)))
             WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
        c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, c.depth,
-       CASE WHEN c.is_allowed_later THEN false
-            WHEN c.outcome = 'denied' AND denial_kind <> 'blocked' THEN false
-            WHEN c.outcome = 'error' AND c.error_type <> 'undeclared_tool' THEN false
-            WHEN c.outcome IS NULL OR c.outcome NOT IN ('denied', 'error') THEN false
-            WHEN c.conversation IS NOT NULL AND c.tool IS NOT NULL
-                 AND (denial_kind = 'blocked' OR c.error_type = 'undeclared_tool') THEN true
-       END AS stuck,
+       false AS stuck, NULL::BIGINT AS cleared_depth, NULL::VARCHAR AS refused_by,  -- 80_episodes.sql fills these in
        c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, c.step,
        CASE WHEN c.origin_id IS NOT NULL THEN 'telemetry' WHEN c.log_only THEN 'event log' ELSE 'stderr log' END AS shown_by
 FROM placed AS c
@@ -46,7 +34,7 @@ DROP TABLE _traced_checks;
 CREATE OR REPLACE VIEW checks AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
-       error_type, duration_s, external_s, depth, stuck, has_span, service, env, resource_id, shown_by
+       error_type, duration_s, external_s, depth, stuck, refused_by, has_span, service, env, resource_id, shown_by
 FROM _checks;
 
 COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
@@ -68,7 +56,8 @@ COMMENT ON COLUMN checks.error_type IS 'Why the check ended in error, such as un
 COMMENT ON COLUMN checks.duration_s IS 'Seconds as APPA reported them, else the length of the span.';
 COMMENT ON COLUMN checks.external_s IS 'Seconds in which at least one external call ran. NULL without the span.';
 COMMENT ON COLUMN checks.depth IS 'Position in the conversation, from 1.';
-COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and the tool was never allowed later in the conversation. NULL where unknown.';
+COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and no later call in the conversation met the same requirement. Without the event log: the tool was never allowed later. NULL where unknown.';
+COMMENT ON COLUMN checks.refused_by IS 'The authority, usually a person, that was asked to approve this call or another try at the same block, and said no.';
 COMMENT ON COLUMN checks.has_span IS 'False where only an OTLP log shows the check. The stderr log and the event log stand in for the span.';
 COMMENT ON COLUMN checks.shown_by IS 'The first of telemetry, stderr log and event log that shows the check. The event log has no times and no errors.';
 COMMENT ON COLUMN checks.service IS 'The resource''s service.name.';

@@ -10,7 +10,7 @@ SELECT producer, conversation, time, depth AS position, depth, trajectory,
        tool AS name, outcome, duration_s, policy_id,
        nullif(concat_ws('; ', _reason(denial_kind, gaps, error_type),
                         CASE WHEN len(offers) > 0 THEN 'offers: ' || len(offers) END,
-                        CASE WHEN stuck THEN 'never allowed later' END), '') AS detail
+                        'refused by ' || refused_by, CASE WHEN stuck THEN 'never allowed later' END), '') AS detail
 FROM _decisions
 UNION ALL BY NAME
 SELECT 'appa' AS producer, conversation, time, CASE WHEN time IS NULL THEN denial_depth END AS position,
