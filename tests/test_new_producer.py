@@ -20,7 +20,6 @@ from appalens.ingest.records.producer import Producer
 GATE = Producer(
     name="gate",
     label="Gate",
-    readers=list,
     is_named_in=lambda marks: marks.name.startswith("gate."),
     conversation_key="gate.session",
 )

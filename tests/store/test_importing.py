@@ -133,7 +133,7 @@ def test_a_large_file_is_read_in_parts_and_only_where_it_is_new(lens, tmp_path, 
     write(path, *range(1, 24), layout=layout)
     path.write_bytes(path.read_bytes()[:-30])
     decoded, read = [], decoding._read
-    monkeypatch.setattr(decoding, "_read", lambda *given: decoded.append(given[0].size) or read(*given))
+    monkeypatch.setattr(decoding, "_read", lambda *given: decoded.append(given[0].allowance.size) or read(*given))
     files = lens.ingest(path.rename(tmp_path / "rotated"))
     assert (counts(files), checks(lens)) == ([("loaded", 2, 20, 1)], 22)
     assert 0 < sum(decoded) < (tmp_path / "rotated").stat().st_size / 2
@@ -240,9 +240,7 @@ def test_a_files_buffers_are_freed_before_the_next_is_read(tmp_path):
             gzip.compress(lines([batch(number)]) if number % 2 else b"notes")
         )
     rules = ContentRules()
-    parts = [
-        sources.Part(file, 0, file.size) for file in sources.find([str(tmp_path)], rules, None, tmp_path)
-    ]
+    parts = [sources.Part(file, 0, file.size) for file in sources.find([str(tmp_path)], rules)]
 
     def buffers():
         return sum(type(held) is io.BufferedReader for held in gc.get_objects())

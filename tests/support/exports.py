@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 from telemetry import Traffic
 
-from appalens.ingest.files.unwrapping import stream_of
+from appalens.ingest.files.unwrapping import Unwrapped
 from appalens.ingest.formats import recognition
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
@@ -39,7 +39,7 @@ def read(content, level="none", patterns=(), fields=()):
         lambda name, table: rows[name].extend(table.to_pylist()),
         PRODUCERS,
     )
-    recognition.read(stream_of(io.BytesIO(content).read), len(content), out)
+    recognition.read(Unwrapped.of_bytes(content), out)
     return SimpleNamespace(
         **{name: rows[name] for name in ("spans", "logs", "origins", "documents", "content")},
         points=rows["metric_points"],

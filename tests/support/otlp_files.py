@@ -78,7 +78,6 @@ LAYOUTS = {
         b'"traceId"', b'"future":[1],"links":null,"traceId"'
     ),
     "windows": lambda requests: b"\xef\xbb\xbf" + lines(requests).replace(b"\n", b"\r\n\r\n"),
-    "utf-16": lambda requests: lines(requests).decode().encode("utf-16"),
     "blank first lines": lambda requests: b"\n\n\n" + lines(requests),
     "leading NULs": lambda requests: bytes(70_001) + lines(requests),
     "gzip members": lambda requests: b"".join(gzip.compress(lines([r])) for r in requests),

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import gc
-import io
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import xxhash
@@ -17,7 +17,7 @@ import xxhash
 from appalens.errors import InputError
 from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
-from appalens.ingest.files.unwrapping import Unwrapped, head_of, stream_of
+from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of
 from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.privacy.options import ContentRules
@@ -93,7 +93,7 @@ def decode(
     """One result per source, in their order. `advance` is told of the bytes that are done."""
     tasks: list[list[Part]] = []
     size = TASK_BYTES
-    for part in (part for source in sources for part in parts_of(source, job.rules)):
+    for part in (part for source in sources if not source.is_pipe for part in parts_of(source, job.rules)):
         if size + part.end - part.start > TASK_BYTES or len(tasks[-1] if tasks else ()) in (0, TASK_FILES):
             tasks.append([])
             size = 0
@@ -101,6 +101,8 @@ def decode(
         size += part.end - part.start
     futures = {executor.submit(decode_parts, task, job): task for task in tasks}
     try:
+        pipes = [Part(source, 0, 0) for source in sources if source.is_pipe]
+        piped = _decode_together(pipes, job, holds_rows=False)
         for future in as_completed(futures):
             future.result()
             advance(sum(part.end - part.start for part in futures[future]))
@@ -109,9 +111,8 @@ def decode(
             future.cancel()
         raise
     files = {source: Decoded(source) for source in sources}
-    for future in futures:
-        for result in future.result():
-            files[result.source].extend(result)
+    for result in chain(piped, *(future.result() for future in futures)):
+        files[result.source].extend(result)
     return list(files.values())
 
 
@@ -145,19 +146,25 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
     if part.source.obstacle:
         return Decoded(part.source, refusal=Unread(part.source.obstacle))
     try:
-        with part.source.path.open("rb") as file:
+        with part.source.open() as file:
             if not part.whole and not part.share:
                 digest = _digest(file, part, job)
                 if known := job.known.get(digest):
                     read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
                     tally = Tally(set(known.formats), read)
                     return Decoded(part.source, tally, known.lines, already_loaded=read.total())
-            content = Unwrapped(stream_of(_reader(file, part)), part.end - part.start)
-            _read(content, part.share or WorkerShare(), job, spool, result)
+            if part.source.is_pipe:
+                content, on_disk = Unwrapped.of_file(file), None
+            else:
+                content = Unwrapped(stream_of(_reader(file, part)), Allowance(part.end - part.start))
+                on_disk = None if content.layers else part.source.path
+            _read(content, on_disk, part.share or WorkerShare(), job, spool, result)
     except NotTelemetry as refusal:
         return Decoded(part.source, refusal=refusal)
     except MemoryError:
-        return Decoded(part.source, refusal=OverLimit("it needs more memory than there is; split it"))
+        return Decoded(
+            part.source, refusal=OverLimit("it needs more memory than there is; unpack or split it")
+        )
     except OSError as error:
         raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
     tally = result.tally
@@ -171,22 +178,24 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
     return result
 
 
-def _reader(file: io.BufferedReader, part: Part) -> Callable[[int], bytes]:
+def _reader(file: BinaryIO, part: Part) -> Callable[[int], bytes]:
     """Reads the part and no further, even if the file has grown since."""
     start, end = (0, part.source.size) if part.share else (part.start, part.end)
     file.seek(start)
     return lambda size: file.read(min(size, end - file.tell()))
 
 
-def _digest(file: io.BufferedReader, part: Part, job: Job) -> str:
+def _digest(file: BinaryIO, part: Part, job: Job) -> str:
     hashed, read = xxhash.xxh3_128(reading_key(job.rules).encode()), _reader(file, part)
     while block := read(limits.MIB):
         hashed.update(block)
     return hashed.hexdigest()
 
 
-def _read(content: Unwrapped, share: WorkerShare, job: Job, spool: RowSpool, result: Decoded) -> None:
-    file = None if content.layers else result.source.path
+def _read(
+    content: Unwrapped, file: Path | None, share: WorkerShare, job: Job, spool: RowSpool, result: Decoded
+) -> None:
+    """`file` is where the same bytes lie on disk, if they do."""
     head = head_of(content.stream)
     if archives.is_archive(head):
         try:
@@ -210,7 +219,7 @@ def _read(content: Unwrapped, share: WorkerShare, job: Job, spool: RowSpool, res
     if spool.holds_rows and _is_small(head):
         out.hold = hold
     result.tally = out.tally
-    result.lines = recognition.read_unwrapped(content, out, file)
+    result.lines = recognition.read(content, out, file)
 
 
 def _is_small(head: bytes) -> bool:
@@ -225,12 +234,11 @@ def _decode_member(
 ) -> Decoded:
     """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
     source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)
-    if member.content is None:
-        return Decoded(source, refusal=Unread(member.obstacle))
+    if isinstance(member.content, Unread):
+        return Decoded(source, refusal=member.content)
     result = Decoded(source)
     try:
-        content = Unwrapped(stream_of(member.content.read), archive.size, archive)
-        _read(content, WorkerShare(), job, spool, result)
+        _read(member.content, None, WorkerShare(), job, spool, result)
     except NotTelemetry as refusal:
         archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Decoded(source, refusal=refusal)

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metr
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 
 from appalens.ingest.files import limits
-from appalens.ingest.files.unwrapping import stream_of
+from appalens.ingest.files.unwrapping import Unwrapped
 from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry
 from appalens.ingest.privacy.options import ContentRules
@@ -142,7 +142,7 @@ def read_on_trial(signal: OtlpSignal, framed: bytes, suffix: str) -> TrialReadin
     out = Rows(Path(signal.name + suffix), ContentRules(), lambda name, table: None, PRODUCERS)
     try:
         with _ONE_TRIAL_AT_A_TIME:
-            recognition.read(stream_of(io.BytesIO(framed).read), len(framed), out)
+            recognition.read(Unwrapped.of_bytes(framed), out)
     except NotTelemetry as refusal:
         raise _bad(f"the body could not be loaded later: {refusal}") from None
     tally = out.tally

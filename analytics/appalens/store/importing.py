@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -64,8 +63,7 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
     if parent:
         parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".appalens-", dir=parent and parent.absolute()) as scratch:
-        stdin = sys.stdin.buffer if sources.STDIN in paths else None
-        found = sources.find(paths, options.rules, stdin, Path(scratch))
+        found = sources.find(paths, options.rules)
         found = [s for s in found if s.named or s.path != store.path.absolute()]
         earlier = {s: before[s.signature] for s in found if s.signature in before}
         if options.strict:  # a file with rejections is read again, to be refused

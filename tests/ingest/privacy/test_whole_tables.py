@@ -73,6 +73,6 @@ def test_only_a_file_without_snapshots_is_shared_out(tmp_path, monkeypatch):
     rules, parts = ContentRules(patterns=("x",)), []
     for document in scenario().documents():
         (tmp_path / "file").write_bytes(LAYOUTS["lines"]([document] * 3))
-        (source,) = sources.find([str(tmp_path / "file")], rules, None, tmp_path)
+        (source,) = sources.find([str(tmp_path / "file")], rules)
         parts.append(len(sources.parts_of(source, rules)))
     assert parts == [3, 1]

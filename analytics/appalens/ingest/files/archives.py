@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import shutil
+import io
 import stat
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, Self
 
-from appalens.ingest.files import limits
-from appalens.ingest.files.unwrapping import DAMAGE, Unwrapped, head_of
+from appalens.ingest.files import limits, sqlite_file
+from appalens.ingest.files.unwrapping import DAMAGE, Unwrapped, head_of, stream_of, zstd
 from appalens.ingest.formats.readers import OverLimit, Unread
 
 _ZIP = b"PK\x03\x04"
@@ -26,8 +24,7 @@ _DAMAGED = "the archive is cut short or corrupt, so some of its files were not r
 
 class Member(NamedTuple):
     path: PurePosixPath  # relative, and without `..`
-    content: IO[bytes] | None  # readable until the next member is asked for
-    obstacle: str | None = None  # why there is no content
+    content: Unwrapped | Unread  # readable until the next member is asked for; or why it cannot be read
 
 
 def is_archive(head: bytes) -> bool:
@@ -35,45 +32,71 @@ def is_archive(head: bytes) -> bool:
 
 
 def members(archive: Unwrapped, file: Path | None) -> Iterator[Member]:
-    """The regular files, in order. `file` holds the archive's bytes, if any file does."""
+    """The regular files of the archive. `file` is the archive itself, if it lies on disk uncompressed.
+
+    A SQLite database and its write-ahead log can come in any order, so both wait in memory until the end.
+    """
+    waiting: dict[PurePosixPath, bytes] = {}  # compressed, since there may be one from each of many machines
+    databases, wals = [], set()
     is_zip = head_of(archive.stream).startswith(_ZIP)
     try:
-        for member in _zip_members(archive, file) if is_zip else _tar_members(archive):
-            if member.path.name.endswith(".db-wal") and member.content and member.content.read(1):
-                yield Member(member.path, None, "it holds a database's newest records; unpack the archive")
-            elif not member.path.name.startswith("._"):  # what macOS adds to each file
-                yield member
+        for path, content in _zip_members(archive, file) if is_zip else _tar_members(archive):
+            if path.name.startswith("._"):  # what macOS adds to each file
+                continue
+            head = head_of(content.stream) if isinstance(content, Unwrapped) else b""
+            if isinstance(content, Unread) or not head.startswith(
+                (sqlite_file.MAGIC, *sqlite_file.WAL_MAGIC)
+            ):
+                yield Member(path, content)
+                continue
+            waiting[path] = zstd.compress(content.stream.read(), level=1)
+            if content.damage:
+                raise Unread(_DAMAGED)
+            if head.startswith(sqlite_file.MAGIC):
+                databases.append(path)
+            else:
+                wals.add(path)
     except (*DAMAGE, NotImplementedError, ValueError):
         raise Unread(_DAMAGED) from None
     if archive.damage:
         raise Unread(_DAMAGED)
+    for path in databases:
+        data = zstd.decompress(waiting[path])
+        if wal := sqlite_file.find_wal(path, waiting.__contains__):
+            data = sqlite_file.with_wal(data, zstd.decompress(waiting[wal]))
+            wals.discard(wal)
+        yield Member(path, Unwrapped.of_bytes(data))
+    for path in sorted(wals):
+        yield Member(path, Unread(sqlite_file.LONE_WAL))
+
+
+def _member(path: PurePosixPath, content: IO[bytes], archive: Unwrapped) -> Member:
+    try:
+        return Member(path, Unwrapped(stream_of(content.read), archive.allowance, archive))
+    except OverLimit as refusal:
+        archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
+        return Member(path, refusal)
 
 
 def _zip_members(archive: Unwrapped, file: Path | None) -> Iterator[Member]:
-    with ExitStack() as stack:
-        seekable: IO[bytes]
-        if file:
-            seekable = stack.enter_context(file.open("rb"))
-        else:  # a zip's directory is at its end
-            seekable = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(archive.stream, seekable)
-        opened = stack.enter_context(zipfile.ZipFile(seekable))
+    # A zip's directory is at its end, so one that arrives as a stream is held in memory.
+    with zipfile.ZipFile(file or io.BytesIO(archive.stream.read())) as opened:
         _check_count(len(opened.infolist()))
         for entry in opened.infolist():
             path = _inner_path(entry.filename)
             if entry.is_dir() or stat.S_ISLNK(entry.external_attr >> 16):
                 continue
             if entry.flag_bits & _ENCRYPTED:
-                yield Member(path, None, "it is encrypted; unpack the archive")
+                yield Member(path, Unread("it is encrypted; unpack the archive"))
             elif entry.compress_type not in _STREAMED_METHODS:
-                yield Member(path, None, "it is packed by a method other than deflate; unpack the archive")
+                yield Member(path, Unread("it is packed by a method other than deflate; unpack the archive"))
             else:
                 with opened.open(entry) as content:
-                    yield Member(path, content)
+                    yield _member(path, content, archive)
 
 
 class _CheckedHeader(tarfile.TarInfo):
-    """tarfile takes a cut or corrupt header for the archive's end, which is a block of zeros."""
+    """Reports a cut or corrupt header, which tarfile would mistake for the end of the archive."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
@@ -86,18 +109,18 @@ class _CheckedHeader(tarfile.TarInfo):
 
 
 def _tar_members(archive: Unwrapped) -> Iterator[Member]:
-    with tarfile.open(fileobj=archive.stream, mode="r|", tarinfo=_CheckedHeader) as opened:
+    with tarfile.open(fileobj=archive.stream, mode="r|", tarinfo=_CheckedHeader, errors="replace") as opened:
         for count, entry in enumerate(opened, 1):
             _check_count(count)
-            if entry.isfile():
-                yield Member(_inner_path(entry.name), opened.extractfile(entry))
+            if entry.isfile() and (content := opened.extractfile(entry)):
+                yield _member(_inner_path(entry.name), content, archive)
     while rest := archive.stream.read(limits.MIB):  # a compressed archive's checksum is at its end
         if rest.strip(b"\0"):
             raise tarfile.ReadError
 
 
 def _inner_path(name: str) -> PurePosixPath:
-    parts = name.encode(errors="replace").decode().replace("\\", "/").split("/")
+    parts = name.replace("\\", "/").split("/")
     return PurePosixPath(*(part for part in parts if part != ".."))
 
 

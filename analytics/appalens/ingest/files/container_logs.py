@@ -5,17 +5,19 @@ A log is split by writer, so that each writer's lines can be read as a file of t
 
 from __future__ import annotations
 
+import io
 import re
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from appalens.ingest.files import limits
 from appalens.ingest.files.json_text import Lines
+from appalens.ingest.files.unwrapping import Stream, stream_of, zstd
 from appalens.ingest.formats.readers import OverLimit
 
 _TIME = rb"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-][\d:]++)"
@@ -30,7 +32,6 @@ _PREFIXES = (
     rb"(?:\w{3} [ \d]\d [\d:.]++|%b) (?P<writer>\S++ [^\s\[]++\[\d++\]):%b" % (_TIME, _SPACE),  # journald
     rb"(?P<writer>)%b%b" % (_TIME, _SPACE),  # --timestamps
 )
-_NUMBER_BYTES = 8
 _BUFFER_BYTES = 8 * limits.MIB
 
 
@@ -84,13 +85,13 @@ def envelope_of(head: bytes) -> Envelope | None:
 
 @dataclass
 class Writer:
-    """One container's or stream's lines, in the file `path`."""
+    """The lines of one container or stream. They may hold content, so they wait in memory, compressed."""
 
     name: str
-    path: Path
     is_mid_line: bool = False
-    _text: bytearray = field(default_factory=bytearray)
-    _numbers: bytearray = field(default_factory=bytearray)  # the log's line on which each of ours begins
+    _newest: bytearray = field(default_factory=bytearray)
+    _compressed: bytearray = field(default_factory=bytearray)
+    _numbers: array[int] = field(default_factory=lambda: array("Q"))  # where in the log each line begins
 
     def add(self, text: bytes, number: int) -> None:
         if not text:
@@ -98,26 +99,24 @@ class Writer:
         lines_begun = text.count(b"\n", 0, -1)
         if not self.is_mid_line:
             lines_begun += 1
-        self._numbers += number.to_bytes(_NUMBER_BYTES) * lines_begun
-        self._text += text
+        self._numbers.extend([number] * lines_begun)
+        self._newest += text
         self.is_mid_line = not text.endswith(b"\n")
 
-    def flush(self) -> None:
-        for path, buffer in ((self.path, self._text), (self.path.with_suffix(".lines"), self._numbers)):
-            with path.open("ab") as file:
-                file.write(buffer)
-            buffer.clear()
+    def compress(self) -> None:
+        self._compressed += zstd.compress(self._newest, level=1)
+        self._newest.clear()
+
+    def stream(self) -> Stream:
+        self.compress()
+        return stream_of(zstd.ZstdFile(io.BytesIO(self._compressed)).read)
 
     def line_in_log(self, own_line: int) -> int | None:
-        with self.path.with_suffix(".lines").open("rb") as file:
-            file.seek((own_line - 1) * _NUMBER_BYTES)
-            return int.from_bytes(file.read(_NUMBER_BYTES)) or None
+        return self._numbers[own_line - 1] if own_line <= len(self._numbers) else None
 
 
-def split(
-    lines: Lines, envelope: Envelope, folder: Path, stray: Callable[[bytes, int], None]
-) -> list[Writer]:
-    """Write each writer's lines to a file in `folder`. A line with no envelope goes to `stray`."""
+def split(lines: Lines, envelope: Envelope, stray: Callable[[bytes, int], None]) -> list[Writer]:
+    """Sort the lines by their writer. A line with no envelope goes to `stray`."""
     writers: dict[str, Writer] = {}
     buffered = 0
     while line := lines.read():
@@ -126,7 +125,7 @@ def split(
             raise OverLimit(limits.TOO_LARGE)
         if not line.strip():
             continue
-        if (piece := envelope(line.removeprefix(b"\xef\xbb\xbf"))) is None:
+        if (piece := envelope(line)) is None:
             stray(line, number)
             # It may have been the middle of a long line, whose ends must not be joined.
             for writer in writers.values():
@@ -136,13 +135,11 @@ def split(
         if piece.writer not in writers:
             if len(writers) == limits.LOG_WRITERS:
                 raise OverLimit(f"it has more writers than the limit of {limits.LOG_WRITERS:,}; split it")
-            writers[piece.writer] = Writer(piece.writer, folder / str(len(writers)))
+            writers[piece.writer] = Writer(piece.writer)
         writers[piece.writer].add(piece.text, number)
         buffered += len(line)
         if buffered > _BUFFER_BYTES:
             buffered = 0
             for writer in writers.values():
-                writer.flush()
-    for writer in writers.values():
-        writer.flush()
+                writer.compress()
     return list(writers.values())

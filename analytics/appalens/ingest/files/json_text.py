@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
 from appalens.ingest.files import limits
 
 _DECODER = json.JSONDecoder()
-_NOT_FILLER = re.compile(r"[^ \t\r\n\0\ufeff]")  # files that were joined keep their BOMs
+_NOT_FILLER = re.compile(r"[^ \t\r\n\0\ufeff]")  # each of several joined files may begin with a BOM
 _NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
 _NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
 _REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
-_NOT_UTF8 = "\x01"  # stands for undecodable bytes, and is valid nowhere in JSON
-_MARK_NOT_UTF8 = "appalens.mark"
-codecs.register_error(_MARK_NOT_UTF8, lambda error: (_NOT_UTF8, cast(UnicodeDecodeError, error).end))
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what `_text` makes of bytes that are not UTF-8
+_SAVE_AS_UTF8 = "the text is not UTF-8; save it as UTF-8"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# An escaped backslash and a whole surrogate pair are matched too, so that neither is taken for a half.
+_ESCAPE = re.compile(r"\\\\ | \\ud[89ab]..\\ud[c-f].. | (?P<half>\\ud[89a-f][0-9a-f]{2})", re.I | re.VERBOSE)
 
 
 class Found(NamedTuple):
@@ -82,8 +83,24 @@ def _is_wide(data: bytes) -> bool:
     return any(first_byte in data for first_byte in range(0xF0, 0xF5))
 
 
+def loads(text: str, **options: Any) -> Any:
+    """`json.loads` for JSON that a record holds as text."""
+    return json.loads(_without_half_characters(text), **options)
+
+
+def _without_half_characters(text: str) -> str:
+    """JavaScript can cut an emoji in two when it shortens a text. The half that is left becomes U+FFFD."""
+    if not _SURROGATE.search(text):
+        return text
+    return _ESCAPE.sub(lambda escape: r"\ufffd" if escape["half"] else escape[0], text)
+
+
 def _text(data: bytes) -> str:
-    return data.decode(errors=_MARK_NOT_UTF8)
+    return _without_half_characters(data.decode(errors="surrogateescape"))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
@@ -100,8 +117,8 @@ def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
             if stop == len(text) > limits.MESSAGE_BYTES:
                 fault = limits.TOO_LARGE
             elif stop == len(text) and (more := lines.read(min(3 * stop, limits.MESSAGE_BYTES + 1 - stop))):
-                text += _text(more)  # fourfold, so that the failed attempts cost little
-                if not limits.has_too_many_values(text.encode()):
+                text += _text(more)  # it grows fourfold, so the failed attempts cost little in all
+                if not limits.has_too_many_values(_bytes(text)):
                     continue
                 fault = limits.TOO_LARGE
             else:
@@ -110,16 +127,19 @@ def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
             text = text[start:]
             fault = "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
         else:
-            yield Found(number, document)
+            if text.isascii() or not _NOT_UTF8.search(text, start, end):
+                yield Found(number, document)
+            else:
+                yield Found(number, fault=_SAVE_AS_UTF8, source=_bytes(text[start:end]))
             number, start = number + text.count("\n", start, end), end
             continue
-        yield Found(number, fault=fault, source=_recover(text.encode(), lines))
+        yield Found(number, fault=fault, source=_recover(_bytes(text), lines))
         return
 
 
 def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
-    if text[stop : stop + 1] == _NOT_UTF8:
-        return "the text is not UTF-8; save it as UTF-8"
+    if _NOT_UTF8.match(text, stop):
+        return _SAVE_AS_UTF8
     if error.msg.startswith("Unterminated") or not text[stop : stop + 80].strip():
         return "the JSON is cut short"
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import glob
 import itertools
 import os
-import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -40,6 +41,10 @@ class Source:
     size: int
     signature: str | None  # equal as long as the file, the readers and the options are; None for a pipe
     obstacle: str | None = None  # why it cannot be opened
+    is_pipe: bool = False  # then it can be read only once, by this process, and its size is unknown
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        return nullcontext(sys.stdin.buffer) if self.path == Path(STDIN) else self.path.open("rb")
 
 
 @dataclass(frozen=True)
@@ -54,18 +59,14 @@ class Part:
         return self.end - self.start == self.source.size
 
 
-def find(paths: Iterable[str], rules: ContentRules, stdin: BinaryIO | None, scratch: Path) -> list[Source]:
-    """Each file once, in a fixed order. Pipes are first copied to `scratch`."""
+def find(paths: Iterable[str], rules: ContentRules) -> list[Source]:
+    """Each file once, in a fixed order."""
     found: dict[Path, Source] = {}
-    for number, given in enumerate(paths):
+    for given in paths:
         path = Path(given).expanduser()
         if given == STDIN or path.is_fifo() or path.is_char_device():
-            copy = scratch / f"pipe-{number}"
-            with copy.open("wb") as target, stdin if given == STDIN and stdin else path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, target)
-            found[copy] = Source(
-                copy, "<stdin>" if given == STDIN else given, True, copy.stat().st_size, None
-            )
+            name = "<stdin>" if given == STDIN else given
+            found[path] = Source(path, name, named=True, size=0, signature=None, is_pipe=True)
             continue
         matches = [path] if os.path.lexists(path) else _matches(path)
         if not matches:
@@ -114,14 +115,13 @@ def _source(file: Path, named: bool, rules: ContentRules) -> Source:
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode) and not stat.S_ISDIR(facts.st_mode):
             raise InputError(f"{file}: not a file or folder")
-        is_database = stat.S_ISREG(facts.st_mode) and sqlite_file.is_database(path)
         os.close(os.open(path, os.O_RDONLY))
     except OSError as error:
         if named:
             raise InputError(f"{file}: {error.strerror}") from None
         return Source(path, name, named, 0, None, f"it cannot be opened ({error.strerror})")
     state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
-    if is_database and (written := sqlite_file.wal_state(path)):
+    if written := sqlite_file.wal_state(path):
         state = (f"{path} {written}", *state[1:])
     return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
 

@@ -1,11 +1,11 @@
-"""Takes off what may be wrapped around records: compression, leading NULs and text encodings."""
+"""Removes what may be wrapped around a file's records: compression, leading NULs and a byte-order mark."""
 
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
-import json
 import lzma
 import re
 import sys
@@ -13,20 +13,20 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, BinaryIO
 
 from appalens.ingest.files import limits
 from appalens.ingest.files.frames import GZIP, ZSTD, frame_length
-from appalens.ingest.formats.readers import OverLimit
+from appalens.ingest.formats.readers import OverLimit, Unread
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 HEAD_BYTES = 64 * 1024
 DAMAGE = (
-    *(EOFError, UnicodeError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError),
+    *(EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError),
     *(tarfile.TarError, zipfile.BadZipFile),
 )
 _XZ = b"\xfd7zXZ\0"
@@ -62,11 +62,13 @@ def head_of(stream: Stream) -> bytes:
 
 
 def text_from(stream: Stream | io.BytesIO) -> io.TextIOWrapper:
-    """UTF-8 bytes as the text that readers get."""
+    """The text that readers get. Line ends stay as they were written."""
     return io.TextIOWrapper(stream, "utf-8", errors="replace", newline="")
 
 
 def head_text(stream: Stream) -> str:
+    if head_of(stream).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Unread("it is UTF-16 text; save it as UTF-8")
     return text_from(io.BytesIO(head_of(stream))).read()
 
 
@@ -81,38 +83,40 @@ def decompressor(stream: Stream | io.BytesIO, head: bytes) -> io.BufferedIOBase 
 
 
 class Allowance:
-    """How many bytes a file of `size` may expand to. An archive's members share one."""
+    """Limits how far a file may expand, in proportion to its size. An archive's members share one."""
 
     def __init__(self, size: int) -> None:
-        self._left = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
-        self._text_left = self._left
-
-    def spend_text(self, length: int) -> None:
-        """For the text of a record. A long name or resource that many records share multiplies."""
-        self._text_left -= length
-        if self._text_left < 0:
-            raise OverLimit("its records repeat a very long resource, name or label, past the limit on text")
+        self.size = size  # for a pipe, the bytes that have arrived so far
+        self._expanded = self._text = 0
 
     def spend(self, size: int) -> None:
-        self._left -= size
-        self._text_left += limits.REPETITION * size
-        if self._left < 0:
+        """Count decompressed bytes."""
+        self._expanded += size
+        if self._expanded > self._most_expanded():
             raise OverLimit(
                 f"it expands past the limit ({limits.EXPANSION} times its size, or "
                 f"{limits.EXPANDED_BYTES // limits.MIB} MiB); decompress it first if that is intended"
             )
 
+    def spend_text(self, length: int) -> None:
+        """Count the text of a record, which includes the resource and names that it shares with others."""
+        self._text += length
+        if self._text > self._most_expanded() + limits.REPETITION * self._expanded:
+            raise OverLimit("its records repeat a very long resource, name or label, past the limit on text")
 
-def with_bounded_lines(stream: Stream, size: int) -> Stream:
-    """`stream`, from a file of `size` bytes, for a reader that may keep all its lines or parse each."""
-    lines_left = max(limits.TEXT_LINES, limits.LINES_PER_BYTE * size)
-    line_bytes = line_values = 0
+    def _most_expanded(self) -> int:
+        return max(limits.EXPANDED_BYTES, limits.EXPANSION * self.size)
+
+
+def with_bounded_lines(stream: Stream, allowance: Allowance) -> Stream:
+    """`stream` with limits on the number and length of its lines, for a reader that may keep them all."""
+    lines = line_bytes = line_values = 0
 
     def pull(wanted: int) -> bytes:
-        nonlocal lines_left, line_bytes, line_values
+        nonlocal lines, line_bytes, line_values
         data = stream.read(wanted)
-        lines_left -= data.count(b"\n")
-        if lines_left < 0:
+        lines += data.count(b"\n")
+        if lines > max(limits.TEXT_LINES, limits.LINES_PER_BYTE * allowance.size):
             raise OverLimit(f"it expands to more than {limits.TEXT_LINES:,} lines; decompress it first")
         _, line_end, last_line = data.rpartition(b"\n")
         if line_end:
@@ -127,34 +131,36 @@ def with_bounded_lines(stream: Stream, size: int) -> Stream:
 
 
 class Unwrapped:
-    """The records' own bytes. A damaged layer ends the stream early, and `damage` then says why."""
+    """A file's bytes, decompressed. Damaged compression ends the stream early, and `damage` then says why."""
 
-    def __init__(self, stream: Stream, size: int, archive: Unwrapped | None = None) -> None:
-        """`stream` is a file of `size` bytes, or a member of `archive`."""
-        self.stream, self.size = stream, size
+    def __init__(self, stream: Stream, allowance: Allowance, archive: Unwrapped | None = None) -> None:
+        """`archive` is the one that `stream` is a member of, if any."""
+        self.stream, self.allowance = stream, allowance
         self.layers: int = archive.layers if archive else 0
-        self.allowance: Allowance = archive.allowance if archive else Allowance(size)
         self.damage: str | None = None
         if archive:
             self._add_layer(stream)
         while layer := decompressor(self.stream, head_of(self.stream)):
             self._add_layer(layer)
         self.start = self._skip_nuls()
+        if head_of(self.stream).startswith(codecs.BOM_UTF8):
+            self.stream.read(len(codecs.BOM_UTF8))
 
-    def as_utf8(self) -> None:
-        """Take the stream as text."""
-        encoding = json.detect_encoding(head_of(self.stream))
-        if encoding != "utf-8":
-            text = io.TextIOWrapper(self.stream, encoding, errors="surrogateescape", newline="")
-            pending = io.BytesIO()
+    @classmethod
+    def of_bytes(cls, data: bytes) -> Unwrapped:
+        return cls(stream_of(io.BytesIO(data).read), Allowance(len(data)))
 
-            def pull(size: int) -> bytes:
-                nonlocal pending
-                if not (data := pending.read(size)):
-                    pending = io.BytesIO(text.read(HEAD_BYTES).encode(errors="surrogateescape"))
-                return data or pending.read(size)
+    @classmethod
+    def of_file(cls, pipe: BinaryIO) -> Unwrapped:
+        """Reads an open file from start to end, without knowing its size."""
+        allowance = Allowance(0)
 
-            self.stream = stream_of(self._guarded(pull))
+        def pull(size: int) -> bytes:
+            data = pipe.read(size)
+            allowance.size += len(data)
+            return data
+
+        return cls(stream_of(pull), allowance)
 
     def _add_layer(self, layer: io.BufferedIOBase) -> None:
         if self.layers == limits.COMPRESSION_LAYERS:
@@ -173,7 +179,7 @@ class Unwrapped:
                 if isinstance(error, OSError) and error.errno:  # bz2 reports damage as one without a number
                     raise
                 fault = "cut short" if isinstance(error, EOFError) else "corrupt"
-                self.damage, ended = self.damage or f"the compressed or encoded data is {fault}", True
+                self.damage, ended = self.damage or f"the compressed data is {fault}", True
                 return b""
             self.allowance.spend(len(data))
             return data
@@ -181,9 +187,10 @@ class Unwrapped:
         return pull
 
     def _skip_nuls(self) -> int:
-        """Skip the NULs that a file emptied under a live writer begins with, and give their number.
+        """Skip leading NULs and return their number.
 
-        Up to three of them are kept where they are the start of a length frame.
+        A file begins with them if it was emptied while a program was writing to it. Up to three are kept if
+        they are the start of a length frame.
         """
         if not head_of(self.stream).startswith(b"\0"):
             return 0

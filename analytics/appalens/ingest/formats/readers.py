@@ -11,7 +11,7 @@ from appalens.ingest.records.rows import Rows
 
 
 class NotTelemetry(Exception):
-    """The file cannot be loaded, for the reason given. An error if it was named, a skip if it was found."""
+    """The file cannot be loaded. That is an error if the user named it; in a folder it is skipped."""
 
 
 class Unrecognised(NotTelemetry):
@@ -19,7 +19,7 @@ class Unrecognised(NotTelemetry):
 
 
 class Unread(NotTelemetry):
-    """The file holds records or may well do, so `--strict` does not let it be skipped."""
+    """The file may hold records that were not loaded. It gets a warning, and is an error under `--strict`."""
 
 
 class OverLimit(Unread):
@@ -77,5 +77,5 @@ class FileReader(Reader, ABC):
         """`head` is the start of the file, decompressed."""
 
     @abstractmethod
-    def read(self, file: Path) -> None:
-        """Add the records to `self.out`. `file` is `out.path`, or a copy if that was compressed or packed."""
+    def read(self, file: Path | bytes) -> None:
+        """Add the records to `self.out`. `file` is `out.path`, or its bytes if it was packed or piped."""

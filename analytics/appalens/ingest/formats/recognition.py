@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import io
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from appalens.ingest.files import container_logs, frames, json_text, limits, unwrapping
-from appalens.ingest.files.unwrapping import Stream, Unwrapped, head_of, head_text, stream_of, text_from
+from appalens.ingest.files import container_logs, frames, json_text, limits, sqlite_file, unwrapping
+from appalens.ingest.files.unwrapping import (
+    Allowance,
+    Stream,
+    Unwrapped,
+    head_of,
+    head_text,
+    stream_of,
+    text_from,
+)
 from appalens.ingest.formats import backends, unread
+from appalens.ingest.formats.acp.files import LogFileReader, TranscriptReader
+from appalens.ingest.formats.appa.eventlog.database import DatabaseCompanion, EventLogDatabase
+from appalens.ingest.formats.appa.eventlog.postgres import PsqlExport, TableDump
+from appalens.ingest.formats.appa.stderr import StderrLog
+from appalens.ingest.formats.appa.yell import YellReport
+from appalens.ingest.formats.awp.audit import AuditReader
+from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
 from appalens.ingest.formats.json_documents import UNKNOWN_JSON, JsonDocuments
 from appalens.ingest.formats.otlp.documents import OtlpJson
 from appalens.ingest.formats.readers import (
@@ -26,7 +39,6 @@ from appalens.ingest.formats.readers import (
     Unread,
     Unrecognised,
 )
-from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records import mentions
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
@@ -34,7 +46,9 @@ from appalens.ingest.records.tally import Tally
 # Readers of one kind are asked in this order.
 READERS: list[type[Reader]] = [
     OtlpJson,
-    *(reader for producer in PRODUCERS for reader in producer.readers()),
+    *(EventLogDatabase, DatabaseCompanion, StderrLog, PsqlExport, TableDump, YellReport),
+    *(LogFileReader, TranscriptReader),
+    *(AuditReader, RunFileReader, RunRecordReader),
     *backends.READERS,
 ]
 FILE_READERS = [reader for reader in READERS if issubclass(reader, FileReader)]
@@ -52,15 +66,11 @@ _EXPORT = re.compile(
 )
 
 
-def read(stream: Stream, size: int, out: Rows, file: Path | None = None) -> int:
-    """Read a file of `size` bytes into `out`, and give the number of lines in it."""
-    return read_unwrapped(Unwrapped(stream, size), out, file)
+def read(source: Unwrapped, out: Rows, file: Path | None = None, envelopes: int = 0) -> int:
+    """Read a file into `out` and return its number of lines.
 
-
-def read_unwrapped(source: Unwrapped, out: Rows, file: Path | None = None, envelopes: int = 0) -> int:
-    """As `read`. A file that names APPA's records and gives none raises `Unread`.
-
-    `envelopes` is the number of a container log's prefixes that were taken off its lines.
+    Raises `Unread` if the file mentions APPA's records but gives none. `file` is its place on disk, if it has
+    one. `envelopes` is the number of container prefixes that were already removed from its lines.
     """
     reading = _FileReading(source, out, file, envelopes)
     try:
@@ -89,8 +99,7 @@ class _NothingReadable(Exception):
 
 class _FileReading:
     def __init__(self, source: Unwrapped, out: Rows, file: Path | None, envelopes: int) -> None:
-        self.file = None if source.layers else file
-        self.source, self.out, self.envelopes, self.lines = source, out, envelopes, 0
+        self.source, self.out, self.file, self.envelopes, self.lines = source, out, file, envelopes, 0
         self.documents = JsonDocuments(out, DOCUMENT_READERS, among_other_lines=envelopes > 0)
         self.watch = mentions.Watch()
         self.head = ""
@@ -158,14 +167,21 @@ class _FileReading:
 
     def read_file(self, kind: type[FileReader]) -> None:
         self.is_telemetry = True
-        with tempfile.TemporaryDirectory() as folder, self.out.record():
-            file = self.file or Path(folder, "copy")
-            if not self.file:
-                with file.open("wb") as copy:
-                    shutil.copyfileobj(self.watched(self.source.stream), copy)
+        with self.out.record():
             reader = kind(self.out)
             reader.label_rows()
-            reader.read(file)
+            reader.read(self.file or self.held_in_memory())
+
+    def held_in_memory(self) -> bytes:
+        """The whole file. It may hold content that must never reach the disk, so no copy is written."""
+        data = self.watched(self.source.stream).read()
+        if data.startswith(sqlite_file.MAGIC) and (wal := sqlite_file.find_wal(self.out.path, Path.exists)):
+            with wal.open("rb") as file:
+                newest = Unwrapped.of_file(file)
+                data = sqlite_file.with_wal(data, newest.stream.read())
+            if newest.damage:
+                raise Unread(f"{wal.name} has its newest records, but {newest.damage}")
+        return data
 
     def read_frames(self, found: Iterable[frames.Frame]) -> None:
         out, messages, self.is_telemetry = self.out, self.documents.messages, True
@@ -189,7 +205,6 @@ class _FileReading:
         return stream_of(lambda size: self.watch.look_at(stream.read(size)))
 
     def read_text(self) -> None:
-        self.source.as_utf8()
         stream = self.source.stream = self.watched(self.source.stream)
         self.is_text, self.head = True, head_text(stream)
         if kind := next((kind for kind in TEXT_READERS if kind.recognises(self.head, self.out.path)), None):
@@ -217,7 +232,7 @@ class _FileReading:
         with self.out.record():
             reader = kind(self.out)
             reader.label_rows()
-            reader.read(text_from(unwrapping.with_bounded_lines(stream, self.source.size)))
+            reader.read(text_from(unwrapping.with_bounded_lines(stream, self.source.allowance)))
             self.lines = reader.lines
             if not self.out.tally.skipped and not self.out.tally.rejected:
                 self.out.tally.formats.add(self.out.format)
@@ -233,20 +248,19 @@ class _FileReading:
                 out.passed_over(str(line))
 
         self.is_telemetry = True
-        lines = json_text.Lines(unwrapping.with_bounded_lines(stream, self.source.size))
+        lines = json_text.Lines(unwrapping.with_bounded_lines(stream, self.source.allowance))
         refusals: list[tuple[container_logs.Writer, NotTelemetry]] = []
-        with tempfile.TemporaryDirectory() as folder:
-            for writer in container_logs.split(lines, envelope, Path(folder), stray):
-                if refusal := self.read_writer(writer):
-                    refusals.append((writer, refusal))
-            self.lines = lines.passed
-            missed = [(writer, refusal) for writer, refusal in refusals if isinstance(refusal, Unread)]
-            if not out.tally.formats and not out.tally.rejected:
-                known = [refusal for _, refusal in missed + refusals if not isinstance(refusal, Unrecognised)]
-                raise known[0] if known else Unrecognised("it is a container's log with no telemetry")
-            for writer, refusal in missed:
-                out.line = writer.line_in_log(1)
-                out.reject(f"the output of {writer.name} was not read: {refusal}")
+        for writer in container_logs.split(lines, envelope, stray):
+            if refusal := self.read_writer(writer):
+                refusals.append((writer, refusal))
+        self.lines = lines.passed
+        missed = [(writer, refusal) for writer, refusal in refusals if isinstance(refusal, Unread)]
+        if not out.tally.formats and not out.tally.rejected:
+            known = [refusal for _, refusal in missed + refusals if not isinstance(refusal, Unrecognised)]
+            raise known[0] if known else Unrecognised("it is a container's log with no telemetry")
+        for writer, refusal in missed:
+            out.line = writer.line_in_log(1)
+            out.reject(f"the output of {writer.name} was not read: {refusal}")
 
     def read_writer(self, writer: container_logs.Writer) -> NotTelemetry | None:
         """Read one writer's lines as a file of their own. Gives the refusal, if they are refused."""
@@ -255,9 +269,8 @@ class _FileReading:
         self.out.new_request()
         refusal = None
         try:
-            with writer.path.open("rb") as file:
-                source = Unwrapped(stream_of(file.read), self.source.size)
-                read_unwrapped(source, self.out, envelopes=self.envelopes + 1)
+            source = Unwrapped(writer.stream(), Allowance(self.source.allowance.size))
+            read(source, self.out, envelopes=self.envelopes + 1)
         except OverLimit:
             raise
         except NotTelemetry as error:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from itertools import compress, count
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.privacy.field_roles import FieldRole, is_field_name, is_fixed, role
 from appalens.ingest.records import identity
 from appalens.ingest.records.model import text_of
@@ -138,7 +139,7 @@ def _parsed(text: str) -> Any:
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        return json.loads(text)
+        return json_text.loads(text)
     except ValueError:
         return None
 

@@ -47,4 +47,4 @@ class Snapshots:
 
 
 def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
+    return len(text.encode())

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from appalens.ingest.records.model import Log, Origin, Span
-
-if TYPE_CHECKING:
-    from appalens.ingest.formats.readers import Reader
 
 
 class Marks(NamedTuple):
@@ -33,9 +30,6 @@ def _never(marks: Marks) -> bool:
 class Producer:
     name: str  # in `--producer`, in the column `producer`, and of its folder in `queries/model/`
     label: str  # in sentences
-
-    # Its own file formats. A function that imports them, so that a question does not wait for every reader.
-    readers: Callable[[], Sequence[type[Reader]]]
 
     # How its spans and logs are recognised, in whatever format they arrive. One key must be sign enough.
     is_named_in: Callable[[Marks], bool] = _never  # the record is this producer's, and no other's

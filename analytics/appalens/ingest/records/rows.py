@@ -249,7 +249,7 @@ class Rows:
         try:
             table = pa.Table.from_pylist(rows, schema)
         except (pa.ArrowException, *MALFORMED):
-            table = pa.Table.from_pylist([r for r in map(_encodable, rows) if self._fits(name, r)], schema)
+            table = pa.Table.from_pylist([row for row in rows if self._fits(name, row)], schema)
         self._emit(name, table)
 
     def _fits(self, name: str, row: dict[str, Any]) -> bool:
@@ -326,15 +326,6 @@ def _ids(record: Span | Log) -> dict[str, Any]:
 
 def _number(span_id: str | None) -> int | None:
     return int(span_id, 16) if span_id else None
-
-
-def _encodable(value: Any) -> Any:
-    """With U+FFFD for half a surrogate pair, which JavaScript leaves when it shortens a text."""
-    if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if isinstance(value, dict):
-        return {_encodable(key): _encodable(item) for key, item in value.items()}
-    return [_encodable(item) for item in value] if isinstance(value, list) else value
 
 
 def _texts(attributes: Attributes) -> Attributes:

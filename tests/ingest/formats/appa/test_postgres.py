@@ -77,7 +77,7 @@ def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision
 def test_csv_in_any_order_of_rows_and_columns(lens, tmp_path):
     rows = list(enumerate(browsing("a").rows))
     lines = ["seq,payload,root", *(f"{seq},\\x{row.hex()},a" for seq, row in reversed(rows))]
-    (tmp_path / "events.csv").write_text("\r\n".join(lines), encoding="utf-16")
+    (tmp_path / "events.csv").write_text("\r\n".join(lines), encoding="utf-8-sig")
     files = lens.ingest(tmp_path / "events.csv")
     assert "lacks the text of a policy" in files["note"].item()
     found = lens.sql("SELECT denial_kind, gaps FROM checks WHERE outcome = 'denied' ORDER BY depth")

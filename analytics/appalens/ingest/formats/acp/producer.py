@@ -2,21 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from appalens.ingest.formats.acp.private_text import take_content
 from appalens.ingest.records.producer import Marks, Producer
 
-if TYPE_CHECKING:
-    from appalens.ingest.formats.readers import Reader
-
 SCOPE = "@saaskit-dev/acp-runtime"
-
-
-def _readers() -> list[type[Reader]]:
-    from appalens.ingest.formats.acp.files import LogFileReader, TranscriptReader
-
-    return [LogFileReader, TranscriptReader]
 
 
 def _is_named_in(marks: Marks) -> bool:
@@ -33,7 +22,6 @@ def _has_marked(marks: Marks) -> bool:
 ACP = Producer(
     name="acp",
     label="ACP",
-    readers=_readers,
     is_named_in=_is_named_in,
     has_marked=_has_marked,
     take_content=take_content,

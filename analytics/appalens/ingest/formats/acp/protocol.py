@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any, NamedTuple
 
+from appalens.ingest.files import json_text
 from appalens.ingest.records.model import Attributes, Log, text_of
 
 TOKENS = {
@@ -65,7 +65,7 @@ def reported(log: Log) -> Attributes:
     if log.attributes.get("acp.protocol.direction") != "inbound":
         return {}
     try:
-        message = json.loads(log.body)
+        message = json_text.loads(log.body)
     except (TypeError, ValueError):  # left out or cut short by the runtime's captureContent
         return {}
     facts: Attributes = {}

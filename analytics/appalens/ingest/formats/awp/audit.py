@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.places import place_of, plain_name
 from appalens.ingest.formats.awp.recorder import RunDocuments
@@ -64,9 +65,12 @@ class AuditReader(TextReader):
                 self.out.reject("not a JSON object with distinct keys, or cut short", line.text)
                 continue
             with self.out.record(line.text):
-                run = _run_stated(line.entry) or run
+                entry = json_text.loads(
+                    line.text
+                )  # `line.entry` is as it was hashed, and may not be storable
+                run = _run_stated(entry) or run
                 runs[run] = None
-                _add_entry(recorder, run, line.entry, line.hash_ok)
+                _add_entry(recorder, run, entry, line.hash_ok)
 
         verdict, file_name = chain.judge(lines), name(plain_name(self.out.path))
         self.out.line = None

@@ -60,7 +60,7 @@ def event_of(entry: Record) -> str | None:
 def read_lines(text: Iterable[str]) -> Iterator[AuditLine]:
     """The lines that are not blank."""
     for number, line in enumerate(text, 1):
-        if line := line.strip(" \t\r\n\ufeff"):
+        if line := line.strip(" \t\r\n"):
             try:
                 entry = json.loads(line, object_pairs_hook=_object)
                 yield AuditLine(number, line, entry, _hash_holds(entry))

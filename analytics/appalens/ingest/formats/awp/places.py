@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from appalens.ingest.files.unwrapping import Unwrapped
+from appalens.ingest.files.unwrapping import Unwrapped, text_from
 from appalens.ingest.formats.readers import NotTelemetry
 
 LOOP_ID = r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_[0-9a-f]{8}"
@@ -43,7 +43,7 @@ _LAYOUTS = [
 _WORKFLOW = re.compile(rf".*/([^/]+)/(?:data|logs(?:/[^/]+)*|workspace/runs(?:/[^/]+/{_WORKER}/runs)*)")
 _IN_RUN_FOLDER = re.compile(rf"(?:{_WORKER}/runs/[^/]+/)*(?:{_RUN_FILE})", re.DOTALL)
 _IN_LOG_FOLDER = re.compile(rf"(?:sub_[^/]+/)*(?:{_STREAM})")
-_STATED_RUN = re.compile(rf'"run_id": ?"({LOOP_ID})"'.encode())
+_STATED_RUN = re.compile(rf'"run_id": ?"({LOOP_ID})"')
 _COPY_OF_RUN = re.compile(rf"^({LOOP_ID}|{DAG_ID})[ .].*")  # "ID copy", "ID (1)", "ID.bak"
 _SPAWNER = re.compile(r".*/([^/]+)/iterations/\d+/delegations/([^/]+)/runs")
 
@@ -124,11 +124,10 @@ def _run_of(folder: Path, naming: str, *others: str) -> str | None:
     with suppress(OSError, NotTelemetry, StopIteration):
         file, *_ = [next(folder.glob(f"{name}*")) for name in (naming, *others)]
         with file.open("rb") as stream:
-            text = Unwrapped(stream, file.stat().st_size)
-            text.as_utf8()
-            runs = {run for line in text.stream for run in _STATED_RUN.findall(line)}
+            lines = text_from(Unwrapped.of_file(stream).stream)
+            runs = {run for line in lines for run in _STATED_RUN.findall(line)}
         if len(runs) == 1:
-            return str(runs.pop().decode())
+            return str(runs.pop())
     return None
 
 

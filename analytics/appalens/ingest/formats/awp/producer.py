@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from appalens.ingest.formats.awp.private_text import OTHER_PRODUCERS, take_content
 from appalens.ingest.formats.awp.signals import SCOPE
 from appalens.ingest.records.producer import Marks, Producer
 from appalens.notes import Note
-
-if TYPE_CHECKING:
-    from appalens.ingest.formats.readers import Reader
-
-
-def _readers() -> list[type[Reader]]:
-    from appalens.ingest.formats.awp.audit import AuditReader
-    from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
-
-    return [AuditReader, RunFileReader, RunRecordReader]
 
 
 def _has_marked(marks: Marks) -> bool:
@@ -35,7 +24,6 @@ def _has_marked(marks: Marks) -> bool:
 AWP = Producer(
     name="awp",
     label="AWP",
-    readers=_readers,
     has_marked=_has_marked,
     take_content=take_content,
     subject_field="run_id",

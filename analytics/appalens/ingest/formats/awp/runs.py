@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any, TextIO
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.awp import signals
 from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
 from appalens.ingest.formats.awp.recorder import RunDocuments
@@ -54,7 +55,7 @@ class RunFileReader(TextReader):
             return
         with self.out.record(source):
             try:
-                document = json.loads(source)
+                document = json_text.loads(source)
             except json.JSONDecodeError as error:
                 self.out.line = error.lineno
                 raise ValueError("not JSON, or cut short") from None

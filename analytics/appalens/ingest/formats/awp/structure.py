@@ -39,7 +39,7 @@ def name(value: Any) -> str | None:
     """An id, or the name of a tool, worker or model."""
     if type(value) not in (str, int):
         return None
-    return str(value).encode(errors="replace").decode() or None
+    return str(value) or None
 
 
 def word(value: Any) -> str | None:

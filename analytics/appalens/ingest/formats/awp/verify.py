@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from appalens.errors import InputError, UsageError
 from appalens.ingest.files import sources
 from appalens.ingest.files.unwrapping import Unwrapped, head_text, text_from
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.audit import AuditReader
-from appalens.ingest.formats.readers import NotTelemetry
+from appalens.ingest.formats.readers import NotTelemetry, Unread
 from appalens.ingest.privacy.options import ContentRules
 
 
@@ -33,22 +30,19 @@ def verify(paths: list[str], expect_head: str | None = None) -> list[tuple[str, 
 
 
 def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.AuditLine]]]:
-    stdin = sys.stdin.buffer if sources.STDIN in paths else None
-    with tempfile.TemporaryDirectory() as scratch:
-        for source in sources.find(paths, ContentRules(), stdin, Path(scratch)):
-            if source.obstacle:
-                raise InputError(f"{source.name}: {source.obstacle}")
-            try:
-                yield source.name, _lines(source)
-            except NotTelemetry as error:
-                if source.named:
-                    raise InputError(f"{source.name}: {error}") from None
+    for source in sources.find(paths, ContentRules()):
+        if source.obstacle:
+            raise InputError(f"{source.name}: {source.obstacle}")
+        try:
+            yield source.name, _lines(source)
+        except NotTelemetry as error:
+            if source.named or isinstance(error, Unread):
+                raise InputError(f"{source.name}: {error}") from None
 
 
 def _lines(source: sources.Source) -> list[chain.AuditLine]:
-    with source.path.open("rb") as file:
-        unwrapped = Unwrapped(file, source.size)
-        unwrapped.as_utf8()
+    with source.open() as file:
+        unwrapped = Unwrapped.of_file(file)
         head = head_text(unwrapped.stream)
         is_emptied = source.named and not head.strip() and not unwrapped.damage
         if not (is_emptied or AuditReader.recognises(head, source.path)):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
 from appalens.ingest.formats.backends.entries import LogEntries
 from appalens.ingest.formats.backends.loki import LOGCLI_FLAGS
@@ -104,7 +104,7 @@ def _is_totals_row(row: dict[str, str]) -> bool:
 
 def _labels(row: dict[str, str]) -> dict[str, Any]:
     """Spaces around a value are an editor's, except in free text."""
-    labels: dict[str, Any] = json.loads(row.get("labels") or "{}")
+    labels: dict[str, Any] = json_text.loads(row.get("labels") or "{}")
     for name, cell in row.items():
         if name and cell and name not in _OWN_COLUMNS:
             labels[name] = cell if dotted(name) in _FREE_TEXT else cell.strip()

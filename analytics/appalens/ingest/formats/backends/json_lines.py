@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.names import dotted, flattened
 from appalens.ingest.formats.backends.values import flat_attributes
 from appalens.ingest.records.identity import EVENT_NAME
@@ -36,7 +36,7 @@ def json_object(line: str | None) -> dict[str, Any]:
     if not line or not line.lstrip().startswith("{"):
         return {}
     try:
-        parsed: dict[str, Any] = json.loads(line)
+        parsed: dict[str, Any] = json_text.loads(line)
     except ValueError:
         return {}
     return parsed

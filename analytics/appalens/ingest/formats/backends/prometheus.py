@@ -105,7 +105,7 @@ class PrometheusText(TextReader):
     def read(self, text: TextIO) -> None:
         series = PrometheusSeries(self.out)
         for number, raw in enumerate(text, 1):
-            self.out.line, line = number, raw.lstrip("\ufeff").strip()
+            self.out.line, line = number, raw.strip()
             if declared := _TYPE.fullmatch(line):
                 family, kind = declared.groups()
                 series.types[_unquoted(family)] = kind

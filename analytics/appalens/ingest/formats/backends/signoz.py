@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
 from appalens.ingest.formats.backends.entries import LogEntries
 from appalens.ingest.formats.backends.json_lines import LogEntry
@@ -101,7 +101,7 @@ def _add(entries: LogEntries, row: dict[str, Any]) -> None:
 def _map(row: dict[str, Any], column: str) -> Attributes:
     value = row.get(column) or {}
     try:
-        return dict(json.loads(value) or {}) if isinstance(value, str) else dict(value)
+        return dict(json_text.loads(value) or {}) if isinstance(value, str) else dict(value)
     except ValueError:
         raise ValueError(f"{column} is not a JSON object") from None
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.tags import tagged_span
 from appalens.ingest.formats.backends.values import first_object, micros_ns, warn_if_cut
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
@@ -74,7 +74,7 @@ def _event(text: str) -> tuple[str, Attributes]:
     for layout in _ANNOTATIONS:
         if match := layout.fullmatch(text):
             with suppress(ValueError):
-                return match[1], json.loads(match[2])
+                return match[1], json_text.loads(match[2])
     # Attributes that cannot be read may be content, which must not stay behind in the name.
     name = text.lstrip('{"').partition("{")[0].rstrip('":| ') if "{" in text else text
     return name, {}

@@ -79,7 +79,7 @@ def _has_cut_text(value: Any) -> bool:
 
 
 def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))
+    return len(text.encode())
 
 
 def _is_grafanas(request: Json) -> bool:

@@ -19,11 +19,9 @@ from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
 from appalens.ingest.formats.appa.eventlog.walking import UnreadableRow
-from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unrecognised
+from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unread, Unrecognised
 
 ROWS_AT_ONCE = 200
-
-_WAL_MAGIC = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
 
 
 @cache
@@ -38,10 +36,12 @@ class DatabaseCompanion(FileReader):
 
     @staticmethod
     def recognises(head: bytes, path: Path) -> bool:
-        return head.startswith(_WAL_MAGIC) or sqlite_file.is_companion(path)
+        return head.startswith(sqlite_file.WAL_MAGIC) or sqlite_file.is_companion(path)
 
-    def read(self, file: Path) -> None:
-        self.out.skip("it belongs to a SQLite file, and is read with that if it lies beside it")
+    def read(self, file: Path | bytes) -> None:
+        if not sqlite_file.has_database(self.out.path):
+            raise Unread(sqlite_file.LONE_WAL)
+        self.out.skip("it belongs to a SQLite file, and is read with that")
 
 
 class EventLogDatabase(FileReader):
@@ -51,7 +51,7 @@ class EventLogDatabase(FileReader):
     def recognises(head: bytes, path: Path) -> bool:
         return head.startswith(sqlite_file.MAGIC)
 
-    def read(self, file: Path) -> None:
+    def read(self, file: Path | bytes) -> None:
         self._output = Output(self.out)
         try:
             with closing(sqlite_file.connect(file)) as self._connection:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.values import flat_attributes, iso_ns, time_ns
 from appalens.ingest.records.model import Attributes
 
@@ -50,7 +50,7 @@ def _parsed(text: str) -> Any:
     if _SINGLE_QUOTED.match(text):
         text = _as_json(text)
     try:
-        return json.loads(text, strict=False, object_pairs_hook=_merged)
+        return json_text.loads(text, strict=False, object_pairs_hook=_merged)
     except ValueError:
         raise ValueError("a map or array is cut short, or not as ClickHouse writes it") from None
 

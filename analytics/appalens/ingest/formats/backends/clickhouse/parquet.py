@@ -30,9 +30,11 @@ class ClickHouseParquet(FileReader):
     def recognises(head: bytes, path: Path) -> bool:
         return head.startswith(_MAGIC)  # the columns are named at the file's end
 
-    def read(self, file: Path) -> None:
+    def read(self, file: Path | bytes) -> None:
+        size = file.stat().st_size if isinstance(file, Path) else len(file)
+        source = file if isinstance(file, Path) else pa.BufferReader(file)
         try:
-            metadata = pq.read_metadata(file)
+            metadata = pq.read_metadata(source)
             names = metadata.schema.to_arrow_schema().names
         except (pa.ArrowException, OSError):
             self.out.reject(_DAMAGED)
@@ -43,14 +45,14 @@ class ClickHouseParquet(FileReader):
                 "export those with SELECT *"
             )
         self._rows, self._rows_passed = ExporterRows(self.out), 0
-        self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * file.stat().st_size)
+        self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
         self._check_declared_sizes(metadata)
         wanted = [name for name in names if name in columns.KNOWN_COLUMNS.values()]
         # As dictionaries, texts take no room for their repeats until their size has been checked.
         leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
         texts = [index for index, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
         with pq.ParquetFile(
-            file,
+            source,
             read_dictionary=texts,
             buffer_size=limits.MIB,
             pre_buffer=False,

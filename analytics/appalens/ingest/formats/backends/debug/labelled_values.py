@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.debug.blocks import FREE_TEXT, HEADER
 from appalens.ingest.records.model import Attributes
 
@@ -17,8 +17,8 @@ _TYPES: dict[str, Callable[[str], Any]] = {
     "Double": float,
     "Bool": lambda text: text == "true",
     "Bytes": str,
-    "Slice": lambda text: json.loads(text or "null"),
-    "Map": lambda text: json.loads(text or "null"),
+    "Slice": lambda text: json_text.loads(text or "null"),
+    "Map": lambda text: json_text.loads(text or "null"),
     "Empty": lambda text: None,
 }
 _VALUE = re.compile(rf"(?:\s*+-> (?P<key>.*?)|Body): (?P<type>{'|'.join(_TYPES)})\(")

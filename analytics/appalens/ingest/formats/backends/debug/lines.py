@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from appalens.ingest.files import json_text
 
 _TIME = r"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-][\d:]++)"
 _LEVEL = r"(?:debug|info|warn|error|dpanic|panic|fatal)"
@@ -64,7 +65,7 @@ def _from_json(text: str, number: int) -> list[Line] | None:
     if not text.startswith("{") or '"msg"' not in text:
         return None
     try:
-        entry = json.loads(text)
+        entry = json_text.loads(text)
     except (ValueError, RecursionError):
         return None
     match entry:
