@@ -149,7 +149,6 @@ REFUSALS = {
     "deep": (400, "not OTLP traces", b'{"resourceSpans": [{"a":' + b"[" * 50_000, {}),
     "another signal": (400, "no resourceLogs", request(0), {"path": "/v1/logs"}),
     "cut gzip": (400, "gzip", gzip.compress(request(0))[:-9], {"headers": {"Content-Encoding": "gzip"}}),
-    "bad chunk": (400, "chunk", b"zz\r\n", {"headers": {"Transfer-Encoding": "chunked"}}),
     "no loadable record": (400, "neither hex nor base64", request(0).replace(b"abab", b"zzzz"), {}),
     "path": (404, "/v1/traces", request(0), {"path": "/"}),
     "method": (405, "POST", None, {"method": "GET"}),
@@ -183,10 +182,11 @@ def test_other_refusals_are_a_protobuf_status(endpoint, content_type, expected):
     assert "protobuf" in Status.FromString(answer).message
 
 
-def test_headers_that_cannot_be_parsed_are_answered_in_the_default_encoding(endpoint):
-    status, answer = post(endpoint, b"", headers={"Content-Length": "-1"})
-    assert status == 400
-    assert "Content-Length" in Status.FromString(answer).message
+@pytest.mark.parametrize("headers", [{"Content-Length": "-1"}, {"Transfer-Encoding": "chunked"}])
+def test_invalid_http_is_refused_and_saves_nothing(folder, endpoint, headers):
+    assert post(endpoint, b"zz\r\n", headers=headers)[0] == 400
+    assert post(endpoint, request(1))[0] == 200
+    assert saved(folder) == requests(1)
 
 
 def test_a_record_that_will_not_load_is_not_acknowledged(lens, folder, endpoint):

@@ -133,7 +133,9 @@ def test_a_large_file_is_read_in_parts_and_only_where_it_is_new(lens, tmp_path, 
     write(path, *range(1, 24), layout=layout)
     path.write_bytes(path.read_bytes()[:-30])
     decoded, read = [], decoding._read
-    monkeypatch.setattr(decoding, "_read", lambda *given: decoded.append(given[0].allowance.size) or read(*given))
+    monkeypatch.setattr(
+        decoding, "_read", lambda *given: decoded.append(given[0].allowance.size) or read(*given)
+    )
     files = lens.ingest(path.rename(tmp_path / "rotated"))
     assert (counts(files), checks(lens)) == ([("loaded", 2, 20, 1)], 22)
     assert 0 < sum(decoded) < (tmp_path / "rotated").stat().st_size / 2

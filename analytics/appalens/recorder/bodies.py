@@ -138,7 +138,7 @@ def json_line(signal: OtlpSignal, body: bytes) -> bytes:
 
 
 def read_on_trial(signal: OtlpSignal, framed: bytes, suffix: str) -> TrialReading:
-    """Pass a request through the readers of `ingest`, so that nothing is acknowledged that they refuse."""
+    """Read a request as `ingest` will, so that a request that cannot be loaded is never acknowledged."""
     out = Rows(Path(signal.name + suffix), ContentRules(), lambda name, table: None, PRODUCERS)
     try:
         with _ONE_TRIAL_AT_A_TIME:

@@ -1,56 +1,90 @@
-"""Serves OTLP/HTTP, and acknowledges a request only once it is on the disk."""
+"""Serves OTLP/HTTP with uvicorn, and acknowledges a request only once it is on the disk."""
 
-import os
+import asyncio
+import json
 import socket
 import threading
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from pathlib import Path
-from socketserver import BaseRequestHandler, ThreadingTCPServer
-from typing import Self
+from typing import Any, Self
+
+import uvicorn
+from google.protobuf import json_format
+from google.protobuf.any_pb2 import Any as AnyMessage
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from appalens.errors import UsageError
-from appalens.recorder.exchange import Exchange
-from appalens.recorder.spool import Spool
+from appalens.recorder import bodies
+from appalens.recorder.bodies import OtlpSignal, RefusedRequest, TrialReading
+from appalens.recorder.spool import Spool, log
+
+AsgiMessage = dict[str, Any]
+Receive = Callable[[], Awaitable[AsgiMessage]]
+Send = Callable[[AsgiMessage], Awaitable[None]]
+
+_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_FRAMINGS = {_JSON: (bodies.json_line, ".jsonl"), _PROTOBUF: (bodies.protobuf_frame, ".pb")}
+_SIGNAL_BY_PATH = {f"/v1/{signal.name}": signal for signal in bodies.SIGNALS}
+_IDLE_S = 300
+_CLOSING_S = 5  # how long a request that is under way may delay the end
 
 
 class Recorder:
-    """A running endpoint. Stop it with `close()`, or use it in a `with` block."""
+    """A running endpoint. Stop it with `close()`, or use it in a `with` block.
+
+    `endpoint` is the value for OTEL_EXPORTER_OTLP_ENDPOINT.
+    """
 
     def __init__(self, folder: Path, *, host: str, port: int, rotate_mb: float) -> None:
         if not 0 <= port <= 65535:
             raise UsageError(f"port cannot be {port}; choose from 1 to 65535, or 0 for any free one")
         if not rotate_mb > 0:
             raise UsageError(f"files cannot rotate at {rotate_mb:g} MB; choose a size above 0")
+        listener = _listen(host, port)
         try:
-            self._server = _Server(host, port)
-        except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
-            cause = getattr(error, "strerror", error)
-            raise UsageError(
-                f"cannot listen on {host}:{port} ({cause}); choose another --port or --host"
-            ) from error
-        try:
-            self._server.spool = Spool(folder, rotate_mb * 1e6)
+            self._spool = Spool(folder, rotate_mb * 1e6)
         except OSError as error:
-            self._server.server_close()
+            listener.close()
             raise UsageError(
                 f"cannot write into the folder {folder} ({error.strerror}); choose another"
             ) from error
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self.endpoint = _url_of(listener)
+        self._use_http = use_http = (
+            f"set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and OTEL_EXPORTER_OTLP_ENDPOINT={self.endpoint}; "
+            "in a Collector, use the otlphttp exporter"
+        )
 
-    @property
-    def endpoint(self) -> str:
-        """The value for OTEL_EXPORTER_OTLP_ENDPOINT."""
-        return self._server.endpoint
+        class ExplainingProtocol(H11Protocol):
+            def send_400_response(self, msg: str) -> None:
+                log.warning("refused what is not HTTP. If the sender speaks TLS, as gRPC does, %s", use_http)
+                super().send_400_response(msg)
+
+        config = uvicorn.Config(
+            self._answer,
+            interface="asgi3",
+            http=ExplainingProtocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            timeout_keep_alive=_IDLE_S,
+            timeout_graceful_shutdown=_CLOSING_S,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
 
     @property
     def requests(self) -> int:
         """How many requests have been saved."""
-        return self._server.spool.requests
+        return self._spool.requests
 
     def close(self) -> None:
-        """Finish the write that is under way, and accept no more."""
-        self._server.shutdown()
-        self._server.server_close()
-        self._server.spool.close()
+        """Finish the requests that are under way, and accept no more."""
+        self._server.should_exit = True
+        self._thread.join()
+        self._spool.close()
 
     def __enter__(self) -> Self:
         return self
@@ -58,24 +92,97 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def _answer(self, request: AsgiMessage, receive: Receive, send: Send) -> None:
+        """The ASGI application. An answer is encoded like its request."""
+        headers = {name: value.decode("latin-1").lower() for name, value in request["headers"]}
+        content_type = headers.get(b"content-type", "").partition(";")[0].strip()
+        try:
+            signal = self._signal(request["method"], request["path"], content_type)
+            body = await _body(receive)
+            compression = headers.get(b"content-encoding", "")
+            reading = await asyncio.to_thread(self._save, signal, content_type, body, compression)
+            status, answer = HTTPStatus.OK, _acknowledgement(signal, reading, content_type)
+        except RefusedRequest as refusal:
+            log.warning(
+                "refused %s %a with %d: %s", request["method"], request["path"], refusal.status, refusal
+            )
+            status, answer = refusal.status, _error_status(str(refusal), content_type)
+        answer_type = _JSON if content_type == _JSON else _PROTOBUF
+        fields = [("Content-Type", answer_type), ("Content-Length", str(len(answer))), ("Allow", "POST")]
+        await send({"type": "http.response.start", "status": status, "headers": fields})
+        await send({"type": "http.response.body", "body": answer})
 
-class _Server(ThreadingTCPServer):
-    allow_reuse_address = os.name == "posix"  # on Windows it would share a port that is in use
-    daemon_threads = True  # an idle connection must not hold up the exit
-    request_queue_size = 128
-    spool: Spool
+    def _signal(self, method: str, path: str, content_type: str) -> OtlpSignal:
+        if method == "PRI" or content_type.startswith("application/grpc"):  # HTTP/2 opens with PRI
+            raise RefusedRequest(
+                HTTPStatus.HTTP_VERSION_NOT_SUPPORTED,
+                f"the sender speaks gRPC or HTTP/2, which is not served; {self._use_http}",
+            )
+        if path not in _SIGNAL_BY_PATH:
+            raise RefusedRequest(HTTPStatus.NOT_FOUND, f"no such path; post to {', '.join(_SIGNAL_BY_PATH)}")
+        if method != "POST":
+            raise RefusedRequest(HTTPStatus.METHOD_NOT_ALLOWED, "only POST is served")
+        if content_type not in _FRAMINGS:
+            raise RefusedRequest(
+                HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {' or '.join(_FRAMINGS)}"
+            )
+        return _SIGNAL_BY_PATH[path]
 
-    def __init__(self, host: str, port: int) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-        host, port = self.socket.getsockname()[:2]
-        if host in ("0.0.0.0", "::"):
-            host = socket.gethostname()
-        self.endpoint = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    def _save(self, signal: OtlpSignal, content_type: str, body: bytes, compression: str) -> TrialReading:
+        frame, suffix = _FRAMINGS[content_type]
+        framed = frame(signal, bodies.decompressed(body, compression))
+        reading = bodies.read_on_trial(signal, framed, suffix) if framed else TrialReading()
+        if reading.records:
+            try:
+                self._spool.append(signal.name, suffix, framed)
+            except OSError as error:
+                reason = f"cannot save: {error.strerror or error}"
+                raise RefusedRequest(HTTPStatus.SERVICE_UNAVAILABLE, reason) from error
+        return reading
 
 
-class _Handler(BaseRequestHandler):
-    server: _Server
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise UsageError(
+            f"cannot listen on {host}:{port} ({cause}); choose another --port or --host"
+        ) from error
 
-    def handle(self) -> None:
-        Exchange(self.request, self.server.spool, self.server.endpoint).serve()
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def _body(receive: Receive) -> bytes:
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message["body"]
+        bodies.check_size(len(body))
+        if not message["more_body"]:
+            return bytes(body)
+    raise RefusedRequest(HTTPStatus.BAD_REQUEST, "the connection ended before the body did")
+
+
+def _acknowledgement(signal: OtlpSignal, reading: TrialReading, content_type: str) -> bytes:
+    response = signal.response()
+    if reading.rejected:
+        log.warning(
+            "saved %s of which %d will not load: %s", signal.name, reading.rejected, reading.first_reason
+        )
+        partial = {signal.rejected_field: reading.rejected, "error_message": reading.first_reason}
+        json_format.ParseDict({"partial_success": partial}, response)
+    if content_type == _JSON:
+        return json.dumps(json_format.MessageToDict(response)).encode()
+    return response.SerializeToString()
+
+
+def _error_status(reason: str, content_type: str) -> bytes:
+    """A google.rpc.Status. Its message is field 2, like the value of an Any, which needs no other package."""
+    if content_type == _JSON:
+        return json.dumps({"message": reason}).encode()
+    return AnyMessage(value=reason.encode()).SerializeToString()

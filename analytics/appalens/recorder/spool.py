@@ -1,4 +1,4 @@
-"""Rotating files that hold on to what has been appended."""
+"""Rotating files for the recorded requests. Each append is synced to the disk."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ log = logging.getLogger("appalens.recorder")
 
 
 class Spool:
-    """Only ever writes to files that it has made, so nothing follows a torn write of an earlier run."""
+    """Always starts new files, since those of an earlier run may end in half a request."""
 
     def __init__(self, folder: Path, rotate_bytes: float) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
