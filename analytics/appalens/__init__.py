@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from appalens.errors import AppalensError, InputError, StoreError, UsageError
 
 if TYPE_CHECKING:
-    from appalens.api import Lens, Result, Review
-    from appalens.api.functions import (
+    from appalens.api import (
+        Lens,
         audit_verify,
         policy_diff,
         policy_replay,
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
         policy_verify,
         record,
     )
+    from appalens.api.result import Result
+    from appalens.api.reviewing import Review
 
 __version__ = "0.2.0"
 __all__ = [
@@ -56,15 +59,10 @@ def demo(output: str | os.PathLike[str] = "appalens-demo") -> Lens:
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `appalens --help` loads neither DuckDB nor Polars.
-    if name in ("Lens", "Result", "Review"):
-        from appalens import api
-
-        return getattr(api, name)
+    # Imported on first use, so that a process that needs one module does not load them all.
     if name in __all__:
-        from appalens.api import functions
-
-        return getattr(functions, name)
+        module = {"Result": "api.result", "Review": "api.reviewing"}.get(name, "api")
+        return getattr(import_module(f"appalens.{module}"), name)
     raise AttributeError(f"module 'appalens' has no attribute {name!r}")
 
 

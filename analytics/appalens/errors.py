@@ -6,6 +6,15 @@ from collections.abc import Collection
 class AppalensError(Exception):
     """Base of every error that appalens raises on purpose. The command line exits 2 on it."""
 
+    # Messages are written for the command line. The API sets this to the same message in Python's terms.
+    in_python: str | None = None
+
+    def for_terminal(self) -> str:
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return self.in_python or self.for_terminal()
+
 
 class UsageError(AppalensError, ValueError):
     """An argument cannot be used as given."""

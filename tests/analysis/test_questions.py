@@ -307,7 +307,7 @@ def test_commands(cli, command, expected):
     [
         ("denials --by colour", "choose from tool, gap"),
         ("denials --show stuck --by day", "--by cannot split"),
-        ("latency --slowest 3 --by day", "--by cannot split"),
+        ("latency --slowest 3 --by day", "give one of them"),
         ("remedies --producer acp", "only APPA"),
     ],
 )

@@ -2,11 +2,14 @@
 
 import inspect
 import pydoc
+import subprocess
+import sys
 
 import pytest
 
 import appalens
 from appalens import UsageError
+from appalens.api.wording import in_python
 
 TOOLS = ["mcp/chat/post_message", "mcp/ledger/post_entry"]
 
@@ -52,7 +55,7 @@ def test_a_repeated_option_means_either(demo_lens, cli):
     ("arguments", "message"),
     [
         ({"tools": "Bash"}, "did you mean 'tool'"),
-        ({"colour": "red"}, "it takes by, since"),
+        ({"colour": "red"}, "it takes by, policy"),
         ({"tool": 5}, "tool cannot be 5"),
         ({"policy": [None]}, "policy cannot be"),
         ({"by": 5}, "by cannot be"),
@@ -75,10 +78,48 @@ def test_what_needs_no_store_is_a_plain_function(demo_lens, tmp_path, monkeypatc
     assert {"policy_diff", "record", "Lens"} <= set(dir(appalens))
 
 
-def test_an_error_that_names_an_option_says_what_it_is_in_python(lens, cli):
-    with pytest.raises(UsageError) as refused:
-        lens.ingest("anything.jsonl", redact="(")
-    assert refused.value.__notes__ == ["In Python, --redact is the argument redact=."]
-    with pytest.raises(appalens.StoreError, match=r"--db is the path given to appalens\.open"):
+def test_an_error_names_arguments_in_python_and_options_in_a_command(lens, cli):
+    with pytest.raises(UsageError, match=r"^redact= and redact_fields= cannot be empty"):
+        lens.ingest("anything.jsonl", redact="")
+    assert "--redact and --redact-field cannot" in cli("ingest", "anything.jsonl", "--redact", "").stderr
+    with pytest.raises(appalens.StoreError, match=r"or give appalens\.open\(FILE\)"):
         lens.denials()
-    assert "Python" not in cli("denials").stderr
+    assert "or give --db FILE" in cli("denials").stderr
+
+
+@pytest.mark.parametrize(
+    ("terminal", "python"),
+    [
+        ("`appalens denials --by conversation` lists them", '`denials(by="conversation")` lists them'),
+        ("run `appalens review --local`", "run `review(local=True)`"),
+        ("run `appalens decide ID --as fix`, or use --take", 'run `decide(ID, verdict="fix")`, or use take='),
+        ("`policy lint` says why", "`policy_lint()` says why"),
+        ("Ingest it again with --content full.", 'Ingest it again with content="full".'),
+        ("try --workers 1", "try workers=1"),
+        ("give --after as well", "give after= as well"),
+        ("give a folder to -o", "give a folder to output="),
+        ("--no-launch only copies", "launch=False only copies"),
+        ("run logcli with --limit=0 --output=jsonl", "run logcli with --limit=0 --output=jsonl"),
+        ("`git push --force` ran, as `appa replay` shows", "`git push --force` ran, as `appa replay` shows"),
+        ("no tool is named '--top'", "no tool is named '--top'"),
+    ],
+)
+def test_advice_is_reworded_for_python(terminal, python):
+    assert in_python(terminal) == python
+
+
+def test_help_loads_no_large_library():
+    program = (
+        "import sys; from appalens.cli import app; app(['review', '--help'], standalone_mode=False); "
+        "print('loaded:', *{'polars', 'duckdb', 'numpy', 'pyarrow', 'rich', 'altair'} & set(sys.modules))"
+    )
+    shown = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert "--policy-file FILE" in shown
+    assert shown.endswith("loaded:\n")
+
+
+def test_a_gate_is_in_the_result_and_outlasts_a_filter(demo_lens):
+    assert demo_lens.policy_diff("before", "after").passed
+    gated = demo_lens.policy_diff("before", "after", fail_on_loosen=True)
+    assert not gated.passed
+    assert not gated.head(0).passed

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from appalens.analysis import appa_metrics
-from appalens.analysis.declared import answer
 from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.log_only import LOAD_MORE, log_only
 from appalens.analysis.scope import Scope
 from appalens.notes import nothing_matches
 from appalens.questions.appa import (
+    ANNOTATORS,
     EXTERNALS,
     FAILURES,
     FUNNEL_STEPS,
@@ -118,7 +118,35 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
 
 def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Hooks served, refusals and withheld results. By hook event unless `by` says otherwise."""
-    return answer(db, scope, HOOKS, by=by)
+    grouping = Grouping.for_question(HOOKS, by)
+    rows = grouping.arrange(db, grouping.query(db, "runtime/hooks", scope), "hooks")
+    notes: list[str] = []
+    if rows.is_empty():
+        notes += [nothing_matches("hooks"), "An embedded runtime records no hooks."]
+    if rows["denied"].sum():
+        notes.append(
+            "Denied hooks include some check errors and calls stopped before any check, "
+            "so they are more than the denials."
+        )
+    return Table.of(rows, *notes).declared_as(HOOKS)
+
+
+def annotators(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """What the event log says that annotators answered."""
+    grouping = Grouping.for_question(ANNOTATORS, by)
+    rows = grouping.arrange(db, grouping.query(db, "runtime/annotators", scope), "calls")
+    notes: list[str] = []
+    if rows.is_empty():
+        notes.append(nothing_matches("annotators"))
+        notes.append("Only the runtime's event log, appa.db, holds the answers of annotators.")
+    if rows["inconsistent"].sum():
+        notes.append(
+            "Inconsistent counts the identical calls that got different answers. An annotator may read "
+            "context beside the arguments, so both answers can be right."
+        )
+    if rows["untimed"].sum():
+        notes.append("The event log has no times. The runtime's stderr log or its telemetry would give them.")
+    return Table.of(rows, *notes).declared_as(ANNOTATORS)
 
 
 def _nothing_seen(db: Database, scope: Scope, what: str) -> str:

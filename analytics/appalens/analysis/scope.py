@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from datetime import date, datetime
-from typing import Any, TypedDict
+from datetime import datetime
+from typing import Any
 
 from appalens.analysis.conditions import Condition, check_attribute, read_conditions
 from appalens.analysis.times import parse_time
@@ -13,26 +13,10 @@ from appalens.errors import UsageError
 from appalens.ingest import producers
 from appalens.ingest.records.producer import Producer
 from appalens.questions.compared import TRAITS
+from appalens.questions.options import Filters
 from appalens.store.database import Database
 
 PRODUCERS = producers.NAMES
-
-
-class FiltersButUntil(TypedDict, total=False):
-    since: str | date | None
-    policy: str | Sequence[str] | None
-    tool: str | Sequence[str] | None
-    service: str | Sequence[str] | None
-    env: str | Sequence[str] | None
-    version: str | Sequence[str] | None
-    where: str | Sequence[str] | Mapping[str, object] | None
-    producer: str | None
-
-
-class Filters(FiltersButUntil, total=False):
-    """Filters as users give them. Several values of one filter mean either."""
-
-    until: str | date | None
 
 
 @dataclass(frozen=True)

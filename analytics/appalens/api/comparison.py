@@ -1,47 +1,53 @@
-"""Before and after, and the totals of metrics."""
+"""Before and after, and what departs from the usual."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from appalens.analysis.conditions import Condition
-from appalens.analysis.grouping import By
-from appalens.analysis.scope import Filters
-from appalens.analysis.traits import check_trait, producer_of_sides
-from appalens.api.base import Base
-from appalens.api.result import Result
+from appalens.api.base import Base, Names, answer, listed
+from appalens.questions.departures import COHORTS, INCIDENTS
+from appalens.questions.options import Filters, Option
+
+if TYPE_CHECKING:
+    from appalens.api.result import Result
 
 
 class Comparing(Base):
     def compare(
         self,
-        before: str | None = None,
-        after: str | None = None,
+        before: Annotated[
+            str | None, Option("A policy id, its prefix or name, START..END, or NAME=VALUE.", "SIDE")
+        ] = None,
+        after: Annotated[str | None, Option("The same, for the other side.", "SIDE")] = None,
         *,
-        workflow: str | None = None,
-        margin: float | None = None,
-        latency_margin: float | None = None,
-        fail_on: str | Sequence[str] = (),
+        workflow: Annotated[str | None, Option("Only this AWP workflow.", "NAME")] = None,
+        margin: Annotated[float | None, Option("A rate is the same within ±X. Default: 0.02.", "X")] = None,
+        latency_margin: Annotated[
+            float | None, Option("A time or an amount is the same within ±X times before. Default: 0.1.", "X")
+        ] = None,
+        fail_on: Annotated[Names, Option("Exit 1 if this metric got worse.", "METRIC")] = (),
         **filters: Unpack[Filters],
     ) -> Result:
-        """Each metric before and after, with the 95% interval of its change and a verdict.
+        """Show whether a change helped: each metric before and after, with a verdict.
 
-        A side is a policy id, its prefix, a registered name, "START..END" or a resource attribute's
-        value, such as "version=0.32.0"; by default the sides are the two newest policies. For ACP it can be
-        "agent=NAME", and for AWP "workflow=NAME" or "model=NAME". `workflow` keeps only that one's runs.
+        By default the sides are the two newest policies or, where there are no policy ids, the two halves
+        of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
+        version, env, service or resource.NAME; for ACP also agent, and for AWP workflow, model, manager_model
+        or worker_model. Alone, such a side is compared with all the rest.
 
-        The verdict is "same" when the interval lies within `margin` for a
-        rate (default 0.02) or `latency_margin` times before for a time or an amount (default 0.1).
-        For the metrics in `fail_on`, the column `gate` is "passed", "failed", "inconclusive" or
-        "not_computable".
+        Worse means down for success rates, remedy_executed_share and evaluation_score, and up for the others.
+        For a metric in `fail_on`, the column gate is passed, failed, inconclusive (a warning, and exit 0)
+        or not_computable (exit 2).
+
+        Example: appalens compare --before before --after after --fail-on stuck_rate_adjusted
         """
         from appalens.analysis.comparison import compare
+        from appalens.analysis.conditions import Condition
+        from appalens.analysis.traits import check_trait, producer_of_sides
 
         margins = {"margin": margin, "latency_margin": latency_margin}
         given = {name: value for name, value in margins.items() if value is not None}
-        listed = [fail_on] if isinstance(fail_on, str) else fail_on
-        gates = [metric.strip() for text in listed for metric in text.split(",")]
+        gates = [metric.strip() for text in listed(fail_on) for metric in text.split(",")]
         implied = producer_of_sides([before, after]) if workflow is None else "awp"
         filters["producer"] = filters.get("producer") or implied
         with self._scoped(filters) as (db, scope):
@@ -49,18 +55,35 @@ class Comparing(Base):
                 condition = Condition("workflow", (workflow,))
                 check_trait(db, scope, condition)
                 scope = scope.narrowed(condition)
-            return Result.answering(
-                "compare", compare(db, scope, before, after, fail_on=gates, **given).table
-            )
+            rows = compare(db, scope, before, after, fail_on=gates, **given).table
+        return answer("compare", rows).failing_if(
+            "failed" in rows["gate"] or "not_computable" in rows["gate"]
+        )
 
-    def metrics(self, name: str | None = None, *, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """The totals of every instrument, or of the one named, across restarts and processes.
+    def incidents(self, **filters: Unpack[Filters]) -> Result:
+        """When check time, errors, blocks, externals or remedies left their usual level.
 
-        There is a row for each set of attributes. `by="name"` merges those, and the other dimensions
-        split them further.
+        One cause is one incident. Each names what sets the affected checks apart, and any policy or version
+        that began with it. The usual level is that of the selection, so leave some quiet days in it.
+        The columns before and during are a share of 1, or mean seconds where the metric ends in _s.
+
+        Example: appalens incidents
         """
-        from appalens.analysis.metrics import metrics
+        from appalens.analysis.incidents import incidents
 
-        # Metrics belong to no producer, so a store with several needs no choice between them.
-        with self._scoped({"producer": "appa", **filters}) as (db, scope):
-            return Result.answering("metrics", metrics(db, scope, name, by=by))
+        with self._scoped(filters, INCIDENTS) as (db, scope):
+            return answer(INCIDENTS, incidents(db, scope))
+
+    def cohorts(self, **filters: Unpack[Filters]) -> Result:
+        """The versions, teams or other cohorts that are clearly worse than the rest.
+
+        Tries each value of each resource attribute for conversations that got stuck, had an external call go
+        unanswered, met an error or had slow checks, and allows for the number of comparisons. To look into
+        one, give it to `where`, or as a side to compare.
+
+        Example: appalens cohorts
+        """
+        from appalens.analysis.cohorts import cohorts
+
+        with self._scoped(filters, COHORTS) as (db, scope):
+            return answer(COHORTS, cohorts(db, scope))

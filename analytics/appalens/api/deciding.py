@@ -3,52 +3,54 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack, cast
 
-import polars as pl
-
-from appalens.api.base import StrPath
-from appalens.api.options import DecisionOptions, TrafficOptions
-from appalens.api.result import Result
-from appalens.api.reviewing import Reviewing
+from appalens.api.base import StrPath, answer
+from appalens.api.policy_options import ConfigFile, DecisionOptions, TrafficOptions
+from appalens.api.reviewing import After, Before, PolicyFiles, Reviewing
 from appalens.errors import UsageError, check_choice
+from appalens.questions.options import Argument, Option
 
 if TYPE_CHECKING:
+    from appalens.api.result import Result
     from appalens.policy.config import Baseline
 
-_COLUMNS: dict[str, Any] = {
-    "finding": pl.String,
-    "verdict": pl.String,
-    "reason": pl.String,
-    "until": pl.Date,
-    "covers": pl.List(pl.String),
-    "file": pl.String,
-}
+_COLUMNS = {"finding": str, "verdict": str, "reason": str, "until": date, "covers": list[str], "file": str}
 
 
 class Deciding(Reviewing):
     def decide(
         self,
-        id: str,
-        verdict: str,
-        reason: str,
+        id: Annotated[str, Argument("A finding's id, as the review prints it.", "ID")],
+        verdict: Annotated[
+            Literal["intended", "fix", "later"],
+            Option("intended and later take the finding out of the top.", flag="--as"),
+        ],
+        reason: Annotated[str, Option("Why, for whoever reads the file next.", "TEXT")],
         *,
-        until: date | str | None = None,
-        config: StrPath | None = None,
-        review: StrPath | None = None,
-        before: str | None = None,
-        after: str | None = None,
-        policy_files: StrPath | Iterable[StrPath] = (),
+        until: Annotated[
+            date | str | None, Option("The last day on which the decision holds.", "DATE")
+        ] = None,
+        review: Annotated[
+            StrPath | None, Option("Take the finding from this JSON review, not the store.", "FILE")
+        ] = None,
+        config: ConfigFile = None,
+        before: Before = None,
+        after: After = None,
+        policy_files: PolicyFiles = (),
         **options: Unpack[DecisionOptions],
     ) -> Result:
-        """Write into `config` (default: `appalens.toml`) that a finding is intended, to fix, or for later.
+        """Record in appalens.toml that a finding is intended, to fix, or for later.
 
-        The decision records the finding as it stands, so that it can come back when it changes. That is
-        read from `review`, a saved JSON review, or else from the store with the options of `review()`.
+        The file's comments stay. The finding comes back when the date passes, when it gets clearly worse, or
+        when its meaning changes. Give the filters and policy files that the review had, or its JSON file.
+
+        Example: appalens decide stuck_conversations:mcp/mail/send --as intended --reason "Mail stays inside."
         """
+        import polars as pl
+
         from appalens.policy.config import DecidedAs, config_path, read_config
         from appalens.policy.deciding import write_decision
         from appalens.report.review.build import findings_of
@@ -83,7 +85,7 @@ class Deciding(Reviewing):
         if last_day is not None and last_day < datetime.now(UTC).date():
             notes.append(f"{last_day} has passed, so the decision does not hold.")
         row = (id, verdict, reason, last_day, baseline and sorted(baseline.meaning), str(path))
-        return Result.answering("decide", Result.of(pl.DataFrame([row], _COLUMNS, orient="row"), *notes))
+        return answer("decide", pl.DataFrame([row], _COLUMNS, orient="row"), *notes)
 
 
 def _day(until: date | str | None) -> date | None:

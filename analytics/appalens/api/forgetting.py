@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from datetime import date
+from typing import TYPE_CHECKING, Annotated
 
-from appalens.api.base import Base
-from appalens.api.result import Result
+from appalens.api.base import Base, Names, answer, listed
 from appalens.errors import StoreError, UsageError
 from appalens.notes import Note
-from appalens.questions.forgetting import FORGET
-from appalens.table import Table
+from appalens.questions.options import Conditions, Option
+
+if TYPE_CHECKING:
+    from appalens.api.result import Result
+    from appalens.table import Table
+
+_Confirm = Callable[["Result"], bool]
 
 _NO_MATCH = "Nothing matches, so nothing was deleted."
 _NOT_AGREED = Note("Nothing was deleted.", terminal="Add --yes to delete.", python="Pass yes=True to delete.")
@@ -20,23 +25,29 @@ class Forgetting(Base):
     def forget(
         self,
         *,
-        before: str | date | None = None,
-        conversation: str | Iterable[str] | None = None,
-        where: str | Sequence[str] | Mapping[str, object] | None = None,
-        yes: bool = False,
-        confirm: Callable[[Result], bool] | None = None,
+        before: Annotated[
+            str | date | None, Option("Those that ended before this, such as 90d.", "TIME")
+        ] = None,
+        conversation: Annotated[Names | None, Option("The one with this whole id.", "ID")] = None,
+        where: Annotated[Conditions, Option("Those that ran on such a resource.", "NAME=VALUE")] = None,
+        yes: Annotated[bool, Option("Delete without asking.")] = False,
+        confirm: _Confirm | None = None,
     ) -> Result:
-        """The conversations that ended `before` a time, have an id, or ran `where`. With `yes`, delete them.
+        """Delete whole conversations from the store, for good.
 
-        Several of the three must all hold. Without `yes`, they are deleted only if `confirm` is given and
-        agrees to the rows. Loading their records again does not bring them back.
+        It lists them and asks first. They must meet all the conditions given. Their hooks, reports and
+        content go too, and metrics stay. Loading the same files again does not bring them back.
+
+        In Python, nothing is deleted without `yes`, unless `confirm` is given and agrees to the rows.
+
+        Example: appalens forget --before 90d
         """
         from appalens.analysis.conditions import read_conditions
         from appalens.analysis.forgetting import ConversationChoice, mark_for_removal
         from appalens.analysis.times import parse_time
         from appalens.store.forgetting import remove
 
-        ids = (conversation,) if isinstance(conversation, str) else tuple(conversation or ())
+        ids = tuple(listed(conversation))
         if conversation is not None and not ids:
             raise UsageError("conversation lists no id; give one, or leave it out")
         choice = ConversationChoice(parse_time(before, "before"), ids, read_conditions(where))
@@ -44,11 +55,11 @@ class Forgetting(Base):
             raise UsageError("nothing is chosen; give --before TIME, --conversation ID or --where NAME=VALUE")
 
         with self._store.read(sealed=False) as db:  # with `yes`, only to refuse a store that is missing
-            shown = None if yes else Result.answering(FORGET, mark_for_removal(db, choice))
+            shown = None if yes else answer("forget", mark_for_removal(db, choice))
         if shown is not None and shown.is_empty():
-            return _answer(shown, _NO_MATCH)
+            return answer("forget", shown, _NO_MATCH)
         if shown is not None and not (confirm and confirm(shown)):
-            return _answer(shown, _NOT_AGREED)
+            return answer("forget", shown, _NOT_AGREED)
 
         size = self.path.stat().st_size
         with self._store.write() as db:
@@ -56,15 +67,11 @@ class Forgetting(Base):
             if shown is not None and not rows.equals(shown):
                 raise StoreError(f"{self.path} changed in the meantime, so nothing was deleted; try again")
             if rows.is_empty():
-                return _answer(rows, _NO_MATCH)
+                return answer("forget", rows, _NO_MATCH)
             remove(db, self.path)
         done = f"Deleted {extent(rows)}. The store went from {_mb(size)} to {_mb(self.path.stat().st_size)}."
         rest = "The source files, and earlier exports and reviews, still have them."
-        return _answer(rows, done, rest)
-
-
-def _answer(rows: Table, *notes: str) -> Result:
-    return Result.answering(FORGET, Table.of(rows, *notes))
+        return answer("forget", rows, done, rest)
 
 
 def extent(rows: Table) -> str:

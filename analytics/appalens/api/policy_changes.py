@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from appalens.api.base import StrPath
-from appalens.api.options import TrafficOptions, split
+from appalens.api.base import Names, Paths, StrPath, answer, listed
+from appalens.api.policy_options import (
+    ConfigFile,
+    DraftsFolder,
+    NewPolicy,
+    OldPolicy,
+    RunningPolicy,
+    TrafficOptions,
+    UseTraffic,
+    split,
+)
 from appalens.api.policy_text import PolicyText, script_paths
 from appalens.api.policy_traffic import PolicyTraffic
-from appalens.api.result import Result
 from appalens.errors import UsageError
 from appalens.notes import Note
-from appalens.questions.policy_changes import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
-from appalens.table import Table
+from appalens.questions.options import Option
+from appalens.questions.policy import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
 if TYPE_CHECKING:
+    from appalens.api.policy_results import Change, PullRequest
+    from appalens.api.result import Result
     from appalens.policy.checks.testing import StepResult
     from appalens.policy.model.policy import Policy
 
-
-class PullRequest(Result):
-    """Rows about an edit, with the page that puts it to a reviewer."""
-
-    verdict: str  # in one sentence
-    passed: bool  # no guard gets weaker, and no test fails
-    markdown: str
-
-
-class Change(PullRequest):
-    """A row for each thing that was to be fixed. It has not `passed` if an id, or everything, was refused."""
-
-    patch: str | None  # None if nothing could be taken
-    tests: dict[str, str]  # the text of each file
-    impact: Result  # the rows of `policy_impact`
+_Tests = Annotated[Paths | None, Option("Your .appa tests, which the new policy must pass.", "DIR")]
 
 
 class PolicyChanges(PolicyText, PolicyTraffic):
     def policy_impact(
         self,
-        old: StrPath,
-        new: StrPath,
+        old: OldPolicy,
+        new: NewPolicy,
         *,
-        output: StrPath | None = None,
-        tests: StrPath | Iterable[StrPath] | None = None,
-        config: StrPath | None = None,
-        traffic: bool | None = None,
+        output: Annotated[StrPath | None, Option("Write the page here. Default: print it.", "FILE")] = None,
+        tests: _Tests = None,
+        config: ConfigFile = None,
+        traffic: UseTraffic = None,
         **options: Unpack[TrafficOptions],
     ) -> PullRequest:
-        """What an edit means, opens, frees and blocks, and whether it keeps the guards and the `tests`.
+        """Write the page of a pull request: what an edit opens, frees and blocks.
 
-        `output` is a file for the page. `traffic` says whether to re-evaluate the checks of `old`;
-        by default they are re-evaluated if the store has them.
+        Exits 1 if a guard gets weaker or a test fails. Without a store it says what is then unknown.
+
+        Example: appalens policy impact after.toml before.toml -o pr.md
         """
+        from appalens.api.policy_results import PullRequest
         from appalens.policy.comparison.impact import impact
         from appalens.policy.comparison.simulate import Simulator
         from appalens.policy.config import read_config
@@ -78,7 +75,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             simulator = None
             if is_asked_for or (traffic is None and self.path.exists()):
                 try:
-                    db, scope, ran, _ = stack.enter_context(self._under(old, _of_all_tools(options)))
+                    db, scope, ran, _ = stack.enter_context(self._under(old, options))
                 except UsageError as error:
                     if is_asked_for:
                         raise
@@ -89,7 +86,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             found = impact(before, after, guards, steps, simulator)
         notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
         notes = list(dict.fromkeys(notes))
-        result = PullRequest.answering(POLICY_IMPACT, Table.of(pull_request.table(found), *notes))
+        result = PullRequest.answering(POLICY_IMPACT, pull_request.table(found), *notes)
         result.verdict, result.passed = pull_request.verdict(found), found.passed
         result.markdown = pull_request.page(found, notes)
         if target is not None:
@@ -99,18 +96,21 @@ class PolicyChanges(PolicyText, PolicyTraffic):
 
     def policy_tighten(
         self,
-        file: StrPath | None = None,
+        file: RunningPolicy = None,
         *,
-        output: StrPath | None = None,
-        top: int = 10,
-        tolerance: float = 0.05,
-        config: StrPath | None = None,
+        output: DraftsFolder = None,
+        top: Annotated[int, Option("How many drafts to give after the repairs.", "N")] = 10,
+        tolerance: Annotated[
+            float, Option("Of a tool's conversations, how many a requirement may block.", "SHARE")
+        ] = 0.05,
+        config: ConfigFile = None,
         **options: Unpack[TrafficOptions],
     ) -> Result:
-        """The cheapest repair of each broken guard, then the `top` drafts that close most for their cost.
+        """Draft what could be closed: repairs of broken guards, and what the traffic never needed.
 
-        A new requirement may block the share `tolerance` of the conversations in which its tool ran.
-        Patches, tests and an index go to the folder `output`.
+        Each says what it closes, what it would have blocked, and how much traffic stands behind that.
+
+        Example: appalens policy tighten after.toml -o tighter
         """
         from appalens.policy.config import read_config
         from appalens.policy.drafts.tighten import tighten
@@ -122,28 +122,34 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         if not 0 <= tolerance <= 1:
             raise UsageError(f"tolerance cannot be {tolerance}; give a share from 0 to 1, such as 0.05")
         guards = read_config(config).guards
-        with self._under(file, _of_all_tools(options)) as (db, scope, policy, _):
+        with self._under(file, options) as (db, scope, policy, _):
             found = tighten(db, scope, policy, guards, top=top, tolerance=tolerance)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, tightenings.files(found))
-        return Result.answering(POLICY_TIGHTEN, tightenings.table(found, folder))
+        return answer(POLICY_TIGHTEN, tightenings.table(found, folder))
 
     def policy_change(
         self,
-        file: StrPath | None = None,
+        file: RunningPolicy = None,
         *,
-        output: StrPath | None = None,
-        take: str | Iterable[str] = (),
-        tests: StrPath | Iterable[StrPath] | None = None,
-        config: StrPath | None = None,
+        output: Annotated[
+            StrPath | None, Option("Write the patch, the tests and the page here.", "DIR")
+        ] = None,
+        take: Annotated[Names, Option("An option of `policy propose` or `policy tighten`.", "ID")] = (),
+        tests: _Tests = None,
+        config: ConfigFile = None,
         **options: Unpack[TrafficOptions],
     ) -> Change:
-        """One edit with the options whose ids are in `take`, or else for each finding decided as `fix`.
+        """Turn your decisions into one patch, one set of tests and the page of a pull request.
 
-        No option is taken that, with the others, weakens a guard or fails one of your `tests`.
-        The patch, its tests and the page go to the folder `output`.
+        Without `take`, each finding that is decided as fix gets its least permissive option that weakens no
+        guard and fails no test. Exits 1 if nothing can be taken, an option in `take` is refused or a test
+        fails.
+
+        Example: appalens policy change after.toml --take declare_with_approval:mcp/fx/get_rate -o change
         """
+        from appalens.api.policy_results import Change
         from appalens.policy.checks.scripts import parse_script
         from appalens.policy.checks.testing import run_steps
         from appalens.policy.comparison.impact import impact
@@ -156,7 +162,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.report.proposals import write
         from appalens.report.review.memory.decisions import has_expired
 
-        decided, ids = read_config(config), list(dict.fromkeys([take] if isinstance(take, str) else take))
+        decided, ids = read_config(config), list(dict.fromkeys(listed(take)))
         to_fix = [each for each in decided.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
             f"The decision on {each.finding} held until {each.until}." for each in to_fix if has_expired(each)
@@ -168,8 +174,8 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                 "run `appalens decide ID --as fix`, or name options with --take"
             )
         if tests is not None:
-            tests = script_paths((tests,))
-        with self._under(file, _of_all_tools(options)) as (db, scope, policy, _):
+            tests = script_paths(tests)
+        with self._under(file, options) as (db, scope, policy, _):
             planner = Planner(Traffic.read(db, scope), policy, decided.guards)
             tasks = [*map(planner.named, ids), *(task for each in to_fix for task in planner.decided(each))]
             combined = combine(planner, tasks, lambda draft: _run_tests(draft, tests)[0])
@@ -182,11 +188,11 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         notes += [*policy.warnings, *planner.simulator.traffic.notes, *remarks]
         notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
 
-        result = Change.answering(POLICY_CHANGE, Table.of(change.table(combined), *notes))
+        result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)
         result.markdown = change.page(combined, found, notes)
         files = change.files(combined, found, result.markdown)
         result.patch, result.tests = files.get(change.PATCH), drafted
-        result.impact = Result.answering(POLICY_IMPACT, pull_request.table(found))
+        result.impact = answer(POLICY_IMPACT, pull_request.table(found))
         result.verdict = change.verdict(combined, found)
         result.passed = found.passed and not combined.was_refused
         if output is not None:
@@ -194,19 +200,11 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         return result
 
 
-def _of_all_tools(options: TrafficOptions) -> TrafficOptions:
-    if options.get("tool"):
-        raise UsageError("an edit is judged on the checks of all tools; leave out tool")
-    return options
-
-
-def _run_tests(
-    policy: Policy, tests: StrPath | Iterable[StrPath] | None
-) -> tuple[list[StepResult], list[str]]:
+def _run_tests(policy: Policy, tests: Paths | None) -> tuple[list[StepResult], list[str]]:
     """The result of each step, and the notes on them."""
     from appalens.policy.checks.testing import StepResult, run_scripts
 
     if tests is None:
         return [], []
-    results = run_scripts(policy, script_paths((tests,)))
+    results = run_scripts(policy, script_paths(tests))
     return [StepResult(*row) for row in results.rows()], list(results.notes)

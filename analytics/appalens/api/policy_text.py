@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
-from appalens.analysis.scope import Filters
-from appalens.api.base import Base, StrPath
-from appalens.api.options import LoadOptions
-from appalens.api.result import Result
+from appalens.api.base import Base, Names, Paths, StrPath, answer, listed
+from appalens.api.policy_options import (
+    ConfigFile,
+    LoadOptions,
+    NewPolicy,
+    OldPolicy,
+    PolicyFile,
+    TrafficOptions,
+    UseTraffic,
+    split,
+)
 from appalens.errors import UsageError
 from appalens.notes import Note
-from appalens.table import Table
+from appalens.questions.options import Argument, Filters, Option
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
+    import polars as pl
+
+    from appalens.api.result import Result
     from appalens.policy.model.policy import Policy
+    from appalens.table import Table
+
+_FAILING_SEVERITIES = {
+    "never": (),
+    "error": ("error",),
+    "warning": ("error", "warning"),
+    "info": ("error", "warning", "info"),
+}
 
 
 class PolicyText(Base):
@@ -26,32 +43,41 @@ class PolicyText(Base):
 
     def policy_test(
         self,
-        file: StrPath,
-        *tests: StrPath | Iterable[StrPath],
-        strict: bool = False,
+        file: PolicyFile,
+        *tests: Annotated[Paths, Argument(".appa files, or folders of them.", "TEST...")],
+        strict: Annotated[bool, Option("Exit 1 on an undecided step too.")] = False,
         **loading: Unpack[LoadOptions],
     ) -> Result:
-        """Run `.appa` files, or folders of them, against a policy: one row per step. Needs no store.
+        """Run .appa tests against a policy, offline.
 
-        With `strict`, a step that passes only by a guess at the generation or the host is undecided.
+        Exits 1 if a step fails. A step that needs an annotator or a membership service is undecided. With
+        `strict`, so is one that passes only by a guess at the generation or the host.
+
+        Example: appalens policy test after.toml policy-tests/
         """
         from appalens.policy.checks.testing import run_scripts
 
         policy = self._policy(file, loading)
-        steps = run_scripts(policy, script_paths(tests), strict=strict)
-        return _answer("policy_test", _warning_if_refused(steps, policy), policy)
+        steps = run_scripts(policy, script_paths(*tests), strict=strict)
+        has_failed = "failed" in steps["outcome"] or (strict and "undecided" in steps["outcome"])
+        return _answer("policy_test", _warning_if_refused(steps, policy), policy).failing_if(has_failed)
 
     def policy_verify(
         self,
-        file: StrPath,
+        file: PolicyFile,
         *,
-        config: StrPath | None = None,
-        output: StrPath | None = None,
+        config: ConfigFile = None,
+        output: Annotated[
+            StrPath | None, Option("Write an .appa test for each broken guard here.", "DIR")
+        ] = None,
+        strict: Annotated[bool, Option("Exit 1 on a guard that depends too.")] = False,
         **loading: Unpack[LoadOptions],
     ) -> Result:
-        """Decide each guard of `appalens.toml` over all sequences of calls. Needs no store.
+        """Prove each guard over all sequences of calls, or show a shortest one that breaks it.
 
-        `output` is a folder that gets an `.appa` test for each broken guard.
+        Exits 1 if a guard is broken. No store is needed.
+
+        Example: appalens policy verify before.toml --config appalens.toml -o counterexamples
         """
         from appalens.policy.config import config_path, read_config
         from appalens.policy.guards import results
@@ -65,54 +91,64 @@ class PolicyText(Base):
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, results.test_files(judgements))
-        return _answer(
-            "policy_verify", _warning_if_refused(results.table(judgements, folder), policy), policy
-        )
+        rows = _warning_if_refused(results.table(judgements, folder), policy)
+        has_failed = "broken" in rows["verdict"] or (strict and "depends" in rows["verdict"])
+        return _answer("policy_verify", rows, policy).failing_if(has_failed)
 
     def policy_replay(
-        self, file: StrPath, *tests: StrPath | Iterable[StrPath], batteries_dir: StrPath | None = None
+        self, file: StrPath, *tests: Paths, batteries_dir: StrPath | None = None
     ) -> CompletedProcess[str]:
         """Run the tests with the `appa replay` on PATH, which calls the services that the policy names."""
         from appalens.policy.checks.testing import run_appa_replay
 
-        return run_appa_replay(Path(file).expanduser(), script_paths(tests), batteries_dir)
+        return run_appa_replay(Path(file).expanduser(), script_paths(*tests), batteries_dir)
 
     def policy_diff(
-        self, old: StrPath, new: StrPath, *, accept: str | Iterable[str] = (), **loading: Unpack[LoadOptions]
+        self,
+        old: OldPolicy,
+        new: NewPolicy,
+        *,
+        fail_on_loosen: Annotated[bool, Option("Exit 1 on any change that does not tighten.")] = False,
+        accept: Annotated[Names, Option("The id of a row that was reviewed.", "ID")] = (),
+        **loading: Unpack[LoadOptions],
     ) -> Result:
-        """What changes in meaning from one policy to another, and in which direction. Needs no store.
+        """Compare two policies by meaning: what each change loosens or tightens.
 
-        `accept` has the ids of the rows that were reviewed; those rows have `accepted` set.
+        Example: appalens policy diff before.toml after.toml
         """
         from appalens.policy.comparison.diff import diff_policies
 
         before, after = (self._policy(file, loading).without_guess() for file in (old, new))
-        reviewed = [accept] if isinstance(accept, str) else list(accept)
-        rows = diff_policies(before, after, accept=reviewed)
-        return _answer("policy_diff", _warning_if_refused(rows, after), before, after)
+        rows = _warning_if_refused(diff_policies(before, after, accept=listed(accept)), after)
+        return _answer("policy_diff", rows, before, after).failing_if(
+            fail_on_loosen and unreviewed(rows).height > 0
+        )
 
     def policy_lint(
         self,
-        file: StrPath,
+        file: PolicyFile,
         *,
-        against: StrPath | None = None,
-        traffic: bool | None = None,
-        batteries_dir: StrPath | None = None,
-        generation: str | None = None,
-        host: str | None = None,
-        **filters: Unpack[Filters],
+        against: Annotated[
+            StrPath | None, Option("The policy before, to find newly declared tools.", "OLD")
+        ] = None,
+        traffic: UseTraffic = None,
+        fail_on: Annotated[
+            Literal["error", "warning", "info", "never"],
+            Option("Exit 1 on a finding of this severity or worse."),
+        ] = "error",
+        **options: Unpack[TrafficOptions],
     ) -> Result:
-        """Likely mistakes in a policy. `against` is its predecessor, which shows the newly declared tools.
+        """Find likely mistakes in a policy.
 
-        `traffic` says whether to use the recorded checks; by default they are used if the store exists.
+        With a store it also finds the rules that were never used and the tools that have no rule.
+
+        Example: appalens policy lint after.toml --against before.toml
         """
         from appalens.policy.checks.lint import Usage, lint_policy
 
-        loading = LoadOptions(batteries_dir=batteries_dir, generation=generation, host=host)
+        filters, loading = split(options)
         policy = self._policy(file, loading)
         old = None if against is None else self._policy(against, loading)
-        if filters.get("tool"):
-            raise UsageError("lint cannot filter by tool: every other rule would seem unused")
         usage: list[Usage] = []
         all_usage: list[Usage] = []
         if traffic or (traffic is None and (filters or self.path.exists())):
@@ -122,11 +158,11 @@ class PolicyText(Base):
                 everywhere = replace(scope, policies=None).value
                 all_usage = [Usage(*row) for row in db.rows("policy/tool_usage", scope=everywhere)]
         table = lint_policy(policy, against=old, traffic=usage, under_any_policy=all_usage)
+        notes = []
         if not usage and traffic is not False:
-            table = Table.of(
-                table, "no recorded checks, so unused rules and undeclared tools were not sought"
-            )
-        return _answer("policy_lint", table, policy)
+            notes.append("no recorded checks, so unused rules and undeclared tools were not sought")
+        has_failed = any(severity in _FAILING_SEVERITIES[fail_on] for severity in table["severity"])
+        return _answer("policy_lint", table.of(table, *notes), policy).failing_if(has_failed)
 
     def _policy(self, given: StrPath, loading: LoadOptions) -> Policy:
         from appalens.policy.loading.load import load_policy
@@ -139,9 +175,13 @@ class PolicyText(Base):
             return registry.find(db, given, loading)
 
 
-def script_paths(tests: tuple[StrPath | Iterable[StrPath], ...]) -> list[Path]:
-    groups = ([each] if isinstance(each, str) or not isinstance(each, Iterable) else each for each in tests)
-    if not (paths := [Path(path).expanduser() for group in groups for path in group]):
+def unreviewed(differences: Table) -> pl.DataFrame:
+    """The rows of `policy_diff` that neither tighten nor were accepted."""
+    return differences.filter((differences["direction"] != "tightens") & ~differences["accepted"])
+
+
+def script_paths(*tests: Paths) -> list[Path]:
+    if not (paths := [Path(path).expanduser() for path in listed(*tests)]):
         raise UsageError("no test was given; name .appa files or their folder")
     return paths
 
@@ -157,7 +197,7 @@ def _warning_if_refused(table: Table, policy: Policy) -> Table:
         terminal="`policy lint` says why.",
         python="`policy_lint()` says why.",
     )
-    return Table.of(table, refused)
+    return table.of(table, refused)
 
 
 def _answer(question: str, table: Table, *policies: Policy) -> Result:
@@ -166,4 +206,4 @@ def _answer(question: str, table: Table, *policies: Policy) -> Result:
     last = policies[-1]
     if last.generation_reason not in (None, "as given") and not any("are read as" in n for n in table.notes):
         notes.append(f"read as {last.generations[0]}, because of {last.generation_reason}")
-    return Result.answering(question, Table.of(table, *notes))
+    return answer(question, table, *notes)

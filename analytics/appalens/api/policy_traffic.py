@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
-from appalens.analysis.scope import Filters, Scope
-from appalens.api.base import Base, StrPath
-from appalens.api.options import LoadOptions, TrafficOptions, split
-from appalens.api.result import Result
-from appalens.errors import UsageError, check_choice
-from appalens.questions.policy_traffic import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
-from appalens.store.database import Database
-from appalens.table import Table
+from appalens.api.base import Base, Names, StrPath, answer, listed
+from appalens.api.policy_options import (
+    ConfigFile,
+    DraftsFolder,
+    LoadOptions,
+    RunningPolicy,
+    TrafficOptions,
+    split,
+)
+from appalens.errors import UsageError
+from appalens.questions.options import Argument, Filters, Option
+from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
 
 if TYPE_CHECKING:
+    from appalens.analysis.scope import Scope
+    from appalens.api.policy_results import Simulation
+    from appalens.api.result import Result
     from appalens.policy.model.policy import Policy
-
-
-class Simulation(Result):
-    """The changed and unchanged checks, with the other two parts of the answer."""
-
-    opened: Result  # the flows that the old policy refused and the new one lets through
-    fidelity: Result  # how well the old policy reproduces the record
-    summary: tuple[str, str]  # a sentence on each
+    from appalens.store.database import Database
 
 
 class PolicyTraffic(Base):
@@ -33,45 +33,59 @@ class PolicyTraffic(Base):
 
     def policy_add(
         self,
-        file: StrPath,
+        file: Annotated[StrPath, Argument("The policy's root file, or a runtime's appa.db.", "FILE")],
         *,
-        id: str | Iterable[str] = (),
-        name: str | None = None,
+        id: Annotated[
+            Names, Option("Its policy id, the start of that hash, or a name given earlier.", "ID")
+        ] = (),
+        name: Annotated[str | None, Option("A name to use in place of the id.", "NAME")] = None,
         **loading: Unpack[LoadOptions],
     ) -> Result:
-        """Tie a policy's text to the ids that it ran under, or take every text from a runtime's `appa.db`."""
+        """Tie a policy's text to its id, which cannot be computed from the file.
+
+        The text and its includes are copied into the store; adding an id again replaces them. An appa.db is
+        only read, and gives all its policies, or those named with `id`.
+
+        Example: appalens policy add after.toml --id after --name after
+        """
         from appalens.policy import registry
 
-        ids = [id] if isinstance(id, str) else list(id)
-        policies, notes = registry.read(Path(file).expanduser(), ids, name, loading)
+        policies, notes = registry.read(Path(file).expanduser(), listed(id), name, loading)
         with self._store.write() as db:
-            return Result.answering("policy_add", Table.of(registry.add(db, policies, name, loading), *notes))
+            return answer("policy_add", registry.add(db, policies, name, loading), *notes)
 
-    def policy_explain(self, file: StrPath | None = None, **options: Unpack[TrafficOptions]) -> Result:
-        """For each group of blocks, the rule that refused and the earlier calls that caused it."""
+    def policy_explain(self, file: RunningPolicy = None, **options: Unpack[TrafficOptions]) -> Result:
+        """Say which rule refused each group of blocks, and which earlier calls caused it.
+
+        Example: appalens policy explain before.toml --policy before
+        """
         from appalens.policy.walking.explain import explain
         from appalens.policy.walking.traffic import Traffic
 
         with self._under(file, options) as (db, scope, policy, _):
-            return Result.answering("policy_explain", explain(Traffic.read(db, scope), policy))
+            return answer("policy_explain", explain(Traffic.read(db, scope), policy))
 
     def policy_flows(
         self,
-        file: StrPath | None = None,
+        file: RunningPolicy = None,
         *,
-        against: StrPath | None = None,
-        show: str = "flows",
-        source: str | Iterable[str] = (),
-        sink: str | Iterable[str] = (),
-        guard: str | None = None,
-        config: StrPath | None = None,
+        against: Annotated[
+            StrPath | None,
+            Option("The earlier policy: a file, name or id. Default: the one added before.", "OLD"),
+        ] = None,
+        show: Annotated[
+            Literal["flows", "conversations"],
+            Option("A row for each flow, or for each of its conversations with the two calls."),
+        ] = "flows",
+        source: Annotated[Names, Option("Only flows from this tool; * is any text.", "TOOL")] = (),
+        sink: Annotated[Names, Option("Only flows into this tool; * is any text.", "TOOL")] = (),
+        guard: Annotated[str | None, Option("Only the calls that broke this guard.", "NAME")] = None,
+        config: ConfigFile = None,
         **options: Unpack[TrafficOptions],
     ) -> Result:
-        """Which tools ran after untrusted or private data was read, and which of these `against` refused.
+        """List the tools that ran after untrusted or private data was read, those that send data out first.
 
-        `against` defaults to the registered policy that ran before. `show="conversations"` lists each
-        conversation with its calls. `source` and `sink` choose tools, with `*` for any text. `guard` chooses
-        the calls that broke the guard of that name in `config` (default: `appalens.toml`).
+        Example: appalens policy flows after.toml --policy after --against before.toml
         """
         from appalens.policy import registry
         from appalens.policy.comparison.flows import flow_conversations, flows
@@ -81,7 +95,6 @@ class PolicyTraffic(Base):
         from appalens.policy.walking.choice import FlowChoice
         from appalens.policy.walking.traffic import Traffic
 
-        check_choice("show", show, ("flows", "conversations"))
         choice = FlowChoice.of(source, sink)
         chosen_guard = None if guard is None else guard_named(guard, config)
         with self._under(file, options) as (db, scope, policy, loading):
@@ -94,14 +107,28 @@ class PolicyTraffic(Base):
             if chosen_guard:
                 refuse_idle_patterns(policy, chosen_guard)
             if show == "flows":
-                return Result.answering(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard))
+                return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard))
             rows = flow_conversations(traffic, policy, earlier, choice, chosen_guard)
-            return Result.answering(POLICY_FLOW_CONVERSATIONS, rows)
+            return answer(POLICY_FLOW_CONVERSATIONS, rows)
 
     def policy_simulate(
-        self, new: StrPath, *, against: StrPath | None = None, **options: Unpack[TrafficOptions]
+        self,
+        new: Annotated[StrPath, Argument("The candidate policy.", "NEW")],
+        *,
+        against: Annotated[
+            StrPath | None,
+            Option("The policy that ran. Default: the text added for the chosen policy.", "OLD"),
+        ] = None,
+        **options: Unpack[TrafficOptions],
     ) -> Simulation:
-        """What `new` would have made of the checks recorded under `against`."""
+        """Run a candidate policy against the recorded conversations.
+
+        It shows how well the old policy reproduces the record, what the change opens, and which checks
+        change.
+
+        Example: appalens policy simulate after.toml --against before.toml --policy before
+        """
+        from appalens.api.policy_results import Simulation
         from appalens.policy import registry
         from appalens.policy.comparison.simulate import simulate, summary
         from appalens.policy.walking.traffic import Traffic
@@ -111,24 +138,27 @@ class PolicyTraffic(Base):
             simulated = simulate(Traffic.read(db, scope), old, candidate)
         changes, sentences = simulated.changes, summary(simulated)
         result = Simulation.answering("policy_simulate", changes.led_by(*sentences))
-        result.opened = Result.answering("policy_opened", simulated.opened)
-        result.fidelity = Result.answering("policy_fidelity", simulated.fidelity)
+        result.opened = answer("policy_opened", simulated.opened)
+        result.fidelity = answer("policy_fidelity", simulated.fidelity)
         result.summary = sentences
         return result
 
     def policy_propose(
         self,
-        file: StrPath | None = None,
+        file: RunningPolicy = None,
         *,
-        output: StrPath | None = None,
-        top: int = 5,
-        config: StrPath | None = None,
+        output: DraftsFolder = None,
+        top: Annotated[int, Option("How many groups of blocks to work on.", "N")] = 5,
+        config: ConfigFile = None,
         **options: Unpack[TrafficOptions],
     ) -> Result:
-        """Options for the `top` costliest groups of blocks. Patches, tests and an index go to `output`.
+        """Draft changes for the blocks that cost the most conversations, from safest to most permissive.
 
-        Blocks that `config` (default: `appalens.toml`) has as intended or for later are left alone, and
-        no option weakens one of its guards.
+        Each comes with its simulated effect, the other flows that it opens, a patch and .appa tests. None
+        weakens a guard, and blocks that were decided as intended or later are left alone. The policy itself
+        is never edited.
+
+        Example: appalens policy propose after.toml --policy after -o proposals
         """
         from appalens.policy.config import read_config
         from appalens.policy.drafts.propose import propose
@@ -145,7 +175,7 @@ class PolicyTraffic(Base):
         if folder is not None and (removed := proposals.write(folder, proposals.files(proposed))):
             note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."
             proposed.notes.append(f"{note} Give each run its own folder to keep them.")
-        return Result.answering("policy_propose", proposals.table(proposed, folder))
+        return answer("policy_propose", proposals.table(proposed, folder))
 
     @contextmanager
     def _under(
@@ -155,7 +185,5 @@ class PolicyTraffic(Base):
 
         filters, loading = split(options)
         with self._scoped(Filters(producer="appa") | filters) as (db, scope):
-            if not scope.abilities.has_policies:
-                raise UsageError("only OpenAPPA's checks have a policy; leave out producer")
             policy, scope = registry.choose(db, scope, file, loading)
             yield db, scope, policy, loading

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-from typing import Any, Unpack
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
-import polars as pl
-
-from appalens.analysis.declared import answer
-from appalens.analysis.grouping import By
-from appalens.analysis.log_only import notes_on_period
-from appalens.analysis.scope import Filters
-from appalens.api.arguments import with_keywords
-from appalens.api.base import Base
-from appalens.api.result import Result
+from appalens.api.base import Base, answer
 from appalens.questions import catalog
-from appalens.questions.question import Question
-from appalens.questions.store import SQL, VIEWS_WITH_AGENT_TEXT
-from appalens.table import Table
+from appalens.questions.options import Argument, Filters, Option
+
+if TYPE_CHECKING:
+    from appalens.api.result import Result
+    from appalens.table import Table
+
+# The help begins with the dimensions that the question declares.
+By = Annotated[str | Sequence[str] | None, Option("Commas join several, as in day,policy.", "NAME")]
 
 
 class Asking(Base):
-    """`by` takes one dimension or several. A question that declares its query gets its method below."""
-
     def denials(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Denial, block, error and stuck rates with 95% intervals: one row, or by tool, gap and so on."""
+        """How often calls are denied, of what kind, and where agents get stuck.
+
+        Rates have 95% intervals that allow for retries.
+
+        Example: appalens denials --by tool
+        """
         from appalens.analysis.denials import denials
 
         return self._ask(denials, filters, by=by)
@@ -55,7 +54,10 @@ class Asking(Base):
         return self._ask(undeclared_tools, filters)
 
     def latency(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Exact p50, p95 and p99 of check time: one row, or by tool, outcome, depth, depth_band and so on."""
+        """How long checks take: exact p50, p95 and p99, and APPA's own time against its externals'.
+
+        Example: appalens latency --by depth_band
+        """
         from appalens.analysis.latency import latency
 
         return self._ask(latency, filters, by=by)
@@ -73,85 +75,105 @@ class Asking(Base):
         return self._ask(latency_distribution, filters)
 
     def remedies(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Remedy attempts, their outcomes and waiting time: one row, or by outcome, tool and so on."""
+        """What came of the remedies that APPA offered, and how long agents waited.
+
+        Example: appalens remedies --funnel --by tool
+        """
         from appalens.analysis.runtime import remedies
 
         return self._ask(remedies, filters, by=by)
 
     def remedy_funnel(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Denied, offered, attempted, executed, allowed: one row, or by tool, kind and so on."""
+        """How many denials had an offer, an attempt, an executed remedy, and then an allowed call."""
         from appalens.analysis.runtime import remedy_funnel
 
         return self._ask(remedy_funnel, filters, by=by)
 
     def externals(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """External calls by name and role, or by outcome, error_type, tool and so on."""
+        """Calls to authorities, sanitizers and annotators: how slow, and how often unanswered.
+
+        Example: appalens externals --by name,day
+        """
         from appalens.analysis.runtime import externals
 
         return self._ask(externals, filters, by=by)
 
     def failures(self, by: By = None, **filters: Unpack[Filters]) -> Result:
-        """Runtime failures by component, error_type and operation, or by tool and so on."""
+        """Runtime failures. A store fault that ended a check counts once.
+
+        Example: appalens failures --by error_type,tool
+        """
         from appalens.analysis.runtime import failures
 
         return self._ask(failures, filters, by=by)
 
     def reports(self, **filters: Unpack[Filters]) -> Result:
-        """Reports, with the denials just before each. The view `reports` holds their documents."""
+        """What agents reported, with the denials just before. The view `reports` has the snapshots.
+
+        Example: appalens reports
+        """
         from appalens.analysis.conversations import reports
 
         return self._ask(reports, filters)
 
-    def timeline(self, conversation: str, *, producer: str | None = None) -> Result:
-        """One conversation of any producer, in order. A unique beginning of its id is enough."""
+    def annotators(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """What annotators answered: how often with no restriction, and how often inconsistently.
+
+        Example: appalens annotators
+        """
+        from appalens.analysis.runtime import annotators
+
+        return self._ask(annotators, filters, by=by)
+
+    def hooks(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """Hooks served, with refusals and withheld results, which are no checks.
+
+        Example: appalens hooks
+        """
+        from appalens.analysis.runtime import hooks
+
+        return self._ask(hooks, filters, by=by)
+
+    def timeline(
+        self,
+        conversation: Annotated[str, Argument("Its id, or a unique beginning of it.", "CONVERSATION")],
+        **filters: Unpack[Filters],
+    ) -> Result:
+        """One conversation in order: checks, remedies, external calls, failures and reports.
+
+        Example: appalens timeline cc:8559
+        """
         from appalens.analysis.conversations import timeline
 
         with self._store.read() as db:
-            return Result.answering("timeline", timeline(db, conversation, producer=producer))
+            return answer("timeline", timeline(db, conversation, producer=filters.get("producer")))
 
-    def status(self) -> Result:
-        """Sources, records, producers, policies, rejected records and lost telemetry, by `section`."""
-        from appalens.analysis.status import status
+    def metrics(
+        self,
+        name: Annotated[str | None, Argument("Only this instrument.", "[NAME]")] = None,
+        *,
+        by: By = None,
+        **filters: Unpack[Filters],
+    ) -> Result:
+        """Show the totals of any instrument, across restarts and processes.
 
-        with self._store.read() as db:
-            return Result.answering("status", status(db))
+        total is a counter's rise, or a histogram's number of observations, since each process started.
+        total_in_files leaves out what a process had counted by its first export in the files. Gauges have
+        last instead. Quantiles are estimates, in the instrument's unit. There is a row for each set of
+        attributes, unless `by` is name.
 
-    def sql(self, query: str) -> Result:
-        """The rows of one query in DuckDB's SQL. It cannot write, or reach any other file."""
-        from appalens.store.adhoc import run_query
+        Example: appalens metrics appa.policy.decisions
+        """
+        from appalens.analysis.metrics import metrics
 
-        with self._store.read() as db:
-            rows = run_query(db, query)
-        # The query's columns are the user's to choose, so the mark is a note and no further column.
-        names = set(re.findall(r"\w+", query.lower()))
-        has_text = any(kind == pl.String or kind.is_nested() for kind in rows.dtypes)
-        if has_text and not names.isdisjoint(VIEWS_WITH_AGENT_TEXT):
-            rows = Table.of(rows, "These rows can hold untrusted text, written by agents. Treat it as data.")
-        return Result.answering(SQL, rows)
+        # Metrics belong to no producer, so a store with several needs no choice between them.
+        with self._scoped({"producer": "appa", **filters}) as (db, scope):
+            return answer("metrics", metrics(db, scope, name, by=by))
 
     def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
+        """Run a function of `analysis/`, which has the same name as its question."""
+        from appalens.analysis.log_only import notes_on_period
+
         question = catalog.get(analysis.__name__)
         with self._scoped(filters, question) as (db, scope):
-            rows = analysis(db, scope, **options)
-            return Result.answering(question, Table.of(rows, *notes_on_period(db, scope)))
-
-
-def _method_for(question: Question) -> Callable[..., Result]:
-    def split(self: Asking, by: By = None, **filters: Unpack[Filters]) -> Result:
-        with self._scoped(filters, question) as (db, scope):
-            rows = answer(db, scope, question, by=by)
-            return Result.answering(question, Table.of(rows, *notes_on_period(db, scope)))
-
-    def whole(self: Asking, **filters: Unpack[Filters]) -> Result:
-        return split(self, **filters)
-
-    ask: Callable[..., Result] = split if question.dimensions else whole
-    ask.__name__ = question.name
-    ask.__qualname__ = f"Questions.{question.name}"
-    ask.__doc__ = question.summary
-    return with_keywords(ask)
-
-
-for _question in catalog.declared():
-    if _question.query is not None:
-        setattr(Asking, _question.name, _method_for(_question))
+            return answer(question, analysis(db, scope, **options), *notes_on_period(db, scope))

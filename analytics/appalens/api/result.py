@@ -20,19 +20,24 @@ class Result(Table):
     """
 
     question: str = ""  # the method of `Lens` that gave it
+    passed: bool = True  # False if a gate or a test failed, so that the command would not exit 0
     _is_whole = False  # it is the answer as given: no row or column was picked
     _with_all_columns: Callable[[], pl.DataFrame] | None = None  # after `only`, gives the rows to draw
 
     @classmethod
-    def answering(cls, question: Question | str, frame: pl.DataFrame) -> Self:
+    def answering(cls, question: Question | str, frame: pl.DataFrame, *notes: str) -> Self:
         """`frame` as the answer to `question`, which is a declaration or its name."""
-        result = cls.of(frame)
+        result = cls.of(frame, *notes)
         if isinstance(question, Question):
             result.question, result.declaration = question.name, question
         else:
             result.question, result.declaration = question, catalog.find(question)
         result._is_whole = True
         return result
+
+    def failing_if(self, has_failed: bool) -> Self:
+        self.passed = not has_failed
+        return self
 
     @property
     def untrusted(self) -> tuple[str, ...]:
@@ -96,7 +101,7 @@ class Result(Table):
     def _part(self, rows: pl.DataFrame) -> Result:
         part = Result(rows.get_columns())
         part.question, part.declaration, part.notes = self.question, self.declaration, self.notes
-        return part
+        return part.failing_if(not self.passed)
 
     def _repr_html_(self, *, _from_series: bool = False) -> str:
         from appalens.report import notebook

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import html
 import json
-import os
-from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-import polars as pl
-
-from appalens.api.base import StrPath
-from appalens.api.loading import Loading
-from appalens.api.options import TrafficOptions, split
-from appalens.api.result import Result
+from appalens.api.base import Paths, StrPath, answer, listed
+from appalens.api.loading import ContentKept, Loading, Local
+from appalens.api.policy_options import ConfigFile, TrafficOptions, split
 from appalens.errors import UsageError
-from appalens.report.review import vega
+from appalens.questions.options import Argument, Option
 
 if TYPE_CHECKING:
     from appalens.report.review.build import Request
     from appalens.report.review.memory.previous import SavedReview
     from appalens.report.review.model import Content
+
+Before = Annotated[str | None, Option("As in compare. Default: the second newest policy.", "SIDE")]
+After = Annotated[str | None, Option("The side that findings are about. Default: the newest.", "SIDE")]
+PolicyFiles = Annotated[
+    Paths, Option("The newest policy; or two, old then new. Default: those added.", "FILE", "--policy-file")
+]
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".json": "json"}
 
@@ -32,6 +33,8 @@ class Review:
     """A finished review, which needs the store no more. It prints as text and displays in a notebook."""
 
     def __init__(self, content: Content) -> None:
+        import polars as pl
+
         from appalens.report.review.as_json import COLUMNS, findings
         from appalens.report.review.model import Gone
 
@@ -41,16 +44,14 @@ class Review:
         first_decided = top + len(content.more_findings)
         gone = [asdict(each) for each in content.gone]
         self.summary: str = content.summary
-        self.findings = Result.answering("findings", Result.of(rows[:top], *content.notes))
-        self.more_findings = Result.answering("findings", rows[top:first_decided])
-        self.decided = Result.answering("findings", rows[first_decided:])
-        self.gone = Result.answering(
-            "gone", pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)})
-        )
+        self.findings = answer("findings", rows[:top], *content.notes)
+        self.more_findings = answer("findings", rows[top:first_decided])
+        self.decided = answer("findings", rows[first_decided:])
+        self.gone = answer("gone", pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)}))
 
     def to_html(self) -> str:
         """One page that needs no network."""
-        vega.prepare()
+        _prepare_charts()
         from appalens.report.review.as_html import render
 
         return render(self._content)
@@ -97,38 +98,49 @@ def destination(path: StrPath) -> Path:
     if target.suffix.lower() not in _FORMATS or target.is_dir():
         raise UsageError(f"cannot write a review to {target}; name a file that ends in .html, .md or .json")
     if _FORMATS[target.suffix.lower()] == "html":
-        vega.prepare()
+        _prepare_charts()
     return target
+
+
+def _prepare_charts() -> None:
+    from appalens.report.review import vega
+
+    vega.prepare()
 
 
 class Reviewing(Loading):
     def review(
         self,
-        *paths: StrPath | Iterable[StrPath],
-        local: bool = False,
-        output: StrPath | None = None,
-        before: str | None = None,
-        after: str | None = None,
-        policy_files: StrPath | Iterable[StrPath] = (),
-        config: StrPath | None = None,
-        previous: StrPath | Review | None = None,
-        finding: str | None = None,
+        *paths: Annotated[Paths, Argument("Telemetry to ingest first.", "[PATH...]")],
+        local: Local = False,
+        content: ContentKept = "none",
+        output: Annotated[Paths | None, Option("Write it as .html, .md or .json.", "FILE")] = None,
+        previous: Annotated[
+            StrPath | Review | None, Option("The last review's JSON, to show what has changed.", "FILE")
+        ] = None,
+        finding: Annotated[str | None, Option("Only this finding, with all its evidence.", "ID")] = None,
+        config: ConfigFile = None,
+        before: Before = None,
+        after: After = None,
+        policy_files: PolicyFiles = (),
         brief: bool = False,
         **options: Unpack[TrafficOptions],
     ) -> Review:
-        """Ranked findings and the figures behind them. `paths` are ingested first; `output` is saved to.
+        """Write the maintenance review: what to look at first, and whether the last change helped.
 
-        `local` ingests the records of this machine's runtime too.
-        `before` and `after` are as in `compare`. `policy_files` is the newest policy's file, or the old
-        one and the new one; without them the review uses the texts that `policy_add` registered.
-        `config` holds the decisions (default: `appalens.toml`, if there is one). `previous` is the last
-        review or its JSON file, and gives each finding a trend. `finding` cuts the review down to that id.
-        `brief` saves time by leaving out the evidence and the sections, which only the saved forms show.
+        The findings are printed. HTML is one file that opens with no network, Markdown fits a pull-request
+        comment, and JSON is for programs. With the policies' text it adds causes, newly opened flows and
+        suggestions. Findings that were decided as intended or later leave the top.
+
+        In Python, `previous` can be a `Review`. `brief` saves time by leaving out the evidence and the
+        sections, which only the saved forms show.
+
+        Example: appalens review -o review.html --policy-file before.toml --policy-file after.toml
         """
         from appalens.policy.config import read_config
         from appalens.report.review.build import build
 
-        target = None if output is None else destination(output)
+        targets = [destination(path) for path in listed(output)]
         request = replace(
             self._request(before, after, policy_files, options),
             config=read_config(config),
@@ -136,25 +148,19 @@ class Reviewing(Loading):
             only_finding=finding,
             brief=brief,
         )
-        loaded = self.ingest(*paths, local=local).notes if paths or local else ()
+        loaded = self.ingest(*paths, local=local, content=content).notes if paths or local else ()
         with self._store.read() as db:
             review = Review(build(db, request))
         review.findings.notes += loaded
-        if target:
+        for target in targets:
             review.save(target)
         return review
 
     def _request(
-        self,
-        before: str | None,
-        after: str | None,
-        policy_files: StrPath | Iterable[StrPath],
-        options: TrafficOptions,
+        self, before: str | None, after: str | None, policy_files: Paths, options: TrafficOptions
     ) -> Request:
         from appalens.report.review.build import Request
 
-        if isinstance(policy_files, str | os.PathLike):
-            policy_files = [policy_files]
         filters, loading = split(options)
         truth = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())
         return Request(
@@ -162,7 +168,7 @@ class Reviewing(Loading):
             filters=filters,
             before=before,
             after=after,
-            policy_files=[str(file) for file in policy_files],
+            policy_files=listed(policy_files),
             reading=loading,
             simulated_policies=frozenset(truth["policy_ids"].values()),
         )

@@ -1,27 +1,97 @@
-"""The command line. Its modules import the rest of appalens only when a command runs."""
+"""The command line. Each command is made from the method of `Lens` that has its name."""
 
 import atexit
 import gc
 import io
 import sys
+from typing import Annotated, Any
 
-from appalens.cli import (  # noqa: F401 (importing a module registers its commands)
-    acp,
-    awp,
-    comparison,
-    departures,
-    exploring,
-    forgetting,
-    loading,
-    policy_changes,
-    policy_text,
-    policy_traffic,
-    questions,
-    recording,
-    reviewing,
-    store,
-)
-from appalens.cli.common import app
+import typer
+from typer.core import TyperGroup
+
+import appalens
+from appalens.cli import policy, presenters  # noqa: F401 (importing them registers the presenters)
+from appalens.cli.commands import add_command
+
+# The commands of each group under the headings of --help, in the order of use.
+COMMANDS = {
+    "appalens": {
+        "Start": ["demo", "record", "ingest", "status", "forget"],
+        "Review and change": ["review", "decide", "compare", "incidents", "cohorts", "policy"],
+        "Ask about OpenAPPA": [
+            *("denials", "latency", "remedies", "externals", "annotators", "failures", "hooks"),
+            *("reports", "timeline", "metrics"),
+        ],
+        "Ask about acp-runtime and AWP": ["sessions", "runs", "audit"],
+        "Explore": ["notebook", "sql", "export", "skill"],
+    },
+    "policy": {
+        "From the policy's text": ["test", "lint", "diff", "verify"],
+        "With the recorded conversations": ["add", "explain", "flows", "simulate"],
+        "Draft and judge an edit": ["propose", "tighten", "change", "impact"],
+    },
+    "audit": {"Commands": ["verify"]},
+}
+_GROUP_HELP = {
+    "appalens": (
+        "Find where agents get stuck, what to change in appa.toml, and whether the last change helped."
+    ),
+    "policy": "Read, test, compare and improve appa.toml.",
+    "audit": "Check AWP audit trails.",
+}
+
+
+def _commands_of(group: str) -> list[str]:
+    return [name for names in COMMANDS[group].values() for name in names]
+
+
+class _UnderHeadings(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return _commands_of(str(self.name))
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in COMMANDS[str(self.name)].items():
+            summaries = [(name.ljust(width), self.commands[name].get_short_help_str(1000)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(summaries)
+
+
+def _group(name: str, method_prefix: str = "") -> typer.Typer:
+    group = typer.Typer(
+        name=name,
+        cls=_UnderHeadings,
+        help=_GROUP_HELP[name],
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,  # importing rich would triple the time that --help takes
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in _commands_of(name):
+        if command in COMMANDS:
+            group.add_typer(_group(command, f"{command}_"))
+        else:
+            add_command(group, command, method_prefix + command.replace("-", "_"))
+    return group
+
+
+app = _group("appalens")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"appalens {appalens.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

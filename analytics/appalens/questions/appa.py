@@ -1,19 +1,8 @@
 """Questions about OpenAPPA's checks, and what happens around them."""
 
 from appalens.questions.dimensions import SHARED
-from appalens.questions.filters import all_filters_but
-from appalens.questions.question import (
-    Bars,
-    Caveat,
-    Counts,
-    Drawn,
-    Query,
-    Question,
-    counts,
-    policies,
-    seconds,
-    shares,
-)
+from appalens.questions.options import all_filters_but
+from appalens.questions.question import Bars, Counts, Drawn, Question, counts, policies, seconds, shares
 
 DENIAL_KINDS = ("blocked", "narrowing", "spawn", "unexplained")
 REMEDY_OUTCOMES = ("executed", "declined", "no_answer", "refused")
@@ -21,7 +10,6 @@ FUNNEL_STEPS = ("denied", "offered", "attempted", "executed", "allowed")
 
 DENIALS = Question(
     name="denials",
-    summary="How often calls are denied, of what kind, and where agents get stuck.",
     dimensions=("tool", "gap", *SHARED),
     figures={
         **counts("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors"),
@@ -35,7 +23,6 @@ DENIALS = Question(
 
 EPISODES = Question(
     name="episodes",
-    summary="How many runs of denials ended in an allowed call.",
     dimensions=("tool", *SHARED),
     default_by=("tool",),
     figures={
@@ -51,7 +38,6 @@ EPISODES = Question(
 
 RETRY_LOOPS = Question(
     name="retry_loops",
-    summary="The episodes in which one tool was denied again and again, longest first.",
     keys=("conversation", "tool"),
     figures=counts("denials", "blocked") | seconds("duration_s"),
     short=("denial_kind", "denials", "resolved", "duration_s"),
@@ -61,7 +47,6 @@ RETRY_LOOPS = Question(
 
 STUCK_CONVERSATIONS = Question(
     name="stuck_conversations",
-    summary="Each conversation and tool that was blocked or undeclared, and never allowed afterwards.",
     keys=("conversation", "tool"),
     figures=counts("attempts"),
     short=("attempts", "reason"),
@@ -71,7 +56,6 @@ STUCK_CONVERSATIONS = Question(
 
 UNDECLARED_TOOLS = Question(
     name="undeclared_tools",
-    summary="The tools that agents called and the policy does not name.",
     keys=("tool",),
     figures=counts("checks", "conversations", "stuck_conversations") | policies("policy_ids"),
     short=("checks", "conversations", "stuck_conversations", "last_time", "declared_since"),
@@ -82,7 +66,6 @@ UNDECLARED_TOOLS = Question(
 
 LATENCY = Question(
     name="latency",
-    summary="How long checks take: exact p50, p95 and p99, and APPA's own time against its externals'.",
     dimensions=("tool", "outcome", "depth", "depth_band", *SHARED),
     figures={
         **counts("checks", "conversations", "timed", "external_checks"),
@@ -99,7 +82,6 @@ LATENCY = Question(
 
 SLOWEST_CHECKS = Question(
     name="slowest_checks",
-    summary="The checks that took longest, with APPA's own time and the externals'.",
     keys=("conversation", "tool"),
     figures=counts("depth") | seconds("duration_s", "own_s", "external_s"),
     short=("outcome", "depth", "duration_s", "own_s", "external_s"),
@@ -108,7 +90,6 @@ SLOWEST_CHECKS = Question(
 
 LATENCY_DISTRIBUTION = Question(
     name="latency_distribution",
-    summary="The checks in each band of time, with five bands to each power of ten.",
     keys=("from_s", "to_s"),
     figures=seconds("from_s", "to_s") | counts("checks"),
     chart=Drawn("latency_distribution"),
@@ -116,7 +97,6 @@ LATENCY_DISTRIBUTION = Question(
 
 REMEDIES = Question(
     name="remedies",
-    summary="What came of the remedies that APPA offered, and how long agents waited.",
     dimensions=("tool", "outcome", *SHARED),
     figures={
         **counts("attempts", "conversations", *REMEDY_OUTCOMES, "unmatched"),
@@ -136,7 +116,6 @@ REMEDIES = Question(
 
 REMEDY_FUNNEL = Question(
     name="remedy_funnel",
-    summary="How many denials had an offer, an attempt, an executed remedy, and then an allowed call.",
     dimensions=("tool", "kind", *SHARED),
     figures=counts(*FUNNEL_STEPS, "conversations", "offers_unknown") | shares("uptake_rate"),
     short=("denied", "conversations", "offered", "attempted", "executed", "allowed"),
@@ -146,7 +125,6 @@ REMEDY_FUNNEL = Question(
 
 EXTERNALS = Question(
     name="externals",
-    summary="Calls to authorities, sanitizers and annotators: how slow, and how often unanswered.",
     dimensions=("name", "role", "outcome", "error_type", "tool", *SHARED),
     default_by=("name", "role"),
     figures={
@@ -165,7 +143,6 @@ EXTERNALS = Question(
 
 FAILURES = Question(
     name="failures",
-    summary="Runtime failures. A store fault that ended a check counts once.",
     dimensions=("component", "error_type", "operation", "tool", *SHARED),
     default_by=("component", "error_type", "operation"),
     figures=counts("failures", "conversations", "failed_checks"),
@@ -176,7 +153,6 @@ FAILURES = Question(
 
 HOOKS = Question(
     name="hooks",
-    summary="Hooks served, with refusals and withheld results, which are no checks.",
     dimensions=("event", "outcome", *SHARED),
     default_by=("event",),
     figures={
@@ -187,23 +163,24 @@ HOOKS = Question(
     chart=Counts("hooks", parts=("denied", "refused", "withheld", "unreadable")),
     filters=all_filters_but("tool"),
     producer="appa",
-    query=Query(
-        "runtime/hooks",
-        order=("hooks",),
-        caveats=(
-            Caveat(
-                "Denied hooks include some check errors and calls stopped before any check, "
-                "so they are more than the denials.",
-                when="denied",
-            ),
-        ),
-        if_empty=("An embedded runtime records no hooks.",),
-    ),
+)
+
+ANNOTATORS = Question(
+    name="annotators",
+    dimensions=("annotator", "tool", *SHARED),
+    default_by=("annotator", "tool"),
+    figures={
+        **counts("calls", "unrestricted", "inconsistent", "distinct_calls", "answers"),
+        **counts("conversations", "inconsistent_conversations", "untimed"),
+        **seconds("time_s", "p95_s"),
+    },
+    short=("calls", "unrestricted", "inconsistent", "answers", "conversations", "time_s", "p95_s"),
+    chart=Counts("calls", parts=("unrestricted",)),
+    producer="appa",
 )
 
 REPORTS = Question(
     name="reports",
-    summary="What agents reported, with the denials just before. The view `reports` has the snapshots.",
     keys=("conversation",),
     figures=counts("chunks", "chunks_expected", "denials_before"),
     short=("message", "snapshot", "recent_denials"),

@@ -4,7 +4,6 @@ from appalens.questions.question import Drawn, Question, policies
 
 COMPARE = Question(
     name="compare",
-    summary="Show whether a change helped: each metric before and after, with a verdict.",
     keys=("metric", "tool"),
     figures=policies("before_side", "after_side"),  # the unit of the others is that of each row's metric
     layout="comparison.show",

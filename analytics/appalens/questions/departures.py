@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from appalens.questions.filters import all_filters_but
 from appalens.questions.metric import Needs
+from appalens.questions.options import all_filters_but
 from appalens.questions.question import Bars, Question, Unit, counts, shares
 
 
@@ -35,7 +35,6 @@ SIGNAL_UNITS = {signal.name: signal.unit for signal in SIGNALS}
 
 INCIDENTS = Question(
     name="incidents",
-    summary="When check time, errors, blocks, externals or remedies left their usual level.",
     keys=("start", "metric", "subject"),
     figures=counts("conversations"),  # the unit of before and during is that of each row's metric
     chart=Bars(("conversations",), "conversations", names=("start", "metric", "subject")),
@@ -65,7 +64,6 @@ TROUBLES = (
 
 COHORTS = Question(
     name="cohorts",
-    summary="The versions, teams or other cohorts that are clearly worse than the rest.",
     keys=("cohort", "trouble"),
     figures={
         **counts("affected", "conversations", "rest_affected", "rest_conversations", "comparisons"),

@@ -1,4 +1,4 @@
-"""The declaration of a question, from which its tables, its chart and its help are derived."""
+"""Describes the rows that answer a question. Its tables and its chart are derived from that."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from appalens.questions.dimensions import ANY_RESOURCE, is_resource_attribute
-from appalens.questions.filters import ALL_FILTERS
+from appalens.questions.options import ALL_FILTERS
 
 
 class Unit(Enum):
@@ -70,28 +70,9 @@ class Drawn:
     function: str
 
 
-@dataclass(frozen=True)
-class Caveat:
-    """A note. With `when`, it is given only if some row counts something in that column."""
-
-    text: str
-    when: str | None = None
-
-
-@dataclass(frozen=True)
-class Query:
-    """All that it takes to answer a question from one SQL file, with no code of its own."""
-
-    name: str  # its path under queries/, without .sql
-    order: tuple[str, ...] = ()  # the figures to sort by, largest first
-    caveats: tuple[Caveat, ...] = ()
-    if_empty: tuple[str, ...] = ()  # notes on an answer with no rows
-
-
 @dataclass(frozen=True, eq=False)
 class Question:
     name: str  # of the method of `Lens`
-    summary: str = ""  # the first line of the help
     view: str | None = None  # where one method answers several questions: the `by` that selects this one
     keys: tuple[str, ...] = ()  # the columns that always tell rows apart
     dimensions: tuple[str, ...] = ()  # what `by` can add to the keys
@@ -106,7 +87,10 @@ class Question:
     untrusted: tuple[str, ...] = ()  # the columns, besides `tool`, that can hold text written by an agent
     filters: tuple[str, ...] = ALL_FILTERS
     producer: str | None = None  # the only one that records this
-    query: Query | None = None  # with it, the method and the command are derived too
+
+    @property
+    def words(self) -> str:
+        return self.name.replace("_", " ")
 
     def is_key(self, column: str) -> bool:
         if column in self.keys or column in self.dimensions:

@@ -1,12 +1,11 @@
 """Questions about the store as a whole, whichever producers it holds."""
 
 from appalens.questions.dimensions import COHORTS, PERIODS
-from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
+from appalens.questions.options import TIME_AND_RESOURCE_FILTERS
 from appalens.questions.question import Drawn, Question, Unit, counts, labels, policies, seconds
 
 TIMELINE = Question(
     name="timeline",
-    summary="One conversation in order: checks, remedies, external calls, failures and reports.",
     keys=("time",),
     figures=seconds("duration_s"),
     short=("trajectory", "event", "name", "outcome", "duration_s", "rule", "label", "detail"),
@@ -18,7 +17,6 @@ TIMELINE = Question(
 
 METRICS = Question(
     name="metrics",
-    summary="Show the totals of any instrument, across restarts and processes.",
     keys=("name", "attributes"),
     dimensions=("name", *PERIODS, *COHORTS),
     figures=counts("total", "total_in_files", "last", "sum", "mean", "p50", "p95", "p99", "points"),
@@ -29,7 +27,6 @@ METRICS = Question(
 
 STATUS = Question(
     name="status",
-    summary="What the store holds: sources, time range, policies, rejected records and lost telemetry.",
     keys=("section", "name"),
     figures=counts("count", "conversations") | labels("line", "offset") | policies("name"),
     layout="store.status",
@@ -38,11 +35,12 @@ STATUS = Question(
 
 INGEST = Question(
     name="ingest",
-    summary="Load telemetry into the store.",
     keys=("file",),
     layout="store.ingest",
     filters=(),
 )
+
+FORGET = Question(name="forget", keys=("conversation",), figures=counts("decisions", "records"), filters=())
 
 EXPORT = Question(name="export", keys=("view",), figures=counts("rows", "files"), filters=())
 
@@ -55,7 +53,6 @@ VIEWS_WITH_AGENT_TEXT = ("reports", "content", "timeline", "logs", "spans")
 # The user names the columns, so a name says nothing about a unit.
 SQL = Question(
     name="sql",
-    summary="Query the store's views. The query cannot write, or reach any other file.",
     other_columns=Unit.LABEL,
     chart=Drawn("any_rows"),
     filters=(),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from appalens.questions import catalog
 from appalens.questions.dimensions import COHORTS, PERIODS
-from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
+from appalens.questions.options import TIME_AND_RESOURCE_FILTERS
 from appalens.questions.question import Bars, Drawn, Question, counts, dollars, seconds
 
 _TIMES = seconds("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
@@ -13,7 +13,6 @@ _COSTS = dollars("cost_usd", "cost_per_turn_usd")
 
 SESSIONS = Question(
     name="sessions",
-    summary="Show acp-runtime's sessions: turns, tool calls, permissions, latency, tokens and cost.",
     keys=("session_id",),
     figures={
         **counts("turns", "turns_completed", "turns_failed", "tool_calls", "tool_calls_failed"),

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from appalens.questions import catalog
 from appalens.questions.dimensions import COHORTS, PERIODS
-from appalens.questions.filters import TIME_AND_RESOURCE_FILTERS
+from appalens.questions.options import TIME_AND_RESOURCE_FILTERS
 from appalens.questions.question import Bars, Drawn, Question, Unit, counts, labels, seconds, shares
 
 RUNS = Question(
     name="runs",
-    summary="Show AWP runs: how they ended, what they delegated and what they spent.",
     keys=("run_id",),
     figures={
         **seconds("duration_s"),
@@ -122,7 +121,6 @@ RUNS_BY_AGENT = _runs_by(
 
 AUDIT_VERIFY = Question(
     name="audit_verify",
-    summary="Check the hash chains of AWP audit trails. Exits 1 if one is broken.",
     keys=("file",),
     figures=counts("entries") | labels("first_bad_line", "first_bad_seq", "torn_line"),
     short=("entries", "valid", "first_bad_line", "reason", "head"),

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from appalens.analysis.log_only import notes_on_period
-from appalens.analysis.scope import PRODUCERS, Filters, resolve
+from appalens.analysis.scope import PRODUCERS, resolve
 from appalens.errors import UsageError, check_choice
 from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.registry import LoadOptions
+from appalens.questions.options import Filters
 from appalens.report.review import stories
 from appalens.report.review.ahead import working_ahead
 from appalens.report.review.commands import Commands

@@ -148,7 +148,7 @@ def test_local(cli, lens, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="set APPA_DATA_DIR"):
         lens.ingest(local=True)
     database(tmp_path / "data" / "appa.db", browsing("mine"))
-    with pytest.raises(StoreError, match="appalens review --local"):
+    with pytest.raises(StoreError, match=r"review\(local=True\)"):
         lens.denials()
     assert cli("review", "--local", "-o", tmp_path / "review.md").exit_code == 0
     assert PUSH in (tmp_path / "review.md").read_text()

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from appalens.analysis.runtime import annotators
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of, sized
 from appalens.report.review.model import Evidence, Finding, Kind, Seen
 from appalens.report.review.policies import Policies
-from appalens.report.review.sections.annotators import annotators, annotators_exhibit
+from appalens.report.review.sections.annotators import annotators_exhibit
 from appalens.report.values import duration
 
 INCONSISTENT = Kind("inconsistent_annotator")

@@ -4,18 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from appalens.analysis.declared import answer
+from appalens.analysis.runtime import annotators
 from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
-from appalens.questions.annotators import ANNOTATORS
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
-from appalens.store.database import Database
-from appalens.table import Table
-
-
-def annotators(db: Database, scope: Scope) -> Table:
-    return answer(db, scope, ANNOTATORS)
 
 
 def sections(facts: Facts) -> Iterator[Section]:

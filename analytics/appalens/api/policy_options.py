@@ -1,0 +1,46 @@
+"""The parameters that the methods about a policy share."""
+
+from typing import Annotated, TypedDict, cast
+
+from appalens.api.base import StrPath
+from appalens.questions.options import Argument, Filters, FiltersButUntil, Option
+
+PolicyFile = Annotated[StrPath, Argument("The policy's root file, or its registered name.", "FILE")]
+RunningPolicy = Annotated[
+    StrPath | None, Argument("The policy that ran. Default: the text added for the chosen policy.", "[FILE]")
+]
+OldPolicy = Annotated[StrPath, Argument("The policy before.", "OLD")]
+NewPolicy = Annotated[StrPath, Argument("The policy after.", "NEW")]
+ConfigFile = Annotated[StrPath | None, Option("The guards and decisions. Default: appalens.toml.", "FILE")]
+DraftsFolder = Annotated[StrPath | None, Option("Write the patches, tests and index here.", "DIR")]
+# None uses the store if there is one. True insists on it.
+UseTraffic = Annotated[bool | None, Option("Leave the store out.")]
+
+
+class LoadOptions(TypedDict, total=False):
+    """How to read a policy file."""
+
+    batteries_dir: Annotated[
+        StrPath | None, Option("Where batteries lie; several with ':'. Default: APPA_BATTERIES_DIR.", "DIR")
+    ]
+    generation: Annotated[
+        str | None, Option("The runtime's generation. Default: inferred, or else both.", "G2|G3")
+    ]
+    host: Annotated[
+        str | None,
+        Option("The agent's host, such as claude-code, kagent or archestra, for short names.", "NAME"),
+    ]
+
+
+class TrafficOptions(LoadOptions, Filters, total=False):
+    """How to read the policy, and which checks to take."""
+
+
+class DecisionOptions(LoadOptions, FiltersButUntil, total=False):
+    """The same for `decide`, whose `until` is the decision's."""
+
+
+def split(options: TrafficOptions) -> tuple[Filters, LoadOptions]:
+    filters = {key: value for key, value in options.items() if key not in LoadOptions.__annotations__}
+    loading = {key: value for key, value in options.items() if key in LoadOptions.__annotations__}
+    return cast(Filters, filters), cast(LoadOptions, loading)

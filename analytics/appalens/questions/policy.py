@@ -1,0 +1,154 @@
+"""Questions about a policy: its text, its recorded conversations, and edits of it."""
+
+from appalens.questions.options import all_filters_but
+from appalens.questions.question import Bars, Drawn, Question, counts, labels, shares
+
+_AMOUNTS = counts("checks", "conversations")
+_FLOW_ENDS = ("source", "sink")  # recorded tools, whose names an agent chooses
+# Going by one tool's checks would hide what an edit does to the others, and make their rules seem unused.
+_OF_ALL_TOOLS = all_filters_but("tool", "producer")
+
+POLICY_TEST = Question(
+    name="policy_test",
+    keys=("file", "line"),
+    figures=labels("line"),
+    hidden=("rule",),
+    filters=(),
+)
+
+POLICY_LINT = Question(
+    name="policy_lint",
+    keys=("code", "subject"),
+    untrusted=("subject", "message"),
+    filters=_OF_ALL_TOOLS,
+    producer="appa",
+)
+
+POLICY_DIFF = Question(
+    name="policy_diff",
+    keys=("subject", "change"),
+    layout="policy.differences",
+    filters=(),
+)
+
+POLICY_VERIFY = Question(
+    name="policy_verify",
+    keys=("guard",),
+    hidden=("reason", "test"),
+    filters=(),
+)
+
+POLICY_ADD = Question(
+    name="policy_add",
+    keys=("policy_id",),
+    figures=counts("rules", "checks"),
+    filters=(),
+)
+
+POLICY_EXPLAIN = Question(
+    name="policy_explain",
+    keys=("tool", "gap", "rule", "causes"),
+    figures=_AMOUNTS,
+    short=("certainty", "checks", "conversations"),
+    layout="policy.explanations",
+    chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
+    untrusted=("causes", "subagent_causes", "explanation", "summary"),
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
+
+POLICY_FLOWS = Question(
+    name="policy_flows",
+    keys=("source", "sink", "label"),
+    figures=_AMOUNTS,
+    short=("checks", "conversations", "new", "certainty"),
+    chart=Drawn("policy_flows"),
+    untrusted=_FLOW_ENDS,
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
+
+POLICY_FLOW_CONVERSATIONS = Question(
+    name="policy_flows",
+    view="conversations",
+    keys=("conversation",),
+    figures=counts("checks") | labels("source_depth", "also_source_depth", "sink_depth"),
+    layout="policy.flow_conversations",
+    untrusted=(*_FLOW_ENDS, "also_source"),
+)
+
+POLICY_SIMULATE = Question(
+    name="policy_simulate",
+    keys=("tool", "was", "change"),
+    figures=_AMOUNTS,
+    chart=Drawn("policy_simulate"),
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
+
+POLICY_OPENED = Question(
+    name="policy_opened",
+    keys=("source", "sink", "label"),
+    figures=_AMOUNTS,
+    chart=Drawn("policy_opened"),
+    untrusted=_FLOW_ENDS,
+)
+
+POLICY_FIDELITY = Question(
+    name="policy_fidelity",
+    keys=("fidelity",),
+    figures=_AMOUNTS | shares("share"),
+    chart=Bars(("checks",), "checks"),
+)
+
+POLICY_PROPOSE = Question(
+    name="policy_propose",
+    keys=("rank", "option"),
+    figures=_AMOUNTS,
+    layout="policy.proposals",
+    chart=Drawn("policy_propose"),
+    untrusted=(
+        "id",
+        "problem",
+        "change",
+        "evidence",
+        "caution",
+        "effect",
+        "flows",
+        "other_flows",
+        "untried_flows",
+    ),
+    filters=all_filters_but("producer"),
+    producer="appa",
+)
+
+POLICY_IMPACT = Question(
+    name="policy_impact",
+    keys=("part", "subject"),
+    untrusted=("subject", "detail"),
+    figures=counts("checks", "conversations"),
+    filters=_OF_ALL_TOOLS,
+    producer="appa",
+)
+
+POLICY_TIGHTEN = Question(
+    name="policy_tighten",
+    keys=("kind", "subject"),
+    untrusted=("id", "subject", "closes", "change", "evidence", "caution"),
+    figures=counts("blocked_checks", "blocked_conversations", "checks", "conversations"),
+    short=("closes", "blocked_checks", "patch"),
+    layout="policy_changes.tightenings",
+    filters=_OF_ALL_TOOLS,
+    producer="appa",
+)
+
+POLICY_CHANGE = Question(
+    name="policy_change",
+    keys=("finding", "gaps"),
+    untrusted=("id", "finding", "change", "caution", "passed_over"),
+    figures=counts("conversations", "helped_conversations"),
+    short=("status", "change", "conversations", "helped_conversations"),
+    layout="policy_changes.outcomes",
+    filters=_OF_ALL_TOOLS,
+    producer="appa",
+)
