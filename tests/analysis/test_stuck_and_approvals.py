@@ -130,7 +130,7 @@ def test_the_team_sample(samples, tmp_path, files):
     lens.ingest(*(tmp_path / "laptop-1" / name for name in files))
 
     answers = lens.sql(
-        "SELECT tool, count_if(answer = 'approved'), count_if(answer = 'refused') FROM approvals GROUP BY tool"
+        "SELECT tool, count_if(answer = 'approved'), count_if(answer = 'refused') FROM approvals GROUP BY 1"
     )
     found = {tool: {"given": given, "refused": refused} for tool, given, refused in answers.rows()}
     assert found == expected["approvals_by_tool"]
