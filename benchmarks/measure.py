@@ -95,7 +95,7 @@ def _once(job: Job) -> Run:
 
 def _cache(path: Path) -> None:
     """Some machines drop idle pages within minutes, so once for all the runs is not enough."""
-    for file in path.iterdir() if path.is_dir() else [path]:
+    for file in path.rglob("*") if path.is_dir() else [path]:
         if file.is_file():
             with file.open("rb") as stream, Path(os.devnull).open("wb") as nowhere:
                 shutil.copyfileobj(stream, nowhere)

@@ -49,6 +49,8 @@ WHERE origin_id IN (
 CREATE OR REPLACE TEMP VIEW _kept_raw_documents AS FROM raw_documents WHERE rowid NOT IN (FROM _rows_gone('documents'));
 CREATE OR REPLACE TEMP VIEW _kept_raw_content AS FROM raw_content WHERE _mark('record', record) NOT IN (SELECT record FROM _gone);
 CREATE OR REPLACE TEMP VIEW _kept_raw_proposals AS FROM raw_proposals WHERE rowid NOT IN (FROM _rows_gone('proposals'));
+CREATE OR REPLACE TEMP VIEW _kept_raw_transcript_calls AS
+FROM raw_transcript_calls WHERE rowid NOT IN (FROM _rows_gone('transcript_calls'));
 CREATE OR REPLACE TEMP VIEW _kept_raw_receipts AS FROM raw_receipts WHERE rowid NOT IN (FROM _rows_gone('receipts'));
 CREATE OR REPLACE TEMP VIEW _kept_raw_stderr_lines AS FROM raw_stderr_lines WHERE rowid NOT IN (FROM _rows_gone('stderr_lines'));
 

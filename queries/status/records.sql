@@ -14,5 +14,8 @@ FROM (
     SELECT 6, 'event log facts of the unknown kind ' || other, count(*), NULL, NULL FROM raw_facts WHERE kind = 'unknown' GROUP BY other
     UNION ALL
     SELECT 7, 'stderr lines', count(*), min(time_ns), max(time_ns) FROM raw_stderr_lines HAVING count(*) > 0
+    UNION ALL
+    SELECT 8, 'transcript calls', count(DISTINCT call_id), min(time_ns), max(time_ns) FROM raw_transcript_calls
+    WHERE tool IS NOT NULL HAVING count(*) > 0
 )
 ORDER BY place, name;

@@ -2,7 +2,7 @@
 SELECT format('CREATE OR REPLACE VIEW {} AS {}', $view::VARCHAR, array_to_string(
     list_transform(
         $producers::VARCHAR[],
-        lambda name: format('SELECT ''{0}'' AS producer, * FROM _{0}_{1}', name, $part::VARCHAR)
+        lambda name: format('SELECT ''{0}'' AS producer, * FROM _{1}_{2}', name, replace(name, '-', '_'), $part::VARCHAR)
     ),
     ' UNION ALL BY NAME '
 ));

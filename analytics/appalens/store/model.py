@@ -9,7 +9,8 @@ from appalens.ingest import producers
 from appalens.store.database import Database, sql_names, sql_text
 
 # The folders of `queries/model/`. Each may use what the earlier ones made.
-FOLDERS = ("core", *producers.NAMES, "shared")
+_OF_PRODUCERS = tuple(producer.identifier for producer in producers.PRODUCERS)
+FOLDERS = ("core", *_OF_PRODUCERS, "shared")
 
 # What a producer can add to the shared model, as a table or view `_NAME_PART`. The files in `shared/` read
 # all producers' rows of a part as `_gathered_PART`.
@@ -52,9 +53,9 @@ def _run(db: Database, up_to_date: Collection[str] = ()) -> None:
 
 
 def _gather(db: Database) -> None:
-    made = _made_by(*producers.NAMES)
+    made = _made_by(*_OF_PRODUCERS)
     for part in _PARTS:
-        having = [name for name in producers.NAMES if f"_{name}_{part}" in made]
+        having = [each.name for each in producers.PRODUCERS if f"_{each.identifier}_{part}" in made]
         db.run_statements(_GATHER, view=_gathered(part), part=part, producers=having)
 
 
@@ -94,7 +95,7 @@ def update(db: Database, first_source: int) -> None:
             db.execute("store/merge_affected")
     up_to_date = []
     if partial:
-        unaffected = producers.NAMES if _holds(db, "only_appa_added", first_source) else ["appa"]
+        unaffected = _OF_PRODUCERS if _holds(db, "only_appa_added", first_source) else ["appa"]
         up_to_date = ["core", *unaffected]
     _run(db, up_to_date)
 

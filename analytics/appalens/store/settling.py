@@ -87,7 +87,7 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
     db.execute("store/drop_affected")
     with db.transaction():
         repeats: Counter[int] = Counter()
-        for query in ("store/drop_copies", "store/drop_record_copies"):
+        for query in ("store/drop_copies", "store/drop_record_copies", "store/drop_transcript_copies"):
             repeats.update(dict(db.rows(query, first_source=first_source)))
         if whole or not model.is_current(db):
             model.build(db)

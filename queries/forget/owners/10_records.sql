@@ -24,7 +24,11 @@ UNION ALL BY NAME
 SELECT 'receipts' AS kind, rowid AS row_id, _mark('receipt', concat(call_id, ':', time_ns)) AS record, time_ns, source_id
 FROM raw_receipts
 UNION ALL BY NAME
-SELECT 'stderr_lines' AS kind, rowid AS row_id, _mark('line', identity) AS record, time_ns, source_id FROM raw_stderr_lines;
+SELECT 'stderr_lines' AS kind, rowid AS row_id, _mark('line', identity) AS record, time_ns, source_id FROM raw_stderr_lines
+UNION ALL BY NAME
+SELECT 'transcript_calls' AS kind, rowid AS row_id, _mark('transcript call', identity) AS record,
+       coalesce(ended_ns, time_ns) AS time_ns, origin_id, source_id
+FROM raw_transcript_calls;
 
 -- Each producer's file says here what its records state. `name` is the id in the record itself, and
 -- `conversation` the one it belongs to. `link` marks anything but a trace that it shares with others.

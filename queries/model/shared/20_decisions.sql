@@ -10,8 +10,8 @@ SELECT producer, time, time_ns, conversation, trajectory, tool, outcome, duratio
        stuck, service, env, resource_id
 FROM _decisions;
 
-COMMENT ON VIEW decisions IS 'One APPA check, ACP permission request or AWP tool call. Never pool the rates of different producers.';
-COMMENT ON COLUMN decisions.producer IS 'appa, acp or awp.';
+COMMENT ON VIEW decisions IS 'One APPA check, ACP permission request, or tool call of AWP or Claude Code. Never pool the rates of different producers.';
+COMMENT ON COLUMN decisions.producer IS 'appa, acp, awp or claude-code.';
 COMMENT ON COLUMN decisions.time IS 'Start, UTC.';
 COMMENT ON COLUMN decisions.time_ns IS 'Start in epoch nanoseconds.';
 COMMENT ON COLUMN decisions.conversation IS 'The root trajectory (APPA), session (ACP) or top-level run (AWP).';

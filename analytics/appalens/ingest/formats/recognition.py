@@ -27,6 +27,7 @@ from appalens.ingest.formats.appa.stderr import StderrLog
 from appalens.ingest.formats.appa.yell import YellReport
 from appalens.ingest.formats.awp.audit import AuditReader
 from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
+from appalens.ingest.formats.claude_code.transcripts import ClaudeCodeTranscript
 from appalens.ingest.formats.json_documents import UNKNOWN_JSON, JsonDocuments
 from appalens.ingest.formats.otlp.documents import OtlpJson
 from appalens.ingest.formats.readers import (
@@ -49,6 +50,7 @@ READERS: list[type[Reader]] = [
     *(EventLogDatabase, DatabaseCompanion, StderrLog, PsqlExport, TableDump, YellReport),
     *(LogFileReader, TranscriptReader),
     *(AuditReader, RunFileReader, RunRecordReader),
+    ClaudeCodeTranscript,
     *backends.READERS,
 ]
 FILE_READERS = [reader for reader in READERS if issubclass(reader, FileReader)]

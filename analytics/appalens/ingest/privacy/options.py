@@ -94,6 +94,24 @@ class ContentRules:
             text = text[: SUMMARY_LENGTH - 1] + "…"
         return text
 
+    @property
+    def needs_arguments(self) -> bool:
+        """Whether `keep_arguments` has anything to say."""
+        return self.level == "full" or self.redacts
+
+    def keep_arguments(self, text: str) -> tuple[str | None, bool]:
+        """What to store of a call's arguments, and whether redaction hides any of them.
+
+        The patterns are not stored, so it is the second answer that stops a later reading from the file.
+        """
+        hidden = str(self.redactor.content(text, "arguments")) if self.redacts else text
+        return hidden if self.level == "full" else None, hidden != text
+
+    @property
+    def arguments_fidelity(self) -> int:
+        """Of two copies of a call, a redacted one outranks any other, and then one with its arguments."""
+        return (2 if self.redacts else 0) + (1 if self.level == "full" else 0)
+
     def _attributes(self, attributes: Attributes) -> Attributes:
         # A chunk cannot be judged alone: `Snapshots` puts its text back.
         return self.redactor.members({key: value for key, value in attributes.items() if key != CHUNK})

@@ -28,7 +28,7 @@ def _never(marks: Marks) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Producer:
-    name: str  # in `--producer`, in the column `producer`, and of its folder in `queries/model/`
+    name: str  # in `--producer` and in the column `producer`
     label: str  # in sentences
 
     # How its spans and logs are recognised, in whatever format they arrive. One key must be sign enough.
@@ -51,6 +51,11 @@ class Producer:
     times_decisions: bool = True
     has_lone_refusals: bool = False  # a denial with no duration was loaded without the requests around it
     latency_note: str | None = None  # what its durations are, if not the time that a check took
+
+    @property
+    def identifier(self) -> str:
+        """Its name as SQL and Python can spell it: that of its folders, and in the names of its views."""
+        return self.name.replace("-", "_")
 
 
 def owners(producers: Sequence[Producer], marks: Marks) -> list[Producer]:

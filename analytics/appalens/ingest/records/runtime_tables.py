@@ -45,6 +45,15 @@ SCHEMAS = {
         {_TEXT: "policy_id key text", _NANOSECONDS: "published_ns", _NUMBER: "first_root"}
     ),
     "receipts": _schema({_TEXT: "root call_id outcome", _NANOSECONDS: "time_ns"}),
+    "transcript_calls": _schema(
+        {
+            _TEXT: "session agent call_id tool outcome refused_by started_agent arguments",
+            _HASH: "identity time_ns order_ns ended_ns answered_ns origin_id",
+            _NUMBER: "line arguments_length",
+            _FLAG: "is_inherited is_relayed arguments_redacted",
+            _FIDELITY: "fidelity",
+        }
+    ),
     "stderr_lines": _schema(
         {
             _TEXT: """event root trajectory tool call_id policy_id outcome gaps offer_ids subject role
@@ -59,4 +68,4 @@ SCHEMAS = {
 }
 
 # The rows of these tables are counted with the logs in an import's summary.
-COUNTED_AS_LOGS = ("proposals", "facts", "stderr_lines")
+COUNTED_AS_LOGS = ("proposals", "facts", "stderr_lines", "transcript_calls")

@@ -6,13 +6,14 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
+from appalens.ingest.producers import producer_named
 from appalens.report.review.facts import Facts
 from appalens.report.review.producers.base import ProducerReview
 
 
 @cache
 def review_of(producer: str) -> ProducerReview:
-    own = f"{__name__}.{producer}"
+    own = f"{__name__}.{producer_named(producer).identifier}"
     found: ProducerReview = import_module(own).REVIEW if find_spec(own) else ProducerReview(producer)
     return found
 

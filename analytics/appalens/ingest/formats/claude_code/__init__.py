@@ -1,0 +1,1 @@
+"""Claude Code's transcripts, which it writes with or without OpenAPPA."""

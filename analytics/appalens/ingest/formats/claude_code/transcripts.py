@@ -1,0 +1,311 @@
+"""Reads one transcript into rows of `raw_transcript_calls`. No prompt and no result is kept."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from msgspec import Raw, Struct
+from msgspec.structs import astuple, replace
+from xxhash import xxh3_64_intdigest
+
+from appalens.ingest.files import limits
+from appalens.ingest.formats.claude_code.outcomes import SUCCEEDED, outcome_of
+from appalens.ingest.formats.claude_code.records import (
+    ABSENT,
+    Block,
+    Record,
+    decode_record,
+    is_transcript,
+    records_of,
+)
+from appalens.ingest.formats.readers import FileReader
+from appalens.ingest.records.model import Origin
+from appalens.ingest.records.rows import BATCH_ROWS, MALFORMED, Rows
+from appalens.ingest.records.tables import SCHEMAS
+
+TABLE = "transcript_calls"
+
+_HOST = "host/claude-code/"
+_BASH = f"{_HOST}Bash"
+_STARTS_SUBAGENT = frozenset(_HOST + name for name in ("Agent", "Task", "Workflow", "Skill"))
+_FETCHES_ANSWER = frozenset(_HOST + name for name in ("TaskOutput", "AgentOutputTool"))
+_FINISHED_TASK = re.compile(r"<task-notification>.{0,10}?<task-id>([\w-]+)", re.DOTALL)
+_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+
+
+class Lane(NamedTuple):
+    """One agent of one session. `agent` is None for the main one."""
+
+    session: str
+    agent: str | None
+
+
+class Call(Struct, gc=False):
+    """`queries/schema/format_3/50_transcripts.sql` explains the fields."""
+
+    identity: int
+    session: str
+    agent: str | None
+    call_id: str
+    tool: str | None = None
+    time_ns: int | None = None
+    order_ns: int = 0
+    line: int = 0
+    is_inherited: bool = False
+    is_relayed: bool = False
+    outcome: str | None = None
+    refused_by: str | None = None
+    ended_ns: int | None = None
+    started_agent: str | None = None
+    answered_ns: int | None = None
+    arguments: str | None = None
+    arguments_redacted: bool | None = None
+    arguments_length: int | None = None
+    origin_id: int | None = None
+
+
+@lru_cache(maxsize=4096)
+def canonical_id(name: str) -> str:
+    """The id under which OpenAPPA knows one of Claude Code's tools."""
+    if name == "mcp__appa__execute_remedy_plan":
+        return "appa/execute_remedy_plan"
+    parts = re.fullmatch(r"mcp__(.+?)__(.+)", name)
+    return f"mcp/{parts[1]}/{parts[2]}" if parts else _HOST + name
+
+
+def arguments_in(file: Path | bytes) -> Iterator[tuple[str, Raw]]:
+    """The id and the arguments of each call in a transcript."""
+    for _, record in records_of(file, unreadable=lambda number, line: None):
+        try:
+            blocks = (_relayed(record) or record).blocks
+        except MALFORMED:
+            continue
+        for block in blocks:
+            if block.type == "tool_use":
+                yield block.id, block.input
+
+
+class ClaudeCodeTranscript(FileReader):
+    format = "claude-code-transcript"
+
+    def __init__(self, out: Rows) -> None:
+        super().__init__(out)
+        self._calls: dict[tuple[str, str], Call] = {}  # by session and call id
+        self._lanes: dict[str | None, Lane] = {}  # by the uuid of each record so far
+        self._latest_ns: defaultdict[Lane, int] = defaultdict(int)
+        self._last_hook: dict[str | None, str] = {}  # by call id
+        self._in_background: dict[
+            tuple[str, str], Call
+        ] = {}  # by session and task id, the call that began it
+        self._fetching: dict[str, str] = {}  # by call id, the task whose answer it asks for
+        self._origins: dict[str | None, int] = {}
+        self._sessions: set[str] = set()
+
+    @staticmethod
+    def recognises(head: bytes, path: Path) -> bool:
+        return is_transcript(head)
+
+    def read(self, file: Path | bytes) -> None:
+        out = self.out
+        lane = None
+        for out.line, record in records_of(file, self._unreadable):
+            try:
+                lane = self._read_record(record, lane)
+            except MALFORMED:
+                out.reject("a field has the wrong type or an unreadable value", (record.uuid, out.line))
+        self._emit()
+
+    def _unreadable(self, number: int, line: bytes) -> None:
+        self.out.line = number
+        if line.endswith(b"\n"):
+            self.out.reject("the line is not a whole record", line)
+        else:
+            self.out.tally.remarks.append("its last line is still being written")
+
+    def _read_record(self, record: Record, last_lane: Lane | None) -> Lane | None:
+        """Gives the record's lane, or `last_lane` again for one that is no part of a conversation."""
+        if record.session_id is None or not (record.uuid or record.message or record.data):
+            if any(block.type == "tool_use" for block in record.blocks):
+                self.out.reject("the call names no session", record.blocks[0].id)
+            return last_lane
+        lane = last_lane
+        if lane is None or record.is_sidechain or lane != (record.session_id, record.agent_id):
+            lane = self._lane_of(record, record.session_id)
+        self._lanes[record.uuid or ""] = lane
+        if record.message is not None:
+            self._read_message(record, lane, is_relayed=False)
+        elif record.data is not None:
+            if record.data.hook_event:
+                self._last_hook[record.parent_call_id] = record.data.hook_event
+            elif relayed := _relayed(record):
+                self._read_relayed(record, relayed, Lane(lane.session, record.data.agent_id))
+        elif self._in_background and record.type == "attachment":
+            self._note_finished_tasks(bytes(record.attachment).decode(errors="replace"), record, lane)
+        return lane
+
+    def _lane_of(self, record: Record, session: str) -> Lane:
+        parent = self._lanes.get(record.parent_uuid or record.logical_parent_uuid)
+        if session not in self._sessions:
+            self._sessions.add(session)
+            if parent and not record.is_sidechain:
+                self._inherit(parent.session, session)
+        if record.agent_id or not record.is_sidechain:
+            return Lane(session, record.agent_id)
+        # Early versions wrote a subagent among the main agent's records, known only by its chain of parents.
+        return parent if parent and parent.agent else Lane(session, record.uuid or "subagent")
+
+    def _inherit(self, earlier: str, session: str) -> None:
+        """A session that resumes another under a new id has seen all that the other had."""
+        for (of_session, call_id), call in list(self._calls.items()):
+            if of_session == earlier:
+                identity = _identity(session, call_id)
+                self._calls[session, call_id] = replace(
+                    call, identity=identity, session=session, is_inherited=True
+                )
+        self._latest_ns[Lane(session, None)] = self._latest_ns[Lane(earlier, None)]
+
+    def _read_relayed(self, progress: Record, relayed: Record, lane: Lane) -> None:
+        starter = self._calls.get((lane.session, progress.parent_call_id or ""))
+        if starter and starter.tool != f"{_HOST}Workflow":  # which starts many
+            starter.started_agent = lane.agent
+        relayed.timestamp = relayed.timestamp or progress.timestamp
+        relayed.version = progress.version
+        self._read_message(relayed, lane, is_relayed=True)
+
+    def _read_message(self, record: Record, lane: Lane, *, is_relayed: bool) -> None:
+        for block in record.blocks:
+            if block.type == "tool_use":
+                self._read_call(block, record, lane, is_relayed)
+            elif block.type == "tool_result":
+                self._read_result(block, record, lane)
+        if self._in_background and record.type == "user" and record.message:
+            self._note_finished_tasks(record.message.prose, record, lane)
+
+    def _read_call(self, block: Block, record: Record, lane: Lane, is_relayed: bool) -> None:
+        if not block.id or not block.name or len(block.id) + len(block.name) > limits.NAME_LENGTH:
+            self.out.reject("a call's id or tool is missing or too long", record.uuid)
+            return
+        call = self._call(lane, block.id)
+        if call.tool is not None:  # a history that was appended again
+            return
+        call.tool, call.line, call.is_relayed = canonical_id(block.name), self.out.line or 0, is_relayed
+        call.time_ns, call.order_ns = self._times(record, lane)
+        call.is_inherited = record.forked_from != ABSENT
+        call.origin_id = self._origins.get(record.version) or self._add_origin(record.version)
+        call.arguments_length = len(block.input)
+        if self.out.rules.needs_arguments:
+            text = bytes(block.input).decode(errors="replace")
+            call.arguments, call.arguments_redacted = self.out.rules.keep_arguments(text)
+        if call.tool in _FETCHES_ANSWER:
+            arguments = _members(block.input)
+            self._fetching[block.id] = str(arguments.get("task_id") or arguments.get("agentId"))
+
+    def _read_result(self, block: Block, record: Record, lane: Lane) -> None:
+        if not block.tool_use_id:
+            return
+        call = self._call(lane, block.tool_use_id)
+        if call.outcome is not None:
+            return
+        met_hook = self._last_hook.pop(block.tool_use_id, None) == "PreToolUse" and call.tool == _BASH
+        outcome = outcome_of(block, record.tool_denial_kind, shell_met_hook=met_hook)
+        call.outcome, call.refused_by = outcome
+        call.ended_ns, now_ns = self._times(record, lane)
+        if outcome is not SUCCEEDED:
+            return
+        if call.tool in _STARTS_SUBAGENT or call.tool is None:
+            result = _members(record.tool_use_result)
+            if isinstance(result.get("agentId"), str):
+                call.started_agent = result["agentId"]
+            if result.get("status") == "async_launched":
+                self._in_background[lane.session, str(result.get("agentId") or result.get("taskId"))] = call
+            else:
+                call.answered_ns = now_ns
+        elif task := self._fetching.pop(call.call_id, None):
+            status = _members(record.tool_use_result).get("retrieval_status", "success")
+            if status == "success":
+                self._note_answer(lane, task, now_ns)
+
+    def _note_finished_tasks(self, text: str, record: Record, lane: Lane) -> None:
+        for task in _FINISHED_TASK.findall(text):
+            self._note_answer(lane, task, self._times(record, lane)[1])
+
+    def _note_answer(self, lane: Lane, task: str, now_ns: int) -> None:
+        if starter := self._in_background.pop((lane.session, task), None):
+            starter.answered_ns = now_ns
+
+    def _call(self, lane: Lane, call_id: str) -> Call:
+        key = (lane.session, call_id)
+        call = self._calls.get(key)
+        if call is None:
+            call = self._calls[key] = Call(_identity(*key), lane.session, lane.agent, call_id)
+        return call
+
+    def _times(self, record: Record, lane: Lane) -> tuple[int | None, int]:
+        """The record's time, and the latest of its agent so far, which does not go back when a clock does."""
+        time_ns = _nanoseconds(record.timestamp)
+        if time_ns and time_ns > self._latest_ns[lane]:
+            self._latest_ns[lane] = time_ns
+        return time_ns, self._latest_ns[lane]
+
+    def _add_origin(self, version: str | None) -> int:
+        resource = {"service.name": "claude-code"} | ({"service.version": version} if version else {})
+        self._origins[version] = self.out.origin(Origin(resource=resource))
+        return self._origins[version]
+
+    def _emit(self) -> None:
+        out, calls = self.out, list(self._calls.values())
+        out.tally.formats.add(self.format)
+        if out.rules.redacts:
+            calls = [self._redacted(call) for call in calls]
+        for start in range(0, len(calls), BATCH_ROWS):
+            batch = calls[start : start + BATCH_ROWS]
+            columns = dict(zip(Call.__struct_fields__, zip(*map(astuple, batch), strict=True), strict=True))
+            columns["fidelity"] = (out.rules.arguments_fidelity,) * len(batch)
+            out.table(TABLE, pa.Table.from_pydict(columns, SCHEMAS[TABLE]))
+
+    def _redacted(self, call: Call) -> Call:
+        """Names are hidden as OpenAPPA's records hide them, so that the two still join."""
+        hide = self.out.rules.redactor.structure
+        return replace(
+            call,
+            session=hide(call.session, "appa.trajectory.root"),
+            agent=hide(call.agent, "appa.trajectory.id"),
+            started_agent=hide(call.started_agent, "appa.trajectory.id"),
+            call_id=hide(call.call_id, "appa.tool.call.id"),
+            tool=hide(call.tool, "appa.tool.name"),
+        )
+
+
+def _relayed(record: Record) -> Record | None:
+    """The subagent's record that a record of progress repeats, if it is one."""
+    if record.data is None or not record.data.agent_id or record.data.message == ABSENT:
+        return None
+    return decode_record(record.data.message)
+
+
+def _identity(session: str, call_id: str) -> int:
+    return xxh3_64_intdigest(f"{session}\0{call_id}".encode())
+
+
+def _members(value: Raw) -> dict[str, Any]:
+    decoded = json.loads(bytes(value).decode(errors="replace"))
+    return decoded if isinstance(decoded, dict) else {}
+
+
+def _nanoseconds(timestamp: str | None) -> int | None:
+    """None for a time that is missing or impossible: the call itself still counts."""
+    try:
+        time = datetime.fromisoformat(timestamp or "")
+    except ValueError:
+        return None
+    since_epoch = (time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH
+    time_ns = since_epoch // _MICROSECOND * 1000
+    return time_ns if 0 < time_ns < limits.LATEST_NS else None
