@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,10 +11,10 @@ import appalens
 from appalens.errors import InputError, StoreError, UsageError
 from appalens.notebooks.candidates import draft_patch, make_candidate
 from appalens.notebooks.planted import planted_demo
+from appalens.paths import started_in
 
 __all__ = [
     "draft_patch",
-    "find_config",
     "if_possible",
     "make_candidate",
     "most_stuck_tool",
@@ -26,29 +25,14 @@ __all__ = [
 
 def open_store(store: str | os.PathLike[str] | None, *, demo: str | None = None) -> appalens.Lens:
     """The store at this path, or the demo where there is none. With `demo` as "acp" or "awp", that is a
-    simulation of this producer with planted problems.
-
-    A relative path starts where `appalens notebook` was run, although the kernel runs beside the notebook.
-    """
+    simulation of this producer with planted problems."""
     if not store:
         return appalens.demo() if demo is None else planted_demo(demo)
-    start = _started_in()
-    path = start / Path(store).expanduser()
-    if not path.is_file():
-        raise StoreError(f"no store at {path}; set `store` to a full path, or to one that starts at {start}")
-    return appalens.open(path)
-
-
-def find_config(lens: appalens.Lens, config: str | os.PathLike[str] | None = None) -> Path | None:
-    """The given file, or the `appalens.toml` where `appalens notebook` was run, or the one by the store."""
-    if config:
-        return _started_in() / Path(config).expanduser()
-    places = (_started_in() / "appalens.toml", lens.path.with_name("appalens.toml"))
-    return next((path for path in places if path.is_file()), None)
-
-
-def _started_in() -> Path:
-    return Path(os.environ.get("APPALENS_STARTED_IN") or Path.cwd())
+    lens = appalens.open(store)
+    if not lens.path.is_file():
+        start = started_in().absolute()
+        raise StoreError(f"no store at {store}; set `store` to a full path, or to one that starts at {start}")
+    return lens
 
 
 def newest_policy(lens: appalens.Lens) -> str | None:

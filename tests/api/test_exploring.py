@@ -11,9 +11,13 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 
+import nbformat
 import pytest
+from jupyter_client import BlockingKernelClient
 
 import appalens
 
@@ -81,13 +85,16 @@ def answers(base):
         return probe.connect_ex(("127.0.0.1", int(base.rpartition(":")[2]))) == 0
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_path, stop):
-    private = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    words = ["notebook", "--db", demo_lens.path, "--port", "0", "--no-browser"]
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def jupyterlab(folder, *words, stop=signal.SIGTERM):
+    """Runs `appalens notebook` in `folder`, and gives its address and token."""
+    private = {f"JUPYTER_{kind}_DIR": str(folder / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
     with subprocess.Popen(
-        [sys.executable, "-m", "appalens", *words],
-        cwd=tmp_path,
+        [sys.executable, "-m", "appalens", "notebook", *words, "--port", "0", "--no-browser"],
+        cwd=folder,
         env=os.environ | private,
         stderr=subprocess.PIPE,
         text=True,
@@ -98,15 +105,52 @@ def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_
             while not answers(base):  # it prints its address just before it listens
                 assert process.poll() is None
                 time.sleep(0.1)
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with direct.open(f"{base}/api/contents?token={token}") as answer:
-                assert len(json.load(answer)["content"]) == 7
-            with pytest.raises(urllib.error.HTTPError, match="403"):
-                direct.open(f"{base}/api/contents")
-            [running] = (tmp_path / "RUNTIME").glob("jpserver-*.json")
-            assert json.loads(running.read_text())["hostname"] == "127.0.0.1"
+            yield base, token
         finally:
             process.send_signal(stop)
             process.communicate()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_jupyterlab_serves_the_copies_on_loopback_behind_a_token(demo_lens, tmp_path, stop):
+    with jupyterlab(tmp_path, "--db", demo_lens.path, stop=stop) as (base, token):
+        with DIRECT.open(f"{base}/api/contents?token={token}") as answer:
+            assert len(json.load(answer)["content"]) == 7
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            DIRECT.open(f"{base}/api/contents")
+        [running] = (tmp_path / "RUNTIME").glob("jpserver-*.json")
+        assert json.loads(running.read_text())["hostname"] == "127.0.0.1"
     assert not running.exists()  # JupyterLab removes it as it stops
+
+
+def test_notebook_1_has_the_findings_of_the_command_line(demo_lens, cli, tmp_path, monkeypatch):
+    """The store lies in another folder, so only the place where the user started has the guards."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    shutil.copy(demo_lens.path, "data")
+    shutil.copy(demo_lens.path.with_name("appalens.toml"), ".")
+    store = ("--db", "data/appalens.duckdb")
+    cli("review", *store, "-o", "expected.json")
+
+    with jupyterlab(tmp_path, *store) as (base, token):
+        session = {"path": "1-maintenance-review.ipynb", "type": "notebook", "kernel": {"name": "python3"}}
+        with DIRECT.open(f"{base}/api/sessions?token={token}", json.dumps(session).encode()) as answer:
+            kernel_id = json.load(answer)["kernel"]["id"]
+        connection = tmp_path / "RUNTIME" / f"kernel-{kernel_id}.json"
+        while not connection.exists():
+            time.sleep(0.1)
+        kernel = BlockingKernelClient(connection_file=str(connection))
+        kernel.load_connection_file()
+        kernel.wait_for_ready(120)
+        cells = nbformat.read(f"appalens-notebooks/{session['path']}", 4).cells
+        for code in [*(cell.source for cell in cells if cell.cell_type == "code"), "review.save('got.json')"]:
+            assert kernel.execute(code, reply=True)["content"]["status"] == "ok", code
+        kernel.stop_channels()
+
+    got, expected = (
+        json.loads(Path(file).read_bytes()) for file in ("appalens-notebooks/got.json", "expected.json")
+    )
+    assert any("guard" in finding["id"] for finding in expected["findings"])
+    assert (got["findings"], got["notes"]) == (expected["findings"], expected["notes"])
+    assert "Read 4 guards" in Path("appalens-notebooks/review.html").read_text(encoding="utf-8")

@@ -1,7 +1,9 @@
 """Writing a decision into appalens.toml."""
 
+import shutil
 import tomllib
 from datetime import date, datetime
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +87,21 @@ def test_a_file_that_cannot_be_extended_is_left_alone(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         write_decision(path, "c", DecidedAs.FIX, "Friction.", None, None)
     assert (path.read_text(), list(tmp_path.iterdir())) == (text, [path])
+
+
+@pytest.mark.parametrize("reason", ['"""see\n# ticket 5"""', "'''see\n\n# one\n# two'''  # why"])
+@pytest.mark.parametrize("rest", ["", "\n", '\n# Ours.\n[[guard]]\nname = "g"\nnever = ["x"]\n'])
+def test_a_reason_may_end_in_a_line_that_looks_like_a_comment(tmp_path, reason, rest):
+    path = tmp_path / "appalens.toml"
+    path.write_text(f'[[decision]]\nfinding = "a:b"\nverdict = "later"\nreason = {reason}{rest}')
+    write_decision(path, "a:b", DecidedAs.INTENDED, "ok", None, None)
+    written = path.read_text()
+    assert tomllib.loads(written)["decision"] == [{"finding": "a:b", "verdict": "intended", "reason": "ok"}]
+    assert written.endswith(rest)
+
+
+def test_the_sample_that_crashed(samples, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(samples / "cases/privacy/decide-crash", tmp_path / "case"))
+    assert cli("decide", "a:b", "--as", "intended", "--reason", "ok").exit_code == 0
+    [decision] = tomllib.loads(Path("appalens.toml").read_text())["decision"]
+    assert decision == {"finding": "a:b", "verdict": "intended", "reason": "ok"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from appalens.api.base import Base, Paths, answer, listed
 from appalens.questions.acp.sessions import session_view
 from appalens.questions.awp.runs import run_view
-from appalens.questions.options import Argument, Filters, Option
+from appalens.questions.options import Argument, Filters, Option, Reads
 
 if TYPE_CHECKING:
     from appalens.api.result import Result
@@ -81,7 +81,7 @@ class Agents(Base):
 
     def audit_verify(
         self,
-        *paths: Annotated[Paths, Argument("Trails, folders to search, or -.", "PATH...")],
+        *paths: Annotated[Paths, Argument("Trails, folders to search, or -.", "PATH...", reads=Reads.FILE)],
         expect_head: Annotated[str | None, Option("Fail unless the trail ends in this hash.", "HASH")] = None,
     ) -> Result:
         """Check the hash chains of AWP audit trails. Exits 1 if one is broken.

@@ -16,16 +16,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from appalens.api.parameters import checked_keywords, parameters_of
+from appalens import paths
+from appalens.api.parameters import Parameter, checked_keywords, parameters_of
 from appalens.api.wording import METHODS, in_python
 from appalens.errors import AppalensError
-from appalens.questions.options import Filters
+from appalens.questions.options import Filters, Reads
 from appalens.questions.question import Question
 
 if TYPE_CHECKING:
     import polars as pl
 
     from appalens.analysis.scope import Scope
+    from appalens.api.config_file import FoundConfig
     from appalens.api.result import Result
     from appalens.store.database import Database
 
@@ -45,9 +47,11 @@ class Base:
     def __init__(self, path: StrPath | None = None) -> None:
         from appalens.store.file import Store
 
-        self.path = Path(path or os.environ.get("APPALENS_DB") or "appalens.duckdb").expanduser()
-        self._store = Store(self.path)
-        if "ipykernel" in sys.modules:  # in a notebook, where the user's own charts must draw offline too
+        given = os.fspath(path or os.environ.get("APPALENS_DB") or "appalens.duckdb")
+        self.path = Path(paths.find(given, paths.search_folders())).expanduser()
+        in_notebook = "ipykernel" in sys.modules
+        self._store = Store(self.path, waits_out_locks=in_notebook)
+        if in_notebook:  # where the user's own charts must draw offline too
             from appalens.report.charts.offline import draw_offline
 
             draw_offline()
@@ -64,6 +68,26 @@ class Base:
             filters = filters | {"producer": question.producer}
         with self._store.read() as db:
             yield db, resolve(db, filters)
+
+    def _config(self, given: StrPath | None, *policies: Paths | None, local: bool = False) -> FoundConfig:
+        """The `appalens.toml` that is `given`, else the first where the user started, beside one of the
+        `policies` or beside the store. An event log also leads to the policy of this machine's runtime."""
+        from appalens.api.config_file import FoundConfig
+        from appalens.ingest.formats.appa.local import policy_files
+
+        if given is not None:
+            return FoundConfig.at(Path(given).expanduser())
+        files = [Path(policy).expanduser() for policy in listed(*policies)]
+        neighbours = [*filter(Path.is_file, files), self.path]
+        if not files and (of_runtime := policy_files()) and (local or self._has_event_log()):
+            neighbours += of_runtime
+        return FoundConfig.first_in(paths.search_folders(*neighbours))
+
+    def _has_event_log(self) -> bool:
+        if not self.path.exists():
+            return False
+        with self._store.read() as db:
+            return bool(db.rows("policy/recorded_texts"))
 
 
 def answer(question: Question | str, rows: pl.DataFrame, *notes: str) -> Result:
@@ -87,19 +111,40 @@ def listed(*given: Paths | None) -> list[str]:
 def _public(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` with its arguments checked and documented, and its errors in Python's terms."""
     parameters = METHODS[function.__name__] = parameters_of(function)
+    # Type checkers read `**filters: Unpack[...]`, but `help()` and completion need each key as a parameter.
+    written = inspect.signature(function)
+    own = [written.parameters["self"]] if "self" in written.parameters else []
+    signature = written.replace(parameters=own + [each.python for each in parameters])
 
     @functools.wraps(function)
     def method(*arguments: Any, **keywords: Any) -> Any:
         try:
-            return function(*arguments, **checked_keywords(function, keywords))
+            call = signature.bind(*arguments, **checked_keywords(function, keywords))
+            _find_inputs(call.arguments, parameters)
+            return function(*call.args, **call.kwargs)
         except AppalensError as error:
             error.in_python = in_python(error.for_terminal(), function.__name__)
             raise
 
-    # Type checkers read `**filters: Unpack[...]`, but `help()` and completion need each key as a parameter.
-    signature = inspect.signature(function)
-    own = [signature.parameters["self"]] if "self" in signature.parameters else []
-    vars(method)["__signature__"] = signature.replace(parameters=own + [each.python for each in parameters])
+    vars(method)["__signature__"] = signature
     lines = [f"    {each.name}: {each.help_in_python}" for each in parameters if each.option]
     method.__doc__ = "\n".join([inspect.getdoc(function) or "", "\nArgs:" if lines else "", *lines])
     return method
+
+
+def _find_inputs(arguments: dict[str, Any], parameters: Iterable[Parameter]) -> None:
+    """Replace each relative path with the file that it stands for. Others can lie beside a policy."""
+    store = [arguments["self"].path] if "self" in arguments else []
+    policies: list[Path] = []
+    for kind in (Reads.POLICY, Reads.FILE):
+        # A policy can also be a registered name, which a folder of that name must not hide.
+        folders = paths.search_folders(*policies, *store)
+        find = functools.partial(paths.find, folders=folders, only_a_file=kind is Reads.POLICY)
+        for name in (each.name for each in parameters if each.option and each.option.reads is kind):
+            given = arguments.get(name)
+            if isinstance(given, str | os.PathLike):
+                arguments[name] = find(os.fspath(given))
+            elif isinstance(given, Iterable):
+                arguments[name] = [find(each) for each in listed(*given)]
+            if kind is Reads.POLICY:
+                policies += [Path(each).expanduser() for each in listed(arguments.get(name))]

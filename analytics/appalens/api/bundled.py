@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from appalens.api.base import Base, StrPath, answer
 from appalens.errors import UsageError
+from appalens.paths import STARTED_IN
 from appalens.questions.options import Option
 
 if TYPE_CHECKING:
@@ -159,7 +160,7 @@ def _serve(first: Path, store: Path, port: int | None, browser: bool) -> None:
         command += [f"--port={port}", "--ServerApp.port_retries=0"]
     if not browser:
         command.append("--no-browser")
-    environment = os.environ | {"APPALENS_DB": str(store.resolve()), "APPALENS_STARTED_IN": str(Path.cwd())}
+    environment = os.environ | {"APPALENS_DB": str(store.resolve()), STARTED_IN: str(Path.cwd())}
     # With no terminal to ask on, JupyterLab takes the first Ctrl-C for an answer.
     with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as server:
         try:

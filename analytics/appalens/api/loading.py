@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from appalens.api.base import Base, Names, Paths, StrPath, answer, listed
-from appalens.questions.options import Argument, Option
+from appalens.questions.options import Argument, Option, Reads
 from appalens.questions.store import VIEWS_WITH_AGENT_TEXT
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Loading(Base):
 
     def ingest(
         self,
-        *paths: Annotated[Paths, Argument("Files, folders, or - for stdin.", "[PATH...]")],
+        *paths: Annotated[Paths, Argument("Files, folders, or - for stdin.", "[PATH...]", reads=Reads.FILE)],
         local: Local = False,
         strict: Annotated[bool, Option("Load nothing if any record is unreadable.")] = False,
         content: ContentKept = "none",

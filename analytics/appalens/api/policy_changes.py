@@ -21,7 +21,7 @@ from appalens.api.policy_text import PolicyText, script_paths
 from appalens.api.policy_traffic import PolicyTraffic
 from appalens.errors import UsageError
 from appalens.notes import Note
-from appalens.questions.options import Option
+from appalens.questions.options import Option, Reads
 from appalens.questions.policy import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from appalens.policy.checks.testing import StepResult
     from appalens.policy.model.policy import Policy
 
-_Tests = Annotated[Paths | None, Option("Your .appa tests, which the new policy must pass.", "DIR")]
+_Tests = Annotated[
+    Paths | None, Option("Your .appa tests, which the new policy must pass.", "DIR", reads=Reads.FILE)
+]
 
 
 class PolicyChanges(PolicyText, PolicyTraffic):
@@ -54,17 +56,17 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.api.policy_results import PullRequest
         from appalens.policy.comparison.impact import impact
         from appalens.policy.comparison.simulate import Simulator
-        from appalens.policy.config import read_config
         from appalens.policy.walking.traffic import Traffic
         from appalens.report import pull_request
 
         filters, loading = split(options)
         before, after = self._policy(old, loading), self._policy(new, loading)
-        guards = read_config(config).guards
+        config_file = self._config(config, new, old)
+        guards = config_file.content.guards
         target = None if output is None else Path(output).expanduser()
         if target is not None and (target.is_dir() or target.suffix.lower() not in (".md", ".markdown", "")):
             raise UsageError(f"cannot write the page to {target}; name a file that ends in .md")
-        notes = [*before.warnings, *after.warnings]
+        notes = [config_file.note, *before.warnings, *after.warnings]
         steps = None
         if tests is not None:
             steps, remarks = _run_tests(after, tests)
@@ -112,7 +114,6 @@ class PolicyChanges(PolicyText, PolicyTraffic):
 
         Example: appalens policy tighten after.toml -o tighter
         """
-        from appalens.policy.config import read_config
         from appalens.policy.drafts.tighten import tighten
         from appalens.report import tightenings
         from appalens.report.proposals import write
@@ -121,13 +122,14 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             raise UsageError(f"top cannot be {top}; give 0 or more")
         if not 0 <= tolerance <= 1:
             raise UsageError(f"tolerance cannot be {tolerance}; give a share from 0 to 1, such as 0.05")
-        guards = read_config(config).guards
+        config_file = self._config(config, file)
+        guards = config_file.content.guards
         with self._under(file, options) as (db, scope, policy, _):
             found = tighten(db, scope, policy, guards, top=top, tolerance=tolerance)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, tightenings.files(found))
-        return answer(POLICY_TIGHTEN, tightenings.table(found, folder))
+        return answer(POLICY_TIGHTEN, tightenings.table(found, folder), config_file.note)
 
     def policy_change(
         self,
@@ -153,7 +155,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.checks.scripts import parse_script
         from appalens.policy.checks.testing import run_steps
         from appalens.policy.comparison.impact import impact
-        from appalens.policy.config import DecidedAs, config_path, read_config
+        from appalens.policy.config import DecidedAs
         from appalens.policy.drafts.change import combine
         from appalens.policy.drafts.tasks import Planner
         from appalens.policy.evaluation.evaluate import Evaluator
@@ -162,15 +164,16 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.report.proposals import write
         from appalens.report.review.memory.decisions import has_expired
 
-        decided, ids = read_config(config), list(dict.fromkeys(listed(take)))
+        config_file = self._config(config, file)
+        decided, ids = config_file.content, list(dict.fromkeys(listed(take)))
         to_fix = [each for each in decided.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
             f"The decision on {each.finding} held until {each.until}." for each in to_fix if has_expired(each)
         ]
         to_fix = [each for each in to_fix if not has_expired(each)]
         if not ids and not to_fix:
-            raise UsageError(
-                f"no finding stands decided as fix in {config_path(config)}; "
+            raise config_file.error(
+                "no finding stands decided as fix; "
                 "run `appalens decide ID --as fix`, or name options with --take"
             )
         if tests is not None:
@@ -185,7 +188,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                 steps += run_steps(Evaluator(new), parse_script(name, text))
             found = impact(policy, new, decided.guards, steps or None, planner.simulator)
             notes += found.reevaluation.warnings() if found.reevaluation else []
-        notes += [*policy.warnings, *planner.simulator.traffic.notes, *remarks]
+        notes += [config_file.note, *policy.warnings, *planner.simulator.traffic.notes, *remarks]
         notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
 
         result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)

@@ -3,15 +3,27 @@
 from typing import Annotated, TypedDict, cast
 
 from appalens.api.base import StrPath
-from appalens.questions.options import Argument, Filters, FiltersButUntil, Option
+from appalens.questions.options import Argument, Filters, FiltersButUntil, Option, Reads
 
-PolicyFile = Annotated[StrPath, Argument("The policy's root file, or its registered name.", "FILE")]
-RunningPolicy = Annotated[
-    StrPath | None, Argument("The policy that ran. Default: the text added for the chosen policy.", "[FILE]")
+PolicyFile = Annotated[
+    StrPath, Argument("The policy's root file, or its registered name.", "FILE", reads=Reads.POLICY)
 ]
-OldPolicy = Annotated[StrPath, Argument("The policy before.", "OLD")]
-NewPolicy = Annotated[StrPath, Argument("The policy after.", "NEW")]
-ConfigFile = Annotated[StrPath | None, Option("The guards and decisions. Default: appalens.toml.", "FILE")]
+RunningPolicy = Annotated[
+    StrPath | None,
+    Argument(
+        "The policy that ran. Default: the text added for the chosen policy.", "[FILE]", reads=Reads.POLICY
+    ),
+]
+OldPolicy = Annotated[StrPath, Argument("The policy before.", "OLD", reads=Reads.POLICY)]
+NewPolicy = Annotated[StrPath, Argument("The policy after.", "NEW", reads=Reads.POLICY)]
+ConfigFile = Annotated[
+    StrPath | None,
+    Option(
+        "Guards and decisions. Default: appalens.toml here, else beside the policy or the store.",
+        "FILE",
+        reads=Reads.FILE,
+    ),
+]
 DraftsFolder = Annotated[StrPath | None, Option("Write the patches, tests and index here.", "DIR")]
 # None uses the store if there is one. True insists on it.
 UseTraffic = Annotated[bool | None, Option("Leave the store out.")]
@@ -21,7 +33,10 @@ class LoadOptions(TypedDict, total=False):
     """How to read a policy file."""
 
     batteries_dir: Annotated[
-        StrPath | None, Option("Where batteries lie; several with ':'. Default: APPA_BATTERIES_DIR.", "DIR")
+        StrPath | None,
+        Option(
+            "Where batteries lie; several with ':'. Default: APPA_BATTERIES_DIR.", "DIR", reads=Reads.FILE
+        ),
     ]
     generation: Annotated[
         str | None, Option("The runtime's generation. Default: inferred, or else both.", "G2|G3")

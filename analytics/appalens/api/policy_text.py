@@ -19,7 +19,7 @@ from appalens.api.policy_options import (
 )
 from appalens.errors import UsageError
 from appalens.notes import Note
-from appalens.questions.options import Argument, Filters, Option
+from appalens.questions.options import Argument, Filters, Option, Reads
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from appalens.policy.model.policy import Policy
     from appalens.table import Table
 
+_Tests = Annotated[Paths, Argument(".appa files, or folders of them.", "TEST...", reads=Reads.FILE)]
 _FAILING_SEVERITIES = {
     "never": (),
     "error": ("error",),
@@ -44,7 +45,7 @@ class PolicyText(Base):
     def policy_test(
         self,
         file: PolicyFile,
-        *tests: Annotated[Paths, Argument(".appa files, or folders of them.", "TEST...")],
+        *tests: _Tests,
         strict: Annotated[bool, Option("Exit 1 on an undecided step too.")] = False,
         **loading: Unpack[LoadOptions],
     ) -> Result:
@@ -79,24 +80,24 @@ class PolicyText(Base):
 
         Example: appalens policy verify before.toml --config appalens.toml -o counterexamples
         """
-        from appalens.policy.config import config_path, read_config
         from appalens.policy.guards import results
         from appalens.policy.guards.verify import verify
         from appalens.report.proposals import write
 
         policy = self._policy(file, loading).without_guess()
-        if not (guards := read_config(config).guards):
-            raise UsageError(f"there is no [[guard]] in {config_path(config)}; write one, or give --config")
+        found = self._config(config, file)
+        if not (guards := found.content.guards):
+            raise found.error("there is no [[guard]]; write one, or give --config")
         judgements = verify(policy, guards)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, results.test_files(judgements))
         rows = _warning_if_refused(results.table(judgements, folder), policy)
         has_failed = "broken" in rows["verdict"] or (strict and "depends" in rows["verdict"])
-        return _answer("policy_verify", rows, policy).failing_if(has_failed)
+        return _answer("policy_verify", rows.of(rows, found.note), policy).failing_if(has_failed)
 
     def policy_replay(
-        self, file: StrPath, *tests: Paths, batteries_dir: StrPath | None = None
+        self, file: PolicyFile, *tests: _Tests, batteries_dir: StrPath | None = None
     ) -> CompletedProcess[str]:
         """Run the tests with the `appa replay` on PATH, which calls the services that the policy names."""
         from appalens.policy.checks.testing import run_appa_replay
@@ -129,7 +130,8 @@ class PolicyText(Base):
         file: PolicyFile,
         *,
         against: Annotated[
-            StrPath | None, Option("The policy before, to find newly declared tools.", "OLD")
+            StrPath | None,
+            Option("The policy before, to find newly declared tools.", "OLD", reads=Reads.POLICY),
         ] = None,
         traffic: UseTraffic = None,
         fail_on: Annotated[

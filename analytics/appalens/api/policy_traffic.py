@@ -17,7 +17,7 @@ from appalens.api.policy_options import (
     split,
 )
 from appalens.errors import UsageError
-from appalens.questions.options import Argument, Filters, Option
+from appalens.questions.options import Argument, Filters, Option, Reads
 from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
 
 if TYPE_CHECKING:
@@ -33,7 +33,9 @@ class PolicyTraffic(Base):
 
     def policy_add(
         self,
-        file: Annotated[StrPath, Argument("The policy's root file, or a runtime's appa.db.", "FILE")],
+        file: Annotated[
+            StrPath, Argument("The policy's root file, or a runtime's appa.db.", "FILE", reads=Reads.POLICY)
+        ],
         *,
         id: Annotated[
             Names, Option("Its policy id, the start of that hash, or a name given earlier.", "ID")
@@ -71,7 +73,11 @@ class PolicyTraffic(Base):
         *,
         against: Annotated[
             StrPath | None,
-            Option("The earlier policy: a file, name or id. Default: the one added before.", "OLD"),
+            Option(
+                "The earlier policy: a file, name or id. Default: the one added before.",
+                "OLD",
+                reads=Reads.POLICY,
+            ),
         ] = None,
         show: Annotated[
             Literal["flows", "conversations"],
@@ -90,13 +96,15 @@ class PolicyTraffic(Base):
         from appalens.policy import registry
         from appalens.policy.comparison.flows import flow_conversations, flows
         from appalens.policy.comparison.text_flows import nameable_tools
-        from appalens.policy.config import guard_named
         from appalens.policy.guards.verify import refuse_idle_patterns
         from appalens.policy.walking.choice import FlowChoice
         from appalens.policy.walking.traffic import Traffic
 
         choice = FlowChoice.of(source, sink)
-        chosen_guard = None if guard is None else guard_named(guard, config)
+        chosen_guard, notes = None, []
+        if guard is not None:
+            found = self._config(config, file)
+            chosen_guard, notes = found.guard(guard), [found.note]
         with self._under(file, options) as (db, scope, policy, loading):
             if against is None:
                 earlier = registry.previous(db, scope, policy, loading)
@@ -107,17 +115,21 @@ class PolicyTraffic(Base):
             if chosen_guard:
                 refuse_idle_patterns(policy, chosen_guard)
             if show == "flows":
-                return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard))
+                return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard), *notes)
             rows = flow_conversations(traffic, policy, earlier, choice, chosen_guard)
-            return answer(POLICY_FLOW_CONVERSATIONS, rows)
+            return answer(POLICY_FLOW_CONVERSATIONS, rows, *notes)
 
     def policy_simulate(
         self,
-        new: Annotated[StrPath, Argument("The candidate policy.", "NEW")],
+        new: Annotated[StrPath, Argument("The candidate policy.", "NEW", reads=Reads.POLICY)],
         *,
         against: Annotated[
             StrPath | None,
-            Option("The policy that ran. Default: the text added for the chosen policy.", "OLD"),
+            Option(
+                "The policy that ran. Default: the text added for the chosen policy.",
+                "OLD",
+                reads=Reads.POLICY,
+            ),
         ] = None,
         **options: Unpack[TrafficOptions],
     ) -> Simulation:
@@ -160,17 +172,18 @@ class PolicyTraffic(Base):
 
         Example: appalens policy propose after.toml --policy after -o proposals
         """
-        from appalens.policy.config import read_config
         from appalens.policy.drafts.propose import propose
         from appalens.report import proposals
         from appalens.report.review.memory.settled import settled_in
 
         if top < 1:
             raise UsageError(f"top cannot be {top}; give 1 or more")
-        decided = read_config(config)
+        found = self._config(config, file)
+        decided = found.content
         with self._under(file, options) as (db, scope, policy, _):
             settled = settled_in(db, scope, decided.decisions)
             proposed = propose(db, scope, policy, top=top, guards=decided.guards, settled=settled)
+        proposed.notes.append(found.note)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None and (removed := proposals.write(folder, proposals.files(proposed))):
             note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."

@@ -13,9 +13,11 @@ from appalens.api.base import Paths, StrPath, answer, listed
 from appalens.api.loading import ContentKept, Loading, Local
 from appalens.api.policy_options import ConfigFile, TrafficOptions, split
 from appalens.errors import UsageError
-from appalens.questions.options import Argument, Option
+from appalens.paths import as_typed
+from appalens.questions.options import Argument, Option, Reads
 
 if TYPE_CHECKING:
+    from appalens.api.config_file import FoundConfig
     from appalens.report.review.build import Request
     from appalens.report.review.memory.previous import SavedReview
     from appalens.report.review.model import Content
@@ -23,7 +25,13 @@ if TYPE_CHECKING:
 Before = Annotated[str | None, Option("As in compare. Default: the second newest policy.", "SIDE")]
 After = Annotated[str | None, Option("The side that findings are about. Default: the newest.", "SIDE")]
 PolicyFiles = Annotated[
-    Paths, Option("The newest policy; or two, old then new. Default: those added.", "FILE", "--policy-file")
+    Paths,
+    Option(
+        "The newest policy; or two, old then new. Default: those added.",
+        "FILE",
+        "--policy-file",
+        reads=Reads.POLICY,
+    ),
 ]
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown", ".json": "json"}
@@ -111,12 +119,13 @@ def _prepare_charts() -> None:
 class Reviewing(Loading):
     def review(
         self,
-        *paths: Annotated[Paths, Argument("Telemetry to ingest first.", "[PATH...]")],
+        *paths: Annotated[Paths, Argument("Telemetry to ingest first.", "[PATH...]", reads=Reads.FILE)],
         local: Local = False,
         content: ContentKept = "none",
         output: Annotated[Paths | None, Option("Write it as .html, .md or .json.", "FILE")] = None,
         previous: Annotated[
-            StrPath | Review | None, Option("The last review's JSON, to show what has changed.", "FILE")
+            StrPath | Review | None,
+            Option("The last review's JSON, to show what has changed.", "FILE", reads=Reads.FILE),
         ] = None,
         finding: Annotated[str | None, Option("Only this finding, with all its evidence.", "ID")] = None,
         config: ConfigFile = None,
@@ -137,13 +146,13 @@ class Reviewing(Loading):
 
         Example: appalens review -o review.html --policy-file before.toml --policy-file after.toml
         """
-        from appalens.policy.config import read_config
         from appalens.report.review.build import build
 
         targets = [destination(path) for path in listed(output)]
         request = replace(
-            self._request(before, after, policy_files, options),
-            config=read_config(config),
+            self._request(
+                before, after, policy_files, self._config(config, policy_files, local=local), options
+            ),
             previous=None if previous is None else _saved(previous),
             only_finding=finding,
             brief=brief,
@@ -157,19 +166,26 @@ class Reviewing(Loading):
         return review
 
     def _request(
-        self, before: str | None, after: str | None, policy_files: Paths, options: TrafficOptions
+        self,
+        before: str | None,
+        after: str | None,
+        policy_files: Paths,
+        config: FoundConfig,
+        options: TrafficOptions,
     ) -> Request:
         from appalens.report.review.build import Request
 
         filters, loading = split(options)
         truth = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())
         return Request(
-            store=self.path,
+            store=as_typed(self.path),
             filters=filters,
             before=before,
             after=after,
             policy_files=listed(policy_files),
             reading=loading,
+            config=config.content,
+            note_on_config=config.note,
             simulated_policies=frozenset(truth["policy_ids"].values()),
         )
 

@@ -40,7 +40,7 @@ def demo(call: Invocation) -> None:
     say("Loading simulated data: two weeks of a finance team's agents, before and after a policy change.")
     lens = call.run()
     page = lens.path.with_name("review.html")
-    config = lens.path.with_name("appalens.toml")
+    config = lens.path.with_name("appalens.toml")  # not the one where the user stands
     print(f"\n{str(lens.review(output=page, config=config)).rstrip()}\n")
     print(f"All of this data is simulated. The full review, with charts, is {page}\n\nTry next:")
     for words in _TO_TRY:

@@ -10,7 +10,6 @@ from enum import StrEnum
 from pathlib import Path
 
 from appalens.analysis.stats.shares import AffectedShare
-from appalens.errors import UsageError
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.places import Place, PolicyError, TomlFile
@@ -71,15 +70,6 @@ def read_config(given: str | os.PathLike[str] | None = None) -> Config:
     if given is None and not os.path.lexists(path):
         return Config()
     return parse_config(path, read_text(path))
-
-
-def guard_named(name: str, given: str | os.PathLike[str] | None = None) -> Guard:
-    guards = read_config(given).guards
-    for guard in guards:
-        if guard.name == name:
-            return guard
-    known = ", ".join(repr(guard.name) for guard in guards) or "none"
-    raise UsageError(f"there is no guard {name!r} in {config_path(given)}; it has {known}")
 
 
 def parse_config(path: Path, text: str) -> Config:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -65,9 +66,22 @@ def _lines_of(decision: Decision, config: Config, lines: list[str]) -> tuple[int
     start = decision.place.line - 1
     places = [each.place for each in config.decisions] + [each.place for each in config.guards]
     end = min((place.line - 1 for place in places if place.line - 1 > start), default=len(lines))
-    while not lines[end - 1].strip() or lines[end - 1].lstrip().startswith("#"):
+    while _is_blank_or_comment(lines[end - 1]) and _is_toml(lines[start : end - 1]):
         end -= 1
     return start, end
+
+
+def _is_blank_or_comment(line: str) -> bool:
+    return not line.strip() or line.lstrip().startswith("#")
+
+
+def _is_toml(lines: list[str]) -> bool:
+    """False for lines that stop inside a string, whose last line can look like a comment."""
+    try:
+        tomllib.loads("\n".join(lines))
+    except tomllib.TOMLDecodeError:
+        return False
+    return True
 
 
 def _updated(entry: str, values: dict[str, Any]) -> str:

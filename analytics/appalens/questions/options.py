@@ -3,7 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from enum import Enum, auto
 from typing import Annotated, TypedDict
+
+
+class Reads(Enum):
+    """What a path leads to. If it is relative, it is looked for as `appalens.paths` says."""
+
+    POLICY = auto()
+    FILE = auto()  # or a folder
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Option:
     help: str
     metavar: str | None = None
     flag: str | None = None  # only where it is not the parameter's name
+    reads: Reads | None = None  # for a path that is read, and not written
 
 
 class Argument(Option):

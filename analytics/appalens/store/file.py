@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import math
 import os
 import re
 import tempfile
@@ -50,10 +52,10 @@ def _write_settings() -> dict[str, Any]:
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, waits_out_locks: bool = False) -> None:
         if _DATA_FILE.search(path.name):
             raise StoreError(f"{path} is named like a data file, not a store; end --db in .duckdb")
-        self.path = path
+        self.path, self._waits_out_locks = path, waits_out_locks
 
     @contextmanager
     def read(self, *, sealed: bool = True) -> Iterator[Database]:
@@ -141,9 +143,11 @@ class Store:
                 if not (isinstance(error, duckdb.ConnectionException) or "set lock" in reason):
                     raise StoreError(f"cannot open {self.path} as a store ({reason}); check --db") from error
                 if time.monotonic() > deadline:
-                    raise StoreError(
-                        f"{self.path} is locked by another process; try again when that has finished"
-                    ) from error
+                    locked = f"{self.path} is locked by another process"
+                    if not (self._waits_out_locks and "set lock" in reason):
+                        raise StoreError(f"{locked}; try again when that has finished") from error
+                    logging.getLogger("appalens").warning("%s. Waiting for it; interrupt to stop.", locked)
+                    deadline = math.inf
                 time.sleep(0.1)
         with connection:
             try:

@@ -220,8 +220,8 @@ def test_neither_security_nor_the_rest_is_crowded_out():
 
 def test_the_demo_warns_of_its_side_effect(demo_lens):
     first = demo_lens.review().findings.row(0, named=True)
-    assert first["kind"] == "opened_flow"
-    assert "mcp/wiki/publish_page" in first["title"]
+    assert first["kind"] == "broken_guard"  # of the appalens.toml beside the store
+    assert "mcp/wiki/publish_page" in first["title"] + first["detail"]
 
 
 def test_the_sample_warns_of_both_side_effects(sample_lens, samples):

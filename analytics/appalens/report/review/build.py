@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from appalens.analysis.log_only import notes_on_period
@@ -43,7 +43,8 @@ class Request:
     after: str | None = None
     policy_files: Sequence[str] = ()
     reading: LoadOptions
-    config: Config = field(default_factory=Config)
+    config: Config
+    note_on_config: str  # which file that is, or where it was looked for
     previous: SavedReview | None = None
     only_finding: str | None = None
     brief: bool = False  # the findings alone, with no evidence and no sections
@@ -118,7 +119,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         decide_command=_decide_command(facts, request),
         only_finding=request.only_finding,
         sections=sections(facts, policies) if request.has_sections else [],
-        notes=notes,
+        notes=[*notes, request.note_on_config],
     )
 
 

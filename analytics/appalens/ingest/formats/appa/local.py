@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from appalens.errors import InputError
+from appalens.paths import started_in
 
 RECORDS = ("appa.db", "runtime.stderr.log")
 POLICY_FILE = "appa.toml"
@@ -35,8 +36,8 @@ def config_folder(environment: Mapping[str, str] = os.environ, platform: str = s
 
 
 def policy_files() -> list[Path]:
-    """The files that may be the user's policy: in the working folder, else where the runtime looks."""
-    places = [POLICY_FILE, os.environ.get("APPA_CONFIG"), config_folder() / POLICY_FILE]
+    """The files that may be the user's policy: where the user started, else where the runtime looks."""
+    places = [started_in() / POLICY_FILE, os.environ.get("APPA_CONFIG"), config_folder() / POLICY_FILE]
     return [Path(place) for place in places if place and os.path.isfile(place)]  # noqa: PTH113 (as below)
 
 
