@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import polars as pl
+
 from appalens.analysis.scope import PRODUCERS, Scope
 from appalens.errors import UsageError, check_choice
+from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -11,6 +14,8 @@ from appalens.table import Table
 def reports(db: Database, scope: Scope) -> Table:
     """Reports in order of time, each with the last denials and errors before it."""
     rows = db.query("reports/reports", scope=scope.value)
+    messages = [message and mask_secrets(message) for message in rows["message"]]
+    rows = rows.with_columns(message=pl.Series(messages, dtype=pl.String))
     [(stray,)] = db.rows("reports/stray_chunks")
     notes = []
     if stray:

@@ -63,8 +63,9 @@ def denials(db: Database, scope: Scope, *, by: By = None) -> Table:
     ):
         notes.append(
             f"Denials whose request was not loaded: {lone:,}. An errors file holds no allowed requests, "
-            "so the rate may be overstated."
+            "so load the whole logs folder."
         )
+        rows = rows.with_columns(pl.when(pl.col("allowed") > 0).then(pl.col(_with_intervals("denial_rate"))))
     by_policy = scope.policies is not None or not {"policy", "gap"}.isdisjoint(grouping.chosen)
     known = sample_of(db, scope).restrict(Table.of(rows), _NEEDS, by_policy=by_policy)
     return Table.of(

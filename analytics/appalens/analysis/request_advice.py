@@ -16,7 +16,7 @@ class PossibleRule(StrEnum):
     NEVER = "never"  # it is chained, expanded by the shell or cut short, or it can destroy or publish
 
 
-# No quote, variable, wildcard, redirection, separator or line break, nor the mark of a cut or a redaction.
+# No quote, variable, wildcard, redirection, separator or line break, nor the mark of a cut or of a secret.
 _PLAIN_WORDS = re.compile(r"[A-Za-z0-9_./:=@+,-]+( [A-Za-z0-9_./:=@+,-]+)*")
 _READS_OR_CHECKS = re.compile(
     r"""(ls | pwd | wc | git\ (status|diff|log|show|blame)

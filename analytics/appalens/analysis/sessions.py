@@ -9,6 +9,7 @@ from appalens.analysis.grouping import Grouping
 from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError, check_choice
+from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.notes import Note
 from appalens.questions.acp.sessions import session_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
@@ -85,15 +86,17 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
 
 def _requests(db: Database, scope: Scope) -> pl.DataFrame:
     rows = db.query("acp/requests", scope=scope.value)
-    rules = [possible_rule(tool_kind, request) for tool_kind, request in rows["tool_kind", "request"].rows()]
+    shown = [request and mask_secrets(request) for request in rows["request"]]
+    rules = map(possible_rule, rows["tool_kind"], shown)
     return rows.with_columns(
-        possible_rule=pl.Series([rule and rule.value for rule in rules], dtype=pl.String)
+        request=pl.Series(shown, dtype=pl.String),
+        possible_rule=pl.Series([rule and rule.value for rule in rules], dtype=pl.String),
     )
 
 
 def _notes_on_requests(rows: pl.DataFrame) -> list[str]:
     notes: list[str] = []
-    if unnamed := rows.filter(pl.col("request").is_null())["requests"].sum():
+    if unnamed := rows.filter(has_content=False)["requests"].sum():
         notes.append(
             Note(
                 f"{unnamed:,} of {rows['requests'].sum():,} requests are grouped by kind, as their "
@@ -101,6 +104,16 @@ def _notes_on_requests(rows: pl.DataFrame) -> list[str]:
                 terminal="Ingest the logs again with `--content summary`.",
                 python='Ingest the logs again with `content="summary"`.',
             )
+        )
+    if alike := rows.filter("has_content", pl.col("request").is_null())["requests"].sum():
+        notes.append(
+            f"{alike:,} requests cannot be told apart, and are grouped by kind: the agent sent a general "
+            "title, and no command, path or URL."
+        )
+    if timed_out := rows["timed_out"].sum():
+        notes.append(
+            f"{timed_out:,} refusals are probably timeouts: many came after exactly the same wait, as from "
+            "a host that refuses when nobody answers."
         )
     if rows["request"].count():
         notes.append(

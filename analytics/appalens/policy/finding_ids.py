@@ -20,6 +20,14 @@ def guard_id(family: str, name: str) -> str:
     return finding_id(family, name.replace(" ", "-"))
 
 
+def content_id(text: str) -> str:
+    """What stands for a command, path or URL in an id. Ids are committed and shared, so they hold no content.
+
+    Mask the text's secrets first: a weak password could be guessed from its hash.
+    """
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
 def finding_id(family: str, *subjects: str | None) -> str:
     """Such as `stuck_conversations:mcp/mail/send`. Names come from telemetry, so anything that a shell or
     a page could act on is percent-encoded, and a long id ends in a hash."""

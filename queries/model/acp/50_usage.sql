@@ -33,15 +33,23 @@ WITH messages AS (
     SELECT m.* REPLACE (t.turn_id AS turn_id)
     FROM messages AS m ASOF JOIN running AS t ON m.session_id = t.session_id AND m.time_ns > t.started_ns
     WHERE m.turn_id IS NULL AND m.method = 'session/update' AND m.time_ns <= t.ended_ns
-), reports AS (
+), all_reports AS (
     FROM _acp_records WHERE name IN ('acp.turn', 'acp.protocol.message') AND turn_id IS NOT NULL
     UNION ALL BY NAME FROM replies
     UNION ALL BY NAME FROM updates
+), model_calls AS (
+    -- Some agents report each call of the model. Those that they repeat when a session is loaded lie in no turn.
+    SELECT turn_id, false AS is_span, 0::UBIGINT AS time_ns, sum(COLUMNS('_tokens$'))::BIGINT
+    FROM all_reports AS r JOIN running AS t USING (turn_id)
+    WHERE is_per_model_call AND r.time_ns BETWEEN t.started_ns AND t.ended_ns
+    GROUP BY turn_id
+), reports AS (
+    FROM all_reports WHERE NOT is_per_model_call
+    UNION ALL BY NAME FROM model_calls  -- at time 0, so that a figure for the whole turn goes first
 )
 SELECT turn_id, min(stop_reason) AS stop_reason,
        arg_max(COLUMNS('_tokens$|^cost(_currency)?$'), (is_span, r.time_ns, cost, cost_currency, context_used_tokens))
-           -- The runtime copies to the span neither another currency nor the tokens of an update.
-           FILTER (is_span = has_span OR cost_currency <> 'USD'
-                   OR (method = 'session/update' AND coalesce(total_tokens, input_tokens) IS NOT NULL))
+           -- The runtime copies to the span only dollars, and only the tokens in a reply's `usage`.
+           FILTER (is_span = has_span OR cost_currency <> 'USD' OR total_tokens IS NOT NULL)
 FROM reports AS r JOIN _acp_turn_times USING (turn_id)
 GROUP BY turn_id;

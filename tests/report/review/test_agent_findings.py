@@ -1,5 +1,6 @@
 """The simulators plant problems in ACP sessions and AWP runs, and the review finds those and no others."""
 
+import hashlib
 import json
 from datetime import UTC, datetime
 from random import Random
@@ -22,7 +23,7 @@ IN_RUNS = {
     "limit_never_approached:reminders": "max_total_tokens",
     "costly_worker:market-scan:search": "models.worker",
 }
-ALLOWED = "always_allowed:execute_command:git%20status"
+ALLOWED = "always_allowed:execute_command:" + hashlib.sha256(b"git status").hexdigest()[:12]
 
 
 def by_id(review):
@@ -43,7 +44,7 @@ def test_each_problem_in_sessions_is_in_the_top(planted):
     review = planted.review(producer="acp")
     assert set(review.findings["id"]) == {
         ALLOWED,
-        "always_refused:execute_command:git%20push%20--force",
+        "always_refused:execute_command:" + hashlib.sha256(b"git push --force").hexdigest()[:12],
         "costly_sessions:demo-coder",
         "costly_agent:demo-reviewer",
     }
@@ -110,7 +111,7 @@ def test_no_rule_is_suggested_for_a_kind_or_a_dangerous_command(lens, tmp_path):
 
     lens.ingest(folder, content="summary")
     found = every(lens.review())
-    assert {each["subject"] for each in found} == set(commands)
+    assert {each["title"].split("“")[1].split("”")[0] for each in found} == set(commands)
     assert all(each["severity"] == "low" and each["next_step"].startswith("Keep this") for each in found)
 
 

@@ -79,7 +79,7 @@ SESSION_REQUESTS = replace(
     SESSIONS,
     view="request",
     keys=("request", "tool_kind"),
-    figures=counts("requests", "allowed", "denied", "unanswered", "sessions")
+    figures=counts("requests", "allowed", "denied", "timed_out", "unanswered", "sessions")
     | seconds("wait_s", "wait_p50_s"),
     short=("requests", "allowed", "denied", "unanswered", "sessions", "wait_s", "possible_rule"),
     chart=Bars(("allowed", "denied", "unanswered"), "requests"),

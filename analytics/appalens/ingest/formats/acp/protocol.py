@@ -1,21 +1,24 @@
-"""What protocol messages tell that no other log does: token usage, cost, and why the agent stopped."""
+"""Reads what only protocol messages hold: token usage, cost, why the agent stopped, and a call's input."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from typing import Any, NamedTuple
 
 from appalens.ingest.files import json_text
 from appalens.ingest.records.model import Attributes, Log, text_of
 
-TOKENS = {
-    "inputTokens": "input_tokens",
-    "outputTokens": "output_tokens",
-    "thoughtTokens": "thought_tokens",
-    "cachedReadTokens": "cached_read_tokens",
-    "cachedWriteTokens": "cached_write_tokens",
-    "totalTokens": "total_tokens",
+# The names that agents give each count, in lower case and without underscores. ACP's own comes first.
+_TOKEN_NAMES = {
+    "input_tokens": ("inputtokens", "prompttokens"),
+    "output_tokens": ("outputtokens", "completiontokens"),
+    "thought_tokens": ("thoughttokens", "thoughtstokens", "reasoningoutputtokens", "reasoningtokens"),
+    "cached_read_tokens": ("cachedreadtokens", "cachedinputtokens", "cachedtokens", "cachereadinputtokens"),
+    "cached_write_tokens": ("cachedwritetokens", "cachewriteinputtokens", "cachecreationinputtokens"),
+    "total_tokens": ("totaltokens",),
 }
+_SHELL = re.compile(r"(.*/)?(ba|da|z)?sh -l?c")
 
 
 class PlacedLog(Log, kw_only=True):
@@ -60,14 +63,22 @@ class Turns:
         return turn.turn_id if candidates <= {text_of(turn.session_id)} else None
 
 
-def reported(log: Log) -> Attributes:
-    """The figures in a message from the agent, under the names that a turn's span gives them."""
+def inbound_message(log: Log) -> Any:
+    """The JSON-RPC message that the agent sent, or None."""
     if log.attributes.get("acp.protocol.direction") != "inbound":
-        return {}
+        return None
+    return _parsed(log.body)
+
+
+def _parsed(text: Any) -> Any:
     try:
-        message = json_text.loads(log.body)
+        return json_text.loads(text)
     except (TypeError, ValueError):  # left out or cut short by the runtime's captureContent
-        return {}
+        return None
+
+
+def reported(message: Any, log: Log) -> Attributes:
+    """The figures in a message from the agent, under the names that a turn's span gives them."""
     facts: Attributes = {}
     match message:
         # The draft of the protocol's version 2 ends a turn with an update, not with the prompt's reply.
@@ -75,19 +86,64 @@ def reported(log: Log) -> Attributes:
             facts = _end_of_turn(end)
         case {"params": {"update": {"sessionUpdate": "usage_update"} as update}}:
             facts = _context_and_cost(update)
+        case {"params": {"update": {"_meta": {"usage": usage}}}} if counts := _tokens(usage):
+            facts = _usage(counts) | {"acp.usage.per_model_call": "true"}
     if facts and isinstance(log, PlacedLog) and log.turn_id:
         facts["acp.turn.id"] = log.turn_id
     return facts
 
 
+def tool_call_in(message: Any) -> dict[str, Any]:
+    """The call that a message announces, updates or asks permission for. Empty if there is none."""
+    match message:
+        case {"params": {"toolCall": dict(call)} | {"update": dict(call)}} if "toolCallId" in call:
+            return call
+    return {}
+
+
+def asked_for(raw_input: Any) -> str | None:
+    """The command, path or URL in a call's raw input, or else all of it. A span holds it as JSON text."""
+    if isinstance(raw_input, str):
+        raw_input = _parsed(raw_input)
+    match raw_input:
+        case {"command": str(program), "args": list(arguments)}:
+            return " ".join([program, *(shlex.quote(str(argument)) for argument in arguments)])
+        case {"command": list(words)} | {"cmd": list(words)}:
+            words = [str(word) for word in words]
+            return (
+                words[2] if len(words) == 3 and _SHELL.fullmatch(" ".join(words[:2])) else shlex.join(words)
+            )
+        case {"command": str(text)} | {"cmd": str(text)} if "path" not in raw_input:  # else an editor's verb
+            return text
+        case {"file_path": str(text)} | {"filePath": str(text)} | {"url": str(text)}:
+            return text
+    return text_of(raw_input) if raw_input else None
+
+
 def _end_of_turn(end: dict[Any, Any]) -> Attributes:
-    facts: Attributes = {}
-    if isinstance(usage := end.get("usage"), dict):
-        facts = _usage({name: usage.get(key) for key, name in TOKENS.items()})
+    facts = _usage(_tokens(end.get("usage")) or _tokens(end.get("_meta")))
     reason = end.get("stopReason")
     if isinstance(reason, str) and re.fullmatch(r"[a-z_]{1,32}", reason):
         facts["acp.turn.stop_reason"] = reason
     return facts
+
+
+def _tokens(value: Any) -> dict[str, float]:
+    """The token counts in `value`, at any depth. A list has those of several models, which are added up."""
+    if isinstance(value, list):
+        per_model = [_tokens(item) for item in value]
+        given = [name for name in _TOKEN_NAMES if any(name in counts for counts in per_model)]
+        return {name: sum(counts.get(name, 0) for counts in per_model) for name in given}
+    if not isinstance(value, dict):
+        return {}
+    numbers = {key.replace("_", "").lower(): n for key, n in value.items() if type(n) in (int, float)}
+    counts = {name: numbers[key] for name, keys in _TOKEN_NAMES.items() for key in keys if key in numbers}
+    if not counts:
+        totals_first = sorted(value.values(), key=lambda item: isinstance(item, list))
+        return next(filter(None, map(_tokens, totals_first)), {})
+    if "input_tokens" in counts and "output_tokens" in counts:
+        counts.setdefault("total_tokens", counts["input_tokens"] + counts["output_tokens"])
+    return counts
 
 
 def _context_and_cost(update: dict[Any, Any]) -> Attributes:
