@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import appalens
 from appalens.cli import app
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
+
+os.environ["APPALENS_SECRET"] = "for tests"  # so that none is made in the user's home
 
 
 @pytest.fixture(scope="session")

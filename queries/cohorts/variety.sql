@@ -1,4 +1,4 @@
 -- How many resources made the checks in scope, and under how many policies.
-SELECT count(DISTINCT coalesce(resource_id, 0)), count(DISTINCT coalesce(name, policy_id))
+SELECT count(DISTINCT coalesce(resource_id, 0)), count(DISTINCT coalesce(label, policy_id))
 FROM (SELECT DISTINCT resource_id, policy_id FROM checks WHERE _selected($scope, time, resource_id, policy_id, tool))
-LEFT JOIN raw_policies USING (policy_id);
+LEFT JOIN _policies USING (policy_id);

@@ -1,2 +1,2 @@
--- The policy texts under which the event log's checks were evaluated when they were loaded.
-SELECT DISTINCT policy_id, text FROM raw_policy_texts ORDER BY ALL;
+-- The text under which the event log's checks of each policy were evaluated when they were loaded.
+SELECT DISTINCT i.policy_id, text FROM _policy_ids AS i JOIN raw_policy_texts USING (key) ORDER BY ALL;

@@ -17,7 +17,7 @@ WITH conversations AS (
     FROM (
         SELECT conversation, trajectory, depth FROM checks
         UNION ALL
-        SELECT root, trajectory, NULL FROM raw_facts WHERE kind = 'opened'
+        SELECT root, trajectory, NULL FROM _logged_facts WHERE kind = 'opened'
     )
     WHERE trajectory <> conversation
     GROUP BY conversation, trajectory
@@ -62,8 +62,8 @@ WITH conversations AS (
     ))
 ), retried AS (
     SELECT DISTINCT root, step
-    FROM (SELECT root, step, unnest(offers) AS offer FROM raw_proposals WHERE dispatch IS NULL)
-    SEMI JOIN (SELECT root, retry_of AS offer FROM raw_proposals) USING (root, offer)
+    FROM (SELECT root, step, unnest(offers) AS offer FROM _logged_checks WHERE dispatch IS NULL)
+    SEMI JOIN (SELECT root, retry_of AS offer FROM _logged_checks) USING (root, offer)
 ), own_checks AS (
     SELECT number, c.conversation, coalesce(s.lane, 0) AS lane, c.depth, c.step, p.dispatch, c.tool,
            coalesce(c.denial_kind, c.outcome) AS was,

@@ -4,7 +4,7 @@ WITH answers AS (
     SELECT _timestamp(c.time_ns) AS time, c.conversation, c.policy_id, c.resource_id, p.annotator, c.tool,
            p.call, p.annotation, p.unrestricted
     FROM _checks AS c
-    JOIN raw_proposals AS p ON p.root = c.conversation AND p.step = c.step
+    JOIN _logged_checks AS p ON p.root = c.conversation AND p.step = c.step
     WHERE p.annotator IS NOT NULL
 ), sightings AS (
     FROM answers

@@ -2,7 +2,7 @@
 -- reproductions of the commonest contradictions.
 WITH judged AS (
     SELECT coalesce(p.agreement, 'not_replayable') AS name, p.root, p.policy_id, p.reproduction, _timestamp(c.time_ns) AS time
-    FROM raw_proposals AS p
+    FROM _logged_checks AS p
     LEFT JOIN _checks AS c ON c.conversation = p.root AND c.step = p.step
 ), meanings (place, name, detail) AS (
     VALUES (1, 'reproduced', 'the evaluator decides as the runtime did'),
@@ -13,7 +13,7 @@ WITH judged AS (
     SELECT place, name, count(root) AS count, count(DISTINCT root) AS conversations,
            min(time) AS first_time, max(time) AS last_time, detail
     FROM meanings LEFT JOIN judged USING (name)
-    WHERE EXISTS (FROM raw_proposals)
+    WHERE EXISTS (FROM _logged_checks)
     GROUP BY ALL
     HAVING count > 0 OR name IN ('reproduced', 'contradicted')
 ), reproductions AS (

@@ -1,6 +1,6 @@
 -- Keep one copy of each record, and count the repeats of each source from $first_source on.
 --
--- The copy of the highest fidelity is kept; then the fuller one; then the one whose content hashes lower.
+-- The copy of the highest fidelity is kept; then the fuller one; then by its machine; then the one whose content hashes lower.
 -- So the choice does not depend on which came first. Appending everything and deleting once is far
 -- cheaper than an index or a check per batch. The copies are first narrowed down by a short key,
 -- so that whole rows are read for few of them.
@@ -49,9 +49,11 @@ WITH span_keys AS NOT MATERIALIZED (
     FROM raw_content
 )
 SELECT kind, row_id, source_id,
-       row_number() OVER (copies ORDER BY fidelity DESC, fullness DESC, content, origin_id, source_id, row_id) > 1 AS dropped,
+       row_number() OVER (
+           copies ORDER BY fidelity DESC, fullness DESC, machine_rank, content, origin_id, source_id, row_id
+       ) > 1 AS dropped,
        row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
-FROM candidates
+FROM candidates LEFT JOIN _source_ranks USING (source_id)
 WINDOW copies AS (PARTITION BY kind, trace, span, identity)
 QUALIFY dropped OR repeated;
 

@@ -1,2 +1,2 @@
--- How far each root of an event log was read with these readers and options.
-SELECT root_key, history, reading, next_seq, last_row, lasting, records FROM raw_log_cursors WHERE reading = $reading;
+-- How far each root of an event log was read. Cursors from before format 3 have no tail, and are of no use.
+SELECT * EXCLUDE (source_id) FROM raw_log_cursors WHERE tail IS NOT NULL;

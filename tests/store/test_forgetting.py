@@ -240,7 +240,7 @@ def test_a_session_or_a_run_with_its_sub_runs_and_content(lens, tmp_path, folder
 
 
 def test_every_raw_table_is_sieved_or_holds_nothing_of_a_conversation():
-    harmless = {"policy_texts", "log_cursors"}
+    harmless = {"policy_texts", "log_cursors", "unenforced"}
     assert {name for name in SCHEMAS if f"VIEW _kept_raw_{name} " not in sql_text("forget/kept")} == harmless
 
 

@@ -104,17 +104,31 @@ def _conditions(db: Database, filters: Filters) -> tuple[Condition, ...]:
 
 
 def policy_ids(db: Database, text: str) -> tuple[str, ...]:
-    """The ids that `text` stands for: an id, a registered name (which may cover several), or a prefix."""
-    known = db.rows("scope/policies")
-    exact = [key for key, _ in known if key == text] or [key for key, name in known if name == text]
-    if exact:
-        return tuple(exact)
-    matches = [key for key, _ in known if text and key.startswith(text)]
+    """The ids that `text` stands for: a policy's id, a runtime's id for it, a name, or the start of an id."""
+    known = db.query("scope/policy_words").to_dicts()
+    exact = [each for each in known if text in (each["policy_id"], each["key"], *each["runtime_ids"])]
+    if len(exact) > 1:
+        choices = ", ".join(map(_with_machines, exact[:5]))
+        raise UsageError(f"the runtimes gave the id {text!r} to {len(exact)} policies; give one of {choices}")
+    if not exact and (named := [each["policy_id"] for each in known if each["name"] == text]):
+        return tuple(named)
+    matches = exact or [
+        each
+        for each in known
+        if text and any(id.startswith(text) for id in (each["policy_id"], each["key"] or ""))
+    ]
     if len(matches) > 1:
         raise UsageError(f"{text!r} begins {len(matches)} policy ids; give more of the id")
     if not matches:
         raise UsageError(f"no policy in the store matches {text!r}; `appalens status` lists the policies")
-    return (matches[0],)
+    if matches[0]["name"]:  # a name may cover different texts
+        return (matches[0]["policy_id"],)
+    return tuple(each["policy_id"] for each in known if each["label"] == matches[0]["label"])
+
+
+def _with_machines(policy: dict[str, Any]) -> str:
+    word = policy["name"] or (policy["key"] or "")[:12] or policy["policy_id"]
+    return f"{word} (on {', '.join(policy['machines'][:3])})" if policy["machines"] else word
 
 
 def _producer(db: Database, asked: str | None) -> str:

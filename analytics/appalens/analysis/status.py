@@ -18,6 +18,7 @@ SECTIONS = (
     "records",
     "producers",
     "policies",
+    "deployments",
     "evaluator",
     "rejected",
     "warnings",

@@ -19,9 +19,11 @@ from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of
 from appalens.ingest.formats import recognition
+from appalens.ingest.formats.appa.local import machine_of
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
+from appalens.ingest.records import keyed
 from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
@@ -86,6 +88,10 @@ class Job:
     known: Mapping[str, LoadedPart]
     context: Context = field(default_factory=Context)
 
+    def machine_of(self, source: Source) -> str | None:
+        """The machine that the user named, else the one that the file's place tells."""
+        return self.context.machine or machine_of(source.path)
+
 
 def decode(
     sources: Sequence[Source], job: Job, executor: Executor, advance: Callable[[int], None]
@@ -129,7 +135,7 @@ def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
 
 
 def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> list[Decoded]:
-    with spool_in(job.scratch, holds_rows=holds_rows) as spool:
+    with keyed.using(job.context.secret), spool_in(job.scratch, holds_rows=holds_rows) as spool:
         return [_released(_decode_part(part, job, spool)) for part in parts]
 
 
@@ -151,7 +157,7 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
                 digest = _digest(file, part, job)
                 if known := job.known.get(digest):
                     read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
-                    tally = Tally(set(known.formats), read)
+                    tally = Tally(set(known.formats), read, machine=job.machine_of(part.source))
                     return Decoded(part.source, tally, known.lines, already_loaded=read.total())
             if part.source.is_pipe:
                 content, on_disk = Unwrapped.of_file(file), None
@@ -186,7 +192,8 @@ def _reader(file: BinaryIO, part: Part) -> Callable[[int], bytes]:
 
 
 def _digest(file: BinaryIO, part: Part, job: Job) -> str:
-    hashed, read = xxhash.xxh3_128(reading_key(job.rules).encode()), _reader(file, part)
+    reading = f"{reading_key(job.rules)} {job.machine_of(part.source)!r}"
+    hashed, read = xxhash.xxh3_128(reading.encode()), _reader(file, part)
     while block := read(limits.MIB):
         hashed.update(block)
     return hashed.hexdigest()
@@ -214,7 +221,8 @@ def _read(
         result.row_ranges.append(spool.hold(name, rows))
 
     out = Rows(result.source.path, job.rules, emit, PRODUCERS)
-    out.context, out.share = job.context, share
+    out.tally.machine = job.machine_of(result.source)
+    out.context, out.share = replace(job.context, machine=out.tally.machine), share
     out.spend_text = content.allowance.spend_text
     if spool.holds_rows and _is_small(head):
         out.hold = hold

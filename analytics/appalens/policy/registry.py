@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.errors import InputError, UsageError
 from appalens.ingest.formats.appa import local
@@ -47,6 +48,7 @@ class _KnownPolicy(NamedTuple):
     checks: int
     saw_cap: bool
     recorded: bool  # the text is the event log's, which the runtime composed from the user's files
+    versions: list[str]  # of the runtimes that ran it, where telemetry tells them
 
     def load(self, reading: LoadOptions) -> Policy:
         """For a recorded text, the user's own file if it means the same, so that lines and patches fit."""
@@ -106,14 +108,20 @@ def registered(db: Database, ids: Sequence[str], reading: LoadOptions = AS_WRITT
 
 
 def previous(db: Database, scope: Scope, policy: Policy, reading: LoadOptions = AS_WRITTEN) -> Policy | None:
-    """The last registered policy with another text whose first check came before this one's."""
-    earlier = None
-    for each in _known(db):
-        if each.policy_id in (scope.policies or ()):
-            return earlier and earlier.load(reading)
-        if each.files and each.checks and not each.holds(policy):
-            earlier = each
-    return None
+    """The policy that this one replaced on the machines in `scope`, if its text is known."""
+    ids = replaced(db, scope, policy)
+    return registered(db, ids, reading) if ids else None
+
+
+def replaced(db: Database, scope: Scope, policy: Policy) -> tuple[str, ...]:
+    """The ids of what ran before `policy` did in `scope`, passing over any with the same text."""
+    history, ids, passed = History(db, Scope(where=scope.where)), scope.policies or (), set()
+    while (earlier := history.replaced_by(ids)) and earlier not in passed:
+        if not all(each.holds(policy) for each in _known(db, earlier.ids)):
+            return earlier.ids
+        passed.add(earlier)
+        ids = earlier.ids
+    return ()
 
 
 def find(db: Database, text: str | os.PathLike[str], reading: LoadOptions = AS_WRITTEN) -> Policy:
@@ -230,7 +238,7 @@ def _runtime_texts(path: Path) -> dict[str, bytes]:
 def add(db: Database, policies: dict[str | None, Policy], name: str | None, reading: LoadOptions) -> Table:
     """Register each policy under its id, or under the store's only id where the key is None."""
     known = _known(db)
-    added = {key: policy for given, policy in policies.items() for key in _full_ids(known, given)}
+    added = {key: policy for given, policy in policies.items() for key in _full_ids(db, known, given)}
     with db.transaction():
         for key, policy in added.items():
             db.execute(
@@ -258,7 +266,7 @@ def add(db: Database, policies: dict[str | None, Policy], name: str | None, read
     return Table.of(pl.DataFrame(rows, _COLUMNS, orient="row"), *notes)
 
 
-def _full_ids(known: list[_KnownPolicy], given: str | None) -> list[str]:
+def _full_ids(db: Database, known: list[_KnownPolicy], given: str | None) -> list[str]:
     """An id, a name, or the start of a hash. `prod@1` is no short form of `prod@12`."""
     ids = [each.policy_id for each in known]
     if given is None:
@@ -269,6 +277,9 @@ def _full_ids(known: list[_KnownPolicy], given: str | None) -> list[str]:
         return ids
     if not (given := given.strip()):
         raise UsageError("--id is empty; `appalens status` lists the policy ids")
+    words = db.query("scope/policy_words").to_dicts()
+    if any(given in (each["key"], *each["runtime_ids"]) for each in words):
+        return list(policy_ids(db, given))
     matches = [key for key in ids if _HASH.fullmatch(key) and key.startswith(given.lower())]
     named = [each.policy_id for each in known if each.name == given]
     if given in ids:

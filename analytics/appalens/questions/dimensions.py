@@ -1,7 +1,7 @@
 """What `by` and `where` can name, besides the dimensions of a single question."""
 
 PERIODS = ("hour", "day", "week")  # in UTC; a week begins on Monday
-SHORT_NAMES = ("service", "env", "version")  # of resource attributes
+SHORT_NAMES = ("service", "env", "version", "machine")  # of resource attributes
 RESOURCE_PREFIX = "resource."
 ANY_RESOURCE = "resource.NAME"  # stands for every resource attribute in a list of dimensions
 

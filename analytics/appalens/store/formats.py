@@ -6,6 +6,10 @@ to the folder of the format that is not released yet. A released format has a fr
 and never changes.
 """
 
+from pathlib import Path
+
+from appalens.ingest.formats.appa.local import machine_of
+from appalens.ingest.records import keyed
 from appalens.store.database import Database, sql_names
 
 FORMAT_VERSION = 3
@@ -13,8 +17,16 @@ FORMAT_VERSION = 3
 
 def upgrade(db: Database, version: int) -> None:
     """Take a store from `version`, 0 for an empty file, to the current format. Call it in a transaction."""
-    for step in range(version + 1, FORMAT_VERSION + 1):
-        for name in sql_names(f"schema/format_{step}"):
-            db.execute(name)
+    import pyarrow as pa  # here, so that a question does not wait for it
+
+    paths = [path for (path,) in db.rows("store/paths")] if version else []
+    machines = [machine_of(Path(path)) for path in paths]
+    file_machines = pa.table(
+        {"path": pa.array(paths, pa.string()), "machine": pa.array(machines, pa.string())}
+    )
+    with db.using(file_machines=file_machines, hashing=pa.table({"secret": [keyed.secret()]})):
+        for step in range(version + 1, FORMAT_VERSION + 1):
+            for name in sql_names(f"schema/format_{step}"):
+                db.execute(name)
     db.execute("store/set_meta", key="format_version", value=str(FORMAT_VERSION))
     db.execute("store/set_meta", key="model", value=None)  # so whoever opens it next builds the model anew

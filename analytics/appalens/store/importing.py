@@ -17,6 +17,7 @@ from appalens.ingest.files import sources
 from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.records import identity
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.tally import Reject, Tally
 from appalens.notes import Note
@@ -46,30 +47,34 @@ class Options:
     scratch: Path | None = None
     progress: Progress | None = None
     judges: Judges | None = None  # evaluate an event log's checks while their arguments are at hand
+    machine: str | None = None  # whose records the files hold, where they do not say
 
 
 def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
     """One row per file. The store is written only at the end, and not at all if anything raises."""
     if not paths:
         raise UsageError("nothing to ingest; give files, folders or - for standard input")
+    if options.machine is not None and not (options.machine.strip() and options.machine.isprintable()):
+        raise UsageError("a machine's name cannot be empty or hold control characters")
     before, known, cursors = {}, {}, None
     reading = sources.reading_key(options.rules)
     if store.path.exists():
         with store.read() as db:
             before, known = loading.loaded_sources(db), loading.loaded_parts(db)
-            cursors = loading.log_cursors(db, reading)
+            cursors = loading.log_cursors(db)
 
     parent = options.scratch or (store.path.absolute().parent if options.scheduler else None)
     if parent:
         parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".appalens-", dir=parent and parent.absolute()) as scratch:
         found = sources.find(paths, options.rules)
-        found = [s for s in found if s.named or s.path != store.path.absolute()]
+        found = [_on_machine(s, options.machine) for s in found if s.named or s.path != store.path.absolute()]
         earlier = {s: before[s.signature] for s in found if s.signature in before}
         if options.strict:  # a file with rejections is read again, to be refused
             earlier = {s: by for s, by in earlier.items() if not any(row["rejected"] for row in by.values())}
         unchanged = {replace(s, name=name): row for s, by in earlier.items() for name, row in by.items()}
-        job = Job(options.rules, Path(scratch), known, Context(reading, cursors, options.judges))
+        context = Context(reading, cursors, options.judges, options.machine)
+        job = Job(options.rules, Path(scratch), known, context)
         decoded = _decode([s for s in found if s not in earlier], job, options)
         files = [file for whole in decoded for file in whole.files()]
         _judge(files, list(unchanged.values()), paths, options.strict)
@@ -78,7 +83,8 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         if kept:
             with store.write(for_import=True) as db:
                 growth = compacting.Growth(db, store.path)
-                repeats = dict(zip((file.source for file in kept), loading.load(db, kept), strict=True))
+                counts = loading.load(db, kept, options.machine is not None)
+                repeats = dict(zip((file.source for file in kept), counts, strict=True))
                 read, repeated = sum(file.tally.read.total() for file in kept), sum(repeats.values())
                 growth.compact_if_grown(read - repeated, repeated)
 
@@ -92,6 +98,13 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
     listed = [source for given in found for source in inside[given]]
     frame = pl.DataFrame([rows[source] for source in listed], _SUMMARY)
     return Table.of(frame, *_notes(files, unchanged))
+
+
+def _on_machine(source: sources.Source, machine: str | None) -> sources.Source:
+    """A file is read again if it is given another machine."""
+    if machine is None or source.signature is None:
+        return source
+    return replace(source, signature=identity.digest(source.signature, machine))
 
 
 def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Decoded]:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from xxhash import xxh3_64_intdigest
 
 from appalens.ingest.decoding import Decoded, LoadedPart
 from appalens.ingest.records.tables import SCHEMAS
@@ -41,9 +43,13 @@ def loaded_parts(db: Database) -> dict[str, LoadedPart]:
     return {digest: LoadedPart(*facts) for digest, *facts in db.rows("store/parts")}
 
 
-def log_cursors(db: Database, reading: str) -> pa.Table:
-    """How far each root of an event log was read with these readers and options."""
-    return db.query("store/log_cursors", reading=reading).to_arrow()
+def log_cursors(db: Database) -> pa.Table:
+    return db.query("store/log_cursors").to_arrow()
+
+
+def machine_mask(machine: str | None) -> int:
+    """Equal resources on two machines are two origins: an `origin_id` is stored xor this number."""
+    return 0 if machine is None else xxh3_64_intdigest(machine.encode())
 
 
 def describe(file: Decoded) -> dict[str, Any]:
@@ -58,7 +64,7 @@ def describe(file: Decoded) -> dict[str, Any]:
     }
 
 
-def load(db: Database, files: Sequence[Decoded]) -> list[int]:
+def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> list[int]:
     """Add the files and update the model. Gives, for each file, how many of its records were not new.
 
     Those are repeats, and records of forgotten conversations, which are also counted in `file.forgotten`.
@@ -67,12 +73,14 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
     numbered = list(enumerate(files, first))
     streams = _streams(numbered)
     added = [name for name in SCHEMAS if name in streams]
+    masks = np.array([machine_mask(file.tally.machine) for file in files], np.uint64)
 
     def append() -> None:
-        _add_sources(db, numbered)
+        _add_sources(db, numbered, machine_was_given)
         for name in added:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
-            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, _batches(streams[name]))):
+            batches = (_on_machines(batch, masks, first) for batch in _batches(streams[name]))
+            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, batches)):
                 db.execute(f"store/add_{name}")
 
     def finish() -> None:
@@ -96,13 +104,14 @@ def load(db: Database, files: Sequence[Decoded]) -> list[int]:
     return [repeats.get(number, 0) + file.already_loaded + file.forgotten for number, file in numbered]
 
 
-def _add_sources(db: Database, numbered: list[tuple[int, Decoded]]) -> None:
+def _add_sources(db: Database, numbered: list[tuple[int, Decoded]], machine_was_given: bool) -> None:
     now = datetime.now(UTC).replace(tzinfo=None)
     tables = {
         "sources": [
             describe(file)
             | {"source_id": number, "path": file.source.name, "signature": file.source.signature}
             | {"bytes": file.source.size, "loaded_at": now}
+            | {"machine": file.tally.machine, "machine_was_given": machine_was_given}
             for number, file in numbered
         ],
         "rejects": [asdict(r) | {"source_id": number} for number, f in numbered for r in f.tally.rejects],
@@ -124,6 +133,14 @@ def _streams(numbered: list[tuple[int, Decoded]]) -> dict[str, dict[Path, list[_
             if start < end:
                 streams.setdefault(table, {}).setdefault(path, []).append(_Owned(start, end, number))
     return streams
+
+
+def _on_machines(batch: pa.RecordBatch, masks: np.ndarray, first_source: int) -> pa.RecordBatch:
+    """`masks` has the `machine_mask` of each source from `first_source` on."""
+    if "origin_id" not in batch.schema.names or not masks.any():
+        return batch
+    masked = pc.bit_wise_xor(batch["origin_id"], masks[batch["source_id"].to_numpy() - first_source])
+    return batch.set_column(batch.schema.get_field_index("origin_id"), "origin_id", masked)
 
 
 def _batches(streams: dict[Path, list[_Owned]]) -> Iterator[pa.RecordBatch]:

@@ -86,6 +86,7 @@ def _undone_on_failure(db: Database) -> Iterator[None]:
 def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
     db.execute("store/drop_affected")
     with db.transaction():
+        db.execute("store/rank_machines")
         repeats: Counter[int] = Counter()
         for query in ("store/drop_copies", "store/drop_record_copies", "store/drop_transcript_copies"):
             repeats.update(dict(db.rows(query, first_source=first_source)))

@@ -1,16 +1,18 @@
 -- Adds what only the stderr log shows, and fills in from it what telemetry lost.
 
+ALTER TABLE _traced_checks ADD COLUMN machine VARCHAR;
+
 CREATE OR REPLACE TEMP TABLE _check_lines AS
-SELECT rowid AS id, * REPLACE (if(event = 'appa.runtime.failure', 'error', outcome) AS outcome),
+SELECT row_id AS id, * REPLACE (if(event = 'appa.runtime.failure', 'error', outcome) AS outcome),
        coalesce(try(time_ns - (duration_s * 1e9)::UBIGINT), time_ns) AS start_ns
-FROM raw_stderr_lines
+FROM _stderr_lines
 WHERE event = 'appa.policy.decision' OR (event = 'appa.runtime.failure' AND component = 'policy_check');
 
 -- An external call belongs to the check of its trajectory that was running when it ended.
 CREATE OR REPLACE TEMP TABLE _external_lines AS
-SELECT x.rowid AS id, c.id AS check_line, coalesce(x.tool, c.tool) AS tool, x.time_ns,
+SELECT x.row_id AS id, c.id AS check_line, coalesce(x.tool, c.tool) AS tool, x.time_ns,
        coalesce(try(x.time_ns - (x.duration_s * 1e9)::UBIGINT), x.time_ns) AS start_ns
-FROM (SELECT rowid, * FROM raw_stderr_lines WHERE event = 'appa.external.completed') AS x
+FROM (FROM _stderr_lines WHERE event = 'appa.external.completed') AS x
 ASOF JOIN _check_lines AS c ON c.root = x.root AND c.trajectory = coalesce(x.trajectory, x.root) AND c.time_ns >= x.time_ns
 WHERE (x.tool <> c.tool OR x.call_id <> c.call_id) IS NOT TRUE
   AND (c.start_ns <= x.time_ns OR (c.outcome = 'error' AND c.time_ns - x.time_ns < 1000000000));
@@ -49,7 +51,7 @@ WITH external_time AS (
 )
 SELECT p.other_id, l.start_ns AS time_ns, l.root AS conversation, l.trajectory, l.tool, l.call_id, l.policy_id,
        l.outcome, l.gaps, l.narrowing, l.offer_ids AS offers, l.error_type, l.duration_s,
-       coalesce(x.seconds, 0) AS external_s
+       coalesce(x.seconds, 0) AS external_s, l.machine
 FROM _check_lines AS l
 LEFT JOIN _line_pairs AS p ON p.own_id = l.id
 LEFT JOIN external_time AS x USING (id);
@@ -71,12 +73,13 @@ SELECT * EXCLUDE (other_id), true AS has_span, false AS has_decision_log FROM _s
 ALTER TABLE _rare_events ADD COLUMN tool VARCHAR;
 ALTER TABLE _rare_events ADD COLUMN policy_id VARCHAR;
 ALTER TABLE _rare_events ADD COLUMN check_outcome VARCHAR;
+ALTER TABLE _rare_events ADD COLUMN machine VARCHAR;
 
 CREATE OR REPLACE TEMP TABLE _event_pairs AS
 WITH sightings AS (
-    SELECT rowid AS id, true AS is_own, time_ns,
+    SELECT row_id AS id, true AS is_own, time_ns,
            if(event = 'appa.runtime.failure', hash(event, component, error_type), hash(event, root, subject, outcome)) AS key
-    FROM raw_stderr_lines
+    FROM _stderr_lines
     WHERE event IN ('appa.external.completed', 'appa.remedy.completed', 'appa.runtime.failure')
     UNION ALL
     SELECT rowid, false, time_ns,
@@ -93,15 +96,16 @@ FROM _paired_in_time('sightings');
 
 CREATE OR REPLACE TEMP VIEW _stderr_events AS
 SELECT p.own_id IS NOT NULL AS paired, p.other_id, l.time_ns, l.event, l.root, l.subject, l.role, l.component,
-       l.error_type, l.operation, l.duration_s, coalesce(l.tool, x.tool) AS tool, l.policy_id,
+       l.error_type, l.operation, l.duration_s, coalesce(l.tool, x.tool) AS tool, l.policy_id, l.machine,
        CASE WHEN l.event <> 'appa.runtime.failure' THEN l.outcome END AS outcome,
        CASE WHEN l.component = 'policy_check' THEN 'error' END AS check_outcome
-FROM raw_stderr_lines AS l
-LEFT JOIN _event_pairs AS p ON p.own_id = l.rowid
-LEFT JOIN _external_lines AS x ON x.id = l.rowid
+FROM _stderr_lines AS l
+LEFT JOIN _event_pairs AS p ON p.own_id = l.row_id
+LEFT JOIN _external_lines AS x ON x.id = l.row_id
 WHERE l.event IN ('appa.external.completed', 'appa.remedy.completed', 'appa.runtime.failure');
 
-UPDATE _rare_events AS e SET tool = l.tool, policy_id = l.policy_id FROM _stderr_events AS l WHERE e.rowid = l.other_id;
+UPDATE _rare_events AS e SET tool = l.tool, policy_id = l.policy_id, machine = l.machine
+FROM _stderr_events AS l WHERE e.rowid = l.other_id;
 INSERT INTO _rare_events BY NAME SELECT * EXCLUDE (paired, other_id) FROM _stderr_events WHERE NOT paired;
 
 DROP VIEW _stderr_events;

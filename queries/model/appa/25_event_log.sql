@@ -2,11 +2,11 @@
 
 CREATE OR REPLACE TEMP TABLE _proposals AS
 WITH late_ids AS (
-    SELECT root, dispatch, batch, min(other) AS call_id FROM raw_facts WHERE kind = 'call_id' GROUP BY ALL
+    SELECT root, dispatch, batch, min(other) AS call_id FROM _logged_facts WHERE kind = 'call_id' GROUP BY ALL
 )
-SELECT p.rowid AS id, p.root AS conversation, p.step, p.tool, if(p.dispatch IS NULL, 'denied', 'allowed') AS outcome,
+SELECT p.row_id AS id, p.root AS conversation, p.step, p.tool, if(p.dispatch IS NULL, 'denied', 'allowed') AS outcome,
        coalesce(p.call_id, bound.call_id, denied.call_id) AS call_id, list_min(p.offers) AS offer
-FROM raw_proposals AS p
+FROM _logged_checks AS p
 LEFT JOIN late_ids AS bound ON bound.root = p.root AND bound.dispatch = p.dispatch
 LEFT JOIN late_ids AS denied ON denied.root = p.root AND denied.batch = if(p.dispatch IS NULL, p.batch, NULL);
 
@@ -110,33 +110,39 @@ SELECT p.own_id AS id, r.time_ns FROM _paired_in_order('sightings') AS p JOIN ra
 CREATE OR REPLACE TEMP TABLE _taken_by_runtime AS
 WITH denials AS (
     SELECT d.id, d.conversation, d.call_id, unnest(r.offers) AS offer
-    FROM _proposals AS d JOIN raw_proposals AS r ON r.rowid = d.id
+    FROM _proposals AS d JOIN _logged_checks AS r ON r.row_id = d.id
     WHERE d.offer IS NOT NULL AND d.id NOT IN (SELECT own_id FROM _pairs) AND d.id NOT IN (SELECT id FROM _receipt_times)
 ), retries AS (
     SELECT a.conversation, a.call_id, r.retry_of AS offer
-    FROM _proposals AS a JOIN raw_proposals AS r ON r.rowid = a.id
+    FROM _proposals AS a JOIN _logged_checks AS r ON r.row_id = a.id
     WHERE r.retry_of IS NOT NULL
 )
 SELECT id, conversation, offer
 FROM denials
 SEMI JOIN retries USING (conversation, call_id, offer)
-ANTI JOIN (SELECT root AS conversation, offer FROM raw_facts WHERE kind = 'remedy' AND other = 'agent') USING (conversation, offer);
+ANTI JOIN (SELECT root AS conversation, offer FROM _logged_facts WHERE kind = 'remedy' AND other = 'agent') USING (conversation, offer);
 
 -- `step` is the check's place in the event log. One that is not in it follows the step `after_step`.
 ALTER TABLE _traced_checks ADD COLUMN step BIGINT;
 ALTER TABLE _traced_checks ADD COLUMN after_step BIGINT;
 ALTER TABLE _traced_checks ADD COLUMN recorded_kind VARCHAR;
 ALTER TABLE _traced_checks ADD COLUMN log_only BOOLEAN;
+ALTER TABLE _traced_checks ADD COLUMN policy_key VARCHAR;
 
 CREATE OR REPLACE TEMP VIEW _recorded AS
-SELECT pair.other_id, p.id, p.conversation, p.step, r.trajectory, p.tool, p.call_id, r.policy_id, p.outcome,
+SELECT pair.other_id, p.id, p.conversation, p.step, r.trajectory, p.tool, p.call_id, p.outcome,
+       r.runtime_policy_id AS policy_id, r.policy_key, r.machine,
        r.denial_kind AS recorded_kind, CASE WHEN p.outcome = 'denied' THEN r.gaps::VARCHAR END AS gaps, r.narrowing,
        '[' || array_to_string(r.offers, ' ') || ']' AS offers
 FROM _proposals AS p
-JOIN raw_proposals AS r ON r.rowid = p.id
+JOIN _logged_checks AS r ON r.row_id = p.id
 LEFT JOIN _pairs AS pair ON pair.own_id = p.id;
 
-UPDATE _traced_checks SET step = r.step FROM _recorded AS r WHERE _traced_checks.rowid = r.other_id;
+UPDATE _traced_checks AS c
+SET step = r.step, machine = coalesce(r.machine, c.machine),
+    policy_key = CASE WHEN (c.policy_id = r.policy_id) IS NOT FALSE THEN r.policy_key END
+FROM _recorded AS r
+WHERE c.rowid = r.other_id;
 
 UPDATE _traced_checks AS c
 SET trajectory = coalesce(c.trajectory, r.trajectory), call_id = coalesce(c.call_id, r.call_id),
@@ -172,8 +178,9 @@ FROM (
 WHERE c.rowid = placed.id;
 
 INSERT INTO _rare_events BY NAME
-SELECT 'appa.remedy.completed' AS event, f.root, f.offer AS subject, f.outcome
-FROM raw_facts AS f
+SELECT 'appa.remedy.completed' AS event, f.root, f.offer AS subject, f.outcome, h.machine
+FROM _logged_facts AS f
+JOIN _histories AS h ON h.history = f.history
 ANTI JOIN _rare_events AS e ON e.subject = f.offer AND e.outcome = f.outcome AND (e.root = f.root) IS NOT FALSE
 ANTI JOIN _taken_by_runtime AS t ON t.conversation = f.root AND t.offer = f.offer
 WHERE f.kind = 'remedy';

@@ -24,17 +24,19 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
             WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
        c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, c.depth,
        false AS stuck, NULL::BIGINT AS cleared_depth, NULL::VARCHAR AS refused_by,  -- 80_episodes.sql fills these in
-       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, c.step,
+       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, o.machine, c.step,
+       coalesce(c.runtime_policy_id, c.policy_id) AS runtime_policy_id,
        CASE WHEN c.origin_id IS NOT NULL THEN 'telemetry' WHEN c.log_only THEN 'event log' ELSE 'stderr log' END AS shown_by
 FROM placed AS c
-LEFT JOIN _origins AS o USING (origin_id);
+LEFT JOIN _origins AS o ON o.origin_id = _origin_on(c.origin_id, c.machine);
 
 DROP TABLE _traced_checks;
 
 CREATE OR REPLACE VIEW checks AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
-       error_type, duration_s, external_s, depth, stuck, refused_by, has_span, service, env, resource_id, shown_by
+       error_type, duration_s, external_s, depth, stuck, refused_by, has_span, service, env, resource_id, shown_by,
+       machine, runtime_policy_id
 FROM _checks;
 
 COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
@@ -42,11 +44,11 @@ COMMENT ON COLUMN checks.trace_id IS '32 hex digits. NULL where only the stderr 
 COMMENT ON COLUMN checks.span_id IS '16 hex digits. With trace_id, the identity of the check.';
 COMMENT ON COLUMN checks.time IS 'Start, UTC. NULL where only the event log shows the check, unless a host''s receipt dates it.';
 COMMENT ON COLUMN checks.time_ns IS 'Start in epoch nanoseconds.';
-COMMENT ON COLUMN checks.conversation IS 'The root trajectory: from the span, else from the log of the hook around it.';
+COMMENT ON COLUMN checks.conversation IS 'The root trajectory, from the span or the hook around it. ID@MACHINE where several machines have that id.';
 COMMENT ON COLUMN checks.trajectory IS 'The root or one of its subagents. NULL without the span.';
 COMMENT ON COLUMN checks.tool IS 'Canonical tool name. NULL for an error without its span.';
 COMMENT ON COLUMN checks.call_id IS 'The host''s id of the call, if it sent one.';
-COMMENT ON COLUMN checks.policy_id IS 'Opaque id of the policy. NULL without the span, or if the check failed before loading it.';
+COMMENT ON COLUMN checks.policy_id IS 'One id for each policy text: the runtime''s own id or, where that would be ambiguous, the text''s SHA-256. NULL without the span, or if the check failed before loading it.';
 COMMENT ON COLUMN checks.outcome IS 'allowed, denied or error. NULL if the check never finished.';
 COMMENT ON COLUMN checks.denial_kind IS 'blocked, narrowing, spawn or unexplained. NULL unless denied, and without the span.';
 COMMENT ON COLUMN checks.gaps IS 'Classes of the unmet requirements, sorted; NULL where unknown. An allowed check can have some.';
@@ -63,6 +65,8 @@ COMMENT ON COLUMN checks.shown_by IS 'The first of telemetry, stderr log and eve
 COMMENT ON COLUMN checks.service IS 'The resource''s service.name.';
 COMMENT ON COLUMN checks.env IS 'The resource''s deployment environment.';
 COMMENT ON COLUMN checks.resource_id IS 'Joins to resources.';
+COMMENT ON COLUMN checks.machine IS 'The machine that ran the check, if known.';
+COMMENT ON COLUMN checks.runtime_policy_id IS 'The policy''s id as the runtime wrote it, such as default@1. It holds only for one machine and database.';
 
 -- The policy in force in each conversation, for records that name none. A conversation can move to a
 -- newer revision; its first policy reaches back to its start.

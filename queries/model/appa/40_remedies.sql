@@ -10,7 +10,8 @@ WITH attempts AS (
 ), matched AS (
     SELECT a.trace, a.span, a.time_ns, coalesce(a.root, d.conversation) AS conversation, d.trajectory,
            a.subject AS offer_id, a.outcome, a.duration_s, d.tool, d.policy_id, d.offer_id IS NOT NULL AS matched,
-           d.trace AS denial_trace, d.span AS denial_span, d.depth AS denial_depth, a.origin_id
+           d.trace AS denial_trace, d.span AS denial_span, d.depth AS denial_depth,
+           _origin_on(a.origin_id, a.machine) AS origin_id
     FROM attempts AS a
     LEFT JOIN offers AS d ON d.offer_id = a.subject AND (d.conversation = a.root) IS NOT FALSE
     QUALIFY row_number() OVER (

@@ -3,7 +3,8 @@ WITH calls AS (
     SELECT trace, span, s.parent, coalesce(e.time_ns, s.end_ns) AS time_ns, coalesce(e.root, s.root) AS root,
            coalesce(e.subject, s.name) AS name, e.role, coalesce(e.outcome, s.outcome) AS outcome, e.error_type,
            coalesce(e.duration_s, _seconds(s.start_ns, s.end_ns)) AS duration_s,
-           coalesce(s.origin_id, e.origin_id) AS origin_id, e.tool, e.policy_id
+           _origin_on(coalesce(s.origin_id, e.origin_id), if(s.origin_id IS NULL, e.machine, s.machine)) AS origin_id,
+           e.tool, e.policy_id
     FROM _external_spans AS s
     FULL JOIN (FROM _rare_events WHERE event = 'appa.external.completed') AS e USING (trace, span)
 )

@@ -10,12 +10,12 @@ SET authority = coalesce(recorded.refused_by, recorded.planned),
 FROM (
     WITH plans AS (
         SELECT root, unnest(offers) AS offer, unnest(json_extract(plans, '$[*]')) AS plan
-        FROM raw_proposals
+        FROM _logged_checks
         WHERE plans LIKE '%"authorities"%'
     )
     SELECT f.root, f.offer, min(f.other) FILTER (f.outcome = 'declined') AS refused_by,
            min(json_extract_string(p.plan, '$.authorities[#-1]')) FILTER (f.outcome = 'executed') AS planned
-    FROM raw_facts AS f
+    FROM _logged_facts AS f
     LEFT JOIN plans AS p USING (root, offer)
     WHERE f.kind = 'remedy'
     GROUP BY ALL

@@ -17,7 +17,7 @@ WITH logged AS (
 ), placed AS (
     SELECT f.trace, f.span, f.time_ns, coalesce(f.root, c.conversation) AS conversation, f.component, f.error_type,
            f.operation, coalesce(c.tool, f.tool) AS tool, coalesce(c.outcome, f.check_outcome) AS check_outcome,
-           coalesce(c.policy_id, f.policy_id) AS policy_id, f.origin_id
+           coalesce(c.policy_id, f.policy_id) AS policy_id, _origin_on(f.origin_id, f.machine) AS origin_id
     FROM faults AS f
     LEFT JOIN _checks AS c USING (trace, span)
 )

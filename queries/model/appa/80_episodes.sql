@@ -35,10 +35,10 @@ WITH allowed AS MATERIALIZED (
     SELECT d.conversation, d.tool, d.depth, d.need, p.call, p.offers, p.rule,
            list_filter(_requirements(p.annotation, p.detail),
                        lambda entry: list_contains(if(len(d.gaps) = 0, ['narrowing'], d.gaps), entry[1]) IS NOT FALSE) AS unmet
-    FROM _stopped AS d JOIN raw_proposals AS p ON p.root = d.conversation AND p.step = d.step
+    FROM _stopped AS d JOIN _logged_checks AS p ON p.root = d.conversation AND p.step = d.step
 ), later_calls AS (
     SELECT a.*, p.call, p.retry_of, p.rule, _requirements(p.annotation, p.detail) AS met
-    FROM allowed AS a LEFT JOIN raw_proposals AS p ON p.root = a.conversation AND p.step = a.step
+    FROM allowed AS a LEFT JOIN _logged_checks AS p ON p.root = a.conversation AND p.step = a.step
     WHERE a.conversation IN (SELECT conversation FROM recorded_denials)
 )
 SELECT conversation, trajectory, tool, 0::BIGINT AS need, time_ns, depth FROM allowed
@@ -83,7 +83,7 @@ ASOF LEFT JOIN _endings AS own
 ASOF LEFT JOIN _endings AS anyone
     ON anyone.conversation = d.conversation AND anyone.tool = d.tool AND anyone.need = d.need AND d.depth < anyone.depth
 LEFT JOIN last_endings AS z ON z.conversation = d.conversation AND z.trajectory = d.trajectory AND z.tool = d.tool AND z.need = d.need
-LEFT JOIN raw_proposals AS p ON p.root = d.conversation AND p.step = d.step
+LEFT JOIN _logged_checks AS p ON p.root = d.conversation AND p.step = d.step
 LEFT JOIN taken AS t
     ON t.trace IS NOT DISTINCT FROM d.trace AND t.span IS NOT DISTINCT FROM d.span
    AND t.root IS NOT DISTINCT FROM d.conversation AND t.depth IS NOT DISTINCT FROM d.depth;

@@ -14,14 +14,14 @@ CREATE OR REPLACE MACRO _label_text(label) AS
 CREATE OR REPLACE VIEW recorded_checks AS
 WITH spawns AS (
     SELECT root, trajectory AS child, arg_max(dispatch, step) AS spawn
-    FROM raw_facts
+    FROM _logged_facts
     WHERE kind = 'opened' AND outcome = 'subagent'
     GROUP BY ALL
 ), results AS (
     -- What a subagent returns is a result of the call that started it.
     SELECT f.root, coalesce(dispatch, spawn) AS dispatch, arg_max(outcome, step) FILTER (kind = 'closed') AS result,
            bool_or(lowered) AS lowered, arg_max(label_after, (lowered, step)) FILTER (kind = 'admitted') AS label_after
-    FROM raw_facts AS f
+    FROM _logged_facts AS f
     LEFT JOIN spawns AS s ON s.root = f.root AND s.child = if(f.outcome = 'child_return', f.other, NULL)
     WHERE kind IN ('closed', 'admitted')
     GROUP BY ALL
@@ -34,9 +34,9 @@ SELECT _timestamp(c.time_ns) AS time, c.conversation, c.depth, c.trajectory, c.t
        _label_text(p.label) AS label, _trust(p.label) AS trust, _audience(p.label) AS audience,
        if(r.result = 'checkpoint', 'success', r.result) AS result, coalesce(r.lowered, false) AS lowered,
        _label_text(r.label_after) AS label_after, o.depth AS retry_of, p.annotator, p.annotation, p.agreement,
-       concat(c.conversation, ':', c.step) AS record
+       _arguments_record(p.history, p.batch, p.step) AS record
 FROM _checks AS c
-JOIN raw_proposals AS p ON p.root = c.conversation AND p.step = c.step
+JOIN _logged_checks AS p ON p.root = c.conversation AND p.step = c.step
 LEFT JOIN results AS r ON r.root = p.root AND r.dispatch = p.dispatch
 LEFT JOIN offers AS o ON o.conversation = p.root AND o.offer = p.retry_of;
 
@@ -65,7 +65,7 @@ CREATE OR REPLACE VIEW trajectories AS
 WITH followed AS (
     SELECT root AS conversation, trajectory, arg_min(outcome, step) AS origin,
            arg_min_null(other, step) AS parent, arg_max(label_after, step) AS last_label
-    FROM raw_facts
+    FROM _logged_facts
     WHERE kind IN ('opened', 'admitted')
     GROUP BY ALL
 )

@@ -6,7 +6,7 @@ SELECT hash(concat_ws(chr(31), policy_id, tool, 'label', label, 'effects', effec
                       'held', held, 'annotation', annotation, 'evidence', evidence, 'principal', principal,
                       'remedy', remedy, 'detail', detail)) AS record,
        *
-FROM raw_proposals;
+FROM _logged_checks;
 
 -- What happened between checks: the `ending` of the call `dispatch`, the `arrival` of a value from the
 -- trajectory `sender` or from a `tool` that the provider ran, or the `fork` of a subagent from `sender`.
@@ -14,9 +14,9 @@ FROM raw_proposals;
 -- is one move.
 CREATE OR REPLACE VIEW _moves AS
 WITH parents AS (
-    SELECT root, trajectory, step, other AS parent FROM raw_facts WHERE kind = 'opened' AND outcome = 'subagent'
+    SELECT root, trajectory, step, other AS parent FROM _logged_facts WHERE kind = 'opened' AND outcome = 'subagent'
 ), of_calls AS (
-    FROM raw_facts
+    FROM _logged_facts
     WHERE dispatch IS NOT NULL AND (kind = 'admitted' OR (kind = 'closed' AND outcome <> 'indeterminate'))
     QUALIFY kind = 'admitted' OR step = min(step) OVER (PARTITION BY root, dispatch, kind)
 ), moves AS (
@@ -30,7 +30,7 @@ WITH parents AS (
     SELECT f.root, f.trajectory, f.step, 'arrival' AS kind, f.effects, f.label, coalesce(f.softened, false) AS softened,
            CASE f.outcome WHEN 'child_return' THEN f.other WHEN 'resume' THEN p.parent END AS sender,
            CASE f.outcome WHEN 'provider_run' THEN f.other END AS tool
-    FROM raw_facts AS f
+    FROM _logged_facts AS f
     ASOF LEFT JOIN parents AS p ON p.root = f.root AND p.trajectory = f.trajectory AND p.step <= f.step
     WHERE f.kind = 'admitted' AND f.dispatch IS NULL
     UNION ALL BY NAME

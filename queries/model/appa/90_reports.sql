@@ -1,7 +1,7 @@
 -- A report can arrive as a log, as a snapshot cut into chunks, and as the file that `appa yell` writes.
 CREATE OR REPLACE TABLE _reports AS
 WITH logged AS (
-    SELECT subject AS report_id, trace, span, time_ns, root, source, message, origin_id
+    SELECT subject AS report_id, trace, span, time_ns, root, source, message, _origin_on(origin_id, machine) AS origin_id
     FROM _rare_events
     WHERE event = 'appa.yell.report'
     QUALIFY subject IS NULL OR row_number() OVER (PARTITION BY subject ORDER BY time_ns, trace, span) = 1

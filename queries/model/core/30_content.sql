@@ -1,7 +1,13 @@
+-- Names a check of the event log, by its step in the raw table or in the model.
+CREATE OR REPLACE MACRO _arguments_record(history, batch, step) AS
+    printf('%016x:%d', xor(history, batch), step % (1::BIGINT << 50));
+
 CREATE OR REPLACE VIEW content AS
 SELECT signal, record, field, text FROM raw_content
 UNION ALL
-SELECT 'recorded_checks', concat(root, ':', step), 'arguments', arguments FROM raw_proposals WHERE arguments IS NOT NULL;
+SELECT 'recorded_checks', _arguments_record(history, batch, step), 'arguments', arguments
+FROM raw_proposals
+WHERE arguments IS NOT NULL;
 
 COMMENT ON VIEW content IS 'One prompt, reply, argument or the like. Empty unless ingest ran with --content.';
 COMMENT ON COLUMN content.signal IS 'spans, logs, documents or recorded_checks.';

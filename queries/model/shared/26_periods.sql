@@ -38,18 +38,3 @@ CREATE OR REPLACE MACRO _is_stray(of_source, at_time) AS coalesce(
         OR at_time > (SELECT p.last_time FROM _periods AS p WHERE p.source = of_source),
     false
 );
-
--- When each policy took over: the start of its first conversation, but for one in ten, rounded, and five at most,
--- whose clocks may be wrong by less than makes a stray. Strays count only where a policy has nothing else.
-CREATE OR REPLACE VIEW _policy_starts AS
-WITH conversations AS (
-    SELECT policy_id, _is_stray('appa', time) AS is_stray, min(time) AS start
-    FROM checks
-    WHERE policy_id IS NOT NULL AND time IS NOT NULL
-    GROUP BY policy_id, conversation, is_stray
-), earliest AS (
-    SELECT policy_id, is_stray, min(start, 6)[1 + least((count(*) + 5) // 10, 5)] AS start
-    FROM conversations
-    GROUP BY policy_id, is_stray
-)
-SELECT policy_id, arg_min(start, is_stray) AS start FROM earliest GROUP BY policy_id;

@@ -12,6 +12,6 @@ SELECT resource_id, entry.key AS name, entry.value AS value,
 FROM (SELECT resource_id, unnest(map_entries(named)) AS entry FROM _resources)
 WHERE entry.value IS NOT NULL AND entry.key NOT IN (
     'resource.service.name', 'resource.service.version', 'resource.deployment.environment',
-    'resource.deployment.environment.name'
+    'resource.deployment.environment.name', 'resource.host.name', 'resource.host.id'
 )
 QUALIFY variety <= 200;

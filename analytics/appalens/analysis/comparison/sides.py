@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from appalens.analysis.conditions import Condition, check_attribute
+from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.analysis.times import parse_time
 from appalens.analysis.traits import check_trait
@@ -30,9 +31,9 @@ def resolve_sides(
     """Each side is a policy id, its prefix, a registered name, START..END with either end left open, or
     the NAME=VALUE of a resource attribute, an agent, a workflow or a model.
 
-    A side that is not given is the neighbouring policy, the rest of time, or all other resources. With
-    neither given they are the two newest policies or, where there are no ids, the two halves of the
-    recorded time.
+    A side that is not given is the policy that was replaced or the newest one, the rest of time, or all
+    other resources. With neither given they are the two sides of the last change of policy or, where there
+    are no ids, the two halves of the recorded time.
     """
     given = {"before": before, "after": after}
     match [None if text is None else _side(db, scope, text, name) for name, text in given.items()]:
@@ -94,26 +95,15 @@ def _period(scope: Scope, start: datetime | None, end: datetime | None) -> Side:
     return Side(label, replace(scope, since=since, until=until), by_policy=False)
 
 
-def _policies(db: Database, scope: Scope) -> list[Side]:
-    """The policies with checks in `scope`, oldest first. Ids registered under one name are one policy."""
-    if not scope.abilities.has_policies:
-        return []
-    rows = db.rows("compare/policies", scope=scope.value)
-    return [_policy(scope, label, tuple(ids)) for label, ids in rows]
-
-
-def _shares_ids(one: Side, other: Side) -> bool:
-    return bool(set(one.scope.policies or ()) & set(other.scope.policies or ()))
-
-
 def _next(db: Database, scope: Scope, before: Side) -> Side:
     if before.cohort:
         return _all_but(scope, before.cohort)
-    if not before.by_policy:
-        if before.scope.until != scope.until:
-            return _period(scope, before.scope.until, None)
-    elif (policies := _policies(db, scope)) and not _shares_ids(policies[-1], before):
-        return policies[-1]
+    if before.by_policy:
+        change = History(db, scope).last_change()
+        if change and set(change[1].ids).isdisjoint(before.scope.policies or ()):
+            return _policy(scope, *change[1])
+    elif before.scope.until != scope.until:
+        return _period(scope, before.scope.until, None)
     raise UsageError(f"nothing comes after {before.label}; give --after as well")
 
 
@@ -121,23 +111,30 @@ def _previous(db: Database, scope: Scope, after: Side) -> Side:
     if after.cohort:
         return _all_but(scope, after.cohort)
     if after.by_policy:
-        policies = _policies(db, scope)
-        if place := next((n for n, policy in enumerate(policies) if _shares_ids(policy, after)), 0):
-            return policies[place - 1]
+        if replaced := History(db, scope).replaced_by(after.scope.policies or ()):
+            return _policy(scope, *replaced)
     elif after.scope.since != scope.since:
         return _period(scope, None, after.scope.since)
     raise UsageError(f"nothing comes before {after.label}; give --before as well")
 
 
 def _default(db: Database, scope: Scope) -> tuple[Side, Side]:
-    policies = _policies(db, scope)
-    if len(policies) == 1:
+    if not scope.abilities.has_policies or not (history := History(db, scope)).policies:
+        return _halves(db, scope)
+    if change := history.last_change():
+        return _policy(scope, *change[0]), _policy(scope, *change[1])
+    if len(history.policies) == 1:
         raise UsageError(
-            f"all checks are under one policy, {policies[0].label}; "
+            f"all checks are under one policy, {history.policies[0].label}; "
             "to compare two periods give --before START..END --after START..END"
         )
-    if policies:
-        return policies[-2], policies[-1]
+    raise UsageError(
+        f"{len(history.policies)} policies ran side by side on different machines, and none replaced "
+        "another; give two as --before and --after. `appalens status` lists them"
+    )
+
+
+def _halves(db: Database, scope: Scope) -> tuple[Side, Side]:
     [(first, last)] = db.rows("compare/period", scope=scope.value)
     if first is None or first == last:
         raise UsageError("there is no stretch of traffic to compare; `appalens status` shows what is loaded")

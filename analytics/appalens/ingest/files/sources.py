@@ -22,7 +22,7 @@ from appalens.ingest.records import identity
 from appalens.ingest.records.context import WorkerShare
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
-READER_VERSION = 2
+READER_VERSION = 3
 PART_BYTES = 32 * limits.MIB
 MAX_SHARES = 16  # of a database: each worker has to list all its roots
 STDIN = "-"

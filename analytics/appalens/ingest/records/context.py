@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from appalens.ingest.records import keyed
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Context:
     reading: str = ""  # names the readers' version and the options
-    log_cursors: pa.Table | None = None  # how far event logs were read with them
+    log_cursors: pa.Table | None = None  # how far event logs were read
     judges: Judges | None = None
+    machine: str | None = None  # whose records the file holds
+    secret: str = field(default_factory=keyed.secret, repr=False)
 
 
 class WorkerShare(NamedTuple):

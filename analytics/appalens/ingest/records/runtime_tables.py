@@ -1,4 +1,4 @@
-"""The Arrow tables of the runtime's own records. They mirror `queries/schema/format_2/event_log.sql`."""
+"""The Arrow tables of the runtime's own records. `queries/schema/` explains their columns."""
 
 import pyarrow as pa
 
@@ -13,11 +13,11 @@ def _schema(columns: dict[pa.DataType, str]) -> pa.Schema:
 SCHEMAS = {
     "proposals": _schema(
         {
-            _TEXT: """root trajectory tool call_id policy_id principal label held annotator annotation
-                evidence
-                denial_kind plans retry_of remedy rule agreement detail reproduction arguments""",
-            _HASH: "history batch call dispatch",
-            _NUMBER: "step rule_index",
+            _TEXT: """root trajectory tool call_id policy_id policy_key principal label held annotator
+                annotation evidence denial_kind plans retry_of remedy rule agreement detail reproduction
+                arguments""",
+            _HASH: "history batch follows call dispatch",
+            _NUMBER: "step rule_index root_place archived_ms",
             _FLAG: "spawn unrestricted narrowing arguments_redacted",
             _NAMES: "effects reserved_effects gaps offers",
             _FIDELITY: "fidelity",
@@ -26,7 +26,7 @@ SCHEMAS = {
     "facts": _schema(
         {
             _TEXT: "root trajectory kind offer outcome other label label_before label_after",
-            _HASH: "history dispatch batch",
+            _HASH: "history dispatch batch follows",
             _NUMBER: "step",
             _FLAG: "lowered softened",
             _NAMES: "effects",
@@ -36,14 +36,13 @@ SCHEMAS = {
     "log_cursors": _schema(
         {
             _TEXT: "root_key reading",
-            _HASH: "history",
-            _NUMBER: "next_seq last_row records",
+            _HASH: "history tail follows",
+            _NUMBER: "next_seq tail_seq records",
             pa.list_(_NUMBER): "lasting",
         }
     ),
-    "policy_texts": _schema(
-        {_TEXT: "policy_id key text", _NANOSECONDS: "published_ns", _NUMBER: "first_root"}
-    ),
+    "policy_texts": _schema({_TEXT: "policy_id key text", _NANOSECONDS: "published_ns"}),
+    "unenforced": _schema({_TEXT: "kind", pa.uint64(): "identity time_ns"}),
     "receipts": _schema({_TEXT: "root call_id outcome", _NANOSECONDS: "time_ns"}),
     "transcript_calls": _schema(
         {
@@ -57,8 +56,7 @@ SCHEMAS = {
     "stderr_lines": _schema(
         {
             _TEXT: """event root trajectory tool call_id policy_id outcome gaps offer_ids subject role
-                component
-                error_type operation hook_event""",
+                component error_type operation hook_event""",
             pa.uint64(): "time_ns identity",
             _FLAG: "narrowing",
             pa.float64(): "duration_s",

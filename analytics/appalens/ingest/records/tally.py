@@ -28,6 +28,7 @@ class Tally:
     warnings: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
     skipped: str | None = None
+    machine: str | None = None  # whose records it holds, if that is known
 
     @property
     def handled(self) -> int:
@@ -44,4 +45,5 @@ class Tally:
         self.rejects = in_order[:MAX_LISTED_REJECTS]
         self.warnings = list(dict.fromkeys(self.warnings + more.warnings))
         self.remarks += more.remarks
+        self.machine = self.machine or more.machine
         self.skipped = None if self.formats else self.skipped or more.skipped

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from appalens.analysis.scope import Scope
-from appalens.questions.dimensions import SHORT_NAMES
 from appalens.report.values import short_policy
 
 _DEFAULT_STORE = Path("appalens.duckdb")
+_HAVE_OPTIONS = ("service", "env", "version")  # other attributes are given with --where
 _LONGEST = 500  # a longer name is left out of a command, which then shows more rows
 
 
@@ -60,7 +60,7 @@ class Commands:
             found["tool"] = list(scope.tools)
         for condition in scope.where:
             if (
-                condition.attribute in SHORT_NAMES
+                condition.attribute in _HAVE_OPTIONS
                 and not condition.negated
                 and condition.attribute not in found
             ):

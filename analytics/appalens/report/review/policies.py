@@ -113,12 +113,8 @@ class Policies:
     def _added_before(self, text: Text) -> Text | None:
         """The text added for the policy before, whose traffic the filters leave out."""
         assert text.scope
-        policy = registry.previous(self.facts.db, text.scope, text.policy, self.reading)
-        for key in self.facts.command.names if policy else ():
-            added = self._added(Scope(policies=(key,)))
-            if policy and added and added.policy.texts == policy.texts:
-                return replace(added, scope=None)
-        return None
+        added = self._added(Scope(policies=registry.replaced(self.facts.db, text.scope, text.policy)))
+        return added and replace(added, scope=None)
 
     def _tied(self, text: Text, scope: Scope | None) -> Text:
         if scope is None:

@@ -17,6 +17,7 @@ _SECTIONS = {
     "records": ("Records, without repeats", {"name": "kind", "count": "records", **_PERIOD}),
     "producers": ("Producers", {"name": "producer", "count": "decisions", **_REACH, "detail": "where"}),
     "policies": ("Policies", {"name": "policy", "count": "checks", **_REACH, "detail": "policy text"}),
+    "deployments": ("Machines", {"name": "machine", **_REACH, "detail": "policies, in order"}),
     "evaluator": (
         "The evaluator against the event log",
         {"name": "result", "count": "decisions", "conversations": "conversations", "detail": "meaning"},

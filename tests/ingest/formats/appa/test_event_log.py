@@ -100,7 +100,8 @@ def test_both_layouts_in_one_file(loaded, root, policy_id):
         (FETCH, None, [], "c3", False, "trusted, public", True, 2),
         (PUSH, "blocked", ["trust_floor"], "c4", True, "suspicious, public", False, None),
     ]
-    assert set(rows(lens, "policy_id, time, duration_s", root, "checks")) == {(policy_id, None, None)}
+    found = rows(lens, "policy_id, runtime_policy_id, time, duration_s", root, "checks")
+    assert set(found) == {(sha(POLICY), policy_id, None, None)}
 
 
 def test_a_subagent_has_a_label_of_its_own_until_it_returns(loaded):
@@ -115,7 +116,7 @@ def test_a_subagent_has_a_label_of_its_own_until_it_returns(loaded):
 
 
 def test_a_rank_keeps_its_name_on_a_new_chain(loaded):
-    assert rows(loaded[0], "checks.policy_id, trust, label", "revised")[-2:] == [
+    assert rows(loaded[0], "runtime_policy_id, trust, label", "revised")[-2:] == [
         ("default@1", 0, "suspicious, public"),
         ("default@2", 1, "suspicious, public"),
     ]

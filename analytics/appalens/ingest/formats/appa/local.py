@@ -1,8 +1,10 @@
-"""Where an installed runtime keeps its records and its policy on this machine."""
+"""Where an installed runtime keeps its records and its policy, and which machine a copy of them is from."""
 
 from __future__ import annotations
 
 import os
+import platform as host
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,9 +12,14 @@ from pathlib import Path
 from appalens.errors import InputError
 from appalens.paths import started_in
 
-RECORDS = ("appa.db", "runtime.stderr.log")
 POLICY_FILE = "appa.toml"
-ARCHIVED = "appa.db.archived-*"
+
+_DATABASE, _STDERR_LOG = "appa.db", "runtime.stderr.log"
+_RECORDS = (f"{_DATABASE}.archived-*", _DATABASE, f"{_STDERR_LOG}*")  # the last may have been rotated
+# Every machine has folders of these names, so a copy is named after the first folder above them.
+_USUAL_FOLDERS = {"appa", "opencode", "codex", "data", "share", ".local", ".config"}
+_USUAL_FOLDERS |= {"application support", "library", "local", "appdata"}
+_PACKING = re.compile(r"(\.(tar|tgz|txz|zip|gz|xz|bz2|zst))+$", re.IGNORECASE)
 
 
 def data_folder(environment: Mapping[str, str] = os.environ, platform: str = sys.platform) -> Path:
@@ -35,31 +42,66 @@ def config_folder(environment: Mapping[str, str] = os.environ, platform: str = s
     return Path(environment.get("XDG_CONFIG_HOME") or Path.home() / ".config", "appa")
 
 
+def data_folders() -> list[Path]:
+    """Those of the runtimes that were installed for Claude Code, for Codex and for OpenCode."""
+    return [data_folder(), data_folder() / "codex", _opencode_folder()]
+
+
+def _opencode_folder() -> Path:
+    """It holds both the policy and the records, and is the same on every system."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "appa", "opencode")
+
+
 def policy_files() -> list[Path]:
     """The files that may be the user's policy: where the user started, else where the runtime looks."""
-    places = [started_in() / POLICY_FILE, os.environ.get("APPA_CONFIG"), config_folder() / POLICY_FILE]
+    installed = (config_folder(), config_folder() / "codex", _opencode_folder())
+    places = [started_in() / POLICY_FILE, os.environ.get("APPA_CONFIG")]
+    places += [folder / POLICY_FILE for folder in installed]
     return [Path(place) for place in places if place and os.path.isfile(place)]  # noqa: PTH113 (as below)
 
 
 def records_in(folder: Path) -> list[Path]:
-    """The runtime's databases and its log. The folder has other files too, which are left alone."""
-    archived = [path for path in sorted(folder.glob(ARCHIVED)) if not path.name.endswith(("-wal", "-shm"))]
-    return [path for path in (*archived, *(folder / name for name in RECORDS)) if os.path.isfile(path)]  # noqa: PTH113 (it does not raise where a folder is closed to us)
+    """The runtime's databases and logs. The folder has other files too, which are left alone."""
+    found = (path for pattern in _RECORDS for path in sorted(folder.glob(pattern)))
+    return [path for path in found if not path.name.endswith(("-wal", "-shm")) and os.path.isfile(path)]  # noqa: PTH113 (it does not raise where a folder is closed to us)
 
 
 def local_records() -> list[Path]:
-    folder = data_folder()
-    if found := records_in(folder):
+    if found := [path for folder in data_folders() for path in records_in(folder)]:
         return found
     raise InputError(
-        f"--local found no appa.db in {folder}; "
+        f"--local found no appa.db in {data_folder()}, nor in the folders for Codex and OpenCode; "
         "set APPA_DATA_DIR to the runtime's data folder, or give its path"
     )
 
 
 def hint() -> str | None:
     """What to tell a user who has no store, if this machine has a runtime's records."""
-    folder = data_folder()
-    if not records_in(folder):
+    for folder in data_folders():
+        if records_in(folder):
+            return f"this machine's OpenAPPA keeps its records in {folder}: run `appalens review --local`"
+    return None
+
+
+def this_machine() -> str:
+    return host.node() or "localhost"
+
+
+def machine_of(path: Path) -> str | None:
+    """Whose records a file holds, by its absolute path. None unless it is named like a runtime's file."""
+    name = _PACKING.sub("", path.name)
+    is_database = name.startswith(_DATABASE) or name.endswith(".db")
+    if not is_database and not name.startswith(_STDERR_LOG):
         return None
-    return f"this machine's OpenAPPA keeps its records in {folder}: run `appalens review --local`"
+    if is_database and not name.startswith("appa"):
+        return name.removesuffix(".db")  # a copy that was named after its machine
+    if path.parent in [folder.absolute() for folder in data_folders()]:
+        return this_machine()
+    folders = [_PACKING.sub("", part) for part in reversed(path.parent.parts[1:])]
+    return next((folder for folder in folders if folder.lower() not in _USUAL_FOLDERS), None)
+
+
+def archived_ms(path: Path) -> int | None:
+    """When the runtime set this database aside to begin a new one, in epoch milliseconds."""
+    found = re.search(r"archived-(\d{1,18})", path.name)
+    return int(found[1]) if found else None

@@ -69,7 +69,8 @@ def finished(check: OpenCheck, state: RootState, principal: str | None, output: 
             )
         )
         row.rule, row.rule_index = judgement.rule, judgement.rule_index
-        row.agreement, row.detail = judgement.agreement, judgement.detail
+        row.agreement = judgement.agreement
+        row.detail = judgement.detail and state.policy.with_spelled_names(judgement.detail)
         row.reproduction = output.text(judgement.reproduction)
     if row.dispatch is None:
         row.denial_kind, row.gaps, row.narrowing = denial_of(check.plans, judgement)

@@ -12,14 +12,16 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest, xxh32_intdigest
+from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from appalens.ingest.files import sqlite_file
+from appalens.ingest.formats.appa import local
 from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
-from appalens.ingest.formats.appa.eventlog.walking import UnreadableRow
+from appalens.ingest.formats.appa.eventlog.walking import RootPlace, UnreadableRow
 from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unread, Unrecognised
+from appalens.ingest.records import identity, keyed
 
 ROWS_AT_ONCE = 200
 
@@ -52,7 +54,11 @@ class EventLogDatabase(FileReader):
         return head.startswith(sqlite_file.MAGIC)
 
     def read(self, file: Path | bytes) -> None:
-        self._output = Output(self.out)
+        self._output, context = Output(self.out), self.out.context
+        self._archived_ms = local.archived_ms(self.out.path)
+        self._reading = identity.digest(
+            context.reading, context.machine, self._archived_ms, keyed.secret_id()
+        )
         try:
             with closing(sqlite_file.connect(file)) as self._connection:
                 self._read_roots()
@@ -67,8 +73,7 @@ class EventLogDatabase(FileReader):
 
     def _read_roots(self) -> None:
         columns = set(self._rows("tables"))
-        if not columns.issuperset(("logs", name) for name in ("root", "seq", "facts")):
-            raise Unrecognised("it is a SQLite file, but has no table `logs` as the runtime's appa.db has")
+        self._check_layout(columns)
         share = self.out.share
         roots = [
             (root, place, last_seq)
@@ -85,13 +90,29 @@ class EventLogDatabase(FileReader):
                 self._policies.add_revision(deployment, revision, key)
         cursors = self._cursors([_root_key(root) for root, _, _ in roots])
         for root, place, last_seq in roots:
-            self._read_root(root, place, last_seq, cursors[_root_key(root)])
+            self._read_root(root, RootPlace(place, self._archived_ms), last_seq, cursors[_root_key(root)])
+
+    def _check_layout(self, columns: set[tuple[str, str]]) -> None:
+        ((schema, tables),) = self._rows("layout")
+        if not tables and local.machine_of(self.out.path):
+            raise Unread(
+                f"it has no tables, so its records are all still in {self.out.path.name}-wal; "
+                "copy that file beside it"
+            )
+        if not columns.issuperset(("logs", name) for name in ("root", "seq", "facts")):
+            raise Unrecognised("it is a SQLite file, but has no table `logs` as the runtime's appa.db has")
+        if schema == 1:
+            raise Unread(
+                "it is from OpenAPPA 0.2.0 or a release of that time (schema 1), whose event log appalens "
+                "does not read. The file is not damaged"
+            )
 
     def _cursors(self, keys: list[str]) -> dict[str, list[Cursor]]:
         found: dict[str, list[Cursor]] = defaultdict(list)
         if (stored := self.out.context.log_cursors) is not None:
-            for row in stored.filter(
-                pc.is_in(stored["root_key"], pa.array(keys, stored["root_key"].type))
+            own = stored.filter(pc.field("reading") == self._reading)
+            for row in own.filter(
+                pc.is_in(own["root_key"], pa.array(keys, own["root_key"].type))
             ).to_pylist():
                 found[row["root_key"]].append(Cursor(**row))
         return found
@@ -100,10 +121,17 @@ class EventLogDatabase(FileReader):
         found = self._rows("rows", root=root, first=seq, last=seq, most=1)
         return (found[0][1] or b"") if found else b""
 
-    def _read_root(self, root: str, place: int, last_seq: int, cursors: list[Cursor]) -> None:
+    def _tail(self, root: str, tail_seq: int, next_seq: int) -> int:
+        """A hash of the rows from the last batch on. Its id is random, so they are of this history alone."""
+        hashed = xxh3_64()
+        for _, data in self._rows("rows", root=root, first=tail_seq, last=next_seq - 1, most=-1):
+            hashed.update(data or b"")
+        return keyed.number(hashed.hexdigest())
+
+    def _read_root(self, root: str, place: RootPlace, last_seq: int, cursors: list[Cursor]) -> None:
         reading = RootReading(str(root), self._policies, self._output, place)
         for cursor in cursors:
-            if xxh32_intdigest(self._row(root, cursor.next_seq - 1)) != cursor.last_row:
+            if self._tail(root, cursor.tail_seq, cursor.next_seq) != cursor.tail:
                 continue
             if cursor.next_seq > last_seq:
                 self.out.already_loaded("logs", cursor.records)
@@ -120,31 +148,32 @@ class EventLogDatabase(FileReader):
             reading.fault = "is on a damaged page"
         reading.finish(last_seq)
         walk = reading.walk
-        if walk.history and not walk.provisional:
-            last_row = xxh32_intdigest(self._row(root, reading.next_seq - 1))
-            reading_key = self.out.context.reading
-            self._output.cursors.append(
-                Cursor(
-                    _root_key(root),
-                    walk.history,
-                    reading_key,
-                    reading.next_seq,
-                    last_row,
-                    walk.lasting(),
-                    walk.records,
-                )
+        if walk.history and not walk.provisional and walk.batch_seq < reading.next_seq:
+            cursor = Cursor(
+                root_key=_root_key(root),
+                history=walk.history,
+                reading=self._reading,
+                next_seq=reading.next_seq,
+                tail_seq=walk.batch_seq,
+                tail=self._tail(root, walk.batch_seq, reading.next_seq),
+                follows=walk.follows,
+                lasting=walk.lasting(),
+                records=walk.records,
             )
+            self._output.cursors.append(cursor)
 
-    def _resumed(self, root: str, place: int, cursor: Cursor) -> RootReading | None:
+    def _resumed(self, root: str, place: RootPlace, cursor: Cursor) -> RootReading | None:
         """A reading as it stood at the cursor, or None if the cursor is of another history."""
         reading = RootReading(str(root), self._policies, self._output, place)
+        walk = reading.walk
         try:
             for seq in cursor.lasting:
-                reading.walk.recall(seq, self._row(root, seq))
+                walk.recall(seq, self._row(root, seq))
         except UnreadableRow:
             return None
-        reading.next_seq, reading.walk.records = cursor.next_seq, cursor.records
-        return reading if reading.walk.history == cursor.history else None
+        reading.next_seq = cursor.next_seq
+        walk.records, walk.follows, walk.batch_seq = cursor.records, cursor.follows, cursor.tail_seq
+        return reading if walk.history == cursor.history else None
 
     def _add_rows(self, root: str, last_seq: int, reading: RootReading) -> None:
         while reading.next_seq <= last_seq and not reading.fault:

@@ -1,4 +1,4 @@
-"""The rows that an event log gives, on their way to the tables of `queries/schema/format_2/event_log.sql`."""
+"""The rows that an event log gives, on their way to the tables that `queries/schema/` explains."""
 
 from __future__ import annotations
 
@@ -21,10 +21,14 @@ class Proposal(Struct, kw_only=True, gc=False):
     step: int
     trajectory: str
     batch: int
+    follows: int | None
+    root_place: int | None
+    archived_ms: int | None
     tool: str
     call: int
     call_id: str | None = None
     policy_id: str | None
+    policy_key: str | None
     principal: str | None = None
     spawn: bool
     dispatch: int | None = None
@@ -58,6 +62,7 @@ class Fact(Struct, gc=False):
     step: int
     trajectory: str | None
     kind: str
+    follows: int | None
     dispatch: int | None = None
     batch: int | None = None
     offer: str | None = None
@@ -76,7 +81,9 @@ class Cursor(Struct):
     history: int
     reading: str
     next_seq: int
-    last_row: int
+    tail_seq: int
+    tail: int
+    follows: int | None
     lasting: list[int]
     records: int
 
@@ -86,7 +93,6 @@ class RecordedText(Struct):
     key: str
     text: str
     published_ns: int | None
-    first_root: int | None
 
 
 class Receipt(Struct):
@@ -94,6 +100,12 @@ class Receipt(Struct):
     call_id: str
     time_ns: int
     outcome: str
+
+
+class Unenforced(Struct):
+    kind: str
+    identity: int
+    time_ns: int
 
 
 class Output:
@@ -107,6 +119,7 @@ class Output:
         self.cursors: list[Cursor] = []
         self.policy_texts: list[RecordedText] = []
         self.receipts: list[Receipt] = []
+        self.unenforced: list[Unenforced] = []
         self.unknown_kinds: Counter[str] = Counter()
         self.warn = out.warn
         self.name = lru_cache(maxsize=4096)(self._redacted_name) if out.rules.redacts else _unchanged
@@ -149,6 +162,7 @@ class Output:
             "log_cursors": self.cursors,
             "policy_texts": self.policy_texts,
             "receipts": self.receipts,
+            "unenforced": self.unenforced,
         }
         for name, rows in batches.items():
             if rows:

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from functools import lru_cache, partial
 
 from appalens.ingest.formats.appa.eventlog import parsing
 from appalens.ingest.formats.appa.eventlog.judging import Judge, Judges
 from appalens.ingest.formats.appa.eventlog.output import Output, RecordedText
 from appalens.ingest.formats.appa.eventlog.storing import stored_text
-from appalens.ingest.formats.appa.eventlog.values import stand_in, stored_name
+from appalens.ingest.formats.appa.eventlog.values import HIDDEN, spelled_names, stand_in
 
 REMEMBERED = 4096  # a log repeats few labels, answers and plans very often
+
+_STAND_IN = re.compile(f"(?:@?hidden:)?{HIDDEN}[0-9a-f]+")
 
 
 class RecordedPolicy:
     """One policy text, or the lack of one."""
 
-    def __init__(self, text: str | None, judge: Judge | None, output: Output) -> None:
-        self.text, self.judge, self.redacts = text, judge, output.redacts
+    def __init__(self, key: str | None, text: str | None, judge: Judge | None, output: Output) -> None:
+        self.key, self.text, self.judge, self.redacts = key, text, judge, output.redacts
+        self._spelled = {
+            hidden: name for hidden, name in spelled_names(text or "").items() if not output.redacts(name)
+        }
         self.chain = judge.trust_chain if judge else ()
         remember = lru_cache(maxsize=REMEMBERED)
         self.label = remember(partial(parsing.label, chain=self.chain))
@@ -28,9 +34,15 @@ class RecordedPolicy:
         self.plan = remember(parsing.plan)
         self.name = remember(self._name)
         self.stored_text = remember(partial(stored_text, name=self.name))
+        self.with_spelled_names = remember(self._with_spelled_names)
 
     def _name(self, name: str) -> str:
-        return stand_in(name) if self.redacts(name) else stored_name(name, self.text or "")
+        hidden = stand_in(name)
+        return self._spelled.get(hidden, hidden)
+
+    def _with_spelled_names(self, text: str) -> str:
+        """So that a store on another machine, which has another secret, can still tell these names."""
+        return _STAND_IN.sub(lambda found: self._spelled.get(found[0], found[0]), text)
 
 
 class RecordedPolicies:
@@ -50,16 +62,14 @@ class RecordedPolicies:
     def add_revision(self, deployment: str, revision: int, key: str, published_ns: int | None = None) -> None:
         self._revisions[f"{deployment}@{revision}"] = (key, published_ns)
 
-    def get(self, policy_id: str | None, key: str | None, root_place: int | None) -> RecordedPolicy:
+    def get(self, policy_id: str | None, key: str | None) -> RecordedPolicy:
         """The policy that checks with this id ran under. `key` names its file, if the root itself does."""
         if policy_id not in self._by_id:
             key, published_ns = self._revisions.get(policy_id or "", (key, None))
             policy = self._by_id[policy_id] = self._of_file(key)
             if policy_id and key and policy.text is not None:
                 stored_id = self._output.name("appa.policy.id", policy_id)
-                self._output.policy_texts.append(
-                    RecordedText(stored_id, key, policy.text, published_ns, root_place)
-                )
+                self._output.policy_texts.append(RecordedText(stored_id, key, policy.text, published_ns))
         return self._by_id[policy_id]
 
     def _of_file(self, key: str | None) -> RecordedPolicy:
@@ -72,5 +82,5 @@ class RecordedPolicies:
                 self._output.warn(
                     "appalens cannot read one of its policies, so some checks have no rule or gaps"
                 )
-            self._by_key[key] = RecordedPolicy(text, judge, self._output)
+            self._by_key[key] = RecordedPolicy(key, text, judge, self._output)
         return self._by_key[key]

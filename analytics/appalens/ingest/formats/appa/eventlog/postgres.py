@@ -9,10 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
+from xxhash import xxh3_64_intdigest
+
 from appalens.ingest.files import limits
-from appalens.ingest.formats.appa.eventlog.output import Output, Receipt
+from appalens.ingest.formats.appa.eventlog.output import Output, Receipt, Unenforced
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
+from appalens.ingest.formats.appa.eventlog.walking import RootPlace
 from appalens.ingest.formats.backends.values import iso_ns
 from appalens.ingest.formats.readers import DocumentReader, TextReader
 from appalens.ingest.records.rows import Rows
@@ -23,7 +26,10 @@ TABLES = {
     "openappa_policy_revisions": {"deployment", "revision", "hash"},
     "openappa_operations": {"root", "operation_id", "created_at"},
     "openappa_events": {"root", "seq", "payload"},
+    "openappa_unenforced_calls": {"organization_id", "session_id", "tool_call_id", "reason", "created_at"},
+    "openappa_unenforced_sessions": {"organization_id", "session_id", "created_at"},
 }
+_OF_OTHER_TABLES = {"caller_id", "actor", "message_id"}  # which have all the columns of the last table above
 _OUTCOMES = {"allow_call": "allowed", "deny_call": "denied"}
 _DECISION = re.compile(r"\b(allow_call|deny_call)\b")
 
@@ -49,13 +55,15 @@ class Tables:
                 row["hash"],
                 _time_ns(published) if published else None,
             )
-        else:
+        elif table == "openappa_operations":
             self._add_receipt(row)
+        else:
+            self._add_unenforced("call" if table == "openappa_unenforced_calls" else "session", row)
         self._output.flush_if_full()
 
     def _add_event(self, root: str, seq: int, payload: bytes) -> None:
         if root not in self._roots:
-            self._roots[root] = RootReading(root, self._policies, self._output, place=None)
+            self._roots[root] = RootReading(root, self._policies, self._output, RootPlace())
         self._roots[root].add(seq, payload)
 
     def _add_receipt(self, row: Mapping[str, Any]) -> None:
@@ -72,6 +80,13 @@ class Tables:
                     outcome=_OUTCOMES[found[1]],
                 )
             )
+
+    def _add_unenforced(self, kind: str, row: Mapping[str, Any]) -> None:
+        """Only their number and times are of use, as Archestra does not record which tool ran."""
+        ids = repr([row["organization_id"], row["session_id"], row.get("tool_call_id")])
+        self._output.unenforced.append(
+            Unenforced(kind, xxh3_64_intdigest(ids.encode()), _time_ns(row["created_at"]))
+        )
 
     def finish(self) -> None:
         for reading in self._roots.values():
@@ -132,6 +147,8 @@ class TableDump(DocumentReader):
 
 def _table_of(fields: list[str]) -> str | None:
     names = {field for field in fields if len(field) < 20}  # a payload is not worth hashing
+    if names & _OF_OTHER_TABLES and not names >= TABLES["openappa_operations"]:
+        return None
     return next((table for table, columns in TABLES.items() if columns <= names), None)
 
 

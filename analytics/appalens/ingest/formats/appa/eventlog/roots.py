@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
-from appalens.ingest.formats.appa.eventlog.walking import RootWalk, UnreadableRow
+from appalens.ingest.formats.appa.eventlog.walking import RootPlace, RootWalk, UnreadableRow
 
 
 class RootReading:
-    def __init__(self, root: str, policies: RecordedPolicies, output: Output, place: int | None) -> None:
+    def __init__(self, root: str, policies: RecordedPolicies, output: Output, place: RootPlace) -> None:
         self.walk = RootWalk(root, policies, output, place)
         self.next_seq = 0
         self.fault: str | None = None  # of the row `next_seq`

@@ -1,16 +1,19 @@
 """Labels, annotations and plans as the store keeps them. Each is JSON text there.
 
 A reader's or group's name can come from an argument. So one that the policy's text does not spell is stored
-as its `stand_in`, which is equal only for equal names.
+as its `stand_in`, a keyed hash that is equal only for equal names.
 """
 
 from __future__ import annotations
 
 import hashlib
+import re
 from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+
+from appalens.ingest.records import keyed
 
 Readers = tuple[str, ...]  # a union, sorted: readers, "@groups", "self", "internal"; or ("public",)
 Audience = tuple[Readers, ...]  # an intersection, sorted: () is public, and ((),) is nobody
@@ -20,6 +23,8 @@ LEVELS = ("self", "internal", "public")
 HIDDEN = "hidden-"
 
 T = TypeVar("T")
+
+_QUOTED_NAME = re.compile(r"""(?=["']([^"'\\\x00-\x1f]+)["'])""")
 
 
 class Value(Struct, frozen=True, omit_defaults=True, cache_hash=True):
@@ -82,10 +87,18 @@ def from_text(text: str, kind: type[T]) -> T:
     return msgspec.json.decode(text, type=kind)
 
 
-def stored_name(name: str, policy_text: str) -> str:
-    """A reader or group as the store has it, in a record made under this policy."""
-    spelled = f'"{name}"' in policy_text or f"'{name}'" in policy_text
-    return name if spelled else stand_in(name)
+def spelled_names(policy_text: str) -> dict[str, str]:
+    """All that the text has in quotes, by its stand-in. Such names are stored as they are."""
+    return {stand_in(name): name for name in _QUOTED_NAME.findall(policy_text)}
+
+
+def is_stand_in(name: str) -> bool:
+    return name.removeprefix("@").removeprefix("hidden:").startswith(HIDDEN)
+
+
+def is_foreign(name: str) -> bool:
+    """Whether this is a stand-in that was made with another secret, so that no name can be matched to it."""
+    return is_stand_in(name) and not name.partition(HIDDEN)[2].startswith(keyed.secret_id())
 
 
 def stand_in(name: str) -> str:
@@ -94,7 +107,9 @@ def stand_in(name: str) -> str:
         return name
     user, at, domain = name.rpartition("@")
     compared = user + at + domain.lower() if user else name  # the case of an email's domain does not count
-    hidden = HIDDEN + hashlib.blake2b(compared.encode(errors="replace"), digest_size=8).hexdigest()
+    # Format 2 stored this plain hash. Keying it, and not the name, lets an upgrade key the old ones.
+    plain = hashlib.blake2b(compared.encode(errors="replace"), digest_size=8).hexdigest()
+    hidden = f"{HIDDEN}{keyed.secret_id()}{keyed.number(plain):016x}"
     if name.startswith("@"):
         return f"@hidden:{hidden}"
     return f"hidden:{hidden}" if ":" in name else hidden

@@ -16,6 +16,7 @@ from appalens.ingest.formats.appa.eventlog.output import Fact, Output, Proposal
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.state import RootState
 from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
+from appalens.ingest.records import keyed
 from appalens.ingest.records.rows import MALFORMED
 
 STEPS_PER_ROW = 2**20
@@ -35,6 +36,13 @@ class UnreadableRow(Exception):
     """The message says what is wrong with the row, and quotes nothing from it."""
 
 
+class RootPlace(NamedTuple):
+    """Where a root lies, by which checks that have no times are put in order."""
+
+    among_roots: int | None = None  # of its database
+    archived_ms: int | None = None  # when that database was set aside
+
+
 class _Fork(NamedTuple):
     parent: str
     dispatch: int | None
@@ -49,14 +57,15 @@ class RootWalk:
 
     state: RootState  # from the opening fact on
 
-    def __init__(self, root: str, policies: RecordedPolicies, output: Output, place: int | None) -> None:
-        self.policies, self.output = policies, output
-        self.place = place  # among the roots of its database
+    def __init__(self, root: str, policies: RecordedPolicies, output: Output, place: RootPlace) -> None:
+        self.policies, self.output, self.place = policies, output, place
         self.provisional = False  # a policy's text was missing, so a later load may know better
         self.root = output.name("appa.trajectory.root", root)
         self._real_root = root
         self.history = 0
         self.records = 0
+        self.follows: int | None = None  # the last batch, as later rows name it
+        self.batch_seq = -1  # its row
         self._opening: facts.TrajectoryOpened | None = None
         self._revision: int | None = None
         self._policy_id: str | None = None
@@ -64,7 +73,7 @@ class RootWalk:
         self._recalling = False
         self._lasting: set[int] = set()
         self._facts: list[Fact] = []  # not yet handed to the output
-        self._batch, self._batch_seq = "", -1
+        self._batch = ""
         self._checks: list[OpenCheck] = []  # of that batch
         self._offers = Offers()
         self._remedies: dict[int, Remedy | None] = {}  # by the dispatch that is about to open
@@ -83,7 +92,7 @@ class RootWalk:
                 self._host_noted(host)
         except (msgspec.DecodeError, *MALFORMED):
             self._facts.clear()
-            if self._batch_seq == seq:
+            if self.batch_seq == seq:
                 self._checks = []
             raise UnreadableRow("is corrupt") from None
         if self._opening and self.state.changed:
@@ -115,14 +124,14 @@ class RootWalk:
     def _fact(self, trajectory: str | None, kind: str) -> Fact:
         self._step += 1
         trajectory = trajectory and self.output.name("appa.trajectory.id", trajectory)
-        fact = Fact(self.root, self.history, self._step, trajectory, kind)
+        fact = Fact(self.root, self.history, self._step, trajectory, kind, self.follows)
         if not self._recalling:
             self._facts.append(fact)
         return fact
 
     def _dispatch(self, dispatch: facts.DispatchId) -> int:
         key = f"{dispatch.trajectory}/{dispatch.digest}/{dispatch.occurrence}"
-        return xxh3_64_intdigest(key.encode(), self.history)
+        return _keyed(key, self.history)
 
     def _label(self, raw: msgspec.Raw) -> RecordedLabel:
         return self.state.policy.label(bytes(raw))
@@ -135,7 +144,7 @@ class RootWalk:
             f"{opening.deployment}@{opening.revision}" if opening.deployment else opening.policy_file_key
         )
         self._policy_id = policy_id and self.output.name("appa.policy.id", policy_id)
-        self.state = state = RootState(self.policies.get(policy_id, opening.policy_file_key, self.place))
+        self.state = state = RootState(self.policies.get(policy_id, opening.policy_file_key))
         label = self._label(opening.profile.starting_label)
         fact = self._fact(opening.trajectory, "opened")
         fact.outcome = "root"
@@ -155,7 +164,7 @@ class RootWalk:
         self._close_batch()
         policy_id = f"{self._opening.deployment}@{fact.revision}"
         self._revision, self._policy_id = fact.revision, self.output.name("appa.policy.id", policy_id)
-        self.state.move_to(self.policies.get(policy_id, None, self.place))
+        self.state.move_to(self.policies.get(policy_id, None))
 
     # Checks
 
@@ -165,7 +174,10 @@ class RootWalk:
         batch_hash = xxh3_64_intdigest(batch.batch.encode())
         if not self.history:
             self.history, state.changed = xxh3_64_intdigest(self._real_root.encode(), batch_hash), True
-        self._batch, self._batch_seq = batch.batch, self._seq
+        self._batch, self.batch_seq = batch.batch, self._seq
+        follows = self.follows
+        if batch.proposals:
+            self.follows = batch_hash ^ self._seq
         if state.policy.text is None:
             self.provisional = True
             for call in batch.proposals:
@@ -183,9 +195,13 @@ class RootWalk:
                 step=self._step,
                 trajectory=name("appa.trajectory.id", batch.trajectory),
                 batch=batch_hash,
+                follows=follows,
+                root_place=self.place.among_roots,
+                archived_ms=self.place.archived_ms,
                 tool=name("appa.tool.name", call.tool),
-                call=xxh3_64_intdigest(f"{call.tool}\0{call.arguments}".encode()),
+                call=_keyed(f"{call.tool}\0{call.arguments}"),
                 policy_id=self._policy_id,
+                policy_key=state.policy.key,
                 spawn=position == spawn,
                 effects=state.effects,
                 reserved_effects=state.reserved_effects,
@@ -203,7 +219,7 @@ class RootWalk:
                 self.output.proposals.append(finished(check, self.state, principal, self.output))
                 self.records += 1
             except MALFORMED:
-                self.output.lose(self.root, self._batch_seq, "has a call of an unknown shape", 1)
+                self.output.lose(self.root, self.batch_seq, "has a call of an unknown shape", 1)
 
     def _dispatch_opened(self, fact: facts.DispatchOpened) -> None:
         state, dispatch = self.state, self._dispatch(fact.dispatch)
@@ -228,7 +244,7 @@ class RootWalk:
             return
         call_id = self.output.name("appa.tool.call.id", str(host.call_id))
         dispatch = self._dispatch(facts.decode_dispatch(host.dispatch)) if host.kind == "call_bound" else None
-        if self._batch_seq == self._seq and (dispatch or host.batch == self._batch):
+        if self.batch_seq == self._seq and (dispatch or host.batch == self._batch):
             for check in self._checks:
                 if check.row.dispatch == dispatch:
                     check.row.call_id = call_id
@@ -397,6 +413,11 @@ class RootWalk:
         facts.Boundary: _boundary,
         facts.Unknown: _unknown,
     }
+
+
+def _keyed(text: str, seed: int = 0) -> int:
+    """Format 2 stored the plain hash. Keying that, and not the text, lets an upgrade key the old ones."""
+    return keyed.number(str(xxh3_64_intdigest(text.encode(), seed)))
 
 
 def _fork_key(fork: dict[str, Any]) -> bytes:

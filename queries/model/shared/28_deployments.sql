@@ -1,0 +1,70 @@
+-- The policies that each machine ran, in order. A policy that came back, as after a rollback, has a row for each
+-- time. The rows with `is_pooled` are the same for all machines taken as one.
+--
+-- The order is that in which conversations came under the policies. Old conversations may go on under an old policy,
+-- replicas change one by one, and clocks can be wrong. So a few conversations out of turn do not count:
+-- `took_over` leaves them out, and `first_time` does not.
+CREATE OR REPLACE TABLE _deployments AS
+WITH log_order AS (
+    -- Within one database, revisions follow their numbers, and the policies before those follow their roots.
+    SELECT root AS conversation, runtime_policy_id,
+           min((coalesce(archived_ms, 9223372036854775807), source_id,
+                coalesce(try_cast(regexp_extract(runtime_policy_id, '@(\d+)$', 1) AS BIGINT), 0), root_place)) AS log_place
+    FROM _logged_checks
+    GROUP BY ALL
+), stints AS (
+    SELECT machine, conversation, policy_id, runtime_policy_id, _is_stray('appa', time) AS is_stray,
+           min(time) AS first_time, max(time) AS last_time, bool_or(shown_by <> 'telemetry') AS is_installed
+    FROM checks
+    WHERE policy_id IS NOT NULL
+    GROUP BY machine, conversation, policy_id, runtime_policy_id, is_stray
+    QUALIFY NOT is_stray OR bool_and(is_stray) OVER (PARTITION BY machine, policy_id)
+), in_lines AS (
+    -- `line` is a machine or the pool. `version` is a policy under one runtime id, as a rollback may get a new one.
+    SELECT s.* EXCLUDE (machine, runtime_policy_id), is_pooled, if(is_pooled, NULL, machine) AS machine,
+           if(is_pooled, NULL, runtime_policy_id) AS runtime_id, hash(is_pooled, if(is_pooled, NULL, machine)) AS line,
+           hash(line, policy_id, runtime_id) AS version, log_place, count(first_time) OVER (PARTITION BY version) > 0 AS is_dated
+    FROM stints AS s
+    LEFT JOIN log_order USING (conversation, runtime_policy_id)
+    CROSS JOIN (VALUES (false), (true)) AS lines (is_pooled)
+), timed AS (
+    SELECT *, bool_and(is_dated) OVER (PARTITION BY line) AS goes_by_time FROM in_lines
+    QUALIFY first_time IS NOT NULL OR NOT goes_by_time
+), placed AS MATERIALIZED (
+    SELECT *, row_number() OVER (
+               PARTITION BY line ORDER BY if(goes_by_time, first_time, NULL), log_place, first_time, policy_id, conversation
+           ) AS place,
+           count(*) OVER (PARTITION BY version) AS all_conversations,
+           if(goes_by_time, least((all_conversations + 5) // 10, 5), 0) AS few
+    FROM timed
+), runs AS (
+    -- Conversations in a row under one version.
+    SELECT line, version, min(place) AS place, count(*) AS conversations, all_conversations, few
+    FROM (SELECT *, place - row_number() OVER (PARTITION BY version ORDER BY place) AS run FROM placed)
+    GROUP BY line, version, run, all_conversations, few
+), long_runs AS (
+    -- A run that only interrupts another, or comes before all others, must be longer to be believed.
+    FROM runs
+    WINDOW turn AS (PARTITION BY line ORDER BY place)
+    QUALIFY conversations > if(lag(version) OVER turn IS NULL OR lag(version) OVER turn = lead(version) OVER turn, few, least(few, 2))
+), in_turn AS (
+    -- A version that is mostly in short runs ran beside another, and so neither ends it nor comes back.
+    FROM long_runs QUALIFY sum(conversations) OVER (PARTITION BY version) >= 0.8 * all_conversations
+), returns AS (
+    FROM in_turn
+    QUALIFY version <> lag(version) OVER (PARTITION BY line ORDER BY place) AND place > min(place) OVER (PARTITION BY version)
+), starts AS (
+    SELECT version, min(place, 6)[1 + few] AS place, true AS is_first FROM placed GROUP BY version, few
+    UNION ALL
+    SELECT version, place, false FROM returns
+)
+SELECT p.is_pooled, p.machine, s.place, p.policy_id, p.runtime_id, count(DISTINCT p.conversation) AS conversations,
+       min(p.first_time) AS first_time, min(p.first_time) FILTER (p.place >= s.place) AS took_over,
+       max(p.last_time) AS last_time, bool_or(p.is_installed) AS is_installed
+FROM placed AS p
+ASOF JOIN (SELECT *, if(is_first, 0, place) AS from_place FROM starts) AS s ON s.version = p.version AND s.from_place <= p.place
+GROUP BY p.is_pooled, p.machine, s.place, p.policy_id, p.runtime_id;
+
+-- The order of the policies, by when each last took over.
+CREATE OR REPLACE VIEW _policy_order AS
+SELECT policy_id, max(place) AS place FROM _deployments WHERE is_pooled GROUP BY policy_id;

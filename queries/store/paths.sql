@@ -1,0 +1,1 @@
+SELECT DISTINCT path FROM raw_sources;
