@@ -83,22 +83,24 @@ class History:
         A change dates from the first machine that made it, so one that catches up late is no new change.
         """
         last_of_machines = {each.new.machine: each for each in self._replacements}.values()
-        began: dict[RunPolicy, list[datetime]] = defaultdict(list)
-        for each in last_of_machines:
-            began[each.new.policy].append(each.new.took_over or datetime.min)
-        if not began:
+        if not last_of_machines:
             return None
-        new = max(began, key=lambda policy: (min(began[policy]), len(began[policy])))
+
+        def recency(policy: RunPolicy) -> tuple[datetime, int]:
+            times = [each.new.took_over or datetime.min for each in self._last_moves_to(policy.ids)]
+            return min(times), len(times)
+
+        new = max((each.new.policy for each in last_of_machines), key=recency)
         return _commonest(each.old for each in last_of_machines if each.new.policy == new), new
 
     def replaced_by(self, ids: Collection[str]) -> RunPolicy | None:
         """The policy that this one replaced on most machines, the last time that it came into use there."""
-        old = {
-            each.new.machine: each.old
-            for each in self._replacements
-            if not set(each.new.policy.ids).isdisjoint(ids)
-        }
-        return _commonest(old.values()) if old else None
+        moves = self._last_moves_to(ids)
+        return _commonest(each.old for each in moves) if moves else None
+
+    def _last_moves_to(self, ids: Collection[str]) -> list[Replacement]:
+        moves = (each for each in self._replacements if not set(each.new.policy.ids).isdisjoint(ids))
+        return list({each.new.machine: each for each in moves}.values())
 
     def running(self) -> dict[RunPolicy, list[Deployment]]:
         """The last deployment of each known machine, by policy. The policy of most machines comes first.

@@ -48,6 +48,9 @@ class Loading(Base):
         self,
         *paths: Annotated[Paths, Argument("Files, folders, or - for stdin.", "[PATH...]", reads=Reads.FILE)],
         local: Local = False,
+        machine: Annotated[
+            str | None, Option("Whose records these are. Default: the data folder's name.", "NAME")
+        ] = None,
         strict: Annotated[bool, Option("Load nothing if any record is unreadable.")] = False,
         content: ContentKept = "none",
         redact: Annotated[Names, Option("Replace matching text.", "REGEX")] = (),
@@ -78,7 +81,7 @@ class Loading(Base):
         sources = listed(*paths, local_records() if local else ())
         rules = ContentRules(content, tuple(listed(redact)), tuple(listed(redact_fields)))
         options = Options(
-            rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress, judge_of
+            rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress, judge_of, machine
         )
         return answer("ingest", import_files(self._store, sources, options))
 
@@ -118,10 +121,11 @@ class Loading(Base):
         *,
         views: Annotated[Names, Option("Only this view.", "NAME", "--view")] = (),
     ) -> Result:
-        """Write the views as Parquet, partitioned by day.
+        """Write the store as Parquet, with no arguments or results.
 
-        For Spark, Trino or Polars. The files go to DIR/VIEW/day=YYYY-MM-DD/, and replace an earlier export.
-        The view content is written only if `views` names it.
+        The views go to DIR/VIEW/day=YYYY-MM-DD/, for Spark, Trino or Polars. The records go to DIR/_records/,
+        which ingest reads into a team's store. Both replace an earlier export. With `views`, only those are
+        written, and the view content is written only then.
 
         Example: appalens export parquet/
         """

@@ -14,6 +14,7 @@ import duckdb
 
 if TYPE_CHECKING:
     import polars as pl
+    import pyarrow as pa
 
 log = logging.getLogger("appalens.sql")
 
@@ -73,6 +74,11 @@ class Database:
         with self._running(name, values) as (last, bound):
             frame: pl.DataFrame = self.connection.sql(last, params=bound).pl()
             return frame
+
+    def batches(self, name: str, rows: int, /, **values: Any) -> pa.RecordBatchReader:
+        """As `query`, so many rows at a time, for a result that may not fit in memory."""
+        with self._running(name, values) as (last, bound):
+            return self.connection.sql(last, params=bound).to_arrow_reader(rows)
 
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(name, **values).fetchall()

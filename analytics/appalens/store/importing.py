@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -198,7 +199,9 @@ def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]
     shown = (skipped if len(skipped) <= 3 else shown)[:NOTES_SHOWN]
     skips = [Note(f"skipped {file.source.name}: {file.tally.skipped}") for file in shown]
     if len(skipped) > len(shown):
-        skips.append(Note(f"skipped {len(skipped):,} files in all.", terminal=_EACH_REASON))
+        ((reason, count),) = Counter(file.tally.skipped for file in skipped).most_common(1)
+        mostly = f" For {count:,} of them the reason is: {reason}." if 2 * count > len(skipped) else ""
+        skips.append(Note(f"skipped {len(skipped):,} files in all.{mostly}", terminal=_EACH_REASON))
     if forgotten := sum(file.forgotten for file in files):
         skips.append(
             Note(f"Records of forgotten conversations, left out and counted as repeated: {forgotten:,}.")

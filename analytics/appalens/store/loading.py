@@ -52,6 +52,14 @@ def machine_mask(machine: str | None) -> int:
     return 0 if machine is None else xxh3_64_intdigest(machine.encode())
 
 
+def with_origins_masked(batch: pa.RecordBatch, masks: np.ndarray | int) -> pa.RecordBatch:
+    """Applies one `machine_mask`, or one for each row. Applied again, it gives the original ids back."""
+    if "origin_id" not in batch.schema.names:
+        return batch
+    masked = pc.bit_wise_xor(batch["origin_id"], np.full(len(batch), masks, np.uint64))
+    return batch.set_column(batch.schema.get_field_index("origin_id"), "origin_id", masked)
+
+
 def describe(file: Decoded) -> dict[str, Any]:
     """A file's row in `raw_sources`, as far as its content decides it."""
     tally = file.tally
@@ -79,7 +87,10 @@ def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> lis
         _add_sources(db, numbered, machine_was_given)
         for name in added:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
-            batches = (_on_machines(batch, masks, first) for batch in _batches(streams[name]))
+            batches = (
+                with_origins_masked(batch, masks[batch["source_id"].to_numpy() - first])
+                for batch in _batches(streams[name])
+            )
             with db.using(incoming=pa.RecordBatchReader.from_batches(schema, batches)):
                 db.execute(f"store/add_{name}")
 
@@ -133,14 +144,6 @@ def _streams(numbered: list[tuple[int, Decoded]]) -> dict[str, dict[Path, list[_
             if start < end:
                 streams.setdefault(table, {}).setdefault(path, []).append(_Owned(start, end, number))
     return streams
-
-
-def _on_machines(batch: pa.RecordBatch, masks: np.ndarray, first_source: int) -> pa.RecordBatch:
-    """`masks` has the `machine_mask` of each source from `first_source` on."""
-    if "origin_id" not in batch.schema.names or not masks.any():
-        return batch
-    masked = pc.bit_wise_xor(batch["origin_id"], masks[batch["source_id"].to_numpy() - first_source])
-    return batch.set_column(batch.schema.get_field_index("origin_id"), "origin_id", masked)
 
 
 def _batches(streams: dict[Path, list[_Owned]]) -> Iterator[pa.RecordBatch]:

@@ -88,8 +88,8 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
     with db.transaction():
         db.execute("store/rank_machines")
         repeats: Counter[int] = Counter()
-        for query in ("store/drop_copies", "store/drop_record_copies", "store/drop_transcript_copies"):
-            repeats.update(dict(db.rows(query, first_source=first_source)))
+        for kind in ("copies", "record_copies", "transcript_copies", "exported_copies"):
+            repeats.update(dict(db.rows(f"store/drop_{kind}", first_source=first_source)))
         if whole or not model.is_current(db):
             model.build(db)
         else:

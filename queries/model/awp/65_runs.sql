@@ -16,8 +16,11 @@ WITH files AS (
            arg_max({status: status, reason: reason, iterations: coalesce(_awp_count(data, 'iterations'), _awp_count(data, 'loops_used'))},
                    (_awp_flag(data, 'orphan_finalized') IS NOT TRUE, kind = 'completion', time, identity))
                FILTER (status IS NOT NULL AND (kind IN ('completion', 'event.completion') OR event = 'workflow.complete')) AS ending,
-           arg_max({score: score, action: action}, identity) FILTER (kind = 'evaluation') AS evaluation
+           arg_max({score: score, action: action}, identity) FILTER (kind = 'evaluation') AS evaluation,
+           max(o.resource_id) AS machine_resource_id
     FROM _awp_records
+    JOIN (SELECT source_id, _origin_on(NULL::UBIGINT, machine) AS origin_id FROM raw_sources) USING (source_id)
+    LEFT JOIN (SELECT origin_id, resource_id FROM _origins) AS o USING (origin_id)
     GROUP BY run_id
 ),
 spans AS (
@@ -83,7 +86,8 @@ SELECT run_id, engine, workflow_name AS workflow, parent_run_id, parent_worker, 
        CASE WHEN tool_calls IS NULL THEN none ELSE tool_refusals END AS tool_refusals,
        coalesce(gate_rejections, CASE WHEN has_streams THEN 0 END) AS gate_rejections,
        coalesce(traced_calls, none) AS traced_calls, traced_tokens, budget_tokens,
-       evaluation.score AS evaluation_score, evaluation.action AS evaluation_action, chain_valid, service, env, resource_id
+       evaluation.score AS evaluation_score, evaluation.action AS evaluation_action, chain_valid, service, env,
+       coalesce(resource_id, machine_resource_id) AS resource_id
 FROM facts;
 
 COMMENT ON TABLE awp_runs IS 'One AWP run or sub-run. Counts cover its own records, not those of its sub-runs, and are NULL where no loaded file would show them.';

@@ -13,7 +13,7 @@ WITH origins AS (
         _origin_on(pair.origin_id, pair.machine) AS origin_id, coalesce(o.resource, MAP {}) AS resource,
         coalesce(o.machine, pair.machine) AS machine
     )
-    FROM (FROM _origins_on_machines UNION SELECT NULL, machine FROM raw_sources WHERE machine IS NOT NULL) AS pair
+    FROM (FROM _origins_on_machines UNION SELECT NULL::UBIGINT, machine FROM raw_sources WHERE machine IS NOT NULL) AS pair
     LEFT JOIN raw_origins AS o ON o.origin_id = pair.origin_id
 ), named AS (
     SELECT * EXCLUDE (machine), coalesce(nullif(resource['host.name'], ''), nullif(resource['host.id'], '')) AS host,

@@ -28,6 +28,7 @@ from appalens.ingest.formats.appa.yell import YellReport
 from appalens.ingest.formats.awp.audit import AuditReader
 from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
 from appalens.ingest.formats.claude_code.transcripts import ClaudeCodeTranscript
+from appalens.ingest.formats.export import ExportFile
 from appalens.ingest.formats.json_documents import UNKNOWN_JSON, JsonDocuments
 from appalens.ingest.formats.otlp.documents import OtlpJson
 from appalens.ingest.formats.readers import (
@@ -47,6 +48,7 @@ from appalens.ingest.records.tally import Tally
 # Readers of one kind are asked in this order.
 READERS: list[type[Reader]] = [
     OtlpJson,
+    ExportFile,
     *(EventLogDatabase, DatabaseCompanion, StderrLog, PsqlExport, TableDump, YellReport),
     *(LogFileReader, TranscriptReader),
     *(AuditReader, RunFileReader, RunRecordReader),

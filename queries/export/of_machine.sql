@@ -1,0 +1,1 @@
+FROM query_table($view) WHERE machine IS NOT DISTINCT FROM $machine::VARCHAR;
