@@ -15,6 +15,7 @@ from appalens.ingest.records.rows import BATCH_ROWS, MALFORMED
 from appalens.ingest.records.tables import SCHEMAS
 
 _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+_SMALL_TABLE_ROWS, _JOINED_BYTES = 1_000, 2**20
 
 
 class RowRange(NamedTuple):
@@ -39,11 +40,13 @@ class RowSpool:
         self._name = uuid.uuid4().hex  # a task may be run twice
         self._writers: dict[str, pa.ipc.RecordBatchStreamWriter] = {}
         self._held: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._small_tables: defaultdict[str, list[pa.Table]] = defaultdict(list)
+        self._small_bytes: Counter[str] = Counter()
         self._lengths: Counter[str] = Counter()
 
     def write(self, name: str, table: pa.Table) -> RowRange:
         self._write_held(name)
-        self._writer(name).write_table(table)
+        self._add_table(name, table)
         return self._next_range(name, table.num_rows)
 
     def hold(self, name: str, rows: list[dict[str, Any]]) -> RowRange:
@@ -55,6 +58,8 @@ class RowSpool:
     def flush(self) -> None:
         for name in list(self._held):
             self._write_held(name)
+        for name in list(self._small_tables):
+            self._write_small_tables(name)
 
     def _write_held(self, name: str) -> None:
         if rows := self._held.pop(name, None):
@@ -62,7 +67,23 @@ class RowSpool:
                 table = pa.Table.from_pylist(rows, SCHEMAS[name])
             except (pa.ArrowException, *MALFORMED):
                 raise Misfit from None
+            self._add_table(name, table)
+
+    def _add_table(self, name: str, table: pa.Table) -> None:
+        """Each batch has a fixed cost here and in the store, so small tables are written together."""
+        if table.num_rows >= _SMALL_TABLE_ROWS:
+            self._write_small_tables(name)
             self._writer(name).write_table(table)
+            return
+        self._small_tables[name].append(table)
+        self._small_bytes[name] += table.get_total_buffer_size()
+        if self._small_bytes[name] >= _JOINED_BYTES:
+            self._write_small_tables(name)
+
+    def _write_small_tables(self, name: str) -> None:
+        if tables := self._small_tables.pop(name, None):
+            self._writer(name).write_table(pa.concat_tables(tables).combine_chunks())
+            del self._small_bytes[name]
 
     def _next_range(self, name: str, length: int) -> RowRange:
         start = self._lengths[name]
