@@ -75,7 +75,7 @@ WITH conversations AS (
            coalesce(_selected($scope, _timestamp(c.time_ns), c.resource_id, c.policy_id, c.tool), false) AS counted,
            p.record, t.step IS NOT NULL AS retried,
            c.step IS NOT NULL AND coalesce(NOT list_contains($policies::VARCHAR[], c.policy_id), false) AS "foreign",
-           CASE WHEN p.arguments IS NOT NULL AND NOT p.arguments_redacted THEN p.call END AS call
+           p.call  -- by which store/arguments.py finds its arguments
     FROM _checks AS c
     JOIN conversations USING (conversation)
     LEFT JOIN other_policies AS o USING (conversation)

@@ -18,7 +18,7 @@ FROM shared JOIN sessions USING (session)
 GROUP BY call_id;
 
 CREATE OR REPLACE TEMP TABLE _session_calls AS
-SELECT session, coalesce(owner, session) AS made_in, identity, agent, call_id, tool, time_ns, order_ns, line,
+SELECT session, coalesce(owner, session) AS made_in, agent, call_id, tool, call, time_ns, order_ns, line,
        coalesce(ending.outcome, outcome) AS outcome, coalesce(ending.refused_by, refused_by) AS refused_by,
        coalesce(ending.ended_ns, ended_ns) AS ended_ns, started_agent, answered_ns, origin_id, source_id
 FROM raw_transcript_calls LEFT JOIN _call_owners USING (call_id)

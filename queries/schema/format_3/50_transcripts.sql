@@ -7,11 +7,11 @@
 --   is_inherited      the file itself says that the call was made in an earlier session
 --   is_relayed        the row is from the parent's record of progress, not from the subagent's own file
 --   started_agent     the subagent that the call started, and `answered_ns` when its answer came
---   arguments         only with `--content full`. `arguments_length` tells whether a file still holds them
+--   arguments         only with `--content full`. `call` is a keyed hash of them and the tool, as in raw_proposals
 CREATE TABLE raw_transcript_calls (
     identity UBIGINT, session VARCHAR, agent VARCHAR, call_id VARCHAR, tool VARCHAR,
     time_ns UBIGINT, order_ns UBIGINT, line BIGINT, is_inherited BOOLEAN, is_relayed BOOLEAN,
     outcome VARCHAR, refused_by VARCHAR, ended_ns UBIGINT, started_agent VARCHAR, answered_ns UBIGINT,
-    arguments VARCHAR, arguments_redacted BOOLEAN, arguments_length BIGINT,
+    arguments VARCHAR, arguments_redacted BOOLEAN, call UBIGINT,
     origin_id UBIGINT, fidelity UTINYINT, source_id INTEGER
 );

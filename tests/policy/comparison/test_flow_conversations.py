@@ -141,8 +141,8 @@ def test_a_misspelling_never_reads_as_no_flow(ask, options, message):
         ask(**options)
 
 
-@pytest.mark.parametrize("content", ["full", "none"])
-def test_the_event_log_gives_the_very_call(tmp_path, content):
+@pytest.mark.parametrize(("content", "has_file"), [("full", False), ("none", True), ("none", False)])
+def test_the_event_log_gives_the_very_call(tmp_path, content, has_file):
     def conversation(name, path):
         root = Root(name)
         root.allow(READ, {"path": path})  # it never ends
@@ -154,9 +154,11 @@ def test_the_event_log_gives_the_very_call(tmp_path, content):
     lens = appalens.open(tmp_path / "store.duckdb")
     log = database(tmp_path / "data/appa.db", conversation("out", ".env"), conversation("in", "a.py"))
     lens.ingest(log, content=content, workers=1)
+    if not has_file:
+        log.unlink()
     guard = f'[[guard]]\nname = "keys"\nafter = ["{READ}(path:*.env)"]\nnever = ["{SEND}"]\n'
     listed = lens.policy_flows(guard="keys", config=save(tmp_path, guard, "g.toml"), show="conversations")
-    if content == "full":
+    if content == "full" or has_file:
         assert listed.select("conversation", "source_call_id", "sink_call_id", "sink_time").rows() == [
             ("out", "source", "sink", None)
         ]

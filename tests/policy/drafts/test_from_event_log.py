@@ -1,5 +1,6 @@
 """The drafts that need recorded arguments or annotators' answers."""
 
+import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -124,7 +125,9 @@ def test_both_kinds_go_into_one_change(lens, proposed, folder, tmp_path):
 
 def test_without_arguments_it_says_what_is_missing(folder, tmp_path):
     lens = appalens.open(tmp_path / "store.duckdb")
-    lens.ingest(folder / "data", workers=1)
+    lens.ingest(shutil.copytree(folder / "data", tmp_path / "data"), workers=1)
+    assert "selector_exception" in lens.policy_propose()["kind"]
+    shutil.rmtree(tmp_path / "data")
     found = lens.policy_propose()
     assert {"static_rule", "selector_exception"} & set(found["kind"]) == {"static_rule"}
     assert any("--content full" in note.terminal for note in found.notes)

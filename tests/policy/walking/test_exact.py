@@ -1,6 +1,7 @@
 """Answers from the event log, against the simulator's own tally and the reference sample."""
 
 import json
+import shutil
 from collections import Counter
 from importlib.resources import files
 
@@ -66,7 +67,10 @@ def test_changes_are_the_true_ones(team):
 
 def test_without_arguments_only_a_new_selector_is_in_doubt_and_says_why(team):
     _, truth, folder = team
-    lens, policy = loaded(folder, "plain", folder / "data/appa.db"), truth["policy_ids"]["second"]
+    copy = shutil.copytree(folder / "data", folder / "copy")
+    lens, policy = loaded(folder, "plain", copy / "appa.db"), truth["policy_ids"]["second"]
+    assert not IN_DOUBT & set(lens.policy_simulate(str(CANDIDATE), policy=policy)["change"])
+    shutil.rmtree(copy)
     doubtful = lens.policy_simulate(str(CANDIDATE), policy=policy)
     assert IN_DOUBT & set(doubtful["change"])
     assert any("--content full" in note.terminal for note in doubtful.notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +21,8 @@ class Context:
     judges: Judges | None = None
     machine: str | None = None  # whose records the file holds
     secret: str = field(default_factory=keyed.secret, repr=False)
+    # If given, the file was loaded before: readers only hand it the tool and the arguments of each call.
+    only_calls_to: Callable[[str, str], None] | None = None
 
 
 class WorkerShare(NamedTuple):

@@ -16,6 +16,8 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
+from xxhash import xxh3_64_intdigest
+
 VARIABLE = "APPALENS_SECRET"
 
 _of_the_import: ContextVar[str | None] = ContextVar("secret", default=None)
@@ -25,6 +27,11 @@ def number(text: str) -> int:
     """A 64-bit hash. `queries/schema/format_3/20_event_log.sql` computes the same in SQL."""
     hashed = hashlib.sha256(f"{secret()}:{text}".encode(errors="replace"))
     return int.from_bytes(hashed.digest()[:8])
+
+
+def call(tool: str, arguments: str) -> int:
+    """What the store keeps of a call. Format 2 kept the inner hash, so an upgrade can key the old ones."""
+    return number(str(xxh3_64_intdigest(f"{tool}\0{arguments}".encode())))
 
 
 def secret_id() -> str:

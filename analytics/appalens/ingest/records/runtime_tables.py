@@ -47,8 +47,8 @@ SCHEMAS = {
     "transcript_calls": _schema(
         {
             _TEXT: "session agent call_id tool outcome refused_by started_agent arguments",
-            _HASH: "identity time_ns order_ns ended_ns answered_ns origin_id",
-            _NUMBER: "line arguments_length",
+            _HASH: "identity call time_ns order_ns ended_ns answered_ns origin_id",
+            _NUMBER: "line",
             _FLAG: "is_inherited is_relayed arguments_redacted",
             _FIDELITY: "fidelity",
         }

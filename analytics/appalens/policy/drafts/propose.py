@@ -108,7 +108,7 @@ def propose(
     if blocks and traffic.is_recorded and not traffic.has_arguments:
         notes.append(
             Note(
-                "No selector exception is drafted, as the store has no arguments.",
+                "No selector exception is drafted, as neither the store nor its files give any arguments.",
                 terminal="Ingest the event log again with --content full.",
                 python='Ingest the event log again with content="full".',
             )

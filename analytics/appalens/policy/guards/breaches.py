@@ -14,7 +14,6 @@ from appalens.policy.guards.patterns import Role, patterns_of
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.admissions import Admission, Admissions, Admitted, first_of
-from appalens.policy.walking.caveats import arguments_would_help
 from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
 from appalens.policy.walking.steps import Ending, Event
 from appalens.policy.walking.traffic import Count, Traffic, Walk
@@ -98,7 +97,7 @@ class Breaches:
                 f"The guard {name!r} may have been broken by {counts[MAYBE]}: "
                 "that hangs on arguments, a remedy or a subagent."
             )
-            yield from arguments_would_help(self.traffic.unanswered(self._questions))
+            yield from self.traffic.unanswered(self._questions)
         if not counts:
             yield f"None of these calls broke the guard {name!r}, which does not prove that it holds."
 

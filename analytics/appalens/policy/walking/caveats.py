@@ -44,15 +44,5 @@ def _may_differ(evaluator: RecordEvaluator, event: Event) -> bool:
 
 
 def missing_arguments(traffic: Traffic, *policies: Policy) -> Iterator[str]:
-    """For an answer that is in doubt: a note if loading the event log's arguments would help."""
-    return arguments_would_help(traffic.lacking_arguments(*policies))
-
-
-def arguments_would_help(tools: list[str]) -> Iterator[str]:
-    if tools:
-        yield Note(
-            f"A new selector or placeholder reads the arguments of {listed(tools)}, "
-            "which are not in the store or were redacted.",
-            terminal="Ingest the event log again with --content full.",
-            python='Ingest the event log again with content="full".',
-        )
+    """For an answer that is in doubt: a note if it lacks arguments that these policies ask about."""
+    return iter(traffic.lacking_arguments(*policies))

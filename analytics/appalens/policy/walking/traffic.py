@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -17,18 +17,19 @@ import numpy as np
 import polars as pl
 
 from appalens.analysis.scope import Scope
+from appalens.notes import Note
 from appalens.policy.evaluation.known_calls import Questions
 from appalens.policy.model.policy import Policy
-from appalens.policy.walking.judge import parse_arguments
 from appalens.policy.walking.machine import ROOT, Conversation, Machine, R, S, Walker
 from appalens.policy.walking.reading import read_steps
 from appalens.policy.walking.steps import Event, Move
 from appalens.policy.wording import counted
+from appalens.store.arguments import Arguments, read_arguments
 from appalens.store.database import Database
 
 K = TypeVar("K", bound=Hashable)
 Row = TypeVar("Row", bound=Hashable)
-StoredArguments = Callable[[str], Mapping[int, str]]  # from a tool to its calls' JSON, by the hash `call`
+ArgumentReader = Callable[[pl.Series], Arguments]  # for some values of the column `call`
 Places = Callable[[list[int]], pl.DataFrame]  # policy/places.sql, for the conversations with these numbers
 Asker = Callable[[str], Questions]  # what is to be asked of the arguments of a tool
 
@@ -69,13 +70,12 @@ class Traffic:
         steps: pl.DataFrame,
         notes: Sequence[str] = (),
         moves: Sequence[Move] = (),
-        arguments: StoredArguments = lambda tool: {},
+        arguments: ArgumentReader = lambda calls: Arguments({}, {}),
         places: Places | None = None,
     ) -> None:
         """`steps` has conversation, lane, event and weight, in order.
 
-        From the event log it may also have `link`, and `call` where the arguments are stored. `event` and
-        `link` are as in `Conversation`.
+        From the event log it may also have `link` and `call`. `event` and `link` are as in `Conversation`.
         """
         self.events, self.moves, self.notes, self._arguments = events, moves, tuple(notes), arguments
         shape = [name for name in ("event", "lane", "link", "call") if name in steps.columns]
@@ -92,15 +92,11 @@ class Traffic:
 
     @classmethod
     def read(cls, db: Database, scope: Scope) -> Traffic:
-        @cache
-        def arguments(tool: str) -> dict[int, str]:
-            return dict(db.rows("policy/arguments", tool=tool))
-
         def places(numbers: list[int]) -> pl.DataFrame:
             return db.query("policy/places", scope=scope.value, numbers=numbers)
 
         steps = read_steps(db, scope)
-        return cls(steps.events, steps.frame, steps.notes, steps.moves, arguments, places)
+        return cls(steps.events, steps.frame, steps.notes, steps.moves, partial(read_arguments, db), places)
 
     @cached_property
     def tools(self) -> list[str]:
@@ -114,7 +110,13 @@ class Traffic:
 
     @property
     def has_arguments(self) -> bool:
-        return "call" in self._steps.columns
+        """Whether those of any check can be read."""
+        return bool(self._arguments(self._calls(range(len(self.events)))["call"]).texts)
+
+    def _calls(self, codes: Iterable[int]) -> pl.DataFrame:
+        """The checks with these events whose call the event log has."""
+        checks = self._checks if "call" in self._steps.columns else self._checks.with_columns(call=None)
+        return checks.filter(pl.col("event").is_in(list(codes)), pl.col("call").is_not_null())
 
     def only(self, keep: Callable[[Event], bool]) -> Traffic:
         """The same conversations with fewer checks. Those that place the start of a subagent stay."""
@@ -124,20 +126,21 @@ class Traffic:
         return Traffic(self.events, steps, self.notes, self.moves, self._arguments)
 
     def knowing(self, *policies: Policy) -> Traffic:
-        """The same steps, with what the stored arguments say to these policies. Walks of the two line up."""
+        """The same steps, with what the calls' arguments say to these policies. Walks of the two line up."""
         return self.asked(_asker(policies))
 
     def asked(self, asker: Asker) -> Traffic:
         """Like `knowing`, for any questions."""
         open_questions = self._open_questions(asker)
-        if not open_questions or not self.has_arguments:
+        calls = self._calls(open_questions).select("event", "call").unique(maintain_order=True)
+        if calls.is_empty():
             return self
+        found = self._arguments(calls["call"])
         numbers = {event: code for code, event in enumerate(self.events)}
         events, renumbered = list(self.events), []
-        calls = self._checks.filter(pl.col("event").is_in(list(open_questions))).select("event", "call")
-        for code, call in calls.drop_nulls().unique(maintain_order=True).rows():
+        for code, call in calls.rows():
             event = self.events[code]
-            arguments = parse_arguments(self._arguments(event.tool)[call])
+            arguments = found.of(call)
             if arguments is None or event.record is None:
                 continue
             known = event.record.call.learning(arguments, open_questions[code])
@@ -159,15 +162,14 @@ class Traffic:
             vars(learnt).pop(derived, None)
         return learnt
 
-    def lacking_arguments(self, *policies: Policy) -> list[str]:
-        """The tools of which these policies ask what only arguments can tell that the store does not have."""
+    def lacking_arguments(self, *policies: Policy) -> list[Note]:
+        """A note if these policies ask what only arguments can tell, and those cannot be read."""
         return self.unanswered(_asker(policies))
 
-    def unanswered(self, asker: Asker) -> list[str]:
-        steps = self._checks.filter(pl.col("event").is_in(list(self._open_questions(asker))))
-        if self.has_arguments:
-            steps = steps.filter(pl.col("call").is_null())
-        return sorted({self.events[code].tool for code in steps["event"].unique()})
+    def unanswered(self, asker: Asker) -> list[Note]:
+        calls = self._calls(self._open_questions(asker))
+        each_check = calls.select(pl.col("call").repeat_by("weight").explode()).to_series()
+        return self._arguments(each_check).notes
 
     def _open_questions(self, asker: Asker) -> dict[int, Questions]:
         """By event, the questions that the event log's own policy did not ask."""
@@ -179,16 +181,12 @@ class Traffic:
         }
 
     def arguments_of(self, keep: Callable[[Event], bool]) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
-        """The distinct stored arguments of some checks, each with the numbers of their conversations."""
-        if not self.has_arguments:
-            return
-        kept = [code for code, event in enumerate(self.events) if keep(event)]
-        steps = self._checks.filter(pl.col("event").is_in(kept)).drop_nulls("call")
-        calls = steps.group_by("call", maintain_order=True).agg(
-            pl.first("event"), pl.col("conversation").unique()
-        )
-        for call, code, conversations in calls.rows():
-            arguments = parse_arguments(self._arguments(self.events[code].tool)[call])
+        """The distinct arguments of some checks, each with the numbers of their conversations."""
+        steps = self._calls(code for code, event in enumerate(self.events) if keep(event))
+        calls = steps.group_by("call", maintain_order=True).agg(pl.col("conversation").unique())
+        found = self._arguments(calls["call"])
+        for call, conversations in calls.rows():
+            arguments = found.of(call)
             if arguments is not None:
                 yield arguments, conversations
 

@@ -17,6 +17,7 @@ from msgspec import Raw, Struct
 from appalens.ingest.files import limits
 
 ABSENT = Raw(b"null")
+_BUFFER_BYTES = 64 * 1024
 
 # How a record begins. The first line of a file can be longer than the head by which it is recognised.
 _RECORD_START = re.compile(r'\{"parentUuid":|\{"type":"(?:file-history-snapshot|queue-operation)"')
@@ -66,7 +67,7 @@ class Record(Struct, gc=False, rename="camel"):
     message: Message | None = None
     tool_use_result: Raw = ABSENT
     tool_denial_kind: str | None = None
-    forked_from: Raw = ABSENT
+    forked_from: object = None
     attachment: Raw = ABSENT
     data: Progress | None = None
     parent_call_id: str | None = msgspec.field(default=None, name="parentToolUseID")
@@ -97,7 +98,7 @@ def is_transcript(head: bytes) -> bool:
 
 def records_of(file: Path | bytes, unreadable: Callable[[int, bytes], None]) -> Iterator[tuple[int, Record]]:
     """Each record with the number of its line. `unreadable` is told of each line of which some is lost."""
-    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb", limits.MIB) as lines:
+    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb", _BUFFER_BYTES) as lines:
         for number, line in enumerate(iter(partial(lines.readline, limits.MESSAGE_BYTES), b""), start=1):
             try:
                 yield number, decode_record(line)

@@ -6,7 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,12 +21,15 @@ from appalens.ingest.formats.claude_code.outcomes import SUCCEEDED, outcome_of
 from appalens.ingest.formats.claude_code.records import (
     ABSENT,
     Block,
+    Message,
+    Progress,
     Record,
     decode_record,
     is_transcript,
     records_of,
 )
 from appalens.ingest.formats.readers import FileReader
+from appalens.ingest.records import keyed
 from appalens.ingest.records.model import Origin
 from appalens.ingest.records.rows import BATCH_ROWS, MALFORMED, Rows
 from appalens.ingest.records.tables import SCHEMAS
@@ -38,7 +41,6 @@ _BASH = f"{_HOST}Bash"
 _STARTS_SUBAGENT = frozenset(_HOST + name for name in ("Agent", "Task", "Workflow", "Skill"))
 _FETCHES_ANSWER = frozenset(_HOST + name for name in ("TaskOutput", "AgentOutputTool"))
 _FINISHED_TASK = re.compile(r"<task-notification>.{0,10}?<task-id>([\w-]+)", re.DOTALL)
-_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 
 
 class Lane(NamedTuple):
@@ -68,8 +70,12 @@ class Call(Struct, gc=False):
     answered_ns: int | None = None
     arguments: str | None = None
     arguments_redacted: bool | None = None
-    arguments_length: int | None = None
+    call: int | None = None
     origin_id: int | None = None
+    fidelity: int = 0
+
+
+_ROW = pa.struct([SCHEMAS[TABLE].field(name) for name in Call.__struct_fields__])
 
 
 @lru_cache(maxsize=4096)
@@ -79,18 +85,6 @@ def canonical_id(name: str) -> str:
         return "appa/execute_remedy_plan"
     parts = re.fullmatch(r"mcp__(.+?)__(.+)", name)
     return f"mcp/{parts[1]}/{parts[2]}" if parts else _HOST + name
-
-
-def arguments_in(file: Path | bytes) -> Iterator[tuple[str, Raw]]:
-    """The id and the arguments of each call in a transcript."""
-    for _, record in records_of(file, unreadable=lambda number, line: None):
-        try:
-            blocks = (_relayed(record) or record).blocks
-        except MALFORMED:
-            continue
-        for block in blocks:
-            if block.type == "tool_use":
-                yield block.id, block.input
 
 
 class ClaudeCodeTranscript(FileReader):
@@ -108,20 +102,45 @@ class ClaudeCodeTranscript(FileReader):
         self._fetching: dict[str, str] = {}  # by call id, the task whose answer it asks for
         self._origins: dict[str | None, int] = {}
         self._sessions: set[str] = set()
+        self._line = 0
+        self._fidelity, self._needs_arguments = out.rules.arguments_fidelity, out.rules.needs_arguments
 
     @staticmethod
     def recognises(head: bytes, path: Path) -> bool:
         return is_transcript(head)
 
     def read(self, file: Path | bytes) -> None:
-        out = self.out
-        lane = None
-        for out.line, record in records_of(file, self._unreadable):
+        if only_calls_to := self.out.context.only_calls_to:
+            for tool, arguments in _calls_in(file):
+                only_calls_to(tool, arguments)
+            return
+        lane = Lane("", None)
+        for line, record in records_of(file, self._unreadable):
+            self._line = line
             try:
-                lane = self._read_record(record, lane)
+                if record.is_sidechain or record.session_id != lane.session or record.agent_id != lane.agent:
+                    if not record.session_id:
+                        self._pass_over(record)
+                        continue
+                    lane = self._lane_of(record, record.session_id)
+                self._lanes[record.uuid or ""] = lane
+                if record.message is not None:
+                    self._read_message(record, record.message, lane)
+                elif record.data is not None:
+                    self._read_progress(record, record.data, lane)
+                elif self._in_background and record.type == "attachment":
+                    self._note_finished_tasks(bytes(record.attachment).decode(errors="replace"), record, lane)
             except MALFORMED:
-                out.reject("a field has the wrong type or an unreadable value", (record.uuid, out.line))
+                self._reject("a field has the wrong type or an unreadable value", record.uuid)
         self._emit()
+
+    def _reject(self, reason: str, source: object) -> None:
+        self.out.line = self._line
+        self.out.reject(reason, source)
+
+    def _pass_over(self, record: Record) -> None:
+        if any(block.type == "tool_use" for block in record.blocks):
+            self._reject("the call names no session", record.uuid)
 
     def _unreadable(self, number: int, line: bytes) -> None:
         self.out.line = number
@@ -130,30 +149,9 @@ class ClaudeCodeTranscript(FileReader):
         else:
             self.out.tally.remarks.append("its last line is still being written")
 
-    def _read_record(self, record: Record, last_lane: Lane | None) -> Lane | None:
-        """Gives the record's lane, or `last_lane` again for one that is no part of a conversation."""
-        if record.session_id is None or not (record.uuid or record.message or record.data):
-            if any(block.type == "tool_use" for block in record.blocks):
-                self.out.reject("the call names no session", record.blocks[0].id)
-            return last_lane
-        lane = last_lane
-        if lane is None or record.is_sidechain or lane != (record.session_id, record.agent_id):
-            lane = self._lane_of(record, record.session_id)
-        self._lanes[record.uuid or ""] = lane
-        if record.message is not None:
-            self._read_message(record, lane, is_relayed=False)
-        elif record.data is not None:
-            if record.data.hook_event:
-                self._last_hook[record.parent_call_id] = record.data.hook_event
-            elif relayed := _relayed(record):
-                self._read_relayed(record, relayed, Lane(lane.session, record.data.agent_id))
-        elif self._in_background and record.type == "attachment":
-            self._note_finished_tasks(bytes(record.attachment).decode(errors="replace"), record, lane)
-        return lane
-
     def _lane_of(self, record: Record, session: str) -> Lane:
         parent = self._lanes.get(record.parent_uuid or record.logical_parent_uuid)
-        if session not in self._sessions:
+        if record.uuid and session not in self._sessions:
             self._sessions.add(session)
             if parent and not record.is_sidechain:
                 self._inherit(parent.session, session)
@@ -172,52 +170,59 @@ class ClaudeCodeTranscript(FileReader):
                 )
         self._latest_ns[Lane(session, None)] = self._latest_ns[Lane(earlier, None)]
 
-    def _read_relayed(self, progress: Record, relayed: Record, lane: Lane) -> None:
-        starter = self._calls.get((lane.session, progress.parent_call_id or ""))
+    def _read_progress(self, record: Record, progress: Progress, lane: Lane) -> None:
+        if progress.hook_event:
+            self._last_hook[record.parent_call_id] = progress.hook_event
+            return
+        relayed = _relayed(record)
+        if relayed is None or relayed.message is None:
+            return
+        starter = self._calls.get((lane.session, record.parent_call_id or ""))
         if starter and starter.tool != f"{_HOST}Workflow":  # which starts many
-            starter.started_agent = lane.agent
-        relayed.timestamp = relayed.timestamp or progress.timestamp
-        relayed.version = progress.version
-        self._read_message(relayed, lane, is_relayed=True)
+            starter.started_agent = progress.agent_id
+        relayed.timestamp = relayed.timestamp or record.timestamp
+        relayed.version, relayed.forked_from = record.version, record.forked_from
+        self._read_message(relayed, relayed.message, Lane(lane.session, progress.agent_id), is_relayed=True)
 
-    def _read_message(self, record: Record, lane: Lane, *, is_relayed: bool) -> None:
-        for block in record.blocks:
-            if block.type == "tool_use":
-                self._read_call(block, record, lane, is_relayed)
-            elif block.type == "tool_result":
-                self._read_result(block, record, lane)
-        if self._in_background and record.type == "user" and record.message:
-            self._note_finished_tasks(record.message.prose, record, lane)
+    def _read_message(self, record: Record, message: Message, lane: Lane, is_relayed: bool = False) -> None:
+        if isinstance(message.content, list):
+            for block in message.content:
+                if block.type == "tool_use":
+                    self._read_call(block, record, lane, is_relayed)
+                elif block.type == "tool_result" and block.tool_use_id:
+                    self._read_result(block, record, lane)
+        if self._in_background and record.type == "user":
+            self._note_finished_tasks(message.prose, record, lane)
 
     def _read_call(self, block: Block, record: Record, lane: Lane, is_relayed: bool) -> None:
         if not block.id or not block.name or len(block.id) + len(block.name) > limits.NAME_LENGTH:
-            self.out.reject("a call's id or tool is missing or too long", record.uuid)
+            self._reject("a call's id or tool is missing or too long", record.uuid)
             return
-        call = self._call(lane, block.id)
+        call = self._calls.get((lane.session, block.id)) or self._add_call(lane, block.id)
         if call.tool is not None:  # a history that was appended again
             return
-        call.tool, call.line, call.is_relayed = canonical_id(block.name), self.out.line or 0, is_relayed
-        call.time_ns, call.order_ns = self._times(record, lane)
-        call.is_inherited = record.forked_from != ABSENT
+        call.tool, call.line, call.is_relayed = canonical_id(block.name), self._line, is_relayed
+        call.time_ns = _nanoseconds(record.timestamp)
+        call.order_ns = self._advance(lane, call.time_ns)
+        call.is_inherited = record.forked_from is not None
         call.origin_id = self._origins.get(record.version) or self._add_origin(record.version)
-        call.arguments_length = len(block.input)
-        if self.out.rules.needs_arguments:
-            text = bytes(block.input).decode(errors="replace")
-            call.arguments, call.arguments_redacted = self.out.rules.keep_arguments(text)
+        arguments = str(block.input, errors="replace")
+        call.call = keyed.call(call.tool, arguments)
+        if self._needs_arguments:
+            call.arguments, call.arguments_redacted = self.out.rules.keep_arguments(arguments)
         if call.tool in _FETCHES_ANSWER:
-            arguments = _members(block.input)
-            self._fetching[block.id] = str(arguments.get("task_id") or arguments.get("agentId"))
+            members = _members(block.input)
+            self._fetching[block.id] = str(members.get("task_id") or members.get("agentId"))
 
     def _read_result(self, block: Block, record: Record, lane: Lane) -> None:
-        if not block.tool_use_id:
-            return
-        call = self._call(lane, block.tool_use_id)
+        call = self._calls.get((lane.session, block.tool_use_id)) or self._add_call(lane, block.tool_use_id)
         if call.outcome is not None:
             return
         met_hook = self._last_hook.pop(block.tool_use_id, None) == "PreToolUse" and call.tool == _BASH
         outcome = outcome_of(block, record.tool_denial_kind, shell_met_hook=met_hook)
         call.outcome, call.refused_by = outcome
-        call.ended_ns, now_ns = self._times(record, lane)
+        call.ended_ns = _nanoseconds(record.timestamp)
+        now_ns = self._advance(lane, call.ended_ns)
         if outcome is not SUCCEEDED:
             return
         if call.tool in _STARTS_SUBAGENT or call.tool is None:
@@ -235,25 +240,24 @@ class ClaudeCodeTranscript(FileReader):
 
     def _note_finished_tasks(self, text: str, record: Record, lane: Lane) -> None:
         for task in _FINISHED_TASK.findall(text):
-            self._note_answer(lane, task, self._times(record, lane)[1])
+            self._note_answer(lane, task, self._advance(lane, _nanoseconds(record.timestamp)))
 
     def _note_answer(self, lane: Lane, task: str, now_ns: int) -> None:
         if starter := self._in_background.pop((lane.session, task), None):
             starter.answered_ns = now_ns
 
-    def _call(self, lane: Lane, call_id: str) -> Call:
-        key = (lane.session, call_id)
-        call = self._calls.get(key)
-        if call is None:
-            call = self._calls[key] = Call(_identity(*key), lane.session, lane.agent, call_id)
+    def _add_call(self, lane: Lane, call_id: str) -> Call:
+        session, agent = lane
+        call = self._calls[session, call_id] = Call(_identity(session, call_id), session, agent, call_id)
+        call.fidelity = self._fidelity
         return call
 
-    def _times(self, record: Record, lane: Lane) -> tuple[int | None, int]:
-        """The record's time, and the latest of its agent so far, which does not go back when a clock does."""
-        time_ns = _nanoseconds(record.timestamp)
+    def _advance(self, lane: Lane, time_ns: int | None) -> int:
+        """The latest time of this agent so far, which does not go back when a clock does."""
         if time_ns and time_ns > self._latest_ns[lane]:
             self._latest_ns[lane] = time_ns
-        return time_ns, self._latest_ns[lane]
+            return time_ns
+        return self._latest_ns[lane]
 
     def _add_origin(self, version: str | None) -> int:
         resource = {"service.name": "claude-code"} | ({"service.version": version} if version else {})
@@ -266,10 +270,8 @@ class ClaudeCodeTranscript(FileReader):
         if out.rules.redacts:
             calls = [self._redacted(call) for call in calls]
         for start in range(0, len(calls), BATCH_ROWS):
-            batch = calls[start : start + BATCH_ROWS]
-            columns = dict(zip(Call.__struct_fields__, zip(*map(astuple, batch), strict=True), strict=True))
-            columns["fidelity"] = (out.rules.arguments_fidelity,) * len(batch)
-            out.table(TABLE, pa.Table.from_pydict(columns, SCHEMAS[TABLE]))
+            rows = pa.array(map(astuple, calls[start : start + BATCH_ROWS]), _ROW)
+            out.table(TABLE, pa.Table.from_struct_array(rows).select(SCHEMAS[TABLE].names))
 
     def _redacted(self, call: Call) -> Call:
         """Names are hidden as OpenAPPA's records hide them, so that the two still join."""
@@ -282,6 +284,20 @@ class ClaudeCodeTranscript(FileReader):
             call_id=hide(call.call_id, "appa.tool.call.id"),
             tool=hide(call.tool, "appa.tool.name"),
         )
+
+
+def _calls_in(file: Path | bytes) -> Iterator[tuple[str, str]]:
+    """The tool and the arguments of each call."""
+    for _, record in records_of(file, unreadable=lambda number, line: None):
+        if record.type == "user":
+            continue
+        try:
+            blocks = (_relayed(record) or record).blocks
+        except MALFORMED:
+            continue
+        for block in blocks:
+            if block.type == "tool_use":
+                yield canonical_id(block.name), str(block.input, errors="replace")
 
 
 def _relayed(record: Record) -> Record | None:
@@ -306,6 +322,5 @@ def _nanoseconds(timestamp: str | None) -> int | None:
         time = datetime.fromisoformat(timestamp or "")
     except ValueError:
         return None
-    since_epoch = (time if time.tzinfo else time.replace(tzinfo=UTC)) - _EPOCH
-    time_ns = since_epoch // _MICROSECOND * 1000
+    time_ns = round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1e6) * 1000
     return time_ns if 0 < time_ns < limits.LATEST_NS else None

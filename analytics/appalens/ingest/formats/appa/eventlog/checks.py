@@ -45,9 +45,8 @@ def finished(check: OpenCheck, state: RootState, principal: str | None, output: 
         row.unrestricted = _restricts_nothing(annotation, state.policy.chain)
     if call.annotation:
         row.annotator = output.name("appa.external.name", call.annotation.annotator)
-    if output.keeps_arguments:
-        row.arguments = output.arguments(call.arguments)
-        row.arguments_redacted = row.arguments != call.arguments
+    if output.needs_arguments:
+        row.arguments, row.arguments_redacted = output.keep_arguments(call.arguments)
 
     judgement = None
     if judge := state.policy.judge:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import DecodeError, Raw, Struct
 from msgspec.json import Decoder
 
 ENCRYPTED = b"\0appa-storage-v1\0"
@@ -228,10 +228,23 @@ _PASSED_OVER = {
 }
 _NAME_OF_A_KIND = re.compile("[A-Z][A-Za-z0-9]{0,59}")
 _ROW = Decoder(list[dict[str, Raw]] | _Row)
+_BATCH = Decoder(ProposalBatchDecided)
 
 decode_dispatch = Decoder(DispatchId).decode
 decode_effects = Decoder(Effects).decode
 decode_seeded = Decoder(Seeded).decode
+
+
+def calls_in_row(data: bytes) -> list[Call]:
+    """The calls that a row proposes. An unreadable row proposes none."""
+    if b'"ProposalBatchDecided"' not in data:
+        return []
+    try:
+        row = _ROW.decode(data)
+        batches = [fact.get("ProposalBatchDecided") for fact in (row if isinstance(row, list) else row.facts)]
+        return [call for batch in batches if batch for call in _BATCH.decode(batch).proposals]
+    except (DecodeError, UnicodeError, RecursionError):
+        return []
 
 
 def decode_row(data: bytes | str) -> tuple[list[Any], Host | None]:

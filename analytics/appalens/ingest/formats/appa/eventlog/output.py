@@ -113,7 +113,8 @@ class Output:
 
     def __init__(self, out: Rows) -> None:
         self._out, self._rules = out, out.rules
-        self.keeps_arguments = out.rules.level == "full"
+        self.needs_arguments, self.keep_arguments = out.rules.needs_arguments, out.rules.keep_arguments
+        self.only_calls_to = out.context.only_calls_to
         self.proposals: list[Proposal] = []
         self.facts: list[Fact] = []
         self.cursors: list[Cursor] = []
@@ -134,9 +135,6 @@ class Output:
     def text(self, text: str | None) -> str | None:
         return text and self._rules.redact_text(text)
 
-    def arguments(self, text: str) -> str | None:
-        return self._rules.keep("arguments", text)
-
     def lose(self, root: str, seq: int, fault: str, rows: int) -> None:
         """Report an unreadable row. Its root's later rows go with it: their labels would be guesses."""
         self._out.reject(f"row {seq} of {root[:200]} {fault}; rows left out: {rows:,}", (root, seq, fault))
@@ -154,8 +152,7 @@ class Output:
             self.warn(f"facts of unknown kinds were passed over: {named}")
 
     def _flush(self) -> None:
-        # A redacted copy outranks any other, and then a copy with its arguments.
-        fidelity = (2 if self._rules.redacts else 0) + (1 if self.keeps_arguments else 0)
+        fidelity = self._rules.arguments_fidelity
         batches: dict[str, list[Any]] = {
             "proposals": self.proposals,
             "facts": self.facts,

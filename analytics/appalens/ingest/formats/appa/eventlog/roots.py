@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from appalens.ingest.formats.appa.eventlog import facts
 from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.walking import RootPlace, RootWalk, UnreadableRow
@@ -17,6 +18,11 @@ class RootReading:
         self._last_seq = -1
 
     def add(self, seq: int, data: bytes) -> None:
+        if self._output.only_calls_to:
+            for call in facts.calls_in_row(data):
+                self._output.only_calls_to(call.tool, call.arguments)
+            self.next_seq = seq + 1
+            return
         self._last_seq = max(self._last_seq, seq)
         if self.fault or seq < self.next_seq:
             return

@@ -131,7 +131,8 @@ class RootWalk:
 
     def _dispatch(self, dispatch: facts.DispatchId) -> int:
         key = f"{dispatch.trajectory}/{dispatch.digest}/{dispatch.occurrence}"
-        return _keyed(key, self.history)
+        # Format 2 stored the inner hash. Keying that, and not the text, lets an upgrade key the old ones.
+        return keyed.number(str(xxh3_64_intdigest(key.encode(), self.history)))
 
     def _label(self, raw: msgspec.Raw) -> RecordedLabel:
         return self.state.policy.label(bytes(raw))
@@ -199,7 +200,7 @@ class RootWalk:
                 root_place=self.place.among_roots,
                 archived_ms=self.place.archived_ms,
                 tool=name("appa.tool.name", call.tool),
-                call=_keyed(f"{call.tool}\0{call.arguments}"),
+                call=keyed.call(call.tool, call.arguments),
                 policy_id=self._policy_id,
                 policy_key=state.policy.key,
                 spawn=position == spawn,
@@ -413,11 +414,6 @@ class RootWalk:
         facts.Boundary: _boundary,
         facts.Unknown: _unknown,
     }
-
-
-def _keyed(text: str, seed: int = 0) -> int:
-    """Format 2 stored the plain hash. Keying that, and not the text, lets an upgrade key the old ones."""
-    return keyed.number(str(xxh3_64_intdigest(text.encode(), seed)))
 
 
 def _fork_key(fork: dict[str, Any]) -> bytes:

@@ -1,0 +1,161 @@
+"""The arguments of recorded calls: from the store if it kept them, else from the files that it loaded.
+
+The store has a keyed hash of each call's tool and arguments. A text from a file is used only if it gives
+that hash, so a file that was changed or replaced cannot put other arguments in a call's place. What is read
+stays in memory.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from appalens.ingest.files import archives, json_text
+from appalens.ingest.files.unwrapping import Unwrapped, head_of
+from appalens.ingest.formats import recognition
+from appalens.ingest.formats.readers import NotTelemetry
+from appalens.ingest.privacy.options import ContentRules
+from appalens.ingest.producers import PRODUCERS
+from appalens.ingest.records import keyed
+from appalens.ingest.records.context import Context
+from appalens.ingest.records.rows import Rows
+from appalens.notes import Note
+from appalens.store.database import Database
+
+
+class Obstacle(Enum):
+    """Why a call's arguments cannot be read."""
+
+    REDACTED = "were redacted when they were loaded"
+    FILE_GONE = "came from a pipe, or from a file that is no longer there"
+    FILE_CHANGED = f"are no longer in their file, or were loaded under another {keyed.VARIABLE}"
+
+
+@dataclass(frozen=True)
+class Arguments:
+    texts: Mapping[int, str]  # JSON, by `call`
+    unread: Mapping[Obstacle, int]  # how many of the chosen calls have no text
+
+    def of(self, call: int | None) -> dict[str, Any] | None:
+        """None if they could not be read, or are no JSON object."""
+        if call is None or call not in self.texts:
+            return None
+        try:
+            value = json_text.loads(self.texts[call])
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+    @property
+    def notes(self) -> list[Note]:
+        if not self.unread:
+            return []
+        reasons = "; ".join(f"{count:,} {obstacle.value}" for obstacle, count in self.unread.items())
+        advice = "Ingest the files from where they are now. With --content full the store keeps arguments."
+        return [
+            Note.warning(
+                f"Calls whose arguments could not be read: {sum(self.unread.values()):,} ({reasons}).",
+                terminal="" if set(self.unread) == {Obstacle.REDACTED} else advice,
+            )
+        ]
+
+
+def read_arguments(db: Database, calls: pl.Series) -> Arguments:
+    """`calls` has the `call` of each chosen check of an event log or call of a transcript, with any repeats.
+
+    A file is read at most once while `db` is open, however often this is asked.
+    """
+    counts = calls.drop_nulls().cast(pl.UInt64).rename("call").value_counts()
+    if counts.is_empty():
+        return Arguments({}, {})
+    with db.using(chosen=counts):
+        chosen = db.query("calls/arguments").join(counts, on="call")
+    texts: dict[int, str] = {}
+    unread: Counter[Obstacle] = Counter()
+    with _LOCK:
+        if db not in _FILES:
+            _FILES[db] = _LoadedFiles(dict(db.rows("calls/sources")))
+        files = _FILES[db]
+        for call, digest, is_redacted, stored, paths, count in chosen.iter_rows():
+            found = Obstacle.REDACTED if is_redacted else stored or files.find(digest, paths)
+            if isinstance(found, Obstacle):
+                unread[found] += count
+            else:
+                texts[call] = found
+    return Arguments(texts, {obstacle: unread[obstacle] for obstacle in Obstacle if unread[obstacle]})
+
+
+@dataclass
+class _LoadedFiles:
+    is_event_log: dict[str, bool]  # by the path of each file that holds calls, which may lead into an archive
+    texts: dict[int, str] = field(default_factory=dict)  # by hash, of all the calls in the files read so far
+    exists: dict[str, bool] = field(default_factory=dict)  # by the path of each file that was tried
+    has_tried_all_logs: bool = False
+
+    def find(self, digest: int, paths: Collection[str]) -> str | Obstacle:
+        for path in paths:
+            if digest not in self.texts:
+                self._read(path)
+        if (
+            digest not in self.texts
+            and not self.has_tried_all_logs
+            and any(map(self.is_event_log.get, paths))
+        ):
+            # A database that was moved or archived is not loaded again, so its calls keep the old path.
+            self.has_tried_all_logs = True
+            for path in filter(self.is_event_log.get, self.is_event_log):
+                self._read(path)
+        if digest in self.texts:
+            return self.texts[digest]
+        return Obstacle.FILE_CHANGED if any(self.exists[path] for path in paths) else Obstacle.FILE_GONE
+
+    def _read(self, path: str) -> None:
+        if path in self.exists:
+            return
+        self.exists[path] = False
+        on_disk = next(filter(os.path.isfile, (Path(path), *Path(path).parents)), None)
+        if on_disk is None or not on_disk.is_absolute():
+            return
+        if on_disk != Path(path):  # an archive, which is not to be opened again for a member that it lacks
+            self.exists |= {each: False for each in self.is_event_log if each.startswith(f"{on_disk}/")}
+        with suppress(OSError, NotTelemetry), on_disk.open("rb") as file:
+            content = Unwrapped.of_file(file)
+            for name, member, place in _files_in(str(on_disk), content, None if content.layers else on_disk):
+                if name in self.is_event_log:
+                    self.exists[name] = True
+                    self._take_calls(name, member, place)
+
+    def _take_calls(self, name: str, content: Unwrapped, on_disk: Path | None) -> None:
+        def keep(tool: str, arguments: str) -> None:
+            self.texts[keyed.call(tool, arguments)] = arguments
+
+        out = Rows(Path(name), ContentRules(), lambda table, rows: None, PRODUCERS)
+        out.context = Context(only_calls_to=keep)
+        with keyed.using(out.context.secret), suppress(NotTelemetry):
+            recognition.read(content, out, on_disk)
+
+
+def _files_in(
+    name: str, content: Unwrapped, on_disk: Path | None
+) -> Iterator[tuple[str, Unwrapped, Path | None]]:
+    """The file itself or, if it is an archive, the files in it, under the names that an import gives them."""
+    if not archives.is_archive(head_of(content.stream)):
+        yield name, content, on_disk
+        return
+    for member in archives.members(content, on_disk):
+        if isinstance(member.content, Unwrapped):
+            yield from _files_in(f"{name}/{member.path}", member.content, None)
+
+
+_LOCK = threading.Lock()  # a review asks from two threads
+_FILES: WeakKeyDictionary[Database, _LoadedFiles] = WeakKeyDictionary()
