@@ -60,5 +60,6 @@ def run(command, split=shlex.split):
     name, *words = split(command)
     end = words.index("--") if "--" in words else len(words)
     done = CliRunner().invoke(app, [*words[:end], "--format", "json", *words[end:]], catch_exceptions=False)
-    assert (name, done.exit_code) == ("appalens", 0), (command, done.stderr)
+    expected = (0, 1) if words[:2] == ["policy", "verify"] else (0,)  # 1 is a broken guard
+    assert name == "appalens" and done.exit_code in expected, (command, done.stderr)
     return json.loads(done.stdout)

@@ -85,7 +85,7 @@ def test_the_formats_say_the_same(demo):
     for page in (Page(demo.to_html()), rendered(demo.to_markdown())):
         assert [words for words in said if words not in page.text] == []
     assert section_ids(demo) == [
-        *("comparison", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality", "guards")
+        *("comparison", "guards", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality")
     ]
 
 
