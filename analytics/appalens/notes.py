@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import StrEnum
 
 
@@ -11,21 +12,21 @@ class Level(StrEnum):
 
 
 class Note(str):
-    """A sentence that suits any reader, with a level.
+    """A sentence about an answer, with a level.
 
-    What to do about it depends on where it is read, so that stands apart: `terminal` may name commands
-    and options, `python` methods and arguments. A page shows neither.
+    Advice that names a command or an option goes in `terminal`, as a page leaves it out. The API
+    rewords both for Python.
     """
 
     level: Level
     terminal: str
-    python: str
+    python: str  # the advice, reworded
+    _as_written: str
 
     def __new__(cls, text: str, level: Level = Level.NOTE, *, terminal: str = "", python: str = "") -> Note:
         note = super().__new__(cls, text)
-        note.level = level
-        note.terminal = terminal
-        note.python = python
+        note.level, note.terminal, note.python = level, terminal, python
+        note._as_written = text._as_written if isinstance(text, Note) else text
         return note
 
     @classmethod
@@ -38,8 +39,14 @@ class Note(str):
         given = cls.of(text)
         return cls(text, Level.WARNING, terminal=terminal or given.terminal, python=python or given.python)
 
+    def reworded(self, in_python: Callable[[str], str]) -> Note:
+        """The same note in Python's terms. A command still prints it as it was written."""
+        note = Note(in_python(self._as_written), self.level, terminal=self.terminal)
+        note.python, note._as_written = in_python(self.terminal), self._as_written
+        return note
+
     def for_terminal(self) -> str:
-        return f"{self.level}: {self} {self.terminal}".rstrip()
+        return f"{self.level}: {self._as_written} {self.terminal}".rstrip()
 
     def for_python(self) -> str:
         return f"{self} {self.python}".rstrip()
@@ -49,5 +56,4 @@ def nothing_matches(what: str) -> Note:
     return Note(
         f"No {what} match, so there is nothing to measure.",
         terminal="`appalens status` shows what the store holds.",
-        python="`status()` shows what the store holds.",
     )

@@ -9,7 +9,7 @@ import pytest
 from conversations import TRUSTED, UNTRUSTED, Story, rules, save
 
 from appalens import Result
-from appalens.notes import Level
+from appalens.notes import Level, Note
 
 PICKS = {
     "filter": lambda rows: rows.filter(pl.col("checks") > 300),
@@ -140,3 +140,20 @@ def test_advice_on_an_unclear_policy_is_in_the_readers_language(lens, tmp_path):
     (note,) = [note for note in lens.policy_diff(policy, policy).notes if "spells tools" in note]
     assert "--" not in note.for_python()
     assert note.for_terminal().endswith("Give --host.")
+
+
+def test_a_slice_keeps_the_chart_and_only_takes_a_list(demo_lens):
+    rows = demo_lens.denials("tool")
+    assert rows[0:3].notes == rows.notes != ()
+    assert rows[0:3].chart().to_dict() == rows.head(3).chart().to_dict()
+    assert rows.only(["tool", "denied"], "checks").columns == ["tool", "denied", "checks"]
+    assert rows.only(["tool", "denied"])[0:3].chart().to_dict() == rows.head(3).chart().to_dict()
+    assert rows[0, "tool"] == rows["tool"][0]
+
+
+def test_a_note_names_arguments_in_python_and_options_in_a_command():
+    written = Note("Give --policy-file OLD.", terminal="`appalens policy add` helps.")
+    [note] = Result.answering("denials", pl.DataFrame(), written).notes
+    assert note == "Give policy_files=OLD."
+    assert note.for_python() == "Give policy_files=OLD. `policy_add()` helps."
+    assert note.for_terminal() == "note: Give --policy-file OLD. `appalens policy add` helps."

@@ -177,3 +177,45 @@ def test_a_change_starts_from_the_newest_policy_and_its_most_stuck_tool(kernel):
 
     candidate.write_text(candidate.read_text(encoding="utf-8") + "# my own edit\n", encoding="utf-8")
     assert "+# my own edit" in text_of(kernel.run("4-before-and-after.ipynb"))
+
+
+def test_charts_of_container_width_and_of_nested_times_are_drawn(kernel):
+    sources = [
+        "import altair as alt, appalens; lens = appalens.demo()",
+        "spans = lens.sql('SELECT *, end_time - start_time AS took FROM spans WHERE events <> [] LIMIT 9')",
+        "alt.Chart(spans).mark_point().encode(x='start_time', y='took:Q').properties(width='container')",
+        "lens.denials('tool').chart().properties(width='container')",
+    ]
+    own, ours = kernel.run_cells(map(nbformat.v4.new_code_cell, sources))
+    assert own["image/svg+xml"].count('aria-roledescription="point"') == 9
+    assert "containerSize" not in json.dumps([own[CHART], ours[CHART]])  # on which JupyterLab freezes
+
+
+def test_a_cell_waits_until_a_load_lets_go_of_the_store(kernel, one_check, tmp_path):
+    store = shutil.copy(one_check.path, tmp_path)
+    holder = f"import duckdb, time; db = duckdb.connect({store!r}); print(flush=True); time.sleep(2)"
+    sources = [
+        "import appalens, logging, subprocess, sys; from appalens.store import file; lens = appalens.open()",
+        "file.LOCK_WAIT_S = 0.1; logging.disable()",
+        f"load = subprocess.Popen([sys.executable, '-c', {holder!r}], stdout=-1); _ = load.stdout.readline()",
+        "lens.denials()['checks'].item()",
+        "logging.disable(0)",
+    ]
+    assert text_of(kernel.run_cells(map(nbformat.v4.new_code_cell, sources), store)) == "1"
+
+
+def shown_by(kernel, name, store, expression):
+    cells = [*nbformat.from_dict(NOTEBOOKS[name]).cells, nbformat.v4.new_code_cell(expression)]
+    return ast.literal_eval(kernel.run_cells(cells, store)[-1]["text/plain"])
+
+
+def test_the_costliest_sessions_are_ranked_by_cost(kernel, no_appa):
+    costs = no_appa.sessions()["cost_usd"].drop_nulls().sort(descending=True).head(10).to_list()
+    shown = shown_by(kernel, "5-acp-sessions.ipynb", no_appa.path, "costliest['cost_usd'].to_list()")
+    assert shown == pytest.approx(costs)
+
+
+def test_without_a_finding_on_a_workflow_only_one_is_followed(kernel, samples, lens):
+    lens.ingest(samples / "awp" / "workflows")
+    shares = "lens.runs('spender', **chosen)['token_share'].sum()"
+    assert shown_by(kernel, "6-awp-runs-and-audit.ipynb", lens.path, shares) == pytest.approx(1)

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import polars as pl
 
+from appalens.api.base import Names, listed
+from appalens.api.wording import in_python
 from appalens.questions import catalog
 from appalens.questions.question import Question
 from appalens.questions.store import SQL
@@ -16,7 +18,7 @@ from appalens.table import Table
 class Result(Table):
     """A Polars frame with `notes`, which displays as a table and draws itself with `chart()`.
 
-    `filter`, `sort`, `head`, `tail` and `only` keep all that. Polars' other methods give a plain frame.
+    `filter`, `sort`, `head`, `tail`, `[0:3]` and `only` keep all that. Polars' other methods drop it.
     """
 
     question: str = ""  # the method of `Lens` that gave it
@@ -32,6 +34,7 @@ class Result(Table):
             result.question, result.declaration = question.name, question
         else:
             result.question, result.declaration = question, catalog.find(question)
+        result.notes = tuple(note.reworded(in_python) for note in result.notes)
         result._is_whole = True
         return result
 
@@ -61,10 +64,15 @@ class Result(Table):
         """The last `n` rows."""
         return self._pick(lambda rows: rows.tail(n))
 
-    def only(self, *columns: str) -> Result:
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice) and not isinstance(key.start, str) and not isinstance(key.stop, str):
+            return self._pick(lambda rows: rows[key])
+        return super().__getitem__(key)
+
+    def only(self, *columns: Names) -> Result:
         """These columns and their intervals. Unlike `select`, it keeps notes, display and chart."""
         kept = []
-        for name in columns:
+        for name in listed(*columns):
             bounds = [bound for bound in (f"{name}_low", f"{name}_high") if bound in self.columns]
             kept += [name, *bounds]
         part = self._part(self.select(list(dict.fromkeys(kept))))

@@ -11,8 +11,11 @@ import altair as alt
 import polars as pl
 from altair.typing import ChartType
 
+from appalens.report.values import to_json
+
 # Past this many rows a chart becomes a picture, as the notebook would otherwise hold every row.
 MOST_INTERACTIVE_ROWS = 5000
+_CONTAINER_SIZE = {"width": 600, "height": 300}
 
 
 def draw_offline() -> None:
@@ -27,16 +30,18 @@ def draw_offline() -> None:
 
 
 def _all_rows(data: Any, **_options: Any) -> Any:
-    """JSON has no decimals, and DuckDB gives one for every sum of whole numbers."""
-    if isinstance(data, pl.DataFrame):
-        data = data.with_columns(pl.selectors.decimal().cast(pl.Float64))
-    return alt.default_data_transformer(data, max_rows=sys.maxsize)
+    """Every row, in JSON's types. Altair converts a column of times, but no decimals or nested values."""
+    if not isinstance(data, pl.DataFrame):
+        return alt.default_data_transformer(data, max_rows=sys.maxsize)
+    seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
+    return json.loads(to_json(alt.default_data_transformer(data.with_columns(seconds), max_rows=sys.maxsize)))
 
 
 def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
     """Vega for JupyterLab, whose own Vega-Lite is older than Altair's, and SVG for other viewers."""
     import vl_convert
 
+    spec = _with_fixed_size(spec)
     if sum(len(rows) for rows in spec.get("datasets", {}).values()) > MOST_INTERACTIVE_ROWS:
         return {"image/png": vl_convert.vegalite_to_png(spec, allowed_base_urls=[]), "text/plain": "<chart>"}
     vega = vl_convert.vegalite_to_vega(spec) | {"$schema": "https://vega.github.io/schema/vega/v5.json"}
@@ -45,6 +50,17 @@ def _chart_bundle(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
         "image/svg+xml": vl_convert.vega_to_svg(vega, allowed_base_urls=[]),
         "text/plain": "<chart>",
     }
+
+
+def _with_fixed_size(spec: dict[str, Any]) -> dict[str, Any]:
+    """`spec` with a number for each size that is "container", which would freeze JupyterLab's tab."""
+    fixed = spec | {side: size for side, size in _CONTAINER_SIZE.items() if spec.get(side) == "container"}
+    for key in ("layer", "concat", "hconcat", "vconcat"):
+        if key in spec:
+            fixed[key] = [_with_fixed_size(part) for part in spec[key]]
+    if "spec" in spec:  # of a faceted or repeated chart
+        fixed["spec"] = _with_fixed_size(spec["spec"])
+    return fixed
 
 
 class ScriptSafeJson(json.JSONEncoder):
