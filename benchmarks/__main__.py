@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import appalens
-from benchmarks import event_log, large, policies, small_loads, transcripts
+from benchmarks import event_log, large, machines, policies, small_loads, transcripts
 from benchmarks.measure import APPALENS, Job, Ratio, interleaved
 
 Part = Callable[[Path, Path, int], list[Ratio]]  # takes the data's folder, a folder to work in, and --checks
@@ -30,6 +30,7 @@ def start_up() -> list[Ratio]:
 PARTS: dict[str, Part] = {
     "large": large.run,
     "event-log": event_log.run,
+    "machines": machines.run,
     "transcripts": transcripts.run,
     "small-loads": lambda folder, work, checks: small_loads.run(folder, work),
     "policies": lambda folder, work, checks: policies.run(work),

@@ -10,11 +10,25 @@ from appalens.ingest.formats.appa.eventlog import parsing
 from appalens.ingest.formats.appa.eventlog.judging import Judge, Judges
 from appalens.ingest.formats.appa.eventlog.output import Output, RecordedText
 from appalens.ingest.formats.appa.eventlog.storing import stored_text
-from appalens.ingest.formats.appa.eventlog.values import HIDDEN, spelled_names, stand_in
+from appalens.ingest.formats.appa.eventlog.values import HIDDEN, stand_in
+from appalens.ingest.records import keyed
 
 REMEMBERED = 4096  # a log repeats few labels, answers and plans very often
 
 _STAND_IN = re.compile(f"(?:@?hidden:)?{HIDDEN}[0-9a-f]+")
+_QUOTED_NAME = re.compile(r"""(?=["']([^"'\\\x00-\x1f]+)["'])""")
+
+
+# A team's machines run the same few texts, so a worker reads each once. Stand-ins depend on the secret.
+@lru_cache(maxsize=16)
+def _judge(judges: Judges, text: str, secret_id: str) -> Judge | None:
+    return judges(text)
+
+
+@lru_cache(maxsize=16)
+def _spelled_names(text: str, secret_id: str) -> dict[str, str]:
+    """All that the text has in quotes, by its stand-in. Such names are stored as they are."""
+    return {stand_in(name): name for name in _QUOTED_NAME.findall(text)}
 
 
 class RecordedPolicy:
@@ -22,9 +36,7 @@ class RecordedPolicy:
 
     def __init__(self, key: str | None, text: str | None, judge: Judge | None, output: Output) -> None:
         self.key, self.text, self.judge, self.redacts = key, text, judge, output.redacts
-        self._spelled = {
-            hidden: name for hidden, name in spelled_names(text or "").items() if not output.redacts(name)
-        }
+        self._spelled = _spelled_names(text or "", keyed.secret_id())
         self.chain = judge.trust_chain if judge else ()
         remember = lru_cache(maxsize=REMEMBERED)
         self.label = remember(partial(parsing.label, chain=self.chain))
@@ -37,12 +49,15 @@ class RecordedPolicy:
         self.with_spelled_names = remember(self._with_spelled_names)
 
     def _name(self, name: str) -> str:
-        hidden = stand_in(name)
-        return self._spelled.get(hidden, hidden)
+        return self._spelled_or(stand_in(name))
+
+    def _spelled_or(self, hidden: str) -> str:
+        name = self._spelled.get(hidden)
+        return hidden if name is None or self.redacts(name) else name
 
     def _with_spelled_names(self, text: str) -> str:
         """So that a store on another machine, which has another secret, can still tell these names."""
-        return _STAND_IN.sub(lambda found: self._spelled.get(found[0], found[0]), text)
+        return _STAND_IN.sub(lambda found: self._spelled_or(found[0]), text)
 
 
 class RecordedPolicies:
@@ -75,7 +90,9 @@ class RecordedPolicies:
     def _of_file(self, key: str | None) -> RecordedPolicy:
         if key not in self._by_key:
             text = self._texts.get(key or "")
-            judge = self._judges(text) if self._judges and text is not None else None
+            judge = (
+                _judge(self._judges, text, keyed.secret_id()) if self._judges and text is not None else None
+            )
             if text is None:
                 self._output.warn("it lacks the text of a policy, so some checks have no rule or gaps")
             elif self._judges and judge is None:

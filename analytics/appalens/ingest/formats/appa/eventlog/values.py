@@ -7,7 +7,6 @@ as its `stand_in`, a keyed hash that is equal only for equal names.
 from __future__ import annotations
 
 import hashlib
-import re
 from typing import TypeVar
 
 import msgspec
@@ -23,8 +22,6 @@ LEVELS = ("self", "internal", "public")
 HIDDEN = "hidden-"
 
 T = TypeVar("T")
-
-_QUOTED_NAME = re.compile(r"""(?=["']([^"'\\\x00-\x1f]+)["'])""")
 
 
 class Value(Struct, frozen=True, omit_defaults=True, cache_hash=True):
@@ -85,11 +82,6 @@ def to_text(value: object) -> str:
 def from_text(text: str, kind: type[T]) -> T:
     """Such as `from_text(label, Label)` or `from_text(plans, tuple[Plan, ...])`."""
     return msgspec.json.decode(text, type=kind)
-
-
-def spelled_names(policy_text: str) -> dict[str, str]:
-    """All that the text has in quotes, by its stand-in. Such names are stored as they are."""
-    return {stand_in(name): name for name in _QUOTED_NAME.findall(policy_text)}
 
 
 def is_stand_in(name: str) -> bool:
