@@ -12,6 +12,7 @@ import typer.main
 import appalens
 from appalens.cli import app
 from appalens.questions.options import ALL_FILTERS
+from appalens.report.tables import markdown_table
 from appalens.store.file import Store
 
 DOCS = Path(__file__).parent
@@ -119,9 +120,7 @@ def _text(text: str | None) -> str:
 
 
 def _table(heading: tuple[str, ...], rows: list[Any]) -> str:
-    lines = [heading, ("---",) * len(heading), *rows]
-    cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+    return markdown_table(heading, rows, escape=lambda cell: " ".join(cell.split()).replace("|", "\\|"))
 
 
 if __name__ == "__main__":

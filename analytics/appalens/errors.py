@@ -32,3 +32,7 @@ def check_choice(name: str, value: object, allowed: Collection[str]) -> None:
     """Raise `UsageError` unless `value` is one of `allowed`."""
     if value not in allowed:
         raise UsageError(f"{name} cannot be {value!r}; choose from {', '.join(allowed)}")
+
+
+class CutShort(str):
+    """The reason for rejecting a record that ends too early, as the last one of a truncated file does."""

@@ -38,7 +38,7 @@ INCIDENTS = Question(
     keys=("start", "metric", "subject"),
     figures=counts("conversations"),  # the unit of before and during is that of each row's metric
     chart=Bars(("conversations",), "conversations", names=("start", "metric", "subject")),
-    layout="departures.incidents",
+    layout="lists.incidents",
     untrusted=("subject", "sets_apart", "also"),
     filters=all_filters_but("producer"),
     producer="appa",

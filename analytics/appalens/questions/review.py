@@ -1,6 +1,15 @@
-"""The findings of a review, and the decisions on them."""
+"""A comparison, the findings of a review, and the decisions on them."""
 
-from appalens.questions.question import Question, counts
+from appalens.questions.question import Drawn, Question, counts, policies
+
+COMPARE = Question(
+    name="compare",
+    keys=("metric", "tool"),
+    figures=policies("before_side", "after_side"),  # the unit of the others is that of each row's metric
+    layout="comparison.show",
+    notebook_layout="comparison_html",
+    chart=Drawn("compare"),
+)
 
 FINDINGS = Question(
     name="findings",

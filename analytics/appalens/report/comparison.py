@@ -26,7 +26,7 @@ _SHOW: dict[Quantity, Callable[[float | None], str]] = {
 
 
 class Axis(Enum):
-    """What the changes of several metrics can be drawn along together."""
+    """An axis that the changes of several metrics can share in a chart."""
 
     POINTS = "change in percentage points"
     RELATIVE = "change in percent of before"
@@ -52,7 +52,7 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
 
 
 def sizes_of(rows: pl.DataFrame) -> tuple[ComparedTraffic, dict[str, Any]]:
-    """What the sides consist of, and the row that counts all of it."""
+    """The words for this producer's traffic, and the row whose sizes cover all of that traffic."""
     for traffic in [*TRAFFIC.values(), traffic_of("appa")]:
         # A gate on another producer's metric adds a row that counts nothing.
         for row in rows.filter(metric=traffic.counted_by).drop_nulls("before_n").iter_rows(named=True):

@@ -55,7 +55,7 @@ def table_html(frame: pl.DataFrame, notes: Sequence[str] = (), question: Questio
 
 
 def comparison_html(rows: pl.DataFrame, notes: Sequence[str], question: Question, *, is_whole: bool) -> str:
-    """Each row in its metric's unit. Of the rows that a user picked, none is left out."""
+    """A comparison, with each row in its metric's unit. Rows that the user picked are all shown."""
     if is_whole:
         return _whole_comparison(rows, notes)
     if _COMPARED.issubset(rows.columns):
@@ -141,7 +141,7 @@ def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[s
             if low is not None and high is not None:
                 cells[index] += _small(show(low).removesuffix("%") + "–" + show(high))
     heading = _heading(name)
-    if question is not None and name in question.untrusted:  # a reader knows a tool's name for what it is
+    if question is not None and name in question.untrusted:  # so a tool's name gets no such label
         heading += _small("untrusted text")
     return [
         f'<td role="columnheader" style="{style};{_HEADING_STYLE}">{heading}</td>',

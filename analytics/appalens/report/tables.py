@@ -4,6 +4,7 @@ Each format marks the columns that hold text written by an agent.
 """
 
 import csv
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TextIO
 
 import polars as pl
@@ -13,8 +14,6 @@ from appalens.questions.question import Question
 from appalens.report.escape import for_csv, for_json, for_markdown
 from appalens.report.terminal.aligned import write_aligned
 from appalens.report.values import formatter, is_numeric, plain, to_json
-
-__all__ = ["is_numeric", "write_table"]
 
 UNTRUSTED = "untrusted"  # the field that names a row's untrusted fields
 
@@ -61,12 +60,24 @@ def _csv_cell(value: Any) -> Any:
 def _write_markdown(frame: pl.DataFrame, out: TextIO, question: Question | None) -> None:
     if not frame.width:
         return
-    columns = []
-    for column in frame:
-        cells = map(formatter(column.name, question), column.to_list())
-        rule, cells = ("---:", cells) if is_numeric(column) else ("---", map(for_markdown, cells))
-        heading = for_markdown(column.name)
-        if column.name in _untrusted(frame, question):
-            heading += " (untrusted text)"
-        columns.append([heading, rule, *cells])
-    out.writelines(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
+    untrusted = _untrusted(frame, question)
+    headings = [f"{name} (untrusted text)" if name in untrusted else name for name in frame.columns]
+    columns = [map(formatter(column.name, question), column.to_list()) for column in frame]
+    numeric = [is_numeric(column) for column in frame]
+    out.write(markdown_table(headings, zip(*columns, strict=True), numeric) + "\n")
+
+
+def markdown_table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    numeric: Sequence[bool] = (),
+    *,
+    escape: Callable[[str], str] = for_markdown,
+) -> str:
+    """A table in GitHub's Markdown. `numeric` columns are aligned to the right, and the others escaped."""
+    numeric = numeric or [False] * len(headings)
+    lines = [list(map(escape, headings)), ["---:" if is_number else "---" for is_number in numeric]]
+    for row in rows:
+        cells = zip(row, numeric, strict=True)
+        lines.append([cell if is_number else escape(cell) for cell, is_number in cells])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -31,7 +31,7 @@ def number(value: float | Decimal | None, *, digits: int = 4) -> str:
 
 
 def percent(share: float | None) -> str:
-    """To one decimal, or to as many as it takes not to pass for none or for all."""
+    """A percentage to one decimal, or to more if it would otherwise round to 0% or 100%."""
     if share is None:
         return MISSING
     decimals = 1
@@ -109,7 +109,7 @@ def formatter(column: str, question: Question | None = None) -> Callable[[Any], 
 
 
 def unit_of(column: str, question: Question | None) -> Unit:
-    """With no question, the rows are ones that the review or a `Drawn` chart has put together."""
+    """The column's unit. Rows that answer no single question get the unit that the name has elsewhere."""
     return (question or catalog.every_figure()).unit(column)
 
 

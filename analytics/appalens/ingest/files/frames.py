@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
+from appalens.errors import CutShort
 from appalens.ingest.files import limits
 from appalens.ingest.formats.otlp.wire import field_length, varint
 from appalens.ingest.records import mentions
@@ -89,7 +90,7 @@ def length_frames(stream: BinaryIO, offset: int) -> Iterator[Frame]:
                 yield Frame(offset, data[4:used])
             else:
                 used = glued or len(data)
-                yield Frame(offset, data[:used], "the message is cut short")
+                yield Frame(offset, data[:used], CutShort("the message is cut short"))
         data, offset = data[used:], offset + used
         data += stream.read(max(LOOKAHEAD - len(data), 0))
 
@@ -137,6 +138,8 @@ def resource_groups(stream: BinaryIO, offset: int) -> Iterator[Frame]:
             return
         else:
             data += stream.read(max(length - len(data), 0))
-            yield Frame(offset, data[:length], "the message is cut short" if len(data) < length else None)
+            yield Frame(
+                offset, data[:length], CutShort("the message is cut short") if len(data) < length else None
+            )
         data, offset = data[length:], offset + length
         data += stream.read(max(LOOKAHEAD - len(data), 0))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+from appalens.errors import CutShort
 from appalens.ingest.files import limits
 
 _DECODER = json.JSONDecoder()
@@ -141,7 +142,7 @@ def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
     if _NOT_UTF8.match(text, stop):
         return _SAVE_AS_UTF8
     if error.msg.startswith("Unterminated") or not text[stop : stop + 80].strip():
-        return "the JSON is cut short"
+        return CutShort("the JSON is cut short")
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
 
 

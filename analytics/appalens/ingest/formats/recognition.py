@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from appalens.errors import CutShort
 from appalens.ingest.files import container_logs, frames, json_text, limits, sqlite_file, unwrapping
 from appalens.ingest.files.unwrapping import (
     Allowance,
@@ -127,7 +128,7 @@ class _FileReading:
             self.read_text()
         self.documents.finish()
         out.flush()
-        if source.damage and not (out.tally.rejects and out.tally.rejects[-1].reason.endswith("cut short")):
+        if source.damage and not (out.tally.rejects and out.tally.rejects[-1].is_cut_short):
             out.line, out.offset = (self.lines + 1, None) if self.lines else (None, 0)
             out.reject(source.damage)
         if not out.tally.formats and not out.tally.skipped:
@@ -158,7 +159,7 @@ class _FileReading:
             raise _NothingReadable
         if unread.appearance(self.head) not in ("JSON", "text"):
             raise self.unrecognised()
-        if first.reason.endswith("cut short"):
+        if first.is_cut_short:
             raise _NothingReadable
         if not unread.starts_as_json(self.head):
             raise self.unrecognised()
@@ -247,7 +248,7 @@ class _FileReading:
         def stray(line: bytes, number: int) -> None:
             out.line = number
             if line.startswith(b'{"log"'):
-                out.reject("the line of Docker's log is corrupt or cut short", line)
+                out.reject(CutShort("the line of Docker's log is corrupt or cut short"), line)
             else:
                 out.passed_over(str(line))
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import asdict
 
+from appalens.errors import CutShort
 from appalens.ingest.files import limits
 from appalens.ingest.privacy import whole_tables
 from appalens.ingest.privacy.options import LEVELS, ContentRules, R
@@ -220,7 +221,10 @@ class Rows:
             except RecursionError:
                 data = reason.encode()
             digest = hashlib.blake2b(data.strip(), digest_size=16).hexdigest()
-            self.tally.rejects.append(Reject(self.line, self.offset, self.rules.redact_text(reason), digest))
+            shown = self.rules.redact_text(reason)
+            self.tally.rejects.append(
+                Reject(self.line, self.offset, shown, digest, isinstance(reason, CutShort))
+            )
 
     def passed_over(self, text: str) -> None:
         """For each line or record that a reader ignores. It is rejected if it names one of APPA's records."""
@@ -352,6 +356,8 @@ def _reason(error: Exception) -> str:
         return f"the field {error} is missing"
     if isinstance(error, RecursionError):
         return "nested too deeply"
+    if error.args and isinstance(error.args[0], CutShort):
+        return error.args[0]
     if type(error) is ValueError and not any(quote in str(error) for quote in "'\""):
         return str(error)
     return "a field has the wrong type or an unreadable value"

@@ -14,6 +14,7 @@ class Reject:
     offset: int | None
     reason: str
     digest: str  # equal for two copies of one bad record
+    is_cut_short: bool = False
 
 
 @dataclass

@@ -1,4 +1,8 @@
-"""The charts that take code. A question names one with `Drawn`; each gets the rows and their keys."""
+"""Draws the chart that a question declares.
+
+A question that needs more than bars or counts names a function of this module with `Drawn`. That function
+gets the rows and the names of their key columns.
+"""
 
 from __future__ import annotations
 
@@ -8,19 +12,56 @@ import altair as alt
 import polars as pl
 
 from appalens.errors import UsageError
+from appalens.questions import catalog
 from appalens.questions.appa import DENIAL_KINDS, FUNNEL_STEPS
 from appalens.questions.dimensions import PERIODS
-from appalens.questions.question import Question
+from appalens.questions.question import Bars, Counts, Drawn, Question
 from appalens.report.charts.points import nothing, present
 from appalens.report.charts.rows import bars, changes, grid, quantiles, steps
 from appalens.report.charts.series import daily, events, histogram, lines
 from appalens.report.charts.theme import Chart, themed
 from appalens.report.comparison import Axis
 from appalens.report.labels import METRICS, heading
+from appalens.table import Table
 
 DENIED = (*DENIAL_KINDS, "kind_unknown", "errors")
 _SCORES = ("confidence", "critique_score", "evaluation_score")
 _NO_UNITS = Question(name="any_rows")  # the user named the columns, so a name says nothing about a unit
+
+
+def chart_for(name: str, rows: pl.DataFrame) -> Chart:
+    """An Altair chart of what the method `name` of `Lens` returned."""
+    question = rows.declaration if isinstance(rows, Table) and rows.declaration else catalog.find(name)
+    if question is None or question.chart is None:
+        raise UsageError(f"the result of {name or 'this call'} has no chart; read it as a table")
+    if rows.is_empty():
+        return nothing()
+    try:
+        return _draw(question, question.chart, pl.DataFrame(rows.get_columns()))
+    except pl.exceptions.ColumnNotFoundError as error:
+        missing = str(error).splitlines()[0]
+        raise UsageError(f"the chart of {name} needs all the result's columns ({missing})") from None
+
+
+def _draw(question: Question, chart: Bars | Counts | Drawn, rows: pl.DataFrame) -> Chart:
+    keys = question.keys_in(rows.columns)
+    match chart:
+        case Bars():
+            return bars(
+                rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by, question=question
+            )
+        case Counts():
+            return counts(
+                rows,
+                keys,
+                total=chart.total,
+                parts=chart.parts,
+                unit=heading(chart.total, question),
+                question=question,
+            )
+        case Drawn():
+            drawn: Chart = globals()[chart.function](rows, keys)
+            return drawn
 
 
 def counts(

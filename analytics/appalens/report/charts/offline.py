@@ -19,8 +19,8 @@ _CONTAINER_SIZE = {"width": 600, "height": 300}
 
 
 def draw_offline() -> None:
-    """Have Altair draw any frame with what the notebook already has. The user's own choices stay."""
-    # Under this name it also serves `save`, which always turns to the default transformer.
+    """Make Altair draw without loading scripts from the network, unless the user chose a renderer."""
+    # It replaces the one called "default", because `save` always uses that one.
     alt.data_transformers.register("default", _all_rows)
     if alt.data_transformers.active == "default":
         alt.data_transformers.enable("default")
@@ -71,7 +71,7 @@ class ScriptSafeJson(json.JSONEncoder):
 
 
 class _SelfContained(alt.TopLevelMixin):
-    """Saved as HTML, the chart carries Vega with it. Beside another, it keeps its own colours."""
+    """A chart whose saved HTML includes Vega, and which keeps its colours when combined with another."""
 
     def save(self, fp: Any, format: Any = None, *arguments: Any, **options: Any) -> None:
         named = Path(fp).suffix.removeprefix(".") if isinstance(fp, str | Path) else None
@@ -93,7 +93,7 @@ _SELF_CONTAINED = {
 
 
 def self_contained(chart: Any) -> Any:
-    """The same chart, as a subclass of its kind that saves itself whole."""
+    """The same chart, as a `_SelfContained` subclass of its own class."""
     if isinstance(chart, _SelfContained):
         return chart
     return _SELF_CONTAINED[type(chart)](**chart._kwds)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -12,7 +12,6 @@ import altair as alt
 import polars as pl
 
 from appalens.questions.question import Question
-from appalens.report.charts.names import shortened
 from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
 from appalens.report.direction import isolated
 from appalens.report.escape import for_terminal
@@ -80,7 +79,7 @@ def _whole_text(row: Row, columns: Sequence[str], question: Question | None = No
 def names_of(rows: Iterable[Row], keys: Sequence[str], length: int = LONGEST_LABEL) -> list[str]:
     """The name of each row, within `length` characters."""
     names = [_whole_text(row, keys) for row in rows]
-    short = shortened(names, length)
+    short = _shortened(names, length)
     return [isolated(short[name]) for name in names]
 
 
@@ -103,3 +102,33 @@ def first(rows: pl.DataFrame, most: int, noun: str = "rows") -> tuple[list[Row],
 def present(rows: pl.DataFrame, columns: Iterable[str]) -> list[str]:
     """Those of `columns` that hold something other than 0."""
     return [name for name in columns if name in rows.columns and (rows[name] != 0).any()]
+
+
+def _shortened(names: Iterable[str], length: int) -> dict[str, str]:
+    """Each name within `length` characters, keeping the part in which it differs from the others."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(names):
+        alike[clipped(name, length)].append(name)
+    short = {}
+    for usual, group in alike.items():
+        for name in group:
+            others = [other for other in group if other != name]
+            if others and len(name) > length:
+                parting = max(_first_difference(name, other) for other in others)
+                short[name] = _around(name, parting, length)
+            else:
+                short[name] = usual
+    return short
+
+
+def _first_difference(one: str, other: str) -> int:
+    differences = (index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(one), len(other)))
+
+
+def _around(name: str, position: int, length: int) -> str:
+    """The beginning and the end of `name`, and what lies around `position`."""
+    edge = length // 4
+    middle = length - 2 * edge - 2
+    start = max(edge, min(position - middle // 2, len(name) - edge - middle))
+    return f"{name[:edge]}…{name[start : start + middle]}…{name[-edge:]}"

@@ -9,6 +9,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from appalens.questions.departures import SIGNAL_UNITS
 from appalens.questions.question import Question, Unit
 from appalens.report.charts.points import (
     Points,
@@ -24,9 +25,11 @@ from appalens.report.charts.theme import BLUE, GREY, Chart, colors, measure, nam
 from appalens.report.labels import heading
 from appalens.report.values import duration, unit_of
 
-_DAY_MS = 86_400_000
+_HOUR_MS = 3_600_000
+_DAY_MS = 24 * _HOUR_MS
 _MOST_DAYS, _MOST_LINES, _MOST_POLICIES, _MOST_POINTS = 120, 6, 4, 2000
 _HEIGHT = 170
+_SIGNALS = Question(name="signals", figures=SIGNAL_UNITS)
 
 
 def daily(
@@ -150,7 +153,7 @@ def histogram(bins: pl.DataFrame, marks: dict[str, float | None]) -> Chart:
     if not points.records:
         return nothing()
     low, high = bins["from_s"][0], bins["to_s"][-1]
-    room = max(1, (100 * low / high) ** 0.5)  # two powers of ten at least, so that a single bin is no wall
+    room = max(1, (100 * low / high) ** 0.5)  # two powers of ten at least, so one bin does not fill it
     x = alt.X(
         "start:Q",
         title="check time (log scale)",
@@ -183,8 +186,25 @@ def events(rows: pl.DataFrame) -> Chart:
     return themed(dots.encode(x, names_above(ruled=True), colors(points.values("series"))), note)
 
 
+def incident(hours: pl.DataFrame, metric: str, start: datetime, end: datetime) -> Chart:
+    """An incident among the hours around it: a dot for each hour's value, and a band from start to end."""
+    points = Points("hour", metric, "conversations", question=_SIGNALS)
+    for row in hours.rename({"value": metric}).to_dicts():
+        points.add(row, place=_ms(row["hour"]) + _HOUR_MS // 2, value=row[metric])
+    if not points.records:
+        return nothing()
+    axis = alt.Axis(format="%-d %b %H:%M", tickCount=6, grid=False)
+    x = alt.X("place:T", title="time (UTC)", scale=alt.Scale(type="utc"), axis=axis)
+    y = alt.Y(
+        "value:Q", title=heading(metric, _SIGNALS), **measure(SIGNAL_UNITS[metric], points.values("value"))
+    )
+    band = chart_of([{"place": _ms(start), "end": _ms(end)}]).mark_rect(color=GREY, opacity=0.25)
+    dots = points.chart(_HEIGHT).mark_circle(color=BLUE, size=36, opacity=1)
+    return themed(band.encode(x, x2="end:T") + dots.encode(x, y))
+
+
 def _days(field: str, moments: Sequence[int], middle: int = _DAY_MS // 2) -> Any:
-    """An axis of whole days, at least five wide so that a single day is no wall."""
+    """An axis of whole days. It has at least five, so that a single day does not fill the chart."""
     first_day, last_day = min(moments) // _DAY_MS, max(moments) // _DAY_MS
     spare = max(0, 5 - (last_day - first_day)) // 2
     days = range(first_day - spare, last_day + spare + 1)

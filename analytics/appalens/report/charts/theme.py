@@ -54,7 +54,8 @@ CONFIG: dict[str, Any] = {
 def themed(chart: Chart, note: str | None = None) -> Chart:
     """`chart` with `note` beneath it.
 
-    Its look is Altair's theme, unless the user chose one, as charts with a `config` cannot be combined.
+    Our look is set as Altair's theme, because charts with a `config` of their own cannot be combined.
+    A theme that the user chose stays.
     """
     if alt.theme.active == "default":
         alt.theme.register("appalens", enable=True)(lambda: cast(alt.theme.ThemeConfig, {"config": CONFIG}))
@@ -65,7 +66,7 @@ def themed(chart: Chart, note: str | None = None) -> Chart:
 
 
 def colors(series: Iterable[str], *, legend: bool = False) -> Any:
-    """A colour for each of `series`, and a legend if there are several. Outcomes keep theirs everywhere."""
+    """A colour for each of `series`, and a legend if there are several. An outcome has a fixed colour."""
     names = list(dict.fromkeys(series))
     fixed = {_MEANINGS[name]: name for name in reversed(names) if name in _MEANINGS}
     given = {name: color for color, name in fixed.items()}

@@ -68,12 +68,12 @@ def _asset(name: str) -> str:
 
 
 def _hash(script: str) -> str:
-    """What lets one inline script, and no other, run under the page's content security policy."""
+    """The hash by which the page's content security policy allows this inline script and no other."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 def _places(exhibit: Exhibit, shown: cells.Cells) -> list[list[int | None]]:
-    """For each column, each row's place when sorted by its value, which a cell's text only rounds."""
+    """For each column, each row's rank by its exact value. The page sorts by this, as cells are rounded."""
     places = []
     for index, name in enumerate(shown.columns):
         values = exhibit.rows.get_column(name, default=None)

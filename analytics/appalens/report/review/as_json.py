@@ -43,7 +43,7 @@ def findings(content: Content) -> list[dict[str, Any]]:
 
 
 def top_findings(content: Content) -> list[dict[str, Any]]:
-    """With their evidence."""
+    """The top findings, each with its evidence."""
     return [row | _evidence(each) for row, each in zip(findings(content), content.findings, strict=False)]
 
 
@@ -94,7 +94,7 @@ def _baseline(baseline: Baseline) -> dict[str, Any]:
 
 
 def _unlisted(finding: Finding) -> dict[str, Any]:
-    """Only what the next review needs, to tell that it is not new."""
+    """Just enough of a small finding for the next review to know that it is not new."""
     whole = _finding(finding) | _memory(finding)
     return {name: whole[name] for name in ("id", "kind", "status", "title", "size", "trend", "baseline")}
 

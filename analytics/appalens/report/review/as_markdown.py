@@ -21,6 +21,7 @@ from appalens.report.review.cells import (
     unlisted,
 )
 from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
+from appalens.report.tables import markdown_table
 
 LIMIT = 60_000  # GitHub takes 65,536 characters
 
@@ -28,7 +29,7 @@ _OUR_CODE = re.compile(r"(`[\w ./=-]+`)")
 
 
 def render(content: Content) -> str:
-    """Tables lose rows until the text fits. At the last, only the top findings are left, in brief."""
+    """Tables lose rows until the text fits. As a last resort, only the top findings are left, in brief."""
     for rows in (20, 10, 5, 2, 0):
         if len(found := "\n\n".join(_review(content, rows)) + "\n") < LIMIT:
             return found
@@ -47,7 +48,7 @@ def _head(content: Content) -> Iterator[str]:
         values = [(each.label, *headline(each)) for each in content.headlines]
         labels = [label for label, _, _ in values]
         figures = [f"**{value}** ({said})" if said else f"**{value}**" for _, value, said in values]
-        yield "\n".join(map(_row, (labels, ["---"] * len(labels), figures)))
+        yield markdown_table(labels, [figures], escape=str)  # our own words, with our own emphasis
 
 
 def _review(content: Content, rows: int) -> Iterator[str]:
@@ -121,15 +122,7 @@ def _exhibit(exhibit: Exhibit, rows: int) -> Iterator[str]:
     yield f"**{_md(exhibit.title)}**"
     table = cells(exhibit, rows)
     if table.rows:
-        rule = ["---:" if numeric else "---" for numeric in table.numeric]
-        body = [
-            [
-                cell if numeric else for_markdown(cell)
-                for cell, numeric in zip(row, table.numeric, strict=True)
-            ]
-            for row in table.rows
-        ]
-        yield "\n".join(map(_row, (table.headings, rule, *body)))
+        yield markdown_table(table.headings, table.rows, table.numeric)
     if notes := [*filter(None, [table.cut if rows else "The rows are left out for length."]), *exhibit.notes]:
         yield " ".join(map(_note, notes[:8]))
     if exhibit.command:
@@ -140,10 +133,6 @@ def _folded(title: str, blocks: Iterator[str]) -> Iterator[str]:
     yield f"<details><summary>{title}</summary>"
     yield from blocks
     yield "</details>"
-
-
-def _row(row: list[str]) -> str:
-    return f"| {' | '.join(row)} |"
 
 
 def _fenced(code: str) -> str:

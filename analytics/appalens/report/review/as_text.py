@@ -6,10 +6,9 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len
-
 from appalens.report.review import cells
 from appalens.report.review.model import CAUTION, Content, Evidence, Exhibit, Finding
+from appalens.report.terminal.aligned import aligned_lines
 
 _MOST_OTHERS, _MOST_CHANGES = 5, 12
 _INDENT = "   "
@@ -75,15 +74,8 @@ def _evidence(parts: Sequence[Evidence]) -> Iterator[list[str]]:
 
 def _table(exhibit: Exhibit) -> list[str]:
     table = cells.cells(exhibit)
-    rows = [table.headings, *table.rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(_padded, row, widths, table.numeric)).rstrip() for row in rows]
+    lines = aligned_lines(table.headings, table.rows, table.numeric)
     return [f"{cells.text(exhibit.title)}:", *lines, *filter(None, [table.cut])]
-
-
-def _padded(cell: str, width: int, is_numeric: bool) -> str:
-    padding = " " * (width - cell_len(cell))
-    return padding + cell if is_numeric else cell + padding
 
 
 def _commands(title: str, commands: Sequence[str]) -> list[str]:

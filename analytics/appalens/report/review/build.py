@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,12 +15,12 @@ from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.registry import LoadOptions
 from appalens.questions.options import Filters
 from appalens.report.review import stories
-from appalens.report.review.ahead import working_ahead
 from appalens.report.review.commands import Commands
-from appalens.report.review.contents import sections
+from appalens.report.review.contents import of_producers, sections
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
+from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.headlines import headlines, since_the_change
 from appalens.report.review.lookup import no_such_finding
 from appalens.report.review.memory import decisions, trends
@@ -27,7 +29,7 @@ from appalens.report.review.memory.settled import settled
 from appalens.report.review.model import Content, Finding
 from appalens.report.review.policies import Policies
 from appalens.report.review.producers import has_records, review_of
-from appalens.report.review.search import find, notes_on_rules
+from appalens.report.review.search import find, notes_on_rules, rules_for
 from appalens.report.review.sections.quality import evaluator_sentence
 from appalens.report.review.summary import NOTHING_TO_REVIEW, since_the_last_review, summary
 from appalens.store.database import Database
@@ -35,7 +37,7 @@ from appalens.store.database import Database
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """What to review, and what to remember."""
+    """What to review, with the decisions and the earlier review to take into account."""
 
     store: Path
     filters: Filters
@@ -62,8 +64,27 @@ class Request:
 
 def build(db: Database, request: Request) -> Content:
     facts = _facts(db, request)
-    with working_ahead(facts, with_sections=request.has_sections):
+    with _working_ahead(facts, with_sections=request.has_sections):
         return _content(facts, _policies(facts, request), request)
+
+
+@contextmanager
+def _working_ahead(facts: Facts, *, with_sections: bool) -> Iterator[None]:
+    """Run on a second thread what needs no policy's text, while this one walks the recorded traffic.
+
+    The answers are kept in `facts`. An error on that thread is raised when its answer is asked for.
+    """
+    rules = [rule for rule in rules_for(facts) if isinstance(rule, FactsRule)]
+    thread = ThreadPoolExecutor(1)
+    thread.submit(lambda: facts.status)
+    if with_sections:  # the main thread begins with the comparison, which these do not need
+        thread.submit(facts.once, of_producers)
+    for rule in reversed(rules):  # the main thread starts with the first rule
+        thread.submit(facts.once, rule.findings)
+    try:
+        yield
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def _content(facts: Facts, policies: Policies, request: Request) -> Content:
@@ -124,7 +145,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
 
 
 def findings_of(db: Database, request: Request) -> list[Finding]:
-    """Every finding, with no evidence and no memory."""
+    """Every finding, without its evidence, decision or trend."""
     facts = _facts(db, request)
     return _found(facts, _policies(facts, request))
 
@@ -166,7 +187,7 @@ def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _named(findings: Sequence[Finding], id: str) -> Finding:
-    """With the evidence of its symptoms too. A symptom's id names its cause."""
+    """The finding with this id, and its symptoms' evidence. The id of a symptom leads to its cause."""
     known = {id: each for each in findings for id in each.ids}
     if id not in known:
         problem = no_such_finding(id, known, "this review")

@@ -10,8 +10,7 @@ from appalens.report.comparison import readable, shown_as
 from appalens.report.escape import for_terminal
 from appalens.report.labels import METRICS, clipped, heading
 from appalens.report.review.model import Content, Exhibit, Finding, Gone, Headline, Trend
-from appalens.report.tables import is_numeric
-from appalens.report.values import MISSING, display, formatter, percent
+from appalens.report.values import MISSING, display, formatter, is_numeric, percent
 
 LONGEST_CELL, LONGEST_TEXT = 400, 1200
 PRIORITIES = {"high": "High", "medium": "Medium", "low": "Minor"}
@@ -30,7 +29,7 @@ def text(value: str, length: int = LONGEST_TEXT) -> str:
 
 
 def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
-    """Without the columns that hold nothing. A rate and its interval share a cell."""
+    """The first rows as text, without empty columns. A rate and its interval share a cell."""
     rows = exhibit.rows.drop(exhibit.implied)[:most]
     figures = {column.name for column in rows if is_numeric(column)}
     if {"metric", "verdict"}.issubset(rows.columns):
@@ -56,7 +55,7 @@ def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
 
 
 def headline(figure: Headline) -> tuple[str, str]:
-    """Its value, and what there is to say of it."""
+    """The figure's value, and a phrase on how it has moved."""
     show = shown_as(figure.metric)
     moves = {"up": "up from {}", "down": "down from {}", "same": "about the same; was {}"}
     said = []
@@ -66,7 +65,7 @@ def headline(figure: Headline) -> tuple[str, str]:
 
 
 def size(finding: Finding) -> str:
-    """Its size, and the days on which it was seen."""
+    """The finding's size, and the days on which it was seen."""
     days = dict.fromkeys(f"{time:%Y-%m-%d}" for time in (finding.seen.first, finding.seen.last) if time)
     return f"{finding.size.words}; {' to '.join(days)}" if days else finding.size.words
 
@@ -76,7 +75,7 @@ def symptoms(finding: Finding) -> list[str]:
 
 
 def commands(finding: Finding) -> list[str]:
-    """Together they print the figures of the finding and of its symptoms."""
+    """The commands that together print the figures of the finding and of its symptoms."""
     parts = (finding, *finding.symptoms)
     return list(dict.fromkeys(command for each in parts for command in (each.command, *each.more_commands)))
 
@@ -98,7 +97,7 @@ def unlisted(content: Content) -> str:
 
 
 def memory(finding: Finding) -> str:
-    """Its trend and the decision on it, as sentences. Empty where it has neither."""
+    """The finding's trend and the decision on it, as sentences. Empty if it has neither."""
     sentences = []
     if finding.trend and finding.status == "open":
         trend = "No clear change" if finding.trend is Trend.SAME else finding.trend.capitalize()

@@ -38,7 +38,7 @@ class Commands:
 
     @property
     def storeless(self) -> Commands:
-        """For the commands that take no `--db`."""
+        """A copy that leaves out `--db`, for commands that need no store."""
         return replace(self, store=_DEFAULT_STORE)
 
     def filters(self, scope: Scope) -> dict[str, str]:

@@ -17,10 +17,12 @@ def of_producers(facts: Facts) -> list[Section]:
 
 
 def sections(facts: Facts, policies: Policies) -> list[Section]:
-    """A table with no rows is left out."""
+    """All sections in order, without the tables that have no rows."""
     found = [*comparing.sections(facts), *policy.sections(facts, policies), *facts.once(of_producers)]
     if "appa" in facts.producers:
         found += annotators.sections(facts)
     found.append(quality.section(facts))
     found = [replace(each, exhibits=[one for one in each.exhibits if one.total_rows]) for each in found]
-    return sorted(found, key=lambda each: not each.exhibits)  # those that only say what is lacking go last
+    return sorted(
+        found, key=lambda each: not each.exhibits
+    )  # a section that only says what data is missing goes last

@@ -1,8 +1,9 @@
-"""What findings and sections draw on. Each question is put to the store once, whichever thread asks."""
+"""The figures that findings and sections use. Each is queried once, whichever thread asks for it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -16,7 +17,6 @@ from appalens.analysis.scope import PRODUCERS, Scope
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
-from appalens.report.review.answers import Answers
 from appalens.report.review.commands import Commands
 from appalens.report.review.model import Seen
 from appalens.store.database import Database
@@ -43,19 +43,30 @@ class Facts:
         has_records: Callable[[Facts, str], bool],
     ) -> None:
         self.db, self.scope, self.command, self._only = db, scope, command, only
-        self._answers = Answers()
+        self._answers: dict[Hashable, Future[Any]] = {}
         self._sides, self._has_records = sides, has_records
-        self.no_comparison = ""  # the reason
-        self.policies = db.query("review/policies", scope=scope.value)  # charts read it once db is closed
+        self.no_comparison = ""  # why there is none, if there is none
+        self.policies = db.query("review/policies", scope=scope.value)  # read now, for charts drawn later
+
+    def _answer(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Work out each answer once. A second thread that asks waits for it, and gets any error too."""
+        own: Future[T] = Future()
+        answer: Future[T] = self._answers.setdefault(key, own)
+        if answer is own:
+            try:
+                own.set_result(work_out())
+            except BaseException as error:
+                own.set_exception(error)
+        return answer.result()
 
     def once(self, work_out: Callable[[Facts], T]) -> T:
-        """What `work_out` makes of these facts, by whichever thread asks first."""
-        return self._answers.once(work_out, lambda: work_out(self))
+        """The result of `work_out(self)`, which runs only the first time that it is asked for."""
+        return self._answer(work_out, lambda: work_out(self))
 
     def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
         asked = scope or self.scope
         key = (question, asked, *options.items())
-        return self._answers.once(key, lambda: question(self.db, asked, **options))
+        return self._answer(key, lambda: question(self.db, asked, **options))
 
     def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
         return self.ask(question, scope, **options).row(0, named=True)
@@ -63,7 +74,7 @@ class Facts:
     def query(self, name: str, scope: Scope, **values: Any) -> pl.DataFrame:
         """The rows of one of the review's own queries."""
         key = (name, scope, *values.items())
-        return self._answers.once(key, lambda: self.db.query(f"review/{name}", scope=scope.value, **values))
+        return self._answer(key, lambda: self.db.query(f"review/{name}", scope=scope.value, **values))
 
     def conversations(self, scope: Scope) -> int | None:
         count: int | None = self.row(denials, scope)["conversations"]
@@ -82,7 +93,7 @@ class Facts:
 
     @property
     def status(self) -> Table:
-        return self._answers.once(status, lambda: status(self.db))
+        return self._answer(status, lambda: status(self.db))
 
     @cached_property
     def thresholds(self) -> Row:
@@ -95,13 +106,13 @@ class Facts:
 
     @cached_property
     def producers(self) -> list[str]:
-        """Those with records in scope. Only APPA's records have a policy, or tools as `--tool` names them."""
+        """The producers with records in scope. A filter by policy or tool leaves only APPA."""
         wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else PRODUCERS
         return [name for name in wanted if self._only in (None, name) and self._has_records(self, name)]
 
     @property
     def comparison(self) -> Comparison | None:
-        """Of APPA's traffic, or of the only producer's if sides were named."""
+        """The comparison of APPA's traffic, or of the only producer's if sides were named."""
         return self.once(Facts._compare)
 
     def _compare(self) -> Comparison | None:
@@ -153,13 +164,13 @@ class Facts:
         return period.last - ended <= (period.last - period.first) * _STILL_RUNNING
 
     def is_gone(self, conversations: int | None, side: Side) -> bool:
-        """Whether a problem that so many of `side`'s conversations had, and none since, can be let go."""
+        """Whether a problem of `side` is over: enough conversations have run since without meeting it."""
         then, since = (self.conversations(scope) for scope in (side.scope, self.now))
         expected = (conversations or 0) / (then or 1) * (since or 0)
         return expected >= ENOUGH_CHANCES and not self.still_runs(side)
 
     def under(self, side: Side | None) -> str:
-        """The words that place a count on `side`, with a space before them."""
+        """The words that say which side a count is from, with a space before them."""
         if side is None or self.change is None:
             return ""
         if not side.by_policy:
@@ -181,6 +192,6 @@ class Facts:
 
     @cached_property
     def reports(self) -> Table:
-        """Newest first."""
+        """What agents reported, newest first."""
         rows = self.ask(reports)
         return Table.of(rows.reverse().rename({"message": "untrusted_message"}), *rows.notes)

@@ -23,7 +23,7 @@ CAUTION = "A finding is a pattern to investigate, never proof of an attack or a 
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES = ("high", "medium", "low")  # gravest first
-# Is handed `appalens.report.charts`, so that a format without charts never imports Altair.
+# Draws a chart. It is given the module `report.charts`, so that formats without charts skip Altair.
 Draw = Callable[[ModuleType], Any]
 
 
@@ -90,11 +90,11 @@ class Evidence:
     exhibit: Exhibit | None = None
     examples: Sequence[Example] = ()
     reports: Sequence[Report] = ()
-    tools: frozenset[str] = frozenset()  # whose calls the examples show, if not the finding's subject's
+    tools: frozenset[str] = frozenset()  # shown in the examples; by default the subject
 
 
 class Rank(IntEnum):
-    """Among findings of one severity, the order of their kinds."""
+    """The order of the kinds among findings of the same severity."""
 
     AUDIT_CHAINS = auto()
     BROKEN_GUARDS = auto()
@@ -118,7 +118,7 @@ class Kind:
 
 @dataclass(frozen=True)
 class Size:
-    """Those affected: never all who called the tool, nor all who were measured."""
+    """How much a finding affects. It counts only those that met the problem, not all who might have."""
 
     words: str
     conversations: int | None = None  # or sessions, or runs
@@ -128,7 +128,7 @@ class Size:
 
 @dataclass(frozen=True)
 class Seen:
-    """None where the records have no time."""
+    """When a finding was first and last seen. Both are None if the records have no times."""
 
     first: datetime | None = None
     last: datetime | None = None
@@ -140,7 +140,7 @@ class Seen:
 
 
 class Trend(StrEnum):
-    """Against the previous review. `SAME` means that there is no clear evidence of a change."""
+    """How a finding has moved since the previous review. `SAME` means no clear evidence of a change."""
 
     NEW = "new"
     WORSE = "worse"
@@ -157,7 +157,7 @@ class Decided:
 
 @dataclass(frozen=True)
 class Gone:
-    """A finding of the previous review, in its words, that this one has not."""
+    """A finding of the previous review that this review no longer has, as it was worded then."""
 
     id: str
     kind: str
@@ -204,17 +204,17 @@ class Finding:
 
     @property
     def id(self) -> str:
-        """The same in every review and store."""
+        """The finding's id, which is the same in every review and store."""
         return self.about or finding_id(self.kind.name, self.subject)
 
     @property
     def ids(self) -> set[str]:
-        """With those of its symptoms, which were or will be findings of their own in another review."""
+        """Its id and those of its symptoms, which can be findings of their own in another review."""
         return {each.id for each in (self, *self.symptoms)}
 
     @property
     def shares(self) -> dict[str, AffectedShare]:
-        """Its own and each symptom's, under names that are the same in every review of that population."""
+        """The share of conversations that it and each symptom affect, under names that stay the same."""
         shares = {}
         for each in (self, *self.symptoms):
             name = finding_id(each.kind.name, None if each.id == each.kind.name else each.subject)
@@ -224,12 +224,12 @@ class Finding:
 
     @property
     def baseline(self) -> Baseline:
-        """What a decision or a later review keeps of it."""
+        """What is saved of the finding, to tell later whether it has changed."""
         return Baseline(frozenset(map(for_terminal, self.meaning)), self.shares)
 
     @property
     def came_back(self) -> str | None:
-        """Why a decision that took it out of the top holds no more."""
+        """Why the decision that set this finding aside no longer applies."""
         return self.decided.why_back if self.decided and self.status == "open" else None
 
     @property

@@ -69,11 +69,22 @@ class _Column:
         return lines
 
 
+def aligned_lines(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool]
+) -> list[str]:
+    """A table of cells that are already text and escaped, with each row on one line."""
+    return _lines([_Column([name], [row[n] for row in rows], numeric[n]) for n, name in enumerate(headings)])
+
+
+def _lines(columns: Sequence[_Column]) -> list[str]:
+    padded = [column.padded() for column in columns]
+    return [(" " * _GAP).join(cells).rstrip() for cells in zip(*padded, strict=True)]
+
+
 def write_aligned(frame: pl.DataFrame, out: TextIO, question: Question | None = None) -> None:
     columns = [_Column.of(column, question) for column in frame]
     if not out.isatty():
-        for line in zip(*(column.padded() for column in columns), strict=True):
-            out.write((" " * _GAP).join(line).rstrip() + "\n")
+        out.writelines(f"{line}\n" for line in _lines(columns))
         return
     if frame.is_empty():
         out.write("No rows.\n")
@@ -93,7 +104,7 @@ def _on_its_side(columns: Sequence[_Column]) -> list[_Column]:
 
 
 def _stack_headings(columns: Sequence[_Column], room: int) -> list[_Column]:
-    """Stack headings, those that gain most first, until the columns fit."""
+    """Break headings over several lines until the columns fit, starting with those that save most."""
     columns = list(columns)
     for index in sorted(range(len(columns)), key=lambda index: -columns[index].overhang()):
         if columns[index].overhang() and _span(column.widest() for column in columns) > room:
@@ -102,7 +113,7 @@ def _stack_headings(columns: Sequence[_Column], room: int) -> list[_Column]:
 
 
 def _in_blocks(columns: list[_Column], room: int) -> list[list[_Column]]:
-    """Columns that do not fit go on below, beside the first one again."""
+    """Columns that do not fit continue in a further table, which repeats the first column."""
     blocks = [columns[:2]]
     for column in columns[2:]:
         if _span(each.narrowest() for each in (*blocks[-1], column)) > room:
@@ -112,7 +123,7 @@ def _in_blocks(columns: list[_Column], room: int) -> list[list[_Column]]:
 
 
 def _widths(columns: Sequence[_Column], room: int) -> list[int]:
-    """Text columns share what must be saved, each by how much it can give."""
+    """Narrow the text columns until the table fits, each in proportion to the room that it can spare."""
     excess = _span(column.widest() for column in columns) - room
     slack = [column.widest() - column.narrowest() for column in columns]
     if excess <= 0 or not any(slack):

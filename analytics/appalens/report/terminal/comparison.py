@@ -7,7 +7,7 @@ import polars as pl
 
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
-from appalens.questions.comparison import COMPARE
+from appalens.questions.review import COMPARE
 from appalens.report.comparison import moved_tools, readable, sizes_of
 from appalens.report.terminal.screen import Screen
 from appalens.report.values import short_policy

@@ -1,4 +1,4 @@
-"""What a layout writes on, and the layout of a question that names none."""
+"""The terminal that layouts write to, and the default layout: one table of the main columns."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ _NARROWEST_PARAGRAPH = 60
 @dataclass
 class Screen:
     out: TextIO
-    limit: int | None = None  # on the rows of each table
-    notes: list[Note] = field(default_factory=list)  # on what the layout left out
+    limit: int | None = None  # the most rows to print in each table
+    notes: list[Note] = field(default_factory=list)  # these say what the layout left out
 
     def show(self, rows: Table) -> None:
         """An answer, in its question's layout or else its short form."""

@@ -11,6 +11,7 @@ from typing import TextIO
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from appalens.errors import CutShort
 from appalens.ingest.files.sources import STDERR_LOG
 from appalens.ingest.formats.appa.eventlog.output import Output, table_of
 from appalens.ingest.formats.readers import TextReader
@@ -122,7 +123,7 @@ class StderrLog(TextReader):
         ended = written.endswith(("\n", "\r"))
         if not fields.get(_LAST_FIELDS[event]):
             if ended:
-                raise ValueError("the line is cut short")
+                raise ValueError(CutShort("the line is cut short"))
             return None  # still being written
 
         texts = {key: _unquoted(text) for key, text in fields.items()}

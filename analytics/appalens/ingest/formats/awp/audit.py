@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from appalens.errors import CutShort
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.places import place_of, plain_name
@@ -62,7 +63,7 @@ class AuditReader(TextReader):
         for line in lines:
             self.out.line = line.number
             if line.entry is None:
-                self.out.reject("not a JSON object with distinct keys, or cut short", line.text)
+                self.out.reject(CutShort("not a JSON object with distinct keys, or cut short"), line.text)
                 continue
             with self.out.record(line.text):
                 entry = json_text.loads(

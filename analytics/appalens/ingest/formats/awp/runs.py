@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any, TextIO
 
+from appalens.errors import CutShort
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.awp import signals
 from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
@@ -58,7 +59,7 @@ class RunFileReader(TextReader):
                 document = json_text.loads(source)
             except json.JSONDecodeError as error:
                 self.out.line = error.lineno
-                raise ValueError("not JSON, or cut short") from None
+                raise ValueError(CutShort("not JSON, or cut short")) from None
             for record in document if kind == "validation" else [document]:
                 records.add(kind, record)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from appalens.errors import CutShort
 from appalens.ingest.formats.backends.json_lines import LogEntry, json_object, unpacked
 from appalens.ingest.formats.backends.names import dotted, split_resource, typed
 from appalens.ingest.formats.backends.values import epoch_ns
@@ -127,7 +128,7 @@ def _check_ids(values: Attributes) -> None:
     """Padded with zeros, an id that was cut would name another check than the whole copy does."""
     for name, digits in (("trace_id", 32), ("span_id", 16)):
         if name in values and len(values[name]) < digits:
-            raise ValueError(f"{name} is cut short")
+            raise ValueError(CutShort(f"{name} is cut short"))
 
 
 def _fidelity(missing_labels: int, time_ns: int) -> int:

@@ -1,4 +1,4 @@
-"""Ties the decisions in `appalens.toml` to findings, and tells when one holds no more."""
+"""Ties the decisions in `appalens.toml` to findings, and tells when one no longer applies."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def with_decisions(
 
 
 def _decided_on(decision: Decision, previous: SavedReview | None) -> Baseline | None:
-    """A decision that was typed by hand is about the finding as the review before it showed it."""
+    """A decision typed by hand has no baseline, so the previous review's finding serves as one."""
     if decision.baseline is not None:
         return decision.baseline
     saved = previous.by_id().get(decision.finding) if previous else None

@@ -18,11 +18,11 @@ class Movement:
 
     rise: Difference | None = None
     fall: Difference | None = None
-    gained: tuple[str, ...] = ()  # what its meaning holds, and did not
+    gained: tuple[str, ...] = ()  # what the finding covers now and did not before
 
 
 def movements(then: Mapping[str, Baseline], now: Mapping[str, Baseline]) -> dict[str, Movement]:
-    """For each id in both. The shares of one kind are tested as a family, like the tools of a metric."""
+    """The movement of each finding that is in both. The tests allow for how many there are of a kind."""
     common = [id for id in now if id in then]
     families: dict[str, list[tuple[str, Difference]]] = defaultdict(list)
     for id in common:

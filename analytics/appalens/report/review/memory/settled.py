@@ -20,7 +20,7 @@ from appalens.store.database import Database
 
 
 def settled_in(db: Database, scope: Scope, decisions: Sequence[Decision]) -> dict[str, str]:
-    """`settled`, outside a review."""
+    """Like `settled`, for a caller that is not building a review."""
     if not decisions:
         return {}
     commands = Commands(Path(), dict(db.rows("scope/policies")))

@@ -30,7 +30,7 @@ def _with_trend(finding: Finding, saved: SavedFinding | None, moved: Movement | 
         return replace(finding, trend=Trend.NEW, trend_reason="it had gone, and has come back")
     gained = f"now also {listed(moved.gained, most=3)}" if moved.gained else None
     if gained and finding.kind.is_security:
-        # One further flow or broken chain is news, and is no matter of chance.
+        # A single further flow or broken chain counts as worse, with no statistical test.
         return replace(finding, trend=Trend.NEW, trend_reason=gained)
     if moved.rise:
         return replace(finding, trend=Trend.WORSE, trend_reason=f"up {in_words(moved.rise)}")
@@ -52,7 +52,7 @@ def gone_since(previous: SavedReview, findings: Sequence[Finding], conversations
 
 
 def _doubt(saved: SavedFinding, conversations: int | None) -> str | None:
-    """Why its absence may not mean that it was mended."""
+    """Why a finding's absence may not mean that the problem was fixed."""
     if saved.kind in (OPENED_FLOW.name, LOOSENED_RULE.name):
         return (
             "The edit may still be in force: a review shows only the last change, and only with both texts."

@@ -35,7 +35,7 @@ class ProducerReview:
         return counted(total["checks"], f"{label} check") + within
 
     def times(self, facts: Facts) -> Sequence[datetime | None]:
-        """Among which are the first and the last of its traffic in scope."""
+        """Times that include the first and the last of its traffic in scope."""
         return facts.query("decision_times", facts.of(self.name)).row(0)
 
     def sections(self, facts: Facts) -> Iterator[Section]:

@@ -19,7 +19,7 @@ from appalens.table import Table
 
 _DENIALS = "checks conversations stuck_conversations denied blocked narrowing errors"
 _RATES = "denial_rate denial_rate_low denial_rate_high"
-# Where the question's name alone would not print a table's figures.
+# The commands that need options to print a table's figures.
 _COMMANDS: dict[Callable[..., Table], str] = {denials: "denials --wide", remedy_funnel: "remedies --funnel"}
 _KIND_WORDS = {
     "blocked": "blocked",
@@ -78,7 +78,7 @@ def _exhibit(
 
 
 def _denials_lead(total: Row) -> str:
-    """With the denominators of `denials`: a check that ended in an error was neither allowed nor denied."""
+    """The section's first sentence. As in `denials`, a check that ended in an error is no decision."""
     sentences = []
     if total["decisions"]:
         sentences.append(

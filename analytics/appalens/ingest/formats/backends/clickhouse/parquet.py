@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from appalens.errors import CutShort
 from appalens.ingest.files import limits
 from appalens.ingest.formats.backends.clickhouse import columns
 from appalens.ingest.formats.backends.clickhouse.table_rows import ExporterRows
@@ -20,7 +21,7 @@ _BATCH_ROWS = 2_000
 _BATCH_BYTES = 16 * limits.MIB  # decoded, and so about what is held as Python objects at a time
 _COLUMN_CHUNK_BYTES = 2 * limits.MESSAGE_BYTES
 _BYTES_PER_VALUE = 8  # what even an empty value takes
-_DAMAGED = "the Parquet file is damaged or cut short"
+_DAMAGED = CutShort("the Parquet file is damaged or cut short")
 
 
 class ClickHouseParquet(FileReader):

@@ -8,6 +8,7 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
+from appalens.errors import CutShort
 from appalens.ingest.formats.backends.debug.blocks import Batch, Splitter
 from appalens.ingest.formats.backends.debug.labelled_values import Fields, imitations, read_fields
 from appalens.ingest.formats.backends.debug.lines import is_collector_log, unwrap
@@ -84,7 +85,9 @@ class DebugText(TextReader):
                 elif batch.doubtful_from is not None and index >= batch.doubtful_from:
                     raise ValueError("the batch has more records than announced, and this one may be forged")
                 elif batch.is_cut and block is batch.blocks[-1] and block.kind != "LogRecord":
-                    raise ValueError("the record is cut short")  # only a log has a last line of its own
+                    raise ValueError(
+                        CutShort("the record is cut short")
+                    )  # only a log has a last line of its own
                 elif block.kind == "Span":
                     self.out.span(_span(fields, origin))
                 elif block.kind == "LogRecord":
@@ -139,7 +142,7 @@ def _all(pattern: re.Pattern[str], fields: Fields) -> list[tuple[str, ...]]:
 def _time(text: str) -> int | None:
     """From Go's `2026-09-21 14:13:20.127456789 +0000 UTC`."""
     if len(words := text.split()) < 3:
-        raise ValueError("a time is cut short")
+        raise ValueError(CutShort("a time is cut short"))
     day, clock, offset, *_ = words
     return iso_ns(f"{day}T{clock}{offset}") % 2**64 or None  # Go prints the unsigned time as a signed one
 
@@ -196,7 +199,7 @@ def _span(fields: Fields, origin: Origin) -> Span:
 def _log(fields: Fields, origin: Origin) -> Log:
     own = fields.labelled
     if "Flags" not in own:
-        raise ValueError("the record is cut short")
+        raise ValueError(CutShort("the record is cut short"))
     return Log(
         trace_id=own["Trace ID"],
         span_id=own["Span ID"],

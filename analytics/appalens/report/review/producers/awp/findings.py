@@ -110,7 +110,7 @@ def _of_cases(facts: Facts, wording: _Wording, cases: pl.DataFrame) -> Finding:
 
 
 def unfinished(facts: Facts) -> Iterator[Finding]:
-    """All of them together. That matters only as far as no workflow's own finding tells of them."""
+    """One finding on all failed runs. It is minor if the workflows' own findings cover them."""
     top_level = facts.query("top_runs", facts.of("awp"))
     failed = top_level.filter(succeeded=False)["run_id"].to_list()
     runs = _runs(facts).filter(pl.col("run_id").is_in(failed))
@@ -142,7 +142,7 @@ def _during(runs: pl.DataFrame) -> Seen:
 
 
 def _share(facts: Facts, runs: pl.DataFrame) -> AffectedShare | None:
-    """Of top-level runs, which are AWP's conversations."""
+    """The affected share of the top-level runs, which are AWP's conversations."""
     if runs.is_empty():
         return None
     every = _runs(facts)

@@ -69,7 +69,7 @@ class _Workflow:
         return self.facts.command(f"runs --by {by}", self.facts.scope, workflow=self.name)
 
     def is_notable(self, tokens: float | None, runs: int) -> bool:
-        """By its share of the tokens or, where those are unknown, of the runs."""
+        """Whether it has a large share of the tokens or, if those are unknown, of the runs."""
         if tokens is None or not self.totals["tokens"]:
             return bool(runs >= NOTABLE_RUNS * self.totals["runs"])
         return bool(tokens >= NOTABLE_TOKENS * self.totals["tokens"])
@@ -271,7 +271,7 @@ def _workers(flow: _Workflow) -> Iterator[_Case]:
 
 
 def _loose_limits(flow: _Workflow) -> Iterator[_Case]:
-    """That on tokens can matter, as it caps what a run that goes astray can cost."""
+    """Limits far above what runs use. The one on tokens caps what a run that goes astray can cost."""
     limits = flow.view("limit").filter(
         "is_current",
         pl.col("runs") >= RUNS_TO_JUDGE_A_LIMIT,
