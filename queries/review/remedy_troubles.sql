@@ -1,9 +1,9 @@
--- When each tool's remedies first and last were not executed (failing), and took long (waiting).
+-- When each tool's remedies first and last failed, and took long. An authority's no is no failure.
 -- `external` is the one that most of those attempts spent their time on, if there is such a one.
 WITH troubled AS (
-    SELECT row_number() OVER () AS attempt, trace_id, time, time_ns, duration_s, tool, trouble
-    FROM remedies, (VALUES ('failing'), ('waiting')) AS troubles(trouble)
-    WHERE if(trouble = 'failing', outcome <> 'executed', duration_s >= _long_wait_s())
+    SELECT row_number() OVER () AS attempt, _trace_hex(trace) AS trace_id, _timestamp(time_ns) AS time, time_ns, duration_s, tool, trouble
+    FROM _remedies, (VALUES ('failing'), ('waiting')) AS troubles(trouble)
+    WHERE if(trouble = 'failing', outcome <> 'executed' AND answer IS DISTINCT FROM 'refused', duration_s >= _long_wait_s())
       AND _selected($scope, time, resource_id, policy_id, tool)
 ), asked AS (
     SELECT t.attempt, t.tool, t.trouble, t.time, arg_max(x.name, (x.duration_s, x.name)) AS external

@@ -5,7 +5,8 @@ import tarfile
 
 import pytest
 from log_rows import POLICY, PUSH, RUN, SEND, Root, answer, database, label, stderr_check
-from telemetry import Traffic, rows
+from reviews import every, run, the
+from telemetry import Traffic, rows, store_of
 
 import appalens
 
@@ -137,3 +138,51 @@ def test_the_team_sample(samples, tmp_path, files):
     if "appa.db" in files:
         pushes = lens.stuck_conversations().filter(rule="host/claude-code/Bash(command:*git push*)")
         assert pushes.height == expected["conversations_whose_push_was_blocked_and_never_ran"]
+
+
+@pytest.fixture(scope="module")
+def asking(tmp_path_factory):
+    """Of 20 conversations, 12 get a pull request approved. 8 are refused a payment. Pushes are refused
+    in 6, approved in 3, and given up unasked in 1."""
+    traffic = Traffic()
+    outcomes = {
+        "open_pr": ["executed"] * 12,
+        "pay": ["declined"] * 8,
+        "push": ["declined"] * 6 + ["executed"] * 3 + [None],
+    }
+    for n in range(20):
+        traffic.check(f"c{n}", "read", at=0)
+    for tool, answers in outcomes.items():
+        for n, outcome in enumerate(answers):
+            traffic.block(f"c{n}", tool, offers=[f"{tool}{n}"], at=1 + 30 * list(outcomes).index(tool))
+            if outcome:
+                traffic.approval(f"c{n}", f"{tool}{n}", outcome)
+            if outcome == "executed":
+                traffic.check(f"c{n}", tool)
+    return store_of(tmp_path_factory.mktemp("asking"), *traffic.documents())
+
+
+def test_approvals_are_counted_by_tool_and_per_conversation(asking):
+    assert rows(asking.approvals(), "tool asked approved refused per_conversation") == [
+        ("open_pr", 12, 12, 0, 12 / 20),
+        ("push", 9, 3, 6, 9 / 20),
+        ("pay", 8, 0, 8, 8 / 20),
+    ]
+    assert rows(asking.approvals(by="authority", tool="pay"), "authority per_conversation") == [
+        ("owner", 0.4)
+    ]
+    assert rows(asking.denials(), "stuck_conversations refused_conversations") == [(9, 8)]
+
+
+def test_the_review_counts_refusals_apart_and_approvals_as_a_cost(asking):
+    review = asking.review()
+    assert {each["id"]: each["severity"] for each in every(review)} == {
+        "stuck_conversations:push": "medium",
+        "stuck_conversations:pay": "low",
+        "approvals:owner": "medium",
+        "always_approved:open_pr": "medium",
+    }
+    assert "29 approvals, 1.4 per conversation" in the(review, "approvals")["title"]
+    always = the(review, "always_approved")
+    assert "12 of 12" in always["title"]
+    assert run(always["command"])[0]["approved"] == 12

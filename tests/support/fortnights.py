@@ -20,7 +20,6 @@ import polars as pl
 
 from appalens.analysis.cohorts import search_cohorts
 from appalens.analysis.incidents import find_incidents
-from appalens.analysis.incidents.symptoms import load_sources
 from appalens.analysis.scope import Scope
 from appalens.store.file import Store
 
@@ -34,26 +33,41 @@ ANNOTATORS = {SEARCH: "web-review", QUERY: "sql-review"}
 
 # Each kind of outage, with the tool that it strikes.
 OUTAGES = {"unanswered": QUERY, "slow": QUERY, "errors": WRITE, "blocks": WRITE, "remedies": PAY}
+# When trouble recurs. The clocks change on the 17th day.
+PATTERNS = {
+    "two hours a day, across a clock change": lambda at: (
+        (at + HOUR * (at > 17 * DAY)) % DAY // (2 * HOUR) == 2
+    ),
+    "weekends, 10 hours east of UTC": lambda at: (at + 10 * HOUR) // DAY % 7 >= 5,
+    "working days": lambda at: at // DAY % 7 < 5,
+    "Tuesday and Friday mornings": lambda at: np.isin(at // DAY % 7, (1, 4)) & (at % DAY < 5 * HOUR),
+}
 COHORTS = {"version": 2, "resource.team": 10, "resource.host": 30}
 
 
-def fortnight(rng, kind=None, start=0.0):
-    """The views `checks`, `external_calls` and `remedies`. The outage is `start` seconds in."""
-    calls = _calls(rng, OUTAGES.get(kind), start)
+def fortnight(rng, kind=None, start=0.0, *, days=14, pattern=None):
+    """The views `checks`, `external_calls` and `remedies`. The outage is `start` seconds in. `pattern` is
+    a kind of outage, and a function that says at which seconds four in five calls of its tool meet that."""
+    calls = _calls(rng, OUTAGES.get(kind), start, days)
     conversation, tool, seconds = (calls[name].to_numpy() for name in ("conversation", "tool", "at"))
     count, conversations = len(tool), conversation.max() + 1
     struck = (tool == OUTAGES.get(kind)) & (seconds >= start) & (seconds < start + 4 * HOUR)
+    recurring_kind, is_due = pattern or (None, np.zeros_like)
+    recurs = (tool == OUTAGES.get(recurring_kind)) & (is_due(seconds) > 0) & (rng.random(count) < 0.8)
+
+    def is_hit_by(outage):
+        return (struck & (kind == outage)) | (recurs & (recurring_kind == outage))
 
     def happens(chance, outage):
         risk = np.where(rng.random(conversations) < 0.02, 1000, rng.gamma(2, 0.5, conversations))
-        return (rng.random(count) < chance * risk[conversation]) | (struck & (kind == outage))
+        return (rng.random(count) < chance * risk[conversation]) | is_hit_by(outage)
 
     annotated = np.isin(tool, list(ANNOTATORS))
     unanswered = annotated & happens(0.01, "unanswered")
     error = unanswered | happens(0.002, "errors")
-    blocked = ~error & happens(BLOCKS[tool], "blocks") | (struck & (kind == "remedies"))
+    blocked = ~error & happens(BLOCKS[tool], "blocks") | is_hit_by("remedies")
     waited = annotated * np.where(unanswered, 5, rng.lognormal(-2.3, 0.6, count))
-    waited *= np.where(struck & (kind == "slow"), 10, 1)
+    waited *= np.where(is_hit_by("slow"), 10, 1)
     speed = rng.lognormal(0, 0.3, conversations)[conversation] * (1 + calls["depth"].to_numpy() / 20) ** 1.3
     rows = pl.DataFrame({
         "time": np.datetime64(OPENING, "us") + (seconds * 1e6).astype("timedelta64[us]"),
@@ -73,18 +87,21 @@ def fortnight(rng, kind=None, start=0.0):
         duration_s=waited,
     )
     remedies = rows.with_columns(
-        outcome=np.where(happens(0.08, "remedies"), "no_answer", "executed"), duration_s=1.0
+        outcome=np.where(happens(0.08, "remedies"), "no_answer", "executed"),
+        duration_s=1.0,
+        answer=pl.lit(None, pl.String),
+        time_ns=pl.col("time").dt.epoch("ns").cast(pl.UInt64),
     )
     return {
         "checks": checks,
         "external_calls": externals.filter(annotated),
-        "remedies": remedies.filter(blocked & (tool == PAY)),
+        "_remedies": remedies.filter(blocked & (tool == PAY)),
     }
 
 
-def _calls(rng, struck_tool, start):
+def _calls(rng, struck_tool, start, days):
     """`conversation tool at depth`. Only the outage's 10 conversations call its tool while it lasts."""
-    begins = rng.uniform(0, 14 * DAY, 1530)
+    begins = rng.uniform(0, days * DAY, 1530 * days // 14)
     begins = begins[rng.random(len(begins)) < np.where(begins % DAY < 12 * HOUR, 1, 0.1)]
     usual = len(begins)
     if struck_tool is not None:
@@ -121,7 +138,7 @@ def empty_store():
 
 def incidents_in(db, views):
     with db.using(**views):
-        return find_incidents(db, load_sources(db, Scope()))
+        return find_incidents(db, Scope())
 
 
 def false_alarms(db, runs):
@@ -142,6 +159,29 @@ def outages(db, kind, runs):
         errors = [max(abs(lead.start - start), abs(lead.end - end)) for lead in near]
         tally.update(
             found=bool(near), one=len(near) == 1, dated=len(near) == 1 and errors[0] <= timedelta(hours=1)
+        )
+    return {name: count / runs for name, count in tally.items()}
+
+
+def patterns(db, name, runs):
+    """Four weeks with a pattern of any kind: the shares of runs in which it is one pattern, in which there
+    is a false incident, and in which an outage of the same kind at another time is still found."""
+    rng, tally = np.random.default_rng(20 + list(PATTERNS).index(name)), Counter()
+    for run in range(runs):
+        kind, is_due = list(OUTAGES)[run % len(OUTAGES)], PATTERNS[name]
+        seconds = next(
+            at for at in rng.uniform(DAY, 27 * DAY, 999) if not is_due(at + np.arange(-2, 7) * HOUR).any()
+        )
+        start = OPENING + timedelta(seconds=seconds)
+        leads = [
+            each.lead
+            for each in incidents_in(db, fortnight(rng, kind, seconds, days=28, pattern=(kind, is_due)))
+        ]
+        is_outage = [
+            each.start < start + timedelta(hours=4) and each.end > start for each in leads if not each.recurs
+        ]
+        tally.update(
+            one=sum(each.recurs for each in leads) == 1, false=not all(is_outage), outage=any(is_outage)
         )
     return {name: count / runs for name, count in tally.items()}
 
@@ -173,5 +213,7 @@ if __name__ == "__main__":
             shares = outages(database, outage, count)
             print(outage, *(f"{name} {share:.1%}" for name, share in shares.items()), flush=True)
         print(f"quiet fortnights with an incident: {false_alarms(database, count):.1%}")
+        for pattern in PATTERNS:
+            print(pattern, patterns(database, pattern, count), flush=True)
         for rates in ((0.06, 0.06), (0.06, 0.12), (0.06, 0.25)):
             print("cohorts with the stuck rates", rates, cohorts(database, count, rates))

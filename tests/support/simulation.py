@@ -6,6 +6,9 @@ grow more likely and checks slower with depth, and each conversation has a risk 
 In the scenarios with tasks, each conversation is of one kind, with its own tools and length. There the same
 tool is safe in one kind and risky in another, as it is under a policy: `write` is blocked after `search`.
 
+Conversations begin between 9 and 18 local time on the days of their side. Where the calendar matters, blocks
+are three times as likely and checks twice as slow at the times that the scenario names.
+
 `python tests/support/simulation.py [RUNS]` prints the table in docs/method.md.
 """
 
@@ -16,7 +19,8 @@ import numpy as np
 import polars as pl
 
 from appalens.analysis.comparison.decisions import Decisions
-from appalens.analysis.comparison.rows import FAMILIES, judged
+from appalens.analysis.comparison.rows import FAMILIES, within_calendar
+from appalens.analysis.comparison.verdicts import judged
 
 TOOLS = np.array(["read", "search", "write", "deploy", "report"])
 READ, SEARCH, WRITE, DEPLOY, REPORT = range(5)
@@ -29,6 +33,10 @@ TASK_LENGTHS = np.array([2.5, 2.8, 2.7])
 USUAL_TASKS = {"tasks": (0.6, 0.25, 0.15)}
 OTHER_TASKS = {"tasks": (0.25, 0.5, 0.25)}
 
+WEEKEND, WEDNESDAY = {"worse_days": (5, 6)}, {"worse_days": (2,)}
+SYDNEY_WEEKEND = WEEKEND | {"utc_offset": 10}
+AFTERNOONS = {"worse_hours": (15, 16, 17)}
+
 # The side before, and the side after.
 SCENARIOS = {
     "no change": ({}, {}),
@@ -40,11 +48,18 @@ SCENARIOS = {
     "task mix": (USUAL_TASKS, OTHER_TASKS),
     "task mix and younger": (OTHER_TASKS, USUAL_TASKS | {"cut": (1, 25)}),
     "true change, agents give up": ({"risk": 0.3, "gives_up": True}, {"gives_up": True}),
+    "true change, and task mix": (USUAL_TASKS | {"risk": 0.3, "speed": 0.25}, OTHER_TASKS),
+    "a week, then Friday to Sunday in Sydney": (SYDNEY_WEEKEND, SYDNEY_WEEKEND | {"days": (4, 5, 6)}),
+    "a week, then Tuesday and a bad Wednesday": (WEDNESDAY, WEDNESDAY | {"days": (1, 2)}),
+    "whole days, then afternoons": (AFTERNOONS, AFTERNOONS | {"hours": (13, 18)}),
+    "working days, then a weekend": (WEEKEND | {"days": range(5)}, WEEKEND | {"days": (5, 6)}),
+    "true change, a week then two days": (WEEKEND, WEEKEND | {"days": (0, 1), "risk": 3, "speed": 2}),
 }
 
 
 def side(rng, number, *, conversations=150, mix=USUAL_MIX, tasks=None, cut=None, risk=1.0, speed=1.0,
-         gives_up=False):  # fmt: skip
+         gives_up=False, days=range(7), hours=(9, 18), utc_offset=0, worse_days=(),
+         worse_hours=()):  # fmt: skip
     """The rows that queries/compare/decisions.sql would give for one side."""
     if tasks:
         conversation, tool, chance = _calls_of_tasks(rng, conversations, tasks)
@@ -53,7 +68,14 @@ def side(rng, number, *, conversations=150, mix=USUAL_MIX, tasks=None, cut=None,
         conversation = np.repeat(np.arange(conversations), calls)
         tool = rng.choice(len(TOOLS), len(conversation), p=mix)
         chance = RISKS[tool]
-    chance = risk * chance * rng.gamma(2, 0.5, conversations)[conversation]
+    day, hour = rng.choice(days, conversations), rng.integers(*hours, conversations)
+    is_worse = np.isin(day, worse_days) | np.isin(hour, worse_hours)
+    chance = (
+        risk
+        * chance
+        * np.where(is_worse, 3, 1)[conversation]
+        * rng.gamma(2, 0.5, conversations)[conversation]
+    )
     blocked = rng.random(len(tool)) < chance * np.minimum(0.5 + _depths(conversation) / 20, 2)
     if gives_up:
         conversation, tool, blocked = _giving_up(conversation, tool, blocked)
@@ -62,7 +84,9 @@ def side(rng, number, *, conversations=150, mix=USUAL_MIX, tasks=None, cut=None,
     conversation, tool, blocked = (np.repeat(column, tries) for column in (conversation, tool, blocked))
     depth = _depths(conversation)
     seconds = speed * 1e-3 * (1 + depth / 20) ** 1.3 * rng.lognormal(0, 0.3, conversations)[conversation]
+    seconds *= np.where(is_worse, 2, 1)[conversation]
     rows = pl.DataFrame({
+        "hour": ((24 * day + hour - utc_offset) % 168)[conversation],
         "conversation": conversation + number * 10**6, "tool": TOOLS[tool], "depth": depth,
         "blocked": blocked, "duration_s": seconds * rng.lognormal(0, 0.7, len(depth)),
     })  # fmt: skip
@@ -72,13 +96,14 @@ def side(rng, number, *, conversations=150, mix=USUAL_MIX, tasks=None, cut=None,
 
 
 def as_decisions(rows, number):
-    """From `conversation tool depth blocked duration_s`, in order of depth."""
-    last_allowed = pl.col("depth").filter(~pl.col("blocked")).max().over("conversation", "tool").fill_null(0)
+    """From `hour conversation tool depth blocked duration_s`, in order of depth."""
+    next_allowed = pl.when(~pl.col("blocked")).then("depth").backward_fill().over("conversation", "tool")
     return rows.with_columns(
         pl.col("conversation").cast(pl.String),
         side=pl.lit(number), chosen=True, has_span=True, error=False, narrowing=False,
         allowed=~pl.col("blocked"), denied="blocked", obstructed="blocked",
-        stuck=pl.col("blocked") & (pl.col("depth") > last_allowed),
+        rule=pl.lit(None, pl.String),
+        stuck=pl.col("blocked") & next_allowed.is_null(), cleared_depth=next_allowed,
     )  # fmt: skip
 
 
@@ -112,18 +137,19 @@ def _depths(conversation):
     return np.arange(len(conversation)) - np.searchsorted(conversation, conversation) + 1
 
 
-def verdicts(rows, families=FAMILIES):
+def verdicts(rows):
     """The rows that `compare` gives for these decisions."""
     decisions = Decisions(rows)
-    return list(judged([figure for family in families for figure in family(decisions)]))
+    figures = [figure for family in FAMILIES for figure in family(decisions)]
+    return judged([within_calendar(figure, decisions.calendar) for figure in figures]).to_dicts()
 
 
-def alarms(scenario, runs, families=FAMILIES):
+def alarms(scenario, runs):
     """The share of runs in which each metric, and "any tool" for the block rate, went up or down."""
     rng, raised = np.random.default_rng(list(SCENARIOS).index(scenario)), Counter()
     before, after = SCENARIOS[scenario]
     for _ in range(runs):
-        rows = verdicts(pl.concat([side(rng, 0, **before), side(rng, 1, **after)]), families)
+        rows = verdicts(pl.concat([side(rng, 0, **before), side(rng, 1, **after)]))
         moved = [row for row in rows if row["verdict"] in ("up", "down")]
         raised.update(row["metric"] for row in moved if row["tool"] is None)
         raised["any tool"] += any(row["tool"] and row["metric"] == "block_rate" for row in moved)
@@ -131,9 +157,9 @@ def alarms(scenario, runs, families=FAMILIES):
 
 
 if __name__ == "__main__":
-    shown = ["stuck_rate", "stuck_rate_depth_adjusted", "stuck_rate_adjusted", "block_rate"]
-    shown += ["block_rate_mix_adjusted", "block_rate_from_mix", "any tool", "p95_s", "p95_depth_adjusted_s"]
-    results = {name: alarms(name, int(sys.argv[1]) if sys.argv[1:] else 1000) for name in SCENARIOS}
-    print("| | " + " | ".join(results) + " |\n|---|" + "---:|" * len(results))
-    for metric in shown:
-        print(f"| `{metric}` | " + " | ".join(f"{found[metric]:.1%}" for found in results.values()) + " |")
+    shown = ["stuck_rate", "stuck_rate_adjusted", "block_rate", "block_rate_mix_adjusted", "any tool"]
+    shown += ["p95_s", "p95_depth_adjusted_s"]
+    print("| | " + " | ".join(f"`{metric}`" for metric in shown) + " |\n|---|" + "---:|" * len(shown))
+    for name in SCENARIOS:
+        found = alarms(name, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        print(f"| {name} | " + " | ".join(f"{found[metric]:.1%}" for metric in shown) + " |", flush=True)

@@ -12,6 +12,11 @@ def hours_in(time):
     return (time - OPENING) / timedelta(hours=1)
 
 
+def local_time(day, hour, utc_offset=0):
+    """The seconds from the opening to that hour, so many days after the next Monday."""
+    return (datetime(2026, 9, 28) + timedelta(days=day, hours=hour - utc_offset) - OPENING).total_seconds()
+
+
 def exports(days, converse, resource_of=lambda number, hour: {}):
     """`converse(traffic, name, hour)` adds a conversation's checks, under the resource that is given."""
     by_resource = {}

@@ -11,7 +11,7 @@ import polars as pl
 from appalens.analysis.conditions import Condition
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.counts import AffectedCount
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.notes import Note
 from appalens.questions.departures import TROUBLES, CohortTrouble
 from appalens.questions.metric import RATE_MARGIN
@@ -42,8 +42,8 @@ class Cohort:
     condition: Condition
     trouble: CohortTrouble
     affected: frozenset[str]  # conversations
-    count: AffectedCount
-    rest: AffectedCount
+    count: AffectedShare
+    rest: AffectedShare
 
     @property
     def name(self) -> str:
@@ -107,8 +107,8 @@ def _candidates(db: Database, scope: Scope) -> list[Cohort]:
             condition=Condition(row["name"], (row["value"],)),
             trouble=troubles[row["trouble"]],
             affected=frozenset(row["affected"]),
-            count=AffectedCount(len(row["affected"]), row["conversations"]),
-            rest=AffectedCount(
+            count=AffectedShare(len(row["affected"]), row["conversations"]),
+            rest=AffectedShare(
                 row["all_affected"] - len(row["affected"]), row["all_conversations"] - row["conversations"]
             ),
         )

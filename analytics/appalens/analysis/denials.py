@@ -27,7 +27,7 @@ def _with_intervals(*rates: str) -> tuple[str, ...]:
 
 _OUTCOMES = ("allowed", "denied", "errors", *DENIAL_KINDS, "kind_unknown")
 _FIGURES = (
-    *("checks", "conversations", "stuck_conversations", *_OUTCOMES, "decisions"),
+    *("checks", "conversations", "stuck_conversations", "refused_conversations", *_OUTCOMES, "decisions"),
     *_with_intervals("stuck_rate", "denial_rate", "block_rate", "error_rate"),
 )
 # The conversations with at least one check of an outcome. Each is unknown where that outcome's count is.
@@ -39,7 +39,7 @@ _CONVERSATIONS_WITH = {
 _NEEDS = {
     Needs.OUTCOMES: _with_intervals("denial_rate", "error_rate"),
     Needs.KINDS: _with_intervals("block_rate"),
-    Needs.CONVERSATIONS: ("stuck_conversations", *_with_intervals("stuck_rate")),
+    Needs.CONVERSATIONS: ("stuck_conversations", "refused_conversations", *_with_intervals("stuck_rate")),
 }
 
 
@@ -91,6 +91,7 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         all_errors=pl.when(log_only_share <= TOLERATED_SHARE).then(pl.col("errors").sum()),
         conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
         stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
+        refused_conversations=pl.when(stuck_known).then(pl.col("refused").sum().cast(pl.Int64)),
         **{
             name: pl.when(seen.any()).then((seen & (pl.col(outcome) > 0)).sum().cast(pl.Int64))
             for outcome, name in _CONVERSATIONS_WITH.items()

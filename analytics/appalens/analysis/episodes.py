@@ -11,9 +11,7 @@ from appalens.table import Table
 
 LOOP = 3  # an episode with this many denials is a retry loop
 
-_HEURISTIC = (
-    "Episodes are a heuristic: arguments are not exported, so a retry looks like any other call of the tool."
-)
+_HEURISTIC = "Episodes are a heuristic. Without the event log, a retry looks like any other call of the tool."
 
 
 def episodes(db: Database, scope: Scope, *, by: By = None) -> Table:

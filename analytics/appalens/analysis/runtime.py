@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from appalens.analysis.scope import Scope
 from appalens.notes import nothing_matches
 from appalens.questions.appa import (
     ANNOTATORS,
+    APPROVALS,
     EXTERNALS,
     FAILURES,
     FUNNEL_STEPS,
@@ -69,12 +70,22 @@ def remedy_funnel(db: Database, scope: Scope, *, by: By = None) -> Table:
     rows = grouping.arrange(db, grouping.query(db, "remedies/funnel", scope), "denied")
     if rows.is_empty():
         return _none(db, grouping, rows, (*FUNNEL_STEPS, "conversations"), "denials")
-    notes = ["Each step counts denials. The last is a heuristic: a later allowed check of the same tool."]
+    notes = ["Each step counts denials. The last counts those that a later allowed check ended."]
     if unknown := rows["offers_unknown"].sum():
         notes.append(f"Denials without a log or span event, whose offers are unknown: {unknown:,}.")
     if (rows["allowed"].is_null() & rows["executed"].is_not_null()).any():
         notes.append("Whether the call was then allowed is unknown where a denial names no conversation.")
     return Table.of(rows, *notes)
+
+
+def approvals(db: Database, scope: Scope, *, by: By = None) -> Table:
+    """Requests for approval and their answers. By tool unless `by` says otherwise."""
+    grouping = Grouping.for_question(APPROVALS, by)
+    rows = grouping.query(db, "remedies/approvals", scope, every_tool=replace(scope, tool=None).value)
+    rows = grouping.arrange(db, rows, "asked")
+    if rows.is_empty():
+        return _none(db, grouping, rows, ("asked", "approved", "refused"), "approvals")
+    return Table.of(rows)
 
 
 def externals(db: Database, scope: Scope, *, by: By = None) -> Table:

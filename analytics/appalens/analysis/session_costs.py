@@ -10,7 +10,7 @@ from appalens.analysis.scope import Scope
 from appalens.store.database import Database
 
 if TYPE_CHECKING:
-    from appalens.analysis.stats.rates import Floats
+    from appalens.analysis.stats.arrays import Floats
 
 NOTE = (
     "A session is held against the median of its agent's sessions, and an agent against the other agents. "

@@ -64,7 +64,7 @@ class Comparing(Base):
         """When check time, errors, blocks, externals or remedies left their usual level.
 
         One cause is one incident. Each names what sets the affected checks apart, and any policy or version
-        that began with it. The usual level is that of the selection, so leave some quiet days in it.
+        that began with it. What recurs every day or every week is a pattern, and gets a note instead.
         The columns before and during are a share of 1, or mean seconds where the metric ends in _s.
 
         Example: appalens incidents

@@ -42,7 +42,7 @@ class Asking(Base):
         return self._ask(retry_loops, filters, min_denials=min_denials)
 
     def stuck_conversations(self, **filters: Unpack[Filters]) -> Result:
-        """Each conversation and tool that was blocked or undeclared, and never allowed afterwards."""
+        """Each conversation and tool that was blocked or undeclared, and never got through afterwards."""
         from appalens.analysis.episodes import stuck_conversations
 
         return self._ask(stuck_conversations, filters)
@@ -88,6 +88,12 @@ class Asking(Base):
         from appalens.analysis.runtime import remedy_funnel
 
         return self._ask(remedy_funnel, filters, by=by)
+
+    def approvals(self, by: By = None, **filters: Unpack[Filters]) -> Result:
+        """How often an authority, usually a person, was asked to approve a call, and what it answered."""
+        from appalens.analysis.runtime import approvals
+
+        return self._ask(approvals, filters, by=by)
 
     def externals(self, by: By = None, **filters: Unpack[Filters]) -> Result:
         """Calls to authorities, sanitizers and annotators: how slow, and how often unanswered.

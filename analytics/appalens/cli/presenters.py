@@ -209,7 +209,16 @@ def remedies(
         bool,
         Option("Follow denials: offered, attempted, executed, allowed. --by then takes kind, not outcome."),
     ] = False,
+    approvals: Annotated[
+        bool,
+        Option("Count the approvals asked for, and the answers. --by then takes authority, not outcome."),
+    ] = False,
 ) -> None:
+    if funnel and approvals:
+        raise UsageError("give --funnel or --approvals, not both")
+    if approvals:
+        call.show(call.lens.approvals(**call.arguments))
+        return
     if funnel:
         call.show(call.lens.remedy_funnel(**call.arguments))
         return

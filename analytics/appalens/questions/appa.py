@@ -15,6 +15,7 @@ DENIALS = Question(
         **counts("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors"),
         **counts(*DENIAL_KINDS, "kind_unknown", "decisions"),
         **counts("denied_conversations", "blocked_conversations", "error_conversations"),
+        **counts("refused_conversations"),
         **shares("stuck_rate", "denial_rate", "block_rate", "error_rate"),
     },
     layout="denials.show",
@@ -49,7 +50,7 @@ STUCK_CONVERSATIONS = Question(
     name="stuck_conversations",
     keys=("conversation", "tool"),
     figures=counts("attempts"),
-    short=("attempts", "reason"),
+    short=("attempts", "reason", "refused_by"),
     chart=Drawn("stuck_conversations"),
     producer="appa",
 )
@@ -100,7 +101,7 @@ REMEDIES = Question(
     dimensions=("tool", "outcome", *SHARED),
     figures={
         **counts("attempts", "conversations", *REMEDY_OUTCOMES, "unmatched"),
-        **counts("failed_conversations", "waiting_conversations"),
+        **counts("failed", "failed_conversations", "waiting_conversations"),
         **shares("success_rate"),
         **seconds("wait_p50_s", "wait_p95_s", "wait_max_s"),
     },
@@ -111,6 +112,20 @@ REMEDIES = Question(
     ),
     layout="lists.remedies",
     chart=Counts("attempts", parts=REMEDY_OUTCOMES),
+    producer="appa",
+)
+
+APPROVALS = Question(
+    name="approvals",
+    dimensions=("tool", "authority", *SHARED),
+    default_by=("tool",),
+    figures={
+        **counts("asked", "approved", "refused", "no_answer", "conversations"),
+        **counts("per_conversation"),
+        **seconds("wait_p50_s", "wait_total_s"),
+    },
+    short=("asked", "approved", "refused", "no_answer", "conversations", "per_conversation", "wait_p50_s"),
+    chart=Counts("asked", parts=("approved", "refused", "no_answer")),
     producer="appa",
 )
 

@@ -18,9 +18,7 @@ _DECLARED = (
         adjusted="stuck_rate_adjusted",
         watched=True,
     ),
-    Metric(
-        "stuck_rate_adjusted", "Stuck conversations at equal task mix and depth", needs=Needs.CONVERSATIONS
-    ),
+    Metric("stuck_rate_adjusted", "Stuck conversations, like for like", needs=Needs.CONVERSATIONS),
     Metric(
         "stuck_rate_depth_adjusted",
         "Stuck conversations at equal depth",
@@ -34,10 +32,10 @@ _DECLARED = (
         adjusted="denial_rate_mix_adjusted",
         watched=True,
     ),
-    Metric("denial_rate_mix_adjusted", "Denial rate at equal tool mix", producers=Every.PRODUCER),
+    Metric("denial_rate_mix_adjusted", "Denial rate, like for like", producers=Every.PRODUCER),
     Metric("denial_rate_from_mix", "Denial rate from the tool mix", producers=Every.PRODUCER, is_detail=True),
     Metric("block_rate", "Block rate", needs=Needs.KINDS, adjusted="block_rate_mix_adjusted", watched=True),
-    Metric("block_rate_mix_adjusted", "Block rate at equal tool mix", needs=Needs.KINDS),
+    Metric("block_rate_mix_adjusted", "Block rate, like for like", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
     Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
     Metric(
@@ -103,7 +101,7 @@ _DECLARED = (
     ),
     Metric(
         "p95_depth_adjusted_s",
-        "p95 check time at equal depth",
+        "p95 check time, like for like",
         Quantity.SECONDS,
         margin=RELATIVE_MARGIN,
         producers=Every.TIMING_PRODUCER,

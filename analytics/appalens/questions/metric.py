@@ -56,7 +56,7 @@ class OverItems:
     column: str
     noun: str  # the items that have it
     quantile: float | None = None  # in place of the mean
-    within: str | None = None  # a column whose mix is allowed for
+    is_like_for_like: bool = False  # within each `subject` of the query, such as a workflow
     doubt: str | None = None  # a column that holds a caveat on some items
     unended: str | None = None  # a column that marks the items whose final value is not recorded
 
@@ -82,7 +82,7 @@ class Metric:
     needs: Needs = Needs.OUTCOMES
     counts_failures: bool = False  # which the event log does not record
     estimator: Estimator = FromDecisions()
-    adjusted: str | None = None  # the metric that allows for a change in the traffic
+    adjusted: str | None = None  # the metric that gives this one like for like
     watched: bool = False  # whether the review raises a finding when it gets worse
     is_detail: bool = False  # left out where people read, unless a gate asks for it
     is_routine: bool = False  # a move is neither better nor worse, though a gate can ask for it

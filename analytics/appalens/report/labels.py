@@ -10,6 +10,7 @@ ADJUSTED = {name: metric.adjusted for name, metric in compared.METRICS.items() i
 
 _COLUMNS = {
     "stuck_conversations": "stuck",
+    "refused_conversations": "of those, refused",
     "kind_unknown": "denied, kind unknown",
     "depth_band": "from depth",
     "untrusted_message": "message (untrusted text)",

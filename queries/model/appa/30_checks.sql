@@ -24,19 +24,20 @@ SELECT c.trace, c.span, c.time_ns, c.conversation, c.trajectory, c.tool, c.call_
             WHEN c.has_span AND c.outcome = 'allowed' THEN [] END AS gaps,
        c.narrowing, _members(c.offers) AS offers, c.error_type, c.duration_s, c.external_s, c.depth,
        false AS stuck, NULL::BIGINT AS cleared_depth, NULL::VARCHAR AS refused_by,  -- 80_episodes.sql fills these in
-       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, o.machine, c.step,
+       c.has_span, c.has_decision_log, o.service, o.env, o.resource_id, o.machine, c.step, p.rule,
        coalesce(c.runtime_policy_id, c.policy_id) AS runtime_policy_id,
        CASE WHEN c.origin_id IS NOT NULL THEN 'telemetry' WHEN c.log_only THEN 'event log' ELSE 'stderr log' END AS shown_by
 FROM placed AS c
-LEFT JOIN _origins AS o ON o.origin_id = _origin_on(c.origin_id, c.machine);
+LEFT JOIN _origins AS o ON o.origin_id = _origin_on(c.origin_id, c.machine)
+LEFT JOIN (SELECT root, step, rule FROM _logged_checks) AS p ON p.root = c.conversation AND p.step = c.step;
 
 DROP TABLE _traced_checks;
 
 CREATE OR REPLACE VIEW checks AS
 SELECT _trace_hex(trace) AS trace_id, _span_hex(span) AS span_id, _timestamp(time_ns) AS time, time_ns,
        conversation, trajectory, tool, call_id, policy_id, outcome, denial_kind, gaps, narrowing, offers,
-       error_type, duration_s, external_s, depth, stuck, refused_by, has_span, service, env, resource_id, shown_by,
-       machine, runtime_policy_id
+       error_type, duration_s, external_s, depth, rule, stuck, cleared_depth, refused_by, has_span, service, env,
+       resource_id, shown_by, machine, runtime_policy_id
 FROM _checks;
 
 COMMENT ON VIEW checks IS 'One evaluation by APPA of one proposed tool call, however many records show it.';
@@ -58,7 +59,9 @@ COMMENT ON COLUMN checks.error_type IS 'Why the check ended in error, such as un
 COMMENT ON COLUMN checks.duration_s IS 'Seconds as APPA reported them, else the length of the span.';
 COMMENT ON COLUMN checks.external_s IS 'Seconds in which at least one external call ran. NULL without the span.';
 COMMENT ON COLUMN checks.depth IS 'Position in the conversation, from 1.';
+COMMENT ON COLUMN checks.rule IS 'Name of the rule that decided, with its selector. Only the event log records it.';
 COMMENT ON COLUMN checks.stuck IS 'Blocked or undeclared, and no later call in the conversation met the same requirement. Without the event log: the tool was never allowed later. NULL where unknown.';
+COMMENT ON COLUMN checks.cleared_depth IS 'Of a denial or an error: depth of the allowed check that ended it, if any did.';
 COMMENT ON COLUMN checks.refused_by IS 'The authority, usually a person, that was asked to approve this call or another try at the same block, and said no.';
 COMMENT ON COLUMN checks.has_span IS 'False where only an OTLP log shows the check. The stderr log and the event log stand in for the span.';
 COMMENT ON COLUMN checks.shown_by IS 'The first of telemetry, stderr log and event log that shows the check. The event log has no times and no errors.';

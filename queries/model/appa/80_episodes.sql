@@ -21,7 +21,7 @@ CREATE OR REPLACE TEMP MACRO _requirements(annotation, detail) AS list_concat(
 -- its own list in `_endings`. A check without its span counts towards the root trajectory.
 CREATE OR REPLACE TEMP TABLE _stopped AS
 SELECT rowid AS id, trace, span, time_ns, conversation, coalesce(trajectory, conversation) AS trajectory, tool, policy_id,
-       outcome, denial_kind, gaps, error_type, len(offers) > 0 AS offered, depth, step, service, env, resource_id,
+       outcome, denial_kind, gaps, error_type, len(offers) > 0 AS offered, depth, step, rule, service, env, resource_id,
        if(step IS NULL, 0, depth) AS need
 FROM _checks
 WHERE outcome IN ('denied', 'error');
@@ -67,7 +67,7 @@ WITH last_endings AS (
     WHERE matched AND (denial_span IS NOT NULL OR denial_depth IS NOT NULL)
     GROUP BY ALL
 )
-SELECT d.*, p.rule, own.time_ns AS resolved_ns, own.depth AS resolved_depth, anyone.depth AS cleared_depth,
+SELECT d.*, own.time_ns AS resolved_ns, own.depth AS resolved_depth, anyone.depth AS cleared_depth,
        t.attempts IS NOT NULL AS attempted, t.executed IS TRUE AS executed, t.refused_by,
        CASE WHEN t.executed IS NOT TRUE THEN false
             WHEN d.conversation IS NOT NULL THEN coalesce(z.time_ns > t.executed_ns, z.depth > d.depth, false) END AS then_allowed,
@@ -83,7 +83,6 @@ ASOF LEFT JOIN _endings AS own
 ASOF LEFT JOIN _endings AS anyone
     ON anyone.conversation = d.conversation AND anyone.tool = d.tool AND anyone.need = d.need AND d.depth < anyone.depth
 LEFT JOIN last_endings AS z ON z.conversation = d.conversation AND z.trajectory = d.trajectory AND z.tool = d.tool AND z.need = d.need
-LEFT JOIN _logged_checks AS p ON p.root = d.conversation AND p.step = d.step
 LEFT JOIN taken AS t
     ON t.trace IS NOT DISTINCT FROM d.trace AND t.span IS NOT DISTINCT FROM d.span
    AND t.root IS NOT DISTINCT FROM d.conversation AND t.depth IS NOT DISTINCT FROM d.depth;

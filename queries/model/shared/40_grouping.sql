@@ -29,3 +29,6 @@ FROM raw_sources QUALIFY source_id = max(source_id) OVER (PARTITION BY path);
 CREATE OR REPLACE MACRO _side(before, after, at_time, resource_id, policy_id, tool) AS
     CASE WHEN _selected(before, at_time, resource_id, policy_id, tool) THEN 0
          WHEN _selected(after, at_time, resource_id, policy_id, tool) THEN 1 END::TINYINT;
+
+-- From 0 for Monday 00:00 UTC to 167, and 168 where the time is unknown. The epoch began on a Thursday.
+CREATE OR REPLACE MACRO _hour_of_week(at_time) AS coalesce((epoch_us(at_time) // 3600000000 + 72) % 168, 168)::UTINYINT;

@@ -215,13 +215,11 @@ def test_younger_conversations_are_set_level(tmp_path):
                 more = {"policy": policy, "seconds": depth / 1000}
                 root = f"{policy}-{n}"
                 traffic.block(root, "send", **more) if depth == 6 else traffic.check(root, "read", **more)
-    result = store(tmp_path, traffic.traces()).compare()
-    found = keyed(result)
-    assert brief(found["stuck_rate"]) == (1, 0, "down")
-    assert brief(found["p95_s"]) == (0.008, 0.004, "down")
+    found = keyed(store(tmp_path, traffic.traces()).compare())
+    assert brief(found["stuck_rate"]) == (1, 0, "inconclusive")
+    assert brief(found["p95_s"]) == (0.008, 0.004, "inconclusive")
     assert brief(found["stuck_rate_depth_adjusted"]) == (0, 0, "inconclusive")
     assert brief(found["p95_depth_adjusted_s"]) == (0.004, 0.004, "same")
-    assert any("up to 4," in note for note in result.notes)
 
 
 def test_a_change_that_only_shorter_conversations_explain_is_inconclusive(tmp_path):
@@ -233,9 +231,9 @@ def test_a_change_that_only_shorter_conversations_explain_is_inconclusive(tmp_pa
             if n < long:
                 traffic.block(f"{policy}-{n}", "send", policy=policy)
     found = keyed(store(tmp_path, traffic.traces()).compare())
-    assert brief(found["stuck_rate"]) == (0.75, 0.25, "down")
+    assert brief(found["stuck_rate"]) == (0.75, 0.25, "inconclusive")
     assert brief(found["stuck_rate_depth_adjusted"]) == (0.75, 0.25, "inconclusive")
-    assert "does not hold at equal depth" in found["stuck_rate_depth_adjusted"]["reason"]
+    assert "does not hold like for like" in found["stuck_rate_depth_adjusted"]["reason"]
 
 
 def test_the_reference_sample(sample_lens, samples):

@@ -85,10 +85,10 @@ def test_another_mix_of_workflows_moves_only_the_plain_figure(store):
     result = store.compare(APRIL, producer="awp")
     rows = by_metric(result)
     plain, adjusted = rows["tokens_per_run"], rows["tokens_per_run_mix_adjusted"]
-    assert (plain["before"], plain["after"], plain["verdict"]) == (2600, 7400, "up")
+    assert (plain["before"], plain["after"], plain["verdict"]) == (2600, 7400, "inconclusive")
     assert (adjusted["before"], adjusted["after"]) == pytest.approx((5000, 5000))
     assert adjusted["verdict"] in ("same", "inconclusive")
-    assert any("the mix may be the cause" in note for note in result.notes)
+    assert "the traffic may have changed" in plain["reason"]
     assert not {"stuck_rate", "error_rate", "p95_s", "tokens_per_turn"} & set(rows)
 
 

@@ -101,5 +101,5 @@ def test_the_review_blames_a_shift_of_tasks_on_the_traffic(tmp_path):
                 traffic.check(root, "edit", policy=policy)
     lens = store_of(tmp_path, *traffic.documents())
     gates = lens.compare(fail_on="stuck_rate,stuck_rate_adjusted").drop_nulls("gate")["gate"].to_list()
-    assert gates[0] == "failed" != gates[1]
-    assert "The traffic changed: stuck conversations went from 16.7% to 66.7%" in lens.review().summary
+    assert "failed" not in gates
+    assert "(16.7% to 66.7%): the traffic may have changed" in lens.review().summary

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.contingency_tables import StratifiedTable
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from appalens.analysis.stats.changes import Difference, benjamini_hochberg, rate_change
-from appalens.analysis.stats.depth import Reach, stuck_steps
 from appalens.analysis.stats.histograms import explicit_quantile, exponential_quantile
-from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
 from appalens.analysis.stats.rates import rate, rates
+from appalens.analysis.stats.strata import ERROR_ALLOWANCE, Strata, level_weights
 
 
 @pytest.fixture
@@ -94,29 +94,25 @@ def test_a_fall_to_zero_combines_the_exact_bounds():
     assert (found.low, found.high) == pytest.approx((-high, -0.2 + np.hypot(0.2 - low, none_high)))
 
 
-def test_the_mix_split_agrees_with_brute_force(rng):
-    events, trials = clustered(rng, (2, 70, 4))  # side, conversation, tool
-    present = rng.random(trials.shape) < np.array([[[0.9, 0.5, 0.3, 0.5]], [[0.3, 0.5, 0.9, 0]]])
-    present[1, 0, 3] = True  # leaving this conversation out makes the last tool one-sided
-    events, trials = events * present, trials * present
+def test_strata_give_mantel_and_haenszels_risk_ratio_and_the_error_of_its_difference(rng):
+    side, group = rng.integers(0, 2, 4000), rng.integers(0, 3, 4000)
+    group[(side == 1) & (rng.random(4000) < 0.5)] = 2
+    events = rng.random(4000) < np.array([0.1, 0.3, 0.6])[group] + 0.05 * side
+    found = Strata(side, group, np.ones(4000)).rate_change(np.arange(4000), events.astype(float))
+    cells = [[events[(group == g) & (side == s)] for s in (1, 0)] for g in range(3)]
+    tables = [[[cell.sum(), (~cell).sum()] for cell in pair] for pair in cells]
+    assert found.after / found.before == pytest.approx(StratifiedTable(tables).riskratio_pooled)
+    weights = np.array([len(a) * len(b) / (len(a) + len(b)) for a, b in cells])
+    variances = [a.var() / len(a) + b.var() / len(b) for a, b in cells]
+    error = np.sqrt(weights**2 @ variances) / weights.sum()
+    assert found.high - found.change == pytest.approx(1.96 * ERROR_ALLOWANCE * error, rel=0.01)
 
-    def parts(kept):
-        hits, sizes = events[:, kept].sum(axis=1), trials[:, kept].sum(axis=1)
-        common = sizes.all(axis=0)
-        by_tool, shares = (
-            hits[:, common] / sizes[:, common],
-            sizes[:, common] / sizes[:, common].sum(axis=1)[:, None],
-        )
-        return by_tool @ shares.mean(axis=0), shares @ by_tool.mean(axis=0)
 
-    conversation, tool = np.indices((70, 4)).reshape(2, -1)
-    found = split_change(conversation, tool, events.reshape(2, -1), trials.reshape(2, -1))
-    for n, change in enumerate(found):
-        assert (change.before, change.after) == pytest.approx(parts(slice(None))[n])
-        error = jackknife_error(lambda kept, n=n: np.diff(parts(kept)[n])[0], 70)
-        assert change.high - change.change == pytest.approx(stats.t.ppf(0.975, 69) * error, rel=0.005)
-    overall = events.sum(axis=(1, 2)) / trials.sum(axis=(1, 2))
-    assert found[0].change + found[1].change == pytest.approx(overall[1] - overall[0])
+def test_a_family_of_strata_weighs_the_mean_of_its_two_shares():
+    side, group = np.array([0, 0, 1, 1, 1]), np.array([0, 1, 0, 1, 2])
+    trials, events = np.array([90.0, 10, 50, 50, 7]), np.array([9.0, 5, 10, 40, 7])
+    found = Strata(side, group, trials, family=np.arange(3)).rate_change(np.arange(5), events)
+    assert found[:2] == pytest.approx((0.7 * 0.1 + 0.3 * 0.5, 0.7 * 0.2 + 0.3 * 0.8))
 
 
 def sample(values, conversation):
@@ -161,31 +157,10 @@ def test_verdicts(low, high, verdict):
 def test_depths_are_levelled_at_the_smaller_count():
     side = np.repeat([0, 0, 0, 1, 1], [40, 30, 25, 20, 10])
     depth = np.repeat([1, 2, 3, 1, 2], [40, 30, 25, 20, 10])
-    assert (Reach.of(side, depth).common_depths()[depth] == (depth == 1)).all()
-    assert Reach.of(side[:-11], depth[:-11]).common_depths() is None
-    weights = Reach.of(side, depth).level_weights(side, depth)
+    weights = level_weights(side, depth, np.ones(len(side)))
     for n in (0, 1):
         totals = np.bincount(depth[side == n], weights[side == n], 4)
         assert totals / totals.sum() == pytest.approx([0, 2 / 3, 1 / 3, 0])
-
-
-def test_stuck_steps_follow_the_definition_at_every_depth(rng):
-    conversation, tool, outcome = (
-        np.repeat(np.arange(30), 12),
-        rng.integers(0, 3, 360),
-        rng.integers(0, 3, 360),
-    )
-    order, steps = np.lexsort((tool, conversation)), np.zeros(360)
-    steps[order] = stuck_steps(
-        conversation[order], tool[order], order, outcome[order] == 0, outcome[order] == 1
-    )
-    for end in range(360):
-        so_far = range(end - end % 12, end + 1)
-        stuck = any(
-            outcome[i] == 0 and not any(j > i and tool[j] == tool[i] and outcome[j] == 1 for j in so_far)
-            for i in so_far
-        )
-        assert steps[so_far].sum() == stuck
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_the_top_is_about_the_new_policy(review):
         ("loosened_rule", "mcp/t/idle", "medium", None),
         ("retry_loops", None, "medium", 3),
     ]
-    assert "from 100.0% to 40.0%" in review.summary
+    assert "100.0% to 40.0%" in review.summary
 
 
 def test_a_fixed_problem_is_listed_as_gone(review):

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
-from appalens.analysis.stats.arrays import order_of, sums_by
-from appalens.analysis.stats.depth import Flags, Integers, Reach, first_of
-from appalens.analysis.stats.rates import Floats
-from appalens.analysis.stats.uses import Checks
+from appalens.analysis.stats.arrays import Flags, Floats, Integers, first_of, order_of, sums_by_side
+from appalens.analysis.stats.calendar import calendar_of
+from appalens.analysis.stats.strata import level_weights
+from appalens.analysis.stats.tasks import History, like_tasks, markers_tried, sum_so_far
+
+SLOW_FROM = 0.9  # the quantile above which a check counts as slow, to tell slow tasks from quick ones
 
 
 class Decisions:
-    """The chosen decisions of both sides, in order of tool, conversation, side and depth.
+    """The chosen decisions of both sides, in order of action, conversation, side and depth.
 
-    Conversations and tools are numbered from 1; 0 stands for an unknown one. A pair is a conversation and
-    a tool that it called; a stint is a conversation on one side. Sums have a row for each side.
+    Conversations and tools are numbered from 1; 0 stands for an unknown one. A stint is a conversation on one
+    side. An action is a tool under one rule. Sums have a row for each side.
     """
 
     def __init__(self, rows: pl.DataFrame) -> None:
@@ -23,79 +27,90 @@ class Decisions:
         self.tools, tool = _numbered(rows["tool"])
         names, conversation = _numbered(rows["conversation"])
         self.conversations = len(names) + 1
-        self._all_stints = conversation * 2 + rows["side"].to_numpy()
-        self._all_tools, depth = tool, rows["depth"].fill_null(0).cast(pl.Int64).to_numpy()
+        side, depth = rows["side"].to_numpy().astype(np.intp), rows["depth"].fill_null(0).to_numpy()
+        action = _actions(tool, _numbered(rows["rule"])[1], side)
 
-        self._as_made = order_of(self._all_stints * (depth.max() + 1) + depth)
-        chosen = self._as_made[rows["chosen"].to_numpy()[self._as_made]]
-        self._order = order = chosen[order_of(tool[chosen])]
-        self.stint, self.tool, self.depth = self._all_stints[order], tool[order], depth[order]
+        # What a conversation did and how far it got is judged on all its checks, not just a chosen tool's.
+        stint = conversation * 2 + side
+        as_made = order_of(stint * (depth.max() + 1) + depth)
+        stint, depth, action = stint[as_made], depth[as_made], action[as_made]
+        allowed = self._column("allowed")[as_made]
+        conversation, side = stint >> 1, stint & 1
+        by_action = order_of(action)
+        is_placed = conversation > 0
+        is_retry = is_placed & ~first_of(stint) & ~first_of(action) & ~np.roll(allowed, 1)
+        call = depth - sum_so_far(stint, is_retry.astype(np.intp)) - is_retry
+        tried = markers_tried(stint, action, self._column("obstructed")[as_made], by_action) * is_placed
+        last_check = np.zeros(2 * self.conversations, np.intp)
+        last_check[stint] = np.arange(len(stint))
+        self.last_depth, self.ends_well = depth[last_check], allowed[last_check]  # by stint
+        self.checks_by_depth = sums_by_side(side, depth, is_placed, depth.max() + 1)
+
+        hour = rows["hour"].to_numpy()[as_made]
+        self.calendar = calendar_of(side, conversation, hour)
+        for_time = np.ones(len(side))
+        if self.calendar.parts > 1:
+            for_time = level_weights(side, self.calendar.part[hour], 1 / np.bincount(stint)[stint])
+        for_call = for_time * level_weights(side, call, for_time * ~is_retry)
+
+        chosen = by_action[self._column("chosen")[as_made[by_action]]]
+        self._order = as_made[chosen]
+        self.stint, self.depth = stint[chosen], depth[chosen]
         self.conversation, self.side = self.stint >> 1, self.stint & 1
-        self.after = self.side == 1
+        self.tool, self.is_retry = tool[self._order], is_retry[chosen]
+        self.history = History(action[chosen], self.side, tried[chosen], call[chosen])
+        # These set the sides level in when they ran and, the second, also in how far conversations got.
+        self.time_weights, self.weights = for_time[chosen], for_call[chosen]
 
-        opens_pair = first_of(self.conversation) | first_of(self.tool)
-        self.pair_conversation, self.pair_tool = self.conversation[opens_pair], self.tool[opens_pair]
-        self._side_and_pair = self.side * len(self.pair_tool) + np.cumsum(opens_pair) - 1
-
-        # How far conversations reach is judged on all their checks, not just those of a chosen tool.
-        reach = Reach.of(self._all_stints & 1, depth)
-        common = reach.common_depths()
-        self.is_depth_limited = common is not None
-        if common is None:
-            common = np.ones(depth.max() + 1, bool)
-        self.common = common[self.depth]
-        self.level = reach.within(common).level_weights(self.side, self.depth)
-
-        self._flags: dict[tuple[str, bool], Flags] = {}
-        self.allowed, self.denied = self.flags("allowed"), self.flags("denied")
+        self.allowed, self.denied = allowed[chosen], self.flags("denied")
         self.decided = self.allowed | self.denied
         # Where some denials lack their span, and so their kind, only decisions with a span count.
         has_span = self.flags("has_span")
-        before, after = ~self.sides_with(self.denied & ~has_span) & has_span.any()
-        self.kinded = self.decided & (has_span | np.where(self.after, after, before))
+        kinds_are_known = ~self.sides_with(self.denied & ~has_span) & has_span.any()
+        self.kinded = self.decided & (has_span | kinds_are_known[self.side])
 
-    def in_order(self) -> Checks:
-        """Every check of a known conversation, chosen or not, in the order in which it was made."""
-        unplaced = np.count_nonzero(self._all_stints < 2)
-        order = self._as_made[unplaced:]
-        stint = self._all_stints[order]
-        return Checks(
-            conversation=stint >> 1,
-            side=stint & 1,
-            tool=self._all_tools[order],
-            allowed=self._column("allowed")[order],
-            obstructed=self._column("obstructed")[order],
-            stuck=self._column("stuck")[order],
-            counted=self._column("chosen")[order],
-        )
+    @cached_property
+    def seconds(self) -> Floats:
+        return self.numbers("duration_s")
+
+    @cached_property
+    def task(self) -> Integers:
+        """For each decision, the number of its group of like tasks. All rates and times use these groups."""
+        timed = self.seconds[~np.isnan(self.seconds)]
+        is_slow = self.seconds > (np.quantile(timed, SLOW_FROM) if len(timed) else np.inf)
+        outcomes = [self.flags("blocked"), self.flags("narrowing"), self.denied, self.flags("error"), is_slow]
+        # Retries would let one stubborn agent decide which tasks are alike.
+        return like_tasks(self.history, outcomes, self.weights * ~self.is_retry)
 
     def flags(self, column: str, *, unknown: bool = False) -> Flags:
-        if (column, unknown) not in self._flags:
-            self._flags[column, unknown] = self._column(column, unknown)[self._order]
-        return self._flags[column, unknown]
+        return self._column(column, unknown)[self._order]
 
-    def seconds(self) -> Floats:
-        """NaN where a decision has no duration."""
-        return np.asarray(self._rows["duration_s"].to_numpy()[self._order])
+    def numbers(self, column: str) -> Floats:
+        """NaN where a decision has no value."""
+        return np.asarray(self._rows[column].cast(pl.Float64).to_numpy()[self._order])
 
-    def by_conversation(self, flags: Flags, weights: Floats | None = None) -> Floats:
-        chosen_weights = None if weights is None else weights[flags]
-        sums = np.bincount(self.stint[flags], chosen_weights, 2 * self.conversations)
-        return np.ascontiguousarray(sums.reshape(-1, 2).T, float)
-
-    def by_pair(self, flags: Flags, weights: Floats | None = None) -> Floats:
-        chosen_weights = None if weights is None else weights[flags]
-        sums = np.bincount(self._side_and_pair[flags], chosen_weights, 2 * len(self.pair_tool))
-        return sums.reshape(2, -1).astype(float, copy=False)
-
-    def by_tool(self, by_pair: Floats | Flags) -> Floats:
-        return sums_by(self.pair_tool, by_pair, len(self.tools) + 1)
+    def by_conversation(self, flags: Flags) -> Floats:
+        counts = np.bincount(self.stint[flags], minlength=2 * self.conversations)
+        return np.ascontiguousarray(counts.reshape(-1, 2).T, float)
 
     def sides_with(self, flags: Flags) -> Flags:
-        return np.array([(flags & ~self.after).any(), (flags & self.after).any()])
+        return np.array([(flags & (self.side == side)).any() for side in (0, 1)])
 
     def _column(self, name: str, unknown: bool = False) -> Flags:
         return np.asarray(self._rows[name].fill_null(unknown).to_numpy())
+
+
+def _actions(tool: Integers, rule: Integers, side: Integers) -> Integers:
+    """Numbers each tool's rules, in order of tool. A rule that only one side has is part of the change, so
+    its checks are compared with those of the tool's commonest rule."""
+    if not rule.any():
+        return tool
+    _, first_check, action = np.unique(tool * (rule.max() + 1) + rule, return_index=True, return_inverse=True)
+    shared_checks = sums_by_side(side, action, np.ones(len(side)), len(first_check)).min(axis=0)
+    rarest_first = np.argsort(shared_checks, kind="stable")
+    commonest = np.zeros(tool.max() + 1, np.intp)
+    commonest[tool[first_check[rarest_first]]] = rarest_first
+    return np.where(shared_checks[action] > 0, action, commonest[tool])
 
 
 def _numbered(column: pl.Series) -> tuple[list[str], Integers]:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from appalens.analysis.stats.arrays import Floats
 from appalens.analysis.stats.changes import Difference
-from appalens.analysis.stats.rates import Floats
 
 # Records without a conversation count as one more conversation, as long as they are this rare.
 MOST_UNPLACED = 0.05
 UNPLACED = "conversations are unknown, and checks are not independent, so there is no interval"
 NO_KINDS = "needs the kinds of denials, which only OpenAPPA's spans hold"
-YOUNGER = "conversations are shorter on one side, and the change does not hold at equal depth"
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,8 @@ class Figure:
     tool: str | None = None
     presence: str | None = None  # "new" or "gone"
     is_partial: bool = False  # it rests on a sample, or on too many unended runs, so no gate may pass on it
+    # For a figure as counted: the same change in like traffic, which has to bear out its verdict.
+    like_for_like: Difference | None = None
 
 
 def measured(metric: str, change: Difference, trials: Floats, unit: str) -> Figure:
@@ -50,19 +51,6 @@ def explained(
     if change.low is None:
         return replace(figure, reason="too little data for an interval")
     return figure
-
-
-def guarded(figure: Figure, at_equal_depth: Difference) -> Figure:
-    """Widen the interval to hold the change at equal depth: within the common depths, one side's
-    conversations can still end sooner."""
-    return widened(figure, figure.change.covering(at_equal_depth), YOUNGER)
-
-
-def widened(figure: Figure, change: Difference, reason: str) -> Figure:
-    """`figure` with the wider interval of `change`, and with `reason` if that costs it its verdict."""
-    if figure.change.verdict(0) in ("up", "down") and change.verdict(0) == "inconclusive":
-        return replace(figure, change=change, reason=reason)
-    return replace(figure, change=change)
 
 
 def _where_lacking(size_before: float, size_after: float) -> str:

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from appalens.analysis.comparison.figures import Figure, measured
-from appalens.analysis.stats.changes import Difference, rate_change
+from appalens.analysis.stats.arrays import sums_by_side
+from appalens.analysis.stats.changes import rate_change
 from appalens.analysis.stats.means import in_shared_groups, mean_change
-from appalens.analysis.stats.mix import split_change
 from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
-from appalens.analysis.stats.rates import Floats
+from appalens.analysis.stats.strata import Strata
 from appalens.questions.metric import Metric, OverItems, Quantity
 
 # The runs that were killed, or are still going, may be just the long and costly ones.
@@ -21,25 +20,28 @@ MOST_UNENDED = 0.05
 
 
 def item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Figure:
-    """`items` has a row for each turn or run, with its `side` and the number of its `conversation`."""
-    value = pl.col(estimator.column).cast(pl.Float64)
-    known = items.select("side", "conversation", value=value, group=estimator.within or 0)
+    """`items` has a row for each turn or run, with the columns that `load_records` describes."""
+    known = items.select("side", "conversation", "subject", value=pl.col(estimator.column).cast(pl.Float64))
     known = known.filter(pl.col("value").is_finite())
-    amounts, trials = _sums(known)
-    noun = estimator.noun
+    side, conversation, subject = (known[name].to_numpy().astype(np.intp) for name in known.columns[:3])
+    values, ones, count = known["value"].to_numpy(), np.ones(known.height), conversation.max(initial=0) + 1
+    amounts, trials = (sums_by_side(side, conversation, each, count) for each in (values, ones))
+    group = np.zeros(count, np.intp)
+    group[conversation] = subject
     if estimator.quantile is not None:
-        change = quantile_change(estimator.quantile, _sample(known, side=0), _sample(known, side=1))
-    elif estimator.within is not None:
-        group = np.zeros(trials.shape[1], np.intp)
-        group[known["conversation"].to_numpy()] = known["group"].to_numpy()
-        change = _at_equal_mix(metric.unit, amounts, trials, group)
-        trials = trials * in_shared_groups(trials, group)
-        noun = f"a {estimator.within} that records it"
+        change = alike = quantile_change(estimator.quantile, _sample(known, side=0), _sample(known, side=1))
     elif metric.unit is Quantity.RATE:
-        change = rate_change(amounts, trials)
+        change = alike = rate_change(amounts, trials)
+        if group.any():
+            strata = Strata(side, subject, ones, family=np.arange(group.max() + 1))
+            alike = strata.rate_change(conversation, values)
     else:
         change = mean_change(amounts, trials)
-    figure = measured(metric.name, change, trials, noun)
+        alike = mean_change(amounts, trials, group) if group.any() else change
+    if estimator.is_like_for_like:
+        figure = measured(metric.name, alike, trials * in_shared_groups(trials, group), estimator.noun)
+    else:
+        figure = replace(measured(metric.name, change, trials, estimator.noun), like_for_like=alike)
     if estimator.unended is not None and (reason := _too_many_unended(items, estimator.unended)):
         return replace(figure, is_partial=True, reason=reason)
     if change.before == change.after == 0 and change.low is None:
@@ -60,24 +62,6 @@ def _too_many_unended(items: pl.DataFrame, column: str) -> str | None:
     return "; ".join(reasons) or None
 
 
-def _sums(known: pl.DataFrame) -> tuple[Floats, Floats]:
-    """The amounts and the number of items, by side and conversation."""
-    places = known["side"].to_numpy(), known["conversation"].to_numpy()
-    amounts, trials = np.zeros((2, 2, places[1].max(initial=0) + 1))
-    np.add.at(amounts, places, known["value"].to_numpy())
-    np.add.at(trials, places, 1)
-    return amounts, trials
-
-
 def _sample(known: pl.DataFrame, *, side: int) -> WeightedValues:
     own = known.filter(side=side).sort("value", maintain_order=True)
     return WeightedValues(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
-
-
-def _at_equal_mix(unit: Quantity, amounts: Floats, trials: Floats, group: NDArray[np.intp]) -> Difference:
-    if not in_shared_groups(trials, group).any():
-        return Difference()
-    if unit is Quantity.RATE:
-        within_groups, _ = split_change(np.arange(len(group)), group, amounts, trials)
-        return within_groups
-    return mean_change(amounts, trials, group)

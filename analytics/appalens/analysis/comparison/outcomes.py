@@ -1,136 +1,157 @@
-"""The figures that decisions give by their outcome and their duration: overall, by mix and per tool."""
+"""The rates and times of decisions: as counted, like for like, and per tool."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from appalens.analysis.comparison.decisions import Decisions
-from appalens.analysis.comparison.figures import NO_KINDS, Figure, explained, guarded, measured
-from appalens.analysis.stats.changes import rate_change, rate_changes
-from appalens.analysis.stats.depth import Flags, Reach
-from appalens.analysis.stats.mix import split_change
+from appalens.analysis.comparison.figures import NO_KINDS, Figure, explained, measured
+from appalens.analysis.stats.arrays import Flags, Floats, Groups, first_of
+from appalens.analysis.stats.changes import Difference, rate_change
 from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
-from appalens.analysis.stats.rates import Floats
+from appalens.analysis.stats.rates import known
+from appalens.analysis.stats.strata import Strata, level_weights, weighted_changes
 from appalens.questions.compared import METRICS
 from appalens.questions.metric import Needs
 
-
-@dataclass(frozen=True)
-class _PairSums:
-    """Events and trials by side and pair."""
-
-    events: Floats
-    trials: Floats
-
-    def only(self, pairs: slice) -> _PairSums:
-        return _PairSums(self.events[:, pairs], self.trials[:, pairs])
+NOTHING_ALIKE = "the two sides did not call it at like times and depths"
 
 
-class _Tally:
-    """The decisions that have some flag, summed in each way that a rate needs."""
-
-    def __init__(self, decisions: Decisions, flags: Flags) -> None:
-        self.by_conversation = decisions.by_conversation(flags)
-        self.at_any_depth = decisions.by_pair(flags)
-        self.at_common_depths = decisions.by_pair(flags & decisions.common)
-        self.at_equal_depth = decisions.by_pair(flags, decisions.level)
+def outcome_figures(decisions: Decisions) -> Iterator[Figure]:
+    yield from _rate_figures(decisions)
+    yield from _latency_figures(decisions)
 
 
-def rate_figures(decisions: Decisions) -> Iterator[Figure]:
-    def rate(metric: str, events: str, trials: _Tally, unit: str) -> Iterator[Figure]:
-        return _Rate(decisions, metric, _Tally(decisions, decisions.flags(events)), trials, unit).figures()
-
-    decided = _Tally(decisions, decisions.decided)
-    yield from rate("denial_rate", "denied", decided, "decisions")
-    yield from rate("error_rate", "error", _Tally(decisions, np.ones(len(decisions.side), bool)), "checks")
+def _rate_figures(decisions: Decisions) -> Iterator[Figure]:
+    pairs = _Pairs(decisions)
+    decided = _Rates(decisions, pairs, decisions.decided, "decisions")
+    yield from decided.figures("denial_rate", decisions.denied)
+    every_check = np.ones(len(decisions.side), bool)
+    yield from _Rates(decisions, pairs, every_check, "checks").figures("error_rate", decisions.flags("error"))
     if (decisions.sides_with(decisions.kinded) == decisions.sides_with(decisions.decided)).all():
         all_kinded = (decisions.kinded == decisions.decided).all()
-        kinded = decided if all_kinded else _Tally(decisions, decisions.kinded)
-        yield from rate("block_rate", "blocked", kinded, "decisions")
-        yield from rate("narrowing_rate", "narrowing", kinded, "decisions")
+        kinded = decided if all_kinded else _Rates(decisions, pairs, decisions.kinded, "decisions")
+        yield from kinded.figures("block_rate", decisions.flags("blocked"))
+        yield from kinded.figures("narrowing_rate", decisions.flags("narrowing"))
     else:
         yield from (Figure(name, reason=NO_KINDS) for name in METRICS if METRICS[name].needs is Needs.KINDS)
 
 
-def latency_figures(decisions: Decisions) -> Iterator[Figure]:
-    seconds = decisions.seconds()
+def _latency_figures(decisions: Decisions) -> Iterator[Figure]:
+    seconds, side = decisions.seconds, decisions.side
     timed = ~np.isnan(seconds)
-    reach = Reach.of(decisions.side[timed], decisions.depth[timed])
-    plain, level = [], []
-    for side in (0, 1):
-        rows = np.flatnonzero(timed & (decisions.side == side))
+    # A check slows down with every check before it, retries too, so here the exact depth counts.
+    weights = decisions.time_weights * timed
+    weights *= level_weights(side, decisions.depth, weights)
+    weights *= Strata(side, decisions.task, weights).trial_weights
+    counted, alike = [], []
+    for own in (0, 1):
+        rows = np.flatnonzero(timed & (side == own))
         rows = rows[np.argsort(seconds[rows])]
-        values, conversation = seconds[rows], decisions.conversation[rows]
-        weights = reach.level_weights(side, decisions.depth[rows])
-        counted = weights > 0
-        plain.append(WeightedValues(values, conversation, np.ones(len(rows))))
-        level.append(WeightedValues(values[counted], conversation[counted], weights[counted]))
+        values, conversation, weight = seconds[rows], decisions.conversation[rows], weights[rows]
+        counted.append(WeightedValues(values, conversation, np.ones(len(rows))))
+        alike.append(WeightedValues(values[weight > 0], conversation[weight > 0], weight[weight > 0]))
+    change = quantile_change(0.95, *alike)
+    plain = measured(
+        "p95_s", quantile_change(0.95, *counted), decisions.by_conversation(timed), "check durations"
+    )
+    yield replace(plain, like_for_like=change)
+    yield measured(
+        "p95_depth_adjusted_s", change, decisions.by_conversation(weights > 0), "durations of like checks"
+    )
 
-    def p95(metric: str, samples: list[WeightedValues], unit: str) -> Figure:
-        sizes = [np.bincount(each.conversation, minlength=decisions.conversations) for each in samples]
-        return measured(metric, quantile_change(0.95, *samples), np.array(sizes, float), unit)
 
-    yield p95("p95_s", plain, "check durations")
-    yield p95("p95_depth_adjusted_s", level, "check durations at equal depths")
+class _Pairs:
+    """Each conversation with each tool that it called, in order of tool. Sums have a row for each side."""
 
+    def __init__(self, decisions: Decisions) -> None:
+        keys = decisions.tool * decisions.conversations + decisions.conversation
+        order = np.argsort(keys, kind="stable")  # quick, as they are in order unless a tool has several rules
+        opens_pair = first_of(keys[order])
+        self.tool, self.conversation = np.divmod(keys[order[opens_pair]], decisions.conversations)
+        self._cell = decisions.side * len(self.tool)
+        self._cell[order] += np.cumsum(opens_pair) - 1
+        self._tools = Groups(self.tool, len(decisions.tools) + 1)
+        self._conversations = Groups(self.conversation, decisions.conversations)
 
-class _Rate:
-    """`events` among `trials`, which are counted in `unit`."""
-
-    def __init__(self, decisions: Decisions, metric: str, events: _Tally, trials: _Tally, unit: str) -> None:
-        self.decisions, self.metric, self.unit = decisions, metric, unit
-        self.events, self.trials = events.by_conversation, trials.by_conversation
-        self.at_any_depth = _PairSums(events.at_any_depth, trials.at_any_depth)
-        self.at_common_depths = _PairSums(events.at_common_depths, trials.at_common_depths)
-        self.at_equal_depth = _PairSums(events.at_equal_depth, trials.at_equal_depth)
-
-    def figures(self) -> Iterator[Figure]:
-        yield measured(self.metric, rate_change(self.events, self.trials), self.trials, self.unit)
-        if METRICS[self.metric].adjusted:
-            yield from self._split_by_mix()
-        yield from self._per_tool()
-
-    def _split_by_mix(self) -> Iterator[Figure]:
-        named = slice(np.searchsorted(self.decisions.pair_tool, 1), None)
-        conversation, tool = self.decisions.pair_conversation[named], self.decisions.pair_tool[named]
-        common, level = self.at_common_depths.only(named), self.at_equal_depth.only(named)
-        within, from_mix = split_change(conversation, tool, common.events, common.trials)
-        level_within, level_from_mix = split_change(conversation, tool, level.events, level.trials)
-        trials = common.trials * self._on_both_sides(self.at_common_depths)[tool]
-        sizes = np.array(
-            [np.bincount(conversation, row, self.decisions.conversations) for row in trials], float
+    def sums(self, of_decisions: Floats) -> Floats:
+        return (
+            np.bincount(self._cell, of_decisions, 2 * len(self.tool)).astype(float, copy=False).reshape(2, -1)
         )
-        unit = "a tool with decisions"
-        yield guarded(measured(f"{self.metric}_mix_adjusted", within, sizes, unit), level_within)
-        yield guarded(measured(f"{self.metric}_from_mix", from_mix, sizes, unit), level_from_mix)
 
-    def _per_tool(self) -> Iterator[Figure]:
-        decisions, tool = self.decisions, self.decisions.pair_tool
-        shared = self._on_both_sides(self.at_any_depth)
-        events, trials = self.at_common_depths.events, self.at_common_depths.trials
-        if not (is_shared := shared[tool]).all():
-            events = np.where(is_shared, events, self.at_any_depth.events)
-            trials = np.where(is_shared, trials, self.at_any_depth.trials)
-        changes = rate_changes(tool, events, trials, groups=len(shared))
-        level = rate_changes(tool, self.at_equal_depth.events, self.at_equal_depth.trials, groups=len(shared))
-        sizes, placed = decisions.by_tool(trials), decisions.pair_conversation > 0
-        conversations = decisions.by_tool(placed & (trials > 0))
-        unplaced = decisions.by_tool(trials * ~placed)
-        needs = f"{self.unit} at the common depths"
-        for n, name in enumerate(decisions.tools, 1):
-            figure = explained(
-                self.metric, changes[n], conversations[:, n], sizes[:, n], unplaced[:, n], needs
+    def counts(self, flags: Flags) -> Floats:
+        return np.bincount(self._cell[flags], minlength=2 * len(self.tool)).astype(float).reshape(2, -1)
+
+    def by_tool(self, of_pairs: Flags | Floats) -> Floats:
+        return np.array([self._tools.sums(row) for row in of_pairs])
+
+    def by_conversation(self, of_pairs: Floats) -> Floats:
+        return np.array([self._conversations.sums(row) for row in of_pairs])
+
+
+class _Rates:
+    """The rates among the decisions that are `trials`, which are counted in `unit`."""
+
+    def __init__(self, decisions: Decisions, pairs: _Pairs, trials: Flags, unit: str) -> None:
+        self.decisions, self.pairs, self.unit = decisions, pairs, unit
+        self.trials = pairs.counts(trials)
+        self.by_tool, self.by_conversation = pairs.by_tool(self.trials), pairs.by_conversation(self.trials)
+        is_placed = pairs.conversation > 0
+        self.callers = pairs.by_tool(is_placed & (self.trials > 0))
+        self.unplaced = pairs.by_tool(self.trials * ~is_placed)
+
+        weights, task = decisions.weights * (trials & (decisions.tool > 0)), decisions.task
+        check_of_task = np.zeros(task.max() + 1, np.intp)
+        check_of_task[task] = np.arange(len(task))
+        self.strata = Strata(decisions.side, task, weights, family=decisions.history.action[check_of_task])
+        self.tool_of_task = decisions.tool[check_of_task]
+        self.matched = pairs.sums(weights * self.strata.is_matched)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def figures(self, metric: str, is_event: Flags) -> list[Figure]:
+        pairs, strata, tools = self.pairs, self.strata, self.by_tool.shape[1]
+        rates, pulls = strata.weigh(strata.trials * is_event)
+        rates, pulls = (
+            np.array([np.bincount(self.tool_of_task, row, tools) for row in rates]),
+            pairs.sums(pulls),
+        )
+        weight_of_tool = np.bincount(self.tool_of_task, strata.weights, tools)
+        whole, everyone = weight_of_tool.sum(), np.zeros(self.decisions.conversations, np.intp)
+        matched = pairs.by_conversation(self.matched)
+        values = rates.sum(axis=1, keepdims=True) / whole
+        [alike] = weighted_changes(everyone, values, pairs.by_conversation(pulls) / whole, matched)
+        pulls /= np.where(weight_of_tool > 0, weight_of_tool, 1)[pairs.tool]
+        of_tools = weighted_changes(pairs.tool, rates / weight_of_tool, pulls, self.matched)
+
+        events = pairs.counts(is_event)
+        counted = pairs.by_tool(events) / self.by_tool
+        change = rate_change(pairs.by_conversation(events), self.by_conversation)
+        figures = [replace(measured(metric, change, self.by_conversation, self.unit), like_for_like=alike)]
+        if adjusted := METRICS[metric].adjusted:
+            # Each side's mix of tools, if each tool had the mean of its two rates.
+            is_shared = self.by_tool.all(axis=0) & (np.arange(tools) > 0)
+            mean_rates = np.where(is_shared, counted.mean(axis=0), 0)
+            expected, shared = (
+                pairs.by_conversation(self.trials * each[pairs.tool]) for each in (mean_rates, is_shared)
             )
-            size_before, size_after = sizes[:, n]
-            if shared[n]:
-                yield guarded(replace(figure, tool=name), level[n])
-            elif size_after:
-                yield replace(figure, tool=name, presence="new", reason=f"no {self.unit} before")
-            elif size_before:
-                yield replace(figure, tool=name, presence="gone", reason=f"no {self.unit} after")
+            figures += [
+                measured(adjusted, alike, shared, "a tool with decisions"),
+                measured(
+                    f"{metric}_from_mix", rate_change(expected, shared), shared, "a tool with decisions"
+                ),
+            ]
+        called = [tool for tool in range(1, tools) if self.by_tool[:, tool].any()]
+        return figures + [self._of_tool(metric, tool, of_tools[tool], counted[:, tool]) for tool in called]
 
-    def _on_both_sides(self, sums: _PairSums) -> Flags:
-        return np.asarray(self.decisions.by_tool(sums.trials).all(axis=0))
+    def _of_tool(self, metric: str, tool: int, alike: Difference, counted: Floats) -> Figure:
+        sizes, name = self.by_tool[:, tool], self.decisions.tools[tool - 1]
+        change = Difference(*map(known, counted)) if alike.change is None else alike
+        figure = explained(metric, change, self.callers[:, tool], sizes, self.unplaced[:, tool], self.unit)
+        if not sizes[0]:
+            return replace(figure, tool=name, presence="new", reason=f"no {self.unit} before")
+        if not sizes[1]:
+            return replace(figure, tool=name, presence="gone", reason=f"no {self.unit} after")
+        return replace(figure, tool=name, reason=NOTHING_ALIKE if alike.change is None else figure.reason)

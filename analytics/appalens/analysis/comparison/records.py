@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,10 @@ from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import Figure, measured
 from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
+from appalens.analysis.stats.arrays import sums_by_side
+from appalens.analysis.stats.calendar import WEEK, Calendar
 from appalens.analysis.stats.changes import Difference, rate_change
+from appalens.analysis.stats.strata import Strata
 from appalens.questions.compared import METRICS, traffic_of
 from appalens.questions.metric import Every, FromDecisions, Metric, OverItems, Share
 from appalens.store.database import Database
@@ -41,34 +44,48 @@ def metrics_of(scope: Scope) -> list[Metric]:
     return [metric for metric in METRICS.values() if applies(metric)]
 
 
-def record_figures(db: Database, before: Scope, after: Scope) -> Iterator[Figure]:
-    """Each of the producer's metrics whose estimator names a query of its own."""
+def load_records(db: Database, before: Scope, after: Scope) -> dict[str, pl.DataFrame]:
+    """The rows of each query that one of the producer's metrics names.
 
-    @cache
-    def answer(query: str) -> pl.DataFrame:
-        return db.query(query, before=before.value, after=after.value).drop_nulls("side")
+    Each row has its `side` and the number of its `conversation`. Like for like, rows are compared within
+    their `hour` of the week and their `subject`, such as the number of a tool. A query may leave out both.
+    """
+    estimators = [metric.estimator for metric in metrics_of(before)]
+    records = {}
+    for query in dict.fromkeys(each.query for each in estimators if not isinstance(each, FromDecisions)):
+        rows = db.query(query, before=before.value, after=after.value).drop_nulls("side")
+        defaults = {name: value for name, value in (("hour", WEEK), ("subject", 0)) if name not in rows}
+        records[query] = rows.with_columns(**defaults)
+    return records
 
-    item = traffic_of(before.producer).item
-    for metric in metrics_of(before):
+
+def record_figures(scope: Scope, records: dict[str, pl.DataFrame], calendar: Calendar) -> Iterator[Figure]:
+    item = traffic_of(scope.producer).item
+    for metric in metrics_of(scope):
         match metric.estimator:
             case Share() as share:
-                yield _share_figure(metric.name, share, answer(share.query))
-            case OverItems() if before.tools is not None:
+                yield _share_figure(metric.name, share, records[share.query], calendar)
+            case OverItems() if scope.tools is not None:
                 yield Figure(metric.name, reason=f"is of whole {item}s, so it cannot be given for one tool")
             case OverItems() as over:
-                yield item_figure(metric, over, answer(over.query))
+                yield item_figure(metric, over, records[over.query])
             case FromDecisions():
                 pass
 
 
-def _share_figure(metric: str, share: Share, rows: pl.DataFrame) -> Figure:
+def _share_figure(metric: str, share: Share, rows: pl.DataFrame, calendar: Calendar) -> Figure:
     if share.unknown_if and rows[share.unknown_if].count():
         return Figure(metric, reason=rows[share.unknown_if].drop_nulls()[0])
-    side, conversation = rows["side"].to_numpy(), rows["conversation"].to_numpy()
-    events, trials = np.zeros((2, 2, conversation.max(initial=0) + 1))
-    events[side, conversation] = rows[share.events].to_numpy()
-    trials[side, conversation] = rows[share.trials].to_numpy()
-    return measured(metric, rate_change(events, trials), trials, share.noun)
+    rows = rows.filter(pl.col(share.events) + pl.col(share.trials) > 0)
+    columns = ("side", "conversation", "hour", "subject", share.events, share.trials)
+    side, conversation, hour, subject, events, trials = (
+        rows[name].to_numpy().astype(np.intp) for name in columns
+    )
+    count = int(conversation.max(initial=0)) + 1
+    all_events, all_trials = (sums_by_side(side, conversation, each, count) for each in (events, trials))
+    figure = measured(metric, rate_change(all_events, all_trials), all_trials, share.noun)
+    strata = Strata(side, subject * calendar.parts + calendar.part[hour], trials.astype(float))
+    return replace(figure, like_for_like=strata.rate_change(conversation, events.astype(float)))
 
 
 def metric_figures(db: Database, before: Scope, after: Scope) -> tuple[list[Figure], list[str]]:

@@ -1,4 +1,4 @@
-"""Gathers the figures of a comparison and gives each its verdict."""
+"""Gathers the figures of a comparison, and holds each to what the records and the calendar can support."""
 
 from __future__ import annotations
 
@@ -6,39 +6,37 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import polars as pl
 
 from appalens.analysis.clocks import strays
 from appalens.analysis.comparison.decisions import Decisions
 from appalens.analysis.comparison.figures import Figure
-from appalens.analysis.comparison.outcomes import latency_figures, rate_figures
-from appalens.analysis.comparison.records import metric_figures, metrics_of, record_figures
+from appalens.analysis.comparison.outcomes import outcome_figures
+from appalens.analysis.comparison.records import (
+    load_records,
+    metric_figures,
+    metrics_of,
+    record_figures,
+)
 from appalens.analysis.comparison.sides import Side, resolve_sides
 from appalens.analysis.comparison.stuck import stuck_figures
+from appalens.analysis.comparison.verdicts import judged
 from appalens.analysis.log_only import NO_FAILURES, log_only, notes_on_period
 from appalens.analysis.sampling import Sample, sample_of
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
-from appalens.analysis.stats.depth import ENOUGH_CONVERSATIONS
+from appalens.analysis.stats.calendar import Calendar
+from appalens.analysis.stats.changes import Difference
 from appalens.errors import UsageError, check_choice
 from appalens.questions.compared import METRICS, TRAITS, traffic_of
-from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN, OverItems
+from appalens.questions.metric import RATE_MARGIN, RELATIVE_MARGIN
 from appalens.store.database import Database
 from appalens.table import Table
 
-# The figures that come from decisions, in groups that are worked out side by side, the slowest first.
-FAMILIES = (stuck_figures, rate_figures, latency_figures)
+# The figures that come from decisions, in groups that are worked out side by side.
+FAMILIES = (outcome_figures, stuck_figures)
 
-_COLUMNS = {
-    **dict.fromkeys(["metric", "tool"], pl.String),
-    **dict.fromkeys(["before", "after", "change", "low", "high"], pl.Float64),
-    "verdict": pl.String,
-    **dict.fromkeys(["margin", "q_value"], pl.Float64),
-    **dict.fromkeys(["before_conversations", "after_conversations", "before_n", "after_n"], pl.Int64),
-    **dict.fromkeys(["bad_direction", "gate", "reason"], pl.String),
-}
+SEEN_BEFORE = "a week earlier, under one policy, the same days and hours differed in the same way"
 
 
 @dataclass(frozen=True)
@@ -74,110 +72,120 @@ def compare(
         if log_only(db, side.scope).hides_failures:
             figures = [_without_failures(figure) for figure in figures]
         notes += notes_on_period(db, side.scope)
-    rows = pl.DataFrame(list(judged(figures, margin, latency_margin, fail_on)), _COLUMNS)
+    rows = judged(figures, margin, latency_margin, fail_on)
     rows = rows.with_columns(before_side=pl.lit(first.label), after_side=pl.lit(second.label))
     table = Table.of(
         rows,
         *notes,
         *_notes_on_sides(db, scope, first, second),
         *(found.describe() for found in strays(db) if found.producer == scope.producer),
-        *_notes_on_mix(rows),
         _note_on_margins(margin, latency_margin, scope.producer),
         "The comparison is observational: whatever else differs between the sides is in these figures too.",
     )
     return Comparison(first, second, table)
 
 
-def judged(
-    figures: Sequence[Figure],
-    margin: float | None = None,
-    latency_margin: float | None = None,
-    fail_on: Sequence[str] = (),
-) -> Iterator[dict[str, Any]]:
-    """The rows of the result: the overall ones, then those of tools, which are tested as a family."""
-
-    def row(figure: Figure, q_value: float | None = None) -> dict[str, Any]:
-        metric, change, reason = METRICS[figure.metric], figure.change, figure.reason
-        within = metric.margin_at(change.before, rate=margin, relative=latency_margin)
-        verdict = figure.presence or change.verdict(within)
-        if figure.tool is not None and verdict in ("up", "down") and not is_discovery(q_value):
-            verdict, reason = "inconclusive", "could be chance, given the number of tools compared"
-        is_gated = figure.tool is None and metric.name in fail_on
-        before_conversations, after_conversations = figure.conversations
-        before_n, after_n = figure.sizes
-        return {
-            "metric": metric.name,
-            "tool": figure.tool,
-            "before": change.before,
-            "after": change.after,
-            "change": change.change,
-            "low": change.low,
-            "high": change.high,
-            "verdict": verdict,
-            "margin": None if change.change is None else within,
-            "q_value": q_value,
-            "before_conversations": before_conversations,
-            "after_conversations": after_conversations,
-            "before_n": before_n,
-            "after_n": after_n,
-            "bad_direction": metric.bad_direction,
-            "gate": _gate(figure, verdict) if is_gated else None,
-            "reason": reason,
-        }
-
-    overall = {figure.metric: figure for figure in figures if figure.tool is None}
-    yield from (row(overall[name]) for name in METRICS if name in overall)
-    for name in METRICS:
-        of_tools = [figure for figure in figures if figure.metric == name and figure.tool is not None]
-        yield from map(row, of_tools, benjamini_hochberg([figure.change.p for figure in of_tools]))
+def decision_figures(decisions: Decisions) -> list[Figure]:
+    with ThreadPoolExecutor(len(FAMILIES)) as pool:  # NumPy releases the interpreter's lock
+        return list(chain(*pool.map(list[Figure], [family(decisions) for family in FAMILIES])))
 
 
-def _gate(figure: Figure, verdict: str) -> str:
-    if figure.change.change is None or figure.is_partial:
-        return "not_computable"
-    if verdict == METRICS[figure.metric].bad_direction:
-        return "failed"
-    return "inconclusive" if verdict == "inconclusive" else "passed"
+def within_calendar(figure: Figure, calendar: Calendar) -> Figure:
+    if calendar.obstacle and figure.change.low is not None:
+        return replace(figure, change=figure.change.without_interval(), reason=calendar.obstacle)
+    return figure
+
+
+@dataclass(frozen=True)
+class _Measurement:
+    figures: list[Figure]
+    notes: list[str]
+    calendar: Calendar
+    sides_with_checks: set[int]
+
+
+def _measure(db: Database, before: Scope, after: Scope) -> _Measurement:
+    rows = db.query("compare/decisions", before=before.value, after=after.value)
+    sides_with_checks = set(rows["side"].filter(rows["chosen"]).unique())
+    if sides_with_checks != {0, 1} and before.abilities.has_decision_metrics:
+        figures, notes = metric_figures(db, before, after)
+        notes = ["A side has no checks, so both sides come from metrics.", *notes]
+        return _Measurement(figures, notes, Calendar(), sides_with_checks)
+    figures, notes, calendar = [], [], Calendar()
+    with ThreadPoolExecutor(1) as pool:  # DuckDB too releases that lock
+        loading = pool.submit(load_records, db, before, after)
+        if sides_with_checks == {0, 1}:
+            decisions = Decisions(rows)
+            figures, notes, calendar = decision_figures(decisions), _notes_on(decisions), decisions.calendar
+    figures += record_figures(before, loading.result(), calendar)
+    return _Measurement(
+        [within_calendar(each, calendar) for each in figures], notes, calendar, sides_with_checks
+    )
 
 
 def _figures(db: Database, before: Side, after: Side, asked: Sequence[str]) -> tuple[list[Figure], list[str]]:
     """A figure for each of the producer's metrics and of those `asked` for, computable or not, and the
     notes that go with them."""
-    producer = before.scope.producer
-    rows = db.query("compare/decisions", before=before.scope.value, after=after.scope.value)
-    sides_with_checks = set(rows["side"].filter(rows["chosen"]).unique())
-    notes: list[str] = []
-    if sides_with_checks == {0, 1}:
-        with ThreadPoolExecutor(3) as pool:  # DuckDB and NumPy release the interpreter's lock
-            recorded = pool.submit(list[Figure], record_figures(db, before.scope, after.scope))
-            decisions = Decisions(rows)
-            decided = pool.map(list[Figure], [family(decisions) for family in FAMILIES])
-            figures, notes = [*chain(*decided), *recorded.result()], _notes_on(decisions)
-    elif before.scope.abilities.has_decision_metrics:
-        figures, notes = metric_figures(db, before.scope, after.scope)
-        notes = ["A side has no checks, so both sides come from metrics.", *notes]
-    else:
-        figures = list(record_figures(db, before.scope, after.scope))
+    producer, found = before.scope.producer, _measure(db, before.scope, after.scope)
+    figures = found.figures
     if not any(all(figure.sizes) for figure in figures):
-        has_before = 0 in sides_with_checks or any(figure.sizes[0] for figure in figures)
+        has_before = 0 in found.sides_with_checks or any(figure.sizes[0] for figure in figures)
         empty = after if has_before else before
         raise UsageError(
             f"no {traffic_of(producer).missing} matches {empty.label}; `appalens status` shows what is loaded"
         )
+    is_cohort = before.cohort or after.cohort
+    if (
+        found.calendar.compares_other_weekdays
+        and not is_cohort
+        and any(each.change.is_clear for each in figures)
+    ):
+        earlier = _a_week_earlier(db, before.scope, after.scope)
+        figures = [_beyond(figure, earlier.get((figure.metric, figure.tool))) for figure in figures]
+    if before.scope.traits or after.scope.traits:
+        # Two agents or workflows may share nothing at all. Then the figures count as they are.
+        shares_nothing = Difference()
+        figures = [
+            replace(each, like_for_like=None) if each.like_for_like == shares_nothing else each
+            for each in figures
+        ]
 
     shown = {metric.name for metric in metrics_of(before.scope)}
     figures = [figure for figure in figures if figure.metric in shown]
-    found = {figure.metric for figure in figures}
+    measured = {figure.metric for figure in figures}
     if before.scope.abilities.has_decision_metrics:
         lacking = "needs checks, which metrics do not hold"
     else:
         lacking = "needs decisions on both sides"
     for name in METRICS:
-        if name in shown and name not in found:
+        if name in shown and name not in measured:
             figures.append(Figure(name, reason=lacking))
         elif name not in shown and name in asked:
             figures.append(Figure(name, reason=f"{producer} does not record it"))
-    return figures, notes
+    return figures, found.notes
+
+
+def _a_week_earlier(db: Database, before: Scope, after: Scope) -> dict[tuple[str, str | None], Difference]:
+    """The same comparison a week earlier, by metric and tool, if the store has it and no policy changed then.
+    It shows what the days of the week do by themselves, such as a batch job on Wednesdays."""
+    everything = replace(before, policies=None, since=None, until=None)
+    periods = db.query(
+        "compare/week_earlier", before=before.value, after=after.value, everything=everything.value
+    )
+    if periods.height < 2 or not periods["decisions"].min() or periods["policy_ids"].explode().n_unique() > 1:
+        return {}
+    earlier = [
+        replace(everything, since=since, until=until) for since, until in periods["since", "until"].rows()
+    ]
+    return {(figure.metric, figure.tool): figure.change for figure in _measure(db, *earlier).figures}
+
+
+def _beyond(figure: Figure, earlier: Difference | None) -> Figure:
+    """`figure`, without its verdict if the change a week earlier would account for it."""
+    if earlier is None or not figure.change.is_clear:
+        return figure
+    wider = figure.change.covering(figure.change.beyond(earlier))
+    return figure if wider.is_clear else replace(figure, change=wider, reason=SEEN_BEFORE)
 
 
 def _within_sample(figure: Figure, sample: Sample, side: Side) -> Figure:
@@ -208,17 +216,6 @@ def _note_on_margins(margin: float | None, latency_margin: float | None, produce
     )
 
 
-def _notes_on_mix(rows: pl.DataFrame) -> Iterator[str]:
-    """Where a figure over runs moved, and not within the workflows."""
-    overall = {row["metric"]: row for row in rows.filter(pl.col("tool").is_null()).iter_rows(named=True)}
-    for name, row in overall.items():
-        adjusted = overall.get(METRICS[name].adjusted or "")
-        if not isinstance(METRICS[name].estimator, OverItems) or adjusted is None or adjusted["low"] is None:
-            continue
-        if row["verdict"] in ("up", "down") and adjusted["verdict"] != row["verdict"]:
-            yield f"{name} is {row['verdict']}, but not at equal workflow mix: the mix may be the cause."
-
-
 def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> Iterator[str]:
     if any(side.cohort and side.cohort.attribute in TRAITS for side in (before, after)):
         yield "The sides may have been given different tasks, which the files do not show."
@@ -246,11 +243,10 @@ def _notes_on_sides(db: Database, scope: Scope, before: Side, after: Side) -> It
 
 def _notes_on(decisions: Decisions) -> list[str]:
     notes = []
-    if decisions.is_depth_limited and not decisions.common.all():
+    if (left_out := (decisions.time_weights == 0).mean()) > 0:
         notes.append(
-            f"Adjusted rates and per-tool rows use the depths that {ENOUGH_CONVERSATIONS} conversations "
-            f"reach on each side: up to {decisions.depth[decisions.common].max(initial=0):,}, "
-            f"{decisions.common.mean():.0%} of the checks."
+            f"Like for like, {left_out:.0%} of the checks are left out, as the other side has no traffic "
+            "on such days or at such hours."
         )
     if decisions.kinded.any() and (unknown := int((decisions.decided & ~decisions.kinded).sum())):
         notes.append(

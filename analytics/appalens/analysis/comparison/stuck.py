@@ -1,4 +1,4 @@
-"""The stuck rates of two sides: plain, at equal depth, and at one mix of tasks too."""
+"""The stuck rates of two sides: as counted, like for like, and up to the depth that both sides reach."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from appalens.analysis.comparison.decisions import Decisions
-from appalens.analysis.comparison.figures import NO_KINDS, Figure, guarded, measured, widened
+from appalens.analysis.comparison.figures import NO_KINDS, Figure, measured
+from appalens.analysis.stats.arrays import Flags, Floats, Integers
 from appalens.analysis.stats.changes import rate_change
-from appalens.analysis.stats.depth import Flags, stuck_steps
-from appalens.analysis.stats.rates import Floats
-from appalens.analysis.stats.stuck import adjusted_stuck
+from appalens.analysis.stats.stuck import NEVER, Checks, adjusted_stuck
 
+ENOUGH_CONVERSATIONS = 20  # on each side, for a depth to count as reached
 LOST = "lost records could hide enough stuck conversations to explain the change"
 UNMATCHED = "conversations got stuck after the change on work that the side before has nothing like"
 
@@ -32,40 +32,52 @@ def stuck_figures(decisions: Decisions) -> Iterator[Figure]:
     )
     change = rate_change(stuck, np.where(known[:, None], present, 0))
     plain = measured("stuck_rate", change, present, "conversations")
-    if not known.all():
-        yield replace(plain, reason=NO_KINDS)
-        yield Figure("stuck_rate_adjusted", reason=NO_KINDS)
-        yield Figure("stuck_rate_depth_adjusted", reason=NO_KINDS)
+    if change.change is None:
+        reason = plain.reason if known.all() else NO_KINDS
+        yield replace(plain, reason=reason)
+        yield from (
+            Figure(name, reason=reason) for name in ("stuck_rate_adjusted", "stuck_rate_depth_adjusted")
+        )
         return
-    unseen = (perhaps_stuck - stuck).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
-    for figure in (plain, _adjusted(decisions, plain, present), _at_equal_depth(decisions)):
-        yield _allowing_for(figure, before=unseen[0], after=unseen[1], reason=LOST)
+
+    cleared = np.nan_to_num(decisions.numbers("cleared_depth"), nan=NEVER).astype(np.intp)
+    blocked_until = cleared * decisions.flags("obstructed")
+    depths = np.flatnonzero(decisions.checks_by_depth.min(axis=0) >= ENOUGH_CONVERSATIONS)
+    deepest = depths.max() if len(depths) else NEVER - 1
+    is_within = decisions.depth <= deepest
+    within = conversations_with(is_within)
+    change = rate_change(conversations_with(is_within & (blocked_until > deepest)), within)
+    shallow = measured("stuck_rate_depth_adjusted", change, within, "conversations")
+
+    unseen = (perhaps_stuck - stuck).sum(axis=1) / present.sum(axis=1)
+    adjusted, plain, shallow = (
+        _allowing_for(figure, before=unseen[0], after=unseen[1], reason=LOST)
+        for figure in (_adjusted(decisions, blocked_until, present), plain, shallow)
+    )
+    yield adjusted
+    yield from (replace(figure, like_for_like=adjusted.change) for figure in (plain, shallow))
 
 
-def _adjusted(decisions: Decisions, plain: Figure, present: Floats) -> Figure:
-    if plain.change.change is None:
-        return Figure("stuck_rate_adjusted", reason=plain.reason)
-    found = adjusted_stuck(decisions.in_order())
+def _adjusted(decisions: Decisions, blocked_until: Integers, present: Floats) -> Figure:
+    placed = decisions.conversation > 0
+    stint = decisions.stint[placed]
+    found = adjusted_stuck(
+        Checks(
+            history=decisions.history.only(placed),
+            conversation=decisions.conversation[placed],
+            weight=decisions.time_weights[placed],
+            depth=decisions.depth[placed],
+            allowed=decisions.allowed[placed],
+            stuck=decisions.flags("stuck")[placed],
+            blocked_until=blocked_until[placed],
+            last_depth=decisions.last_depth[stint],
+            ends_well=decisions.ends_well[stint],
+        )
+    )
     if found.change.change is None:
         return Figure("stuck_rate_adjusted", reason="needs a tool that both sides used")
     figure = measured("stuck_rate_adjusted", found.change, present, "conversations")
     return _allowing_for(figure, before=0, after=found.unmatched, reason=UNMATCHED)
-
-
-def _at_equal_depth(decisions: Decisions) -> Figure:
-    counted = (decisions.conversation > 0) & decisions.common
-    obstructed, allowed = decisions.flags("obstructed") & counted, decisions.allowed & counted
-    steps = stuck_steps(decisions.stint, decisions.tool, decisions.depth, obstructed, allowed)
-    shallowest = np.full(2 * decisions.conversations, decisions.depth.max())
-    np.minimum.at(shallowest, decisions.stint[counted], decisions.depth[counted])
-    is_entry = counted & (decisions.depth == shallowest[decisions.stint])
-    entries, turns = decisions.by_conversation(is_entry), steps != 0
-    plain = rate_change(decisions.by_conversation(turns, steps), entries)
-    level = rate_change(
-        decisions.by_conversation(turns, steps * decisions.level),
-        decisions.by_conversation(is_entry, decisions.level),
-    )
-    return guarded(measured("stuck_rate_depth_adjusted", plain, entries, "conversations"), level)
 
 
 def _allowing_for(figure: Figure, *, before: float, after: float, reason: str) -> Figure:
@@ -73,9 +85,8 @@ def _allowing_for(figure: Figure, *, before: float, after: float, reason: str) -
     change = figure.change
     if change.low is None or change.high is None:
         return figure
-    low, high = max(change.low - float(before), -1), min(change.high + float(after), 1)
-    figure = widened(figure, change._replace(low=low, high=high), reason)
+    wider = change._replace(low=max(change.low - float(before), -1), high=min(change.high + float(after), 1))
     uncounted_alone_would_show = after > change.high - change.low
-    if uncounted_alone_would_show and figure.change.verdict(0) == "inconclusive":
-        return replace(figure, reason=reason)
-    return figure
+    if not wider.is_clear and (change.is_clear or uncounted_alone_would_show):
+        return replace(figure, change=wider, reason=reason)
+    return replace(figure, change=wider)

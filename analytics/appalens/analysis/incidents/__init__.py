@@ -2,6 +2,6 @@
 
 from appalens.analysis.incidents.causes import Incident, find_incidents
 from appalens.analysis.incidents.rows import incidents, table_of
-from appalens.analysis.incidents.symptoms import Symptom, load_sources
+from appalens.analysis.incidents.symptoms import Symptom
 
-__all__ = ["Incident", "Symptom", "find_incidents", "incidents", "load_sources", "table_of"]
+__all__ = ["Incident", "Symptom", "find_incidents", "incidents", "table_of"]

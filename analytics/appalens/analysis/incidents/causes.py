@@ -1,17 +1,19 @@
-"""Joins the symptoms of one cause into an incident."""
+"""Joins the symptoms of one cause into an incident, or into a pattern if they recur."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-import polars as pl
-
-from appalens.analysis.incidents.symptoms import Symptom, symptoms
+from appalens.analysis.incidents.symptoms import Symptom, load_sources, symptoms
 from appalens.analysis.incidents.traits import ConversationTraits, subjects_behind
+from appalens.analysis.scope import Scope
+from appalens.analysis.stats.patterns import DAY, SLOT, WEEK
 from appalens.questions.departures import SIGNALS, Signal
 from appalens.store.database import Database
 
+HISTORY = timedelta(weeks=3)  # before the selection, which shows the usual level and what recurs
 FAR_SHORTER = 10  # a symptom so many times shorter than an incident, and of another metric, has its own cause
 
 
@@ -28,10 +30,29 @@ class Incident:
         moved = {symptom.signal for symptom in self.symptoms} - {self.lead.signal}
         return [signal for signal in SIGNALS if signal in moved]
 
+    @property
+    def recurrence(self) -> str:
+        """In words, by its latest times: "every day from about 02:00 to 03:00 UTC", say."""
+        times = []
+        for pattern in self.lead.stretch.patterns:
+            start = datetime(1970, 1, 1) + pattern.starts[-1] * SLOT
+            end = start + pattern.length * SLOT
+            if pattern.period == WEEK:
+                times.append(f"every week from about {start:%A %H:%M} to {end:%A %H:%M} UTC")
+            else:
+                is_daily = round((pattern.starts[-1] - pattern.starts[0]) / DAY) < len(pattern.starts)
+                days = "every day" if is_daily else "on most days"
+                times.append(f"{days} from about {start:%H:%M} to {end:%H:%M} UTC")
+        return ", and ".join(times)
 
-def find_incidents(db: Database, sources: dict[str, pl.DataFrame]) -> list[Incident]:
-    """In order of time. `sources` are those of `load_sources`."""
-    groups = _by_cause(symptoms(sources))
+
+def find_incidents(db: Database, scope: Scope) -> list[Incident] | None:
+    """Those that reach into `scope`, in order of time. None if it has no records to search."""
+    sources = load_sources(db, replace(scope, since=scope.since and scope.since - HISTORY))
+    since = scope.since or datetime.min
+    if not any((rows["time"] >= since).any() for rows in sources.values()):
+        return None
+    groups = _by_cause(each for each in symptoms(sources) if each.end > since)
     if not groups:
         return []
     traits = ConversationTraits(db)
@@ -53,6 +74,8 @@ def _by_cause(found: Iterable[Symptom]) -> list[list[Symptom]]:
 
 def _belongs(symptom: Symptom, group: list[Symptom]) -> bool:
     widest = group[0]
+    if symptom.recurs != widest.recurs:
+        return False
     if symptom.end <= widest.start or symptom.start >= widest.end:
         return False
     is_far_shorter = FAR_SHORTER * (symptom.end - symptom.start) < widest.end - widest.start

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from appalens.analysis.incidents.causes import Incident, find_incidents
-from appalens.analysis.incidents.symptoms import load_sources
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.notes import Note
 from appalens.questions.metric import Needs
+from appalens.questions.question import Unit
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -33,16 +33,32 @@ _SCHEMA = pl.Schema(
 
 
 def incidents(db: Database, scope: Scope) -> Table:
-    """One row per incident, in order of time."""
-    sources = load_sources(db, scope)
-    if all(rows.is_empty() for rows in sources.values()):
+    """One row per incident, in order of time. What recurs gets a note instead."""
+    found = find_incidents(db, scope)
+    if found is None:
         reason = "No check in the selection has both a time and a conversation, so incidents cannot be found."
         return Table.of(table_of([]), Note.warning(reason))
-    found = find_incidents(db, sources)
-    if not found:
-        return Table.of(table_of([]), "No metric left its usual level by more than chance explains.")
+    notes = [_on_pattern(each) for each in found if each.lead.recurs]
+    rows = table_of([each for each in found if not each.lead.recurs])
+    if rows.is_empty():
+        apart = "Apart from that, no" if notes else "No"
+        return Table.of(rows, *notes, f"{apart} metric left its usual level by more than chance explains.")
     levels = {Needs.OUTCOMES: ["before", "during"]}
-    return sample_of(db, scope).restrict(Table.of(table_of(found)), levels, by_policy=bool(scope.policies))
+    return sample_of(db, scope).restrict(Table.of(rows, *notes), levels, by_policy=bool(scope.policies))
+
+
+def _on_pattern(pattern: Incident) -> str:
+    lead = pattern.lead
+    what = lead.signal.name if lead.subject is None else f"{lead.signal.name} of {lead.subject}"
+    before, during = (
+        f"{level:.3g} s" if lead.signal.unit is Unit.SECONDS else f"{level:.1%}"
+        for level in (lead.before, lead.during)
+    )
+    return (
+        f"A pattern, not an incident: {what} rises from its usual level of {before} to {during} "
+        f"{pattern.recurrence}. It affected {len(lead.conversations):,} conversations from "
+        f"{lead.start:%Y-%m-%d} to {lead.end:%Y-%m-%d}."
+    )
 
 
 def table_of(found: Sequence[Incident]) -> pl.DataFrame:

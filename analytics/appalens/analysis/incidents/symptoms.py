@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from appalens.analysis.scope import Scope
-from appalens.analysis.stats.stretches import SLOT, Stretch, Visits, stretches
+from appalens.analysis.stats.patterns import SLOT
+from appalens.analysis.stats.stretches import Stretch, Visits, stretches
 from appalens.questions.departures import SIGNALS, Signal
 from appalens.questions.question import Unit
 from appalens.store.database import Database
@@ -48,6 +49,7 @@ class Symptom:
     stretch: Stretch
     start: datetime
     end: datetime  # exclusive
+    is_during: pl.Expr  # of a record: from start to end or, if the trouble recurs, at one of its times
     before: float
     during: float
     conversations: frozenset[str]  # those that were hit
@@ -62,19 +64,21 @@ class Symptom:
     def subject(self) -> str | None:
         return self.series.subject
 
+    @property
+    def recurs(self) -> bool:
+        return bool(self.stretch.patterns)
+
     def share_of_excess(self, first: datetime, last: datetime) -> float:
         """Of the events beyond the usual from `first` to `last`, at any subject, those that are its own."""
         usual = self.series.records(pl.col("slot").is_in(self.stretch.usual_slots), of_any_subject=True)
         period = self.series.records(pl.col("time").is_between(first, last), of_any_subject=True)
         excess = pl.col("event").cast(pl.Float64) - usual["event"].mean()
-        own, whole = period.select(
-            own=excess.filter(between(self.start, self.end)).sum(), whole=excess.sum()
-        ).row(0)
+        own, whole = period.select(own=excess.filter(self.is_during).sum(), whole=excess.sum()).row(0)
         return float(own / whole) if whole > own > 0 else float(own > 0)
 
     def by_hour(self) -> pl.DataFrame:
         """`hour value conversations` around the stretch."""
-        margin = max(2 * (self.end - self.start), timedelta(days=1))
+        margin = timedelta(days=1) if self.recurs else max(2 * (self.end - self.start), timedelta(days=1))
         near = self.series.records(between(self.start - margin, self.end + margin))
         hours = near.group_by(hour=pl.col("time").dt.truncate("1h"))
         levels = hours.agg(value=self.series.level(), conversations=pl.col("conversation").n_unique())
@@ -137,7 +141,13 @@ def _series(query: str, source: pl.DataFrame) -> Iterator[tuple[Series, Visits]]
 def _symptom(series: Series, records: pl.DataFrame, stretch: Stretch) -> Symptom:
     events = records.filter(pl.col("slot").is_between(stretch.first_slot, stretch.last_slot), "event")
     start, end = _ends(records["time"], events)
-    during = records.filter(between(start, end))
+    is_during = between(start, end)
+    if stretch.patterns:
+        slots = np.arange(stretch.first_slot, stretch.last_slot + 1)
+        is_during = pl.col("slot").is_in(
+            slots[np.any([each.covers(slots) for each in stretch.patterns], axis=0)]
+        )
+    during = records.filter(is_during)
     present = frozenset(during["conversation"].unique())
     affected = frozenset(during.filter("event")["conversation"].unique())
     later = records["conversation"].filter(records["time"] >= end).n_unique()
@@ -146,11 +156,12 @@ def _symptom(series: Series, records: pl.DataFrame, stretch: Stretch) -> Symptom
         stretch=stretch,
         start=start,
         end=end,
+        is_during=is_during,
         before=records.select(series.level(pl.col("slot").is_in(stretch.usual_slots))).item(),
         during=during.select(series.level()).item(),
         conversations=affected,
         spared=present - affected,
-        is_ongoing=later * len(affected) / len(present) < ENOUGH_CHANCES,
+        is_ongoing=not stretch.patterns and later * len(affected) / len(present) < ENOUGH_CHANCES,
     )
 
 

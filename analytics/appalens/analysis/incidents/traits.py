@@ -7,8 +7,8 @@ from math import log
 
 import polars as pl
 
-from appalens.analysis.incidents.symptoms import Symptom, between
-from appalens.analysis.stats.counts import AffectedCount
+from appalens.analysis.incidents.symptoms import Symptom
+from appalens.analysis.stats.shares import AffectedShare
 from appalens.questions.dimensions import RESOURCE_PREFIX
 from appalens.store.database import Database
 
@@ -42,7 +42,7 @@ class ConversationTraits:
         found = []
         for trait, conversations in _in_order(holders).select("trait", "conversation").rows():
             affected, spared = (
-                AffectedCount(len(group.intersection(conversations)), len(group))
+                AffectedShare(len(group.intersection(conversations)), len(group))
                 for group in (symptom.conversations, symptom.spared)
             )
             is_clear = affected.log_chance_against(spared) < log(FALSE_ALARMS / self._count)
@@ -81,7 +81,7 @@ def subjects_behind(symptom: Symptom) -> list[str]:
     """The few tools or externals with nearly all the events beyond the usual, if the others were spared."""
     series, event = symptom.series, pl.col("event")
     usual = series.records(pl.col("slot").is_in(symptom.stretch.usual_slots), of_any_subject=True)
-    during = series.records(between(symptom.start, symptom.end), of_any_subject=True)
+    during = series.records(symptom.is_during, of_any_subject=True)
     subjects = (
         during.group_by("subject")
         .agg(events=event.sum(), trials=pl.len())

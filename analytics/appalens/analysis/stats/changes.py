@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr
 
-from appalens.analysis.stats.arrays import Groups
-from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Floats, Rates, known, rates, t_critical
+from appalens.analysis.stats.arrays import Floats, Groups
+from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Rates, known, rates, t_critical
 
 
 class Difference(NamedTuple):
@@ -26,6 +26,11 @@ class Difference(NamedTuple):
     def change(self) -> float | None:
         return None if self.before is None or self.after is None else self.after - self.before
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval leaves out 0."""
+        return self.verdict(0) in ("up", "down")
+
     def without_interval(self) -> Difference:
         return Difference(self.before, self.after)
 
@@ -36,6 +41,14 @@ class Difference(NamedTuple):
         agree = (self.change or 0) * (other.change or 0) > 0
         p = max(self.p or 0, other.p or 0) if agree else 1.0
         return self._replace(low=min(self.low, other.low), high=max(self.high, other.high), p=p)
+
+    def beyond(self, other: Difference) -> Difference:
+        """This change, with another taken off its interval: the other's whole interval if that one is clear,
+        and otherwise just its estimate."""
+        least, most = (other.low, other.high) if other.is_clear else (other.change, other.change)
+        if self.low is None or self.high is None or least is None or most is None:
+            return self
+        return self._replace(low=self.low - most, high=self.high - least)
 
     def verdict(self, margin: float) -> str:
         if self.low is None or self.high is None:
@@ -49,21 +62,9 @@ class Difference(NamedTuple):
 
 def rate_change(events: Floats, trials: Floats) -> Difference:
     """`events` and `trials` have a row for each side and a column for each conversation of either."""
-    return rate_changes(np.zeros(trials.shape[1], np.intp), events, trials, groups=1)[0]
-
-
-def count_change(events_before: int, before: int, events_after: int, after: int) -> Difference:
-    """The change of a share of conversations, from how many had the event and how many there were."""
-    events, trials = np.zeros((2, before + after)), np.zeros((2, before + after))
-    trials[0, :before] = trials[1, before:] = 1
-    events[0, : min(events_before, before)] = events[1, before : before + events_after] = 1
-    return rate_change(events, trials)
-
-
-def rate_changes(group: NDArray[np.intp], events: Floats, trials: Floats, *, groups: int) -> list[Difference]:
-    """The same for many groups, with a column for each conversation in each group."""
-    before, after = (rates(group, events[side], trials[side], groups=groups) for side in (0, 1))
-    return differences(group, before, after, trials)
+    group = np.zeros(trials.shape[1], np.intp)
+    before, after = (rates(group, events[side], trials[side], groups=1) for side in (0, 1))
+    return differences(group, before, after, trials)[0]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

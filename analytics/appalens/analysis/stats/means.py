@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
+from appalens.analysis.stats.arrays import Floats
 from appalens.analysis.stats.changes import Difference, mover
-from appalens.analysis.stats.rates import TAIL, Floats, t_critical
+from appalens.analysis.stats.rates import TAIL, t_critical
 
 FEWEST_CONVERSATIONS = 3
 _SHUFFLES, _SHUFFLES_AT_ONCE = 1000, 50

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from appalens.analysis.stats.arrays import Floats
 from appalens.analysis.stats.changes import Difference, mover
-from appalens.analysis.stats.rates import Floats, rates, t_critical
+from appalens.analysis.stats.rates import rates, t_critical
 
 FEWEST_CONVERSATIONS = 5
 

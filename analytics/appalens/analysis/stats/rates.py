@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, stdtrit
 
-from appalens.analysis.stats.arrays import Groups
-
-Floats = NDArray[np.float64]
+from appalens.analysis.stats.arrays import Floats, Groups
 
 TAIL = 0.025
 NO_VARIANCE = 1e-24  # what rounding leaves where all conversations are alike
@@ -56,31 +54,23 @@ def rates(group: ArrayLike, events: ArrayLike, trials: ArrayLike, *, groups: int
     Graubard's near 0 or 1.
     """
     index, hits, size = np.asarray(group, np.intp), np.asarray(events, float), np.asarray(trials, float)
-    # Rows with neither trials nor events have no part, and on one side of a comparison they are half of all.
-    rows, deviations = np.flatnonzero((size > 0) | (hits != 0)), np.zeros(len(size))
-    groups = max(groups, index.max(initial=-1) + 1)
-    index, hits, size = index[rows], hits[rows], size[rows]
-    total = Groups(index, groups).sums
+    total = Groups(index, max(groups, index.max(initial=-1) + 1)).sums
     all_hits, all_trials = total(hits), total(size)
     value = np.where(all_trials > 0, all_hits / all_trials, np.nan)
     left_out = (all_hits[index] - hits) / (all_trials[index] - size)
-    found = jackknife(index, value, left_out - value[index], size, hits != 0)
-    deviations[rows] = found.deviations
-    return found._replace(deviations=deviations)
+    return jackknife(index, value, np.where((size > 0) | (hits != 0), left_out - value[index], 0), size)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def jackknife(
-    group: NDArray[np.intp], value: Floats, shift: Floats, trials: Floats, moves: NDArray[np.bool_]
-) -> Rates:
-    """Intervals for rates that move by `shift[i]` when conversation i is left out.
-
-    `moves` marks the conversations that have a part in a rate although they have no trials.
-    """
+def jackknife(group: NDArray[np.intp], value: Floats, shift: Floats, trials: Floats) -> Rates:
+    """Intervals for rates that move by `shift[i]` when conversation i is left out."""
+    # Rows with neither trials nor a shift have no part, and on one side of a comparison they are half of all.
+    rows, all_deviations = np.flatnonzero((trials > 0) | (shift != 0)), np.zeros(len(trials))
+    group, shift, trials = group[rows], shift[rows], trials[rows]
     total = Groups(group, len(value)).sums
-    member = (trials > 0) | moves
-    members, conversations, size = total(member), total(trials > 0), total(trials)
-    deviations = member * (shift - (total(shift) / members)[group]) * np.sqrt(1 - 1 / members)[group]
+    members, conversations, size = total(np.ones(len(rows))), total(trials > 0), total(trials)
+    deviations = (shift - (total(shift) / members)[group]) * np.sqrt(1 - 1 / members)[group]
+    all_deviations[rows] = deviations
     variance = np.where(conversations > 1, total(deviations**2), np.nan)
     t = t_critical(conversations - 1)
 
@@ -95,7 +85,7 @@ def jackknife(
     low = np.where(near_edge, low, np.maximum(value - t * np.sqrt(variance), 0))
     high = np.where(near_edge, high, np.minimum(value + t * np.sqrt(variance), 1))
     low, high = (np.where(value > 1, np.nan, bound) for bound in (low, high))
-    return Rates(value, low, high, variance, conversations, near_edge, deviations)
+    return Rates(value, low, high, variance, conversations, near_edge, all_deviations)
 
 
 def known(figure: float) -> float | None:

@@ -1,4 +1,4 @@
-"""The share of conversations that something affected, and its change between two countings."""
+"""How many of some conversations met a trouble, and whether that differs from another count."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from scipy.special import gammaln
 
+from appalens.analysis.stats.arrays import Floats, Integers
 from appalens.analysis.stats.changes import Difference, rate_change
 
 
@@ -15,6 +17,22 @@ class AffectedShare:
     affected: int
     among: int
     since: datetime | None = None  # when the traffic that was counted begins
+
+    @property
+    def share(self) -> float:
+        return self.affected / self.among
+
+    def log_chance_against(self, others: AffectedShare) -> float:
+        """Fisher's one-sided exact test: the log of the chance that this many or more of all the affected
+        would be among these."""
+        affected = self.affected + others.affected
+        inside = np.arange(self.affected, min(self.among, affected) + 1)
+        ways = _log_choose(self.among, inside) + _log_choose(others.among, affected - inside)
+        return float(np.logaddexp.reduce(ways) - _log_choose(self.among + others.among, affected))
+
+
+def _log_choose(n: int, k: Integers | int) -> Floats:
+    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
 
 def share_change(earlier: AffectedShare, later: AffectedShare) -> Difference:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from appalens.analysis.stats.rates import TAIL, Floats
+from appalens.analysis.stats.arrays import Floats
+from appalens.analysis.stats.rates import TAIL
 
 FEWEST_AMOUNTS, FEWEST_IN_GROUP = 8, 4
 LEAST_RATIO, LEAST_GROUP_RATIO = 3, 2

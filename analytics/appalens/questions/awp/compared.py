@@ -24,7 +24,7 @@ def _of_runs(
         bad_direction,
         margin=RATE_MARGIN if unit in (Quantity.RATE, Quantity.SCORE) else RELATIVE_MARGIN,
         producers=("awp",),
-        estimator=replace(estimator, within="workflow"),
+        estimator=replace(estimator, is_like_for_like=True, noun="a workflow that records it"),
     )
     plain = replace(
         adjusted, name=name, label=label, estimator=estimator, adjusted=adjusted.name, watched=True

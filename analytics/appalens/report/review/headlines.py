@@ -11,18 +11,18 @@ from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency
 from appalens.questions.compared import METRICS
 from appalens.report.comparison import shown_as
-from appalens.report.review.blame import MOVED, basis_of, traffic_changed
 from appalens.report.review.facts import Facts, Row
+from appalens.report.review.findings.regressions import rules_cannot_explain
 from appalens.report.review.model import Headline
 from appalens.report.review.policies import Policies
 from appalens.report.review.producers import review_of
 
-_AT_EQUAL_DEPTH = "p95_depth_adjusted_s"
 _VERBS = {"up": "rose", "down": "fell"}
+_SAME_RULES = "the two policies mean the same"
 
 
 def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
-    """The denial rate comes with what it holds, since narrowing is routine."""
+    """Each has the values and the verdict of its own row in `compare`."""
     rows = _compared(facts)
     if facts.change:
         values = {metric: row["after"] for metric, row in rows.items()}
@@ -31,18 +31,24 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
         values = {name: value for name, value in totals.items() if value is not None}
     else:
         return
-    for named in review_of(facts.later.scope.producer if facts.later else "appa").headlines:
-        metric = _AT_EQUAL_DEPTH if named == "p95_s" and _AT_EQUAL_DEPTH in values else named
+    for metric in review_of(facts.later.scope.producer if facts.later else "appa").headlines:
         if metric not in values:
             continue
-        headline = Headline(metric, METRICS[metric].label, values[metric])
-        if metric in rows:
-            headline = _with_verdict(headline, rows, traffic_changed(rows, metric, policies))
+        remarks = []
         if metric == "denial_rate" and "appa" in facts.producers:
-            headline = replace(headline, remark="includes routine narrowing")
+            remarks.append("includes routine narrowing")
         elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
-            headline = replace(headline, remark="estimated from buckets")
-        yield headline
+            remarks.append("estimated from buckets")
+        headline = Headline(metric, METRICS[metric].label, values[metric])
+        if row := rows.get(metric):
+            headline = replace(headline, before=row["before"], verdict=row["verdict"])
+            if row["verdict"] in _VERBS and rules_cannot_explain(metric, policies):
+                remarks.append(_SAME_RULES)
+            elif row["verdict"] in _VERBS:
+                headline = replace(headline, worse=row["verdict"] == row["bad_direction"])
+            elif hidden := _hidden_move(rows, metric):
+                remarks.append(f"like for like it {_VERBS[hidden['verdict']]} from {_from_to(hidden)}")
+        yield replace(headline, remark="; ".join(remarks) or None)
 
 
 def since_the_change(facts: Facts, policies: Policies, figures: list[Headline]) -> str | None:
@@ -53,20 +59,21 @@ def since_the_change(facts: Facts, policies: Policies, figures: list[Headline]) 
     name = lead.label.lower()
     if not name.partition(" per ")[0].endswith("s"):
         name = f"the {name}"
-    moved = _from_to(rows[lead.metric])
-    if why := traffic_changed(rows, lead.metric, policies):
-        return f"The traffic changed: {name} went from {moved}, but {why}."
+    row, hidden = rows[lead.metric], _hidden_move(rows, lead.metric)
+    moved = _from_to(row)
+    if (row["verdict"] in _VERBS or hidden) and rules_cannot_explain(lead.metric, policies):
+        return f"The traffic changed: {name} went from {moved}, but {_SAME_RULES}."
     since = f"With {facts.later.label}" if facts.later.cohort else "Since the change"
-    judged = _judged(rows, lead.metric)
-    if judged["verdict"] in MOVED and judged["verdict"] != rows[lead.metric]["verdict"]:
-        verb, basis = _VERBS[judged["verdict"]], basis_of(judged["metric"])
-        return f"{since}, {name} {verb} from {_from_to(judged)} at {basis} ({moved} as counted)."
+    if hidden:
+        verb = _VERBS[hidden["verdict"]]
+        return f"{since}, {name} {verb} from {_from_to(hidden)} like for like ({moved} as counted)."
     remark = f" ({lead.remark})" if lead.remark else ""
-    if lead.verdict in MOVED:
-        return f"{since}, {name} {_VERBS[lead.verdict]} from {moved}{remark}."
-    if lead.verdict == "same":
+    if row["verdict"] in _VERBS:
+        return f"{since}, {name} {_VERBS[row['verdict']]} from {moved}{remark}."
+    if row["verdict"] == "same":
         return f"The change left {name} about the same ({moved}){remark}."
-    return f"The data cannot say whether the change moved {name} ({moved}){remark}."
+    why = f": {row['reason']}" if row["reason"] else ""
+    return f"The data cannot say whether the change moved {name} ({moved}){remark}{why}."
 
 
 def _compared(facts: Facts) -> dict[str, Row]:
@@ -77,24 +84,12 @@ def _compared(facts: Facts) -> dict[str, Row]:
     return {row["metric"]: row for row in overall.to_dicts()}
 
 
-def _judged(rows: dict[str, Row], metric: str) -> Row:
-    """The row whose verdict counts: the adjusted one, where it has an interval."""
+def _hidden_move(rows: dict[str, Row], metric: str) -> Row | None:
+    """The like-for-like row of `metric`, if it shows a move that the row as counted does not."""
     adjusted = rows.get(METRICS[metric].adjusted or "")
-    return adjusted if adjusted and adjusted["low"] is not None else rows[metric]
-
-
-def _with_verdict(headline: Headline, rows: dict[str, Row], traffic: str | None) -> Headline:
-    """The values are as counted. The verdict is the change's, so it allows for the traffic."""
-    plain, judged = rows[headline.metric], _judged(rows, headline.metric)
-    headline = replace(headline, before=plain["before"], verdict=judged["verdict"])
-    if traffic:
-        verdict = "inconclusive" if judged["verdict"] in MOVED else judged["verdict"]
-        return replace(headline, verdict=verdict, remark="the traffic changed")
-    if judged["verdict"] in MOVED:
-        headline = replace(headline, worse=judged["verdict"] == judged["bad_direction"])
-        if judged["verdict"] != plain["verdict"]:
-            return replace(headline, remark=f"{_from_to(judged)} at {basis_of(judged['metric'])}")
-    return headline
+    if adjusted and adjusted["verdict"] in _VERBS and adjusted["verdict"] != rows[metric]["verdict"]:
+        return adjusted
+    return None
 
 
 def _from_to(row: Row) -> str:

@@ -11,7 +11,11 @@ from appalens.table import Table
 
 _RARE_KINDS = ("spawn", "unexplained", "kind_unknown")  # shown only where they occur
 _TOTALS = Question(name="denial_totals", figures=shares("rate"))
-_SHORT_HEADINGS = {"conversations": "convs", "stuck_conversations": "stuck"}
+_SHORT_HEADINGS = {
+    "conversations": "convs",
+    "stuck_conversations": "stuck",
+    "refused_conversations": "refused",
+}
 
 
 class _Line(NamedTuple):
@@ -41,8 +45,10 @@ def _totals(row: dict[str, Any]) -> pl.DataFrame:
         rated(
             "stuck conversations", "stuck_conversations", "conversations", "stuck_rate", "stuck_conversations"
         ),
-        rated("denied", "denied", "decisions", "denial_rate", "denied_conversations"),
     ]
+    if refused := row["refused_conversations"]:
+        lines.append(_Line("  approval refused", refused, row["stuck_conversations"], conversations=refused))
+    lines.append(rated("denied", "denied", "decisions", "denial_rate", "denied_conversations"))
     if row["blocked"] is not None:  # else the notes say why
         lines.append(rated("  blocked", "blocked", "decisions", "block_rate", "blocked_conversations"))
         for kind in ("narrowing", *(kind for kind in _RARE_KINDS if row[kind])):
@@ -67,6 +73,8 @@ def _figures(rows: pl.DataFrame, keys: list[str]) -> list[str]:
     kinds_known = rows["blocked"].count() > 0
     has_long_names = "tool" in keys or "conversation" in keys
     figures = ["checks", "conversations", "stuck_conversations"]
+    if rows["refused_conversations"].sum():
+        figures.append("refused_conversations")
     if not (kinds_known and has_long_names):  # long names leave no room for the sum of the kinds
         figures.append("denied")
     figures += ["blocked", "narrowing"]

@@ -71,13 +71,18 @@ def _gets_through(facts: Facts, row: Row) -> bool:
 
 
 def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> Finding:
-    tool, stuck = row["tool"], row["stuck_conversations"]
+    """A refusal is the policy working, so only the other conversations make the finding grave."""
+    tool, stuck, refused = row["tool"], row["stuck_conversations"], row["refused_conversations"]
     name = tool or "a tool with no name"
     callers = counted(row["conversations"] or stuck, "conversation")
     sentences = [
         f"It was blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, {stuck:,} never "
         "got past the block."
     ]
+    size = sized(facts, stuck, scope, cases=row["blocked"])
+    if refused:
+        sentences.append(f"In {refused:,} of those an approval was refused, which is the policy working.")
+        size = replace(size, words=f"{size.words}; {refused:,} by a refusal")
     own = replace(scope, tool=tool)
     commands = [facts.command("denials --show stuck", own), total_command(facts)]
     if policies and facts.earlier:
@@ -96,14 +101,18 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
     step, command = _next_step(
         policies, STUCK, tool, "Decide whether these calls should run: the block may be right."
     )
+    severity, title = severity_of(stuck - refused, facts.conversations(scope)), "Conversations {} stuck on"
+    if refused == stuck:
+        severity, title = "low", "Conversations {} refused approval for"
+        step, command = "None: the block did its job.", None
     gaps = having(facts.query("stuck_tools", scope), tool=tool)["gaps"].to_list()
     return Finding(
         kind=STUCK,
         subject=tool,
-        severity=severity_of(stuck, facts.conversations(scope)),
-        title=f"Conversations get stuck on {name}",
-        past_title=f"Conversations got stuck on {name}",
-        size=sized(facts, stuck, scope, cases=row["blocked"]),
+        severity=severity,
+        title=f"{title.format('get')} {name}",
+        past_title=f"{title.format('got')} {name}",
+        size=size,
         seen=seen_in(having(facts.query("stuck_tools", facts.scope), tool=tool)),
         meaning=frozenset(finding_ids.gap_entry(gap) for each in gaps for gap in each),
         detail=" ".join(sentences),
@@ -181,23 +190,25 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
         ),
         notes=(),
     )
-    return evidence(
-        facts, exhibit, facts.ask(stuck_conversations, replace(scope, tool=tool))["conversation"], tool
-    )
+    stuck = facts.ask(stuck_conversations, replace(scope, tool=tool))
+    unrefused_first = stuck.sort(pl.col("refused_by").is_not_null(), maintain_order=True)
+    return evidence(facts, exhibit, unrefused_first["conversation"], tool)
 
 
 def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """Tools that each stop few conversations, but together too many to pass for a quiet period."""
     whole = facts.conversations(facts.now)
-    counts = facts.ask(denials, facts.now, by="tool").filter(pl.col("stuck_conversations") > 0)
+    unrefused = pl.col("stuck_conversations") - pl.col("refused_conversations")
+    counts = facts.ask(denials, facts.now, by="tool").filter(unrefused > 0)
     is_rare = [
         severity_of(count, whole) == "low" and finding_id(STUCK.name, tool) not in policies.settled
-        for tool, count in counts.select("tool", "stuck_conversations").rows()
+        for tool, count in counts.select("tool", unrefused).rows()
     ]
     tools = counts.filter(pl.Series(is_rare, dtype=pl.Boolean))
     if tools.height < 2:
         return
-    rows = facts.ask(stuck_conversations, facts.now).filter(pl.col("tool").is_in(tools["tool"].to_list()))
+    is_counted = pl.col("tool").is_in(tools["tool"].to_list()) & pl.col("refused_by").is_null()
+    rows = facts.ask(stuck_conversations, facts.now).filter(is_counted)
     affected = rows["conversation"].n_unique()
     if (severity := severity_of(affected, whole)) == "low":
         return
@@ -250,7 +261,7 @@ def loops(facts: Facts) -> Iterator[Finding]:
         seen=Seen.over(facts.ask(retry_loops)["time"]),
         meaning=frozenset(tools["tool"].drop_nulls()),
         detail=f"A tool was denied {LOOP} or more times in a row on {counted(rows.height, 'occasion')}, at "
-        f"worst {longest['denials']:,} times. Arguments are not exported, so the calls may have differed.",
+        f"worst {longest['denials']:,} times. The calls may have differed in their arguments.",
         next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",
         command=facts.command("denials --show loops", facts.now),
         more_commands=[total_command(facts)],

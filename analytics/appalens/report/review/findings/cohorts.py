@@ -13,7 +13,6 @@ from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
-from appalens.report.review.blame import basis_of
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Size
@@ -40,9 +39,9 @@ def _finding(facts: Facts, cohort: Cohort, comparisons: int) -> Finding:
     if adjusted := METRICS[cohort.trouble.metric].adjusted:
         rows = compare(facts.db, facts.now, None, cohort.name).table
         if rows.row(by_predicate=pl.col("metric") == adjusted, named=True)["verdict"] == "up":
-            sentences.append(f"It holds at {basis_of(adjusted)}.")
+            sentences.append("It holds like for like: in similar tasks, at similar times.")
         else:
-            sentences.append(f"It is not clear at {basis_of(adjusted)}, so its work may simply differ.")
+            sentences.append("Like for like it is not clear, so its work or its hours may simply differ.")
             severity = severity_of(count.affected, facts.conversations(facts.now), at_most="medium")
     return Finding(
         kind=COHORT,

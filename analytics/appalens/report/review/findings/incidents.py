@@ -1,12 +1,13 @@
-"""The stretches in which something left its usual level."""
+"""The stretches in which something left its usual level, once or again and again."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from appalens.analysis.incidents import Incident, Symptom, find_incidents, load_sources, table_of
+from appalens.analysis.incidents import Incident, Symptom, find_incidents, table_of
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
@@ -24,6 +25,7 @@ from appalens.report.values import duration
 from appalens.store.database import Database
 
 INCIDENT = Kind("incident", Rank.BLOCKS)
+PATTERN = Kind("pattern", Rank.BLOCKS)
 
 MOSTLY = 2 / 3  # of a finding must be an incident's, for the incident to be its cause
 SLACK = timedelta(hours=1)
@@ -44,20 +46,20 @@ _COMPARED_AS = {
 
 
 def incidents(facts: Facts) -> Iterator[Finding]:
-    yield from (_finding(facts, incident) for incident in facts.ask(believable_incidents))
+    for incident in facts.ask(believable_incidents):
+        finding = _finding(facts, incident)
+        yield _as_pattern(finding, incident) if incident.lead.recurs else finding
 
 
 def believable_incidents(db: Database, scope: Scope) -> Sequence[Incident]:
     """None where the records are a biased sample."""
     if sample_of(db, scope).obstacle(Needs.OUTCOMES, by_policy=bool(scope.policies)):
         return []
-    return find_incidents(db, load_sources(db, scope))
+    return find_incidents(db, scope) or []
 
 
 def _finding(facts: Facts, incident: Incident) -> Finding:
     lead, affected = incident.lead, len(incident.lead.conversations)
-    show = shown_as(lead.signal.name)
-    what = lead.signal.label if lead.subject is None else f"{lead.signal.label} of {lead.subject}"
     when = f"from {lead.start:%Y-%m-%d %H:%M} UTC"
     when = (
         f"{when} on" if lead.is_ongoing else f"for {duration((lead.end - lead.start).total_seconds())} {when}"
@@ -70,7 +72,7 @@ def _finding(facts: Facts, incident: Incident) -> Finding:
         about=finding_id(INCIDENT.name, lead.signal.name, lead.subject, f"{lead.start:%Y-%m-%d}"),
         subject=lead.subject or lead.signal.name,
         severity="medium" if severity == "low" else severity,
-        title=f"{what} rose from {show(lead.before)} to {show(lead.during)} {when}",
+        title=f"{_rise(lead)} {when}",
         size=Size(counted(affected, "conversation"), affected),
         seen=Seen(lead.start, lead.end),
         detail=" ".join(_sentences(incident)),
@@ -82,13 +84,36 @@ def _finding(facts: Facts, incident: Incident) -> Finding:
     )
 
 
+def _as_pattern(finding: Finding, incident: Incident) -> Finding:
+    """Its id has no date, so that one decision covers every time."""
+    lead = incident.lead
+    return replace(
+        finding,
+        kind=PATTERN,
+        about=finding_id(PATTERN.name, lead.signal.name, lead.subject),
+        title=f"{_rise(lead)} {incident.recurrence}",
+        next_step="Find what differs at those times, such as approvers who are away or a scheduled job.",
+    )
+
+
+def _rise(lead: Symptom) -> str:
+    show = shown_as(lead.signal.name)
+    what = lead.signal.label if lead.subject is None else f"{lead.signal.label} of {lead.subject}"
+    return f"{what} rose from {show(lead.before)} to {show(lead.during)}"
+
+
 def _sentences(incident: Incident) -> Iterator[str]:
     lead = incident.lead
-    yield "The data does not show its end." if lead.is_ongoing else f"It ended at {lead.end:%Y-%m-%d %H:%M}."
+    if lead.recurs:
+        yield f"It was first seen on {lead.start:%Y-%m-%d}, and last on {lead.end:%Y-%m-%d}."
+    elif lead.is_ongoing:
+        yield "The data does not show its end."
+    else:
+        yield f"It ended at {lead.end:%Y-%m-%d %H:%M}."
     if incident.sets_apart:
         yield f"What sets it apart: {', '.join(incident.sets_apart)}."
     if incident.also:
-        yield f"With it rose {listed(signal.label.lower() for signal in incident.also)}."
+        yield f"These rose at the same time: {listed(signal.label.lower() for signal in incident.also)}."
     if incident.began:
         yield f"First seen at that time: {', '.join(incident.began)}."
 
@@ -98,6 +123,11 @@ def _explains(incident: Incident, finding: Finding) -> bool:
     lead, first, last = incident.lead, finding.seen.first, finding.seen.last
     if first is None or last is None or first >= lead.end or last < lead.start:
         return False
+    if lead.recurs and finding.kind in (COHORT, REGRESSION):
+        return False  # a comparison has allowed for the calendar already
+    if lead.recurs and finding.kind is STUCK:  # as when approvers are away
+        failed = [each for each in incident.symptoms if each.signal.name == "remedy_failure_rate"]
+        return any(each.subject == finding.subject and _is_mostly(finding, each) for each in failed)
     if finding.kind is COHORT:
         return not lead.is_ongoing and _is_its_cohort(incident, finding) and _is_mostly(finding, lead)
     if finding.kind is REGRESSION:

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS, traffic_of
 from appalens.questions.metric import Quantity
 from appalens.report.comparison import moved_tools, readable
-from appalens.report.review.blame import SAME_MEANING, rules_cannot_explain, traffic_changed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, sized, total_command
 from appalens.report.review.model import Finding, Kind, Rank, Severity, Size
@@ -23,10 +23,12 @@ from appalens.report.review.sections.comparing import changes_exhibit
 REGRESSION = Kind("regression", Rank.BLOCKS, is_effect=True)
 
 NOTABLE_GROWTH = 0.25
+# What a policy's rules decide. Times and faults can move with a deployment whose rules are the same.
+_DECIDED_BY_RULES = ("stuck_rate", "block_rate", "denial_rate")
 
 
 def regressions(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    """A rise that is the traffic's doing says so, and ranks lower."""
+    """The verdicts of `compare` already allow for a change of traffic."""
     if not facts.comparison:
         return
     table = facts.comparison.table
@@ -39,42 +41,57 @@ def regressions(facts: Facts, policies: Policies) -> Iterator[Finding]:
             continue  # hooks name no tool
         if name == "denial_rate" and has_block_rate:
             continue  # the rest of it is routine narrowing
+        if name == "remedy_success_rate" and _is_only_declined(overall):
+            continue
+        if rules_cannot_explain(name, policies):
+            continue
         related = [overall[each] for each in (name, metric.adjusted) if each in overall]
         rows = [row for row in related if row["low"] is not None]
         if worse := [row for row in rows if row["verdict"] == row["bad_direction"]]:
-            traffic = traffic_changed(overall, name, policies)
-            yield _regression(facts, worse[0], rows, traffic, confirmed=worse[-1] is rows[-1])
+            yield _regression(facts, worse[0], rows)
     for row in moved_tools(table).filter(pl.col("metric") != "narrowing_rate", verdict="up").to_dicts():
-        traffic = SAME_MEANING if rules_cannot_explain(row["metric"], policies) else None
-        found = _regression(facts, row, [row], traffic, confirmed=True)
+        if rules_cannot_explain(row["metric"], policies):
+            continue
+        found = _regression(facts, row, [row])
         if row["metric"] == "denial_rate" and facts.comparison.after.scope.producer == "appa":
             found = replace(found, severity="low", detail=f"{found.detail} That may be routine narrowing.")
         yield found
 
 
-def _regression(
-    facts: Facts, row: Row, related: list[Row], traffic: str | None, *, confirmed: bool
-) -> Finding:
-    """`traffic` says why the traffic is the cause, if it is. `confirmed`: the adjusted metric got worse."""
+def rules_cannot_explain(metric: str, policies: Policies) -> bool:
+    """Whether rules decide `metric`, and the texts of the two policies mean the same."""
+    has_two_sides = bool(policies.old and policies.old.scope and policies.new and policies.new.scope)
+    if metric not in _DECIDED_BY_RULES or not has_two_sides or policies.diff is None:
+        return False
+    return policies.diff.is_empty()
+
+
+def _is_only_declined(overall: dict[str, Row]) -> bool:
+    """Whether remedies succeed less only because authorities say no more often, as they are meant to."""
+    rose = {name for name, row in overall.items() if name.startswith("remedy_") and row["verdict"] == "up"}
+    return rose == {"remedy_declined_share"}
+
+
+def _regression(facts: Facts, row: Row, related: list[Row]) -> Finding:
     assert facts.comparison
     rows = pl.DataFrame(related, facts.comparison.table.schema)
     texts = readable(rows).to_dicts()
     text, tool = texts[related.index(row)], row["tool"]
-    name = METRICS[row["metric"]].label + (f" of {tool}" if tool else "")
+    name = METRICS[related[0]["metric"]].label + (f" of {tool}" if tool else "")
     moved = f"{'rose' if row['verdict'] == 'up' else 'fell'} from {text['before']} to {text['after']}"
+    if tool or row is not related[0]:
+        moved += ", like for like,"
     sentences = [
         f"{METRICS[each['metric']].label}: {each['change']} (95% interval {each['interval']}), "
         f"{each['verdict']}."
         for each in texts
     ]
-    if traffic or not confirmed:
-        title = f"{name} {moved}, as the traffic changed"
-        sentences.append(
-            f"That is the traffic's doing: {traffic or 'the adjusted figure moved the other way'}."
-        )
-    else:
-        title = f"{name} {moved} {_when(facts)}"
-    leads = confirmed and not traffic and facts.change is not None and tool is None
+    leads = facts.change is not None and tool is None
+    if related[0]["metric"] == "stuck_rate":
+        totals = facts.row(denials, facts.comparison.after.scope)
+        if refused := totals["refused_conversations"]:
+            sentences.append(f"In {refused:,} of them an approval was refused, which is the policy working.")
+            leads = leads and 2 * refused < totals["stuck_conversations"]
     affected = _regressed(facts, row)
     counts = []
     if affected and facts.comparison.after.scope.producer == "appa":
@@ -88,7 +105,7 @@ def _regression(
         about=finding_id(REGRESSION.name, related[0]["metric"], tool),
         severity=_gravity(row, leads=leads),
         subject=tool or row["metric"],
-        title=title,
+        title=f"{name} {moved} {_when(facts)}",
         size=_size(facts, row, len(affected)),
         seen=facts.period(facts.comparison.after.scope),
         detail=" ".join(sentences),

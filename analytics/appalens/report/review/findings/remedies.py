@@ -60,7 +60,8 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
             name = f"Remedies for {row['tool']}"
         else:
             name = "Remedies with no known tool" if rows.height > 1 else "Remedies"
-        if failed := sum(row[outcome] or 0 for outcome in _FAILURES):
+        # Metrics cannot tell an authority's no from a failure.
+        if failed := row["attempts"] - row["executed"] if row["failed"] is None else row["failed"]:
             level = (
                 TroubleLevel.NOTABLE if failed >= FAILING_SHARE * row["attempts"] else TroubleLevel.LINGERING
             )
@@ -73,19 +74,21 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
 def _failing(facts: Facts, scope: Scope, row: Row, name: str, failed: int) -> Finding:
     affected, origin = row["failed_conversations"], _origin(facts, row, "failing")
     outcomes = listed(f"{row[outcome]:,} {word}" for outcome, word in _FAILURES.items() if row[outcome])
-    rate = percent(row["success_rate"])
+    rate = percent(failed / row["attempts"])
+    detail = f"Of {counted(row['attempts'], 'attempt')}: {outcomes}."
+    if refusals := row["attempts"] - row["executed"] - failed:
+        detail += f" In {refusals:,} of them an authority said no, which is not counted as a failure."
     return Finding(
         kind=FAILING,
         about=origin.id,
         subject=row["tool"],
         severity=severity_of(affected, facts.conversations(scope), at_most="medium"),
-        title=f"{name} succeed in only {rate} of attempts",
-        past_title=f"{name} succeeded in only {rate} of attempts",
+        title=f"{name} fail in {rate} of attempts",
+        past_title=f"{name} failed in {rate} of attempts",
         size=sized(facts, affected, scope, cases=failed),
         seen=origin.seen,
         meaning=frozenset({"failing remedies"}),
-        detail=f"Of {counted(row['attempts'], 'attempt')}: {outcomes}. A declined remedy may be an authority "
-        "doing its job.",
+        detail=detail,
         cause=origin.cause,
         next_step="Check that the authority is reachable, and read what was declined.",
         command=_command(facts, scope, row),

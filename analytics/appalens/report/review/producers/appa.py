@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import annotators, blocks, cohorts, distortions, incidents, runtime
+from appalens.report.review.findings import (
+    annotators,
+    approvals,
+    blocks,
+    cohorts,
+    distortions,
+    incidents,
+    runtime,
+)
 from appalens.report.review.findings.rules import FactsRule, PolicyRule
 from appalens.report.review.model import Section
 from appalens.report.review.producers.base import ProducerReview
@@ -19,6 +27,7 @@ class AppaReview(ProducerReview):
         PolicyRule(blocks.by_tool),
         PolicyRule(blocks.scattered),
         FactsRule(blocks.loops),
+        PolicyRule(approvals.asked_of_people),
         FactsRule(incidents.incidents),
         FactsRule(cohorts.worse_than_the_rest),
         FactsRule(runtime.around_checks),
