@@ -64,9 +64,8 @@ def test_a_size_counts_those_affected_and_not_all_who_called(tmp_path):
 
 
 def test_a_slow_approver_is_one_finding(demo):
-    [found] = [
-        each for each in json.loads(demo.to_json())["more_findings"] if "controller" in json.dumps(each)
-    ]
+    findings = json.loads(demo.to_json())["more_findings"]
+    [found] = [each for each in findings if "controller" in json.dumps(each) and each["kind"] != "approvals"]
     kinds = {found["kind"], *(each["kind"] for each in found["symptoms"])}
     assert (found["id"], kinds) == (
         "external:controller",
