@@ -20,6 +20,7 @@ __all__ = [
     "most_stuck_tool",
     "newest_policy",
     "open_store",
+    "show_notes",
 ]
 
 
@@ -57,9 +58,13 @@ def if_possible(advice: str = "") -> Iterator[None]:
     try:
         yield
     except (InputError, UsageError) as error:
-        from IPython.display import display
+        show_notes(f"Not available: {str(error).removesuffix('.')}.", advice)
 
-        from appalens.report.notebook import notes_html
 
-        notes = [f"Not available: {error}.", advice]
-        display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)
+def show_notes(*notes: str) -> None:
+    """Display sentences as text that wraps."""
+    from IPython.display import display
+
+    from appalens.report.notebook import notes_html
+
+    display({"text/html": notes_html(notes), "text/plain": " ".join(notes)}, raw=True)

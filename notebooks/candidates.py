@@ -20,11 +20,18 @@ from appalens.store.file import Store
 class Candidate:
     running: Path  # the policy as it was registered
     file: Path  # the copy to edit
+    names: tuple[str, ...]  # of the policy's files, from the folder of either
+
+    def patch(self) -> str:
+        """The edits as they stand now, in the root file and in those that it includes."""
+        folders = (self.running.parent, self.file.parent)
+        return "".join(patch(name, *(read_text(folder / name) for folder in folders)) for name in self.names)
+
+    def is_edited(self) -> bool:
+        return bool(self.patch())
 
     def __repr__(self) -> str:
-        """Where the copy is, and its patch as it stands now."""
-        change = patch(self.file.name, read_text(self.running), read_text(self.file))
-        lines = [f"Edit {self.file}", "", *(change or "It has no edit yet.").split("\n")]
+        lines = [f"Edit {self.file}", "", *(self.patch() or "It has no edit yet.").split("\n")]
         return "\n".join(for_terminal(line.removesuffix("\r")) for line in lines)
 
 
@@ -51,7 +58,7 @@ def make_candidate(lens: appalens.Lens, policy: str | None, draft: Path | None =
         name = "-".join(draft.parent.parts[-2:])
     _write_missing(folder / "running", running.texts)
     _write_missing(folder / name, texts)
-    return Candidate(folder / "running" / running.root, folder / name / running.root)
+    return Candidate(folder / "running" / running.root, folder / name / running.root, tuple(texts))
 
 
 def _write_missing(folder: Path, texts: Mapping[str, str]) -> None:

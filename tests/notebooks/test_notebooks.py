@@ -1,6 +1,7 @@
 """The notebooks run as they ship, on the demo and on stores that lack what the demo has."""
 
 import ast
+import html
 import json
 import re
 import shutil
@@ -23,6 +24,7 @@ NOTEBOOKS = {
 }
 each_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
 CHART = "application/vnd.vega.v5+json"
+NO_OPTION = "mcp/chat/post_message"
 
 
 class Kernel:
@@ -219,3 +221,19 @@ def test_without_a_finding_on_a_workflow_only_one_is_followed(kernel, samples, l
     lens.ingest(samples / "awp" / "workflows")
     shares = "lens.runs('spender', **chosen)['token_share'].sum()"
     assert shown_by(kernel, "6-awp-runs-and-audit.ipynb", lens.path, shares) == pytest.approx(1)
+
+
+def test_with_no_option_the_reason_is_shown_and_nothing_is_judged_before_an_edit(kernel, demo_lens):
+    """In the demo, the blocks of this tool get no draft."""
+    cells = nbformat.from_dict(NOTEBOOKS["4-before-and-after.ipynb"]).cells
+    cells.insert(2, nbformat.v4.new_code_cell(f"policy, tool = 'after', {NO_OPTION!r}"))
+    drafts = demo_lens.policy_propose(policy="after", tool=NO_OPTION, top=1)
+    assert not drafts["id"].count()
+
+    shown = text_of(kernel.run_cells(cells))
+    assert html.escape(drafts["caution"][0][:60]) in shown
+    assert "No verdict" in shown and "Passes" not in shown
+
+    [candidate] = kernel.folder.glob("candidates/after/your-own/after.toml")
+    candidate.write_text(candidate.read_text(encoding="utf-8") + "# my own edit\n", encoding="utf-8")
+    assert "decides every call as before" in text_of(kernel.run_cells(cells))

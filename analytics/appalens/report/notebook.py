@@ -81,7 +81,9 @@ def _whole_comparison(rows: pl.DataFrame, notes: Sequence[str]) -> str:
 
 
 def notes_html(notes: Sequence[str]) -> str:
-    return _framed(_notes(notes))
+    """A sentence as ordinary text, and then the notes on it."""
+    first, *others = notes
+    return _framed(f"<div>{_text(first)}</div>{_notes(others)}")
 
 
 def _framed(inner: str) -> str:
