@@ -6,48 +6,73 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from appalens.errors import UsageError
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-# A lone M is left out: it is a month in Grafana and a minute elsewhere.
-_AMOUNT = (
-    r"(\d+(?:\.\d+)?) ?(s|sec|second|(?-i:m)|min|minute|h|hr|hour|d|day|w|week)(?:(?<=\w\w\w)s|(?<=hr)s)?"
-)
+_UNITS = {
+    spelling: unit
+    for unit, spellings in {
+        "seconds": "s sec secs second seconds",
+        "minutes": "m min mins minute minutes",
+        "hours": "h hr hrs hour hours",
+        "days": "d day days",
+        "weeks": "w wk wks week weeks",
+        "months": "mo mos mon month months",
+        "years": "y yr yrs year years",
+    }.items()
+    for spelling in spellings.split()
+}
+_AMOUNT = rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)})(?![a-z])"
 _AGO = re.compile(rf"(?:now ?- ?|-|last )?((?:{_AMOUNT} ?)+)(?:ago)?", re.IGNORECASE)
 _MAX_LENGTH = 64
 
 
-def parse_time(value: str | date | None, name: str, *, now: datetime | None = None) -> datetime | None:
+def parse_time(
+    value: str | date | None, name: str, *, now: datetime | None = None, for_deletion: bool = False
+) -> datetime | None:
     """`value` as a UTC time without a zone, as the store keeps times. `name` is the argument's.
 
     A time without a zone is UTC, a day is its first moment, and an age such as 7d counts back from `now`.
+    With `for_deletion`, 3m is refused: someone who means months would lose everything.
     """
     if value is None:
         return None
     try:
-        moment = _moment(" ".join(str(value).split()), now or datetime.now(UTC))
+        moment = _moment(" ".join(str(value).split()), now or datetime.now(UTC), for_deletion)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except UsageError as error:
         raise UsageError(f"{name} cannot be {value!r}: {error}") from None
     except (ValueError, ArithmeticError):
         raise UsageError(
-            f"{name} cannot be {value!r}; write a time as 2026-09-21, 2026-09-21T14:30+02:00, 36h or 7d"
+            f"{name} cannot be {value!r}; write a time as 2026-09-21, 2026-09-21T14:30+02:00, 36h, 7d or 3mo"
         ) from None
 
 
-def _moment(text: str, now: datetime) -> datetime:
+def _moment(text: str, now: datetime, for_deletion: bool) -> datetime:
     if len(text) > _MAX_LENGTH:
         raise ValueError(text)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if named := {"now": now, "today": today, "yesterday": today - timedelta(days=1)}.get(text.lower()):
         return named
     if age := _AGO.fullmatch(text):
-        amounts = re.findall(rf"{_AMOUNT}(?![a-z])", age[1], re.IGNORECASE)
-        return now - timedelta(seconds=sum(float(n) * _SECONDS[unit[0].lower()] for n, unit in amounts))
+        amounts = re.findall(_AMOUNT, age[1], re.IGNORECASE)
+        return now - sum((_length(number, unit, for_deletion) for number, unit in amounts), relativedelta())
     if text.isdecimal() and len(text) in (10, 13, 16, 19):  # since the epoch, from seconds to nanoseconds
         return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=int(text.ljust(16, "0")[:16]))
     return _calendar_time(text)
+
+
+def _length(number: str, spelling: str, for_deletion: bool) -> relativedelta:
+    if spelling == "M" or (spelling == "m" and for_deletion):  # Grafana writes a month as M
+        raise UsageError(f"write {number}mo for months or {number}min for minutes")
+    unit, amount = _UNITS[spelling.lower()], float(number)
+    if unit not in ("months", "years"):
+        return relativedelta() + timedelta(**{unit: amount})
+    months = amount * 12 if unit == "years" else amount
+    if not months.is_integer():
+        raise UsageError("that is no whole number of months; write it in days")
+    return relativedelta(months=int(months))
 
 
 def _calendar_time(text: str) -> datetime:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import duckdb
 
+from appalens.errors import StoreError
 from appalens.store import rewriting, settling
 from appalens.store.database import Database, is_interruption
 
@@ -58,7 +59,7 @@ class Growth:
     def _rewrite(self) -> None:
         try:
             rewriting.rewrite(self._db, self._path)
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, OSError, StoreError) as error:
             if is_interruption(error):
                 raise
             reason = str(error).splitlines()[0]

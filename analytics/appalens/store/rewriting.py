@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from appalens.errors import StoreError
 from appalens.store.database import Database
 
 OTHER = "_other"  # the name of an attached database in `queries/rewrite/`
@@ -36,13 +38,29 @@ def replacement(db: Database, path: Path) -> Iterator[Path]:
     try:
         fresh = folder / "new.duckdb"
         yield fresh
-        shutil.copymode(path, fresh)
+        _copy_access(path, fresh)
         db.execute("rewrite/checkpoint")
         if os.name == "nt":  # Windows cannot replace a file that is open
             db.connection.close()
         fresh.replace(path)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _copy_access(store: Path, fresh: Path) -> None:
+    """Give `fresh` the store's owner, group, mode and access list, whoever rewrites it."""
+    old, new = store.stat(), fresh.stat()
+    # A group that has no access need not be kept, and the owner may not be allowed to set it.
+    group = old.st_gid if old.st_mode & stat.S_IRWXG or old.st_uid != new.st_uid else new.st_gid
+    if (old.st_uid, group) != (new.st_uid, new.st_gid):
+        try:
+            os.chown(fresh, old.st_uid, group)
+        except PermissionError:
+            raise StoreError(
+                f"{store} must be written anew, which would change its owner or group; run this as its owner"
+            ) from None
+    shutil.copystat(store, fresh)
+    os.utime(fresh)
 
 
 def copy_store(

@@ -17,7 +17,7 @@ from typing import BinaryIO
 from appalens.errors import InputError
 from appalens.ingest.files import frames, limits, sqlite_file
 from appalens.ingest.privacy.options import ContentRules
-from appalens.ingest.privacy.snapshots import CHUNK
+from appalens.ingest.privacy.redaction import CHUNK
 from appalens.ingest.records import identity
 from appalens.ingest.records.context import WorkerShare
 

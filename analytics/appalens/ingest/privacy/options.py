@@ -5,20 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.privacy.field_roles import FieldRole, role
 from appalens.ingest.privacy.redaction import Redactor
-from appalens.ingest.privacy.snapshots import CHUNK
-from appalens.ingest.records.model import Attributes, Document, Log, Origin, Point, Span, text_of
+from appalens.ingest.records.model import Document, Origin, text_of
 
 LEVELS = ("none", "summary", "full")
 SUMMARY_LENGTH = 240
-
-R = TypeVar("R", Span, Log, Point)
 
 
 @dataclass(frozen=True)
@@ -53,27 +50,13 @@ class ContentRules:
     def redactor(self) -> Redactor:
         return Redactor(self.patterns, self.fields)
 
-    def redact(self, record: R) -> R:
-        """A copy of `record` as it may be stored. Called only where `redacts` holds."""
-        hide, name = self.redactor.structure, self.redactor.name
-        record = replace(
-            record, attributes=self._attributes(record.attributes), origin=self._origin(record.origin)
+    def redact_origin(self, origin: Origin) -> Origin:
+        return replace(
+            origin,
+            resource=self.redactor.members(origin.resource),
+            scope_name=self.redactor.name(origin.scope_name),
+            scope_attributes=self.redactor.members(origin.scope_attributes),
         )
-        if isinstance(record, Log):
-            record.event_name, record.body = name(record.event_name), hide(record.body, "body")
-        elif isinstance(record, Span):
-            record.name, record.status_message = (
-                name(record.name),
-                hide(record.status_message, "status_message"),
-            )
-            record.events = [
-                replace(event, name=name(event.name), attributes=self._attributes(event.attributes))
-                for event in record.events
-            ]
-            record.links = [link | {"attributes": hide(link.get("attributes"))} for link in record.links]
-        else:
-            record.name = name(record.name) or ""
-        return record
 
     def redact_document(self, document: Document, subject_field: str) -> Document:
         hide = self.redactor.structure
@@ -111,15 +94,3 @@ class ContentRules:
     def arguments_fidelity(self) -> int:
         """Of two copies of a call, a redacted one outranks any other, and then one with its arguments."""
         return (2 if self.redacts else 0) + (1 if self.level == "full" else 0)
-
-    def _attributes(self, attributes: Attributes) -> Attributes:
-        # A chunk cannot be judged alone: `Snapshots` puts its text back.
-        return self.redactor.members({key: value for key, value in attributes.items() if key != CHUNK})
-
-    def _origin(self, origin: Origin) -> Origin:
-        return replace(
-            origin,
-            resource=self._attributes(origin.resource),
-            scope_name=self.redactor.name(origin.scope_name),
-            scope_attributes=self._attributes(origin.scope_attributes),
-        )

@@ -10,10 +10,12 @@ from typing import Any
 
 from appalens.ingest.files import json_text
 from appalens.ingest.privacy.field_roles import FieldRole, is_field_name, is_fixed, role
+from appalens.ingest.privacy.secrets import replace_spans
 from appalens.ingest.records import identity
 from appalens.ingest.records.model import text_of
 
 MARK = "[redacted]"
+CHUNK = "appa.report.chunk"  # a piece of a report's snapshot, which can only be redacted as a whole
 
 _MAY_BE_JSON = re.compile(r"\s*[\[{]")
 
@@ -32,7 +34,11 @@ _SYNONYMS = (
 
 
 class Redactor:
-    """`content` hides every match. `structure` too, short of changing a figure or merging names."""
+    """Redacts single values.
+
+    `content` hides every match. `structure` does too, but leaves figures as they are and keeps different
+    names different, so that counts and joins still work.
+    """
 
     def __init__(self, patterns: Iterable[str], fields: Iterable[str]) -> None:
         self._patterns = [re.compile(pattern) for pattern in (*patterns, re.escape(MARK))]
@@ -104,7 +110,10 @@ class Redactor:
         value = _parsed(text)
         if value is None:
             return self._loose_members(text)
-        hidden = redact(value)
+        try:
+            hidden = redact(value)
+        except RecursionError:
+            return MARK
         return text if hidden == value else json.dumps(hidden, ensure_ascii=False, separators=(",", ":"))
 
     def _labelled(self, value: dict[str, Any]) -> Iterable[tuple[str, str, Any]]:
@@ -114,25 +123,20 @@ class Redactor:
             yield key, label if key == "value" and self.names(label) else key, item
 
     def _loose_members(self, text: str) -> str:
-        """Hide named members of JSON cut short or quoted in prose, and all after one that has no end."""
+        """Hide the named members in JSON that does not parse. If one has no end, the rest is dropped."""
         kept, at = "", 0
         while member := self._member.search(text, at):
             kept += f'{text[at : member.end()]}"{MARK}"'
             try:
                 at = json.JSONDecoder().raw_decode(text, member.end())[1]
-            except ValueError:
+            except (ValueError, RecursionError):
                 return kept
         return kept + text[at:]
 
     def _matches(self, text: str) -> str:
         """All patterns see the original, so that one cannot leave a part of another's match behind."""
-        spans = sorted(m.span() for pattern in self._patterns for m in pattern.finditer(text) if m.group())
-        kept, at = "", 0
-        for start, end in spans:
-            if start > at or not kept:
-                kept += text[at:start] + MARK
-            at = max(at, end)
-        return kept + text[at:]
+        spans = (match.span() for pattern in self._patterns for match in pattern.finditer(text) if match[0])
+        return replace_spans(text, spans, MARK)
 
 
 def _parsed(text: str) -> Any:
@@ -140,7 +144,7 @@ def _parsed(text: str) -> Any:
         return None
     try:
         return json_text.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

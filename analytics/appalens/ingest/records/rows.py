@@ -11,14 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import asdict
 
 from appalens.errors import CutShort
 from appalens.ingest.files import limits
-from appalens.ingest.privacy import whole_tables
-from appalens.ingest.privacy.options import LEVELS, ContentRules, R
-from appalens.ingest.privacy.snapshots import CHUNK, Snapshots
+from appalens.ingest.privacy.options import LEVELS, ContentRules
+from appalens.ingest.privacy.tables import TableRedactor
 from appalens.ingest.records import identity, mentions, plausibility
 from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.model import (
@@ -68,7 +66,12 @@ class Rows:
         self._last_origin: tuple[Origin, str, int] | None = None
         self._seen: Counter[str] = Counter()
         self._position = self._waiting_events = self._waiting_text = 0
-        self._snapshots = Snapshots(rules.redactor)
+        self._redactor = TableRedactor(rules.redactor)
+
+    @property
+    def stored_fidelity(self) -> int:
+        """A redacted copy outranks a plain one of the same format."""
+        return self.fidelity + 1 if self.rules.redacts else self.fidelity
 
     def span(self, span: Span) -> None:
         plausibility.check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
@@ -80,7 +83,7 @@ class Rows:
             plausibility.check_names(event.attributes, EVENT_COLUMNS)
         length = self._count_text(plausibility.text_length(span))
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
-        span = self._set_apart("spans", span, same, length)
+        self._set_content_apart("spans", span, same, length)
         row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
         row["parent"] = _number(id_of(span.parent_span_id, 8))
         row["events"] = [
@@ -110,11 +113,9 @@ class Rows:
             self._position += 1
         if not event and log.body and not owners(self.producers, Marks.of(log)):
             self.passed_over(log.body)  # a log shipper may have put one of APPA's records into it
-        original, log = log.attributes, self._set_apart("logs", log, same, length)
+        self._set_content_apart("logs", log, same, length)
         row = asdict(log) | _ids(log) | _columns(log.attributes, EVENT_COLUMNS) | {"position": position}
         self._add("logs", row, same, log.origin)
-        if self.rules.redacts and (whole := self._snapshots.completed(original, row)):
-            self._rows["logs"] += whole
 
     def _check_log_times(self, log: Log) -> None:
         """Another program's log feeds no figure, so an impossible time costs it only that time."""
@@ -137,7 +138,6 @@ class Rows:
         same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
         if not point.time_ns:  # a snapshot with no time is told from the next one by its values alone
             same += ":" + identity.digest(point.value, point.count, point.sum, point.bucket_counts)
-        point = self._redacted(point)
         self._add("metric_points", asdict(point) | {"stream": stream}, same, point.origin)
 
     def document(self, document: Document, content: dict[str, Any] | None = None) -> None:
@@ -156,23 +156,7 @@ class Rows:
         """Add rows that are already in the shape of `SCHEMAS[name]`."""
         self.tally.formats.add(self.format)
         self.tally.read["logs" if name in COUNTED_AS_LOGS else name] += table.num_rows
-        self._emit(name, table)
-
-    def plain_table(self, name: str, table: pa.Table) -> None:
-        """As `table`, for spans or logs that are not redacted yet. May raise `NeedsRecords`."""
-        if not self.rules.redacts:
-            self.table(name, table)
-            return
-        hidden = whole_tables.redacted(name, table, self.rules.redactor)
-        is_chunk = whole_tables.holds_chunk(table)
-        originals = table["other"].filter(is_chunk).to_pylist()
-        for original, row in zip(originals, hidden.filter(is_chunk).to_pylist(), strict=True):
-            row["other"] = {key: text for key, text in row["other"] if key != CHUNK}
-            self._rows[name] += [row, *self._snapshots.completed(dict(original), row)]
-            self.tally.read[name] += 1
-        self.table(name, hidden.filter(pc.invert(is_chunk)) if originals else hidden)
-        if len(self._rows.get(name, ())) >= BATCH_ROWS:
-            self.flush()
+        self._redact_and_emit(name, table)
 
     def already_loaded(self, name: str, count: int) -> None:
         """Count records that the reader passes over because the store has them."""
@@ -186,7 +170,7 @@ class Rows:
             return last[2]
         stored = _canonical(origin)
         if self.rules.redacts:
-            stored = _canonical(self.rules.redact(Log(origin=stored)).origin)
+            stored = _canonical(self.rules.redact_origin(stored))
         key = identity.origin_id(stored, self.format)
         if key not in self._origins:
             self._origins.add(key)
@@ -247,14 +231,19 @@ class Rows:
 
     def _flush(self, name: str) -> None:
         rows, schema = self._rows.pop(name), SCHEMAS[name]
-        if self.hold:
+        if self.hold and not self.rules.redacts:
             self.hold(name, rows)
             return
         try:
             table = pa.Table.from_pylist(rows, schema)
         except (pa.ArrowException, *MALFORMED):
             table = pa.Table.from_pylist([row for row in rows if self._fits(name, row)], schema)
-        self._emit(name, table)
+        self._redact_and_emit(name, table)
+
+    def _redact_and_emit(self, name: str, table: pa.Table) -> None:
+        is_redacted = self.rules.redacts and name in TableRedactor.TABLES
+        for each in self._redactor.redacted(name, table) if is_redacted else [table]:
+            self._emit(name, each)
 
     def _fits(self, name: str, row: dict[str, Any]) -> bool:
         """Whether the row's values fit their columns; rejects it, at the place it was read, if not."""
@@ -276,7 +265,7 @@ class Rows:
             self.flush()
         return length
 
-    def _set_apart(self, signal: str, record: Any, same: str, length: int) -> Any:
+    def _set_content_apart(self, signal: str, record: Span | Log, same: str, length: int) -> None:
         key = f"{record.trace_id or ''}:{record.span_id or ''}:{same}"
         content: dict[str, Any] = {}
         for producer in owners(self.producers, Marks.of(record)):
@@ -285,14 +274,6 @@ class Rows:
         if length > limits.RECORD_TEXT:  # which it may no longer be, without its content
             plausibility.check_length(plausibility.text_length(record), limits.RECORD_TEXT)
         self._content(signal, key, content)
-        return self._redacted(record)
-
-    def _redacted(self, record: R) -> R:
-        if not self.rules.redacts:
-            return record
-        redacted = self.rules.redact(record)
-        redacted.origin = record.origin  # `origin` redacts it, once for all its records
-        return redacted
 
     def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:
         for name, value in content.items():
@@ -308,9 +289,7 @@ class Rows:
     def _add(self, name: str, row: dict[str, Any], same: str, origin: Origin | None = None) -> None:
         for column in _EMPTY_IS_NULL.intersection(row):
             row[column] = row[column] or None
-        # A redacted copy outranks a plain one of the same format.
-        fidelity = self.fidelity + 1 if self.rules.redacts else self.fidelity
-        row.update(identity=same, fidelity=fidelity, place=(self.line, self.offset))
+        row.update(identity=same, fidelity=self.stored_fidelity, place=(self.line, self.offset))
         if origin is not None:
             row["origin_id"] = self.origin(origin)
         self.tally.formats.add(self.format)

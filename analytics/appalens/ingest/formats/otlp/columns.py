@@ -81,7 +81,7 @@ def table(signal: str, columns: Columns, origins: Sequence[Origin], counts: Any,
         if may_hold_content(out.producers, names, keys, distinct):
             raise NotPlain  # content is set apart record by record
     ids = np.repeat(np.array([out.origin(origin) for origin in origins], np.uint64), counts)
-    columns = columns | {"origin_id": ids, "fidelity": np.full(len(ids), out.fidelity, np.uint8)}
+    columns = columns | {"origin_id": ids, "fidelity": np.full(len(ids), out.stored_fidelity, np.uint8)}
     schema = SCHEMAS[signal]
     arrays = [columns[f.name] if f.name in columns else pa.nulls(len(ids), f.type) for f in schema]
     return pa.Table.from_arrays(arrays, schema=schema)

@@ -14,7 +14,6 @@ from appalens.ingest.files import limits
 from appalens.ingest.formats.otlp import plain_json, wire
 from appalens.ingest.formats.otlp.columns import NotPlain
 from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
-from appalens.ingest.privacy.whole_tables import NeedsRecords
 from appalens.ingest.records.model import Fidelity
 from appalens.ingest.records.rows import MALFORMED, Rows
 
@@ -115,10 +114,7 @@ class Messages:
             table = decoder.decode(signal, [message.data for message in batch], out)
         except (NotPlain, msgspec.MsgspecError, pa.ArrowException, *MALFORMED):
             return False
-        try:
-            out.plain_table(signal, table)
-        except NeedsRecords:
-            return False
+        out.table(signal, table)
         return True
 
     def _read_protobuf(self, signal: str, data: bytes, *, is_piece: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Redacting column by column gives what redacting record by record does."""
+"""Redaction of whole tables, whichever way their records were read."""
 
 from unittest.mock import Mock
 
@@ -8,7 +8,7 @@ from otlp_files import LAYOUTS
 from telemetry import attributes
 
 from appalens.ingest.files import sources
-from appalens.ingest.privacy import whole_tables
+from appalens.ingest.formats.otlp import columns
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records.rows import Rows
 
@@ -54,7 +54,7 @@ def test_both_ways_agree(layout, patterns, fields, monkeypatch):
         for method in ("span", "log"):
             patch.setattr(Rows, method, lambda *given: pytest.fail("read record by record"))
         by_columns = read(data, patterns=patterns, fields=fields)
-    monkeypatch.setattr(whole_tables, "redacted", Mock(side_effect=whole_tables.NeedsRecords))
+    monkeypatch.setattr(columns, "table", Mock(side_effect=columns.NotPlain))
     assert stored(by_columns) == stored(read(data, patterns=patterns, fields=fields))
 
 
@@ -66,6 +66,13 @@ def test_no_part_of_a_secret_is_left():
 def test_a_value_is_hidden_by_the_name_beside_it():
     data = LAYOUTS["lines"](traffic({"name": "token", "value": "s3cret"}).documents())
     assert "s3cret" not in str(stored(read(data, fields=("token",))))
+
+
+@pytest.mark.parametrize("depth", [400, 5000])
+def test_json_that_is_nested_too_deeply_to_redact_leaves_no_secret(depth):
+    data = LAYOUTS["lines"](traffic({"deep": "[" * depth + '{"token": "s3cret"}' + "]" * depth}).documents())
+    found = read(data, fields=("token",))
+    assert len(found.spans) == 6 and "s3cret" not in str(stored(found))
 
 
 def test_only_a_file_without_snapshots_is_shared_out(tmp_path, monkeypatch):
