@@ -15,6 +15,16 @@ WHERE ($ids::VARCHAR[] IS NULL OR conversation IN (SELECT unnest($ids::VARCHAR[]
 CREATE OR REPLACE TEMP TABLE _undated AS SELECT count(*) AS conversations FROM _chosen_conversations WHERE is_old IS NULL;
 DELETE FROM _chosen_conversations WHERE is_old IS NOT TRUE;
 
+INSERT INTO _endings BY NAME
+SELECT conversation, $before::TIMESTAMP IS NOT NULL AND $ids::VARCHAR[] IS NULL AS by_age,
+       greatest(epoch_ns(last_time) + 1000,
+                CASE WHEN by_age OR last_time IS NULL THEN epoch_ns(least($before::TIMESTAMP, $now::TIMESTAMP)) END) AS quiet_from_ns,
+       CASE WHEN producer IN ('appa', 'claude-code') THEN coalesce(checks, 0) END AS checks, last_step
+FROM _chosen_conversations
+JOIN _conversations USING (conversation)
+LEFT JOIN (SELECT _root(conversation) AS conversation, count(*) AS checks FROM _checks GROUP BY 1) USING (conversation)
+LEFT JOIN (SELECT root AS conversation, max(step) AS last_step FROM raw_proposals GROUP BY root) USING (conversation);
+
 CREATE OR REPLACE TEMP TABLE _chosen_strays AS
 WITH strays AS (
     FROM _records

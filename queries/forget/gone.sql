@@ -18,15 +18,18 @@ LEFT JOIN _chosen_strays AS stray USING (kind, row_id)
 WHERE stray.row_id IS NOT NULL OR if(conversation IS NULL, coalesce(trace_goes, link_goes), _is_chosen(conversation));
 
 CREATE OR REPLACE TEMP TABLE _new_marks AS
-SELECT DISTINCT mark
-FROM (
-    SELECT _mark('id', id) AS mark FROM (SELECT DISTINCT unnest([name, conversation]) AS id FROM _gone)
-    UNION ALL SELECT _mark('trace', trace) FROM (SELECT DISTINCT trace FROM _gone WHERE with_trace)
-    UNION ALL SELECT link FROM _gone WHERE link_goes
-    UNION ALL SELECT record FROM _gone WHERE name IS NULL AND NOT with_trace
-    UNION ALL SELECT arg_min(record, (time_ns, record)) FROM _gone WHERE name IS NOT NULL GROUP BY conversation, kind, source_id
+WITH ids AS (
+    SELECT _mark('id', id) AS mark, e.* EXCLUDE (conversation) REPLACE (if(id = conversation, checks, NULL) AS checks),
+           false AS went_on
+    FROM (SELECT DISTINCT conversation, unnest([name, conversation]) AS id FROM _gone)
+    LEFT JOIN _endings AS e USING (conversation)
+), others AS (
+    SELECT _mark('trace', trace) AS mark FROM (SELECT DISTINCT trace FROM _gone WHERE with_trace)
+    UNION SELECT link FROM _gone WHERE link_goes
+    UNION SELECT record FROM _gone WHERE name IS NULL AND NOT with_trace
+    UNION SELECT arg_min(record, (time_ns, record)) FROM _gone WHERE name IS NOT NULL GROUP BY conversation, kind, source_id
 )
-ANTI JOIN _marks USING (mark)
+FROM (FROM ids UNION ALL BY NAME FROM others) ANTI JOIN _marks USING (mark)
 WHERE mark IS NOT NULL;
 
-INSERT INTO _marks FROM _new_marks;
+INSERT INTO _marks SELECT mark FROM _new_marks;

@@ -70,7 +70,8 @@ SELECT * REPLACE (
 FROM raw_sources;
 
 CREATE OR REPLACE TEMP VIEW _kept_raw_rejects AS SELECT * REPLACE (_worded(reason) AS reason) FROM raw_rejects;
-CREATE OR REPLACE TEMP VIEW _kept_raw_forgotten AS FROM raw_forgotten UNION ALL FROM _new_marks;
+CREATE OR REPLACE TEMP VIEW _kept_raw_forgotten AS
+FROM raw_forgotten ANTI JOIN _new_marks USING (mark) UNION ALL BY NAME FROM _new_marks;
 
 -- With no model's version, whoever opens the copy builds the model anew.
 CREATE OR REPLACE TEMP VIEW _kept_meta AS FROM meta WHERE key <> 'model';

@@ -4,7 +4,7 @@ WITH counted AS (
     FROM _gone
     GROUP BY conversation
 ), decided AS (
-    SELECT conversation, count(*) AS decisions FROM decisions GROUP BY conversation
+    SELECT _root(conversation) AS conversation, count(*) AS decisions FROM decisions GROUP BY 1
 )
 SELECT conversation, c.producer, g.first_time, g.last_time,
        CASE WHEN conversation IS NOT NULL THEN coalesce(decisions, 0) END AS decisions, g.records

@@ -50,7 +50,7 @@ WITH span_keys AS NOT MATERIALIZED (
 )
 SELECT kind, row_id, source_id,
        row_number() OVER (
-           copies ORDER BY fidelity DESC, fullness DESC, machine_rank, content, origin_id, source_id, row_id
+           copies ORDER BY redaction_rank, fidelity DESC, fullness DESC, machine_rank, content, origin_id, source_id, row_id
        ) > 1 AS dropped,
        row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
 FROM candidates LEFT JOIN _source_ranks USING (source_id)

@@ -18,7 +18,8 @@ WITH records AS NOT MATERIALIZED (
 )
 SELECT kind, row_id, source_id,
        row_number() OVER (
-           copies ORDER BY fidelity DESC, contains(label, '"rank"') DESC, machine_rank, archived_ms, source_id DESC, row_id
+           copies ORDER BY redaction_rank, fidelity DESC, contains(label, '"rank"') DESC, machine_rank, archived_ms,
+                           source_id DESC, row_id
        ) > 1 AS dropped,
        row_number() OVER (copies ORDER BY source_id, row_id) > 1 AS repeated
 FROM records SEMI JOIN shared ON shared.key = hash(history, step) LEFT JOIN _source_ranks USING (source_id)

@@ -5,16 +5,16 @@ CREATE OR REPLACE TEMP TABLE _call_copies AS
 WITH shared AS (
     SELECT identity FROM raw_transcript_calls GROUP BY identity HAVING count(*) > 1 AND max(source_id) >= $first_source
 )
-SELECT rowid AS row_id, source_id,
+SELECT c.rowid AS row_id, source_id,
        row_number() OVER (
-           copies ORDER BY tool IS NULL, fidelity DESC, agent IS NOT NULL, is_relayed, source_id DESC, rowid
+           copies ORDER BY tool IS NULL, redaction_rank, fidelity DESC, agent IS NOT NULL, is_relayed, source_id DESC, c.rowid
        ) > 1 AS dropped,
-       row_number() OVER (copies ORDER BY source_id, rowid) > 1 AS repeated,
+       row_number() OVER (copies ORDER BY source_id, c.rowid) > 1 AS repeated,
        arg_max({'outcome': outcome, 'refused_by': refused_by, 'ended_ns': ended_ns},
                (outcome IS NOT NULL, tool IS NOT NULL, outcome, ended_ns)) OVER copies AS ending,
        max(started_agent) OVER copies AS started_agent, min(answered_ns) OVER copies AS answered_ns,
        bool_or(is_inherited) OVER copies AS is_inherited
-FROM raw_transcript_calls
+FROM raw_transcript_calls AS c LEFT JOIN _source_ranks USING (source_id)
 WHERE identity IN (FROM shared)
 WINDOW copies AS (PARTITION BY identity);
 

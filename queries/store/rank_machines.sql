@@ -9,4 +9,7 @@ WITH machines AS (
     WHERE machine IS NOT NULL
     GROUP BY machine
 )
-SELECT source_id, machine_rank FROM raw_sources LEFT JOIN machines USING (machine);
+-- Before all else, a redacted copy is kept over a plain one, and one with the newest redaction options over others.
+SELECT source_id, machine_rank,
+       CASE WHEN redaction IS NOT NULL THEN -max(source_id) OVER (PARTITION BY redaction) END AS redaction_rank
+FROM raw_sources LEFT JOIN machines USING (machine);

@@ -24,6 +24,8 @@ SPELLINGS = {
     "2026-09-21 12:30": ["7d", "7D", "1w", "-7d", "now-7d", "7 days ago", "last 7 days", "168h", "168 hrs"],
     "2026-09-27 00:30": ["36h", "1.5d", "1d12h", "1 day 12 hours"],
     "2026-09-28 12:00": ["30m", "30 minutes ago", "30min", "1800s"],
+    "2026-06-28 12:30": ["3mo", "3 months ago", "now-3mo", "0.25y"],
+    "2025-03-28 12:30": ["1y6mo", "1.5 years", "18MO"],
     "2026-09-28 12:30": ["now"],
     "2026-09-28 00:00": ["today"],
     "2026-09-27 00:00": ["Yesterday"],
@@ -41,6 +43,8 @@ def test_spellings_of_one_time(meant):
     [
         ("01/02/2026", "2026-01-02 or 2026-02-01"),
         ("1.2.2026 10:00", "2026-01-02 or 2026-02-01"),
+        ("3M", "3mo for months or 3min for minutes"),
+        ("1.5mo", "no whole number of months"),
         ("2026-09-21 14:30 CST", "CST names no single time zone"),
     ],
 )
@@ -51,7 +55,7 @@ def test_an_ambiguous_time_names_the_cause(text, cause):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "soon", "7", "3M", "5ms", "2mo", "Sep 21", "14:30", "21/09/26", "2026-02-30", "2026-13-01",
+    ["", "soon", "7", "5ms", "Sep 21", "14:30", "21/09/26", "2026-02-30", "2026-13-01",
      "2026-21-09", "9" * 30 + "d", "2026-09-21T10:00+99:00", "1d" * 500],
 )  # fmt: skip
 def test_anything_else_is_refused(text):

@@ -201,7 +201,6 @@ def test_the_event_log_and_its_arguments(lens, tmp_path):
     assert "diary-of-ada" in stored_text(lens)
 
     rows = lens.forget(before="2030-01-01", yes=True)
-    gone.allow(READ, {"path": "diary-of-ada.txt"})
     database(data / "appa.db", gone, browsing("cc:new"))
     lens.ingest(data, content="full")
     lens.ingest(data)
@@ -262,7 +261,7 @@ def test_policies_own_tables_and_the_file_mode_stay(two, tmp_path):
 
 @pytest.mark.parametrize(
     ("step", "expected"),
-    [("shutil.copymode", {GONE, KEPT}), ("model.build", {GONE, KEPT}), ("api._mb", {KEPT})],
+    [("shutil.copystat", {GONE, KEPT}), ("model.build", {GONE, KEPT}), ("api._mb", {KEPT})],
 )
 def test_a_kill_leaves_the_store_as_before_or_after(two, step, expected):
     script = f"""
@@ -277,14 +276,14 @@ appalens.open({str(two.path)!r}).forget(conversation={GONE!r}, yes=True)
     assert [file.name for file in two.path.parent.glob("*store*")] == ["store.duckdb"]
 
 
-@pytest.mark.parametrize(("answer", "left"), [("y\n", {KEPT}), ("n\n", {GONE, KEPT}), ("", {GONE, KEPT})])
-def test_the_command_shows_what_would_go_and_asks(two, cli, answer, left):
+@pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("n\n", 0), ("", 0)])
+def test_the_command_shows_what_would_go_and_asks(two, cli, answer, status):
     result = cli("forget", "--conversation", GONE, "--format", "json", input=answer)
 
-    assert result.exit_code == 0
+    assert result.exit_code == status
     assert [row["conversation"] for row in json.loads(result.stdout)] == [GONE]
     assert "Delete 1 conversation" in result.stderr
-    assert conversations(two) == left
+    assert conversations(two) == ({KEPT} if answer == "y\n" else {GONE, KEPT})
 
 
 def test_only_what_was_agreed_to_is_deleted(two, load):
@@ -306,6 +305,7 @@ def test_only_what_was_agreed_to_is_deleted(two, load):
         ({"conversation": [], "before": "now"}, "lists no id"),
         ({"conversation": [GONE, "x"]}, "no conversation has"),
         ({"where": "resource.tema!=search"}, "no record in the store has"),
+        ({"before": "3m"}, "3mo for months or 3min for minutes"),
         ({"before": ""}, "before cannot be"),
     ],
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from appalens.analysis.conditions import Condition, check_attribute
 from appalens.analysis.scope import Scope
@@ -31,7 +31,11 @@ def mark_for_removal(db: Database, choice: ConversationChoice) -> Table:
     notes = _check_ids(db, choice.ids)
     conditions = Scope(where=choice.where).value["conditions"]
     ((undated,),) = db.rows(
-        "forget/choose", before=choice.before, ids=list(choice.ids) or None, conditions=conditions
+        "forget/choose",
+        now=datetime.now(UTC).replace(tzinfo=None),
+        before=choice.before,
+        ids=list(choice.ids) or None,
+        conditions=conditions,
     )
     db.execute("forget/gone")
     if undated:
@@ -50,6 +54,23 @@ def mark_for_removal(db: Database, choice: ConversationChoice) -> Table:
             )
         )
     return Table.of(db.query("forget/preview"), *notes)
+
+
+def unchecked(db: Database) -> list[str]:
+    """Says which forgotten conversations went on, so that their calls cannot be checked against a guard."""
+    ((left_out, without_start),) = db.rows("forget/unchecked")
+    notes = []
+    if left_out:
+        notes.append(
+            f"Conversations that cannot be checked, because they went on after they were forgotten: "
+            f"{left_out:,}. Their calls are kept out of this store; load them into a new one to check them."
+        )
+    if without_start:
+        notes.append(
+            f"Conversations that cannot be checked in full, because their start was forgotten before they "
+            f"resumed: {without_start:,}. Load their earlier files or appa.db again."
+        )
+    return notes
 
 
 def _check_ids(db: Database, ids: tuple[str, ...]) -> list[Note]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from appalens.analysis.appa_metrics import are_unknowable, check_totals
 from appalens.analysis.clocks import strays
+from appalens.analysis.forgetting import unchecked
 from appalens.analysis.grouping import shaped_like
 from appalens.analysis.scope import Scope
 from appalens.store.database import Database
@@ -51,7 +52,7 @@ def status(db: Database) -> Table:
         for section in SECTIONS
     )
     rows = pl.concat(shaped_like(_COLUMNS, part) for part in parts)
-    return Table.of(rows, *lost.notes, *(found.describe() for found in strays(db)))
+    return Table.of(rows, *lost.notes, *(found.describe() for found in strays(db)), *unchecked(db))
 
 
 def lost_telemetry(db: Database) -> Table:

@@ -26,7 +26,7 @@ class Forgetting(Base):
         self,
         *,
         before: Annotated[
-            str | date | None, Option("Those that ended before this, such as 90d.", "TIME")
+            str | date | None, Option("Those that ended before this, such as 90d or 3mo.", "TIME")
         ] = None,
         conversation: Annotated[Names | None, Option("The one with this whole id.", "ID")] = None,
         where: Annotated[Conditions, Option("Those that ran on such a resource.", "NAME=VALUE")] = None,
@@ -36,7 +36,8 @@ class Forgetting(Base):
         """Delete whole conversations from the store, for good.
 
         It lists them and asks first. They must meet all the conditions given. Their hooks, reports and
-        content go too, and metrics stay. Loading the same files again does not bring them back.
+        content go too, and metrics stay. Loading the same files again does not bring them back, unless
+        one that was chosen by `before` has resumed.
 
         In Python, nothing is deleted without `yes`, unless `confirm` is given and agrees to the rows.
 
@@ -50,7 +51,9 @@ class Forgetting(Base):
         ids = tuple(listed(conversation))
         if conversation is not None and not ids:
             raise UsageError("conversation lists no id; give one, or leave it out")
-        choice = ConversationChoice(parse_time(before, "before"), ids, read_conditions(where))
+        choice = ConversationChoice(
+            parse_time(before, "before", for_deletion=True), ids, read_conditions(where)
+        )
         if choice == ConversationChoice():
             raise UsageError("nothing is chosen; give --before TIME, --conversation ID or --where NAME=VALUE")
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from typing import Annotated, Any
 
@@ -103,4 +104,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # the same bytes under any locale, and on Windows
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Stop as after Ctrl-C, so that scratch folders are removed and worker processes end.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     app(prog_name="appalens")

@@ -7,6 +7,7 @@ import math
 import os
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,8 @@ from appalens.store.formats import FORMAT_VERSION
 
 LOCK_WAIT_S = 5.0
 
-_UPGRADING = "upgrading"  # a key in `meta`, set until the upgraded store has been copied to a fresh file
+_UMASK_LOCK = threading.Lock()
+_umasks: list[int] = []  # as they were before each write that is under way
 
 # DuckDB opens a file with such a name as a table in memory, where an import would be lost.
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xlsx)(\.gz|\.zst)?$", re.IGNORECASE)
@@ -51,6 +53,23 @@ def _write_settings() -> dict[str, Any]:
     }
 
 
+@contextmanager
+def _private_files(store: Path) -> Iterator[None]:
+    """DuckDB's `.wal` file and spill folder hold the store's data, so they get no wider access than it has.
+
+    DuckDB has no setting for that, and takes their mode from the umask, which all threads share.
+    """
+    forbidden = 0o077 & ~store.stat().st_mode
+    with _UMASK_LOCK:
+        _umasks.append(os.umask(0o077))
+        os.umask(_umasks[-1] | forbidden)
+    try:
+        yield
+    finally:
+        with _UMASK_LOCK:
+            os.umask(_umasks.pop())
+
+
 class Store:
     def __init__(self, path: Path, *, waits_out_locks: bool = False) -> None:
         if _DATA_FILE.search(path.name):
@@ -69,7 +88,7 @@ class Store:
         with self._connect(read_only=True, **settings) as db:
             meta = self._meta(db)
             current = int(meta["format_version"]) == FORMAT_VERSION and meta.get("model") == model.version()
-            if current and not meta.get(settling.UNSETTLED) and not meta.get(_UPGRADING):
+            if current and not meta.get(settling.UNSETTLED) and not meta.get(settling.HAS_OLD_TEXT):
                 yield db
                 return
         with self.write():
@@ -82,9 +101,9 @@ class Store:
         """The store, created or brought up to date first. A new store's model is left to its first import."""
         if not self.path.exists():
             self._create()
-        with self._connect(read_only=False, **_write_settings()) as db:
+        with _private_files(self.path), self._connect(read_only=False, **_write_settings()) as db:
             meta = self._meta(db)
-            if int(meta["format_version"]) == FORMAT_VERSION and not meta.get(_UPGRADING):
+            if int(meta["format_version"]) == FORMAT_VERSION and not meta.get(settling.HAS_OLD_TEXT):
                 if not (for_import and settling.is_new(db)):
                     settling.bring_up_to_date(db)
                 yield db
@@ -94,15 +113,15 @@ class Store:
             yield db
 
     def _upgrade(self, db: Database, version: int) -> None:
-        """Ends with a copy to a fresh file, as the values that an upgrade replaces stay in free pages."""
+        """Rebuild the model, and copy the store to a fresh file: replaced values would stay in free pages."""
         with db.transaction():
             formats.upgrade(db, version)
-            db.execute("store/set_meta", key=_UPGRADING, value="yes")
+            db.execute("store/set_meta", key=settling.HAS_OLD_TEXT, value="yes")
         settling.bring_up_to_date(db)
         with rewriting.replacement(db, self.path) as fresh:
             rewriting.copy_store(db, fresh)
             with Store(fresh)._connect(read_only=False) as copy:
-                copy.execute("store/set_meta", key=_UPGRADING, value=None)
+                copy.execute("store/set_meta", key=settling.HAS_OLD_TEXT, value=None)
 
     def _create(self) -> None:
         """Build the store beside its place and link it in, so that a kill never leaves half of one."""

@@ -1,7 +1,10 @@
 """Removes whole conversations from the store, and keeps imports from bringing them back.
 
-Both find each record's conversation, mark the records that go, and copy the others: from the store into a
-fresh file, or from an import held in memory into the store. So what is forgotten is never written.
+A conversation that was forgotten for its age is let in again if it turns out not to have ended.
+
+Forgetting and importing work alike. They find each record's conversation, mark the records that go, and copy
+the others: from the store into a fresh file, or from an import held in memory into the store. So a forgotten
+record is never written.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,7 +23,7 @@ from appalens.store.database import Database, sql_names
 from appalens.store.file import Store
 
 PLACEHOLDER = "[forgotten]"
-LONGEST_ID_WORDS = 12  # an id within a file's name is found if it has no more runs of letters and digits
+LONGEST_ID_WORDS = 12  # a longer id, counted in runs of letters and digits, is not found inside a file's name
 
 # In DuckDB's usual blocks of 256 KiB, a small store is mostly padding, and would not shrink.
 SMALL_STORE_BYTES, SMALL_BLOCK_BYTES = 256 * 2**20, 64 * 2**10
@@ -53,10 +57,15 @@ def anything_forgotten(db: Database) -> bool:
     return bool(db.rows("forget/any")[0][0])
 
 
-def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) -> dict[int, int]:
-    """Let `append` fill raw tables in memory, and add to the store what of that was not forgotten.
+class Admission(NamedTuple):
+    left_out: dict[int, int]  # the number of records, by source
+    resumed: int  # conversations that were forgotten for their age, and are back
 
-    `finish` runs on the store, in the same transaction. Gives the number of records left out, by source.
+
+def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) -> Admission:
+    """Let `append` fill raw tables in memory, and copy to the store the records that were not forgotten.
+
+    `finish` runs on the store, in the same transaction.
     """
     db.execute("forget/marks")
     db.execute("forget/origins_held", is_import=True)
@@ -67,6 +76,7 @@ def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) 
         for name in model.files("core", "awp"):  # which runs belong together
             db.execute(name)
         _place_records(db)
+        ((resumed,),) = db.rows("forget/went_on")
         db.execute("forget/choose_again")
         db.execute("forget/gone")
         left_out = dict(db.rows("forget/left_out"))
@@ -75,9 +85,12 @@ def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) 
         with db.transaction():
             rewriting.copy_rows(db, store, left_out=not_raw, prefix=_KEPT)
             rewriting.use(db, store)
+            db.execute("forget/note_went_on")
+            if resumed:  # their earlier records may be in what was read before
+                db.execute("store/drop_progress")
             finish()
         db.run_statements("forget/drop_temporary")
-    return left_out
+    return Admission(left_out, resumed)
 
 
 def _place_records(db: Database) -> None:

@@ -18,7 +18,7 @@ from appalens.ingest.files import sources
 from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
-from appalens.ingest.records import identity
+from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.tally import Reject, Tally
 from appalens.notes import Note
@@ -80,25 +80,50 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         files = [file for whole in decoded for file in whole.files()]
         _judge(files, list(unchanged.values()), paths, options.strict)
         kept = [file for file in files if not file.tally.skipped]
-        repeats: dict[sources.Source, int] = {}
-        if kept:
-            with store.write(for_import=True) as db:
-                growth = compacting.Growth(db, store.path)
-                counts = loading.load(db, kept, options.machine is not None)
-                repeats = dict(zip((file.source for file in kept), counts, strict=True))
-                read, repeated = sum(file.tally.read.total() for file in kept), sum(repeats.values())
-                growth.compact_if_grown(read - repeated, repeated)
+        loaded = _load(store, kept, options) if kept else loading.Loaded({})
+
+    notes = _notes(files, unchanged)
+    if loaded.has_old_text:
+        notes.append(
+            Note(
+                "The redacted records replaced their earlier copies, and the store was written anew. "
+                "Of their content it keeps only what this load stored."
+            )
+        )
+    if loaded.resumed:
+        notes.append(
+            Note(f"Forgotten conversations that have resumed, and are loaded again: {loaded.resumed:,}.")
+        )
+        pipes = {source.name for source in found if source.is_pipe} | {sources.STDIN}
+        on_disk = [path for path in paths if path not in pipes]
+        if on_disk and (earlier or any(file.already_loaded for file in files)):
+            import_files(store, on_disk, options)  # their earlier records may be in what was passed over
 
     rows = {s: _row(s, row, None) for s, row in unchanged.items()}
     rows |= {
-        f.source: _row(f.source, loading.describe(f), repeats.get(f.source, 0), f.tally.remarks)
+        f.source: _row(f.source, loading.describe(f), loaded.not_new.get(f.source, 0), f.tally.remarks)
         for f in files
     }
     inside = {whole.source: [file.source for file in whole.files()] for whole in decoded}
     inside |= {s: [replace(s, name=name) for name in by_name] for s, by_name in earlier.items()}
     listed = [source for given in found for source in inside[given]]
     frame = pl.DataFrame([rows[source] for source in listed], _SUMMARY)
-    return Table.of(frame, *_notes(files, unchanged))
+    return Table.of(frame, *notes)
+
+
+def _load(store: Store, files: list[Decoded], options: Options) -> loading.Loaded:
+    rules = options.rules
+    redaction = str(keyed.number(repr((rules.patterns, rules.fields)))) if rules.redacts else None
+    with store.write(for_import=True) as db:
+        growth = compacting.Growth(db, store.path)
+        shared = {"machine_was_given": options.machine is not None, "redaction": redaction}
+        loaded = loading.load(db, files, shared)
+        read, repeated = sum(file.tally.read.total() for file in files), sum(loaded.not_new.values())
+        growth.compact_if_grown(read - repeated, repeated)
+    if loaded.has_old_text:
+        with store.write():  # which writes such a store anew
+            pass
+    return loaded
 
 
 def _on_machine(source: sources.Source, machine: str | None) -> sources.Source:

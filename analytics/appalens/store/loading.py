@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
 from appalens.ingest.decoding import Decoded, LoadedPart
+from appalens.ingest.files.sources import Source
 from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import forgetting, settling
 from appalens.store.database import Database
@@ -27,6 +28,12 @@ class _Owned(NamedTuple):
     start: int
     end: int
     source_id: int
+
+
+class Loaded(NamedTuple):
+    not_new: dict[Source, int]  # repeats, and records of forgotten conversations
+    resumed: int = 0  # conversations that were forgotten for their age, and are back
+    has_old_text: bool = False  # redacted copies replaced earlier ones, whose text is still in the file
 
 
 def loaded_sources(db: Database) -> dict[str, dict[str, dict[str, Any]]]:
@@ -72,11 +79,8 @@ def describe(file: Decoded) -> dict[str, Any]:
     }
 
 
-def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> list[int]:
-    """Add the files and update the model. Gives, for each file, how many of its records were not new.
-
-    Those are repeats, and records of forgotten conversations, which are also counted in `file.forgotten`.
-    """
+def load(db: Database, files: Sequence[Decoded], options: dict[str, Any]) -> Loaded:
+    """Add the files and update the model. `options` are the columns of `raw_sources` that they share."""
     ((first,),) = db.rows("store/next_source")
     numbered = list(enumerate(files, first))
     streams = _streams(numbered)
@@ -84,7 +88,7 @@ def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> lis
     masks = np.array([machine_mask(file.tally.machine) for file in files], np.uint64)
 
     def append() -> None:
-        _add_sources(db, numbered, machine_was_given)
+        _add_sources(db, numbered, options)
         for name in added:
             schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
             batches = (
@@ -103,8 +107,9 @@ def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> lis
             append()
             finish()
 
+    resumed = 0
     if forgetting.anything_forgotten(db):
-        left_out = forgetting.admit(db, append, finish)
+        left_out, resumed = forgetting.admit(db, append, finish)
         for number, file in numbered:
             file.forgotten = left_out.get(number, 0)
     else:
@@ -112,17 +117,19 @@ def load(db: Database, files: Sequence[Decoded], machine_was_given: bool) -> lis
     repeats = settling.settle(db)
     if 5 * sum(repeats.values()) > sum(file.tally.read.total() for file in files):
         db.execute("store/allow_vacuum")
-    return [repeats.get(number, 0) + file.already_loaded + file.forgotten for number, file in numbered]
+    not_new = {file.source: repeats.get(n, 0) + file.already_loaded + file.forgotten for n, file in numbered}
+    return Loaded(not_new, resumed, bool(dict(db.rows("store/meta")).get(settling.HAS_OLD_TEXT)))
 
 
-def _add_sources(db: Database, numbered: list[tuple[int, Decoded]], machine_was_given: bool) -> None:
+def _add_sources(db: Database, numbered: list[tuple[int, Decoded]], options: dict[str, Any]) -> None:
     now = datetime.now(UTC).replace(tzinfo=None)
     tables = {
         "sources": [
             describe(file)
             | {"source_id": number, "path": file.source.name, "signature": file.source.signature}
             | {"bytes": file.source.size, "loaded_at": now}
-            | {"machine": file.tally.machine, "machine_was_given": machine_was_given}
+            | {"machine": file.tally.machine}
+            | options
             for number, file in numbered
         ],
         "rejects": [asdict(r) | {"source_id": number} for number, f in numbered for r in f.tally.rejects],

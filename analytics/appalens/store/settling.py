@@ -15,7 +15,9 @@ from appalens.errors import StoreError
 from appalens.store import model
 from appalens.store.database import Database, is_interruption
 
+# Keys in `meta`.
 UNSETTLED = "unsettled_from_source"
+HAS_OLD_TEXT = "has_old_text"  # replaced values are still in the file's free pages, until it is written anew
 
 log = logging.getLogger("appalens")
 
@@ -75,7 +77,7 @@ def _undone_on_failure(db: Database) -> Iterator[None]:
         with db.transaction():
             for (statement,) in db.rows("store/undo_statements"):
                 db.connection.execute(statement, {"first_source": int(first)})
-            db.execute("store/drop_parts")
+            db.execute("store/drop_progress")
             db.execute("store/set_meta", key=UNSETTLED, value=None)
         raise ImportUndone(
             f"the last import could not be finished and was undone ({reason}); the earlier data is intact. "
@@ -90,6 +92,9 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
         repeats: Counter[int] = Counter()
         for kind in ("copies", "record_copies", "transcript_copies", "exported_copies"):
             repeats.update(dict(db.rows(f"store/drop_{kind}", first_source=first_source)))
+        ((outranks_others,),) = db.rows("store/otherwise_redacted", first_source=first_source)
+        if outranks_others and db.rows("store/drop_unredacted")[0][0]:
+            db.execute("store/set_meta", key=HAS_OLD_TEXT, value="yes")
         if whole or not model.is_current(db):
             model.build(db)
         else:

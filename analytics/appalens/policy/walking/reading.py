@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
+from appalens.analysis.forgetting import unchecked
 from appalens.analysis.scope import Scope
 from appalens.ingest.formats.appa.eventlog.values import (
     Annotation,
@@ -17,7 +18,7 @@ from appalens.ingest.formats.appa.eventlog.values import (
     RecordedLabel,
     from_text,
 )
-from appalens.notes import nothing_matches
+from appalens.notes import Note, nothing_matches
 from appalens.policy.evaluation.known_calls import KnownCall, Questions
 from appalens.policy.evaluation.recorded import Record
 from appalens.policy.model.policy import Policy
@@ -67,6 +68,7 @@ def _notes(db: Database, scope: Scope, events: list[Event]) -> Iterator[str]:
     [(unplaced,)] = db.rows("policy/unplaced", scope=scope.value)
     if unplaced:
         yield f"{unplaced:,} checks are left out, as they lack their conversation or their tool."
+    yield from map(Note.warning, unchecked(db))
     if any(event.moved and event.was != "error" for event in events):
         yield "Some conversations also ran calls under another policy; those are judged by this one."
     if not any(event.counted for event in events):

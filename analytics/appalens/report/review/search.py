@@ -20,6 +20,7 @@ SHARED_RULES: tuple[FindingRule, ...] = (
     PolicyRule(regressions.regressions),
     FactsRule(records.doubts),
     FactsRule(distortions.wrong_clocks),
+    FactsRule(distortions.forgotten_that_went_on),
 )
 
 

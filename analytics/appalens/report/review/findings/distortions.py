@@ -1,4 +1,4 @@
-"""Records that would mislead if they were taken as they are: samples, and wrong clocks."""
+"""Records that would mislead if they were taken as they are: samples, wrong clocks and forgotten starts."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from appalens.analysis.clocks import strays
+from appalens.analysis.forgetting import unchecked
 from appalens.analysis.sampling import sample_of
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
@@ -14,6 +15,7 @@ from appalens.report.review.model import Finding, Kind, Rank, Size
 
 SAMPLED = Kind("sampled_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
 STRAY_CLOCK = Kind("stray_clock", Rank.DOUBTS_ABOUT_THE_DATA)
+FORGOTTEN_WENT_ON = Kind("forgotten_went_on", Rank.DOUBTS_ABOUT_THE_DATA)
 
 
 def samples(facts: Facts) -> Iterator[Finding]:
@@ -31,6 +33,20 @@ def samples(facts: Facts) -> Iterator[Finding]:
             next_step="Keep every span and log of APPA: unset OTEL_TRACES_SAMPLER, and exempt its service "
             "from the Collector's samplers.",
             command=facts.command("denials", facts.scope),
+        )
+
+
+def forgotten_that_went_on(facts: Facts) -> Iterator[Finding]:
+    if notes := unchecked(facts.db):
+        yield Finding(
+            kind=FORGOTTEN_WENT_ON,
+            severity="medium",
+            title="Forgotten conversations went on, and no guard can be checked on them",
+            size=Size("conversations unknown"),
+            meaning=frozenset(notes),
+            detail=" ".join(notes),
+            next_step="Review all the files in a new store, to see whether they broke a guard.",
+            command=facts.command("status"),
         )
 
 

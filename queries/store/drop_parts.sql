@@ -1,2 +1,0 @@
--- Forget which parts of large files were loaded, so that all are decoded again.
-DELETE FROM raw_parts;
