@@ -59,7 +59,7 @@ def test_the_store_equals_the_local_one(client, files, lens, tmp_path, monkeypat
 
 
 def test_a_scheduler_that_does_not_answer(cli, files, monkeypatch):
-    monkeypatch.setattr("appalens.ingest.executors.CONNECT_S", 0.5)
+    monkeypatch.setattr("appalens.ingest.decoding.CONNECT_S", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         done = cli("ingest", files, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")

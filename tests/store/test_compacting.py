@@ -4,7 +4,7 @@ import duckdb
 import pytest
 from telemetry import Traffic, store_of
 
-from appalens.store import compacting, rewriting
+from appalens.store import rewriting
 
 
 def day(number):
@@ -26,7 +26,7 @@ def test_small_loads_take_no_more_room_than_one_and_lose_nothing(load, tmp_path)
 
 
 def test_a_large_import_is_not_written_twice(load, monkeypatch):
-    monkeypatch.setattr(compacting, "LARGE_IMPORT", 4)
+    monkeypatch.setattr(rewriting, "LARGE_IMPORT", 4)
     monkeypatch.setattr(rewriting, "rewrite", lambda *given: pytest.fail("rewritten"))
     load(*day(0))
     assert load(*day(1)).denials()["checks"].item() == 4
@@ -36,7 +36,7 @@ def test_an_import_stands_if_there_is_no_room_to_compact(load, monkeypatch, capl
     def full(*given, **more):
         raise duckdb.IOException("No space left on device")
 
-    monkeypatch.setattr(compacting, "MOST_GROWTH", 0)
+    monkeypatch.setattr(rewriting, "MOST_GROWTH", 0)
     monkeypatch.setattr(rewriting, "copy_rows", full)
     load(*day(0))
     lens = load(*day(1))

@@ -1,11 +1,12 @@
-"""Decodes files into Arrow files in a scratch folder, on any `concurrent.futures` executor."""
+"""Decodes files into Arrow files in a scratch folder: in this process, on several cores or on a cluster."""
 
 from __future__ import annotations
 
 import gc
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import xxhash
 
-from appalens.errors import InputError
+from appalens.errors import AppalensError, InputError, UsageError
 from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of
@@ -31,14 +32,27 @@ from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 500
-# Below these sizes, a file is read sooner record by record than column by column.
+# A file below these sizes is faster to read record by record than column by column.
 SMALL_JSON_BYTES = 16 * 1024
 SMALL_PROTOBUF_BYTES = 4 * 1024
+
+WORTH_PROCESSES = 48 * limits.MIB  # below this, starting workers takes longer than they save
+CONNECT_S = 10.0
+MAX_WORKERS = 8  # by default: each takes about 150 MB
+
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Each batch needs the memory that the last one freed. Left alone, the allocators of glibc and Arrow
+    # hand it back to the system in between, and every page is faulted in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * limits.MIB),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * limits.MIB),
+    "MIMALLOC_PURGE_DELAY": "5000",  # milliseconds
+}
 
 
 @dataclass(frozen=True)
 class LoadedPart:
-    """What a part of a large file came to when it was loaded without fault."""
+    """The counts of a part of a large file that was loaded without fault."""
 
     formats: list[str]
     lines: int
@@ -49,7 +63,7 @@ class LoadedPart:
 
 @dataclass
 class Decoded:
-    """What a file, or one part of it, came to."""
+    """The result of reading a file, or one part of it."""
 
     source: Source
     tally: Tally = field(default_factory=Tally)
@@ -72,7 +86,7 @@ class Decoded:
         self.members += part.members
 
     def files(self) -> list[Decoded]:
-        """Itself, or an archive's members. An archive that was not read to its end comes after them."""
+        """This file, or its members if it is an archive. A damaged archive is listed after its members."""
         inside = [file for member in self.members for file in member.files()]
         files = inside if inside and not self.refusal else [*inside, self]
         if inside and any(isinstance(file.refusal, Unread) for file in files):
@@ -140,7 +154,7 @@ def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> li
 
 
 def _released(result: Decoded) -> Decoded:
-    """Free the megabytes of buffers that a file was read with, which cycles and a traceback would keep."""
+    """Free a file's read buffers now. Reference cycles and the refusal's traceback would keep them alive."""
     if result.refusal:
         result.refusal = type(result.refusal)(str(result.refusal))
     gc.collect(generation=0)
@@ -240,7 +254,7 @@ def _is_small(head: bytes) -> bool:
 def _decode_member(
     member: archives.Member, archive: Unwrapped, within: Source, job: Job, spool: RowSpool
 ) -> Decoded:
-    """A member is judged like a file in a folder. Its path tells readers its place, and is never opened."""
+    """Reads a member like a file in a folder. Its path is only a name for readers, and is never opened."""
     source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)
     if isinstance(member.content, Unread):
         return Decoded(source, refusal=member.content)
@@ -251,3 +265,48 @@ def _decode_member(
         archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Decoded(source, refusal=refusal)
     return result
+
+
+@contextmanager
+def executor_for(size: int, workers: int | None, scheduler: str | None) -> Iterator[Executor]:
+    """An executor that suits `size` bytes of input."""
+    if workers is not None and workers < 1:
+        raise UsageError(f"workers cannot be {workers}; give 1 or more")
+    if scheduler:
+        with _cluster(scheduler) as executor:
+            yield executor
+    elif workers == 1 or (workers is None and size < WORTH_PROCESSES):
+        with ThreadPoolExecutor(1) as executor:
+            yield executor
+    else:
+        # Unlike the standard pool, loky's works from a notebook or a script with no __main__ guard.
+        import loky
+
+        pool = loky.ProcessPoolExecutor(
+            workers or min(loky.cpu_count(), MAX_WORKERS), timeout=10, env=_WORKER_ENVIRONMENT
+        )
+        try:
+            yield pool
+        except BrokenExecutor as error:
+            raise AppalensError("a worker was killed, perhaps for lack of memory; try --workers 1") from error
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise UsageError("--scheduler needs Dask; install appalens with the extra `cluster`") from None
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {address}; check the address") from error
+    with client:
+        if not client.nthreads():
+            raise UsageError(f"the Dask scheduler at {address} has no workers; start some")
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise AppalensError("a file killed each worker that read it; give them more memory") from error

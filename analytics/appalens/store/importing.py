@@ -12,8 +12,7 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError, UsageError
-from appalens.ingest.decoding import Decoded, Job, decode
-from appalens.ingest.executors import executor_for
+from appalens.ingest.decoding import Decoded, Job, decode, executor_for
 from appalens.ingest.files import sources
 from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import Unread, Unrecognised
@@ -22,7 +21,7 @@ from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.tally import Reject, Tally
 from appalens.notes import Note
-from appalens.store import compacting, loading
+from appalens.store import loading, rewriting
 from appalens.store.file import Store
 from appalens.table import Table
 
@@ -115,7 +114,7 @@ def _load(store: Store, files: list[Decoded], options: Options) -> loading.Loade
     rules = options.rules
     redaction = str(keyed.number(repr((rules.patterns, rules.fields)))) if rules.redacts else None
     with store.write(for_import=True) as db:
-        growth = compacting.Growth(db, store.path)
+        growth = rewriting.Growth(db, store.path)
         shared = {"machine_was_given": options.machine is not None, "redaction": redaction}
         loaded = loading.load(db, files, shared)
         read, repeated = sum(file.tally.read.total() for file in files), sum(loaded.not_new.values())

@@ -5,6 +5,7 @@ DuckDB reuses the space of deleted rows, but neither clears it nor gives it back
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 import stat
@@ -12,10 +13,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import duckdb
+
 from appalens.errors import StoreError
-from appalens.store.database import Database
+from appalens.store import settling
+from appalens.store.database import Database, is_interruption
 
 OTHER = "_other"  # the name of an attached database in `queries/rewrite/`
+
+MOST_GROWTH = 1.4
+LARGE_IMPORT = 100_000  # an import of this many new records fills its blocks, so its growth is needed
+
+_NEEDED = "needed_bytes"
+_AS_IT_IS = "as it is"  # a file cannot hold its own final size, so the next import measures it
+
+log = logging.getLogger("appalens")
 
 
 def rewrite(db: Database, path: Path) -> None:
@@ -95,3 +107,48 @@ def use(db: Database, name: str) -> str:
     ((previous, statement),) = db.rows("rewrite/use", name=name)
     db.connection.execute(statement)
     return str(previous)
+
+
+class Growth:
+    """Compacts the store after an import, if it has grown well past the size that it needs.
+
+    Each import leaves a few megabytes of half-empty blocks, however little it adds. Create this object before
+    the import writes anything.
+    """
+
+    def __init__(self, db: Database, path: Path) -> None:
+        self._db, self._path = db, path
+        self._is_first = settling.is_new(db)
+        self._size_before = path.stat().st_size
+        remembered = dict(db.rows("store/meta")).get(_NEEDED) or "0"
+        self._needed = (
+            self._size_before if remembered == _AS_IT_IS else min(int(remembered), self._size_before)
+        )
+
+    def compact_if_grown(self, new: int, repeated: int) -> None:
+        """Takes the import's counts of records. The connection cannot be used afterwards."""
+        if self._is_first:
+            self._remember(_AS_IT_IS)
+            return
+        if new >= LARGE_IMPORT:
+            self._needed += max(self._size() - self._size_before, 0) * new // (new + repeated)
+        self._remember(str(self._needed))
+        if self._size() > MOST_GROWTH * self._needed:
+            self._remember(_AS_IT_IS)  # also if it fails, so that not every import tries again
+            self._rewrite()
+
+    def _remember(self, needed: str) -> None:
+        self._db.execute("store/set_meta", key=_NEEDED, value=needed)
+
+    def _size(self) -> int:
+        self._db.execute("rewrite/checkpoint")
+        return self._path.stat().st_size
+
+    def _rewrite(self) -> None:
+        try:
+            rewrite(self._db, self._path)
+        except (duckdb.Error, OSError, StoreError) as error:
+            if is_interruption(error):
+                raise
+            reason = str(error).splitlines()[0]
+            log.warning("warning: all was loaded, but the store could not be compacted (%s)", reason)

@@ -24,7 +24,7 @@ from appalens.ingest.records.context import WorkerShare
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
 READER_VERSION = 3
 PART_BYTES = 32 * limits.MIB
-MAX_SHARES = 16  # of a database: each worker has to list all its roots
+MAX_SHARES = 16  # the most workers for one database, as each has to list all its conversations
 STDIN = "-"
 STDERR_LOG = "runtime.stderr.log"
 LOG_PART_BYTES = 4 * limits.MIB  # that log grows all day, and its last part is read at each load
@@ -177,7 +177,7 @@ def _line_cuts(file: BinaryIO) -> Iterator[int]:
 
 
 def _log_cuts(file: BinaryIO) -> Iterator[int]:
-    """Only among events, so that every part has some, and never near the end, which is being written."""
+    """Cuts between events, so that every part has some, and never near the end, which is still growing."""
     window, at = LOG_PART_BYTES // 16, LOG_PART_BYTES
     while file.seek(at) and len(block := file.read(window)) == window:
         end_of_line = block.find(b"\n", max(block.find(_LOGGED_EVENT), 0))

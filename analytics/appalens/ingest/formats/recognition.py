@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from appalens.errors import CutShort
@@ -20,7 +23,7 @@ from appalens.ingest.files.unwrapping import (
     stream_of,
     text_from,
 )
-from appalens.ingest.formats import backends, unread
+from appalens.ingest.formats import backends
 from appalens.ingest.formats.acp.files import LogFileReader, TranscriptReader
 from appalens.ingest.formats.appa.eventlog.database import DatabaseCompanion, EventLogDatabase
 from appalens.ingest.formats.appa.eventlog.postgres import PsqlExport, TableDump
@@ -70,6 +73,9 @@ _EXPORT = re.compile(
     re.DOTALL,
 )
 
+_BY_MARK = {"PAR1": "Parquet", "SQLite format 3": "an SQLite database", "ARROW1": "an Arrow file"}
+_ROWS_COMPARED = 20
+
 
 def read(source: Unwrapped, out: Rows, file: Path | None = None, envelopes: int = 0) -> int:
     """Read a file into `out` and return its number of lines.
@@ -99,7 +105,7 @@ def read(source: Unwrapped, out: Rows, file: Path | None = None, envelopes: int 
 
 
 class _NothingReadable(Exception):
-    """The file looks like telemetry, but it has only rejections to show."""
+    """The file looks like telemetry, but all its records were rejected."""
 
 
 class _FileReading:
@@ -118,7 +124,7 @@ class _FileReading:
         if kind := next((kind for kind in FILE_READERS if kind.recognises(head, out.path)), None):
             self.read_file(kind)
         elif head.startswith(_DUCKDB, _DUCKDB_MARK_AT):
-            source.stream = stream_of(lambda size: b"")  # what a store holds was loaded from other files
+            source.stream = stream_of(lambda size: b"")  # a store mentions APPA's records, but none is lost
             raise Unrecognised("it is a DuckDB database; give a store with --db")
         elif frames.frame_length(head):
             self.read_frames(frames.length_frames(source.stream, source.start))
@@ -157,18 +163,16 @@ class _FileReading:
             raise _NothingReadable
         if self.source.damage or first.reason == limits.TOO_LARGE:
             raise _NothingReadable
-        if unread.appearance(self.head) not in ("JSON", "text"):
+        if _appearance(self.head) not in ("JSON", "text"):
             raise self.unrecognised()
         if first.is_cut_short:
             raise _NothingReadable
-        if not unread.starts_as_json(self.head):
+        if not _starts_as_json(self.head):
             raise self.unrecognised()
         raise Unrecognised(f"line {first.line} is {first.reason}" if first.line else first.reason)
 
     def unrecognised(self) -> Unrecognised:
-        return Unrecognised(
-            f"it seems to be {unread.appearance(self.head)}, in no format that appalens reads"
-        )
+        return Unrecognised(f"it seems to be {_appearance(self.head)}, in no format that appalens reads")
 
     def read_file(self, kind: type[FileReader]) -> None:
         self.is_telemetry = True
@@ -222,7 +226,7 @@ class _FileReading:
     def read_json(self, stream: Stream) -> None:
         head = self.head
         # A rotated file can begin with the rest of a line, so the first line need not be JSON.
-        if head.strip() and not (unread.starts_as_json(head) or "\n{" in head or '":' in head):
+        if head.strip() and not (_starts_as_json(head) or "\n{" in head or '":' in head):
             raise self.unrecognised()
         self.is_telemetry, self.is_export = bool(_OTLP.match(head)), bool(_EXPORT.match(head))
         lines = json_text.Lines(stream)
@@ -286,3 +290,25 @@ class _FileReading:
             own.rejects = [replace(r, line=r.line and writer.line_in_log(r.line)) for r in own.rejects]
             whole.extend(own)
         return refusal
+
+
+def _starts_as_json(head: str) -> bool:
+    return head.lstrip().startswith(("{", "["))
+
+
+def _appearance(head: str) -> str:
+    """What to call a file that begins with `head`."""
+    for mark, name in _BY_MARK.items():
+        if head.startswith(mark):
+            return name
+    if "\0" in head:
+        return "binary data"
+    if _starts_as_json(head):
+        return "JSON"
+    return "CSV" if any(_is_table(head, separator) for separator in ",;\t") else "text"
+
+
+def _is_table(head: str, separator: str) -> bool:
+    rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+    widths = Counter(len(row) for row in islice(rows, _ROWS_COMPARED) if row)
+    return any(width > 1 and count > max(widths.total() // 2, 1) for width, count in widths.items())

@@ -134,7 +134,7 @@ class Redactor:
         return kept + text[at:]
 
     def _matches(self, text: str) -> str:
-        """All patterns see the original, so that one cannot leave a part of another's match behind."""
+        """Every pattern is matched on the original text, so that overlapping matches are all hidden."""
         spans = (match.span() for pattern in self._patterns for match in pattern.finditer(text) if match[0])
         return replace_spans(text, spans, MARK)
 

@@ -1,11 +1,11 @@
-"""Collects the records of one file: gives each its identity, sets its content apart, builds the tables."""
+"""Collects one file's records: checks each, gives it its identity, removes its content, builds tables."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from appalens.errors import CutShort
 from appalens.ingest.files import limits
 from appalens.ingest.privacy.options import LEVELS, ContentRules
 from appalens.ingest.privacy.tables import TableRedactor
-from appalens.ingest.records import identity, mentions, plausibility
+from appalens.ingest.records import identity, mentions
 from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.model import (
     Attributes,
@@ -74,14 +74,14 @@ class Rows:
         return self.fidelity + 1 if self.rules.redacts else self.fidelity
 
     def span(self, span: Span) -> None:
-        plausibility.check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
+        _check_times(span.start_ns, span.end_ns, *(event.time_ns for event in span.events))
         span.trace_id, span.span_id = id_of(span.trace_id, 16), id_of(span.span_id, 8)
         span.attributes = _texts(span.attributes)
-        plausibility.check_names(span.attributes, SPAN_COLUMNS)
+        _check_names(span.attributes, SPAN_COLUMNS)
         for event in span.events:
             event.attributes = _texts(event.attributes)
-            plausibility.check_names(event.attributes, EVENT_COLUMNS)
-        length = self._count_text(plausibility.text_length(span))
+            _check_names(event.attributes, EVENT_COLUMNS)
+        length = self._count_text(_text_length(span))
         same = "" if span.trace_id and span.span_id else self.occurrence(identity.span_content(span))
         self._set_content_apart("spans", span, same, length)
         row = asdict(span) | _ids(span) | _columns(span.attributes, SPAN_COLUMNS)
@@ -100,8 +100,8 @@ class Rows:
         log.trace_id, log.span_id = id_of(log.trace_id, 16), id_of(log.span_id, 8)
         log.attributes, log.body = _texts(log.attributes), text_of(log.body) or None
         self._check_log_times(log)
-        plausibility.check_names(log.attributes, EVENT_COLUMNS)
-        length = self._count_text(plausibility.text_length(log))
+        _check_names(log.attributes, EVENT_COLUMNS)
+        length = self._count_text(_text_length(log))
         log.event_name, position = log.event_name or None, None
         event = log.attributes.get(identity.EVENT_NAME)
         if event and log.trace_id and log.span_id:
@@ -118,21 +118,19 @@ class Rows:
         self._add("logs", row, same, log.origin)
 
     def _check_log_times(self, log: Log) -> None:
-        """Another program's log feeds no figure, so an impossible time costs it only that time."""
-        is_undatable = (
-            plausibility.is_impossible_time(log.time_ns) and identity.EVENT_NAME not in log.attributes
-        )
+        """No figure uses another program's log, so one with an impossible time is stored without it."""
+        is_undatable = _is_impossible_time(log.time_ns) and identity.EVENT_NAME not in log.attributes
         if is_undatable and not owners(self.producers, Marks.of(log)):
             log.time_ns = None
             self.warn("a log's time lies after April 2262, so the log is stored without it")
-        plausibility.check_times(log.time_ns, log.observed_ns)
+        _check_times(log.time_ns, log.observed_ns)
 
     def point(self, point: Point) -> None:
-        plausibility.check_times(point.start_ns, point.time_ns)
+        _check_times(point.start_ns, point.time_ns)
         if any(point.name.startswith(f"{producer.name}.") for producer in self.producers):
-            plausibility.check_counts(point)
+            _check_counts(point)
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
-        plausibility.check_length(self._count_text(plausibility.text_length(point)), limits.RECORD_TEXT)
+        _check_length(self._count_text(_text_length(point)), limits.RECORD_TEXT)
         point.origin = _canonical(point.origin)
         stream = identity.stream(point)
         same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
@@ -142,13 +140,13 @@ class Rows:
 
     def document(self, document: Document, content: dict[str, Any] | None = None) -> None:
         """Add a document whose `data` holds no content; the content, by field, goes in `content`."""
-        plausibility.check_times(document.time_ns)
+        _check_times(document.time_ns)
         same = f"{document.producer}:{document.kind}:{document.identity}"
         if self.rules.redacts:
             field = next(p.subject_field for p in self.producers if p.name == document.producer)
             document = self.rules.redact_document(document, field)
         data = json.dumps(document.data, ensure_ascii=False)
-        plausibility.check_length(self._count_text(len(data)), limits.DOCUMENT_TEXT)
+        _check_length(self._count_text(len(data)), limits.DOCUMENT_TEXT)
         self._content("documents", same, content or {})
         self._add("documents", asdict(document) | {"data": data, "position": self.line}, same)
 
@@ -175,7 +173,7 @@ class Rows:
         if key not in self._origins:
             self._origins.add(key)
             self._rows["origins"].append(asdict(stored) | {"origin_id": key, "format": self.format})
-            self._count_text(plausibility.text_length(Log(origin=stored)))
+            self._count_text(_text_length(Log(origin=stored)))
         self._last_origin = (origin, self.format, key)
         return key
 
@@ -221,7 +219,7 @@ class Rows:
             self.tally.warnings.append(text)
 
     def skip(self, reason: str) -> None:
-        """Note that the file is a known companion of telemetry with nothing to load. Never an error alone."""
+        """Note that the file belongs with telemetry but has nothing to load. That alone is not an error."""
         self.tally.skipped = reason
 
     def flush(self) -> None:
@@ -271,8 +269,8 @@ class Rows:
         for producer in owners(self.producers, Marks.of(record)):
             if producer.take_content:
                 content |= producer.take_content(record)
-        if length > limits.RECORD_TEXT:  # which it may no longer be, without its content
-            plausibility.check_length(plausibility.text_length(record), limits.RECORD_TEXT)
+        if length > limits.RECORD_TEXT:  # it may be short enough now that its content is out
+            _check_length(_text_length(record), limits.RECORD_TEXT)
         self._content(signal, key, content)
 
     def _content(self, signal: str, record: str, content: dict[str, Any]) -> None:
@@ -340,3 +338,57 @@ def _reason(error: Exception) -> str:
     if type(error) is ValueError and not any(quote in str(error) for quote in "'\""):
         return str(error)
     return "a field has the wrong type or an unreadable value"
+
+
+# The checks below find what no real record holds. Each raises ValueError, which rejects the record.
+
+
+def _check_times(*times_ns: int | None) -> None:
+    if any(map(_is_impossible_time, times_ns)):
+        raise ValueError("a time is impossible: it lies after April 2262")
+
+
+def _is_impossible_time(time_ns: int | None) -> bool:
+    return time_ns is not None and time_ns >= limits.LATEST_NS
+
+
+def _check_counts(point: Point) -> None:
+    counts: list[float | None] = [point.count, point.zero_count]
+    counts += [*point.bucket_counts, *point.positive_counts, *point.negative_counts]
+    if point.monotonic:
+        counts.append(point.value)
+    # NaN passes: it is how Prometheus marks a series that has ended.
+    if any(count < 0 or count > limits.LARGEST_COUNT for count in counts if count):
+        raise ValueError(f"a count is impossible: it is negative or above {limits.LARGEST_COUNT:,}")
+
+
+def _check_length(length: int, limit: int) -> None:
+    if length > limit:
+        raise ValueError(f"a record holds more text than the limit of {limit // limits.MIB} MiB")
+
+
+def _check_names(attributes: Attributes, keys: Iterable[str]) -> None:
+    """The model copies, joins and sorts the values of `keys`, so a few huge ones take all its memory."""
+    for key in keys:
+        if key in attributes and len(str(attributes[key])) > limits.NAME_LENGTH:
+            raise ValueError(f"{key} is longer than the limit of {limits.NAME_LENGTH:,} characters")
+
+
+def _text_length(record: Span | Log | Point) -> int:
+    """About how many characters the record holds, with its resource and scope."""
+    origin = record.origin
+    texts: list[object] = [origin.scope_name, origin.scope_version]
+    maps = [record.attributes, origin.resource, origin.scope_attributes]
+    if isinstance(record, Span):
+        texts += [record.name, record.status_message, record.links or None]
+        texts += [event.name for event in record.events]
+        maps += [event.attributes for event in record.events]
+    elif isinstance(record, Log):
+        texts += [record.body, record.event_name, record.severity_text]
+    else:
+        texts += [record.name, record.unit]
+    return sum(len(str(text)) for text in texts if text) + sum(map(_length, maps))
+
+
+def _length(attributes: Attributes) -> int:
+    return sum(map(len, attributes)) + sum(map(len, map(str, attributes.values())))
