@@ -84,25 +84,16 @@ def runs(
             Note.warning(
                 f"The audit trail of {', '.join(broken)} is broken.",
                 terminal="`appalens audit verify` says where.",
-                python="`audit_verify()` says where.",
             )
         )
     if frame.is_empty() and db.query("awp/runs", scope=scope.value, run=run_id, workflow=workflow).is_empty():
         notes = [
             Note(
-                "No AWP record in the store matches.",
-                terminal="`appalens ingest` loads a workflow's folder.",
-                python="`ingest()` loads a workflow's folder.",
+                "No AWP record in the store matches.", terminal="`appalens ingest` loads a workflow's folder."
             )
         ]
         if not _agents(db, scope).is_empty():
-            notes.append(
-                Note(
-                    "The store has AWP's metrics.",
-                    terminal="`runs --by agent` shows them.",
-                    python='`runs("agent")` shows them.',
-                )
-            )
+            notes.append(Note("The store has AWP's metrics.", terminal="`runs --by agent` shows them."))
     if unplaced := db.rows("awp/unplaced")[0][0]:
         notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
     return Table.of(frame, *notes).declared_as(run_view(by))

@@ -33,7 +33,6 @@ _ALL_ALIKE = "No resource attribute tells the conversations in the selection apa
 _SEVERAL_POLICIES = Note(
     "Several policies ran, so a cohort may differ only by its policy.",
     terminal="Give --policy to rule that out.",
-    python="Give policy= to rule that out.",
 )
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Confirm = Callable[["Result"], bool]
 
 _NO_MATCH = "Nothing matches, so nothing was deleted."
-_NOT_AGREED = Note("Nothing was deleted.", terminal="Add --yes to delete.", python="Pass yes=True to delete.")
+_NOT_AGREED = Note("Nothing was deleted.", terminal="Add --yes to delete.")
 
 
 class Forgetting(Base):

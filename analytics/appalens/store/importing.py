@@ -207,7 +207,6 @@ def _notes(files: list[Decoded], unchanged: dict[sources.Source, dict[str, Any]]
             Note.warning(
                 f"{total:,} records of these files were rejected in all.",
                 terminal="`appalens status` lists them.",
-                python="`status()` lists them.",
             )
         )
     warnings = [Note.warning(f"{file.source.name}: {text}") for file in files for text in file.tally.warnings]

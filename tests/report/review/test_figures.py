@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import appalens
 from appalens.cli import app
+from appalens.policy.config import Config
 from appalens.report.review import cells
 from appalens.report.review.build import Request, build, findings_of
 
@@ -41,7 +42,7 @@ def reviewed(request, demo_lens, tmp_path_factory):
     if request.param != "demo":
         lens = appalens.open(tmp_path_factory.mktemp(request.param) / "store.duckdb")
         lens.ingest(str(files("appalens.datasets") / "telemetry" / f"{request.param}.jsonl.zst"))
-    asked = Request(store=lens.path, filters={}, reading={})
+    asked = Request(store=lens.path, filters={}, reading={}, config=Config(), note_on_config="")
     with lens._store.read() as db:
         findings = [part for each in findings_of(db, asked) for part in (each, *each.symptoms)]
         tables = [exhibit for each in findings if (exhibit := each.gather().exhibit)]
@@ -98,7 +99,9 @@ def test_a_command_of_a_regression_prints_its_size_as_a_total(lens):
     assert [totals[f"{kind}_conversations"] for kind in ("denied", "blocked", "error")] == [37, 37, 23]
 
     with lens._store.read() as db:
-        findings = findings_of(db, Request(store=lens.path, filters={}, reading={}))
+        findings = findings_of(
+            db, Request(store=lens.path, filters={}, reading={}, config=Config(), note_on_config="")
+        )
     parts = [part for each in findings for part in (each, *each.symptoms)]
     regressions = [part for part in parts if part.kind.name == "regression" and part.size.conversations]
     assert {each.size.conversations for each in regressions} == {37, 23}

@@ -35,7 +35,7 @@ def find(facts: Facts, policies: Policies) -> list[Finding]:
 
 
 def notes_on_rules(facts: Facts) -> list[str]:
-    """So that no finding is not read as no problem."""
+    """A note for each producer that has no rules, so that its lack of findings does not reassure."""
     labels = [facts.of(name).abilities.label for name in facts.producers if not review_of(name).rules]
     return [
         f"The review has no rules of its own for {label}, so it may miss problems there." for label in labels

@@ -20,7 +20,7 @@ _BAD_EVENTS = frozenset({"failure", "tool failure", "agent.error", "security.eve
 
 
 class StoryPart(Enum):
-    """The part that an event plays. The values are shown."""
+    """The role of an event in a story. Readers see these values."""
 
     LOWERING = "lowered the label"
     BLOCK = "blocked"
@@ -43,7 +43,7 @@ class StoryStep:
     denial_kind: str | None
     lowered: bool | None = None  # None where the event log does not have the check
     part: StoryPart = StoryPart.OTHER
-    repeats: int = 1  # like events that follow it are folded into it
+    repeats: int = 1  # how many events of the same kind in a row it stands for
     omitted_before: int = 0
 
     @property
@@ -91,7 +91,7 @@ def tell(events: Sequence[StoryStep], names: frozenset[str]) -> Story:
 
 
 def _with_parts(events: Sequence[StoryStep]) -> Iterator[StoryStep]:
-    """Without the event log's word, a call lowered the label if it ran after a denial for narrowing."""
+    """Give each event its role. With no event log, a call that ran after a narrowing lowered the label."""
     last_denial: dict[tuple[str | None, str | None], StoryStep] = {}
     for step in events:
         if step.event != "check":
@@ -120,7 +120,7 @@ def _part_of_check(check: StoryStep, denial_before: StoryStep | None) -> StoryPa
 
 
 def _central(steps: list[StoryStep], names: frozenset[str]) -> list[int]:
-    """The positions of the events that the story is about. Marks the slowest, if it comes to that."""
+    """The positions of the events that the story is about. If that is the slowest one, it is marked."""
     if not any(step.name in names for step in steps):
         names = frozenset(
             step.name for step in steps if step.event == "check" and step.went_wrong and step.name

@@ -122,6 +122,5 @@ AWP = Producer(
     latency_note=Note(
         "AWP does not time its checks, so it has no latency.",
         terminal="`appalens runs` shows how long runs took.",
-        python="`runs()` shows how long runs took.",
     ),
 )
