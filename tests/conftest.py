@@ -12,6 +12,7 @@ from appalens.cli import app
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples"
 
 os.environ["APPALENS_SECRET"] = "for tests"  # so that none is made in the user's home
+os.environ["CLAUDE_CONFIG_DIR"] = str(Path(__file__).parent / "absent")  # so that --local never reads theirs
 
 
 @pytest.fixture(scope="session")

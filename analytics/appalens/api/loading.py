@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from appalens.api.result import Result
     from appalens.recorder.server import Recorder
 
-Local = Annotated[bool, Option("Ingest the records of this machine's OpenAPPA.")]
+Local = Annotated[bool, Option("Ingest this machine's OpenAPPA records, or else Claude Code's transcripts.")]
 ContentKept = Annotated[
     Literal["none", "summary", "full"], Option("How much of prompts, replies and arguments to store.")
 ]
@@ -78,12 +78,13 @@ class Loading(Base):
         from appalens.policy.walking.judge import judge_of
         from appalens.store.importing import Options, import_files
 
-        sources = listed(*paths, local_records() if local else ())
+        found, said = local_records() if local else ([], [])
+        sources = listed(*paths, found)
         rules = ContentRules(content, tuple(listed(redact)), tuple(listed(redact_fields)))
         options = Options(
             rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress, judge_of, machine
         )
-        return answer("ingest", import_files(self._store, sources, options))
+        return answer("ingest", import_files(self._store, sources, options).led_by(*said))
 
     def status(self) -> Result:
         """What the store holds: sources, time range, policies, rejected records and lost telemetry.

@@ -52,7 +52,8 @@ class FiltersButUntil(TypedDict, total=False):
         Option("Only this resource attribute, such as resource.team=payments; != negates.", "NAME=VALUE"),
     ]
     producer: Annotated[
-        str | None, Option("appa, acp or awp. Default: appa, or the only one in the store.", "NAME")
+        str | None,
+        Option("appa, acp, awp or claude-code. Default: appa, or the only one in the store.", "NAME"),
     ]
     since: Annotated[
         _Time, Option("From this time on: 2026-09-21, 2026-09-21T14:00+02:00 or 7d. UTC by default.", "TIME")

@@ -94,11 +94,16 @@ def _files_under(folder: Path) -> Iterator[Path]:
             name
             for name in folders
             if name not in (".git", ".venv") and not name.startswith(".appalens-")
-            if Path(parent, name).resolve() not in entered
+            if not _is_saved_tool_output(parent, name) and Path(parent, name).resolve() not in entered
         )
         listed = (Path(parent, name) for name in sorted(files))
         yield from filter(_is_candidate, listed)
     yield from (Path(error.filename) for error in unlisted)
+
+
+def _is_saved_tool_output(parent: str, name: str) -> bool:
+    """Claude Code keeps long results beside a transcript. They could imitate any record."""
+    return name == "tool-results" and Path(f"{parent}.jsonl").exists()
 
 
 def _is_candidate(file: Path) -> bool:

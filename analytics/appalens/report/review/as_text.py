@@ -31,6 +31,7 @@ def _overview(content: Content) -> Iterator[list[str]]:
         yield [cells.unlisted(content)]
     decided = [f"{each.title} [{each.id}]. {cells.memory(each)}" for each in content.decided]
     yield _list("Decided:", decided, _MOST_OTHERS)
+    yield [_wrapped(line, "", "  ") for line in content.in_brief]
     if content.findings:
         yield [CAUTION, "To record what you decide (intended, fix or later):", f"$ {content.decide_command}"]
 

@@ -20,6 +20,7 @@ from appalens.report.review.contents import of_producers, sections
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
+from appalens.report.review.findings.risks import notes_on_arguments
 from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.headlines import headlines, since_the_change
 from appalens.report.review.lookup import no_such_finding
@@ -101,6 +102,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         notes.append(agreement)
     notes += notes_on_period(facts.db, facts.scope)
     notes += notes_on_rules(facts)
+    notes += notes_on_arguments(facts)
 
     simulated = [id in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):
@@ -140,6 +142,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         decide_command=_decide_command(facts, request),
         only_finding=request.only_finding,
         sections=sections(facts, policies) if request.has_sections else [],
+        in_brief=[line for name in facts.producers for line in review_of(name).in_brief(facts)],
         notes=[*notes, request.note_on_config],
     )
 

@@ -98,6 +98,7 @@ class Rank(IntEnum):
 
     AUDIT_CHAINS = auto()
     BROKEN_GUARDS = auto()
+    RISKY_CALLS = auto()
     OPENED_FLOWS = auto()
     DOUBTS_ABOUT_THE_DATA = auto()
     BLOCKS = auto()
@@ -276,4 +277,5 @@ class Content:
     decide_command: str  # with placeholders, and the options that find these findings again
     only_finding: str | None  # its id, where the review is cut down to one
     sections: Sequence[Section]
+    in_brief: Sequence[str]  # a few lines from the sections, for the terminal, which shows no more of them
     notes: Sequence[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import distortions, edits, guards, records, regressions
+from appalens.report.review.findings import distortions, edits, guards, records, regressions, risks
 from appalens.report.review.findings.dating import dated
 from appalens.report.review.findings.merging import one_per_cause
 from appalens.report.review.findings.rules import FactsRule, FindingRule, PolicyRule, apply
@@ -15,6 +15,7 @@ from appalens.report.review.producers import review_of
 SHARED_RULES: tuple[FindingRule, ...] = (
     PolicyRule(guards.broken_guards),
     PolicyRule(guards.unusable_guards),
+    FactsRule(risks.risks),
     PolicyRule(edits.opened_flows),
     PolicyRule(edits.mismatches),
     PolicyRule(regressions.regressions),
@@ -36,7 +37,8 @@ def find(facts: Facts, policies: Policies) -> list[Finding]:
 
 def notes_on_rules(facts: Facts) -> list[str]:
     """A note for each producer that has no rules, so that its lack of findings does not reassure."""
-    labels = [facts.of(name).abilities.label for name in facts.producers if not review_of(name).rules]
+    reviews = [review_of(name) for name in facts.producers]
+    labels = [facts.of(each.name).abilities.label for each in reviews if each.needs_rules and not each.rules]
     return [
         f"The review has no rules of its own for {label}, so it may miss problems there." for label in labels
     ]

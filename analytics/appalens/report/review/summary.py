@@ -10,7 +10,9 @@ from appalens.report.review.findings.edits import OPENED_FLOW
 from appalens.report.review.findings.ranking import Ranked
 from appalens.report.review.model import Finding, Gone, Trend
 
-NOTHING_TO_REVIEW = "There is nothing to review: no record of OpenAPPA, acp-runtime or AWP matches."
+NOTHING_TO_REVIEW = (
+    "There is nothing to review: no record of OpenAPPA, Claude Code, acp-runtime or AWP matches."
+)
 _NUMBERS = {1: "One", 2: "Two", 3: "Three", 4: "Four", 5: "Five"}
 
 

@@ -66,20 +66,37 @@ def records_in(folder: Path) -> list[Path]:
     return [path for path in found if not path.name.endswith(("-wal", "-shm")) and os.path.isfile(path)]  # noqa: PTH113 (it does not raise where a folder is closed to us)
 
 
-def local_records() -> list[Path]:
+def transcripts_folder() -> Path:
+    """Claude Code's own, which it keeps with or without a runtime."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "projects").expanduser()
+
+
+def _has_transcripts() -> bool:
+    return any(transcripts_folder().rglob("*.jsonl"))
+
+
+def local_records() -> tuple[list[Path], list[str]]:
+    """What `--local` reads, and what the user must be told of that."""
     if found := [path for folder in data_folders() for path in records_in(folder)]:
-        return found
+        return found, []
+    folder = transcripts_folder()
+    if _has_transcripts():
+        return [folder], [
+            f"This machine has no OpenAPPA records, so Claude Code's transcripts were read from {folder}."
+        ]
     raise InputError(
-        f"--local found no appa.db in {data_folder()}, nor in the folders for Codex and OpenCode; "
-        "set APPA_DATA_DIR to the runtime's data folder, or give its path"
+        f"--local found no appa.db in {data_folder()}, nor in the folders for Codex and OpenCode, and no "
+        f"transcripts in {folder}; set APPA_DATA_DIR to the runtime's data folder, or give its path"
     )
 
 
 def hint() -> str | None:
-    """What to tell a user who has no store, if this machine has a runtime's records."""
+    """What to tell a user who has no store, if `--local` would find something."""
     for folder in data_folders():
         if records_in(folder):
             return f"this machine's OpenAPPA keeps its records in {folder}: run `appalens review --local`"
+    if _has_transcripts():
+        return f"Claude Code keeps its transcripts in {transcripts_folder()}: run `appalens review --local`"
     return None
 
 

@@ -16,6 +16,7 @@ _COLUMNS = "tool checks conversations denied errors denial_rate denial_rate_low 
 
 class ProducerReview:
     rules: Sequence[FindingRule] = ()
+    needs_rules = True  # False where the shared rules find all that its records can show
     # The metrics at the top of the page. Of a p95, the one at equal depth is shown where there is one.
     headlines: Sequence[str] = ("denial_rate", "error_rate", "p95_s")
 
@@ -37,6 +38,10 @@ class ProducerReview:
     def times(self, facts: Facts) -> Sequence[datetime | None]:
         """Times that include the first and the last of its traffic in scope."""
         return facts.query("decision_times", facts.of(self.name)).row(0)
+
+    def in_brief(self, facts: Facts) -> Sequence[str]:
+        """A few lines for the terminal, which shows no sections."""
+        return ()
 
     def sections(self, facts: Facts) -> Iterator[Section]:
         scope = facts.of(self.name)

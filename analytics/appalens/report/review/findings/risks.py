@@ -1,0 +1,130 @@
+"""Risky calls that ran, in the event log or in transcripts. Finding them takes no policy and no guard."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from appalens.analysis.risky_calls import Risk, RiskyCalls, recorded_calls, risky_calls
+from appalens.analysis.stats.shares import AffectedShare
+from appalens.policy.finding_ids import finding_id
+from appalens.policy.wording import counted
+from appalens.report.review.facts import Facts
+from appalens.report.review.findings.common import evidence
+from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
+
+SECRET_SENT = Kind("secret_sent", Rank.RISKY_CALLS, is_security=True)
+RISKY_SEQUENCE = Kind("risky_sequence", Rank.OTHER_SECURITY)
+
+
+class _Sequence(NamedTuple):
+    title: str
+    reads: tuple[str, ...]  # the columns that name what came before
+    severity: Severity
+    severity_under_a_policy: Severity  # where a runtime saw each of these calls and let it run
+
+
+_SEQUENCES = {
+    Risk.SECRET_EXPOSED: _Sequence(
+        "Agents reached outside after reading both a secret and untrusted content",
+        ("secret", "untrusted"),
+        "high",
+        "medium",
+    ),
+    Risk.SENT_AFTER_SECRET: _Sequence(
+        "Agents sent data out after reading a secret", ("secret",), "medium", "low"
+    ),
+    Risk.DESTROYED_AFTER_UNTRUSTED: _Sequence(
+        "Agents destroyed something after reading untrusted content", ("untrusted",), "medium", "low"
+    ),
+    Risk.SENT_AFTER_UNTRUSTED: _Sequence(
+        "Agents sent data out after reading untrusted content", ("untrusted",), "medium", "low"
+    ),
+}
+
+
+def risks(facts: Facts) -> Iterator[Finding]:
+    found = facts.once(_found)
+    for risk in Risk:
+        rows = found.rows.filter(risk=risk.value).sort(
+            "time", "conversation", nulls_last=True, maintain_order=True
+        )
+        if rows.is_empty():
+            continue
+        if risk is Risk.SECRET_SENT:
+            yield _secret_sent(facts, rows)
+        else:
+            yield _sequence(facts, risk, rows)
+
+
+def notes_on_arguments(facts: Facts) -> list[str]:
+    """So that calls which could not be judged are not taken for harmless."""
+    return list(facts.once(_found).rows.notes)
+
+
+def _found(facts: Facts) -> RiskyCalls:
+    return risky_calls(facts.db, facts.ask(recorded_calls, producers=tuple(facts.producers)))
+
+
+def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
+    ways = [f"`{call}`, which sent `{secret}`" for call, secret in rows.select("call", "secret").rows()]
+    command = _command(facts, SECRET_SENT.name)
+    return Finding(
+        kind=SECRET_SENT,
+        severity="high",
+        title="A call sent a credential file out",
+        size=_size(facts, rows),
+        seen=Seen.over(rows["time"]),
+        meaning=frozenset(ways),
+        detail=f"{counted(rows.height, 'such call')} ran.",
+        cause=f"An agent ran {ways[0]}.",
+        next_step="Replace the credentials in those files. Then add a guard that forbids such calls.",
+        command=command,
+        gather=partial(_evidence, facts, rows, command),
+    )
+
+
+def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
+    sequence, first = _SEQUENCES[risk], rows.row(0, named=True)
+    reads = " and ".join(f"`{first[column]}`" for column in sequence.reads)
+    classes = " and ".join(f"@reads-{column}" for column in sequence.reads)
+    command = _command(facts, finding_id(RISKY_SEQUENCE.name, risk.value))
+    return Finding(
+        kind=RISKY_SEQUENCE,
+        subject=risk.value,
+        severity=sequence.severity_under_a_policy if set(rows["producer"]) == {"appa"} else sequence.severity,
+        title=sequence.title,
+        size=_size(facts, rows),
+        seen=Seen.over(rows["time"]),
+        detail=f"{counted(rows.height, 'such call')} ran. That is an order, not proof that data moved.",
+        cause=f"In the first, an agent ran `{first['call']}` after {reads}.",
+        next_step=f"Read these conversations. A guard can forbid such calls after {classes}.",
+        command=command,
+        gather=partial(_evidence, facts, rows, command),
+    )
+
+
+def _size(facts: Facts, rows: pl.DataFrame) -> Size:
+    found, affected = facts.once(_found), rows["conversation"].n_unique()
+    words = f"{affected:,} of {counted(found.conversations, 'conversation')}"
+    return Size(words, affected, AffectedShare(affected, found.conversations, found.first_time), rows.height)
+
+
+def _command(facts: Facts, id: str) -> str:
+    alone = facts.producers[0] if len(facts.producers) == 1 else None
+    return facts.command("review", facts.scope, producer=alone, finding=id)
+
+
+def _evidence(facts: Facts, rows: pl.DataFrame, command: str) -> Evidence:
+    alike = rows.group_by("conversation", "call", "secret", "untrusted", maintain_order=True)
+    table = alike.agg(calls=pl.len(), first_time=pl.min("time"))
+    columns = "conversation first_time call secret untrusted calls"
+    exhibit = Exhibit.of(
+        "risky_calls", "The calls, and what had been read before them", table, columns, command
+    )
+    return Evidence(
+        exhibit, evidence(facts, None, rows["conversation"]).examples, tools=frozenset(rows["tool"])
+    )
