@@ -100,7 +100,7 @@ def test_it_says_how_many_calls_came_from_a_file_that_is_gone(lens, tmp_path):
     assert commands == [None] * 3
     assert arguments.notes == [
         "Calls whose arguments could not be read: 3 "
-        "(3 came from a pipe, or from a file that is no longer there)."
+        "(3 came from a pipe, an export or a file that is no longer there)."
     ]
 
 

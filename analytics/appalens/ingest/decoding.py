@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
@@ -283,7 +284,10 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
         import loky
 
         pool = loky.ProcessPoolExecutor(
-            workers or min(loky.cpu_count(), MAX_WORKERS), timeout=10, env=_WORKER_ENVIRONMENT
+            workers or min(loky.cpu_count(), MAX_WORKERS),
+            timeout=10,
+            initializer=_WithoutPandas.install,
+            env=_WORKER_ENVIRONMENT,
         )
         try:
             yield pool
@@ -291,6 +295,18 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
             raise AppalensError("a worker was killed, perhaps for lack of memory; try --workers 1") from error
         finally:
             pool.shutdown(kill_workers=True)
+
+
+class _WithoutPandas:
+    """Where pandas is installed, Arrow imports it for its first array, which doubles a worker's start-up."""
+
+    @classmethod
+    def install(cls) -> None:
+        sys.meta_path.insert(0, cls())
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("appalens's workers do without pandas", name=name)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Obstacle(Enum):
     """Why a call's arguments cannot be read."""
 
     REDACTED = "were redacted when they were loaded"
-    FILE_GONE = "came from a pipe, or from a file that is no longer there"
+    FILE_GONE = "came from a pipe, an export or a file that is no longer there"
     FILE_CHANGED = f"are no longer in their file, or were loaded under another {keyed.VARIABLE}"
 
 

@@ -17,17 +17,17 @@ SELECT call_id, arg_min(session, (is_inherited, last_ns, session)) FILTER (tool 
 FROM shared JOIN sessions USING (session)
 GROUP BY call_id;
 
-CREATE OR REPLACE TEMP TABLE _session_calls AS
+CREATE OR REPLACE TEMP VIEW _own_calls AS
 SELECT session, coalesce(owner, session) AS made_in, agent, call_id, tool, call, time_ns, order_ns, line,
        coalesce(ending.outcome, outcome) AS outcome, coalesce(ending.refused_by, refused_by) AS refused_by,
-       coalesce(ending.ended_ns, ended_ns) AS ended_ns, started_agent, answered_ns, origin_id, source_id
+       coalesce(ending.ended_ns, ended_ns) AS ended_ns, started_agent, answered_ns, origin_id
 FROM raw_transcript_calls LEFT JOIN _call_owners USING (call_id)
 WHERE tool IS NOT NULL;
 
 -- A copied history leaves its subagents' files behind, though their answers are in it.
-INSERT INTO _session_calls BY NAME
+CREATE OR REPLACE TEMP TABLE _left_behind AS
 WITH starters AS (
-    FROM _session_calls SEMI JOIN _call_owners USING (call_id) WHERE _starts_subagent(tool, started_agent)
+    FROM _own_calls SEMI JOIN _call_owners USING (call_id) WHERE _starts_subagent(tool, started_agent)
 ), copies AS (
     SELECT copy.session AS copied_to, other.session AS session, list(copy.started_agent) AS named,
            max(greatest(copy.order_ns, copy.answered_ns)) AS until_ns
@@ -35,28 +35,28 @@ WITH starters AS (
     GROUP BY ALL
 ), left_behind AS (
     SELECT c.* REPLACE (copied_to AS session)
-    FROM _session_calls AS c JOIN copies USING (session)
+    FROM _own_calls AS c JOIN copies USING (session)
     WHERE agent IS NOT NULL
     QUALIFY list_contains(named, agent) OR min(order_ns) OVER (PARTITION BY copied_to, c.session, agent) <= until_ns
 )
-SELECT DISTINCT ON (session, call_id) * FROM left_behind ANTI JOIN _session_calls USING (session, call_id);
+SELECT DISTINCT ON (session, call_id) * FROM left_behind ANTI JOIN _own_calls USING (session, call_id);
 
-CREATE OR REPLACE TEMP TABLE _ordered_calls AS
+CREATE OR REPLACE TABLE _transcript_calls AS
 SELECT *, row_number() OVER (PARTITION BY session ORDER BY order_ns, agent NULLS FIRST, line, call_id) AS position
-FROM _session_calls;
+FROM (FROM _own_calls UNION ALL BY NAME FROM _left_behind);
 
 -- For each call of a subagent: the call that set it to work, and the position after which the parent had its
 -- answer. Where no call names the subagent, the last one before it that names none is taken.
-CREATE OR REPLACE TEMP TABLE _subagent_calls AS
+CREATE OR REPLACE TABLE _subagent_calls AS
 WITH starters AS (
     SELECT session, started_agent, position, {
         'call_id': call_id, 'agent': agent, 'answered_ns': answered_ns,
         'gave_nothing': coalesce(outcome <> 'succeeded', false)
     } AS starter
-    FROM _ordered_calls
+    FROM _transcript_calls
     WHERE _starts_subagent(tool, started_agent)
 ), of_subagents AS (
-    SELECT *, min(position) OVER (PARTITION BY session, agent) AS first_position FROM _ordered_calls WHERE agent IS NOT NULL
+    SELECT *, min(position) OVER (PARTITION BY session, agent) AS first_position FROM _transcript_calls WHERE agent IS NOT NULL
 ), started AS (
     SELECT c.session, c.agent, c.position, c.order_ns, c.ended_ns, coalesce(named.starter, unnamed.starter) AS starter,
            named.starter IS NOT NULL AND named.starter.gave_nothing AS is_never_answered
@@ -72,7 +72,7 @@ WITH starters AS (
     FROM started
 ), latest_positions AS (
     SELECT session, order_ns, max(position) AS position
-    FROM _ordered_calls SEMI JOIN of_subagents USING (session)
+    FROM _transcript_calls SEMI JOIN of_subagents USING (session)
     GROUP BY ALL
 )
 SELECT a.session, a.position, a.starter.call_id AS started_by, a.starter.agent AS parent,
@@ -83,13 +83,8 @@ SELECT a.session, a.position, a.starter.call_id AS started_by, a.starter.agent A
 FROM answered AS a
 ASOF LEFT JOIN latest_positions AS earlier ON earlier.session = a.session AND earlier.order_ns < a.answer_ns;
 
-CREATE OR REPLACE TABLE _transcript_calls AS
-SELECT c.* EXCLUDE (order_ns, line, started_agent, answered_ns), s.started_by, s.parent, s.answer_ns, s.answered_after
-FROM _ordered_calls AS c LEFT JOIN _subagent_calls AS s USING (session, position);
-
-DROP TABLE _subagent_calls;
-DROP TABLE _ordered_calls;
-DROP TABLE _session_calls;
+DROP TABLE _left_behind;
+DROP VIEW _own_calls;
 DROP TABLE _call_owners;
 
 CREATE OR REPLACE VIEW claude_code_calls AS
@@ -102,7 +97,7 @@ SELECT session AS conversation, position, agent AS subagent, tool, call_id, _tim
                SELECT hash(conversation, tool) FROM _checks AS k WHERE k.outcome = 'denied' AND k.call_id IS NULL
            ) AS checked,
        service, env, resource_id
-FROM _transcript_calls LEFT JOIN _origins USING (origin_id);
+FROM _transcript_calls LEFT JOIN _subagent_calls USING (session, position) LEFT JOIN _origins USING (origin_id);
 
 COMMENT ON VIEW claude_code_calls IS 'One tool call in one Claude Code session. To count each call once, keep the rows whose copied_from is NULL.';
 COMMENT ON COLUMN claude_code_calls.conversation IS 'The session''s id. Compaction does not end it.';

@@ -13,7 +13,7 @@ WHERE copied_from IS NULL AND NOT checked;
 CREATE OR REPLACE VIEW _claude_code_timeline AS
 SELECT DISTINCT session AS conversation, _timestamp(answer_ns) AS time, answered_after AS position,
        coalesce(parent, session) AS trajectory, 'subagent answer' AS event, agent AS name, NULL::VARCHAR AS detail
-FROM _transcript_calls
+FROM _transcript_calls JOIN _subagent_calls USING (session, position)
 WHERE answer_ns IS NOT NULL AND made_in = session
 UNION ALL
 SELECT session, _timestamp(max(time_ns)), max(position), session, 'copied history', made_in, 'calls: ' || count(*)

@@ -28,10 +28,10 @@ class Block(Struct, gc=False):
     """A call (`tool_use`), its result (`tool_result`), or prose."""
 
     type: str = ""
-    id: str = ""
-    name: str = ""
+    id: str | None = None
+    name: str | None = None
     input: Raw = ABSENT
-    tool_use_id: str = ""
+    tool_use_id: str | None = None
     is_error: bool | None = None
     content: Raw = ABSENT
     text: Raw = ABSENT

@@ -190,7 +190,7 @@ class ClaudeCodeTranscript(FileReader):
                 if block.type == "tool_use":
                     self._read_call(block, record, lane, is_relayed)
                 elif block.type == "tool_result" and block.tool_use_id:
-                    self._read_result(block, record, lane)
+                    self._read_result(block.tool_use_id, block, record, lane)
         if self._in_background and record.type == "user":
             self._note_finished_tasks(message.prose, record, lane)
 
@@ -214,11 +214,11 @@ class ClaudeCodeTranscript(FileReader):
             members = _members(block.input)
             self._fetching[block.id] = str(members.get("task_id") or members.get("agentId"))
 
-    def _read_result(self, block: Block, record: Record, lane: Lane) -> None:
-        call = self._calls.get((lane.session, block.tool_use_id)) or self._add_call(lane, block.tool_use_id)
+    def _read_result(self, call_id: str, block: Block, record: Record, lane: Lane) -> None:
+        call = self._calls.get((lane.session, call_id)) or self._add_call(lane, call_id)
         if call.outcome is not None:
             return
-        met_hook = self._last_hook.pop(block.tool_use_id, None) == "PreToolUse" and call.tool == _BASH
+        met_hook = self._last_hook.pop(call_id, None) == "PreToolUse" and call.tool == _BASH
         outcome = outcome_of(block, record.tool_denial_kind, shell_met_hook=met_hook)
         call.outcome, call.refused_by = outcome
         call.ended_ns = _nanoseconds(record.timestamp)
@@ -296,7 +296,7 @@ def _calls_in(file: Path | bytes) -> Iterator[tuple[str, str]]:
         except MALFORMED:
             continue
         for block in blocks:
-            if block.type == "tool_use":
+            if block.type == "tool_use" and block.name:
                 yield canonical_id(block.name), str(block.input, errors="replace")
 
 
