@@ -1,6 +1,6 @@
 -- The events of $conversations, for their stories. Of details only APPA's are kept, and no report's message,
 -- so that nothing an agent wrote reaches the page this way.
-SELECT t.conversation, t.time, t.trajectory, t.event, t.name, t.outcome, t.duration_s,
+SELECT t.producer, t.conversation, t.depth, t.time, t.trajectory, t.event, t.name, t.outcome, t.duration_s,
        CASE WHEN t.producer = 'appa' THEN t.detail END AS detail, c.denial_kind, r.lowered
 FROM _timeline AS t
 LEFT JOIN checks AS c ON t.event = 'check' AND (c.conversation, c.depth) = (t.conversation, t.depth)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import polars as pl
 
 from appalens.analysis.scope import PRODUCERS, Scope
+from appalens.calls.classes import kind_of
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.privacy.secrets import mask_secrets
+from appalens.store.arguments import read_arguments
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -47,4 +49,14 @@ def timeline(db: Database, conversation: str, *, producer: str | None = None) ->
             f"several conversations begin with {conversation!r}, such as {found[0]!r} and {found[1]!r}; "
             "give more of the id"
         )
-    return Table.of(db.query("timeline/events", conversation=found[0], producer=producer))
+    return with_kinds_of_call(db, db.query("timeline/events", conversation=found[0], producer=producer))
+
+
+def with_kinds_of_call(db: Database, events: pl.DataFrame) -> Table:
+    """Rows of `_timeline` with the column `call`, such as `git push`, where the arguments can be read."""
+    calls = db.query("calls/in_conversations", conversations=events["conversation"].unique().to_list())
+    arguments = read_arguments(db, calls["call"])
+    kinds = [kind_of(tool, arguments.of(call)) for tool, call in calls.select("tool", "call").rows()]
+    named = calls.drop("tool").with_columns(call=pl.Series(kinds, dtype=pl.String), event=pl.lit("check"))
+    keys = ["producer", "conversation", "event", "depth"]
+    return Table.of(events.join(named, on=keys, how="left", maintain_order="left"), *arguments.notes)

@@ -122,7 +122,12 @@ def kinds_of_line(text: str) -> tuple[Kind, ...]:
     started_pipelines = set()
     for command in commands:
         only_filters = command.program in _SHOWS_FILES | _FILTERS_FILES | {"wc", "tr", "tee"}
-        if command.program in _INCIDENTAL or (only_filters and command.pipeline in started_pipelines):
+        only_quotes = command.words == ("cat",)  # as in `git commit -m "$(cat <<EOF`
+        if (
+            command.program in _INCIDENTAL
+            or only_quotes
+            or (only_filters and command.pipeline in started_pipelines)
+        ):
             continue
         started_pipelines.add(command.pipeline)
         working.append(command)

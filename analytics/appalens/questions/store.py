@@ -8,10 +8,10 @@ TIMELINE = Question(
     name="timeline",
     keys=("time",),
     figures=seconds("duration_s"),
-    short=("trajectory", "event", "name", "outcome", "duration_s", "rule", "label", "detail"),
+    short=("trajectory", "event", "name", "call", "outcome", "duration_s", "rule", "label", "detail"),
     layout="lists.timeline",
     chart=Drawn("timeline"),
-    untrusted=("name", "detail"),
+    untrusted=("name", "call", "detail"),
     filters=("producer",),
 )
 

@@ -30,7 +30,8 @@ WITH days AS (
 )
 SELECT source, min(first_time) AS first_time, max(last_time) AS last_time
 FROM judged
-WHERE share > if(is_far, 0.25, 0.01)
+-- One person's transcripts often have long pauses.
+WHERE share > CASE WHEN is_far THEN 0.25 WHEN source = 'claude-code' THEN 0 ELSE 0.01 END
 GROUP BY source;
 
 CREATE OR REPLACE MACRO _is_stray(of_source, at_time) AS coalesce(

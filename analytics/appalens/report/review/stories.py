@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import Enum
 
+from appalens.analysis.conversations import with_kinds_of_call
 from appalens.store.database import Database
 
 MOST_STEPS, MOST_LOWERINGS = 12, 5
@@ -42,6 +43,7 @@ class StoryStep:
     detail: str | None
     denial_kind: str | None
     lowered: bool | None = None  # None where the event log does not have the check
+    call: str | None = None  # its kind, with which `detail` begins
     part: StoryPart = StoryPart.OTHER
     repeats: int = 1  # how many events of the same kind in a row it stands for
     omitted_before: int = 0
@@ -51,6 +53,9 @@ class StoryStep:
         if self.denial_kind == "narrowing":
             return False
         return self.outcome in _BAD_OUTCOMES or self.event in _BAD_EVENTS
+
+    def is_among(self, names: frozenset[str]) -> bool:
+        return self.name in names or self.call in names
 
     @property
     def is_worth_timing(self) -> bool:
@@ -71,14 +76,16 @@ def read(db: Database, conversations: Sequence[str]) -> dict[str, list[StoryStep
     """Every event of each conversation, in order."""
     events: dict[str, list[StoryStep]] = defaultdict(list)
     if conversations:
-        for row in db.query("review/story_events", conversations=list(conversations)).to_dicts():
+        rows = with_kinds_of_call(db, db.query("review/story_events", conversations=list(conversations)))
+        for row in rows.drop("producer", "depth").to_dicts():
             conversation = row.pop("conversation")
+            row["detail"] = "; ".join(filter(None, [row["call"], row["detail"]])) or None
             events[conversation].append(StoryStep(**row))
     return events
 
 
 def tell(events: Sequence[StoryStep], names: frozenset[str]) -> Story:
-    """What happened to the tools or externals called `names`, after the calls that lowered the label.
+    """What happened to the tools, calls or externals called `names`, after the calls that lowered the label.
 
     Where the conversation has none of `names`, it is what went wrong in it, or else its slowest event.
     """
@@ -121,11 +128,11 @@ def _part_of_check(check: StoryStep, denial_before: StoryStep | None) -> StoryPa
 
 def _central(steps: list[StoryStep], names: frozenset[str]) -> list[int]:
     """The positions of the events that the story is about. If that is the slowest one, it is marked."""
-    if not any(step.name in names for step in steps):
+    if not any(step.is_among(names) for step in steps):
         names = frozenset(
             step.name for step in steps if step.event == "check" and step.went_wrong and step.name
         )
-    named = [index for index, step in enumerate(steps) if step.name in names]
+    named = [index for index, step in enumerate(steps) if step.is_among(names)]
     wrong = [index for index in named or range(len(steps)) if steps[index].went_wrong]
     if named and wrong:
         return [index for index in named if index >= wrong[0]]

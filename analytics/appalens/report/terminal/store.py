@@ -31,6 +31,7 @@ _SECTIONS = {
     "lower_trust": ("Records of lower trust", {"name": "kind", "count": "records", "detail": "why"}),
 }
 _UNITS = replace(STATUS, figures={**STATUS.figures, **policies("policy text")})
+_MOST_SOURCES = 40
 _KINDS_OF_RECORD = ("spans", "logs", "metric_points", "documents")
 
 
@@ -41,7 +42,10 @@ def status(screen: Screen, rows: Table) -> None:
         if index:
             screen.line()
         screen.line(title)
-        screen.table(part.select(*headings).rename(headings), _UNITS)
+        shown = part.head(_MOST_SOURCES) if section == "sources" else part
+        screen.table(shown.select(*headings).rename(headings), _UNITS)
+        if shown.height < part.height:
+            screen.line(f"and {part.height - shown.height:,} more files, which --format csv lists")
 
 
 def ingest(screen: Screen, files: Table) -> None:

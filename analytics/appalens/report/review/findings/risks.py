@@ -70,7 +70,7 @@ def _found(facts: Facts) -> RiskyCalls:
 
 
 def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
-    ways = [f"`{call}`, which sent `{secret}`" for call, secret in rows.select("call", "secret").rows()]
+    ways = [f"“{call}”, which sent “{secret}”" for call, secret in rows.select("call", "secret").rows()]
     command = _command(facts, SECRET_SENT.name)
     return Finding(
         kind=SECRET_SENT,
@@ -89,7 +89,7 @@ def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
 
 def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
     sequence, first = _SEQUENCES[risk], rows.row(0, named=True)
-    reads = " and ".join(f"`{first[column]}`" for column in sequence.reads)
+    reads = " and ".join(f"“{first[column]}”" for column in sequence.reads)
     classes = " and ".join(f"@reads-{column}" for column in sequence.reads)
     command = _command(facts, finding_id(RISKY_SEQUENCE.name, risk.value))
     return Finding(
@@ -100,8 +100,8 @@ def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
         detail=f"{counted(rows.height, 'such call')} ran. That is an order, not proof that data moved.",
-        cause=f"In the first, an agent ran `{first['call']}` after {reads}.",
-        next_step=f"Read these conversations. A guard can forbid such calls after {classes}.",
+        cause=f"In the first, an agent ran “{first['call']}” after {reads}.",
+        next_step=f"Read these conversations. A guard on {classes} can forbid such calls.",
         command=command,
         gather=partial(_evidence, facts, rows, command),
     )
@@ -125,6 +125,5 @@ def _evidence(facts: Facts, rows: pl.DataFrame, command: str) -> Evidence:
     exhibit = Exhibit.of(
         "risky_calls", "The calls, and what had been read before them", table, columns, command
     )
-    return Evidence(
-        exhibit, evidence(facts, None, rows["conversation"]).examples, tools=frozenset(rows["tool"])
-    )
+    named = frozenset(pl.concat([rows["call"], rows["secret"], rows["untrusted"]]).drop_nulls())
+    return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples, tools=named)
