@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 
@@ -38,7 +39,14 @@ def run_by(line):
         ("git \\\n  push", ["git push"]),
         ("echo 'git push; rm x' # git push", ["echo git push; rm x"]),
         ("cat <<'EOF' > notes && git add notes\ngit push $(id)\nEOF", ["cat", "git add notes"]),
-        ("cat <<EOF | wc -l\ngit push $(id)\nEOF", ["cat", "wc -l", "id"]),
+        ("cat <<EOF | wc -l\ngit push $(id)\nEOF", ["cat", "id", "wc -l"]),
+        ('cat <<EOF\n  say "$(id)" `git push`\nEOF', ["cat", "id", "git push"]),
+        ("a | b | c\ngit push > log", ["a", "b", "c", "git push"]),
+        ("a | b | c # note\nif d > log; then e; fi", ["a", "b", "c", "d", "e"]),
+        ("a | b | c 2>&1\nd | e > log", ["a", "b", "c", "d", "e"]),
+        ("echo a\n\n\\git push", ["echo a", "git push"]),
+        ("g\\\nit push", ["git push"]),
+        ("trap 'git push' EXIT", ["git push"]),
         ("", []),
     ],
 )
@@ -98,3 +106,31 @@ def test_says_when_a_command_may_be_missing(line):
 
 def test_reads_a_very_long_line():
     assert run_by(" && ".join(["true"] * 3000 + ["git push \ud800"]))[-1] == "git push ?"
+
+
+def test_no_command_of_a_random_script_goes_missing_unnoticed():
+    chance, programs = random.Random(1), []
+
+    def command():
+        programs.append(f"program{len(programs)}")
+        arguments = chance.choice(["", " 'a b'", ' "$V" y', " \\\n z"])
+        return chance.choice(["", "A=1 "]) + programs[-1] + arguments + chance.choice(["", " > f", " 2>&1"])
+
+    def statement(depth):
+        if depth > 1 or chance.random() < 0.6:
+            return " | ".join(command() for _ in range(chance.randint(1, 4)))
+        form = chance.choice(["( {} )", "for i in 1; do\n{}\ndone", "X=$( {} )", "{{ {}\n}} 2>&1"])
+        return form.format(script(depth + 1))
+
+    def script(depth):
+        parts = [statement(depth) for _ in range(chance.randint(1, 4))]
+        return chance.choice(["\n", " # note\n", "; ", " &&\n "]).join(parts)
+
+    complete = 0
+    for _ in range(300):
+        programs.clear()
+        parsed = parse(script(0))
+        if parsed.is_complete:
+            complete += 1
+            assert [each.program for each in parsed.commands] == programs
+    assert complete > 280

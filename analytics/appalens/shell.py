@@ -14,11 +14,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from typing import NamedTuple
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 
 class Redirection(NamedTuple):
@@ -79,6 +79,7 @@ WRAPPERS = {
     "caffeinate": Wrapper("-t -w"),
     "command": Wrapper(),
     "builtin": Wrapper(),
+    "coproc": Wrapper(),
     "nohup": Wrapper(),
     "setsid": Wrapper(),
     "busybox": Wrapper(),
@@ -97,6 +98,10 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"})
 MAX_NESTING = 16  # of wrappers and of scripts inside scripts
 
 _BASH = Language(tree_sitter_bash.language())
+_ON_ONE_LINE = Query(
+    _BASH, "[(command) (declaration_command) (unset_command) (file_redirect) (redirected_statement)] @node"
+)
+_LINE_END = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _COMMAND_NODES = frozenset({"command", "declaration_command", "unset_command"})
 _REDIRECT_NODES = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -120,7 +125,7 @@ class _Reader:
         self.pipeline_numbers = count()
 
     def read_script(self, text: str, pipeline: int | None, depth: int) -> None:
-        root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
+        root = _tree(text.encode(errors="replace"))
         if root.has_error:
             self.is_complete = False
         # A stack and no recursion, since a long chain of `&&` is a deep tree.
@@ -135,9 +140,22 @@ class _Reader:
                 self.add(_words(node, redirects), _redirections(own + redirects), pipeline or 0, depth)
             elif own and node.type != "heredoc_redirect" and node.child_by_field_name("body") is None:
                 self.add((), _redirections(own), pipeline or 0, depth)
+            if node.type == "heredoc_redirect":
+                self.read_here_document(node, pipeline, depth)
             for child in reversed(node.named_children):
-                if child.child_count:
+                if child.child_count and child.type != "heredoc_body":
                     waiting.append((child, pipeline, _redirects_for(child, node, own + redirects)))
+
+    def read_here_document(self, redirect: Node, pipeline: int | None, depth: int) -> None:
+        """Unless its delimiter is quoted, substitutions in it run. The grammar finds only some of them."""
+        parts = {child.type: _source(child) for child in redirect.named_children}
+        body = parts.get("heredoc_body", "")
+        if re.search(r"""['"\\]""", parts.get("heredoc_start", "")) or not re.search(r"`|\$\(", body):
+            return
+        if depth >= MAX_NESTING:
+            self.is_complete = False
+        else:
+            self.read_script('text="' + body.replace('"', "'") + '"', pipeline, depth + 1)
 
     def add(
         self, words: Sequence[str], redirections: tuple[Redirection, ...], pipeline: int, depth: int
@@ -153,6 +171,33 @@ class _Reader:
             self.add(inner, redirections, pipeline, depth + 1)
         if script:
             self.read_script(script, pipeline, depth + 1)
+
+
+def _tree(source: bytes) -> Node:
+    """The grammar has two faults with line ends, which are mended in the text before it is parsed again.
+
+    It can take a line for more words of the command before it, as in `a | b | c`, newline, `d > file`. And it
+    splits a word that a backslash continues on the next line.
+    """
+    root = Parser(_BASH).parse(source).root_node
+    for _ in range(MAX_NESTING):
+        edits = sorted(set(_line_end_edits(root, source)), reverse=True) if b"\n" in source else []
+        if not edits:
+            break
+        for start, end, replacement in edits:
+            source = source[:start] + replacement + source[end:]
+        root = Parser(_BASH).parse(source).root_node
+    return root
+
+
+def _line_end_edits(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
+    for node in QueryCursor(_ON_ONE_LINE).captures(root).get("node", []):
+        for word, following in pairwise(child for child in node.children if child.type != "comment"):
+            gap = source[word.end_byte : following.start_byte]
+            if gap == b"\\\n":
+                yield word.end_byte, following.start_byte, b""
+            elif _LINE_END.search(gap) or source.startswith(b"\n", following.start_byte):
+                yield word.end_byte, word.end_byte, b";"
 
 
 def _starts_pipeline(node: Node) -> bool:
@@ -263,7 +308,7 @@ def _after_options(arguments: tuple[str, ...], wrapper: Wrapper) -> tuple[str, .
         word = arguments[position]
         if _takes_value(word, wrapper):
             position += 1
-        elif not word.startswith("-") and not _ASSIGNMENT.match(word):
+        elif not word.startswith("-") and word not in ("{", "!") and not _ASSIGNMENT.match(word):
             if operands == 0:
                 break
             operands -= 1
@@ -287,6 +332,8 @@ def _wrapped_script(command: Command) -> str | None:
     arguments = command.arguments
     if command.program == "eval":
         return " ".join(arguments)
+    if command.program == "trap":
+        return next((word for word in arguments[:-1] if not word.startswith("-")), None)
     if command.program in WRAPPERS:  # as in `watch 'git push'` and `env -S 'git push'`
         inner = _after_options(arguments, WRAPPERS[command.program])
         return " ".join(inner) if inner and _is_shell_text(inner[0]) else None
