@@ -1,11 +1,12 @@
 """Reading appalens.toml."""
 
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from appalens.errors import InputError
-from appalens.policy.config import Config, read_config
+from appalens.policy.config import read_config
 
 DECISION = '[[decision]]\nfinding = "stuck_conversations:mcp/a/b"\nverdict = "later"\nreason = "Busy."\n'
 GUARD = '[[guard]]\nname = "inside"\nafter = ["mcp/crm/*"]\nnever = ["mcp/mail/send"]\n'
@@ -17,19 +18,19 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
-def test_both_tables_are_read_from_the_working_folder(tmp_path, start, newline):
+def test_both_tables_are_read(tmp_path, start, newline):
     text = f'{start}{DECISION}until = 2027-03-01\n{GUARD}unless = "person"\n'
     (tmp_path / "appalens.toml").write_text(text, encoding="utf-8", newline=newline)
-    [decision], [guard] = read_config().decisions, read_config().guards
+    config = read_config(Path("appalens.toml"))
+    [decision], [guard] = config.decisions, config.guards
     assert (decision.verdict, decision.until, decision.baseline) == ("later", date(2027, 3, 1), None)
     assert (guard.after, guard.never, guard.unless_person) == (("mcp/crm/*",), ("mcp/mail/send",), True)
     assert str(guard.place) == "appalens.toml:6"
 
 
-def test_only_a_named_file_must_exist():
-    assert read_config() == Config()
+def test_the_file_must_exist():
     with pytest.raises(InputError, match=r"cannot read appalens\.toml"):
-        read_config("appalens.toml")
+        read_config(Path("appalens.toml"))
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,7 @@ def test_only_a_named_file_must_exist():
         (GUARD.replace('["mcp/mail/send"]', "[]"), ":4: guard.never is empty"),
         (GUARD.replace("after", "also_after"), ":3: guard.also_after needs"),
         (GUARD + 'unless = "model"', ":5: guard.unless cannot be 'model'"),
+        ('runtime = "latest"', ":1: runtime cannot be 'latest'"),
         (GUARD + GUARD, ":5: line 1 already has a guard named"),
         (DECISION.replace("later", "ok"), ":3: decision.verdict cannot be 'ok'; choose from intended, fix"),
         (DECISION + 'until = "soon"', ":5: decision.until must be a date"),
@@ -51,4 +53,4 @@ def test_only_a_named_file_must_exist():
 def test_a_mistake_is_an_error_with_its_line(tmp_path, text, message):
     (tmp_path / "other.toml").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_config("other.toml")
+        read_config(Path("other.toml"))

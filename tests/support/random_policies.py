@@ -43,8 +43,8 @@ class Maker:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.generation = self.random.choice(["G2", "G3", None])
-        self.g3_keys = self.generation != "G2" and self.random.random() < 0.5
+        self.generation = self.random.choice(["0.25.0", "0.35.1", "0.44.0", None])
+        self.g3_keys = self.generation in ("0.44.0", None) and self.random.random() < 0.5
         self.server_aliases = seed % 2 == 1  # which both generations load
         # Keys that bear on one another seldom meet by chance, so most policies keep to one theme.
         self.theme = self.random.choice(["", "trust", "audience", "audience", "effects"])

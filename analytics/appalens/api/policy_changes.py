@@ -16,6 +16,7 @@ from appalens.api.policy_options import (
     TrafficOptions,
     UseTraffic,
     split,
+    with_version,
 )
 from appalens.api.policy_text import PolicyText, script_paths
 from appalens.api.policy_traffic import PolicyTraffic
@@ -27,8 +28,6 @@ from appalens.questions.policy import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHT
 if TYPE_CHECKING:
     from appalens.api.policy_results import Change, PullRequest
     from appalens.api.result import Result
-    from appalens.policy.checks.testing import StepResult
-    from appalens.policy.model.policy import Policy
 
 _Tests = Annotated[
     Paths | None, Option("Your .appa tests, which the new policy must pass.", "DIR", reads=Reads.FILE)
@@ -44,53 +43,64 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         output: Annotated[StrPath | None, Option("Write the page here. Default: print it.", "FILE")] = None,
         tests: _Tests = None,
         config: ConfigFile = None,
+        accept: Annotated[Names, Option("The id of an objection that a reviewer agrees to.", "ID")] = (),
         traffic: UseTraffic = None,
         **options: Unpack[TrafficOptions],
     ) -> PullRequest:
-        """Write the page of a pull request: what an edit opens, frees and blocks.
+        """Judge an edit for its pull request, and write a page on what it opens, frees and blocks.
 
-        Exits 1 if a guard gets weaker or a test fails. Without a store it says what is then unknown.
+        The guards and tests beside both files count. Exits 1 if a guard gets weaker, a test fails or is no
+        longer decided, a guard or test is dropped or changed, APPA would refuse the file, or the edit loosens
+        something that nothing checks.
 
         Example: appalens policy impact after.toml before.toml -o pr.md
         """
         from appalens.api.policy_results import PullRequest
-        from appalens.policy.comparison.impact import impact
-        from appalens.policy.comparison.simulate import Simulator
+        from appalens.api.safeguards import checkouts
+        from appalens.policy.comparison.diff import idle_acceptances
+        from appalens.policy.comparison.gate import Gate, on_both_versions
+        from appalens.policy.comparison.impact import compare
+        from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
         from appalens.report import pull_request
 
-        filters, loading = split(options)
-        before, after = self._policy(old, loading), self._policy(new, loading)
-        config_file = self._config(config, new, old)
-        guards = config_file.content.guards
         target = None if output is None else Path(output).expanduser()
         if target is not None and (target.is_dir() or target.suffix.lower() not in (".md", ".markdown", "")):
             raise UsageError(f"cannot write the page to {target}; name a file that ends in .md")
-        notes = [config_file.note, *before.warnings, *after.warnings]
-        steps = None
-        if tests is not None:
-            steps, remarks = _run_tests(after, tests)
-            notes += remarks
+        filters, loading = split(options)
+        was, now = checkouts(
+            Path(old).expanduser(),
+            Path(new).expanduser(),
+            self._config(config, new, old),
+            is_named=config is not None,
+            tests=None if tests is None else script_paths(tests),
+        )
+        before = self._policy(old, with_version(loading, was.runtime))
+        after = on_both_versions(before, self._policy(new, with_version(loading, now.runtime)))
+        notes = [*was.notes, *now.notes, *before.warnings, *after.warnings]
 
         is_asked_for = traffic or (traffic is None and bool(filters))
         with ExitStack() as stack:
-            simulator = None
+            past = None
             if is_asked_for or (traffic is None and self.path.exists()):
                 try:
-                    db, scope, ran, _ = stack.enter_context(self._under(old, options))
+                    db, scope, ran, _ = stack.enter_context(self._under(old, options, config))
                 except UsageError as error:
                     if is_asked_for:
                         raise
                     notes.append(f"The store was left out: {error}.")
                 else:
-                    simulator = Simulator(Traffic.read(db, scope), ran)
-                    notes += [*ran.warnings, *simulator.traffic.notes]
-            found = impact(before, after, guards, steps, simulator)
-        notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
-        notes = list(dict.fromkeys(notes))
-        result = PullRequest.answering(POLICY_IMPACT, pull_request.table(found), *notes)
-        result.verdict, result.passed = pull_request.verdict(found), found.passed
-        result.markdown = pull_request.page(found, notes)
+                    recorded = Traffic.read(db, scope)
+                    notes += [*ran.warnings, *recorded.notes]
+                    past = Past(recorded, ran) if any(event.counted for event in recorded.events) else None
+            gate = Gate(compare(before, after, past), was.safeguards, now.safeguards, listed(accept))
+            rows = pull_request.table(gate)
+            notes += [Note.warning(warning) for change in gate.guards for warning in change.after.warnings]
+            notes += idle_acceptances(gate.accept, [each.id for each in gate.objections])
+            notes = list(dict.fromkeys(notes))
+            result = PullRequest.answering(POLICY_IMPACT, rows, *notes)
+            result.verdict, result.passed = pull_request.verdict(gate), gate.passed
+            result.markdown = pull_request.page(gate, notes)
         if target is not None:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(result.markdown.encode())
@@ -124,7 +134,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             raise UsageError(f"tolerance cannot be {tolerance}; give a share from 0 to 1, such as 0.05")
         config_file = self._config(config, file)
         guards = config_file.content.guards
-        with self._under(file, options) as (db, scope, policy, _):
+        with self._under(file, options, config) as (db, scope, policy, _):
             found = tighten(db, scope, policy, guards, top=top, tolerance=tolerance)
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
@@ -152,13 +162,14 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         Example: appalens policy change after.toml --take declare_with_approval:mcp/fx/get_rate -o change
         """
         from appalens.api.policy_results import Change
+        from appalens.api.safeguards import read_tests
         from appalens.policy.checks.scripts import parse_script
-        from appalens.policy.checks.testing import run_steps
-        from appalens.policy.comparison.impact import impact
+        from appalens.policy.checks.testing import run_without_guess
+        from appalens.policy.comparison.gate import Gate, Safeguards
+        from appalens.policy.comparison.impact import compare
         from appalens.policy.config import DecidedAs
         from appalens.policy.drafts.change import combine
         from appalens.policy.drafts.tasks import Planner
-        from appalens.policy.evaluation.evaluate import Evaluator
         from appalens.policy.walking.traffic import Traffic
         from appalens.report import change, pull_request
         from appalens.report.proposals import write
@@ -176,38 +187,32 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                 "no finding stands decided as fix; "
                 "run `appalens decide ID --as fix`, or name options with --take"
             )
-        if tests is not None:
-            tests = script_paths(tests)
-        with self._under(file, options) as (db, scope, policy, _):
+        own_tests = {} if tests is None else read_tests(script_paths(tests))
+        with self._under(file, options, config) as (db, scope, policy, _):
             planner = Planner(Traffic.read(db, scope), policy, decided.guards)
             tasks = [*map(planner.named, ids), *(task for each in to_fix for task in planner.decided(each))]
-            combined = combine(planner, tasks, lambda draft: _run_tests(draft, tests)[0])
-            new, drafted = combined.combination.policy, change.test_files(combined.tests)
-            steps, remarks = _run_tests(new, tests)
-            for name, text in drafted.items():
-                steps += run_steps(Evaluator(new), parse_script(name, text))
-            found = impact(policy, new, decided.guards, steps or None, planner.simulator)
-            notes += found.reevaluation.warnings() if found.reevaluation else []
-        notes += [config_file.note, *policy.warnings, *planner.simulator.traffic.notes, *remarks]
-        notes += [Note.warning(warning) for shift in found.guards for warning in shift.after.warnings]
+            combined = combine(
+                planner,
+                tasks,
+                lambda draft: [
+                    step for steps in own_tests.values() for step in run_without_guess(draft, steps)
+                ],
+            )
+            drafted = change.test_files(combined.tests)
+            all_tests = own_tests | {name: parse_script(name, text) for name, text in drafted.items()}
+            impact = compare(policy, combined.combination.policy, planner.past)
+            gate = Gate(impact, Safeguards(decided.guards, own_tests), Safeguards(decided.guards, all_tests))
+            notes += impact.reevaluation.warnings() if impact.reevaluation else []
+            notes += [config_file.note, *policy.warnings, *planner.past.traffic.notes]
+            notes += [Note.warning(warning) for each in gate.guards for warning in each.after.warnings]
 
-        result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)
-        result.markdown = change.page(combined, found, notes)
-        files = change.files(combined, found, result.markdown)
+            result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)
+            result.markdown = change.page(combined, gate, notes)
+            result.impact = answer(POLICY_IMPACT, pull_request.table(gate))
+        files = change.files(combined, gate, result.markdown)
         result.patch, result.tests = files.get(change.PATCH), drafted
-        result.impact = answer(POLICY_IMPACT, pull_request.table(found))
-        result.verdict = change.verdict(combined, found)
-        result.passed = found.passed and not combined.was_refused
+        result.verdict = change.verdict(combined, gate)
+        result.passed = gate.passed and not combined.was_refused
         if output is not None:
             write(Path(output).expanduser(), files)
         return result
-
-
-def _run_tests(policy: Policy, tests: Paths | None) -> tuple[list[StepResult], list[str]]:
-    """The result of each step, and the notes on them."""
-    from appalens.policy.checks.testing import StepResult, run_scripts
-
-    if tests is None:
-        return [], []
-    results = run_scripts(policy, script_paths(tests))
-    return [StepResult(*row) for row in results.rows()], list(results.notes)

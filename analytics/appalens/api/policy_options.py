@@ -39,7 +39,8 @@ class LoadOptions(TypedDict, total=False):
         ),
     ]
     generation: Annotated[
-        str | None, Option("The runtime's generation. Default: inferred, or else both.", "G2|G3")
+        str | None,
+        Option("The version of OpenAPPA, such as 0.35.1. Default: runtime in appalens.toml.", "VERSION"),
     ]
     host: Annotated[
         str | None,
@@ -53,6 +54,11 @@ class TrafficOptions(LoadOptions, Filters, total=False):
 
 class DecisionOptions(LoadOptions, FiltersButUntil, total=False):
     """The same for `decide`, whose `until` is the decision's."""
+
+
+def with_version(loading: LoadOptions, runtime: str | None) -> LoadOptions:
+    """`runtime` is the version in `appalens.toml`, which counts unless the user gave one."""
+    return loading if loading.get("generation") or runtime is None else loading | {"generation": runtime}
 
 
 def split(options: TrafficOptions) -> tuple[Filters, LoadOptions]:

@@ -16,6 +16,7 @@ from appalens.api.policy_options import (
     TrafficOptions,
     UseTraffic,
     split,
+    with_version,
 )
 from appalens.errors import UsageError
 from appalens.notes import Note
@@ -52,13 +53,13 @@ class PolicyText(Base):
         """Run .appa tests against a policy, offline.
 
         Exits 1 if a step fails. A step that needs an annotator or a membership service is undecided. With
-        `strict`, so is one that passes only by a guess at the generation or the host.
+        `strict`, so is one that passes only by a guess at the host.
 
         Example: appalens policy test after.toml policy-tests/
         """
         from appalens.policy.checks.testing import run_scripts
 
-        policy = self._policy(file, loading)
+        policy = self._policy(file, self._versioned(loading, file))
         steps = run_scripts(policy, script_paths(*tests), strict=strict)
         has_failed = "failed" in steps["outcome"] or (strict and "undecided" in steps["outcome"])
         return _answer("policy_test", _warning_if_refused(steps, policy), policy).failing_if(has_failed)
@@ -71,12 +72,14 @@ class PolicyText(Base):
         output: Annotated[
             StrPath | None, Option("Write an .appa test for each broken guard here.", "DIR")
         ] = None,
-        strict: Annotated[bool, Option("Exit 1 on a guard that depends too.")] = False,
+        strict: Annotated[
+            bool, Option("Trust no annotator or sanitizer, whatever a guard is trusting.")
+        ] = False,
         **loading: Unpack[LoadOptions],
     ) -> Result:
         """Prove each guard over all sequences of calls, or show a shortest one that breaks it.
 
-        Exits 1 if a guard is broken. No store is needed.
+        Exits 1 unless every guard holds. No store is needed.
 
         Example: appalens policy verify before.toml --config appalens.toml -o counterexamples
         """
@@ -84,16 +87,16 @@ class PolicyText(Base):
         from appalens.policy.guards.verify import verify
         from appalens.report.proposals import write
 
-        policy = self._policy(file, loading).without_guess()
         found = self._config(config, file)
+        policy = self._policy(file, with_version(loading, found.content.runtime))
         if not (guards := found.content.guards):
             raise found.error("there is no [[guard]]; write one, or give --config")
-        judgements = verify(policy, guards)
+        judgements = verify(policy, [replace(each, trusting=()) if strict else each for each in guards])
         folder = None if output is None else Path(output).expanduser()
         if folder is not None:
             write(folder, results.test_files(judgements))
         rows = _warning_if_refused(results.table(judgements, folder), policy)
-        has_failed = "broken" in rows["verdict"] or (strict and "depends" in rows["verdict"])
+        has_failed = "broken" in rows["verdict"] or "depends" in rows["verdict"]
         return _answer("policy_verify", rows.of(rows, found.note), policy).failing_if(has_failed)
 
     def policy_replay(
@@ -117,10 +120,11 @@ class PolicyText(Base):
 
         Example: appalens policy diff before.toml after.toml
         """
-        from appalens.policy.comparison.diff import diff_policies
+        from appalens.policy.comparison import diff
+        from appalens.policy.comparison.impact import compare
 
-        before, after = (self._policy(file, loading).without_guess() for file in (old, new))
-        rows = _warning_if_refused(diff_policies(before, after, accept=listed(accept)), after)
+        before, after = (self._policy(file, self._versioned(loading, old, new)) for file in (old, new))
+        rows = _warning_if_refused(diff.table(compare(before, after).changes, listed(accept)), after)
         return _answer("policy_diff", rows, before, after).failing_if(
             fail_on_loosen and unreviewed(rows).height > 0
         )
@@ -149,6 +153,7 @@ class PolicyText(Base):
         from appalens.policy.checks.lint import Usage, lint_policy
 
         filters, loading = split(options)
+        loading = self._versioned(loading, file)
         policy = self._policy(file, loading)
         old = None if against is None else self._policy(against, loading)
         usage: list[Usage] = []
@@ -165,6 +170,9 @@ class PolicyText(Base):
             notes.append("no recorded checks, so unused rules and undeclared tools were not sought")
         has_failed = any(severity in _FAILING_SEVERITIES[fail_on] for severity in table["severity"])
         return _answer("policy_lint", table.of(table, *notes), policy).failing_if(has_failed)
+
+    def _versioned(self, loading: LoadOptions, *policies: StrPath) -> LoadOptions:
+        return with_version(loading, self._config(None, *policies).content.runtime)
 
     def _policy(self, given: StrPath, loading: LoadOptions) -> Policy:
         from appalens.policy.loading.load import load_policy
@@ -204,8 +212,11 @@ def _warning_if_refused(table: Table, policy: Policy) -> Table:
 
 def _answer(question: str, table: Table, *policies: Policy) -> Result:
     """`table`, with what the loader found worth saying."""
+    from appalens.policy.model.releases import versions
+
     notes: list[str] = [Note.warning(warning) for policy in policies for warning in policy.warnings]
     last = policies[-1]
-    if last.generation_reason not in (None, "as given") and not any("are read as" in n for n in table.notes):
-        notes.append(f"read as {last.generations[0]}, because of {last.generation_reason}")
+    if last.features and not last.is_version_known:
+        feature = min(last.features, key=lambda each: len(each.releases))
+        notes.append(f"{last.root} is read as {versions(last.releases)}, because of {feature}")
     return answer(question, table, *notes)

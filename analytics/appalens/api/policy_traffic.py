@@ -15,6 +15,7 @@ from appalens.api.policy_options import (
     RunningPolicy,
     TrafficOptions,
     split,
+    with_version,
 )
 from appalens.errors import UsageError
 from appalens.questions.options import Argument, Filters, Option, Reads
@@ -95,8 +96,7 @@ class PolicyTraffic(Base):
         """
         from appalens.policy import registry
         from appalens.policy.comparison.flows import flow_conversations, flows
-        from appalens.policy.comparison.text_flows import nameable_tools
-        from appalens.policy.guards.verify import refuse_idle_patterns
+        from appalens.policy.guards.verify import refuse_unknown_names
         from appalens.policy.walking.choice import FlowChoice
         from appalens.policy.walking.traffic import Traffic
 
@@ -105,15 +105,15 @@ class PolicyTraffic(Base):
         if guard is not None:
             found = self._config(config, file)
             chosen_guard, notes = found.guard(guard), [found.note]
-        with self._under(file, options) as (db, scope, policy, loading):
+        with self._under(file, options, config) as (db, scope, policy, loading):
             if against is None:
                 earlier = registry.previous(db, scope, policy, loading)
             else:
                 earlier = registry.find(db, against, loading)
             traffic = Traffic.read(db, scope)
-            choice.refuse_unknown([*traffic.tools, *nameable_tools((), policy)])
+            choice.refuse_unknown([*traffic.tools, *policy.canonical_tools])
             if chosen_guard:
-                refuse_idle_patterns(policy, chosen_guard)
+                refuse_unknown_names(policy, chosen_guard)
             if show == "flows":
                 return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard), *notes)
             rows = flow_conversations(traffic, policy, earlier, choice, chosen_guard)
@@ -142,13 +142,15 @@ class PolicyTraffic(Base):
         """
         from appalens.api.policy_results import Simulation
         from appalens.policy import registry
-        from appalens.policy.comparison.simulate import simulate, summary
+        from appalens.policy.comparison.impact import compare
+        from appalens.policy.comparison.simulate import simulate
+        from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
 
         with self._under(against, options) as (db, scope, old, loading):
             candidate = registry.find(db, new, {**loading, "host": old.host})
-            simulated = simulate(Traffic.read(db, scope), old, candidate)
-        changes, sentences = simulated.changes, summary(simulated)
+            simulated = simulate(compare(old, candidate, Past(Traffic.read(db, scope), old)))
+        changes, sentences = simulated.changes, (simulated.on_fidelity, simulated.on_opened)
         result = Simulation.answering("policy_simulate", changes.led_by(*sentences))
         result.opened = answer("policy_opened", simulated.opened)
         result.fidelity = answer("policy_fidelity", simulated.fidelity)
@@ -180,7 +182,7 @@ class PolicyTraffic(Base):
             raise UsageError(f"top cannot be {top}; give 1 or more")
         found = self._config(config, file)
         decided = found.content
-        with self._under(file, options) as (db, scope, policy, _):
+        with self._under(file, options, config) as (db, scope, policy, _):
             settled = settled_in(db, scope, decided.decisions)
             proposed = propose(db, scope, policy, top=top, guards=decided.guards, settled=settled)
         proposed.notes.append(found.note)
@@ -192,11 +194,12 @@ class PolicyTraffic(Base):
 
     @contextmanager
     def _under(
-        self, file: StrPath | None, options: TrafficOptions
+        self, file: StrPath | None, options: TrafficOptions, config: StrPath | None = None
     ) -> Iterator[tuple[Database, Scope, Policy, LoadOptions]]:
         from appalens.policy import registry
 
         filters, loading = split(options)
+        loading = with_version(loading, self._config(config, file).content.runtime)
         with self._scoped(Filters(producer="appa") | filters) as (db, scope):
             policy, scope = registry.choose(db, scope, file, loading)
             yield db, scope, policy, loading

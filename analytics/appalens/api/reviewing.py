@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 from appalens.api.base import Paths, StrPath, answer, listed
 from appalens.api.loading import ContentKept, Loading, Local
-from appalens.api.policy_options import ConfigFile, TrafficOptions, split
+from appalens.api.policy_options import ConfigFile, TrafficOptions, split, with_version
 from appalens.errors import UsageError
 from appalens.paths import as_typed
 from appalens.questions.options import Argument, Option, Reads
@@ -183,7 +183,7 @@ class Reviewing(Loading):
             before=before,
             after=after,
             policy_files=listed(policy_files),
-            reading=loading,
+            reading=with_version(loading, config.content.runtime),
             config=config.content,
             note_on_config=config.note,
             simulated_policies=frozenset(truth["policy_ids"].values()),

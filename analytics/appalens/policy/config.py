@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,9 +9,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from appalens.analysis.stats.shares import AffectedShare
+from appalens.errors import UsageError
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.places import Place, PolicyError, TomlFile
+from appalens.policy.model.releases import releases_of
 
 FILE_NAME = "appalens.toml"
 
@@ -50,7 +51,8 @@ class Guard:
     also_after: tuple[str, ...]
     never: tuple[str, ...]
     unless_person: bool
-    place: Place
+    place: Place = field(compare=False)
+    trusting: tuple[str, ...] = ()  # the annotators and sanitizers that are taken to do their job
 
 
 @dataclass(frozen=True)
@@ -58,29 +60,27 @@ class Config:
     path: Path | None = None  # None where there is no file
     decisions: tuple[Decision, ...] = ()
     guards: tuple[Guard, ...] = ()
+    runtime: str | None = None  # the version of OpenAPPA that runs the policy
 
 
-def config_path(given: str | os.PathLike[str] | None) -> Path:
-    return Path(FILE_NAME if given is None else given).expanduser()
-
-
-def read_config(given: str | os.PathLike[str] | None = None) -> Config:
-    """The file that is given, which must exist, or else the one in the working folder, if there is one."""
-    path = config_path(given)
-    if given is None and not os.path.lexists(path):
-        return Config()
+def read_config(path: Path) -> Config:
     return parse_config(path, read_text(path))
 
 
 def parse_config(path: Path, text: str) -> Config:
     document = TomlFile(str(path), text)
     top = TypedTable(document, (), document.data)
-    _allow_only(top, "decision", "guard")
+    _allow_only(top, "runtime", "decision", "guard")
+    if (runtime := top.get("runtime", str)) is not None:
+        try:
+            releases_of(runtime)
+        except UsageError:
+            top.fail("runtime", f'cannot be {runtime!r}; give the version of OpenAPPA, such as "0.35.1"')
     decisions = [_decision(entry) for entry in top.tables("decision")]
     guards = [_guard(entry) for entry in top.tables("guard")]
     _refuse_repeats("a decision on", [(each.finding, each.place) for each in decisions])
     _refuse_repeats("a guard named", [(each.name, each.place) for each in guards])
-    return Config(path, tuple(decisions), tuple(guards))
+    return Config(path, tuple(decisions), tuple(guards), runtime)
 
 
 def _decision(entry: TypedTable) -> Decision:
@@ -108,7 +108,7 @@ def _share(entry: TypedTable) -> AffectedShare:
 
 
 def _guard(entry: TypedTable) -> Guard:
-    _allow_only(entry, "name", "after", "also_after", "never", "unless")
+    _allow_only(entry, "name", "after", "also_after", "never", "unless", "trusting")
     name = entry.required("name")
     for key in ("after", "also_after", "never"):
         if key in entry and not entry.strings(key):
@@ -124,6 +124,7 @@ def _guard(entry: TypedTable) -> Guard:
         never=tuple(entry.strings("never")),
         unless_person=entry.choice("unless", ["person"]) is not None,
         place=entry.place(),
+        trusting=tuple(entry.strings("trusting")),
     )
 
 

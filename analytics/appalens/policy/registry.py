@@ -19,7 +19,7 @@ from appalens.analysis.scope import Scope, policy_ids
 from appalens.errors import InputError, UsageError
 from appalens.ingest.formats.appa import local
 from appalens.policy.comparison.diff import changes
-from appalens.policy.loading.load import load_policy, load_texts
+from appalens.policy.loading.load import after_cap_gap, load_policy, load_texts
 from appalens.policy.model.policy import Policy
 from appalens.store.database import Database, sql_text
 from appalens.table import Table
@@ -156,13 +156,12 @@ def choose(
 
     chosen = [each for each in known if each.policy_id in ids]
     same = next((each for each in chosen if each.holds(policy)), None)
-    hinted = load_texts(
-        policy.texts,
-        policy.root,
-        generation=reading.get("generation") or (same and same.generation),
-        host=policy.host or (same and same.host),
-        saw_cap=any(each.saw_cap for each in chosen),
-    )
+    hinted = policy
+    if same and (same.host or same.generation):
+        generation = reading.get("generation") or same.generation
+        hinted = load_texts(policy.texts, policy.root, generation=generation, host=policy.host or same.host)
+    if any(each.saw_cap for each in chosen):
+        hinted = after_cap_gap(hinted)
     warnings = hinted.warnings
     if not same and any(each.files for each in chosen):
         source = "the event log holds" if any(each.recorded for each in chosen) else "was added"

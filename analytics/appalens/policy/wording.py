@@ -1,8 +1,6 @@
 """Phrases that the answers about a policy share."""
 
-import re
 from collections.abc import Collection, Iterable
-from typing import Literal
 
 from appalens.notes import Note
 from appalens.policy.evaluation.decisions import Gap
@@ -19,18 +17,18 @@ _NEEDS = {
 }
 
 
-def left_open(option: Literal["generation", "host"]) -> Note:
-    """For an answer that the generation or the host would settle."""
+def version_unknown(text: str = "Some rows depend on the version of OpenAPPA.") -> Note:
     return Note(
-        f"Some rows depend on the {option}.",
-        terminal=f"--{option} says which runs.",
-        python=f"`{option}=` says which runs.",
+        text,
+        terminal='Give the version as runtime = "0.35.1" in appalens.toml, or with --generation.',
+        python='Give the version as runtime = "0.35.1" in appalens.toml, or as `generation=`.',
     )
 
 
-def words_of(name: str) -> list[str]:
-    """The words of a name in snake, kebab or camel case, in lower case."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+def host_unknown() -> Note:
+    return Note(
+        "Some rows depend on the host.", terminal="--host says which runs.", python="`host=` says which runs."
+    )
 
 
 def counted(number: int, noun: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from appalens.policy.comparison.impact import Impact
+from appalens.policy.comparison.gate import Gate
 from appalens.policy.drafts.change import Combined, Outcome, Status
 from appalens.policy.drafts.draft_tests import Script
 from appalens.policy.drafts.patch import patch_of
@@ -54,25 +54,25 @@ def test_files(scripts: Sequence[Script]) -> dict[str, str]:
     return {f"{TESTS}/{number:02}-{each.stem}.appa": each.text for number, each in enumerate(scripts, 1)}
 
 
-def files(combined: Combined, impact: Impact, page: str) -> dict[str, str]:
+def files(combined: Combined, gate: Gate, page: str) -> dict[str, str]:
     """There is no patch if nothing could be taken."""
     texts = {PAGE: page, **test_files(combined.tests)}
     if combined.combination.fixes:
-        texts[PATCH] = patch_of(impact.old, impact.new.texts[impact.old.root])
+        texts[PATCH] = patch_of(gate.impact.old, gate.impact.new.texts[gate.impact.old.root])
     return texts
 
 
-def verdict(combined: Combined, impact: Impact) -> str:
+def verdict(combined: Combined, gate: Gate) -> str:
     if combined.combination.fixes:
-        return pull_request.verdict(impact)
+        return pull_request.verdict(gate)
     return "Nothing could be changed safely." if combined.was_refused else "There is nothing to change."
 
 
-def page(combined: Combined, impact: Impact, notes: Sequence[str]) -> str:
+def page(combined: Combined, gate: Gate, notes: Sequence[str]) -> str:
     if combined.combination.fixes:
-        return pull_request.page(impact, notes, _why(combined))
-    heading = f"# No change to {for_markdown(impact.old.root)}"
-    return "\n".join([heading, "", f"**{verdict(combined, impact)}**", *_why(combined), ""])
+        return pull_request.page(gate, notes, _why(combined))
+    heading = f"# No change to {for_markdown(gate.impact.old.root)}"
+    return "\n".join([heading, "", f"**{verdict(combined, gate)}**", *_why(combined), ""])
 
 
 def _why(combined: Combined) -> Iterator[str]:

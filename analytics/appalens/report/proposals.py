@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from appalens.errors import InputError
-from appalens.policy.comparison.simulate import Opened
+from appalens.policy.comparison.openings import Opened
 from appalens.policy.drafts.options import CONSTANT, Option, Problem
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.propose import Proposals

@@ -1,4 +1,4 @@
-"""The impact of an edit as one sentence, as rows, and as the page of a pull request."""
+"""The gate's view of an edit: as one sentence, as rows, and as the page of a pull request."""
 
 from __future__ import annotations
 
@@ -7,55 +7,59 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.comparison.impact import Effect, Impact, Reevaluation
-from appalens.policy.comparison.simulate import Opened
-from appalens.policy.guards.verify import Shift, Verdict
+from appalens.policy.checks.testing import StepResult
+from appalens.policy.comparison.gate import Gate
+from appalens.policy.comparison.impact import Effect, GuardChange, Impact, Reevaluation
+from appalens.policy.comparison.openings import Opened
+from appalens.policy.guards import telling
+from appalens.policy.guards.verify import Verdict
+from appalens.policy.walking.fidelity import Agreement
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown
 
 MOST_ROWS = 10
-_FIDELITIES = ("reproduced", "consistent", "not_replayable", "contradicted")
-_WAYS = {"runs": "runs", "may_run": "may run", "with_remedy": "runs after a remedy"}
+
+
+class _Words(NamedTuple):
+    in_a_table: str
+    in_the_verdict: str  # with a place for the number of conversations
+
+
 _EFFECTS = {
-    Effect.FREED: "freed",
-    Effect.REMEDIABLE: "can ask for a remedy",
-    Effect.MAYBE_FREED: "may be freed",
-    Effect.NEWLY_BLOCKED: "newly blocked",
-    Effect.MAYBE_BLOCKED: "may be blocked",
-    Effect.UNKNOWN: "in doubt",
-}
-_CLAUSES = {
-    Effect.FREED: "frees {}",
-    Effect.REMEDIABLE: "gives {} a remedy",
-    Effect.MAYBE_FREED: "may free {}",
-    Effect.NEWLY_BLOCKED: "blocks {}",
-    Effect.MAYBE_BLOCKED: "may block {}",
-    Effect.UNKNOWN: "leaves {} in doubt",
+    Effect.FREED: _Words("freed", "frees {}"),
+    Effect.REMEDIABLE: _Words("has an easier remedy", "gives {} an easier remedy"),
+    Effect.MAYBE_FREED: _Words("may be freed", "may free {}"),
+    Effect.NEWLY_BLOCKED: _Words("newly blocked", "blocks {}"),
+    Effect.HARDER: _Words("has a harder remedy", "makes a remedy harder in {}"),
+    Effect.MAYBE_BLOCKED: _Words("may be blocked", "may block {}"),
+    Effect.UNKNOWN: _Words("in doubt", "leaves {} in doubt"),
 }
 
 
-def verdict(impact: Impact) -> str:
+def verdict(gate: Gate) -> str:
     """One sentence: why the edit fails or on what it passes, and then what it does."""
-    faults = [f"the guard {shift.after.guard.name!r} gets weaker" for shift in impact.weaker_guards]
-    if failed := impact.steps_that("failed"):
-        faults.append(f"{counted(len(failed), 'test step')} of {len(impact.steps or ()):,} failed")
-    if faults:
-        opening = f"Fails: {listed(faults, most=3)}"
-    elif impact.guards or impact.steps:
-        opening = f"Passes: {listed(_grounds(impact))}"
+    if objections := gate.open_objections:
+        opening = f"Fails: {listed(dict.fromkeys(each.words for each in objections), most=3)}"
     else:
-        opening = "Unchecked: there are no guards and no tests"
-    refused = ", but APPA will not load the new policy" if impact.refusals else ""
-    return f"{opening}; the edit {listed(_deeds(impact), most=10)}{refused}."
+        opening = f"Passes: {listed(_grounds(gate)) or 'nothing is loosened'}"
+    return f"{opening}; the edit {listed(_deeds(gate.impact), most=10)}."
 
 
-def _grounds(impact: Impact) -> Iterator[str]:
-    if impact.guards:
-        broken = sum(shift.after.verdict is Verdict.BROKEN for shift in impact.guards)
-        yield "no guard gets weaker" + (f" ({broken:,} still broken)" if broken else "")
-    if impact.steps:
-        undecided = len(impact.steps_that("undecided"))
+def _grounds(gate: Gate) -> Iterator[str]:
+    if gate.objections:
+        yield f"a reviewer accepted {counted(len(gate.objections), 'objection')}, and there is no other"
+        return
+    if gate.guards:
+        verdicts = [each.after.verdict for each in gate.guards]
+        left = [
+            f"{verdicts.count(each):,} {words}"
+            for each, words in ((Verdict.BROKEN, "still broken"), (Verdict.DEPENDS, "not proved"))
+            if each in verdicts
+        ]
+        yield "no guard gets weaker" + (f" ({', '.join(left)})" if left else "")
+    if gate.steps:
+        undecided = len(_steps_that(gate, "undecided"))
         yield "no test fails" + (f" ({counted(undecided, 'step')} undecided)" if undecided else "")
 
 
@@ -63,22 +67,24 @@ def _deeds(impact: Impact) -> Iterator[str]:
     if not impact.changes:
         yield "decides every call as before"
         return
-    if flows := {str(flow) for flow in (*impact.opened, *impact.untried_flows)}:
+    if flows := {flow.ends for flow in impact.flows}:
         yield f"opens {counted(len(flows), 'flow')}"
     elif all(change.direction == "tightens" for change in impact.changes):
         yield "only tightens"
     else:
         yield "may loosen the policy"
-    for guard in impact.new_ways:
-        yield f"opens another way past the guard {guard.name!r}"
     if impact.reevaluation is None:
         yield "has an unknown effect on real traffic"
     elif not impact.reevaluation.effects:
         yield "frees and blocks no recorded conversation"
     else:
-        for effect, clause in _CLAUSES.items():
+        for effect, words in _EFFECTS.items():
             if count := impact.reevaluation.effects.get(effect):
-                yield clause.format(counted(count.conversations, "conversation"))
+                yield words.in_the_verdict.format(counted(count.conversations, "conversation"))
+
+
+def _steps_that(gate: Gate, outcome: str) -> list[StepResult]:
+    return [step for step in gate.steps if step.outcome == outcome]
 
 
 class _Row(NamedTuple):
@@ -88,15 +94,34 @@ class _Row(NamedTuple):
     detail: str | None = None
     checks: int | None = None
     conversations: int | None = None
+    id: str | None = None
+    example: str | None = None
 
 
-def table(impact: Impact) -> pl.DataFrame:
+def table(gate: Gate) -> pl.DataFrame:
     """Every line of the page, with none left out."""
-    rows = [_Row("verdict", None, "passed" if impact.passed else "failed", verdict(impact))]
-    rows += [_Row("refusal", each.subject, "refused", each.reason) for each in impact.refusals]
-    rows += [_Row("diff", each.subject, each.direction, each.change) for each in impact.changes]
-    rows += [_Row("flow", str(flow), flow.now, flow.label, *n) for flow, n in impact.opened.items()]
-    rows += [_Row("untried_flow", str(flow), flow.now) for flow in impact.untried_flows]
+    impact = gate.impact
+    rows = [_Row("verdict", None, "passed" if gate.passed else "failed", verdict(gate))]
+    rows += [
+        _Row(
+            "objection",
+            each.subject,
+            "accepted" if each.id in gate.accept else each.fault,
+            each.words,
+            id=each.id,
+        )
+        for each in gate.objections
+    ]
+    rows += [_Row("refusal", each.subject, "refused", each.reason) for each in gate.refusals]
+    rows += [_Row("diff", each.subject, each.direction, each.change, id=each.id) for each in impact.changes]
+    rows += [
+        _Row("flow", str(flow), flow.now, flow.label, *count, example=_example(impact, flow))
+        for flow, count in impact.tried.items()
+    ]
+    rows += [
+        _Row("untried_flow", str(flow), flow.now, flow.label, example=_example(impact, flow))
+        for flow in impact.untried
+    ]
     if reevaluation := impact.reevaluation:
         rows += [_Row("effect", None, each.value, None, *n) for each, n in reevaluation.effects.items()]
         rows += [
@@ -104,32 +129,34 @@ def table(impact: Impact) -> pl.DataFrame:
         ]
         rows += [
             _Row("fidelity", None, each, None, *reevaluation.fidelity.get(each, NOTHING))
-            for each in _FIDELITIES
+            for each in Agreement
         ]
-    for shift in impact.guards:
-        rows.append(
-            _Row("guard", shift.after.guard.name, shift.after.verdict.value, _movement(impact, shift))
-        )
-    rows += [
-        _Row("test", f"{step.file}:{step.line}", step.outcome, step.detail) for step in impact.steps or ()
-    ]
+    for change in gate.guards:
+        rows.append(_Row("guard", change.after.guard.name, change.after.verdict, _movement(impact, change)))
+    rows += [_Row("test", f"{step.file}:{step.line}", step.outcome, step.detail) for step in gate.steps]
     schema: dict[str, Any] = dict.fromkeys(_Row._fields, pl.String) | dict.fromkeys(Count._fields, pl.Int64)
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def page(impact: Impact, notes: Sequence[str], why: Iterable[str] = ()) -> str:
+def _example(impact: Impact, flow: Opened) -> str | None:
+    runs = impact.openings.witness(flow)
+    return telling.story(runs, in_full=True) if runs else None
+
+
+def page(gate: Gate, notes: Sequence[str], why: Iterable[str] = ()) -> str:
     """Markdown. `why` has lines of Markdown that go between the verdict and the rest."""
     lines = [
-        f"# Change to {for_markdown(impact.new.root)}",
+        f"# Change to {for_markdown(gate.impact.new.root)}",
         "",
-        f"**{for_markdown(verdict(impact))}**",
+        f"**{for_markdown(verdict(gate))}**",
+        *_objections(gate),
         *why,
-        *_changes(impact),
-        *_flows(impact),
-        *_conversations(impact.reevaluation),
-        *_guards(impact),
-        *_tests(impact),
-        *_trust(impact.reevaluation, notes),
+        *_changes(gate),
+        *_flows(gate.impact),
+        *_conversations(gate.impact.reevaluation),
+        *_guards(gate),
+        *_tests(gate),
+        *_trust(gate.impact.reevaluation, notes),
     ]
     return "\n".join(lines) + "\n"
 
@@ -153,31 +180,38 @@ def _line(cells: Iterable[object]) -> str:
     return f"| {' | '.join(texts)} |"
 
 
-def _changes(impact: Impact) -> Iterator[str]:
-    if impact.refusals:
+def _objections(gate: Gate) -> Iterator[str]:
+    if gate.objections:
+        yield from section("Objections", "A reviewer who agrees to one passes it with --accept and its id.")
+        rows = [(each.words, each.id, "yes" if each.id in gate.accept else "no") for each in gate.objections]
+        yield from rows_of(("Objection", "Id", "Accepted"), rows, len(rows))
+
+
+def _changes(gate: Gate) -> Iterator[str]:
+    if gate.refusals:
         yield from section("APPA will not load it", "A refused reload leaves the old policy serving.")
-        yield from rows_of(("Subject", "Why", "Where"), impact.refusals)
-    if not impact.changes:
+        yield from rows_of(("Subject", "Why", "Where"), gate.refusals)
+    if not gate.impact.changes:
         yield from section("What changes", "Nothing: the two policies decide every call alike.")
         return
     yield from section("What changes")
-    rows = [(c.subject, c.direction, c.change, c.new_place or c.old_place) for c in impact.changes]
+    rows = [(c.subject, c.direction, c.change, c.new_place or c.old_place) for c in gate.impact.changes]
     yield from rows_of(("Subject", "Direction", "Change", "Where"), rows)
 
 
 def _flows(impact: Impact) -> Iterator[str]:
     def row(flow: Opened, conversations: object) -> tuple[object, ...]:
-        return flow.source or "–", flow.sink, flow.label, _WAYS[flow.now], conversations
+        now = str(flow.after) if flow.is_certain else f"{flow.after}, in some cases"
+        return flow.source or "–", flow.sink, flow.label, str(flow.before), now, conversations
 
-    rows = [row(flow, count.conversations) for flow, count in impact.opened.items()]
-    rows += [
-        row(flow, "none tried it" if impact.reevaluation else "unknown") for flow in impact.untried_flows
-    ]
-    if rows:
-        yield from section("Flows opened")
-    else:
+    rows = [row(flow, count.conversations) for flow, count in impact.tried.items()]
+    rows += [row(flow, "none tried it" if impact.reevaluation else "unknown") for flow in impact.untried]
+    if not rows:
         yield from section("Flows opened", "None was found between one source and one sink.")
-    yield from rows_of(("After", "The call", "Data", "Now", "Conversations"), rows)
+        return
+    example = _example(impact, impact.flows[0])
+    yield from section("Flows opened", *([f"For example: {example}."] if example else []))
+    yield from rows_of(("After", "The call", "Data", "Before", "Now", "Conversations"), rows)
 
 
 def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
@@ -187,7 +221,7 @@ def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
         return
     always = (Effect.FREED, Effect.NEWLY_BLOCKED)
     totals = [
-        f"{reevaluation.effects.get(effect, NOTHING).conversations:,} {words}"
+        f"{reevaluation.effects.get(effect, NOTHING).conversations:,} {words.in_a_table}"
         for effect, words in _EFFECTS.items()
         if effect in always or effect in reevaluation.effects
     ]
@@ -195,35 +229,40 @@ def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
         title, f"Of {counted(reevaluation.total.conversations, 'conversation')}: {', '.join(totals)}."
     )
     rows = [
-        (key.tool, _EFFECTS[key.effect], n.conversations, n.checks) for key, n in reevaluation.by_tool.items()
+        (key.tool, _EFFECTS[key.effect].in_a_table, count.conversations, count.checks)
+        for key, count in reevaluation.by_tool.items()
     ]
     yield from rows_of(("Tool", "Effect", "Conversations", "Checks"), rows)
 
 
-def _guards(impact: Impact) -> Iterator[str]:
-    shifts = impact.guards
-    if not shifts:
+def _guards(gate: Gate) -> Iterator[str]:
+    if not gate.guards:
         yield from section("Guards", "There are none, so nothing was proved. They belong in appalens.toml.")
         return
     yield from section("Guards")
     ordered = sorted(
-        shifts, key=lambda s: (not s.weaker, -s.after.verdict.weakness, -s.before.verdict.weakness)
+        gate.guards,
+        key=lambda each: (not each.is_weaker, -each.after.verdict.weakness, -each.before.verdict.weakness),
     )
     rows = [
-        (each.after.guard.name, each.before.verdict, each.after.verdict, _movement(impact, each))
+        (each.after.guard.name, each.before.verdict, each.after.verdict, _movement(gate.impact, each))
         for each in ordered
     ]
-    weaker = sum(shift.weaker for shift in shifts)
+    weaker = sum(each.is_weaker for each in ordered)
     yield from rows_of(("Guard", "Before", "After", "Remark"), rows, max(MOST_ROWS, weaker))
 
 
-def _movement(impact: Impact, shift: Shift) -> str | None:
-    before, after = shift
+def _movement(impact: Impact, change: GuardChange) -> str | None:
+    before, after = change.before, change.after
     how = f"{', then '.join(after.steps)}; {after.reason}" if after.steps else after.reason
-    if shift.weaker:
+    if change.has_fallen:
         return f"weaker: {how}"
-    if ways := impact.new_ways.get(after.guard):
-        return f"did not hold before either, but this edit opens another way: {listed(map(str, ways))}"
+    if change.new_ways:
+        ways = listed(dict.fromkeys(map(str, change.new_ways)))
+        example = _example(impact, change.new_ways[0])
+        return f"did not hold before either, but this edit opens another way: {ways}" + (
+            f"; for example, {example}" if example else ""
+        )
     if after.verdict.weakness < before.verdict.weakness:
         return f"stronger: {how}" if how else "stronger"
     if after.verdict is Verdict.BROKEN:
@@ -231,14 +270,14 @@ def _movement(impact: Impact, shift: Shift) -> str | None:
     return how
 
 
-def _tests(impact: Impact) -> Iterator[str]:
-    if impact.steps is None:
-        yield from section("Tests", "None were given.")
+def _tests(gate: Gate) -> Iterator[str]:
+    if not gate.steps:
+        yield from section("Tests", "There are none. They belong in policy-tests/, beside the policy.")
         return
-    counts = (f"{len(impact.steps_that(each)):,} {each}" for each in ("passed", "failed", "undecided"))
-    files = counted(len({step.file for step in impact.steps}), "file")
+    counts = (f"{len(_steps_that(gate, each)):,} {each}" for each in ("passed", "failed", "undecided"))
+    files = counted(len({step.file for step in gate.steps}), "file")
     yield from section("Tests", f"The steps of {files}, under the new policy: {', '.join(counts)}.")
-    steps = [*impact.steps_that("failed"), *impact.steps_that("undecided")]
+    steps = [*_steps_that(gate, "failed"), *_steps_that(gate, "undecided")]
     rows = [(f"{s.file}:{s.line}", s.tool, s.outcome, s.expected, s.got or s.detail) for s in steps]
     yield from rows_of(("Step", "Tool", "Outcome", "Expected", "Got"), rows)
 
@@ -246,12 +285,12 @@ def _tests(impact: Impact) -> Iterator[str]:
 def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[str]:
     sentences = ["No recorded check was decided again."]
     if reevaluation:
-        checks = {each: reevaluation.fidelity.get(each, NOTHING).checks for each in _FIDELITIES}
+        checks = {each: reevaluation.fidelity.get(each, NOTHING).checks for each in Agreement}
         shares = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in checks.items())
         sentences = [
             f"The old policy on its own {counted(reevaluation.total.checks, 'recorded check')}: {shares}."
         ]
-        if checks["contradicted"]:
+        if checks[Agreement.CONTRADICTED]:
             sentences.append("It may not be the text that ran, so do not rely on the counts above.")
         sentences.append("Agents are taken to make the same calls in the same order.")
     sentences.append("Guards and tests are decided by appalens's evaluator, not by the real appa replay.")

@@ -7,7 +7,7 @@ from policy_texts import SUSPICIOUS, TRUSTED, bound, needs, text, tool
 from telemetry import Traffic
 
 READ, SEND, BASH = "mcp/web/read", "mcp/mail/send", "host/claude-code/Bash"
-IDLE = [{"name": "idle", "ranks": [], "audiences": [], "marks": [], "effects": []}]
+IDLE = [{"name": "idle", "builtin": "llm", "ranks": [], "audiences": [], "marks": [], "effects": []}]
 SOURCE, SINK = tool(READ, delta=SUSPICIOUS), tool(SEND, requires=TRUSTED)
 DESK = [{"name": "desk", "permits": {"trust_below": "trusted"}}]
 RESTORES = {"on": ["tool_output"], "permits": {"trust": {"from": "suspicious", "to": "trusted"}}}
@@ -31,7 +31,7 @@ def run(cli, tmp_path, monkeypatch):
     ("policy", "unless", "verdict", "reason"),
     [
         (text(SOURCE, SINK), "", "holds", ""),
-        (text(SOURCE, tool(SEND + "(to:*@corp)"), SINK), "", "broken", "x@corp"),
+        (text(SOURCE, tool(SEND + "(to:*@corp)"), SINK), "", "broken", "someone@corp"),
         (text(SOURCE, SINK, authority=DESK, top=bound("authorities", desk="hitl")), "", "broken", "desk"),
         (text(SOURCE, SINK, authority=DESK, top=bound("authorities", desk="hitl")), "person", "holds", ""),
         (
@@ -44,8 +44,8 @@ def run(cli, tmp_path, monkeypatch):
         (
             text(tool(READ, delta={"audience": ["al"]}), tool(SEND, requires=needs("$to"))),
             "",
-            "depends",
-            "argument to",
+            "broken",
+            '{"to": "al"}',
         ),
         (
             text(tool(READ, delta={"audience": ["@hr"]}), tool(SEND, requires=needs("al"))),
@@ -76,16 +76,30 @@ def run(cli, tmp_path, monkeypatch):
             text(SOURCE, tool(SEND, requires={"audience": {"within": ["self"]}})),
             "",
             "broken",
-            "only under G3",
+            "only under OpenAPPA 0.44 and later",
         ),
     ],
 )
 def test_verdicts(run, policy, unless, verdict, reason):
     guards = GUARD + (f'unless = "{unless}"' if unless else "")
     code, (row,), _ = run("verify p --config g", p=policy, g=guards)
-    assert (code, row["verdict"]) == (1 if verdict == "broken" else 0, verdict)
+    assert (code, row["verdict"]) == (0 if verdict == "holds" else 1, verdict)
     assert reason in (row["reason"] or "")
-    assert run("verify p --config g --strict")[0] == (0 if verdict == "holds" else 1)
+
+
+def test_strict_trusts_nothing(run):
+    policy = text(SOURCE, SINK, sanitizer=[{"name": "s"} | RESTORES], deployment={"confined_results": [READ]})
+    code, (row,), _ = run("verify p --config g", p=policy, g=GUARD + 'trusting = ["s"]')
+    assert (code, row["verdict"], row["reason"]) == (0, "holds", "trusting s")
+    code, (row,), _ = run("verify p --config g --strict")
+    assert (code, row["verdict"]) == (1, "broken")
+
+
+def test_the_version_comes_from_the_option_or_else_from_the_file(run):
+    files = {"p": text(SOURCE, tool(SEND, requires={"audience": {"within": ["self"]}}))}
+    files |= {"appalens.toml": f'runtime = "0.35.1"\n{GUARD}', "t": f"{SEND} {{}}\nexpect deny"}
+    assert [run(words, **files)[0] for words in ("verify p", "test p t --strict")] == [0, 0]
+    assert [run(f"{words} --generation 0.44.0")[0] for words in ("verify p", "test p t")] == [1, 1]
 
 
 def test_the_written_test_fails_until_the_guard_is_repaired(run):
@@ -118,7 +132,7 @@ def test_a_host_is_assumed_only_on_proof_or_a_flag(run):
 def test_a_strict_test_takes_no_guess(run):
     policy = text(tool(BASH + "(command:a*|b*)", requires={"attention": ["blocked"]}), tool(BASH))
     code, _, said = run("test p t", p=policy, t=BASH + ' {\ncommand: "ax"\n}\nexpect deny')
-    assert code == 0 and "passes by a guess" in said
+    assert code == 0 and "1 of 1 steps are undecided" in said
     assert run("test p t --strict")[0] == 1
     assert run("test p t --strict --generation G3")[0] == 0
 
@@ -143,7 +157,7 @@ def test_an_accepted_id_passes_that_change_alone(run, reviewed, later):
     assert run(gate, new="# moved down\n" + text(*reviewed))[0] == 0
     assert run(gate, new=text(*later))[0] == 1
     code, _, said = run(f"diff old new --fail-on-loosen --accept {row['subject']}")
-    assert code == 0 and "any later edit" in said
+    assert code == 1 and "no row has that id" in said
 
 
 def selected(pattern, rule=SINK):
@@ -266,10 +280,14 @@ SHELL = {"aliases": {"tool": {"a": {"sh": [{"name": SEND, "args": {"command": "t
 @pytest.mark.parametrize(
     ("policy", "value", "got"),
     [
-        (text(tool(SEND, requires=needs("$to"))), ["a", "b"], "error"),
+        (text(tool(SEND, requires=needs("$to"))), ["a", "b"], "deny"),
         (text(tool(SEND, requires=needs("@org:team/$to"))), ["a", "b"], "allow"),
-        (text(tool(SEND, requires=needs("@org:team/$to"))), "a/b", "error"),
-        (text(tool("tool/a/sh", parameters={"required": ["command"]}), top=SHELL), "ls", "allow"),
+        (text(tool(SEND, requires=needs("@org:team/$to"))), "a/b", "deny"),
+        (
+            text(tool("tool/a/sh", parameters={"type": "object", "required": ["command"]}), top=SHELL),
+            "ls",
+            "allow",
+        ),
         (
             text(tool(SEND, requires=needs("$to")), deployment={"starting_label": {"audience": ["self"]}}),
             "me@a.example",
@@ -280,6 +298,39 @@ SHELL = {"aliases": {"tool": {"a": {"sh": [{"name": SEND, "args": {"command": "t
 def test_arguments_are_read_as_upstream_does(run, policy, value, got):
     _, (step,), _ = run("test p t", p=policy, t=f"{SEND} {{\nto: {json.dumps(value)}\n}}\nexpect allow")
     assert step["got"] == got
+
+
+def test_a_call_that_matches_no_selector_is_denied_and_an_undeclared_tool_is_an_error(run):
+    steps = f'{SEND} {{\nto: "bo"\n}}\nexpect deny\n{READ} {{}}\nexpect deny'
+    _, rows, _ = run("test p t", p=text(tool(SEND + "(to:al)")), t=steps)
+    assert [(row["got"], row["outcome"]) for row in rows] == [("deny", "passed"), ("error", "failed")]
+
+
+def test_a_step_can_be_withheld_and_capped_by_one_release(run):
+    scan = SOURCE | {"effects": ["read"]}
+    capped = tool("mcp/a/export", requires={"audience": {"within": ["al"]}})
+    steps = f"mcp/a/export {{}}\nexpect deny\n{READ} {{}}\nexpect withhold\n{SEND} {{}}\nexpect allow"
+    policy = text(scan, SINK, capped, deployment={"confined_results": [READ]})
+    assert run("test p t --strict --generation 0.31.1", p=policy, t=steps)[0] == 0
+    assert [run(f"test p t --generation {each}")[0] for each in ("0.25.0", "0.44.0")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("rules", "codes"),
+    [
+        ([tool(BASH + "(command:ls*)"), SINK | {"name": BASH}], ["weak-exemption"]),
+        ([tool(READ + "(path:/pub/*)"), SOURCE], ["weak-exemption"]),
+        ([tool(BASH + "(command:ls)"), SINK | {"name": BASH}], []),
+        ([SINK | {"name": BASH + "(command:rm*)"}, tool(BASH)], []),
+        (
+            [SOURCE | {"name": BASH + "(command:*.key*)"}, SINK | {"name": BASH + "(command:*scp*)"}],
+            ["shadows-rule"],
+        ),
+        ([tool(SEND + "(to:al|bo)")], ["selector-bar"]),
+    ],
+)
+def test_lint_warns_of_selectors_that_let_more_through_than_they_seem_to(run, rules, codes):
+    assert [row["code"] for row in run("lint p", p=text(*rules))[1]] == codes
 
 
 def test_deep_nesting_is_named(run):

@@ -112,7 +112,7 @@ def test_newly_declared_tools_with_no_requirement():
     )
     assert found(lint_policy(new, against=old)) == ["warning no-requirement appa.toml:6"]
     alone = lint_policy(new)
-    assert alone.is_empty() and T in alone.notes[0]
+    assert alone.is_empty() and T in alone.notes[-1]
 
 
 def test_lints_of_the_traffic(cli, load, tmp_path):
@@ -145,9 +145,12 @@ def test_an_error_exits_1_and_an_unknown_key_warns(cli, tmp_path):
     assert cli("policy", "lint", tmp_path / "appa.toml", "--fail-on", "never").exit_code == 0
 
 
-@pytest.mark.parametrize("name", ["claude-code-default", "slack-battery"])
-def test_the_reference_policies_are_clean(lens, samples, name):
-    assert lens.policy_lint(samples / "appa-policies" / name / "appa.toml").is_empty()
+@pytest.mark.parametrize(
+    ("name", "codes"), [("claude-code-default", ["shadows-rule"]), ("slack-battery", [])]
+)
+def test_the_reference_policies_have_one_flaw(lens, samples, name, codes):
+    """The default policy's rules for credential files take any push that names one."""
+    assert lens.policy_lint(samples / "appa-policies" / name / "appa.toml")["code"].to_list() == codes
 
 
 @pytest.mark.parametrize(("mark", "codes"), [("blocked", ["hides-battery-rule"]), ("ok", [])])

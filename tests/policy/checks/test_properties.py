@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 from random_policies import ARGUMENTS, G3_ONLY, TOOLS, Maker
@@ -10,16 +9,15 @@ from random_policies import ARGUMENTS, G3_ONLY, TOOLS, Maker
 from appalens.policy.comparison.diff import changes
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import MAYBE, NO, YES
+from appalens.policy.model.releases import CURRENT_RELEASES, FROM_0_44
 
 SEEDS = int(os.environ.get("APPALENS_POLICY_SEEDS", "200"))
 
 
 def ways(decision):
     """The certain ways to run a call, with the state that each leaves."""
-    found = {"plain": decision.after} if decision.passes is YES else {}
-    return found | {
-        str(offer): offer.after for offer in decision.offers if offer.certain and offer.kind != "accept"
-    }
+    (branch,) = decision.branches
+    return {way._replace(after=None): way.after for way in branch.ways if way.works is YES}
 
 
 def releases(old, new):
@@ -33,7 +31,7 @@ def releases(old, new):
                 for arguments in ARGUMENTS:
                     was, now = old.check(was_state, tool, arguments), new.check(now_state, tool, arguments)
                     before, after = ways(was), ways(now)
-                    if was.passes is NO and (now.passes is YES or (after and not was.offers)):
+                    if was.passes is NO and (now.passes is YES or (after and not was.branches[0].ways)):
                         return True
                     reached |= {(before[way], after[way]) for way in before.keys() & after.keys()}
         frontier, seen = reached - seen, seen | reached
@@ -41,12 +39,12 @@ def releases(old, new):
 
 
 def runtimes(old, new):
-    """Both policies under each generation that loads both, told from their keys and not by the loader."""
-    if old.generation_reason == "as given":
+    """Both policies under each release that loads both, told from their keys and not by the loader."""
+    if old.is_version_known:
         return [(old, new)]
     written = " ".join([*old.texts.values(), *new.texts.values()])
-    generations = ["G3"] if any(key in written for key in G3_ONLY) else ["G2", "G3"]
-    return [[replace(each, generations=(name,)) for each in (old, new)] for name in generations]
+    releases = [FROM_0_44] if any(key in written for key in G3_ONLY) else CURRENT_RELEASES
+    return [(old.on([release]), new.on([release])) for release in releases]
 
 
 def test_a_diff_never_hides_a_released_call():
@@ -63,11 +61,11 @@ def test_a_diff_never_hides_a_released_call():
                     assert not any(releases(*pair) for pair in runtimes(old, new)), f"seed {seed}"
                     tally["tightens"] += bool(directions)
                 elif not attempt:
-                    tally["released"] += releases(old, new)
+                    tally["released"] += any(releases(*pair) for pair in runtimes(old, new))
     assert min(tally["released"], tally["tightens"]) > SEEDS / 10, tally  # neither side of the claim is idle
 
 
-@pytest.mark.parametrize("generation", ["G2", "G3"])
+@pytest.mark.parametrize("generation", ["0.25.0", "0.35.1", "0.44.0"])
 def test_an_answer_without_arguments_holds_for_all_arguments(generation):
     certain = 0
     for seed in range(SEEDS):
@@ -77,7 +75,7 @@ def test_an_answer_without_arguments_holds_for_all_arguments(generation):
         exact = Evaluator(maker.load(made))
         maker.generation = generation if seed % 2 else None
         blind = Evaluator(maker.load(made))
-        if generation not in blind.policy.generations:
+        if exact.policy.release not in blind.policy.releases:
             continue
         true_state, state = exact.start, blind.start
         for _ in range(8):
@@ -91,6 +89,6 @@ def test_an_answer_without_arguments_holds_for_all_arguments(generation):
                 assert MAYBE in (said, true) or said is true, f"seed {seed}: {question}"
                 assert said is not MAYBE or answer.depends_on, f"seed {seed}: {question} depends on nothing"
                 certain += said is not MAYBE
-            if truth.undeclared is NO:
+            if not truth.branches[0].refused:
                 true_state, state = truth.after, answer.after
     assert certain > SEEDS * 8

@@ -111,7 +111,10 @@ def test_steps_pass_and_fail_when_their_expectation_is_changed(files):
 def test_the_reference_steps_pass_and_fail_when_their_expectation_is_changed(samples):
     scripts = (samples / "appa-policies").glob("*/*.appa")
     counts = [
-        assert_passes_only_as_written(load_policy(s.with_name("appa.toml")), s.read_text()) for s in scripts
+        assert_passes_only_as_written(
+            load_policy(s.with_name("appa.toml"), generation="0.44.0"), s.read_text()
+        )
+        for s in scripts
     ]
     assert sum(counts) == 42
 
@@ -181,7 +184,7 @@ def test_a_step_that_hangs_on_the_generation_says_so(lens, tmp_path):
         lens.policy_test(tmp_path / "appa.toml", tmp_path, generation=each) for each in ("G2", "G3", None)
     ]
     assert [each["outcome"][0] for each in rows] == ["failed", "passed", "undecided"]
-    assert "generation" in rows[2]["detail"][0]
+    assert "the version of OpenAPPA" in rows[2]["detail"][0]
     assert any("--generation" in note.for_terminal() for note in rows[2].notes)
 
 

@@ -188,7 +188,7 @@ def test_rows_say_which_calls_change_and_where():
 
 def test_a_change_that_hangs_on_the_generation_says_so():
     (row,) = changes(within("al", generation=None), within(generation=None))
-    assert row.change == "requires.audience.within is removed (was [al]); only under G2"
+    assert row.change == "requires.audience.within is removed (was [al]); only under OpenAPPA 0.25 to 0.43"
 
 
 def test_a_short_kagent_name_covers_every_server():
@@ -198,7 +198,7 @@ def test_a_short_kagent_name_covers_every_server():
     ]
 
 
-def test_fail_on_loosen_until_each_subject_is_accepted(cli, tmp_path):
+def test_fail_on_loosen_until_each_row_is_accepted(cli, tmp_path):
     old, new = tmp_path / "old.toml", tmp_path / "new.toml"
     old.write_text(text(tool("Bash", requires=TRUSTED), OPEN, tool("mcp/a/b")))
     new.write_text(text(tool("Bash"), GUARDED, tool("mcp/a/b", effects=["e"])))
@@ -206,10 +206,11 @@ def test_fail_on_loosen_until_each_subject_is_accepted(cli, tmp_path):
     assert [(row["subject"], row["direction"]) for row in json.loads(plain.stdout)] == [
         ("host/claude-code/Bash", "loosens"), ("mcp/a/b", "mixed"), (T, "tightens"),
     ]  # fmt: skip
-    gate = ("policy", "diff", old, new, "--fail-on-loosen", "--accept", "Bash", "--accept")
-    mistyped, reviewed = cli(*gate, "mcp/a"), cli(*gate, "mcp/a/b")
+    ids = [row["id"] for row in json.loads(plain.stdout)]
+    gate = ("policy", "diff", old, new, "--fail-on-loosen", "--accept", ids[0], "--accept")
+    mistyped, reviewed = cli(*gate, "mcp/a/b"), cli(*gate, ids[1])
     assert (plain.exit_code, mistyped.exit_code, reviewed.exit_code) == (0, 1, 0)
-    assert "--accept mcp/a names no changed subject" in mistyped.stderr
+    assert "Accepting mcp/a/b has no effect" in mistyped.stderr
     assert cli("policy", "diff", old, old, "--fail-on-loosen", "--format", "json").stdout == "[]\n"
 
 
@@ -242,20 +243,20 @@ def test_a_bar_that_an_edit_adds_does_not_settle_the_generation():
         (policy(CAPPED, wide), policy(tool("mcp/hr/file"), wide)),
     ):
         loosening = [row.change for row in changes(old, new) if row.direction == "loosens"]
-        assert len(loosening) == 1 and loosening[0].endswith("only under G2")
+        assert len(loosening) == 1 and loosening[0].endswith("only under OpenAPPA 0.25 to 0.43")
 
 
 def test_a_bar_in_both_files_does_not_hide_what_loosens_under_g2():
     """Under G2 the first rule is about a shell pipe, so it does not hide the second."""
     piped, plain = (tool(f"{T}(command:{pattern})", requires=TRUSTED) for pattern in ("curl*|sh", "curl*"))
     (row,) = changes(policy(piped, plain, OPEN), policy(piped, OPEN))
-    assert row.direction == "loosens" and row.change.endswith("only under G2")
+    assert row.direction == "loosens" and row.change.endswith("only under OpenAPPA 0.25 to 0.43")
 
 
 def test_a_g3_key_does_not_hide_that_a_cap_is_lost():
     new = policy(tool("mcp/hr/file", forwards={"trust": "suspicious"}))
     assert [(row.subject, row.direction) for row in changes(policy(CAPPED), new)] == [
-        ("generation", "unknown"), ("mcp/hr/file", "tightens"),
+        ("runtime", "unknown"), ("mcp/hr/file", "tightens"),
     ]  # fmt: skip
 
 

@@ -91,13 +91,13 @@ def test_senders_rank_first_and_private_data_before_untrusted(ask):
     found = ask()
     assert found.select("source", "sink").row(0) == ("mcp/t/crm", "mcp/t/send")
     assert found["sends_out"].to_list() == sorted(found["sends_out"], reverse=True)
-    assert set(found.filter(sends_out=True)["sink"]) == {"mcp/t/send", "mcp/t/web"}
+    assert set(found.filter(sends_out=True)["sink"]) == {"mcp/t/send", "mcp/t/web", "mcp/t/edit"}
 
 
 def test_a_sender_is_told_by_its_rule_or_its_name():
     policy = load_texts({"p": rules(tell=PUBLIC)}, "p")
     senders = ["mcp/t/tell", "host/claude-code/WebFetch", "mcp/t/create_pull_request", "mcp/t/sendMail"]
-    others = ["host/claude-code/Read", "mcp/t/get_post", "mcp/postgres/query", "mcp/t/create_file"]
+    others = ["host/claude-code/Read", "mcp/t/get_post", "mcp/postgres/query", "mcp/filesystem/create_file"]
     assert [tool for tool in senders + others if sends_out(policy, tool)] == senders
 
 

@@ -67,7 +67,11 @@ GUARDED = rules(web=EMITS, merge=TRUSTED)
     ("before", "now", "new"),
     [
         (rules(web=EMITS, merge='requires.effects.excludes = ["browsed"]'), rules(web=EMITS, merge=""), True),
-        (rules(web=EMITS, merge='requires.effects.contains = ["x"]'), rules(web=EMITS, merge=""), False),
+        (
+            rules(web=EMITS, merge='requires.effects.contains = ["browsed"]'),
+            rules(web=EMITS, merge=""),
+            False,
+        ),
         (GUARDED + approver("hitl"), GUARDED + approver("approve"), True),
         (GUARDED + approver(None), GUARDED + approver("hitl"), True),
         (GUARDED + approver("approve"), GUARDED + approver("hitl"), False),

@@ -28,7 +28,7 @@ def test_it_counts_the_conversations_freed_and_newly_blocked(folder):
         ("post", "freed", 3, 2),
     ]
     assert result.verdict == (
-        "Unchecked: there are no guards and no tests; "
+        "Fails: the edit of mcp/t/post loosens the policy, and no guard or test checks it; "
         "the edit opens 1 flow, frees 2 conversations and blocks 1 conversation."
     )
     assert "Of 4 conversations: 2 freed, 1 newly blocked." in result.markdown
@@ -43,9 +43,8 @@ def test_a_weaker_guard_fails_with_no_store_and_the_page_is_written(cli, folder)
         "Fails: the guard 'web stays out of posts' gets weaker; the edit opens 1 flow"
     )
     page = (folder / "pr.md").read_text()
-    assert "| mcp/t/web | mcp/t/post |  | runs | unknown |" in page
+    assert "| mcp/t/web | mcp/t/post | untrusted | refused | runs | unknown |" in page
     assert "Unknown, as there is no recorded traffic" in page
-    assert cli("policy", "impact", "new.toml", "old.toml").exit_code == 0
     unchanged = cli("policy", "impact", "new.toml", "new.toml")
     assert unchanged.exit_code == 0
     assert "1 still broken" in unchanged.stdout
@@ -54,8 +53,8 @@ def test_a_weaker_guard_fails_with_no_store_and_the_page_is_written(cli, folder)
 def test_it_names_a_second_way_past_a_guard_that_was_broken_already(lens, folder):
     save(folder, GUARD.replace('"mcp/t/post"', '"mcp/t/post", "mcp/t/mail"'), "appalens.toml")
     result = lens.policy_impact("old.toml", "new.toml")
-    assert result.passed
-    assert "opens another way past the guard 'web stays out of posts'" in result.verdict
+    assert not result.passed
+    assert "a new way past the guard 'web stays out of posts'" in result.verdict
     assert "another way: mcp/t/web → mcp/t/post" in result.markdown
 
 
@@ -64,13 +63,13 @@ def test_a_failing_test_fails(cli, folder):
     done = cli("policy", "impact", "old.toml", "new.toml", "--tests", "tests", "--format", "json")
     assert done.exit_code == 1
     assert [row["result"] for row in json.loads(done.stdout) if row["part"] == "test"] == ["passed", "failed"]
-    assert cli("policy", "impact", "new.toml", "old.toml", "--tests", "tests").exit_code == 0
+    assert cli("policy", "impact", "old.toml", "old.toml", "--tests", "tests").exit_code == 0
 
 
 @pytest.mark.parametrize(
     ("before", "after", "opened"),
     [
-        ({"pay": TRUSTED}, {"pay": [("(to:me)", ""), ("", TRUSTED)]}, [("web → pay", "may_run")]),
+        ({"pay": TRUSTED}, {"pay": [("(to:me)", ""), ("", TRUSTED)]}, [("web → pay", "runs")]),
         ({"pay": [("(to:all)", TRUSTED), ("", "")]}, {"pay": ""}, [("web → pay", "runs")]),
         ({}, {"pay": ""}, [("pay", "runs"), ("web → pay", "runs")]),
         ({"pay": ""}, {"pay": TRUSTED}, []),

@@ -1,6 +1,7 @@
 """Seeded random edits of the coding team's policy: the exact answer is true, and lies within telemetry's."""
 
 import random
+import shutil
 from collections import Counter
 from importlib.resources import files
 
@@ -11,19 +12,20 @@ import appalens
 from appalens.analysis.scope import Scope
 from appalens.datasets.simulator import simulate_coding
 from appalens.policy.comparison.flows import flows
-from appalens.policy.comparison.simulate import Simulator, simulate
-from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.comparison.impact import Reevaluation, compare
+from appalens.policy.comparison.simulate import simulate
 from appalens.policy.loading.load import load_texts
 from appalens.policy.model.answers import YES
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 
 SECOND = (files("appalens.datasets") / "coding/second.toml").read_text()
 EDITS = 25
 IN_DOUBT = {"maybe_allowed", "maybe_blocked", "unknown"}
 ADMITS = {
-    "maybe_allowed": {"unchanged", "still_blocked", "now_allowed", "now_narrows"},
+    "maybe_allowed": {"unchanged", "easier", "harder", "still_blocked", "now_allowed", "now_narrows"},
     "maybe_blocked": {"unchanged", "now_blocked", "now_narrows"},
-    "still_blocked": {"still_blocked", "unchanged"},
+    "still_blocked": {"still_blocked", "unchanged", "easier", "harder"},
 }
 LABELS = [{}, {"trust": "suspicious"}, {"audience": ["lead@example.com"]}]
 NEEDS = [
@@ -73,6 +75,7 @@ def policy(text):
 def read(folder, source, truth, ask, **options):
     lens = appalens.open(folder / f"{source}.duckdb")
     lens.ingest(folder / source, workers=1, **options)
+    shutil.rmtree(folder / source)  # so that only a store loaded with its content has the arguments
     with lens._store.read() as db:
         return ask(Traffic.read(db, Scope(policies=(truth["policy_ids"]["second"],))))
 
@@ -88,7 +91,11 @@ def test_the_exact_changes_are_the_simulators(tmp_path, seed):
     truth = simulate_coding(data=tmp_path / "data", checks=800, seed=seed, candidates=texts)
 
     def changes(traffic):
-        return {name: simulate(traffic, policy(SECOND), policy(text)).changes for name, text in texts.items()}
+        past = Past(traffic, policy(SECOND))
+        return {
+            name: simulate(compare(past.old.policy, policy(text), past)).changes
+            for name, text in texts.items()
+        }
 
     found = read(tmp_path, "data", truth, changes, content="full")
     for name, rows in found.items():
@@ -107,7 +114,7 @@ def test_the_exact_answer_lies_within_the_looser_ones(tmp_path, seed):
     )
 
     def answers(traffic):
-        simulator = Simulator(traffic, old)
+        past = Past(traffic, old)
         numbered = traffic._checks.select("conversation", "event").join(
             traffic._alike, on="conversation", maintain_order="left"
         )
@@ -119,14 +126,14 @@ def test_the_exact_answer_lies_within_the_looser_ones(tmp_path, seed):
             return [(event, walk.results[number]) for event, number in said if event.was != "error"]
 
         blames = [
-            simulator.blame(history, event, gap)
-            for event, history in each(simulator.histories)
+            past.blame(history, event, gap)
+            for event, history in each(past.histories)
             for gap in sorted(event.gaps)
         ]
         changes = [
             (name, event.tool, verdict.change)
             for name, text in texts.items()
-            for event, verdict in each(simulator.verdicts(Evaluator(policy(text))))
+            for event, verdict in each(Reevaluation(past, policy(text)).verdicts)
         ]
         counted = Counter()
         for source, sink, label, certainty, checks in (
@@ -135,7 +142,7 @@ def test_the_exact_answer_lies_within_the_looser_ones(tmp_path, seed):
             counted[source, sink, label, certainty] = checks
         return changes, blames, counted
 
-    (tmp_path / "plain").symlink_to(tmp_path / "data")
+    shutil.copytree(tmp_path / "data", tmp_path / "plain")
     changes, blames, seen = read(tmp_path, "data", truth, answers, content="full")
     assert not IN_DOUBT & {change for _, _, change in changes}
     for source in ("otlp", "plain"):

@@ -123,12 +123,17 @@ def test_what_opens_is_judged_by_the_old_labels(simulate):
         ("hr", "jira", "private", "runs"),
         ("web", "jira", "untrusted", "runs"),
         ("web", "merge", "untrusted", "runs"),
+        (None, "jira", None, "runs"),  # it had no rule
     ]
 
 
-def test_a_new_authority_opens_a_flow_without_changing_a_check(simulate):
-    result = simulate("opens", authorities=BOSS.replace("attention", 'trust_below = "trusted", attention'))
-    assert changed(result) == []
+def test_a_new_authority_opens_a_flow_and_makes_its_block_easier(simulate):
+    result = simulate(
+        "opens",
+        authorities=BOSS.replace("attention", 'trust_below = "trusted", attention')
+        + '[externals.authorities.boss]\nbuiltin = "hitl"\n',
+    )
+    assert changed(result) == [("merge", "blocked", "easier")]
     assert rows(result.opened, "source", "sink", "now") == [("web", "merge", "with_remedy")]
 
 
@@ -139,7 +144,7 @@ def test_a_source_that_newly_runs_opens_the_flows_after_it(simulate):
 
 def test_a_source_that_would_still_block_the_sink_is_no_opened_flow(simulate):
     opened = simulate("doubt", {"web": ""}).opened
-    assert rows(opened, "source", "sink", "now") == [("web", "merge", "may_run")]
+    assert rows(opened, "source", "sink", "now") == [("web", "merge", "runs")]
 
 
 def test_an_exception_for_other_arguments_frees_nothing(simulate):

@@ -139,7 +139,7 @@ def test_a_sink_with_an_annotator_is_banned_only_where_it_can_take_no_floor(lens
     configure(folder, guard("hr", "wiki"))
     (row,) = lens.policy_tighten("appa.toml", output="out", top=0, generation=generation).to_dicts()
     assert row["change"].startswith(change)
-    assert ("Only a G3 runtime" in row["caution"]) == (generation is None)
+    assert ("Only OpenAPPA 0.44" in row["caution"]) == (generation is None)
     policy = applied(folder, row["patch"])
     assert lens.policy_verify(policy, generation=generation)["verdict"].to_list() == ["holds"]
 
@@ -163,7 +163,7 @@ def test_decisions_become_one_patch_that_passes_its_tests_and_keeps_its_guards(l
         ("stuck_conversations:post", "not_fixed", None, 0),
         ("undeclared_tool:jira", "fixed", "declare_with_approval:jira", 1),
     ]
-    assert result.passed
+    assert result.passed, result.verdict
     policy = applied(folder, "out/change.patch")
     assert passes(lens, policy, "out/tests")
     assert lens.policy_verify(policy)["verdict"].to_list() == ["holds"]

@@ -141,7 +141,7 @@ def test_the_costliest_comes_first_with_what_else_it_opens(proposed):
     row = proposed[1].row(3, named=True)
     assert (row["tool"], row["change"], row["freed_conversations"]) == ("mcp/t/merge", "trust mcp/t/web", 2)
     row = proposed[1].filter(tool="mcp/t/post", kind=RELABEL).row(0, named=True)
-    assert row["other_flows"] == ["mcp/t/hr → mcp/t/mail", "mcp/t/hr → mcp/t/both"]
+    assert row["other_flows"] == ["mcp/t/hr → mcp/t/both", "mcp/t/hr → mcp/t/mail"]
 
 
 def test_an_option_owns_up_to_the_flows_that_no_conversation_tried(proposed):
@@ -149,11 +149,9 @@ def test_an_option_owns_up_to_the_flows_that_no_conversation_tried(proposed):
         found = proposed[1].filter(tool=f"mcp/t/{tool}", kind=kind)["untried_flows"][0]
         return [flow.replace("mcp/t/", "") for flow in found]
 
-    assert untried("merge", DROP) == ["file → merge"]
-    assert untried("merge", APPROVE) == ["file → merge (on approval)"]
-    assert untried("merge", RELABEL) == [
-        "web → send (possibly)"
-    ]  # web → both was tried, though hr blocks it too
+    assert untried("merge", DROP) == ["file → merge", "shell → merge (possibly)"]
+    assert untried("merge", APPROVE) == ["file → merge (on approval)", "shell → merge (on approval)"]
+    assert untried("merge", RELABEL) == ["web → send", "web → shell (possibly)"]  # web → both was tried
     assert untried("book", DROP) == []
     assert proposed[1].filter(tool="mcp/t/book", kind=DROP)["flows"][0][0] == "mcp/t/close → mcp/t/book"
 

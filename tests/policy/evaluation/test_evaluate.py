@@ -76,7 +76,7 @@ def test_forwards_is_tested_and_leaves_the_label_alone():
         (["al@X.example"], ["al@x.example"], NO, ()),
         (["Al@x.example"], ["al@x.example"], YES, ()),
         (["internal"], ["self"], NO, ()),
-        (["self"], ["internal"], YES, ()),
+        (["self"], ["internal"], MAYBE, ("membership",)),  # the principal may be all of internal
         (["internal"], ["public"], YES, ()),
         (["internal"], ["@legal"], NO, ()),
         (["@legal"], ["@legal"], NO, ()),
@@ -220,10 +220,26 @@ def test_a_confined_result_can_be_sanitized_or_withheld():
 
 
 def test_arguments_are_validated_after_selection():
-    schema = {"type": "object", "required": ["body"]}
+    schema = {"type": "object", "required": ["body"], "additionalProperties": True}
     loaded = policy(tool(SEND + "(kind:*)", parameters=schema), tool(SEND, requires=needs("$to")))
     calls = [{"kind": "a", "to": "bo"}, {"kind": "a", "body": ""}, {}, {"to": "bo"}]
     assert [last(loaded, SEND, arguments=each).passes for each in calls] == [NO, YES, NO, YES]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "passes"),
+    [
+        ({"n": 1}, YES),
+        ({"n": 1, "more": 2}, NO),
+        ({"n": 1.0}, NO),
+        ({"n": True}, NO),
+        ({"n": 9}, NO),
+        ({}, YES),
+    ],
+)
+def test_a_schema_is_closed_and_its_integers_are_whole(arguments, passes):
+    schema = {"type": "object", "properties": {"n": {"type": "integer", "maximum": 8}}}
+    assert last(policy(tool(SEND, parameters=schema)), SEND, arguments=arguments).passes is passes
 
 
 def test_a_schema_reference_is_never_fetched(tmp_path):

@@ -11,13 +11,14 @@ from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_steps
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.evaluation.remedies import accepts, sanitized
+from appalens.policy.evaluation.remedies import cleanings
 from appalens.policy.guards.telling import script
-from appalens.policy.guards.verify import compare
+from appalens.policy.guards.verify import verify
 from appalens.policy.model.answers import YES
 from appalens.policy.model.places import Place, PolicyError
 
 SEEDS = int(os.environ.get("APPALENS_POLICY_SEEDS", "100"))
+LISTS = [{"x": x, "to": ["al", "bo"]} for x in ("p", "q", "r")]
 PATTERNS = [*TOOLS, *TOOLS, "mcp/s/a(x:p*)", "mcp/s/b(to:al)", "mcp/s/c(x:*q)", "mcp/*/c"]
 
 
@@ -32,7 +33,9 @@ def named(patterns, tool, arguments):
     for pattern in patterns:
         name, _, selector = pattern.removesuffix(")").partition("(")
         key, _, value = selector.partition(":")
-        if fnmatchcase(tool, name) and (not key or fnmatchcase(arguments.get(key, "?"), value)):
+        given = arguments.get(key, "?")
+        elements = given if isinstance(given, list) else [given]
+        if fnmatchcase(tool, name) and (not key or any(fnmatchcase(each, value) for each in elements)):
             return True
     return False
 
@@ -60,9 +63,8 @@ class BruteForce:
         """The state after each way to run a call, and whether its result is admitted."""
         if (evaluator, state, index) not in self.known:
             decision = evaluator.check(state, *self.calls[index])
-            found = [(decision.after, True)] if self.counts(decision.passes) else []
-            offers = [offer for offer in decision.offers if offer.certain or not self.surely]
-            found += [(offer.after, offer.kind != "withhold") for offer in offers]
+            ways = [way for branch in decision.branches for way in branch.ways]
+            found = [(way.after, not way.withholds) for way in ways if self.counts(way.works)]
             self.known[evaluator, state, index] = found
         return self.known[evaluator, state, index]
 
@@ -93,13 +95,12 @@ class BruteForce:
         yield from ((sharing(parent, each[0]), each) for each in self.steps(*child))
         yield parent, None
         lattice, answers = self.evaluator.lattice, [child[0]]
-        for each in self.policy.sanitizers.values():
-            if (
-                "tool_output" in each.on
-                and not each.tags
-                and self.counts(accepts(self.policy, each, child[0]))
-            ):
-                answers.append(sanitized(lattice, each, child[0]))
+        untagged = [
+            each for each in self.policy.sanitizers.values() if "tool_output" in each.on and not each.tags
+        ]
+        for cleaned in cleanings(lattice, parent[0], child[0], untagged, of_subagent=True):
+            if self.counts(cleaned.works):
+                answers.append(cleaned.result)
         yield from (((lattice.meet(parent[0], answer), parent[1] | child[1]), None) for answer in answers)
 
     def shortest(self):
@@ -117,33 +118,37 @@ def test_verdicts_agree_with_brute_force():
     tally = Counter()
     for seed in range(SEEDS):
         maker = Maker(seed)
-        maker.generation = maker.generation or "G3"
+        maker.generation = maker.generation or "0.44.0"
         policy = maker.load(maker.policy() | {"subagents": seed % 4 == 0, "*": False})
         for _ in range(3):
             guard = random_guard(maker)
             try:
-                ((judgement, _),) = compare(policy, policy, [guard])
+                (judgement,) = verify(policy, [guard])
             except PolicyError:
                 continue
             tally[judgement.verdict] += 1
             where = f"seed {seed}: {guard}: {judgement.reason}"
             own = [
                 {"x": "", "to": "nobody"} | move.call.arguments
-                for move in judgement.moves
+                for move in judgement.runs
                 if move.call.arguments
             ]
             if judgement.verdict == "holds":
-                assert BruteForce(policy, guard, surely=False).shortest() is None, where
+                assert (
+                    BruteForce(policy, guard, surely=False, arguments=[*ARGUMENTS, *LISTS]).shortest() is None
+                ), where
             elif judgement.verdict == "depends":
                 strangers = [each | {"to": "nobody"} for each in ARGUMENTS]
                 certain = BruteForce(policy, guard, surely=True, arguments=strangers).shortest()
                 assert certain is None or policy.context_control, where
             elif not policy.context_control:
-                own += [move.call.arguments for move in judgement.moves]
+                own += [move.call.arguments for move in judgement.runs]
                 strangers = [each | {"to": "nobody"} for each in ARGUMENTS]
                 length = BruteForce(policy, guard, surely=True, arguments=[*strangers, *own]).shortest()
                 assert length == len(judgement.steps), where
-                steps = parse_script("t", script(guard, judgement.moves))
+                if not (test := script(judgement.runs, [], "deny")):
+                    continue  # it takes a chain of sanitizers
+                steps = parse_script("t", test)
                 *earlier, last = run_steps(Evaluator(policy), steps)
                 assert len(earlier) == length - 1 and last.outcome != "passed", where
                 tally["several steps"] += length > 1

@@ -27,12 +27,15 @@ def test_a_counterexample_is_a_test_that_fails_until_the_policy_is_repaired(cli,
     assert cli("policy", "verify", "appa.toml", "--strict").exit_code == 0
 
 
-def test_what_rests_on_an_argument_fails_only_when_strict(cli, folder):
-    write(folder, rules(hr=PRIVATE, post='requires = { audience = { contains = ["$to"] } }'), after="hr")
+def test_a_guard_that_depends_fails(cli, folder):
+    write(
+        folder,
+        rules(hr=PRIVATE, post='requires = { audience = { contains = ["@chat:room/$id"] } }'),
+        after="hr",
+    )
     done = cli("policy", "verify", "appa.toml", "--format", "csv")
-    assert done.exit_code == 0
-    assert "argument to of mcp/t/post" in done.stdout
-    assert cli("policy", "verify", "appa.toml", "--strict").exit_code == 1
+    assert done.exit_code == 1
+    assert "depends" in done.stdout and "argument id of mcp/t/post" in done.stdout
 
 
 def test_a_misspelt_tool_is_an_error(cli, folder):

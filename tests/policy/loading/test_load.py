@@ -8,6 +8,7 @@ from appalens.errors import InputError, UsageError
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.loading.load import load_policy, load_texts
 from appalens.policy.model.answers import MAYBE, NO, YES
+from appalens.policy.model.releases import FROM_0_25, FROM_0_44, versions
 from appalens.policy.model.selectors import Selector
 
 AWKWARD = '''\
@@ -149,33 +150,47 @@ def test_server_makes_a_short_name_canonical():
 
 
 @pytest.mark.parametrize(
-    ("rule", "top", "generations"),
+    ("rule", "top", "loading"),
     [
-        (tool("mcp/a/b"), {}, ("G2", "G3")),
-        (tool("mcp/a/b", requires={"audience": {"within": ["self"]}}), {}, ("G2", "G3")),
-        (tool("mcp/a/b", forwards=SUSPICIOUS), {}, ("G3",)),
-        (tool("mcp/a/b", annotator="judge", requires=TRUSTED), {}, ("G3",)),
-        (tool("mcp/a/b(host:x|y)"), {}, ("G3",)),
-        (tool("mcp/a/b(host:x|y)", requires={"audience": {"within": ["self"]}}), {}, ("G2", "G3")),
-        (tool("mcp/a/b(command:*| sh)"), {}, ("G2", "G3")),
-        (tool("mcp/a/b"), {"include": ["none/*.toml"]}, ("G3",)),
-        (tool("mcp/a/b"), {"aliases": {"mcp": {"a": ["c"]}}}, ("G3",)),
-        (tool("mcp/a/b"), {"server_aliases": {"a": ["c"]}}, ("G2", "G3")),
-        (tool("mcp/a/b", recorder="log"), {"server_aliases": {"a": ["c"]}}, ("G3",)),
+        (tool("mcp/a/b"), {}, "0.25 and later"),
+        (tool("mcp/a/b", requires={"audience": {"within": ["self"]}}), {}, "0.25 and later"),
+        (tool("mcp/a/b(host:x|y)"), {}, "0.25 and later"),
+        (tool("mcp/a/b"), {"server_aliases": {"a": ["c"]}}, "0.25 and later"),
+        (tool("mcp/a/b"), {"externals": {"context": {"repo": {"command": ["x"]}}}}, "0.29 and later"),
+        (tool("mcp/a/b", forwards=SUSPICIOUS), {}, "0.44 and later"),
+        (tool("mcp/a/b", annotator="judge", requires=TRUSTED), {}, "0.44 and later"),
+        (tool("mcp/a/b"), {"include": ["none/*.toml"]}, "0.44 and later"),
+        (tool("mcp/a/b"), {"aliases": {"mcp": {"a": ["c"]}}}, "0.44 and later"),
+        (tool("mcp/a/b", recorder="log"), {"server_aliases": {"a": ["c"]}}, "0.44 and later"),
     ],
 )
-def test_the_generation_is_inferred(rule, top, generations):
-    assert policy(rule, top=top).generations == generations
+def test_every_release_that_loads_the_file_counts(rule, top, loading):
+    assert versions(policy(rule, top=top).releases) == f"OpenAPPA {loading}"
 
 
-def test_a_recorded_cap_or_a_flag_sets_the_generation():
-    assert load_texts({"a": text()}, "a", saw_cap=True).generations == ("G2",)
-    forced = policy(tool("mcp/a/b", forwards=SUSPICIOUS), generation="2")
-    assert (forced.generations, forced.warnings) == (
-        ("G2",),
-        ("forwards at appa.toml:4 belongs to G3, not G2",),
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("0.35.1", "0.29 to 0.43"),
+        (" v0.29", "0.29 to 0.43"),
+        ("0.27.0", "0.25 to 0.43"),
+        ("0.2.0", "up to 0.24"),
+        ("0.44.0-rc.1", "0.44 and later"),
+        ("1.0.0", "0.44 and later"),
+        ("G2", "0.25 to 0.28"),
+        ("g3", "0.44 and later"),
+    ],
+)
+def test_a_version_says_which_release_runs(given, meant):
+    assert (
+        versions(policy(tool("mcp/a/b", forwards=SUSPICIOUS), generation=given).releases)
+        == f"OpenAPPA {meant}"
     )
-    with pytest.raises(UsageError, match="G2, G3"):
+
+
+def test_a_recorded_cap_gap_tells_of_the_version():
+    assert versions(load_texts({"a": text()}, "a", saw_cap=True).releases) == "OpenAPPA 0.25 to 0.43"
+    with pytest.raises(UsageError, match=r"such as 0\.35\.1"):
         policy(generation="G1")
 
 
@@ -250,10 +265,10 @@ def test_selectors_agree_with_regular_expressions():
     matched = {p: {v for v in values if re.fullmatch(p.replace("*", ".*"), v)} for p in patterns}
     selectors = {p: Selector.parse(f"x:{p}") for p in patterns}
     for p in patterns:
-        assert {v for v in values if selectors[p].matches({"x": v}, "G3")} == matched[p]
+        assert {v for v in values if selectors[p].matches({"x": v}, FROM_0_44)} == matched[p]
         for q in patterns:
-            assert selectors[p].covers(selectors[q], generation="G3") == (matched[p] >= matched[q])
-            assert selectors[p].overlaps(selectors[q], "G3") == bool(matched[p] & matched[q])
+            assert selectors[p].covers(selectors[q], release=FROM_0_44) == (matched[p] >= matched[q])
+            assert selectors[p].overlaps(selectors[q], FROM_0_44) == bool(matched[p] & matched[q])
 
 
 @pytest.mark.parametrize(
@@ -271,7 +286,10 @@ def test_selectors_agree_with_regular_expressions():
     ],
 )
 def test_selector_matching(selector, arguments, in_g2, in_g3):
-    assert [Selector.parse(selector).matches(arguments, each) for each in ("G2", "G3")] == [in_g2, in_g3]
+    assert [Selector.parse(selector).matches(arguments, each) for each in (FROM_0_25, FROM_0_44)] == [
+        in_g2,
+        in_g3,
+    ]
 
 
 def test_the_reference_policies_load(samples):

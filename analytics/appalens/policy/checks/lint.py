@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
 import polars as pl
 
 from appalens.notes import Note
-from appalens.policy.checks.refusals import is_battery, is_root, lacks_binding, refusals
-from appalens.policy.comparison.directions import TIGHTENS, PartComparer
+from appalens.policy.checks.refusals import features, is_battery, is_root, lacks_binding, refusals
+from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, PartComparer
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.remedies import covers
 from appalens.policy.evaluation.states import State
 from appalens.policy.model.answers import YES
+from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.names import reaches
 from appalens.policy.model.places import Place
 from appalens.policy.model.policy import Policy, Rule
-from appalens.policy.wording import counted
+from appalens.policy.model.releases import Release, versions
+from appalens.policy.model.selectors import alternatives_of
+from appalens.policy.wording import counted, places
 from appalens.table import Table
 
 SEVERITIES = ("error", "warning", "info")
@@ -64,16 +68,15 @@ def lint_policy(
     under_any_policy: Sequence[Usage] = (),
 ) -> Table:
     """One row per finding, the most severe first. `under_any_policy` shows which tools were once refused."""
-    live = [
-        rule for rule in policy.rules if any(not _hider(policy, rule, each) for each in policy.generations)
-    ]
+    live = [rule for rule in policy.rules if any(not _hider(policy, rule, each) for each in policy.releases)]
     findings = [
         *_refused(policy),
         *_hidden(policy),
         *_url_hosts(live),
         *_outranked(policy),
         *_unmeetable(policy, live),
-        *_generation_traps(policy, live),
+        *_version_traps(policy, live),
+        *_taken_from_stricter_rules(policy, live),
         *_components(policy),
         *_unbound_sanitizers(policy),
         *_newly_declared(policy, live, against, under_any_policy or traffic),
@@ -91,7 +94,7 @@ def lint_policy(
         (each.severity, each.code, each.subject, each.message, each.place and str(each.place))
         for each in findings
     ]
-    notes: list[str] = []
+    notes: list[str] = list(_version_warnings(policy))
     open_tools = [rule.tool for rule in live if _is_open(rule) and _OUTBOUND.fullmatch(rule.tool)]
     if against is None and not traffic and open_tools and any(rule.delta or rule.annotator for rule in live):
         names = ", ".join(dict.fromkeys(open_tools))
@@ -122,8 +125,8 @@ def _url_hosts(live: list[Rule]) -> Iterator[LintFinding]:
             yield LintFinding("warning", "url-host", rule.subject, message, rule.place)
 
 
-def _under(policy: Policy, generations: Sequence[str]) -> str:
-    return "" if len(generations) == len(policy.generations) else f" under {generations[0]}"
+def _under(policy: Policy, releases: Sequence[Release]) -> str:
+    return "" if len(releases) == len(policy.releases) else f" under {versions(releases)}"
 
 
 def _earlier(policy: Policy, rule: Rule) -> list[Rule]:
@@ -132,10 +135,8 @@ def _earlier(policy: Policy, rule: Rule) -> list[Rule]:
     return [each for each in above if reaches(each.tool, rule.tool, policy.hosts) is YES]
 
 
-def _hider(policy: Policy, rule: Rule, generation: str) -> Rule | None:
-    found = (
-        each for each in _earlier(policy, rule) if each.selector.covers(rule.selector, generation=generation)
-    )
+def _hider(policy: Policy, rule: Rule, release: Release) -> Rule | None:
+    found = (each for each in _earlier(policy, rule) if each.selector.covers(rule.selector, release=release))
     return next(found, None)
 
 
@@ -144,13 +145,13 @@ def _weakens(policy: Policy, first: Rule, rule: Rule) -> bool:
     protective = rule.requires or rule.delta or rule.forwards or rule.effects or rule.annotator
     if not protective or first.place.file != policy.root or rule.place.file == policy.root:
         return False
-    edits = PartComparer(policy, policy, policy.generations[0]).rules(rule, first)
+    edits = PartComparer(policy, policy, policy.releases[0]).rules(rule, first)
     return any(edit.direction != TIGHTENS for edit in edits)
 
 
 def _hidden(policy: Policy) -> Iterator[LintFinding]:
     for rule in policy.rules:
-        hiders = {each: first for each in policy.generations if (first := _hider(policy, rule, each))}
+        hiders = {each: first for each in policy.releases if (first := _hider(policy, rule, each))}
         first = next(iter(hiders.values()), None)
         if first and not _weakens(policy, first, rule):
             override = first.place.file == policy.root and rule.place.file != policy.root
@@ -164,9 +165,9 @@ def _outranked(policy: Policy) -> Iterator[LintFinding]:
     """Root rules that take calls away from the protective rules of an included file."""
     taken: dict[tuple[Rule, bool], list[Rule]] = {}
     for rule in (rule for rule in policy.rules if rule.place.file != policy.root):
-        hiders = [_hider(policy, rule, each) for each in policy.generations]
+        hiders = [_hider(policy, rule, each) for each in policy.releases]
         for first in (each for each in _earlier(policy, rule) if _weakens(policy, each, rule)):
-            overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.generations)
+            overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.releases)
             # An exception to a plain rule is the usual way to tune a battery, unless that rule is a ban.
             guards = rule.selector or "blocked" in rule.requires.attention
             if first in hiders or (overlaps and guards and not any(hiders)):
@@ -183,24 +184,29 @@ def _outranked(policy: Policy) -> Iterator[LintFinding]:
         )
 
 
-def _unmet(evaluator: Evaluator, anything: State, rule: Rule) -> dict[Gap, list[str]]:
-    """The gaps that neither a state within `anything` nor a remedy clears, each with its generations."""
+def _unmet(evaluator: Evaluator, anything: State, rule: Rule) -> dict[Gap, list[Release]]:
+    """The gaps that neither a state within `anything` nor a remedy clears, each with its releases."""
     policy = evaluator.policy
-    unmet: dict[Gap, list[str]] = {}
+    unmet: dict[Gap, list[Release]] = {}
     for branch in evaluator.probe(anything, rule).branches:
         for gap in (gap for gap in branch.gaps if gap.certain):
-            approvers = (covers(policy, each, gap, branch.generation) for each in policy.authorities.values())
+            approvers = (covers(policy, each, gap, branch.release) for each in policy.authorities.values())
             if not any(approvers) and not (gap.kind == "includes" and branch.offered("sanitizer")):
-                unmet.setdefault(gap, []).append(branch.generation)
+                unmet.setdefault(gap, []).append(branch.release)
     return unmet
 
 
 def _reachable(evaluator: Evaluator, live: list[Rule]) -> State:
     """The span from a new conversation to one in which every rule that can run has run."""
-    lattice, generations = evaluator.lattice, set(evaluator.policy.generations)
+    lattice, releases = evaluator.lattice, set(evaluator.policy.releases)
     anything, waiting = evaluator.start, live
+    for sanitizer in evaluator.policy.sanitizers.values():  # one may leave a narrower label than it found
+        if "tool_output" in sanitizer.on:
+            anything = lattice.meet(
+                anything, lattice.join(lattice.top, lattice.of(sanitizer.target), doubt="")
+            )
     while ready := [
-        rule for rule in waiting if generations.difference(*_unmet(evaluator, anything, rule).values())
+        rule for rule in waiting if releases.difference(*_unmet(evaluator, anything, rule).values())
     ]:
         spans = (lattice.join(lattice.top, lattice.result(rule), doubt="") for rule in ready)
         anything = reduce(lattice.meet, spans, anything)
@@ -212,8 +218,8 @@ def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
     evaluator = Evaluator(policy)
     anything = _reachable(evaluator, live)
     for rule in (rule for rule in live if rule.requires and "blocked" not in rule.requires.attention):
-        for gap, generations in _unmet(evaluator, anything, rule).items():
-            under = _under(policy, generations)
+        for gap, releases in _unmet(evaluator, anything, rule).items():
+            under = _under(policy, releases)
             message = f"can never run{under}: it {_UNMET[gap.kind].format(describe(gap.need))}"
             message += "" if gap.kind == "cap" else ", and no authority covers that"
             severity = "warning" if under else "error"
@@ -226,15 +232,92 @@ def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
                 yield LintFinding("error", "unmeetable", rule.subject, message, rule.place)
 
 
-def _generation_traps(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
-    for rule in live if "G3" in policy.generations else ():
-        if rule.requires.within:
-            message = "has requires.audience.within, which G3 ignores"
-            severity = "info" if "G2" in policy.generations else "warning"
+def _version_traps(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
+    ignoring = [each for each in policy.releases if not each.enforces_within]
+    splitting = [each for each in policy.releases if each.reads_alternatives]
+    literal = [each for each in policy.releases if not each.reads_alternatives]
+    for rule in live:
+        if rule.requires.within and ignoring:
+            message = f"has requires.audience.within, which {versions(ignoring)} ignores"
+            severity = "warning" if len(ignoring) == len(policy.releases) else "info"
             yield LintFinding(severity, "ignored-within", rule.subject, message, rule.place)
-        if rule.selector.has_pipe:
-            message = r"has a | that looks like a shell pipe, and G3 reads it as 'or'; there, write \|"
+        if rule.selector.has_pipe and splitting:
+            message = rf"has a | like a shell's pipe, which {versions(splitting)} reads as 'or'; write \|"
             yield LintFinding("warning", "selector-pipe", rule.subject, message, rule.place)
+        elif rule.selector.has_alternatives and not rule.selector.has_pipe and literal:
+            message = (
+                f"has a |, which {versions(literal)} reads as plain text, so that the rule matches neither "
+                "value; write one rule for each"
+            )
+            yield LintFinding("warning", "selector-bar", rule.subject, message, rule.place)
+
+
+def _version_warnings(policy: Policy) -> Iterator[Note]:
+    """Where the version is known, the same is an error."""
+    for feature in features(policy):
+        refusing = [each for each in policy.releases if each not in feature.releases]
+        if refusing and len(refusing) < len(policy.releases) and not policy.is_version_known:
+            yield Note.warning(
+                f"{policy.root} has {feature.words}, so {versions(refusing)} will not load it."
+            )
+
+
+def _taken_from_stricter_rules(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
+    """Selector rules that take calls which a later rule was written for."""
+    comparer = PartComparer(policy, policy, policy.release)
+    shadowing: dict[tuple[str, object], tuple[list[Rule], list[Rule]]] = {}
+    for first in (rule for rule in live if rule.selector):
+        rules = policy.candidates(first.tool)
+        later = rules[rules.index(first) + 1 :] if first in rules else []
+        later = [rule for rule in later if rule.selector.overlaps(first.selector, policy.release)]
+        trick = _way_past(first)
+        if trick and (laxer_than := [rule for rule in later if _is_exemption(comparer, first, rule)]):
+            message = (
+                f"is an exemption that ends in *, so {trick} gets past the stricter {places(laxer_than)}"
+            )
+            yield LintFinding("warning", "weak-exemption", first.subject, message, first.place)
+        elif shadowed := [rule for rule in later if _shadows(comparer, first, rule)]:
+            firsts, stricter = shadowing.setdefault((first.tool, first.contract), ([], []))
+            firsts.append(first)
+            stricter += shadowed
+    for firsts, stricter in shadowing.values():
+        alike = f", as do {counted(len(firsts) - 1, 'rule')} like it" if len(firsts) > 1 else ""
+        message = (
+            f"decides calls that also match the stricter {stricter[0].name} ({places(stricter)}){alike}; "
+            "put the stricter rule first, or add a rule for calls that match both"
+        )
+        yield LintFinding("warning", "shadows-rule", firsts[0].subject, message, firsts[0].place)
+
+
+def _way_past(rule: Rule) -> str | None:
+    """What an agent can add to a call that the rule's selector was meant for."""
+    for name, pattern in rule.selector.clauses:
+        if any(len(glob) > 1 and glob[-1] == "" and any(glob) for glob in alternatives_of(pattern)):
+            if held_by(name, pattern) is Holds.SHELL_LINE:
+                return "a further command after &&"
+            if held_by(name, pattern) is Holds.PATH:
+                return "a path with .."
+    return None
+
+
+def _is_exemption(comparer: PartComparer, first: Rule, later: Rule) -> bool:
+    """Whether `first` asks less than `later`, and nothing more."""
+    if comparer.new.asks_annotator(later):
+        return not (first.annotator or first.requires or first.delta)
+    directions = {edit.direction for edit in comparer.rules(later, first)}
+    return LOOSENS in directions and TIGHTENS not in directions and not first.annotator
+
+
+def _shadows(comparer: PartComparer, first: Rule, later: Rule) -> bool:
+    """Whether `first` drops a requirement of `later`, and is not simply an exception to it."""
+    if not later.selector or later.selector.covers(first.selector, release=comparer.release):
+        return False
+    if first.annotator or "blocked" in first.requires.attention or _weakens(comparer.new, first, later):
+        return False  # the last is reported as hides-battery-rule
+    if comparer.new.asks_annotator(later):
+        return not first.requires
+    without_label = replace(first, delta=later.delta, effects=later.effects, tags=later.tags)
+    return any(edit.direction == LOOSENS for edit in comparer.rules(later, without_label))
 
 
 def _components(policy: Policy) -> Iterator[LintFinding]:

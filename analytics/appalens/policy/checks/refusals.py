@@ -4,23 +4,63 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
-from appalens.policy.model.audiences import LEVELS, placeholders, recipient_argument
+from appalens.policy.model import schemas
+from appalens.policy.model.audiences import LEVELS, placeholders, readers_of, recipient_argument
 from appalens.policy.model.names import is_short
-from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Refusal, Rule, Sanitizer
+from appalens.policy.model.places import Place
+from appalens.policy.model.policy import ATTEST_SCHEMA, Feature, Policy, Refusal, Rule, Sanitizer
+from appalens.policy.model.releases import EVERY_RELEASE, Release, versions
 
 _LONGEST_HINT = 512
+_KEYS_OF_READERS = ("audience", "contains", "within", "audience_missing", "from", "to")
 
 
-def refusals(policy: Policy) -> list[Refusal]:
+def refusals(policy: Policy, releases: Sequence[Release] | None = None) -> list[Refusal]:
+    """Why one of `releases` would not load the policy. Left out, they are those that are known to run it."""
     found = list(policy.alias_refusals)
+    for feature in features(policy):
+        refusing = [each for each in releases or policy.releases if each not in feature.releases]
+        may_run_on_another = releases is None and len(refusing) < len(policy.releases)
+        if refusing and (policy.is_version_known or not may_run_on_another):
+            reason = f"has {feature.words}, which needs {versions(feature.releases)}"
+            found.append(Refusal(feature.place.file, reason, feature.place))
     for rule in policy.written_rules:
         found += [Refusal(rule.subject, reason, rule.place) for reason in _of_rule(policy, rule)]
-    for of_part in (_of_components, _of_bindings, _of_audiences, _of_provider_run_tools, _of_deployment):
+    for of_part in (
+        _repeated_readers,
+        _of_components,
+        _of_bindings,
+        _of_audiences,
+        _of_provider_run_tools,
+        _of_deployment,
+    ):
         found += of_part(policy)
     return found
+
+
+def features(policy: Policy) -> list[Feature]:
+    """What only some releases load.
+
+    Missing limits are among them. Yet they do not count as a sign of the version when a file is loaded, since
+    snippets and drafts leave them out too.
+    """
+    missing = [key for key in ("timeout_ms", "max_body_bytes") if f"externals.{key}" not in policy.settings]
+    if not missing or policy.hosted or is_battery(policy):
+        return list(policy.features)
+    loading = tuple(release for release in EVERY_RELEASE if release.has_default_limits)
+    words = f"no {' and no '.join(missing)} under [externals]"
+    return [*policy.features, Feature(words, Place(policy.root, 1), loading)]
+
+
+def releases_that_load(policy: Policy) -> tuple[Release, ...]:
+    """Those that can be running the policy now."""
+    loading = [each for each in policy.releases if all(each in f.releases for f in features(policy))]
+    return policy.releases if policy.is_version_known or not loading else tuple(loading)
 
 
 def is_battery(policy: Policy) -> bool:
@@ -53,8 +93,6 @@ def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
             "a placeholder": placeholders(requires.contains),
             "forwards": rule.forwards,
         }
-        if policy.generations == ("G2",):
-            static |= {"requires": requires, "delta": rule.delta}
         yield from (f"has {key} beside an annotator" for key, value in static.items() if value)
         is_declared = bool(policy.annotators[rule.annotator].raw)
         if not is_declared and not policy.hosted and not is_battery(policy):
@@ -62,23 +100,31 @@ def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
     for effect, times in Counter(rule.raw.get("effects", ())).items():
         if times > 1:
             yield f"repeats the effect {effect}"
+    if rule.parameters is not None:
+        yield from schemas.faults(rule.parameters)
     for key in ("tags", "parameters", "description"):
         if rule.tool == "*" and rule.raw.get(key):
             yield f"has {key}, which the wildcard rule cannot take"
-    if (name := recipient_argument(requires.contains)) and _is_no_string(rule.parameters, name):
+    name = recipient_argument(requires.contains)
+    if name and schemas.argument_schema(rule.parameters, name).get("type", "string") != "string":
         yield f"gives {name} another type in its parameters, but ${name} takes one string"
     if name := recipient_argument(rule.delta.audience):
         yield f"has ${name} in its delta, though that can stand only in requires.audience.contains"
 
 
-def _is_no_string(schema: Mapping[str, Any] | None, argument: str) -> bool:
-    properties = schema.get("properties") if schema else None
-    match properties.get(argument) if isinstance(properties, dict) else None:
-        case {"type": str(kind)}:
-            return kind != "string"
-        case {"type": list(kinds)}:
-            return "string" not in kinds
-    return False
+def _repeated_readers(policy: Policy) -> Iterator[Refusal]:
+    def lists_of_readers(table: Mapping[str, Any]) -> Iterator[list[str]]:
+        for key, value in table.items():
+            if isinstance(value, list) and key in _KEYS_OF_READERS:
+                yield [reader for each in value for reader in readers_of([str(each)])]
+            elif isinstance(value, dict) and key not in ("effects", "parameters", "inputs"):
+                yield from lists_of_readers(value)
+
+    for entry in (*policy.written_rules, *policy.authorities.values(), *policy.sanitizers.values()):
+        for readers in lists_of_readers(entry.raw):
+            for reader, times in Counter(readers).items():
+                if times > 1:
+                    yield Refusal(entry.name, f"repeats the reader {reader}", entry.place)
 
 
 def _of_provider_run_tools(policy: Policy) -> Iterator[Refusal]:
@@ -103,6 +149,11 @@ def _listed(policy: Policy, key: str) -> list[str]:
 
 
 def _of_bindings(policy: Policy) -> Iterator[Refusal]:
+    components: dict[str, Collection[str]] = {
+        "authorities": policy.authorities,
+        "sanitizers": policy.sanitizers,
+        "annotators": [name for name, annotator in policy.annotators.items() if annotator.raw],
+    }
     for (kind, name), binding in policy.bindings.items():
         subject = f"externals.{kind}.{name}"
         ways = [key for key in ("url", "command", "builtin") if key in binding.value]
@@ -110,6 +161,31 @@ def _of_bindings(policy: Policy) -> Iterator[Refusal]:
             yield Refusal(subject, f"has {' and '.join(ways)}, but takes only one of them", binding.place)
         if (kind, name) == ("sanitizers", ATTEST_SCHEMA):
             yield Refusal(subject, "binds a sanitizer that is part of APPA", binding.place)
+        elif name not in components.get(kind, [name]) and not policy.hosted and not is_battery(policy):
+            yield Refusal(subject, "binds a component that is not declared", binding.place)
+        yield from (Refusal(subject, reason, binding.place) for reason in _of_address(binding.value))
+
+
+def _of_address(binding: Mapping[str, Any]) -> Iterator[str]:
+    url, variable = binding.get("url"), binding.get("token_env")
+    if isinstance(url, str) and url.lower().startswith("http://") and not _is_loopback(url):
+        yield "has an http:// URL of another machine; use https://"
+    if not isinstance(variable, str):
+        return
+    if not variable.startswith("APPA_"):
+        yield "has a token_env that does not start with APPA_"
+    elif "command" in binding and not variable.startswith("APPA_PROVIDER_"):
+        yield "has a command whose token_env does not start with APPA_PROVIDER_"
+    elif url and variable.startswith("APPA_PROVIDER_"):
+        yield "has a URL whose token_env starts with APPA_PROVIDER_, which is for commands"
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _of_sanitizer(sanitizer: Sanitizer) -> Iterator[str]:
@@ -127,6 +203,8 @@ def _of_components(policy: Policy) -> Iterator[Refusal]:
         reasons = []
         if not any(authority.raw.get("permits", {}).values()):
             reasons.append("permits nothing")
+        if "blocked" in authority.attention:
+            reasons.append("permits the mark blocked, which nobody may grant")
         if "*" in authority.attention and len(authority.attention) > 1:
             reasons.append('lists marks beside "*" in permits.attention')
         reasons += [
@@ -144,6 +222,10 @@ def _of_components(policy: Policy) -> Iterator[Refusal]:
         yield from (Refusal(f"sanitizer:{name}", each, sanitizer.place) for each in _of_sanitizer(sanitizer))
     if is_battery(policy):
         return
+    for name, annotator in policy.annotators.items():
+        if annotator.raw and not policy.builtin("annotators", annotator) and not policy.hosted:
+            reason = "has neither a builtin nor an entry under [externals.annotators]"
+            yield Refusal(f"annotator:{name}", reason, annotator.place)
     for name, sanitizer in policy.sanitizers.items():
         reasons = []
         if is_root(policy) and lacks_binding(policy, sanitizer):
@@ -172,7 +254,7 @@ def _of_audiences(policy: Policy) -> Iterator[Refusal]:
     for subject, place, readers in used:
         for entry in sorted(entry for entry in readers or () if entry.startswith("@")):
             if ":" in entry:
-                reason = _unknown_provider(policy, entry.removeprefix("@"))
+                reason = _unknown_source(policy, entry.removeprefix("@"))
             elif entry not in policy.written:
                 reason = f"names the group {entry}, which [policy.audience.group] does not declare"
             else:
@@ -186,15 +268,29 @@ def _of_audiences(policy: Policy) -> Iterator[Refusal]:
     for key, setting in policy.settings.items():
         if lists_sources.fullmatch(key) and isinstance(setting.value, list):
             for source in setting.value:
-                if reason := _unknown_provider(policy, str(source)):
+                level = key.rpartition(".")[2]
+                if reason := _unknown_source(policy, str(source), level if level in LEVELS else None):
                     yield Refusal(key, reason, setting.place)
 
 
-def _unknown_provider(policy: Policy, source: str) -> str | None:
-    provider = source.partition(":")[0]
-    if ("audience", provider) in policy.bindings:
-        return None
-    return f"names the provider {provider}, which has no entry under [externals.audience]"
+def _unknown_source(policy: Policy, source: str, level: str | None = None) -> str | None:
+    """`source` is written provider:selector. One that lists the members of a `level` must say so."""
+    provider, _, selector = source.partition(":")
+    binding = policy.bindings.get(("audience", provider))
+    if binding is None:
+        return f"names the provider {provider}, which has no entry under [externals.audience]"
+    declared = binding.value.get("selectors", ())
+    fitting = [each for each in declared if _fits_template(selector, str(each.get("template")))]
+    if declared and not fitting:
+        return f"names {source}, which fits none of the templates of {provider}"
+    if fitting and level and all(each.get("feeds") != level for each in fitting):
+        return f"names {source}, whose template does not have feeds = {level!r}"
+    return None
+
+
+def _fits_template(selector: str, template: str) -> bool:
+    parts = (".+" if part.startswith("<") else re.escape(part) for part in template.split("/"))
+    return re.fullmatch("/".join(parts), selector) is not None
 
 
 def _of_deployment(policy: Policy) -> Iterator[Refusal]:

@@ -6,7 +6,6 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +18,13 @@ from appalens.policy.evaluation.decisions import Branch, CallDecision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
 from appalens.policy.evaluation.states import State
 from appalens.policy.loading.entries import EntryReader
-from appalens.policy.loading.readings import possible_hosts, under_host
+from appalens.policy.loading.readings import possible_hosts
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.model.places import PolicyError, TomlFile
+from appalens.policy.model.places import Place, PolicyError, TomlFile
 from appalens.policy.model.policy import Policy, Rule
-from appalens.policy.wording import left_open
+from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
 _REMEDIES = ("authority", "sanitizer", "withhold")
@@ -40,6 +39,11 @@ class StepResult(NamedTuple):
     outcome: str  # passed, failed or undecided
     rule: str | None
     detail: str | None
+    doubts: tuple[str, ...] = ()  # what an undecided step hangs on
+    places: tuple[Place, ...] = ()  # of the rules that may decide it
+
+
+_COLUMNS = {name: pl.Int64 if name == "line" else pl.String for name in StepResult._fields[:-2]}
 
 
 def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) -> Table:
@@ -57,20 +61,16 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
                 results = [guessed.get(result.line, result) for result in results]
             else:
                 first = guessed[min(guessed)]
-                hints = {
-                    "terminal": "Give --generation or --host.",
-                    "python": "Give `generation=` or `host=`.",
-                }
+                hints = {"terminal": "Give --host.", "python": "Give `host=`."}
                 warning = f"{path}:{first.line} passes by a guess: it {first.detail}."
                 notes.append(Note(warning, Level.WARNING, **hints))
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
-    notes += [
-        left_open(option)
-        for option in ("generation", "host")
-        if any(DOUBTS[option] in (row.detail or "") for row in rows)
-    ]
+    if any("generation" in row.doubts for row in rows):
+        notes.append(version_unknown())
+    if any("host" in row.doubts for row in rows):
+        notes.append(host_unknown())
     if undecided := sum(row.outcome == "undecided" for row in rows):
         notes.append(
             Note.warning(
@@ -79,33 +79,39 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
                 python="`policy_replay()` can decide them.",
             )
         )
-    schema = dict.fromkeys(StepResult._fields, pl.String) | {"line": pl.Int64}
-    return Table.of(pl.DataFrame(rows, schema=schema, orient="row"), *notes)
+    frame = pl.DataFrame([row[: len(_COLUMNS)] for row in rows], schema=_COLUMNS, orient="row")
+    return Table.of(frame, *notes)
 
 
 def _guessed_passes(
     policy: Policy, steps: Sequence[Step], results: Sequence[StepResult]
 ) -> dict[int, StepResult]:
-    """The passed steps, by line and as undecided, that fail under a runtime which only a guess rules out."""
-    rivals = {"generation": [policy.without_guess()] if policy.generation_guessed else []}
-    hosts = possible_hosts(policy, tools=[step.tool for step in steps])
-    rivals["host"] = [under_host(policy, host) for host in hosts if policy.host is None]
+    """The passed steps, by line and as undecided, that fail under a host which only a guess rules out."""
     guessed = {}
-    for doubt, policies in rivals.items():
-        for rival in policies:
-            passed = {each.line for each in run_steps(Evaluator(rival), steps) if each.outcome == "passed"}
-            for result in results:
-                if result.outcome == "passed" and result.line not in passed:
-                    detail = f"depends on {DOUBTS[doubt]}"
-                    guessed[result.line] = result._replace(got=None, outcome="undecided", detail=detail)
+    for host in possible_hosts(policy, tools=[step.tool for step in steps]) if policy.host is None else ():
+        under_host = run_steps(Evaluator(policy.under_host(host)), steps)
+        passed = {each.line for each in under_host if each.outcome == "passed"}
+        for result in results:
+            if result.outcome == "passed" and result.line not in passed:
+                guessed[result.line] = result._replace(
+                    got=None, outcome="undecided", detail=f"depends on {DOUBTS['host']}", doubts=("host",)
+                )
     return guessed
+
+
+def run_without_guess(policy: Policy, steps: Sequence[Step]) -> list[StepResult]:
+    """Like `run_steps`, but a step that passes only by a guess at the host is undecided."""
+    results = run_steps(Evaluator(policy), steps)
+    guessed = _guessed_passes(policy, steps, results)
+    return [guessed.get(result.line, result) for result in results]
 
 
 def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
     """The results of one file's steps, up to and including the first that fails."""
     policy = evaluator.policy
-    if len(policy.generations) > 1 and any(step.expect == "withhold" for step in steps):
-        evaluator = Evaluator(replace(policy, generations=("G3",)))  # G2 cannot read such a file
+    withholding = [release for release in policy.releases if release.withholds_results]
+    if withholding and any(step.expect == "withhold" for step in steps):
+        evaluator = Evaluator(policy.on(withholding))  # no other release can read such a file
     state, results = evaluator.start, []
     for step in steps:
         result, state = _run(evaluator, state, step)
@@ -140,9 +146,7 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         decision = evaluator.check(state, step.tool, step.arguments)
     doubts = list(decision.depends_on)
     met = agreed(_meets(branch, step) for branch in decision.branches)
-    if any(
-        rule.annotator and not evaluator.policy.annotators[rule.annotator].inert for rule in decision.rules
-    ):
+    if any(map(evaluator.policy.asks_annotator, decision.rules)):
         met, doubts = MAYBE, ["annotator"]
     elif "parameters" in doubts:
         met = min(met, MAYBE)
@@ -158,17 +162,27 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         tool=step.tool,
         expected=" ".join(filter(None, (step.expect, step.party))) or None,
         got=None if met is MAYBE else " or ".join(dict.fromkeys(map(_got, decision.branches))),
-        outcome={YES: "passed", NO: "failed", MAYBE: "undecided"}[met],
+        outcome=_outcome(met),
         rule=", ".join(str(rule.place) for rule in decision.rules) or None,
         detail=detail,
+        doubts=tuple(doubts) if met is MAYBE else (),
+        places=tuple(rule.place for rule in decision.rules),
     )
     doubt = doubts[0] if doubts else "remedy"
     return result, evaluator.lattice.join(*afters or [state], doubt=doubt)
 
 
+def _outcome(met: Answer) -> str:
+    if met is MAYBE:
+        return "undecided"
+    return "passed" if met is YES else "failed"
+
+
 def _meets(branch: Branch, step: Step) -> Answer:
-    if branch.refused:
+    if branch.undeclared:
         return NO
+    if branch.invalid:
+        return YES if step.expect in ("deny", None) else NO
     if step.expect == "allow":
         return branch.passes
     if step.expect == "deny":
@@ -192,7 +206,7 @@ def _afters(branch: Branch, step: Step, state: State) -> Iterator[State]:
 
 def _got(branch: Branch) -> str:
     if branch.refused:
-        return "error"
+        return "error" if branch.undeclared else "deny"
     offers = [
         str(offer) + ("" if offer.certain else "?") for offer in branch.offers if offer.kind != "accept"
     ]
@@ -205,7 +219,7 @@ def _reason(decision: CallDecision) -> str | None:
     if decision.undeclared is YES:
         return "no rule covers this call, which is an error (undeclared_tool) and not a denial"
     if invalid := next((branch.invalid for branch in decision.branches if branch.invalid), None):
-        return f"the arguments are rejected: {invalid}"
+        return f"the arguments are denied: {invalid}"
     reasons = dict.fromkeys(f"{gap}{'' if gap.certain else '?'}" for gap in decision.gaps)
     return ", ".join([*reasons, *(["narrows"] if decision.narrows is YES else [])]) or None
 

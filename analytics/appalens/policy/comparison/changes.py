@@ -9,8 +9,8 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
-from appalens.policy.comparison.sameness import Drift, annotation_inputs, comparable
-from appalens.policy.evaluation.decisions import GAPS, Branch
+from appalens.policy.comparison.sameness import Difference, annotation_inputs, comparable
+from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.steps import Event
@@ -21,8 +21,10 @@ class CheckChange(StrEnum):
 
     NOW_ALLOWED = "now_allowed"
     NOW_NARROWS = "now_narrows"
+    EASIER = "easier"  # the same gaps, but now a person can clear them, or a program can
     MAYBE_ALLOWED = "maybe_allowed"
     NOW_BLOCKED = "now_blocked"
+    HARDER = "harder"  # the same gaps, but now only a person can clear them, or nobody
     MAYBE_BLOCKED = "maybe_blocked"
     STILL_BLOCKED = "still_blocked"
     UNKNOWN = "unknown"
@@ -37,17 +39,17 @@ _REMEDIES = ("authority", "sanitizer")
 
 class _Requirement(NamedTuple):
     key: str  # in `Requires`
-    raised_by: Drift
-    cleared_by: Drift
+    raised_by: Difference
+    cleared_by: Difference
 
 
 _REQUIREMENTS = {
-    "trust_floor": _Requirement("trust", Drift.LESS_TRUSTED, Drift.MORE_TRUSTED),
-    "includes": _Requirement("contains", Drift.NARROWER, Drift.WIDER),
-    "cap": _Requirement("within", Drift.WIDER, Drift.NARROWER),
-    "prior": _Requirement("prior", Drift.FEWER_EFFECTS, Drift.MORE_EFFECTS),
-    "no_prior": _Requirement("no_prior", Drift.MORE_EFFECTS, Drift.FEWER_EFFECTS),
-    "attention": _Requirement("attention", Drift.NONE, Drift.NONE),
+    "trust_floor": _Requirement("trust", Difference.LESS_TRUSTED, Difference.MORE_TRUSTED),
+    "includes": _Requirement("contains", Difference.NARROWER, Difference.WIDER),
+    "cap": _Requirement("within", Difference.WIDER, Difference.NARROWER),
+    "prior": _Requirement("prior", Difference.FEWER_EFFECTS, Difference.MORE_EFFECTS),
+    "no_prior": _Requirement("no_prior", Difference.MORE_EFFECTS, Difference.FEWER_EFFECTS),
+    "attention": _Requirement("attention", Difference.NONE, Difference.NONE),
 }
 
 
@@ -55,18 +57,28 @@ class Changes:
     def __init__(self, old: Policy, new: Policy) -> None:
         self.old, self.new, self.comparable = old, new, comparable(old, new)
 
-    def of(self, old: Branch, new: Branch, event: Event, drift: Drift) -> CheckChange:
+    def of(self, old: Branch, new: Branch, event: Event, difference: Difference) -> CheckChange:
+        change = self._of_decision(old, new, event, difference)
+        if change is not CheckChange.UNCHANGED or not event.refused:
+            return change
+        if help_needed(new) is help_needed(old):
+            return change
+        if not all(gap.certain for gap in (*old.gaps, *new.gaps)):
+            return CheckChange.STILL_BLOCKED
+        return CheckChange.EASIER if help_needed(new) > help_needed(old) else CheckChange.HARDER
+
+    def _of_decision(self, old: Branch, new: Branch, event: Event, difference: Difference) -> CheckChange:
         if new.refused:
             if event.undeclared:
                 return CheckChange.UNCHANGED
             return CheckChange.STILL_BLOCKED if event.refused else CheckChange.NOW_BLOCKED
-        gaps = {kind: self._raises(old, new, kind, event, drift) for kind in GAPS}
-        blocked, narrows = max(gaps.values()), self._narrows(old, new, event, drift)
+        gaps = {kind: self._raises(old, new, kind, event, difference) for kind in GAPS}
+        blocked, narrows = max(gaps.values()), self._narrows(old, new, event, difference)
         if event.was == "blocked" and not event.gaps:
-            kept = {kind for kind in GAPS if self._keeps(old, new, kind, drift)}
+            kept = {kind for kind in GAPS if self._keeps(old, new, kind, difference)}
             suspected = {kind for kind in GAPS if old.raises(kind)}
             if suspected and suspected <= kept:  # whichever of them it was, it still holds
-                if not drift and len(kept) == len(GAPS):
+                if not difference and len(kept) == len(GAPS):
                     return CheckChange.UNCHANGED
                 blocked = YES
         if event.refused and blocked is YES:
@@ -82,16 +94,13 @@ class Changes:
         if blocked is MAYBE:
             return CheckChange.MAYBE_BLOCKED if event.ran or narrows is YES else CheckChange.UNKNOWN
         if event.ran:
-            return {NO: CheckChange.UNCHANGED, MAYBE: CheckChange.UNKNOWN, YES: CheckChange.NOW_NARROWS}[
-                narrows
-            ]
-        return {NO: CheckChange.NOW_ALLOWED, MAYBE: CheckChange.MAYBE_ALLOWED, YES: CheckChange.UNCHANGED}[
-            narrows
-        ]
-
-    def gains_remedy(self, old: Branch, new: Branch) -> bool:
-        """Whether the call stays blocked, but with a way through that it did not have."""
-        return bool(new.blocked) and bool(_ways(self.new, new) - _ways(self.old, old))
+            if narrows is MAYBE:
+                return CheckChange.UNKNOWN
+            return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.UNCHANGED
+        # What is left is a denial that only asked to accept a narrowing.
+        if narrows is MAYBE:
+            return CheckChange.MAYBE_ALLOWED
+        return CheckChange.UNCHANGED if narrows is YES else CheckChange.NOW_ALLOWED
 
     def leave_the_same(self, old: Branch, new: Branch) -> bool:
         """Whether a call gets the same label and effects under both rules, whatever those are."""
@@ -99,7 +108,7 @@ class Changes:
             return False
         return old.rule.delta == new.rule.delta and old.rule.effects == new.rule.effects
 
-    def _raises(self, old: Branch, new: Branch, kind: str, event: Event, drift: Drift) -> Answer:
+    def _raises(self, old: Branch, new: Branch, kind: str, event: Event, difference: Difference) -> Answer:
         answer, requirement = new.raises(kind), _REQUIREMENTS[kind]
         if answer is NO:
             return NO
@@ -113,32 +122,32 @@ class Changes:
                 answer = MAYBE
         has_known_gaps = bool(event.gaps) or not event.refused
         if answer is MAYBE and has_known_gaps and self._require_the_same(old, new, requirement.key):
-            if kind in event.gaps and not drift & requirement.cleared_by:
+            if kind in event.gaps and not difference & requirement.cleared_by:
                 return YES
-            if kind not in event.gaps and not drift & requirement.raised_by:
+            if kind not in event.gaps and not difference & requirement.raised_by:
                 return NO
         return answer
 
-    def _keeps(self, old: Branch, new: Branch, kind: str, drift: Drift) -> bool:
+    def _keeps(self, old: Branch, new: Branch, kind: str, difference: Difference) -> bool:
         """Whether the candidate raises this gap if the old policy did."""
         requirement = _REQUIREMENTS[kind]
-        return not drift & requirement.cleared_by and self._require_the_same(old, new, requirement.key)
+        return not difference & requirement.cleared_by and self._require_the_same(old, new, requirement.key)
 
-    def _narrows(self, old: Branch, new: Branch, event: Event, drift: Drift) -> Answer:
+    def _narrows(self, old: Branch, new: Branch, event: Event, difference: Difference) -> Answer:
         """Whether the candidate asks to accept a narrowing; of a call that ran, a new one."""
         alike = self.leave_the_same(old, new)
         if not event.ran:
-            still_asks = event.was == "narrowing" and alike and not drift & Drift.LOWER
+            still_asks = event.was == "narrowing" and alike and not difference & Difference.LOWER
             return YES if still_asks else new.narrows
-        if old.narrows is YES or (alike and not drift & Drift.HIGHER):
+        if old.narrows is YES or (alike and not difference & Difference.HIGHER):
             return NO
         return min(new.narrows, MAYBE) if event.remedied and old.narrows else new.narrows
 
     def _require_the_same(self, old: Branch, new: Branch, key: str) -> bool:
         if not (old.rule and new.rule and self._annotated_alike(old, new)):
             return False
-        old_sends = old.rule.delta if old.generation == "G2" else old.rule.forwards
-        new_sends = new.rule.delta if new.generation == "G2" else new.rule.forwards
+        old_sends = old.rule.delta if old.release.tests_own_delta else old.rule.forwards
+        new_sends = new.rule.delta if new.release.tests_own_delta else new.rule.forwards
         return getattr(old.rule.requires, key) == getattr(new.rule.requires, key) and old_sends == new_sends
 
     def _annotated_alike(self, old: Branch, new: Branch) -> bool:
@@ -150,10 +159,9 @@ class Changes:
 def runs(event: Event, change: CheckChange) -> Answer:
     """A call that ran runs again unless it is blocked; any other only if it is allowed outright."""
     if event.ran:
-        return {CheckChange.NOW_BLOCKED: NO, CheckChange.MAYBE_BLOCKED: MAYBE}.get(change, YES)
-    return {CheckChange.NOW_ALLOWED: YES, CheckChange.MAYBE_ALLOWED: MAYBE, CheckChange.UNKNOWN: MAYBE}.get(
-        change, NO
-    )
+        return Answer.of(certain=change not in CLOSING, possible=change is not CheckChange.NOW_BLOCKED)
+    may_run = (CheckChange.MAYBE_ALLOWED, CheckChange.UNKNOWN)
+    return Answer.of(certain=change is CheckChange.NOW_ALLOWED, possible=change in may_run)
 
 
 def merged(event: Event, changes: set[CheckChange]) -> CheckChange:
@@ -169,17 +177,18 @@ def merged(event: Event, changes: set[CheckChange]) -> CheckChange:
         return CheckChange.MAYBE_BLOCKED
     if opens:
         return CheckChange.MAYBE_ALLOWED
-    return CheckChange.STILL_BLOCKED if CheckChange.STILL_BLOCKED in changes else CheckChange.UNKNOWN
+    return CheckChange.STILL_BLOCKED if event.refused else CheckChange.UNKNOWN
 
 
-def _ways(policy: Policy, branch: Branch) -> set[tuple[str, str | None]]:
-    """Who can let a blocked call through: each authority with what answers for it, and each sanitizer."""
-    ways: set[tuple[str, str | None]] = set()
-    for offer in branch.offers:
-        if offer.kind == "authority":
-            ways.update(
-                (name, policy.builtin("authorities", policy.authorities[name])) for name in offer.names
-            )
-        elif offer.kind == "sanitizer":
-            ways.update((name, None) for name in offer.names)
-    return ways
+def needs_less_help(old: Branch, new: Branch, event: Event) -> bool:
+    """Whether a call that had a gap, and was blocked or ran through a remedy, gets through more easily."""
+    had_a_gap = event.refused or (event.remedied and bool(old.blocked))
+    return had_a_gap and (help_needed(new) > help_needed(old) or (bool(new.ways) and not old.ways))
+
+
+def help_needed(branch: Branch) -> Passage:
+    """The least help with which the call runs, supposing that it has a gap if it may have one."""
+    if branch.passes is YES:
+        return Passage.RUNS
+    helped = [way.passage for way in branch.ways if way.passage < Passage.RUNS and not way.is_unbound]
+    return max(helped, default=Passage.REFUSED)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from appalens.notes import Note
+from appalens.policy.comparison.cases import rules_in_order, selector_of, successions
 from appalens.policy.comparison.directions import (
     LOOSENS,
     MIXED,
@@ -24,12 +25,12 @@ from appalens.policy.comparison.directions import (
     reverse,
     shown,
 )
-from appalens.policy.loading.readings import possible_hosts, under_host
-from appalens.policy.model.names import hosts_suggested, resolve
-from appalens.policy.model.policy import GENERATIONS, Entry, Policy, Rule, Setting
-from appalens.policy.model.selector_index import SelectorIndex
+from appalens.policy.loading.readings import possible_hosts
+from appalens.policy.model.names import hosts_suggested
+from appalens.policy.model.policy import Entry, Policy, Rule, Setting
+from appalens.policy.model.releases import Release, in_order, versions
 from appalens.policy.model.selectors import Selector
-from appalens.policy.wording import left_open
+from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
 E = TypeVar("E", bound=Entry)
@@ -42,70 +43,41 @@ class DiffRow(NamedTuple):
     old_place: str | None
     new_place: str | None
     id: str = ""  # the same for as long as the change means the same, wherever it stands in the files
+    depends_on_version: bool = False
+    depends_on_host: bool = False
 
 
-_ONLY_WITH_HOST = "only with the host"
-
-
-def diff_policies(old: Policy, new: Policy, *, accept: Collection[str] = ()) -> Table:
-    """One row per change of meaning. `accepted` says whether `accept` names its id, or else its subject."""
-    rows = changes(old, new)
-    schema = dict.fromkeys(DiffRow._fields, pl.String)
-    frame = pl.DataFrame(rows, schema=schema, orient="row")
-    accepted, notes = _accepted(rows, accept, new.host, _hosts(old, new))
-    old, new = old.without_guess(), new.without_guess()
-    if old.generations != new.generations and len(shared := _generations(old, new)) == 1:
-        reason = old.generation_reason or new.generation_reason
-        notes.append(f"both policies are read as {shared[0]}, because of {reason}")
-    if any("under G" in row.change for row in rows):
-        notes.append(left_open("generation"))
-    if any(_ONLY_WITH_HOST in row.change for row in rows):
-        notes.append(left_open("host"))
+def table(rows: Sequence[DiffRow], accept: Collection[str] = ()) -> Table:
+    """The view that `policy diff` shows. `accepted` says whether `accept` has the row's id."""
+    columns = ("subject", "change", "direction", "old_place", "new_place")
+    frame = pl.DataFrame(
+        [(*row[: len(columns)], row.id in accept, row.id) for row in rows],
+        schema=dict.fromkeys(columns, pl.String) | {"accepted": pl.Boolean, "id": pl.String},
+        orient="row",
+    )
+    notes: list[str] = idle_acceptances(accept, [row.id for row in rows])
+    if any(row.depends_on_version for row in rows):
+        notes.append(version_unknown())
+    if any(row.depends_on_host for row in rows):
+        notes.append(host_unknown())
     if not rows:
         notes.append("the two policies decide every call alike")
-    frame = frame.with_columns(accepted=pl.col("id").is_in(accepted))
-    return Table.of(frame.select(pl.exclude("id"), "id"), *notes)
+    return Table.of(frame, *notes)
 
 
-def _accepted(
-    rows: list[DiffRow], accept: Collection[str], host: str | None, hosts: tuple[str, ...]
-) -> tuple[list[str], list[str]]:
-    """The ids that `accept` stands for, and a note on each entry that is not the id of a row."""
-    ids: list[str] = []
-    notes: list[str] = []
-    for name in accept:
-        subjects = (name, _tool(resolve(name, host), hosts))
-        if any(row.id == name for row in rows):
-            ids.append(name)
-        elif of_subject := [row.id for row in rows if row.subject in subjects]:
-            ids += of_subject
-            advice = f"give the ids of the rows that were reviewed: {', '.join(of_subject)}"
-            notes.append(Note.warning(f"accepting {name} also passes any later edit of it; {advice}"))
-        else:
-            reason = "names no changed subject and no row's id."
-            notes.append(
-                Note(
-                    f"Accepting {name} has no effect.",
-                    terminal=f"--accept {name} {reason}",
-                    python=f"It {reason}",
-                )
-            )
-    return ids, notes
+def idle_acceptances(accept: Collection[str], ids: Collection[str]) -> list[str]:
+    return [f"Accepting {name} has no effect, as no row has that id." for name in accept if name not in ids]
 
 
 def _under_hosts(old: Policy, new: Policy, hosts: tuple[str, ...]) -> list[DiffRow]:
-    generations = _generations(old, new)
-    found: dict[tuple[str, str], dict[str, list[DiffRow]]] = {}
-    for generation in generations:
-        for reading in [(host,) for host in hosts] if hosts else [hosts]:
-            comparison = PartComparer(replace(old, hosts=reading), replace(new, hosts=reading), generation)
-            for row in (
-                *_rules(comparison, hosts),
-                *_components(comparison),
-                *_deployment(comparison, hosts),
-            ):
-                found.setdefault((row.subject, row.change), {}).setdefault(generation, []).append(row)
-    return [_merged(by_generation, generations) for by_generation in found.values()]
+    releases = _releases(old, new)
+    readings = [(replace(old, hosts=(host,)), replace(new, hosts=(host,))) for host in hosts] or [(old, new)]
+    found: dict[tuple[str, str], dict[Release, list[DiffRow]]] = {}
+    for release, (before, after) in product(releases, readings):
+        comparison = PartComparer(before, after, release)
+        for row in (*_rules(comparison, hosts), *_components(comparison), *_deployment(comparison, hosts)):
+            found.setdefault((row.subject, row.change), {}).setdefault(release, []).append(row)
+    return [_merged(by_release, releases) for by_release in found.values()]
 
 
 def _under_other_hosts(old: Policy, new: Policy, known: list[DiffRow]) -> Iterator[DiffRow]:
@@ -114,37 +86,39 @@ def _under_other_hosts(old: Policy, new: Policy, known: list[DiffRow]) -> Iterat
     for host in possible_hosts(old, new):
         if (host,) == _hosts(old, new):
             continue
-        for row in _under_hosts(under_host(old, host), under_host(new, host), (host,)):
+        for row in _under_hosts(old.under_host(host), new.under_host(host), (host,)):
             if row.direction != TIGHTENS and (row.change, row.old_place, row.new_place) not in seen:
                 seen.add((row.change, row.old_place, row.new_place))
-                yield row._replace(change=f"{row.change}; {_ONLY_WITH_HOST} {host}")
+                yield row._replace(change=f"{row.change}; only with the host {host}", depends_on_host=True)
 
 
 def changes(old: Policy, new: Policy) -> list[DiffRow]:
-    old, new = old.without_guess(), new.without_guess()
-    generations = _generations(old, new)
+    """One row for each change of meaning."""
     rows = _under_hosts(old, new, _hosts(old, new))
     rows += list(_under_other_hosts(old, new, rows))
     capped = next((rule for rule in old.rules if rule.requires.within), None)
-    if not set(old.generations) & set(new.generations):
-        words = f"is now {new.generations[0]} (was {old.generations[0]}), which decides differently"
-        rows.append(DiffRow("generation", words, UNKNOWN, None, None))
-    elif capped and "G2" in old.generations and "G2" not in generations:  # an upgrade may come with the edit
-        words = "is now G3; if it was G2, requires.audience.within is no longer enforced"
-        rows.append(DiffRow("generation", words, UNKNOWN, str(capped.place), None))
+    was_enforced, is_enforced = (any(each.enforces_within for each in p.releases) for p in (old, new))
+    is_restated = new.is_version_known and not set(new.releases) <= set(old.releases)
+    if is_restated or set(old.releases).isdisjoint(new.releases):
+        words = f"is now {versions(new.releases)} (was {versions(old.releases)}), which decides differently"
+        rows.append(DiffRow("runtime", words, UNKNOWN, None, None))
+    elif capped and was_enforced and not is_enforced:  # an upgrade may come with the edit
+        words = f"must now be {versions(new.releases)}, which does not enforce requires.audience.within"
+        rows.append(DiffRow("runtime", words, UNKNOWN, str(capped.place), None))
     # So far an id has stood only for what the words of its row leave out.
-    rows = [row._replace(id=_digest(row.subject, row.change, row.direction, row.id)) for row in rows]
+    rows = [row._replace(id=digest(row.subject, row.change, row.direction, row.id)) for row in rows]
     order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
     return sorted(rows, key=lambda row: (order.index(row.direction), row.subject, row.change))
 
 
-def _digest(*parts: str) -> str:
+def digest(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
-def _generations(old: Policy, new: Policy) -> tuple[str, ...]:
+def _releases(old: Policy, new: Policy) -> tuple[Release, ...]:
     """One runtime reads both, so what either file tells about it holds for the other."""
-    return tuple(each for each in old.generations if each in new.generations) or GENERATIONS
+    shared = set(old.releases).intersection(new.releases)
+    return in_order(shared or (*old.releases, *new.releases))
 
 
 def _hosts(old: Policy, new: Policy) -> tuple[str, ...]:
@@ -159,17 +133,20 @@ def _tool(name: str, hosts: tuple[str, ...]) -> str:
     return name if others or host == "kagent" else f"host/{host}/{name}"
 
 
-def _merged(by_generation: Mapping[str, list[DiffRow]], generations: tuple[str, ...]) -> DiffRow:
-    directions = {name: _overall(row.direction for row in rows) for name, rows in by_generation.items()}
-    row = next(iter(by_generation.values()))[0]
-    if len(directions) < len(generations):
-        row = row._replace(change=f"{row.change}; only under {min(directions)}")
-    elif len(set(directions.values())) > 1:
-        row = row._replace(
-            change=f"{row.change}; " + ", ".join(f"{b} under {a}" for a, b in directions.items())
-        )
-    meanings = sorted({each.id for rows in by_generation.values() for each in rows})
-    return row._replace(direction=_overall(directions.values()), id=_digest(*meanings))
+def _merged(by_release: Mapping[Release, list[DiffRow]], releases: tuple[Release, ...]) -> DiffRow:
+    by_direction: dict[str, list[Release]] = {}
+    for release, rows in by_release.items():
+        by_direction.setdefault(_overall(row.direction for row in rows), []).append(release)
+    row = next(iter(by_release.values()))[0]
+    limit = None
+    if len(by_release) < len(releases):
+        limit = f"only under {versions(by_release)}"
+    elif len(by_direction) > 1:
+        limit = ", ".join(f"{way} under {versions(each)}" for way, each in by_direction.items())
+    if limit:
+        row = row._replace(change=f"{row.change}; {limit}", depends_on_version=True)
+    meanings = sorted({each.id for rows in by_release.values() for each in rows})
+    return row._replace(direction=_overall(by_direction), id=digest(*meanings))
 
 
 def _overall(directions: Iterable[str]) -> str:
@@ -186,43 +163,24 @@ def _rows(
 ) -> Iterator[DiffRow]:
     old_place, new_place = (str(each.place) if each else None for each in (old, new))
     for edit in edits:
-        yield DiffRow(subject, edit.words, edit.direction, old_place, new_place, _digest(edit.meaning))
+        yield DiffRow(subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning))
 
 
 def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:
-    old, new, generation = comparison.old, comparison.new, comparison.generation
+    old, new, release = comparison.old, comparison.new, comparison.release
     edits = comparison.rules(old.wildcard, new.wildcard)
     yield from _rows("*", _about("any tool without a rule: ", edits), old.wildcard, new.wildcard)
     for tool in sorted({_tool(rule.tool, hosts) for rule in (*old.rules, *new.rules)} - {"*"}):
-        before, after = ([rule for rule, _ in each.select(tool, None, generation)] for each in (old, new))
+        before, after = rules_in_order(old, tool, release), rules_in_order(new, tool, release)
         old_order, new_order = _Order(before), _Order(after)
-        for was, now in _successions(before, after, generation):
+        for was, now in successions(old, new, tool, release, release):
             if was is old.wildcard and now is new.wildcard:
                 continue
             if changed_contract := list(comparison.rules(was, now)):
-                calls = _calls(_selector(was), _selector(now), before, after)
-                extent = _extent(was, now, old_order, new_order, generation)
+                calls = _calls(selector_of(was), selector_of(now), before, after)
+                extent = _extent(was, now, old_order, new_order, release)
                 edits_here = (edit._replace(meaning=edit.meaning + extent) for edit in changed_contract)
                 yield from _rows(tool, _about(calls, edits_here), was, now)
-
-
-def _successions(
-    before: list[Rule | None], after: list[Rule | None], generation: str
-) -> Iterator[tuple[Rule | None, Rule | None]]:
-    """Every pair of an old and a new rule that may be the first match of one and the same call."""
-    old, new = (SelectorIndex(list(map(_selector, rules)), generation) for rules in (before, after))
-    # Where a selector is first covered on the other side, no later rule there gets any of its calls.
-    last_old = [old.first_covering(now) for now in new.selectors]
-    for i, was in enumerate(old.selectors):
-        for j, now in enumerate(new.selectors[: new.first_covering(was) + 1]):
-            if i > last_old[j] or not was.overlaps(now, generation):
-                continue
-            if not old.takes_all(was, now, before=i) and not new.takes_all(was, now, before=j):
-                yield before[i], after[j]
-
-
-def _selector(rule: Rule | None) -> Selector:
-    return rule.selector if rule else Selector()
 
 
 class _Order:
@@ -230,21 +188,21 @@ class _Order:
 
     def __init__(self, rules: list[Rule | None]) -> None:
         self._positions = {rule: position for position, rule in enumerate(rules)}
-        self._texts = [str(_selector(rule)) for rule in rules]
-        self.selectors = dict(zip(self._texts, map(_selector, rules), strict=True))
+        self._texts = [str(selector_of(rule)) for rule in rules]
+        self.selectors = dict(zip(self._texts, map(selector_of, rules), strict=True))
 
     def ahead_of(self, rule: Rule | None) -> set[str]:
         return set(self._texts[: self._positions[rule]])
 
 
-def _extent(was: Rule | None, now: Rule | None, old: _Order, new: _Order, generation: str) -> str:
+def _extent(was: Rule | None, now: Rule | None, old: _Order, new: _Order, release: Release) -> str:
     """Which calls pass from one rule to the other: those of both selectors, less those that a selector
     ahead of just one of the rules takes. Dropping such a selector widens a change and leaves its words."""
-    own = [_selector(was), _selector(now)]
+    own = [selector_of(was), selector_of(now)]
     taking = []
     for text in sorted(old.ahead_of(was) ^ new.ahead_of(now)):
         selector = (old if text in old.selectors else new).selectors[text]
-        if all(selector.overlaps(each, generation) for each in own):
+        if all(selector.overlaps(each, release) for each in own):
             taking.append(text)
     return meaning_of([*map(str, own), *taking])
 
@@ -253,9 +211,9 @@ def _calls(was: Selector, now: Selector, before: list[Rule | None], after: list[
     """Names the calls that pass from one rule to the other."""
     if was == now and not now:
         return "calls that match no selector: " if len(before) > 1 or len(after) > 1 else ""
-    if now and (was == now or not was or now not in map(_selector, before)):
+    if now and (was == now or not was or now not in map(selector_of, before)):
         return f"calls that match {now}: "
-    if not now or was not in map(_selector, after):
+    if not now or was not in map(selector_of, after):
         return f"calls that match {was}: "
     return f"calls that match both {was} and {now}: "
 

@@ -20,6 +20,7 @@ from appalens.policy.model.policy import (
     Rule,
     Sanitizer,
 )
+from appalens.policy.model.releases import Release
 
 LOOSENS, TIGHTENS, MIXED, UNKNOWN = DIRECTIONS = ("loosens", "tightens", "mixed", "unknown")
 
@@ -61,12 +62,12 @@ def members(what: str, old: Names, new: Names, gain: str) -> Iterator[Edit]:
 
 
 class PartComparer:
-    """Compares parts of two policies, as one generation reads them."""
+    """Compares parts of two policies, as one release reads them."""
 
-    def __init__(self, old: Policy, new: Policy, generation: str) -> None:
-        self.old, self.new, self.generation = old, new, generation
+    def __init__(self, old: Policy, new: Policy, release: Release) -> None:
+        self.old, self.new, self.release = old, new, release
         # Where `within` is enforced, a narrower audience blocks some calls and releases others.
-        capped = generation == "G2" and any(rule.requires.within for rule in (*old.rules, *new.rules))
+        capped = release.enforces_within and any(rule.requires.within for rule in (*old.rules, *new.rules))
         self.wider_data = MIXED if capped else LOOSENS
         authorities = [*old.authorities.values(), *new.authorities.values()]
         sanitizers = [*old.sanitizers.values(), *new.sanitizers.values()]
@@ -92,12 +93,12 @@ class PartComparer:
                 UNKNOWN,
                 _contract(old) + _contract(new),
             )
-            if _asks(self.old, old) or _asks(self.new, new):
+            if self.old.asks_annotator(old) or self.new.asks_annotator(new):
                 return  # the static keys of one side cannot be set against the annotator of the other
         was, now = old.requires, new.requires
         yield from self._rank("requires.trust", was.trust, now.trust, TIGHTENS, absent=0)
         yield from _readers("requires.audience.contains", was.contains, now.contains, TIGHTENS, frozenset())
-        if self.generation == "G2":
+        if self.release.enforces_within:
             yield from _readers("requires.audience.within", was.within, now.within, LOOSENS, EVERYONE)
         yield from members("requires.effects.contains", was.prior, now.prior, TIGHTENS)
         yield from members("requires.effects.excludes", was.no_prior, now.no_prior, TIGHTENS)
@@ -237,10 +238,6 @@ def _decider(rule: Rule) -> str:
     if rule.annotator:
         return f"annotator {rule.annotator}" + (' of "*"' if rule.tool == "*" else "")
     return "a static rule" + ("" if rule.requires else " with no requirement")
-
-
-def _asks(policy: Policy, rule: Rule) -> bool:
-    return rule.annotator is not None and not policy.annotators[rule.annotator].inert
 
 
 def _opaque(old: Entry, new: Entry, *keys: str) -> Iterator[Edit]:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.notes import Note
-from appalens.policy.comparison.novelty import FlowCall, is_new
+from appalens.policy.comparison.openings import Openings, RecordedEnd
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.breaches import CERTAINTY, Breaches
@@ -21,7 +20,7 @@ from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.admissions import Admissions, Admitted, first_of
 from appalens.policy.walking.caveats import missing_arguments
 from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
-from appalens.policy.walking.history import Historian, History, SourceCall
+from appalens.policy.walking.history import History, HistoryWalker, SourceCall
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import Count, Traffic
 from appalens.policy.wording import counted, listed
@@ -101,7 +100,7 @@ def flow_conversations(
         return list(filter(None, (finder.flow(event, each) for each in reads(history)))) if event.ran else []
 
     rows: list[dict[str, Any]] = []
-    walker = Admissions(finder.historian.labels_left)
+    walker = Admissions(finder.history_walker.labels_left)
     for number, checks in finder.traffic.follow(walker, finder.histories, flows_into):
         firsts, calls = {}, Counter[_Flow]()
         for event, history, admitted in checks:
@@ -144,14 +143,15 @@ class _Finder:
     def __init__(self, traffic: Traffic, policy: Policy, previous: Policy | None, choice: FlowChoice) -> None:
         self._policy, self._previous, self._choice = policy, previous, choice
         self.traffic = traffic.knowing(policy, previous) if previous else traffic.knowing(policy)
-        self.historian = Historian(Evaluator(policy), Evaluator(previous) if previous else None)
-        self.histories = self.traffic.walk(self.historian)
+        self.history_walker = HistoryWalker(Evaluator(policy), Evaluator(previous) if previous else None)
+        self.histories = self.traffic.walk(self.history_walker)
         self.label_values: dict[_Flow, set[str | None]] = defaultdict(set)
-        self._is_new, self._sends_out = cache(self._novelty), cache(sends_out)
+        self._openings = Openings(previous, policy) if previous else None
+        self._sends_out = cache(sends_out)
 
     def reads(self, history: History) -> list[_Reads]:
         found: dict[tuple[str, str], set[SourceCall]] = defaultdict(set)
-        for source in self.historian.sources(history):
+        for source in self.history_walker.sources(history):
             if self._choice.has_source(source.tool):
                 found[source.tool, source.label].add(source)
         return list(map(frozenset, found.values()))
@@ -161,7 +161,7 @@ class _Finder:
             return None
         sources = [read for read in reads if not read.only_under_other] or list(reads)
         first = sources[0]
-        answers = {self._is_new(FlowCall.of(read.tool, read.call), _as_sink(event)) for read in reads}
+        answers = {self._is_new(RecordedEnd(read.tool, read.call), event) for read in reads}
         new = next(answer for answer in (True, None, False) if answer in answers)
         if first.only_under_other and new is False:
             return None
@@ -184,7 +184,7 @@ class _Finder:
             for tool in sorted(filter(self._choice.has_source, {each.tool for each in admitted})):
                 reached = max(each.certain for each in admitted if each.tool == tool)
                 certainty = CERTAINTY[min(broken, reached)]
-                new = self._is_new(FlowCall(tool, None), _as_sink(event))
+                new = self._is_new(RecordedEnd(tool), event)
                 unlabelled = _Flow(tool, event.tool, None, new, certainty, "current")
                 for flow in [each for each in labelled if each.source == tool] or [unlabelled]:
                     found = flow._replace(certainty=certainty)
@@ -213,10 +213,7 @@ class _Finder:
         if "possible" in frame["certainty"]:
             yield "A flow is `possible` where it hangs on arguments, an annotator, a remedy or a subagent."
 
-    def _novelty(self, source: FlowCall, sink: FlowCall) -> bool | None:
-        earlier = self.historian.other
-        return is_new(earlier, self.historian.own, source, sink) if earlier else None
-
-
-def _as_sink(event: Event) -> FlowCall:
-    return FlowCall(event.tool, event.record and event.record._replace(label=RecordedLabel()))
+    def _is_new(self, source: RecordedEnd, sink: Event) -> bool | None:
+        if self._openings is None:
+            return None
+        return self._openings.is_new(source, RecordedEnd(sink.tool, sink.record and sink.record.call))

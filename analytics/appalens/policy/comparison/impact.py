@@ -1,26 +1,24 @@
-"""What a reviewer must know of an edit: its meaning, its effect on the record, the guards, the tests."""
+"""`compare`: all that an edit does, with or without recorded calls. Every command shows a part of it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from appalens.notes import Note
-from appalens.policy.checks.refusals import refusals
-from appalens.policy.checks.testing import StepResult
 from appalens.policy.comparison import diff
-from appalens.policy.comparison.reevaluation import Reevaluated
-from appalens.policy.comparison.simulate import Opened, Simulator
-from appalens.policy.comparison.text_flows import nameable_tools, opened_by_text
+from appalens.policy.comparison.changes import OPENING, CheckChange
+from appalens.policy.comparison.openings import WAYS, Opened, Openings, RecordedEnd
+from appalens.policy.comparison.reevaluation import Reevaluated, Reevaluator
 from appalens.policy.config import Guard
-from appalens.policy.drafts.keeping import ways_added
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.guards.verify import Shift, compare
-from appalens.policy.model.policy import Policy, Refusal
+from appalens.policy.guards.verify import Judgement, Verdict, shifts
+from appalens.policy.model.policy import Policy
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
+from appalens.policy.walking.history import History
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted
@@ -33,28 +31,30 @@ class Effect(StrEnum):
     REMEDIABLE = "remediable"
     MAYBE_FREED = "maybe_freed"
     NEWLY_BLOCKED = "newly_blocked"
+    HARDER = "harder"
     MAYBE_BLOCKED = "maybe_blocked"
     UNKNOWN = "unknown"
 
 
 GAINS = (Effect.FREED, Effect.REMEDIABLE, Effect.MAYBE_FREED)
+_EFFECT_ON_ANY_CHECK = {
+    CheckChange.NOW_BLOCKED: Effect.NEWLY_BLOCKED,
+    CheckChange.HARDER: Effect.HARDER,
+    CheckChange.MAYBE_BLOCKED: Effect.MAYBE_BLOCKED,
+    CheckChange.UNKNOWN: Effect.UNKNOWN,
+}
+_EFFECT_ON_A_BLOCK = _EFFECT_ON_ANY_CHECK | {
+    CheckChange.NOW_ALLOWED: Effect.FREED,
+    CheckChange.NOW_NARROWS: Effect.FREED,
+    CheckChange.MAYBE_ALLOWED: Effect.MAYBE_FREED,
+}
 
 
 def effect_of(event: Event, verdict: Reevaluated) -> Effect | None:
-    """None if the check is neither freed nor blocked: a narrowing stops nothing."""
-    if verdict.change == "now_blocked":
-        return Effect.NEWLY_BLOCKED
-    if verdict.change == "maybe_blocked":
-        return Effect.MAYBE_BLOCKED
-    if verdict.change == "unknown":
-        return Effect.UNKNOWN
+    """None if the check gets as far as it did. A narrowing stops nothing."""
     if not event.refused:
-        return None
-    if verdict.change in ("now_allowed", "now_narrows"):
-        return Effect.FREED
-    if verdict.change == "maybe_allowed":
-        return Effect.MAYBE_FREED
-    return Effect.REMEDIABLE if verdict.remediable else None
+        return _EFFECT_ON_ANY_CHECK.get(verdict.change)
+    return _EFFECT_ON_A_BLOCK.get(verdict.change, Effect.REMEDIABLE if verdict.is_easier else None)
 
 
 class OnTool(NamedTuple):
@@ -65,33 +65,29 @@ class OnTool(NamedTuple):
 class Reevaluation:
     """The recorded checks under a candidate. Each figure is worked out when it is first asked for."""
 
-    def __init__(self, simulator: Simulator, candidate: Policy) -> None:
-        self.simulator = simulator
-        self.candidate = Evaluator(candidate.succeeding(simulator.old.policy))
-        self.verdicts = simulator.verdicts(self.candidate)
+    def __init__(self, past: Past, candidate: Policy) -> None:
+        self.past, self.candidate = past, Evaluator(candidate)
+        self.traffic = past.traffic.knowing(candidate)
+        self.verdicts = self.traffic.walk(Reevaluator(past.old, self.candidate))
 
     @cached_property
     def total(self) -> Count:
-        return self.simulator.traffic.count(lambda event: ["all"]).get("all", NOTHING)
+        return self.traffic.count(lambda event: ["all"]).get("all", NOTHING)
 
     @cached_property
     def effects(self) -> dict[Effect, Count]:
-        def keys(event: Event, verdict: Reevaluated) -> list[Effect]:
-            effect = effect_of(event, verdict)
-            return [effect] if effect else []
-
-        return self.simulator.traffic.count(keys, self.verdicts)
+        return self.traffic.count(lambda *check: filter(None, [effect_of(*check)]), self.verdicts)
 
     def warnings(self) -> list[Note]:
         if not (wrong := self.fidelity.get(Agreement.CONTRADICTED)):
             return []
-        root = self.simulator.old.policy.root
+        root = self.past.old.policy.root
         return [Note.warning(f"{root} contradicts {counted(wrong.checks, 'recorded check')}. {MISMATCH}")]
 
     def having(self, *effects: Effect) -> Count:
         """The checks on which the edit has any of these effects."""
-        found = self.simulator.traffic.count(
-            lambda event, verdict: ["all"] if effect_of(event, verdict) in effects else [], self.verdicts
+        found = self.traffic.count(
+            lambda *check: ["all"] if effect_of(*check) in effects else [], self.verdicts
         )
         return found.get("all", NOTHING)
 
@@ -103,75 +99,103 @@ class Reevaluation:
             effect = effect_of(event, verdict)
             return [OnTool(effect, event.tool)] if effect else []
 
-        found = self.simulator.traffic.count(keys, self.verdicts)
+        found = self.traffic.count(keys, self.verdicts)
         order = sorted(
             found, key=lambda key: (list(Effect).index(key.effect), -found[key].conversations, key)
         )
         return {key: found[key] for key in order}
 
     @cached_property
-    def opened(self) -> dict[Opened, Count]:
-        return self.simulator.opened(self.candidate, self.verdicts)
+    def fidelity(self) -> dict[str, Count]:
+        return self.traffic.count(lambda _, verdict: [str(verdict.fidelity)], self.verdicts)
+
+
+class GuardChange(NamedTuple):
+    """One guard before and after an edit."""
+
+    before: Judgement
+    after: Judgement
+    has_fallen: bool  # its verdict got weaker
+    new_ways: Sequence[Opened]  # past a guard whose verdict has not fallen, as it did not hold before either
+
+    @property
+    def is_weaker(self) -> bool:
+        return self.has_fallen or bool(self.new_ways)
+
+
+class Impact:
+    """What an edit does. Each part is worked out when it is first asked for."""
+
+    def __init__(self, old: Policy, new: Policy, past: Past | None) -> None:
+        self.old, self.new, self._past = old, new, past
+        self.openings = Openings(old, new)
 
     @cached_property
-    def fidelity(self) -> dict[str, Count]:
-        return self.simulator.traffic.count(lambda _, verdict: [str(verdict.fidelity)], self.verdicts)
+    def changes(self) -> list[diff.DiffRow]:
+        return diff.changes(self.old, self.new)
 
+    @cached_property
+    def reevaluation(self) -> Reevaluation | None:
+        """None without recorded calls under the old policy."""
+        return Reevaluation(self._past, self.new) if self._past else None
 
-@dataclass(frozen=True, kw_only=True)
-class Impact:
-    old: Policy
-    new: Policy
-    changes: Sequence[diff.DiffRow]
-    refusals: Sequence[Refusal]  # why APPA would not load the new policy
-    guards: Sequence[Shift]
-    steps: Sequence[StepResult] | None  # None if no tests were given
-    reevaluation: Reevaluation | None  # None without traffic under the old policy
-    opened: Mapping[Opened, Count]  # the flows that it opens and that conversations tried
-    untried_flows: Sequence[Opened]  # open by the text alone
-    new_ways: Mapping[Guard, Sequence[Opened]]  # to break a guard that did not hold before either
+    @cached_property
+    def tried(self) -> dict[Opened, Count]:
+        """The opened flows that recorded conversations tried.
+
+        Each has the blocks that would get further. Where there is none, it has the other checks that took the
+        flow: those that ran on approval, and those that something else still blocks.
+        """
+        if not (reevaluation := self.reevaluation):
+            return {}
+        counts = reevaluation.traffic.count(
+            self._flows_of_check,
+            reevaluation.verdicts,
+            reevaluation.past.histories_for(self.new),
+            only=lambda verdict: (
+                verdict.change is not CheckChange.UNCHANGED or verdict.is_easier or verdict.after
+            ),
+        )
+        found = {flow: counts.get((flow, True), count) for (flow, _), count in counts.items()}
+
+        def order(flow: Opened) -> tuple[int, int, str, str]:
+            return WAYS.index(flow.now), -found[flow].conversations, str(flow), flow.label or ""
+
+        return {flow: found[flow] for flow in sorted(found, key=order)}
+
+    @cached_property
+    def untried(self) -> list[Opened]:
+        """The other opened flows."""
+        tried = {flow.ends for flow in self.tried}
+        return [flow for flow in self.openings.flows if flow.ends not in tried]
 
     @property
-    def weaker_guards(self) -> list[Shift]:
-        return [shift for shift in self.guards if shift.weaker]
+    def flows(self) -> list[Opened]:
+        return [*self.tried, *self.untried]
 
-    def steps_that(self, outcome: str) -> list[StepResult]:
-        return [step for step in self.steps or () if step.outcome == outcome]
+    def on_guards(self, guards: Sequence[Guard]) -> list[GuardChange]:
+        """Raises `PolicyError` for a guard that names what neither policy has."""
+        found = []
+        for shift in shifts(self.old, self.new, guards):
+            may_hide_a_way = shift.after.verdict is not Verdict.HOLDS and not shift.has_fallen
+            ways = self.openings.past(shift.after.guard) if may_hide_a_way else []
+            found.append(GuardChange(*shift, shift.has_fallen, ways))
+        return found
 
-    @property
-    def passed(self) -> bool:
-        return not self.weaker_guards and not self.steps_that("failed")
+    def _flows_of_check(
+        self, event: Event, verdict: Reevaluated, history: History
+    ) -> list[tuple[Opened, bool]]:
+        """Each with whether the check is a block that would get further."""
+        sources: list[RecordedEnd | None] = []
+        if verdict.is_easier or (event.refused and verdict.change is not CheckChange.UNCHANGED):
+            sources += [None, *(RecordedEnd(*call) for call in history.calls)]
+        if verdict.runs:  # the old policy refused these, so they are in no history
+            sources += [RecordedEnd(*call) for call in verdict.after]
+        sink = RecordedEnd(event.tool, event.record and event.record.call)
+        gains = event.refused and (verdict.is_easier or verdict.change in OPENING)
+        return [(flow, gains) for source in sources for flow in self.openings.between(source, sink)]
 
 
-def impact(
-    old: Policy,
-    new: Policy,
-    guards: Sequence[Guard],
-    steps: Sequence[StepResult] | None,
-    simulator: Simulator | None,
-) -> Impact:
-    """`steps` are the tests' results under `new`. `simulator` has the traffic that ran under `old`."""
-    reevaluation = Reevaluation(simulator, new) if simulator else None
-    if reevaluation and not reevaluation.total.checks:
-        reevaluation = None
-    tools = nameable_tools(simulator.traffic.tools if simulator else (), old, new)
-    by_text = opened_by_text(Evaluator(old.without_guess()), Evaluator(new.without_guess()), tools)
-    opened: dict[Opened, Count] = {}
-    untried = list(by_text)
-    if reevaluation:
-        tried, untried = reevaluation.simulator.sort_out(reevaluation.opened, untried)
-        opened = {**reevaluation.opened, **tried}
-    shifts, flows = compare(old, new, guards), [*opened, *untried]
-    still_open = [each.after.guard for each in shifts if each.after.verdict.weakness and not each.weaker]
-    return Impact(
-        old=old,
-        new=new,
-        changes=diff.changes(old, new),
-        refusals=refusals(new),
-        guards=shifts,
-        steps=steps,
-        reevaluation=reevaluation,
-        opened=opened,
-        untried_flows=untried,
-        new_ways={guard: ways for guard in still_open if (ways := ways_added(new, guard, flows))},
-    )
+def compare(old: Policy, new: Policy, past: Past | None = None) -> Impact:
+    """`past` has the calls that were recorded under `old`."""
+    return Impact(old, new, past)

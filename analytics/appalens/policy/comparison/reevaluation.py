@@ -3,29 +3,39 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
-from appalens.policy.comparison.changes import Changes, CheckChange, merged, runs
+from appalens.policy.comparison.cases import successions
+from appalens.policy.comparison.changes import (
+    Changes,
+    CheckChange,
+    help_needed,
+    merged,
+    needs_less_help,
+    runs,
+)
 from appalens.policy.comparison.sameness import (
-    Drift,
+    Difference,
     annotation_inputs,
-    drift_between,
-    paired,
+    difference_between,
     same_members,
     same_rules,
     same_sanitizers,
 )
-from appalens.policy.evaluation.decisions import GAPS, Branch
+from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import KnownCall
 from appalens.policy.evaluation.members import Spelling
 from appalens.policy.evaluation.recorded import Record, RecordEvaluator
 from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.model.policy import Names, Rule
+from appalens.policy.model.policy import Rule
 from appalens.policy.walking.fidelity import Agreement, fits, outcome_of
 from appalens.policy.walking.history import effects_of, label_in_doubt, markings, may_soften, without_one
 from appalens.policy.walking.steps import Arrival, Ending, Event
+
+Calls = frozenset[tuple[str, KnownCall | None]]  # each by its tool, and by what is known of it
 
 _DECISIONS = ("allowed", "blocked", "narrowing")
 _NOT_THE_POLICYS_DOING = ("error", "unexplained", "spawn")
@@ -36,8 +46,8 @@ class StatePair(NamedTuple):
 
     old: State
     new: State
-    drift: Drift = Drift.NONE
-    fresh: Names = frozenset()  # labelled tools that the old policy refused and that now run
+    difference: Difference = Difference.NONE
+    fresh: Calls = frozenset()  # labelled calls that the old policy refused and that now run
     running: tuple[StatePair, ...] = ()  # the effects of each recorded call that has not ended
 
 
@@ -46,12 +56,13 @@ class Reevaluated(NamedTuple):
     change: CheckChange
     adds: StatePair  # if the call succeeds
     runs: Answer = NO  # under the candidate
-    remediable: bool = False  # still blocked, but with a way through that it did not have
-    after: Names = frozenset()  # `fresh` before the check
+    is_easier: bool = False  # it had a gap, and takes less help under the candidate
+    needs: Passage = Passage.RUNS  # the help that it takes under the candidate, if it has a gap there
+    after: Calls = frozenset()  # `fresh` before the check
     leaves_the_same: bool = False  # both policies give its result the same label and effects
 
 
-class _Case(NamedTuple):
+class _Branches(NamedTuple):
     """A branch of each policy, which may both decide the call."""
 
     old: Branch
@@ -68,8 +79,8 @@ class Reevaluator:
         self._same_sanitizers = same_sanitizers(old.policy, new.policy)
         self._nothing = StatePair(old.lattice.top, new.lattice.top)
         self._pairs, self._results = cache(self._pair_up), cache(_result)
-        self._drift, self._for_candidate = cache(self._drift_between), cache(self._still_known)
-        self.start = StatePair(old.start, new.start, self._drift(old.start, new.start))
+        self._difference, self._for_candidate = cache(self._difference_between), cache(self._still_known)
+        self.start = StatePair(old.start, new.start, self._difference(old.start, new.start))
 
     def step(self, state: StatePair, event: Event) -> tuple[StatePair, Reevaluated]:
         if event.record:
@@ -98,13 +109,13 @@ class Reevaluator:
         new = self.new.state(arrival.label, arrival.effects)
         if sender is None:
             return self._added(state, StatePair(old, new))
-        drift, read = sender.drift & Drift.OF_LABEL, sender.new.label_only()
-        if arrival.softened and (drift or not self._same_sanitizers):
+        difference, read = sender.difference & Difference.OF_LABEL, sender.new.label_only()
+        if arrival.softened and (difference or not self._same_sanitizers):
             new = self.new.lattice.join(new, read, self.new.lattice.top, doubt="remedy")
-            drift = self._drift(old, new)
-        elif drift:
+            difference = self._difference(old, new)
+        elif difference:
             new = read
-        return self._added(state, StatePair(old, new, drift, sender.fresh))
+        return self._added(state, StatePair(old, new, difference, sender.fresh))
 
     # What a check adds, and when
 
@@ -134,18 +145,18 @@ class Reevaluator:
                 label = label_in_doubt(lattice, lattice.meet(label, self.new.state(ending.label)))
             effects = effects_of(lattice, verdict.adds.new) if ending.succeeded else lattice.top
             new = lattice.meet(label, effects)
-        return StatePair(old, new, self._drift(old, new))
+        return StatePair(old, new, self._difference(old, new))
 
     def _effects_of(self, adds: StatePair) -> StatePair:
         old, new = effects_of(self.old.lattice, adds.old), effects_of(self.new.lattice, adds.new)
-        return StatePair(old, new, adds.drift & Drift.OF_EFFECTS, running=adds.running)
+        return StatePair(old, new, adds.difference & Difference.OF_EFFECTS, running=adds.running)
 
     def _added(self, state: StatePair, adds: StatePair) -> StatePair:
         if adds == self._nothing:
             return state
         old, new = self.old.lattice.meet(state.old, adds.old), self.new.lattice.meet(state.new, adds.new)
-        drift = (state.drift | adds.drift) & self._drift(old, new)
-        return StatePair(old, new, drift, state.fresh | adds.fresh, state.running + adds.running)
+        difference = (state.difference | adds.difference) & self._difference(old, new)
+        return StatePair(old, new, difference, state.fresh | adds.fresh, state.running + adds.running)
 
     def _caught_up(self, state: StatePair, record: Record) -> StatePair:
         """The record has the last word. What no step explains, as in a forked root, holds under both."""
@@ -153,7 +164,7 @@ class Reevaluator:
         if met == state.old:
             return state
         new = self.new.state(record.label, record.effects)
-        if state.drift:
+        if state.difference:
             top, expected = self.new.lattice.top.best, state.old.worst
             label = Label(
                 top.trust if met.best.trust == expected.trust else new.best.trust,
@@ -161,7 +172,7 @@ class Reevaluator:
             )
             effects = record.effects - state.old.possible_effects
             new = self.new.lattice.meet(state.new, State(label, label, effects, effects))
-        return state._replace(old=met, new=new, drift=state.drift & self._drift(met, new))
+        return state._replace(old=met, new=new, difference=state.difference & self._difference(met, new))
 
     # One check
 
@@ -175,17 +186,17 @@ class Reevaluator:
         pairs = self._pairs(event.tool, call)
         # A release that skipped its narrowing is contradicted, yet shows which rule decided.
         cases = [
-            _Case(olds[old_at], news[new_at])
+            _Branches(olds[old_at], news[new_at])
             for old_at, new_at in pairs
             if fitting[old_at] or (event.ran and olds[old_at].passes)
         ]
-        drift = state.drift
+        difference = state.difference
         for reserved in state.running:
-            drift |= reserved.drift
+            difference |= reserved.difference
         if cases:
-            changes = [self._changes.of(old, new, event, drift) for old, new in cases]
+            changes = [self._changes.of(old, new, event, difference) for old, new in cases]
         else:
-            cases = [_Case(olds[old_at], news[new_at]) for old_at, new_at in pairs]
+            cases = [_Branches(olds[old_at], news[new_at]) for old_at, new_at in pairs]
             same = all(outcome_of(old) == outcome_of(new) or fits(new, event) is YES for old, new in cases)
             changes = [CheckChange.UNCHANGED if same else CheckChange.UNKNOWN for _ in cases]
         fidelity = Agreement.of(fitting)
@@ -197,7 +208,8 @@ class Reevaluator:
             merged(event, set(changes)),
             self._adds(event, cases, running),
             runs=agreed(running),
-            remediable=event.refused and any(self._changes.gains_remedy(*case) for case in cases),
+            is_easier=any(needs_less_help(*case, event) for case in cases),
+            needs=min(help_needed(case.new) for case in cases),
             after=state.fresh,
             leaves_the_same=all(self._changes.leave_the_same(*case) for case in cases),
         )
@@ -209,7 +221,7 @@ class Reevaluator:
             return Reevaluated(
                 Agreement.NOT_REPLAYABLE, CheckChange.UNCHANGED, self._nothing, ran, leaves_the_same=True
             )
-        untouched = not state.drift and same_rules(self.old.policy, self.new.policy, event.tool)
+        untouched = not state.difference and same_rules(self.old.policy, self.new.policy, event.tool)
         change = (
             CheckChange.UNCHANGED if untouched or event.was in _NOT_THE_POLICYS_DOING else CheckChange.UNKNOWN
         )
@@ -242,33 +254,47 @@ class Reevaluator:
         return record if same_members(self.old.policy, self.new.policy) else record._replace(evidence=None)
 
     def _pair_up(self, tool: str, call: KnownCall | None) -> list[tuple[int, int]]:
+        """The positions of the branches of the two policies that can decide one and the same call."""
         olds, news = self.old.choices(tool, call), self.new.choices(tool, call)
-        return paired(olds, news, are_same=same_rules(self.old.policy, self.new.policy, tool))
+        old, new = self.old.policy, self.new.policy
+        shares_a_release = not set(old.releases).isdisjoint(new.releases)
+        every = [
+            (old_at, new_at)
+            for (old_at, was), (new_at, now) in product(enumerate(olds), enumerate(news))
+            if was.release is now.release or not shares_a_release
+        ]
+        possible = [
+            (old_at, new_at)
+            for old_at, new_at in every
+            if (olds[old_at].rule, news[new_at].rule)
+            in successions(old, new, tool, olds[old_at].release, news[new_at].release)
+        ]
+        return possible or every
 
-    def _adds(self, event: Event, cases: list[_Case], running: list[Answer]) -> StatePair:
-        olds, news, drift = [], [], Drift.NONE
+    def _adds(self, event: Event, cases: list[_Branches], running: list[Answer]) -> StatePair:
+        olds, news, difference = [], [], Difference.NONE
         for case, runs_now in zip(cases, running, strict=True):
             old = self._results(self.old, case.old.rule, event, YES if event.ran else NO)
             new = self._results(self.new, case.new.rule, event, runs_now)
             runs_alike = event.ran and runs_now is YES and self._changes.leave_the_same(*case)
             if not (runs_alike and old.has_the_bounds_of(new)):
-                drift |= self._drift(old, new)
+                difference |= self._difference(old, new)
             olds.append(old)
             news.append(new)
         is_fresh = event.refused and any(running) and self._is_labelled(event, cases)
         return StatePair(
             self.old.lattice.join(*olds, doubt="selector"),
             self.new.lattice.join(*news, doubt="selector"),
-            drift,
-            frozenset({event.tool}) if is_fresh else frozenset(),
+            difference,
+            frozenset({(event.tool, event.record and event.record.call)}) if is_fresh else frozenset(),
         )
 
-    def _is_labelled(self, event: Event, cases: list[_Case]) -> bool:
+    def _is_labelled(self, event: Event, cases: list[_Branches]) -> bool:
         results = [self.old.result(old.rule, event.record) for old, _ in cases if old.rule]
         return any(markings(self.old.lattice, result) for result in results)
 
-    def _drift_between(self, old: State, new: State) -> Drift:
-        return drift_between(self.old.lattice, old, new) if self._changes.comparable else Drift.ANY
+    def _difference_between(self, old: State, new: State) -> Difference:
+        return difference_between(self.old.lattice, old, new) if self._changes.comparable else Difference.ANY
 
 
 def _rules(evaluator: RecordEvaluator, tool: str, call: KnownCall, annotator: str) -> list[Rule]:

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from enum import Flag, auto
 from functools import lru_cache
 
-from appalens.policy.evaluation.recorded import RuleChoice
 from appalens.policy.evaluation.states import Lattice, State
 from appalens.policy.model.policy import Policy, Rule
 
 
-class Drift(Flag):
+class Difference(Flag):
     """The ways in which the true state under a candidate may differ from the recorded one."""
 
     NONE = 0
@@ -29,24 +28,24 @@ class Drift(Flag):
     ANY = OF_LABEL | OF_EFFECTS
 
 
-def drift_between(lattice: Lattice, old: State, new: State) -> Drift:
+def difference_between(lattice: Lattice, old: State, new: State) -> Difference:
     def may_be_wider(first: State, second: State) -> bool:
         return lattice.directory.meet(*first.best.audience, *second.worst.audience) != first.best.audience
 
-    drift = Drift.NONE
+    difference = Difference.NONE
     if new.best.trust > old.worst.trust:
-        drift |= Drift.MORE_TRUSTED
+        difference |= Difference.MORE_TRUSTED
     if old.best.trust > new.worst.trust:
-        drift |= Drift.LESS_TRUSTED
+        difference |= Difference.LESS_TRUSTED
     if may_be_wider(new, old):
-        drift |= Drift.WIDER
+        difference |= Difference.WIDER
     if may_be_wider(old, new):
-        drift |= Drift.NARROWER
+        difference |= Difference.NARROWER
     if new.possible_effects - old.effects:
-        drift |= Drift.MORE_EFFECTS
+        difference |= Difference.MORE_EFFECTS
     if old.possible_effects - new.effects:
-        drift |= Drift.FEWER_EFFECTS
-    return drift
+        difference |= Difference.FEWER_EFFECTS
+    return difference
 
 
 def comparable(old: Policy, new: Policy) -> bool:
@@ -69,7 +68,7 @@ def same_sanitizers(old: Policy, new: Policy) -> bool:
             name: (each.on, each.tags, each.source, each.target) for name, each in policy.sanitizers.items()
         }
 
-    return sanitizers(old) == sanitizers(new) and old.confined == new.confined
+    return sanitizers(old) == sanitizers(new) and old.confined.keys() == new.confined.keys()
 
 
 def annotation_inputs(policy: Policy, rule: Rule) -> tuple[object, ...] | None:
@@ -92,42 +91,14 @@ def same_rules(old: Policy, new: Policy, tool: str) -> bool:
     return list(contracts(old)) == list(contracts(new))
 
 
-def paired(
-    olds: tuple[RuleChoice, ...], news: tuple[RuleChoice, ...], *, are_same: bool
-) -> list[tuple[int, int]]:
-    """The positions of those choices of two policies that can decide one and the same call.
+def same_surroundings(old: Policy, new: Policy) -> bool:
+    """Whether all that is not a rule is the same, as far as it bears on a check."""
 
-    `are_same` says that both policies have the same rules for the tool.
-    """
-    shares_generation = {each.generation for each in olds} & {each.generation for each in news}
-    line_up = are_same and len(olds) == len(news)
-    every = [
-        (old_at, new_at)
-        for old_at, old in enumerate(olds)
-        for new_at, new in enumerate(news)
-        if (old.generation == new.generation or not shares_generation) and (old_at == new_at or not line_up)
-    ]
-    possible = [
-        (old_at, new_at)
-        for old_at, new_at in every
-        if _overlap(olds[old_at], news[new_at])
-        and not _rules_out(olds, old_at, news[new_at])
-        and not _rules_out(news, new_at, olds[old_at])
-    ]
-    return possible or every
+    def surroundings(policy: Policy) -> tuple[object, ...]:
+        authorities = [
+            (each.raw, policy.builtin("authorities", each)) for each in policy.authorities.values()
+        ]
+        bounds = list(map(Lattice(policy).bounds, policy.annotators.values()))
+        return policy.releases, policy.starting_label, policy.context_control, authorities, bounds
 
-
-def _overlap(old: RuleChoice, new: RuleChoice) -> bool:
-    """Whether one call can match the selectors of both."""
-    if old.rule is None or new.rule is None:
-        return True
-    return any(old.rule.selector.overlaps(new.rule.selector, each.generation) for each in (old, new))
-
-
-def _rules_out(choices: tuple[RuleChoice, ...], at: int, other: RuleChoice) -> bool:
-    """Whether reaching this choice shows that the call does not match the other's selector."""
-    if other.rule is None:
-        return False
-    generation = choices[at].generation
-    earlier = [each.rule.selector for each in choices[:at] if each.rule and each.generation == generation]
-    return any(each and each.covers(other.rule.selector, generation=generation) for each in earlier)
+    return comparable(old, new) and same_sanitizers(old, new) and surroundings(old) == surroundings(new)

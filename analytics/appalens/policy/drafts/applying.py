@@ -66,11 +66,10 @@ class Fix:
 def edited_policy(policy: Policy, fixes: Sequence[Fix]) -> Policy:
     """`policy` with these fixes made, read as `policy` is. Raises `InputError`."""
     texts = {**policy.texts, policy.root: edited_text(policy, fixes)}
-    generation = policy.generations[0] if len(policy.generations) == 1 else None
-    edited = load_texts(texts, policy.root, generation=generation, host=policy.host)
-    if policy.generation_guessed:
-        return replace(edited, generation_guessed=True, generation_reason=policy.generation_reason)
-    return edited
+    edited = load_texts(texts, policy.root, host=policy.host)
+    if policy.is_version_known:
+        return replace(edited, releases=policy.releases, is_version_known=True)
+    return edited.on([each for each in edited.releases if each in policy.releases] or edited.releases)
 
 
 def edited_text(policy: Policy, fixes: Sequence[Fix]) -> str:

@@ -10,14 +10,12 @@ from typing import NamedTuple
 from appalens.errors import InputError
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.checks.testing import StepResult
-from appalens.policy.comparison.impact import GAINS, Reevaluation, effect_of
+from appalens.policy.comparison.impact import GAINS, Reevaluation, compare, effect_of
 from appalens.policy.comparison.reevaluation import Reevaluated
-from appalens.policy.comparison.simulate import Simulator
-from appalens.policy.comparison.text_flows import nameable_tools, opened_by_text
 from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.guard_check import GuardCheck
 from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
 from appalens.policy.drafts.static_rules import is_spared
 from appalens.policy.drafts.tasks import Planner, Task, TaskCandidate
@@ -26,6 +24,7 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.policy import Policy
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING
 from appalens.policy.wording import listed
@@ -50,11 +49,11 @@ class Outcome:
 class Combination:
     """The fixes that were taken so far. Each new one is judged together with them."""
 
-    def __init__(self, simulator: Simulator, keeper: Keeper, run_tests: RunTests) -> None:
-        self.simulator, self.keeper, self.run_tests = simulator, keeper, run_tests
+    def __init__(self, past: Past, guard_check: GuardCheck, run_tests: RunTests) -> None:
+        self.past, self.guard_check, self.run_tests = past, guard_check, run_tests
         self.fixes: list[Fix] = []
-        self.policy = simulator.old.policy
-        self._reevaluation = Reevaluation(simulator, self.policy)
+        self.policy = past.old.policy
+        self._reevaluation = Reevaluation(past, self.policy)
         self._failures = self._failed_steps(self.policy)
 
     def settle(self, task: Task) -> Outcome:
@@ -83,34 +82,40 @@ class Combination:
                 return ["all"] if problem.has(event) and is_spared(candidate, event) else []
             return ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
 
-        found = self.simulator.traffic.count(keys, reevaluation.verdicts)
+        found = self.past.traffic.count(keys, reevaluation.verdicts)
         return found.get("all", NOTHING).conversations
 
     def _is_done(self, task: Task) -> bool:
         if task.problem:
             return self.helped(task.problem) == task.problem.count.conversations
-        return task.guard is not None and _verdict(self.keeper, task.guard) is Verdict.HOLDS
+        return task.guard is not None and _verdict(self.guard_check, task.guard) is Verdict.HOLDS
 
     def _add(self, fix: Fix, task: Task) -> None:
         """Raises `InputError` with what speaks against the fix."""
-        original = self.simulator.old.policy
+        original = self.past.old.policy
         policy = edited_policy(original, [*self.fixes, fix])
         if reasons := _reasons_to_refuse(policy) - _reasons_to_refuse(original):
             raise InputError(f"APPA would not load the policy, as {min(reasons)}")
-        tools = nameable_tools(self.simulator.traffic.tools, policy)
-        opened = opened_by_text(Evaluator(self.policy), Evaluator(policy), tools)
-        if objection := self.keeper.objection(policy, opened):
+        if objection := self.guard_check.objection(compare(self.policy, policy)):
             raise InputError(objection)
         failures = self._failed_steps(policy)
         if new_failures := [place for place in failures if place not in self._failures]:
             raise InputError(f"it would fail the test at {listed(new_failures, most=2)}")
-        keeper, reevaluation = Keeper(policy, self.keeper.guards), Reevaluation(self.simulator, policy)
-        if task.guard and _verdict(keeper, task.guard) is Verdict.BROKEN:
+        guard_check, reevaluation = (
+            GuardCheck(policy, self.guard_check.guards),
+            Reevaluation(self.past, policy),
+        )
+        if task.guard and _verdict(guard_check, task.guard) is Verdict.BROKEN:
             raise InputError("together with the other edits it leaves the guard broken")
         if task.problem and not self.helped(task.problem, reevaluation):
             raise InputError("together with the other edits it frees nothing")
         self.fixes.append(fix)
-        self.policy, self.keeper, self._reevaluation, self._failures = policy, keeper, reevaluation, failures
+        self.policy, self.guard_check, self._reevaluation, self._failures = (
+            policy,
+            guard_check,
+            reevaluation,
+            failures,
+        )
 
     def _failed_steps(self, policy: Policy) -> list[str]:
         return [f"{step.file}:{step.line}" for step in self.run_tests(policy) if step.outcome == "failed"]
@@ -120,8 +125,8 @@ def _reasons_to_refuse(policy: Policy) -> set[str]:
     return {f"{each.subject} {each.reason}" for each in refusals(policy)}
 
 
-def _verdict(keeper: Keeper, guard: Guard) -> Verdict:
-    return next(each.verdict for each in keeper.judgements if each.guard == guard)
+def _verdict(guard_check: GuardCheck, guard: Guard) -> Verdict:
+    return next(each.verdict for each in guard_check.judgements if each.guard == guard)
 
 
 def _reason(task: Task, candidate: TaskCandidate) -> str:
@@ -146,16 +151,16 @@ class Combined(NamedTuple):
 
 def combine(planner: Planner, tasks: Sequence[Task], run_tests: RunTests) -> Combined:
     """Tightenings go first, so that a guard which they repair is kept by the loosenings."""
-    combination = Combination(planner.simulator, planner.keeper, run_tests)
+    combination = Combination(planner.past, planner.guard_check, run_tests)
     ordered = sorted(tasks, key=lambda task: task.problem is not None)
     outcomes = [combination.settle(task) for task in ordered]
     taken = [outcome.taken.draft for outcome in outcomes if outcome.taken]
-    return Combined(combination, outcomes, tests_of(planner.simulator, combination.policy, taken))
+    return Combined(combination, outcomes, tests_of(planner.past, combination.policy, taken))
 
 
-def tests_of(simulator: Simulator, policy: Policy, drafts: Sequence[Option | Tightening]) -> list[Script]:
+def tests_of(past: Past, policy: Policy, drafts: Sequence[Option | Tightening]) -> list[Script]:
     """Tests that all hold under `policy`, which has all these drafts: what they change, then what stays."""
-    drafter = Drafter(simulator.old, Evaluator(policy), simulator.traffic.tools)
+    drafter = Drafter(past.old, Evaluator(policy), past.traffic.tools)
     scripts: list[Script | None] = []
     for draft in drafts:
         if isinstance(draft, Option):

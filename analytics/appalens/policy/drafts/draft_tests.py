@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_steps
-from appalens.policy.comparison.simulate import Opened
-from appalens.policy.comparison.text_flows import nameable_tools
+from appalens.policy.comparison.openings import Opened
 from appalens.policy.drafts.fixes import is_forbidden
 from appalens.policy.drafts.safe_selectors import near_miss
 from appalens.policy.evaluation.decisions import CallDecision
@@ -210,7 +209,7 @@ class Drafter:
     @cached_property
     def tools(self) -> list[str]:
         """The tools that a test can name: those seen, then the others that have a rule."""
-        return nameable_tools(self._seen, self.new.policy)
+        return list(filter(is_canonical, dict.fromkeys([*self._seen, *self.new.policy.canonical_tools])))
 
     @cached_property
     def _calls(self) -> list[ScriptedCall]:

@@ -43,7 +43,7 @@ def is_forbidden(rule: Rule) -> bool:
 
 
 def may_approve(policy: Policy, authority: Authority, gap: Gap) -> bool:
-    return any(covers(policy, authority, gap, generation) for generation in policy.generations)
+    return any(covers(policy, authority, gap, release) for release in policy.releases)
 
 
 def for_undeclared(policy: Policy, tool: str) -> Iterator[Fix]:
@@ -132,7 +132,7 @@ def for_blocks(
 
 def _approval(policy: Policy, tool: str, rule: Rule, gaps: Sequence[Gap]) -> Iterator[Fix]:
     kinds = {gap.kind for gap in gaps}
-    if "cap" in kinds or ("prior" in kinds and "G3" not in policy.generations):
+    if "cap" in kinds or ("prior" in kinds and not policy.release.waives_prior):
         return
     name = _fresh_name(policy, tool)
     permits: dict[str, Any] = {}
@@ -147,8 +147,8 @@ def _approval(policy: Policy, tool: str, rule: Rule, gaps: Sequence[Gap]) -> Ite
     cautions = ["Each approval waits for a person, who must judge the call."]
     if "attention" in kinds:
         cautions.append("Every tool that has the mark can then be approved.")
-    if "prior" in kinds and len(policy.generations) > 1:
-        cautions.append("Only a G3 runtime loads it.")
+    if "prior" in kinds and len(policy.releases) > 1:
+        cautions.append("Only OpenAPPA 0.44 and later loads it.")
     yield Fix(
         "add_authority",
         f"let a person approve single calls of {tool}",

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from appalens.errors import InputError
 from appalens.policy import finding_ids
+from appalens.policy.comparison.impact import compare
+from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.reevaluation import Reevaluated
-from appalens.policy.comparison.simulate import Opened, Simulator
-from appalens.policy.comparison.text_flows import opened_by_text
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script, ScriptedCall
 from appalens.policy.drafts.fixes import is_forbidden
-from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.guard_check import GuardCheck
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Names, Policy, Rule
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import UNDECLARED, Event
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed, places
@@ -98,17 +99,17 @@ class Problem:
 
 
 def draft(
-    simulator: Simulator, keeper: Keeper, tools: Sequence[str], problem: Problem, fix: Fix, rule: Rule | None
+    past: Past, guard_check: GuardCheck, tools: Sequence[str], problem: Problem, fix: Fix, rule: Rule | None
 ) -> Option | None:
     """None if the fix would not help. Raises `InputError` if it cannot be drafted safely."""
-    policy = simulator.old.policy
+    policy = past.old.policy
     _check_approvers(policy, fix)
     new = Evaluator(edited_policy(policy, [fix]))
     declared = _declared(new.policy, problem.tool, fix)
     _check_precedence(policy, new.policy, tools, declared)
 
     def keys(event: Event, verdict: Reevaluated) -> list[str]:
-        gain = _GAINS.get(verdict.change, "remediable" if verdict.remediable else None)
+        gain = _GAINS.get(verdict.change, "remediable" if event.refused and verdict.is_easier else None)
         if verdict.change in _HARMS:
             return [_HARMS[verdict.change]]
         if problem.has(event) and problem.gaps == CONSTANT:
@@ -117,24 +118,23 @@ def draft(
             return [gain] if gain else []
         return ["also_freed"] if event.refused and gain == "freed" else []
 
-    verdicts = simulator.verdicts(new)
-    effect = simulator.traffic.count(keys, verdicts)
+    impact = compare(policy, new.policy, past)
+    assert impact.reevaluation
+    effect = past.traffic.count(keys, impact.reevaluation.verdicts)
     if effect.keys() <= {*_HARMS.values(), "also_freed"}:
         return None
 
-    drafter = Drafter(simulator.old, new, tools)
-    opened = simulator.opened(new, verdicts)
-    by_text = list(opened_by_text(simulator.old, new, drafter.tools))
-    if objection := keeper.objection(new.policy, [*opened, *by_text]):
+    drafter = Drafter(past.old, new, tools)
+    opened = impact.tried
+    if objection := guard_check.objection(impact):
         raise InputError(objection)
 
     tests = _tests(drafter, problem, fix, rule, declared)
     usual = {None, *(fix.sources or frozenset[str]().union(*problem.main_causes[:1]))}
     meant = {flow: n for flow, n in opened.items() if flow.sink == problem.tool and flow.source in usual}
-    tried, untried = simulator.sort_out(opened, by_text)
-    others = {flow: n for flow, n in opened.items() if flow not in meant} | tried
+    others = {flow: n for flow, n in opened.items() if flow not in meant}
     text = new.policy.texts[policy.root]
-    return Option(fix, text, _grounds(problem, fix, effect), effect, meant, others, untried, tests)
+    return Option(fix, text, _grounds(problem, fix, effect), effect, meant, others, impact.untried, tests)
 
 
 def _declared(new: Policy, tool: str, fix: Fix) -> ScriptedCall | None:

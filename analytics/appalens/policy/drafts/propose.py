@@ -10,20 +10,21 @@ from typing import NamedTuple
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
-from appalens.policy.comparison.simulate import Simulator
+from appalens.policy.comparison.impact import Reevaluation
 from appalens.policy.config import Guard
 from appalens.policy.drafts import fixes, selector_exceptions, static_rules
 from appalens.policy.drafts.applying import Fix
-from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.guard_check import GuardCheck
 from appalens.policy.drafts.options import CONSTANT, MOST_CAUSES, Problem, Withheld, draft
 from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Names, Policy, Rule
 from appalens.policy.walking.blame import Blame, Unmet
-from appalens.policy.walking.caveats import generation_notes
+from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
 from appalens.policy.walking.history import History
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import UNDECLARED, Event
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.policy.wording import cite, counted, listed, needs, places
@@ -98,7 +99,7 @@ def propose(
         for each in found
         if each.finding in settled
     )
-    notes = [*skipped, *policy.warnings, *traffic.notes, *generation_notes(policy, traffic)]
+    notes = [*skipped, *policy.warnings, *traffic.notes, *version_notes(policy, traffic)]
     if wrong := proposer.contradicted():
         notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
     for left_out, what in ((blocks[top:], "blocks"), (constants[top:], "annotated calls")):
@@ -121,11 +122,11 @@ def propose(
         notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
     if any(event.counted and event.was == "blocked" and not event.gaps for event in traffic.events):
         notes.append("Nothing records the gaps of some blocks, so nothing can be proposed for them.")
-    if "G2" in policy.generations and any(
+    if not policy.releases[0].loads_later_keys and any(
         rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
     ):
         notes.append(
-            "A G2 `appa replay` matches only rules with canonical names, and this policy has others."
+            "Before 0.44, `appa replay` matches only rules with canonical names, and this policy has others."
         )
     outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
     return Proposals(policy, taken, outages, notes)
@@ -133,19 +134,17 @@ def propose(
 
 class Proposer:
     def __init__(self, traffic: Traffic, policy: Policy, guards: Sequence[Guard]) -> None:
-        self.keeper = Keeper(policy, guards)
+        self.guard_check = GuardCheck(policy, guards)
         self.policy, self.tools = policy, traffic.tools
         idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
-        self.simulator = Simulator(
-            traffic.only(lambda event: event.refused or event.tool not in idle), policy
-        )
-        self.traffic = self.simulator.traffic
-        self.evaluator = self.simulator.old
+        self.past = Past(traffic.only(lambda event: event.refused or event.tool not in idle), policy)
+        self.traffic = self.past.traffic
+        self.evaluator = self.past.old
         self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
 
     def contradicted(self) -> int:
         found = self.traffic.count(
-            lambda _, verdict: [verdict.fidelity], self.simulator.verdicts(self.evaluator)
+            lambda _, verdict: [verdict.fidelity], Reevaluation(self.past, self.policy).verdicts
         )
         return found.get(Agreement.CONTRADICTED, NOTHING).checks
 
@@ -156,12 +155,12 @@ class Proposer:
 
     @cached_property
     def _unvarying(self) -> dict[str, static_rules.Unvarying]:
-        return {case.tool: case for case in static_rules.unvarying(self.simulator)}
+        return {case.tool: case for case in static_rules.unvarying(self.past)}
 
     def _blocks(self) -> list[Problem]:
         def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
             if event.gaps:
-                blames = [self.simulator.blame(history, event, gap) for gap in sorted(event.gaps)]
+                blames = [self.past.blame(history, event, gap) for gap in sorted(event.gaps)]
                 yield event.tool, event.gaps, "all"
                 yield event.tool, event.gaps, "stuck" if event.stuck else "all"
                 if event.undeclared or all(blame.unmet.gaps for blame in blames):
@@ -169,7 +168,7 @@ class Proposer:
                     yield event.tool, event.gaps, frozenset[str]().union(*map(_likeliest, blames))
 
         found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
-        for (tool, gaps, key), count in self.traffic.count(keys, self.simulator.histories).items():
+        for (tool, gaps, key), count in self.traffic.count(keys, self.past.histories).items():
             found[tool, gaps][key] = count
         problems = []
         for (tool, gaps), counts in found.items():
@@ -208,7 +207,9 @@ class Proposer:
             problem.advice = (
                 "This is no well-formed tool name, so nothing is drafted for it. Find out what sent it."
             )
-        elif undeclared and not self.evaluator.check(self.evaluator.start, tool).undeclared:
+        elif undeclared and not any(
+            each.refused for each in self.evaluator.check(self.evaluator.start, tool).branches
+        ):
             problem.evidence = f"The runtime had no rule for {tool}, but {policy.root} has one."
             problem.advice = MISMATCH
         elif not undeclared and not raised:
@@ -222,7 +223,7 @@ class Proposer:
             )
             answered = [gap for gap in raised if gap.annotated and gap.certain]
             if not banned:
-                self._offer(problem, selector_exceptions.for_sources(self.simulator, problem, answered), None)
+                self._offer(problem, selector_exceptions.for_sources(self.past, problem, answered), None)
         elif undeclared:
             problem.advice = self._advice(problem, gaps)
             self._offer(problem, fixes.for_undeclared(policy, tool), rule)
@@ -234,13 +235,13 @@ class Proposer:
             )
 
     def _exceptions(self, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
-        yield from selector_exceptions.for_sources(self.simulator, problem, gaps)
-        yield from selector_exceptions.for_sink(self.simulator, problem, gaps)
+        yield from selector_exceptions.for_sources(self.past, problem, gaps)
+        yield from selector_exceptions.for_sink(self.past, problem, gaps)
 
     def _offer(self, problem: Problem, found: Iterable[Fix], rule: Rule | None) -> None:
         for fix in found:
             try:
-                option = draft(self.simulator, self.keeper, self.tools, problem, fix, rule)
+                option = draft(self.past, self.guard_check, self.tools, problem, fix, rule)
             except InputError as error:
                 problem.undrafted.append(Withheld(fix, str(error)))
                 continue

@@ -11,7 +11,7 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts.applying import Fix, RuleChange, edited_policy
 from appalens.policy.drafts.fixes import unused_name
 from appalens.policy.drafts.stricter import BAN, Requirement, ban, needs_newer_runtime
-from appalens.policy.guards.calls import CallPattern, kinds_of_calls
+from appalens.policy.guards.kinds import CallKind, kinds_of_calls
 from appalens.policy.guards.patterns import Role, narrowed, patterns_of, tools_of
 from appalens.policy.guards.verify import Judgement, Verdict, verify, verify_usable
 from appalens.policy.loading.readings import readings
@@ -48,7 +48,7 @@ def repairs(policy: Policy, broken: Judgement) -> Iterator[Repair]:
         if way.is_last_resort and is_proved:
             continue
         on_sinks = _edits(sinks, way.on_sink)
-        if all(rule.name != broken.moves[-1].call.rule.name for rule in on_sinks):
+        if all(rule.name != broken.runs[-1].call.rule.name for rule in on_sinks):
             continue  # it cannot close even the known way
         on_sources = _edits(_rules_of(policy, calls.get(way.source_role, ())), way.on_source)
         if repair := _tried(policy, guard, _fix(policy, way, on_sinks, on_sources)):
@@ -69,17 +69,17 @@ def _tried(policy: Policy, guard: Guard, fix: Fix) -> Repair | None:
     return Repair(fix, repaired, judgement)
 
 
-def _calls(policy: Policy, guard: Guard) -> dict[Role, list[CallPattern]]:
+def _calls(policy: Policy, guard: Guard) -> dict[Role, list[CallKind]]:
     """The kinds of call that each of the guard's lists names, under every runtime."""
-    found: dict[Role, list[CallPattern]] = {}
+    found: dict[Role, list[CallKind]] = {}
     for role, patterns in patterns_of(guard).items():
         for reading in readings(policy, tools=["*".join(pattern.glob) for pattern in patterns]):
-            kinds = kinds_of_calls(reading, tools_of(reading, patterns), {role: patterns})
+            kinds = kinds_of_calls(reading, tools_of([reading], patterns), {role: patterns})
             found.setdefault(role, []).extend(call for call in kinds if role in call.roles)
     return found
 
 
-def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[CallPattern]) -> list[CallPattern]:
+def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[CallKind]) -> list[CallKind]:
     """The calls of those tools for which the guard, cut down to that tool, does not hold."""
     never = patterns_of(guard)[Role.NEVER]
     parts = {call.tool: replace(guard, never=narrowed(never, call.tool)) for call in calls}
@@ -88,7 +88,7 @@ def _open_sinks(policy: Policy, guard: Guard, calls: Sequence[CallPattern]) -> l
     return [call for call in calls if parts[call.tool] not in safe]
 
 
-def _rules_of(policy: Policy, calls: Iterable[CallPattern]) -> list[Rule]:
+def _rules_of(policy: Policy, calls: Iterable[CallKind]) -> list[Rule]:
     """As `policy` has them: a reading of it has rules of its own, with the same names."""
     names = {call.rule.name for call in calls}
     first_of_name: dict[str, Rule] = {}
@@ -164,7 +164,9 @@ def _fix(
     binds = way.authority["name"] if way.authority else None
     caution = way.caution
     if needs_newer_runtime(policy, edits):
-        caution += " Only a G3 runtime loads it; if G2 runs, draft again with that generation."
+        caution += (
+            " Only OpenAPPA 0.44 and later loads it; if an older one runs, draft again with its version."
+        )
     return Fix(KIND, change, caution, edits, authority=way.authority, binds=binds)
 
 

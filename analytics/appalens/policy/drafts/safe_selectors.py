@@ -10,8 +10,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from appalens.policy.model.arguments import words_of
 from appalens.policy.model.selectors import Selector
-from appalens.policy.wording import words_of
 
 # The last word of an argument's name, before any "id" or "name".
 _ADDRESSES = frozenset({"url", "uri", "link", "href", "endpoint"})

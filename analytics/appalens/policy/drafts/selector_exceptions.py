@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.drafts import fixes
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import with_value
@@ -15,6 +14,7 @@ from appalens.policy.drafts.safe_selectors import places_of
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.policy import Rule
 from appalens.policy.model.selectors import Selector
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import Event
 from appalens.policy.wording import listed, needs
 
@@ -24,11 +24,11 @@ _FEWEST_CONVERSATIONS = 2  # where one agent went may be where injected text sen
 _ONLY_THE_PLACE = "The selector checks no other argument."
 
 
-def for_sources(simulator: Simulator, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
+def for_sources(past: Past, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
     """The reads of one place lose the label that raised the `gaps`."""
     for source in sorted({tool for causes in problem.main_causes for tool in causes}):
-        rule = _general_rule(simulator, source)
-        changes = list(fixes.relabelled(simulator.old, gaps, rule)) if rule else []
+        rule = _general_rule(past, source)
+        changes = list(fixes.relabelled(past.old, gaps, rule)) if rule else []
         if not (rule and changes):
             continue
         caution = (
@@ -36,43 +36,43 @@ def for_sources(simulator: Simulator, problem: Problem, gaps: Sequence[Gap]) -> 
             "this place returns, including its redirects and what outsiders can write there. "
             + _ONLY_THE_PLACE
         )
-        for selector in _commonest(simulator, problem, source, rule, lambda event: event.ran):
+        for selector in _commonest(past, problem, source, rule, lambda event: event.ran):
             spared = replace(rule, selector=selector)
             words = listed(fixes.relabelling(change._replace(rule=spared)) for change in changes)
             yield replace(_exception(rule, selector, changes, words, caution), sources=[source])
 
 
-def for_sink(simulator: Simulator, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
+def for_sink(past: Past, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
     """The calls to one place lose the requirement. `gaps` are static and of one rule."""
     rule = gaps[0].rule
-    if rule is not _general_rule(simulator, problem.tool):
+    if rule is not _general_rule(past, problem.tool):
         return
-    for selector in _commonest(simulator, problem, problem.tool, rule, problem.has):
+    for selector in _commonest(past, problem, problem.tool, rule, problem.has):
         words = f"let {problem.tool}{selector} run without requiring {needs(gaps)}"
         caution = f"{fixes.unguarded(gaps)} {_ONLY_THE_PLACE}"
         yield _exception(rule, selector, fixes.dropped(rule, gaps, {}), words, caution)
 
 
-def _general_rule(simulator: Simulator, tool: str) -> Rule | None:
+def _general_rule(past: Past, tool: str) -> Rule | None:
     """The tool's static rule with no selector. Calls that someone singled out stay as they were."""
-    for rule in simulator.old.policy.candidates(tool):
+    for rule in past.old.policy.candidates(tool):
         if not (rule.selector or rule.annotator or fixes.is_forbidden(rule)):
             return rule
     return None
 
 
 def _commonest(
-    simulator: Simulator, problem: Problem, tool: str, rule: Rule, keep: Callable[[Event], bool]
+    past: Past, problem: Problem, tool: str, rule: Rule, keep: Callable[[Event], bool]
 ) -> list[Selector]:
     """The places of the tool's calls under `rule` that most of the blocked conversations went to."""
-    policy, traffic = simulator.old.policy, simulator.traffic
+    policy, traffic = past.old.policy, past.traffic
     blocked = traffic.conversations_with(lambda event: event.counted and problem.has(event))
     calls: dict[Selector, set[int]] = defaultdict(set)
     visitors: dict[Selector, set[int]] = defaultdict(set)
     stored = traffic.arguments_of(lambda event: event.tool == tool and not event.foreign and keep(event))
     for number, (arguments, conversations) in enumerate(stored):
         among = blocked.keys() & conversations
-        if among and all(policy.select(tool, arguments, each)[0].rule is rule for each in policy.generations):
+        if among and all(policy.select(tool, arguments, each)[0].rule is rule for each in policy.releases):
             for selector in places_of(arguments):
                 calls[selector].add(number)
                 visitors[selector] |= among

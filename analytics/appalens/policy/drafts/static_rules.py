@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from appalens.ingest.formats.appa.eventlog.values import HIDDEN
-from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import literal, with_value
 from appalens.policy.drafts.fixes import REQUIREMENT_KEYS
 from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import runs_commands, sends_out
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import Count
 from appalens.policy.wording import counted, listed
@@ -44,9 +44,9 @@ class Unvarying(NamedTuple):
         return None
 
 
-def unvarying(simulator: Simulator) -> list[Unvarying]:
+def unvarying(past: Past) -> list[Unvarying]:
     """Those with enough calls behind them, the busiest first. An answer outside the filters counts too."""
-    evaluator, traffic = simulator.historian.own, simulator.traffic
+    evaluator, traffic = past.walker.own, past.traffic
     answers: dict[str, set[object]] = defaultdict(set)
     rules: dict[str, dict[Rule | None, Rule | None]] = defaultdict(dict)
     for event in traffic.events:

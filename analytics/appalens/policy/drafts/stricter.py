@@ -48,17 +48,17 @@ class Requirement(NamedTuple):
     def _fits_beside_annotator(self, policy: Policy, rule: Rule) -> bool:
         if rule.annotator is None:
             return True
-        return "G3" in policy.generations and self.kind in ("trust_floor", "includes")
+        return policy.release.loads_later_keys and self.kind in ("trust_floor", "includes")
 
     def words(self, rule: Rule) -> str:
         return needs([Gap(self.kind, self.need, rule)])
 
 
 def needs_newer_runtime(policy: Policy, edits: Sequence[RuleChange]) -> bool:
-    """Whether they put a requirement beside an annotator, which a G2 runtime that may run would refuse."""
+    """Whether they put a requirement beside an annotator, which a release that may run would refuse."""
     unannotated = {edit.rule for edit in edits if edit.keys == ("annotator",)}
     floors = [edit for edit in edits if edit.rule.annotator and edit.rule not in unannotated]
-    return bool(floors) and "G2" in policy.without_guess().generations
+    return bool(floors) and not policy.releases[0].loads_later_keys
 
 
 def ladders(policy: Policy) -> list[list[Requirement]]:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from appalens.errors import UsageError
-from appalens.policy.comparison.simulate import Simulator
 from appalens.policy.config import Decision, Guard
 from appalens.policy.drafts import repairs
 from appalens.policy.drafts.applying import Fix
@@ -25,6 +24,7 @@ from appalens.policy.finding_ids import (
 )
 from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.policy import Policy
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 from appalens.policy.wording import listed
 
@@ -59,14 +59,14 @@ class Planner:
 
     def __init__(self, traffic: Traffic, policy: Policy, guards: Sequence[Guard]) -> None:
         self.proposer = Proposer(traffic, policy, guards)
-        self.simulator, self.keeper = Simulator(traffic, policy), self.proposer.keeper
-        self.tightener = Tightener(self.simulator, self.keeper)
+        self.past, self.guard_check = Past(traffic, policy), self.proposer.guard_check
+        self.tightener = Tightener(self.past, self.guard_check)
         self._worked_out: set[int] = set()
 
     def decided(self, decision: Decision) -> list[Task]:
         finding = decision.finding
         guards = [
-            each for each in self.keeper.judgements if guard_id(BROKEN_GUARD, each.guard.name) == finding
+            each for each in self.guard_check.judgements if guard_id(BROKEN_GUARD, each.guard.name) == finding
         ]
         if guards:
             return [self._repair(judgement, decision) for judgement in guards]

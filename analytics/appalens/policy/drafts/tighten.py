@@ -15,24 +15,25 @@ from appalens.notes import Note
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.directions import LOOSENS
-from appalens.policy.comparison.impact import Effect, Reevaluation
-from appalens.policy.comparison.simulate import Opened, Simulator
-from appalens.policy.comparison.text_flows import nameable_tools, opened_by_text
+from appalens.policy.comparison.impact import Effect, Reevaluation, compare
+from appalens.policy.comparison.openings import Opened
 from appalens.policy.config import Guard
 from appalens.policy.drafts import repairs, stricter
 from appalens.policy.drafts.applying import Fix, edited_policy
 from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.keeping import Keeper
+from appalens.policy.drafts.guard_check import GuardCheck
 from appalens.policy.drafts.stricter import Requirement
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.states import State
 from appalens.policy.finding_ids import finding_id, guard_id
 from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.answers import YES
+from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import sends_out
-from appalens.policy.walking.caveats import generation_notes
+from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.history import History
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.questions.metric import Needs
@@ -67,18 +68,24 @@ class _Use(NamedTuple):
 
 
 class Tightener:
-    def __init__(self, simulator: Simulator, keeper: Keeper) -> None:
-        self.simulator, self.keeper = simulator, keeper
-        self.policy = simulator.old.policy
-        self.tools = nameable_tools(simulator.traffic.tools, self.policy)
-        self.total = simulator.traffic.count(lambda event: ["all"]).get("all", NOTHING)
+    def __init__(self, past: Past, guard_check: GuardCheck) -> None:
+        self.past, self.guard_check = past, guard_check
+        self.policy = past.old.policy
+        self.tools = list(
+            filter(is_canonical, dict.fromkeys([*past.traffic.tools, *self.policy.canonical_tools]))
+        )
+        self.total = past.traffic.count(lambda event: ["all"]).get("all", NOTHING)
         self.notes: list[str] = []
 
     def cheapest_repairs(self) -> list[Tightening]:
         """For each broken guard, the first that weakens no other."""
         found: list[Tightening] = []
         for broken in self.broken_guards:
-            safe = (each for each in self.repairs(broken) if not self.keeper.objection(each.policy, ()))
+            safe = (
+                each
+                for each in self.repairs(broken)
+                if not self.guard_check.objection(compare(self.policy, each.policy))
+            )
             found += islice(safe, 1)
         return found
 
@@ -107,7 +114,7 @@ class Tightener:
 
     @property
     def broken_guards(self) -> list[Judgement]:
-        return [each for each in self.keeper.judgements if each.verdict is Verdict.BROKEN]
+        return [each for each in self.guard_check.judgements if each.verdict is Verdict.BROKEN]
 
     def repairs(self, broken: Judgement) -> list[Tightening]:
         """Those that prove the guard come first, and among them the one that blocks and closes least."""
@@ -144,7 +151,7 @@ class Tightener:
                 yield draft
 
     def _unused_rules(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
-        used = {rule.name for event in self.simulator.traffic.events for rule in self._may_decide(event)}
+        used = {rule.name for event in self.past.traffic.events for rule in self._may_decide(event)}
         unused = {rule.name: rule for rule in reversed(self.policy.rules) if rule.name not in used}
         # A rule that requires something guards a tool that acts, and so is the more worth closing.
         for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place)):
@@ -157,7 +164,7 @@ class Tightener:
 
     def _may_decide(self, event: Event) -> Iterable[Rule]:
         call = event.record.call if event.record and not event.foreign else None
-        return (rule for _, rule in self.simulator.historian.own.choices(event.tool, call) if rule)
+        return (rule for _, rule in self.past.walker.own.choices(event.tool, call) if rule)
 
     def _unused_permits(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
         for permit in stricter.permits(self.policy):
@@ -176,11 +183,11 @@ class Tightener:
             return None
         if len(refusals(new)) > self._refusals or not self._only_closes(fix, new):
             return None
-        reevaluation = Reevaluation(self.simulator, new)
+        reevaluation = Reevaluation(self.past, new)
         sinks = None if fix.permits else self._tools_edited(fix)
-        flows = list(opened_by_text(Evaluator(new), self.simulator.old, self.tools, sinks=sinks))
+        flows = [flow for flow in compare(new, self.policy).flows if sinks is None or flow.sink in sinks]
         touched = {flow.sink for flow in flows}
-        calls = self.simulator.traffic.count(lambda event: ["all"] if event.tool in touched else [])
+        calls = self.past.traffic.count(lambda event: ["all"] if event.tool in touched else [])
         return Tightening(
             id=id,
             subject=subject,
@@ -214,18 +221,18 @@ class Tightener:
 
     @cached_property
     def _uses(self) -> dict[_Use, Count]:
-        simulator, every = self.simulator, [each for ladder in self._ladders for each in ladder]
+        past, every = self.past, [each for ladder in self._ladders for each in ladder]
 
         @cache
         def failed_in(state: State) -> list[Requirement]:
-            return [each for each in every if simulator.old.unmet(each.kind, each.need, state) is YES]
+            return [each for each in every if past.old.unmet(each.kind, each.need, state) is YES]
 
         def keys(event: Event, history: History) -> list[_Use]:
             if not event.ran:
                 return []
-            return [_Use(event.tool, each) for each in (None, *failed_in(simulator.state(history, event)))]
+            return [_Use(event.tool, each) for each in (None, *failed_in(past.state(history, event)))]
 
-        return simulator.traffic.count(keys, simulator.histories)
+        return past.traffic.count(keys, past.histories)
 
 
 class Tightenings(NamedTuple):
@@ -243,10 +250,10 @@ def tighten(
 
     A requirement may block the share `tolerance` of the conversations in which its tool ran.
     """
-    simulator = Simulator(Traffic.read(db, scope), policy)
-    tightener, traffic = Tightener(simulator, Keeper(policy, guards)), simulator.traffic
+    past = Past(Traffic.read(db, scope), policy)
+    tightener, traffic = Tightener(past, GuardCheck(policy, guards)), past.traffic
     drafts = tightener.cheapest_repairs()
-    notes = [*policy.warnings, *traffic.notes, *generation_notes(policy, traffic)]
+    notes = [*policy.warnings, *traffic.notes, *version_notes(policy, traffic)]
     obstacle = sample_of(db, scope).obstacle(Needs.CONVERSATIONS, by_policy=True)
     if not tightener.total.checks:
         obstacle = "no check is on record"
@@ -262,9 +269,9 @@ def tighten(
         )
         if best[top:]:
             notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
-    notes += Reevaluation(simulator, policy).warnings()
+    notes += Reevaluation(past, policy).warnings()
     tests = [
-        Drafter(simulator.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)
+        Drafter(past.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)
         for draft in drafts
     ]
     return Tightenings(policy, drafts, tests, None if obstacle else tightener.total, notes + tightener.notes)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from appalens.policy.evaluation.states import State
-from appalens.policy.model.answers import NO, Answer, agreed
+from appalens.policy.model.answers import NO, YES, Answer, agreed
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.policy import Names, Rule
+from appalens.policy.model.releases import Release
 
 GAPS = ("trust_floor", "includes", "cap", "prior", "no_prior", "attention")
 
@@ -31,8 +33,43 @@ class Gap(NamedTuple):
         return self.kind == other.kind and self.need == other.need
 
 
+class Passage(IntEnum):
+    """How hard it is for a call to run. All that compares two policies uses this one scale."""
+
+    REFUSED = 0
+    PERSON = 1  # a person must approve it
+    PROGRAM = 2  # a model, a service or a sanitizer can let it through
+    RUNS = 3  # the agent needs nobody, though it may have to accept a narrowing
+
+    def __str__(self) -> str:
+        return ("refused", "needs a person", "needs a program", "runs")[self]
+
+
+class Reach(NamedTuple):
+    """How far a call gets. The two differ where that hangs on something unknown."""
+
+    certain: Passage
+    possible: Passage
+
+    def exceeds(self, other: Reach) -> bool:
+        return self.certain > other.certain or self.possible > other.possible
+
+
+class Way(NamedTuple):
+    """One way in which a call runs: the remedies that it takes, in their order."""
+
+    works: Answer
+    passage: Passage
+    after: State
+    rewrite: str | None = None  # the input sanitizer
+    authorities: tuple[str, ...] = ()  # each covers at least one of the gaps that are left
+    sanitizers: tuple[str, ...] = ()  # that the result passes
+    withholds: bool = False
+    is_unbound: bool = False  # it may take an authority for which the file names nobody
+
+
 class Offer(NamedTuple):
-    """A way on from a denial."""
+    """A first step on from a denial, as an `.appa` test names it."""
 
     kind: str  # accept, authority, sanitizer or withhold
     names: tuple[str, ...]  # the sanitizer, or every authority that covers one of the gaps
@@ -46,23 +83,35 @@ class Offer(NamedTuple):
         return self.kind == other.kind and self.names == other.names
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Branch:
-    """The check of a call, supposing that one generation and one rule decide it."""
+    """The check of a call, supposing that one release and one rule decide it."""
 
-    generation: str
-    rule: Rule | None  # None: the tool is undeclared
+    release: Release
+    rule: Rule | None  # None if no rule matches the call
     after: State  # if the call runs and its result is admitted as it is
     gaps: tuple[Gap, ...] = ()
     narrows: Answer = NO
     offers: tuple[Offer, ...] = ()
-    invalid: str | None = None  # why the arguments are rejected
+    ways: tuple[Way, ...] = ()
+    invalid: str | None = None  # why the arguments are denied, with no gap and no offer
     doubts: Names = frozenset()
 
     @property
     def refused(self) -> bool:
-        """Whether the check ends in an error instead of a decision."""
+        """Whether the call is turned away before any requirement is looked at."""
         return self.rule is None or self.invalid is not None
+
+    @property
+    def undeclared(self) -> bool:
+        """Whether no rule names the tool, which is an error and not a denial."""
+        return self.rule is None and self.invalid is None
+
+    @property
+    def reach(self) -> Reach:
+        certain = [way.passage for way in self.ways if way.works is YES]
+        possible = [way.passage for way in self.ways]
+        return Reach(max(certain, default=Passage.REFUSED), max(possible, default=Passage.REFUSED))
 
     @property
     def blocked(self) -> Answer:
@@ -97,7 +146,7 @@ class CallDecision:
 
     @cached_property
     def undeclared(self) -> Answer:
-        return agreed(branch.rule is None for branch in self.branches)
+        return agreed(branch.undeclared for branch in self.branches)
 
     @cached_property
     def blocked(self) -> Answer:

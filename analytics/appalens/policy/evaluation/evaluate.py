@@ -7,23 +7,27 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from appalens.policy.evaluation.decisions import Branch, CallDecision, Gap
+from appalens.policy.evaluation.decisions import Branch, CallDecision, Gap, Passage, Way
 from appalens.policy.evaluation.remedies import Remedies
 from appalens.policy.evaluation.states import Arguments, Lattice, State
+from appalens.policy.model import schemas
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.audiences import EVERYONE, filled, placeholders
+from appalens.policy.model.names import reaches
 from appalens.policy.model.policy import Annotator, Names, Policy, Rule
+from appalens.policy.model.releases import Release
 
 DOUBTS = {
     "selector": "the call's arguments, which choose between rules",
     "annotator": "an annotator's answer",
     "placeholder": "the audience that an argument names",
     "membership": "who belongs to an audience, or who the session's user is",
-    "generation": "the runtime's generation",
+    "generation": "the version of OpenAPPA",
     "host": "the runtime's host",
-    "parameters": "a parameter schema that cannot be checked offline",
+    "parameters": "a parameter schema that APPA does not load",
     "remedy": "which remedies APPA offers here",
 }
+SELECTOR_MISS = "they match none of the tool's selectors"
 
 
 class Evaluator:
@@ -45,7 +49,7 @@ class Evaluator:
 
     def probe(self, state: State, rule: Rule) -> CallDecision:
         """The check of a call that `rule` decides, whether or not the policy has that rule."""
-        branches = [self.branch(state, rule.tool, None, rule, each) for each in self.policy.generations]
+        branches = [self.branch(state, rule.tool, None, rule, each) for each in self.policy.releases]
         return self._decision(state, branches, "selector")
 
     def result(self, tool: str) -> State:
@@ -79,18 +83,18 @@ class Evaluator:
     def _check(self, state: State, tool: str, arguments: Arguments) -> CallDecision:
         select = self._select_unknown if arguments is None else self.policy.select
         branches, chooser = [], "selector"
-        for generation in self.policy.generations:
-            for rule, named in select(tool, arguments, generation):
+        for release in self.policy.releases:
+            for rule, named in select(tool, arguments, release):
                 if named is not YES:
                     chooser = "host"
-                branches.append(self.branch(state, tool, arguments, rule, generation))
+                branches.append(self.branch(state, tool, arguments, rule, release))
         return self._decision(state, branches, chooser)
 
     def _decision(self, state: State, branches: list[Branch], chooser: str) -> CallDecision:
         doubts = set[str]().union(*(branch.doubts for branch in branches))
         outcomes, afters = [], []
-        for generation in self.policy.generations:
-            own = [branch for branch in branches if branch.generation == generation]
+        for release in self.policy.releases:
+            own = [branch for branch in branches if branch.release == release]
             outcomes.append(set(map(_outcome, own)))
             if ran := [branch.after for branch in own if not branch.refused]:
                 afters.append(self.lattice.join(*ran, doubt=chooser))
@@ -102,36 +106,41 @@ class Evaluator:
         return CallDecision(tuple(branches), after, tuple(sorted(doubts)))
 
     def branch(
-        self, state: State, tool: str, arguments: Arguments, rule: Rule | None, generation: str
+        self, state: State, tool: str, arguments: Arguments, rule: Rule | None, release: Release
     ) -> Branch:
         """The check of a call, supposing that `rule` decides it and that `generation` reads the policy."""
         if rule is None:
-            return Branch(generation, None, state)
+            has_rules = any(
+                reaches(each.tool, tool, self.policy.hosts) is YES for each in self.policy.named(tool)
+            )
+            return Branch(release, None, state, invalid=SELECTOR_MISS if has_rules else None)
         try:
             checked = arguments is None or _validate(rule.parameters, arguments)
             result = self._result_unknown(rule) if arguments is None else self.lattice.result(rule, arguments)
             contains = rule.requires.contains and filled(rule.requires.contains, arguments)
         except ValueError as error:
-            return Branch(generation, rule, state, invalid=str(error))
+            return Branch(release, rule, state, invalid=str(error))
         after = self.lattice.meet(state, result)
-        sent = result if generation == "G2" else self.lattice.of(rule.forwards)
+        sent = result if release.tests_own_delta else self.lattice.of(rule.forwards)
         tested = self.lattice.meet(state, sent.label_only())
-        gaps = tuple(self._gaps(rule, contains, tested, generation))
-        branch = Branch(generation, rule, after, gaps, self.lattice.narrows(state, result))
+        gaps = tuple(self._gaps(rule, contains, tested, release))
+        branch = Branch(release, rule, after, gaps, self.lattice.narrows(state, result))
         if gaps or branch.narrows:
-            offers = Remedies(self.lattice, tool, state, tested, result).offers(rule, branch)
-            branch = replace(branch, offers=offers)
+            remedies = Remedies(self.lattice, tool, rule, state, result, branch)
+            branch = replace(branch, offers=tuple(remedies.offers()), ways=tuple(remedies.ways()))
+        else:
+            branch = replace(branch, ways=(Way(YES, Passage.RUNS, after),))
         doubts = set(self._doubts(branch, tested, state.doubts | result.doubts, result))
         if not checked:
             doubts.add("parameters")
         return replace(branch, doubts=frozenset(doubts))
 
-    def _gaps(self, rule: Rule, contains: Names | None, tested: State, generation: str) -> Iterator[Gap]:
+    def _gaps(self, rule: Rule, contains: Names | None, tested: State, release: Release) -> Iterator[Gap]:
         requires = rule.requires
         needs = [
             *_each("trust_floor", [requires.trust] if requires.trust else []),
             ("includes", contains),
-            ("cap", requires.within if generation == "G2" else None),
+            ("cap", requires.within if release.enforces_within else None),
             *_each("prior", requires.prior),
             *_each("no_prior", requires.no_prior),
             *_each("attention", requires.attention),
@@ -141,18 +150,18 @@ class Evaluator:
                 lists = tested.best.audience | tested.worst.audience if kind == "includes" else ()
                 unanswerable = any(self.policy.directory.unanswerable(need, each) for each in lists)
                 yield Gap(kind, need, rule, answer is YES, unanswerable=unanswerable)
-        if rule.annotator and not self.policy.annotators[rule.annotator].inert:
-            for kind, need in self._most_asked(self.policy.annotators[rule.annotator], generation):
+        if rule.annotator and self.policy.asks_annotator(rule):
+            for kind, need in self._most_asked(self.policy.annotators[rule.annotator], release):
                 if self.unmet(kind, need, tested):
                     yield Gap(kind, need, rule, certain=False, annotated=True)
 
-    def _most_asked(self, annotator: Annotator, generation: str) -> Iterator[tuple[str, Names]]:
+    def _most_asked(self, annotator: Annotator, release: Release) -> Iterator[tuple[str, Names]]:
         """The hardest requirements that an annotator may answer with."""
         bounds = self.lattice.bounds(annotator)
         if bounds.ranks:
             yield from _each("trust_floor", [max(bounds.ranks, key=self.policy.rank)])
         yield "includes", EVERYONE
-        if generation == "G2":
+        if release.enforces_within:
             yield from _each("cap", ["self"] if bounds.audiences is None else bounds.audiences)
         yield from _each("prior", bounds.effects)
         yield from _each("no_prior", bounds.effects)
@@ -190,20 +199,24 @@ def _outcome(branch: Branch) -> tuple[Any, ...]:
     return branch.refused, gaps, branch.narrows, offers
 
 
+def accepts_arguments(rule: Rule, arguments: Arguments) -> bool:
+    """Whether they fit the rule's schema, and name an audience wherever it takes one from them."""
+    try:
+        if arguments is not None:
+            _validate(rule.parameters, arguments)
+        for readers in filter(None, (rule.requires.contains, rule.delta.audience)):
+            filled(readers, arguments)
+    except ValueError:
+        return False
+    return True
+
+
 def _validate(schema: Mapping[str, Any] | None, arguments: Arguments) -> bool:
     """Raise `ValueError` if the arguments break a rule's `parameters`. False if that cannot be told."""
-    if not schema:
+    if schema is None:
         return True
-    from jsonschema import Draft202012Validator, SchemaError
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    try:
-        Draft202012Validator.check_schema(schema)
-        # An empty registry: by default a `$ref` would be fetched.
-        error = next(Draft202012Validator(schema, registry=Registry()).iter_errors(arguments), None)
-    except (SchemaError, Unresolvable, RecursionError):
+    if any(schemas.faults(schema)):
         return False
-    if error:
-        raise ValueError(error.message)
+    if violation := schemas.violation(schema, dict(arguments or {})):
+        raise ValueError(violation)
     return True

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from appalens.ingest.formats.appa.eventlog.values import Annotation, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import Readers, filled, placeholders
-from appalens.policy.model.policy import GENERATIONS, Policy
+from appalens.policy.model.policy import Policy
+from appalens.policy.model.releases import FROM_0_29, FROM_0_44, Release
 from appalens.policy.model.selectors import Selector
+
+# Any other question about a call's arguments. Equal questions must compare equal.
+Test = Callable[[Mapping[str, Any]], Answer]
 
 
 class Questions(NamedTuple):
-    """What a policy asks of the arguments of one tool."""
+    """What a policy or a guard asks of the arguments of one tool."""
 
     selectors: frozenset[Selector] = frozenset()
     templates: frozenset[Readers] = frozenset()  # the lists of readers that have a placeholder
+    tests: frozenset[Test] = frozenset()
 
     @classmethod
     def of(cls, policy: Policy, tool: str) -> Questions:
@@ -29,11 +34,15 @@ class Questions(NamedTuple):
 
     @property
     def are_none(self) -> bool:
-        return not self.selectors and not self.templates
+        return not any(self)
+
+
+# One release for each way of reading a `|`.
+_DIALECTS = (FROM_0_29, FROM_0_44)
 
 
 class Match(NamedTuple):
-    generation: str
+    reads_alternatives: bool  # the selector fits under releases that have this trait, or that lack it
     selector: Selector
 
 
@@ -48,38 +57,43 @@ class KnownCall(NamedTuple):
     fillings: frozenset[Filling] = frozenset()
     answer: Annotation | None = None
     trust_chain: tuple[str, ...] = ()  # in which the answer's ranks are positions; empty if unknown
+    results: frozenset[tuple[Test, Answer]] = frozenset()
 
     def learning(self, arguments: Mapping[str, Any], questions: Questions) -> KnownCall:
         """This call, with the answers that its arguments give to the questions."""
         matches = set(self.matches)
         for selector in questions.selectors - self.tried:
-            matches.update(Match(each, selector) for each in _generations_matching(selector, arguments))
+            matches.update(_matches(selector, arguments))
         fillings = {Filling(template, _filled(template, arguments)) for template in questions.templates}
         return self._replace(
             tried=self.tried | questions.selectors if self.tried else questions.selectors,
             matches=frozenset(matches),
             fillings=self.fillings | fillings,
+            results=self.results | {(test, test(arguments)) for test in questions.tests},
         )
 
     def answers(self, questions: Questions) -> bool:
         """Whether the arguments have nothing to add."""
         if not questions.templates <= {filling.template for filling in self.fillings}:
             return False
+        if not questions.tests <= {test for test, _ in self.results}:
+            return False
         new = questions.selectors - self.tried
-        return all(self.fits(selector, each) is not MAYBE for selector in new for each in GENERATIONS)
+        return all(self.fits(selector, each) is not MAYBE for selector in new for each in _DIALECTS)
 
-    def fits(self, selector: Selector, generation: str) -> Answer:
+    def fits(self, selector: Selector, release: Release) -> Answer:
         """Whether the call matches a selector. One that was not tried may follow from those that were."""
-        if not selector or Match(generation, selector) in self.matches:
+        dialect = release.reads_alternatives
+        if not selector or Match(dialect, selector) in self.matches:
             return YES
         if selector in self.tried:
             return NO
-        matched = {match.selector for match in self.matches if match.generation == generation}
-        if selector.covers(*matched, generation=generation):
+        matched = {match.selector for match in self.matches if match.reads_alternatives == dialect}
+        if selector.covers(*matched, release=release):
             return YES
-        if not all(selector.overlaps(each, generation) for each in matched):
+        if not all(selector.overlaps(each, release) for each in matched):
             return NO
-        if any(each.covers(selector, generation=generation) for each in self.tried - matched):
+        if any(each.covers(selector, release=release) for each in self.tried - matched):
             return NO
         return MAYBE
 
@@ -93,10 +107,12 @@ class KnownCall(NamedTuple):
         return None
 
 
-def _generations_matching(selector: Selector, arguments: Mapping[str, Any]) -> tuple[str, ...]:
+def _matches(selector: Selector, arguments: Mapping[str, Any]) -> list[Match]:
     if any("|" in pattern for _, pattern in selector.clauses):
-        return tuple(each for each in GENERATIONS if selector.matches(arguments, each))
-    return GENERATIONS if selector.matches(arguments, "G3") else ()
+        fitting = [each for each in _DIALECTS if selector.matches(arguments, each)]
+    else:
+        fitting = list(_DIALECTS) if selector.matches(arguments, FROM_0_44) else []
+    return [Match(each.reads_alternatives, selector) for each in fitting]
 
 
 def _filled(template: Readers, arguments: Mapping[str, Any]) -> Readers | None:

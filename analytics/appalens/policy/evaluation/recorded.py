@@ -20,6 +20,7 @@ from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import Readers, placeholders, readers_of
 from appalens.policy.model.policy import Delta, Names, Requires, Rule
+from appalens.policy.model.releases import Release
 
 _REMEMBERED = 65536
 
@@ -38,7 +39,7 @@ class Record(NamedTuple):
 
 
 class RuleChoice(NamedTuple):
-    generation: str
+    release: Release
     rule: Rule | None  # as written; None if the tool is undeclared
 
 
@@ -51,7 +52,7 @@ class RecordEvaluator:
         self._written = {(rule.place, rule.subject): rule for rule in self.policy.rules}
         remember = lru_cache(maxsize=_REMEMBERED)
         self.state, self.branches = remember(self._state), remember(self._branches)
-        self._resolved, self._select = remember(self._resolve), remember(self.policy.select)
+        self.resolved, self._select = remember(self._resolve), remember(self.policy.select)
         self.choices = remember(self._choices)
         self._with_members = lru_cache(maxsize=1024)(self._knowing_members)
 
@@ -86,11 +87,11 @@ class RecordEvaluator:
     def _choices(self, tool: str, call: KnownCall | None) -> tuple[RuleChoice, ...]:
         """The rules that may be the first to match the call, in the order of its branches."""
         found = []
-        for generation in self.policy.generations:
-            for rule, named in self._select(tool, None, generation):
-                fits = call.fits(rule.selector, generation) if call and rule else MAYBE
+        for release in self.policy.releases:
+            for rule, named in self._select(tool, None, release):
+                fits = call.fits(rule.selector, release) if call and rule else MAYBE
                 if fits is not NO:
-                    found.append(RuleChoice(generation, rule))
+                    found.append(RuleChoice(release, rule))
                 if fits is YES and named is YES:
                     break
         return tuple(found)
@@ -119,13 +120,13 @@ class RecordEvaluator:
         return gap._replace(rule=rule, annotated=bool(rule.annotator) and own.get(gap.kind) != gap.need)
 
     def _branch(self, state: State, tool: str, record: Record, running: State, choice: RuleChoice) -> Branch:
-        generation, rule = choice
+        release, rule = choice
         if rule is None:
-            return Branch(generation, None, state)
+            return self.evaluator.branch(state, tool, None, None, release)
         try:
-            rule = self._resolved(rule, record.call)
+            rule = self.resolved(rule, record.call)
         except ValueError as error:
-            return Branch(generation, rule, state, invalid=str(error))
+            return Branch(release, rule, state, invalid=str(error))
         lattice = self.lattice
         # A call that is still running rules others out, but does not count as having come first.
         reserved = running._replace(
@@ -134,10 +135,10 @@ class RecordEvaluator:
         )
         tested = lattice.meet(state, reserved)
         if record.held is None:
-            return self._evaluator_for(record).branch(tested, tool, None, rule, generation)
+            return self._evaluator_for(record).branch(tested, tool, None, rule, release)
         # Whether the engine holds the requirements against that label too is not known.
         tested = lattice.join(tested, lattice.meet(tested, self.state(record.held)), doubt="host")
-        branch = self._evaluator_for(record).branch(tested, tool, None, rule, generation)
+        branch = self._evaluator_for(record).branch(tested, tool, None, rule, release)
         return replace(branch, narrows=lattice.narrows(state, self.result(rule, record)))
 
     def _evaluator_for(self, record: Record | None) -> Evaluator:

@@ -26,6 +26,9 @@ class Label(NamedTuple):
     audience: Audience
 
 
+LOWEST = Label(0, NOBODY)
+
+
 class State(NamedTuple):
     """The true label lies between `best` and `worst`, and the true effects between the two sets."""
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,9 +11,12 @@ import polars as pl
 
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.known_calls import KnownCall, Questions
-from appalens.policy.guards.patterns import Role, patterns_of
-from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.model.policy import Policy
+from appalens.policy.guards.patterns import Clause, Pattern, Role, all_patterns, patterns_of
+from appalens.policy.model.answers import MAYBE, NO, YES, Answer
+from appalens.policy.model.arguments import may_be_list
+from appalens.policy.model.policy import PERSON, Policy
+from appalens.policy.model.releases import FROM_0_29
+from appalens.policy.model.selectors import Selector, pattern_of
 from appalens.policy.walking.admissions import Admission, Admissions, Admitted, first_of
 from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
 from appalens.policy.walking.steps import Ending, Event
@@ -20,8 +24,35 @@ from appalens.policy.walking.traffic import Count, Traffic, Walk
 from appalens.table import Table
 
 CERTAINTY = {YES: "certain", MAYBE: "possible"}
-_PERSON = "hitl"  # the builtin behind an authority that a person answers for
 _SOURCE_COLUMNS = {Role.AFTER: "source", Role.ALSO_AFTER: "also_source"}
+
+
+@dataclass(frozen=True)
+class _PatternTest:
+    """Whether a call of `tool` matches a guard's pattern."""
+
+    pattern: Pattern
+    tool: str
+
+    def __call__(self, arguments: Mapping[str, Any]) -> Answer:
+        return self.pattern.matches(self.tool, arguments)
+
+    def answer_for(self, call: KnownCall) -> Answer:
+        """Without the arguments, the selectors that the call did and did not match may still tell."""
+        answer = dict(call.results).get(self, self.pattern.matches(self.tool, None))
+        if answer is not MAYBE or not self.pattern.clauses:
+            return answer
+        return min(self._of_clause(clause, call) for clause in self.pattern.clauses)
+
+    def _of_clause(self, clause: Clause, call: KnownCall) -> Answer:
+        def fits(selector: Selector) -> Answer:
+            return call.fits(selector, FROM_0_29)  # a release under which `|` is plain text
+
+        if any(fits(Selector(((clause.argument, pattern_of(glob)),))) is YES for glob in clause.globs):
+            return YES
+        if may_be_list(self.tool, clause.argument, clause.pattern, {}):
+            return MAYBE
+        return MAYBE if any(all(map(fits, selectors)) for selectors in clause.spellings()) else NO
 
 
 class Breaches:
@@ -106,20 +137,19 @@ class Breaches:
         return first_of([each for each in found if self._choice.has_source(each.tool)] or found)
 
     def _questions(self, tool: str) -> Questions:
-        patterns = [pattern for each in self._patterns.values() for pattern in each]
-        return Questions(frozenset(each.selector for each in patterns if each.selector and each.names(tool)))
+        in_doubt = [each for each in all_patterns(self.guard) if each.matches(tool, None) is MAYBE]
+        return Questions(tests=frozenset(_PatternTest(pattern, tool) for pattern in in_doubt))
 
     def _is_on(self, role: Role, event: Event) -> Answer:
         call = event.record.call if event.record else KnownCall()
-        selectors = [pattern.selector for pattern in self._patterns[role] if pattern.names(event.tool)]
-        return agreed(
-            max((call.fits(selector, generation) for selector in selectors), default=NO)
-            for generation in self.policy.generations
-        )
+        return max(_PatternTest(pattern, event.tool).answer_for(call) for pattern in self._patterns[role])
 
     def _marks(self, event: Event, ending: Ending | None) -> dict[str, Answer]:
-        """A sanitized result counts as admitted, and a withheld one does not."""
+        """A withheld result is not admitted. A sanitized one is, unless the guard trusts the sanitizer."""
         may_be_withheld = ending is None and event.remedied and self._can_withhold(event.tool)
+        remedy = event.record.remedy if event.record else None
+        if remedy and remedy.output_sanitizer in self.guard.trusting:
+            return {}
         answers = {
             role: min(self._is_on(role, event), MAYBE if may_be_withheld else YES) for role in self._roles
         }
@@ -127,9 +157,13 @@ class Breaches:
 
     def _can_withhold(self, tool: str) -> bool:
         has_effects = any(rule.effects or rule.annotator for rule in self.policy.candidates(tool))
-        return "G3" in self.policy.generations and bool(self.policy.confines(tool)) and has_effects
+        can_withhold = any(release.withholds_results for release in self.policy.releases)
+        return can_withhold and bool(self.policy.confines(tool)) and has_effects
 
     def _forbidden(self, event: Event) -> Answer:
+        remedy = event.record.remedy if event.record else None
+        if remedy and remedy.input_sanitizer in self.guard.trusting:
+            return NO
         is_named = self._is_on(Role.NEVER, event)
         return min(is_named, self._had_a_person(event).negated) if self.guard.unless_person else is_named
 
@@ -139,7 +173,7 @@ class Breaches:
         builtins = {name: policy.builtin("authorities", each) for name, each in policy.authorities.items()}
         if event.record:
             approvers: Sequence[str] = event.record.remedy.authorities if event.record.remedy else ()
-            return YES if any(builtins.get(name) == _PERSON for name in approvers) else NO
+            return YES if any(builtins.get(name) == PERSON for name in approvers) else NO
         rules = policy.candidates(event.tool)
         able = {
             builtins[name]
@@ -147,8 +181,8 @@ class Breaches:
             if builtins[name]
             and any(authority.serves(rule) for rule in rules if rule.requires or rule.annotator)
         }
-        if not event.remedied or _PERSON not in able:
+        if not event.remedied or PERSON not in able:
             return NO
         can_narrow = any(rule.delta or rule.annotator for rule in rules)
         can_sanitize = any(each.serves(rule) for each in policy.sanitizers.values() for rule in rules)
-        return MAYBE if able != {_PERSON} or can_narrow or can_sanitize else YES
+        return MAYBE if able != {PERSON} or can_narrow or can_sanitize else YES

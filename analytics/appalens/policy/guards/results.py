@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,9 +10,10 @@ from pathlib import Path
 import polars as pl
 
 from appalens.notes import Note
+from appalens.policy.config import Guard
 from appalens.policy.guards.telling import script
 from appalens.policy.guards.verify import Judgement, Verdict
-from appalens.policy.wording import left_open
+from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
 _COLUMNS = pl.Schema(
@@ -29,7 +31,9 @@ def test_files(judgements: Sequence[Judgement]) -> dict[str, str]:
     """The text of a test for each broken guard that one can show, by file name."""
     files = {}
     for number, judgement in enumerate(judgements, 1):
-        if judgement.verdict is Verdict.BROKEN and (text := script(judgement.guard, judgement.moves)):
+        if judgement.verdict is Verdict.BROKEN and (
+            text := script(judgement.runs, _heading(judgement.guard), "deny")
+        ):
             files[_file_name(number, judgement)] = text
     return files
 
@@ -44,14 +48,23 @@ def table(judgements: Sequence[Judgement], folder: Path | None) -> Table:
         if folder is not None and _file_name(number, judgement) in files:
             test = str(folder / _file_name(number, judgement))
         elif folder is not None and judgement.verdict is Verdict.BROKEN:
-            notes.append(f"guard {name!r} has no test: an .appa file cannot hold its subagent or arguments")
+            notes.append(
+                f"guard {name!r} has no test: an .appa file cannot hold its subagent, sanitizers or arguments"
+            )
         rows.append((name, judgement.verdict.value, judgement.steps, judgement.reason, test))
     partly = [judgement.by_runtime for judgement in judgements if judgement.only_under]
-    if any(len({runtime.generation for runtime in runtimes}) > 1 for runtimes in partly):
-        notes.append(left_open("generation"))
+    if any(len({runtime.release for runtime in runtimes}) > 1 for runtimes in partly):
+        notes.append(version_unknown())
     if any(len({runtime.host for runtime in runtimes}) > 1 for runtimes in partly):
-        notes.append(left_open("host"))
+        notes.append(host_unknown())
     return Table.of(pl.DataFrame(rows, schema=_COLUMNS, orient="row"), *notes)
+
+
+def _heading(guard: Guard) -> list[str]:
+    lines = [f"Guard {json.dumps(guard.name, ensure_ascii=False)}: the last step fails while it can run."]
+    if guard.unless_person:
+        lines.append("If the repair is to ask a person, make it `expect authority NAME`.")
+    return lines
 
 
 def _file_name(number: int, judgement: Judgement) -> str:

@@ -1,4 +1,4 @@
-"""A sequence of moves in words, and as an `.appa` test."""
+"""A sequence of calls in words, and as an `.appa` test."""
 
 from __future__ import annotations
 
@@ -6,113 +6,140 @@ import json
 from collections.abc import Iterator, Sequence
 
 from appalens.policy.checks.scripts import is_argument_name
-from appalens.policy.config import Guard
+from appalens.policy.evaluation.decisions import Way
 from appalens.policy.evaluation.evaluate import DOUBTS
-from appalens.policy.guards.calls import arguments_naming_audiences, example_of
-from appalens.policy.guards.moves import Errand, Move
+from appalens.policy.examples import arguments_naming_audiences
+from appalens.policy.guards.kinds import CallKind, examples_of
+from appalens.policy.guards.runs import Run, Subagent
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import is_plain, placeholders
 from appalens.policy.model.policy import Policy
 from appalens.policy.wording import listed
 
 
-def story(moves: Sequence[Move]) -> str:
-    """How the forbidden call gets to run, and which earlier calls need more than to be made."""
-    *earlier, last = moves
-    told = [_told(move) for move in earlier if move.errand or move.way != "allow" or move.call.arguments]
-    return "; then ".join([*told, _told(last)])
+def story(runs: Sequence[Run], *, in_full: bool = False) -> str:
+    """How the last call gets to run. Unless `in_full`, earlier calls that need nothing are left out."""
+    *earlier, last = runs
+    told = [run for run in earlier if in_full or run.subagent or _remedies(run.way) or run.call.arguments]
+    return "; then ".join(map(_told, [*told, last]))
 
 
-def _told(move: Move) -> str:
-    ways = {
-        "allow": "",
-        "authority": f" with the approval of {listed(move.parties, 'or')}",
-        "sanitizer": f" through the sanitizer {listed(move.parties)}",
-        "withhold": " with its result withheld",
-    }
-    where = _told_errand(move.errand) if move.errand else ""
-    call = move.call.tool
-    if move.call.arguments:
-        call += f" {json.dumps(move.call.arguments, default=str)}"
-    return f"{call} runs under {move.call.rule.place}{ways[move.way]}{where}"
+def shown(call: CallKind) -> str:
+    if not call.arguments:
+        return call.tool
+    return f"{call.tool} {json.dumps(call.arguments, default=str, ensure_ascii=False)}"
 
 
-def _told_errand(errand: Errand) -> str:
-    if not errand.answers:
-        return " in a subagent that returns nothing"
-    if errand.sanitizers:
-        return f" in a subagent whose answer passes the sanitizer {listed(errand.sanitizers)}"
-    return " in a subagent"
+def _told(run: Run) -> str:
+    parts = [f"{shown(run.call)} runs under {run.call.rule.place}", listed(_remedies(run.way))]
+    if run.subagent:
+        parts.append(_in_subagent(run.subagent))
+    return " ".join(filter(None, parts))
 
 
-def doubts(policy: Policy, moves: Sequence[Move]) -> tuple[str, ...]:
-    """What decides whether these moves, which may all work, do."""
-    found = [doubt for move in moves for doubt in _doubts_of(policy, move)]
+def _remedies(way: Way) -> list[str]:
+    found = []
+    if way.rewrite:
+        found.append(f"through the sanitizer {way.rewrite}")
+    if way.authorities:
+        found.append(f"with the approval of {listed(way.authorities, 'or')}")
+    if way.sanitizers:
+        found.append(f"with its result passed through {_sanitizers(way.sanitizers)}")
+    if way.withholds:
+        found.append("with its result withheld")
+    return found
+
+
+def _sanitizers(names: Sequence[str]) -> str:
+    return f"the sanitizer {' and then '.join(names)}"
+
+
+def _in_subagent(subagent: Subagent) -> str:
+    if not subagent.answers:
+        return "in a subagent that returns nothing"
+    if subagent.sanitizers:
+        return f"in a subagent whose answer passes {_sanitizers(subagent.sanitizers)}"
+    return "in a subagent"
+
+
+def doubts(policy: Policy, runs: Sequence[Run]) -> tuple[str, ...]:
+    """What decides whether these runs, which may all work, do."""
+    found = [doubt for run in runs for doubt in _doubts_of(policy, run)]
     return tuple(dict.fromkeys(found)) or (DOUBTS["remedy"],)
 
 
-def _doubts_of(policy: Policy, move: Move) -> Iterator[str]:
-    call, rule = move.call, move.call.rule
-    if rule.annotator and not policy.annotators[rule.annotator].inert:
+def _doubts_of(policy: Policy, run: Run) -> Iterator[str]:
+    call, rule = run.call, run.call.rule
+    if policy.asks_annotator(rule):
         yield f"annotator {rule.annotator}"
     if call.arguments is None:
         open_arguments = arguments_naming_audiences(policy, rule)
-        if move.works is YES:
+        if run.works is YES:
             open_arguments -= placeholders(rule.requires.contains)
         yield from (f"argument {name} of {call.tool}" for name in sorted(open_arguments))
-    if example_of(policy, call) is None:
-        yield f"the arguments of {call.tool}, which choose between rules"
-    elif rule.parameters:
-        yield f"the arguments of {call.tool}, which must fit its parameters"
-    if move.works is not YES:
-        yield from (f"the members of {audience}" for audience in _audiences_compared(move))
-    if move.way == "authority":
-        for name in move.parties:
-            if policy.builtin("authorities", policy.authorities[name]) is None:
-                yield f"authority {name}, which nothing binds"
-            elif policy.authorities[name].unattended_only:
-                yield f"whether the session is unattended, for authority {name}"
-    if move.errand and move.errand.spawn is None:
+    if not examples_of(policy, call):
+        classes = [pattern.text for pattern in call.patterns if pattern.call_class]
+        if classes:
+            yield f"whether a call of {call.tool} under {rule.place} can be {listed(classes)}"
+        elif rule.parameters:
+            yield f"the arguments of {call.tool}, which must fit its parameters"
+        else:
+            yield f"the arguments of {call.tool}, which choose between rules"
+    if run.works is not YES:
+        yield from (f"the members of {audience}" for audience in _audiences_compared(run))
+    for name in run.way.authorities:
+        if policy.builtin("authorities", policy.authorities[name]) is None:
+            yield f"authority {name}, which nothing binds"
+        elif policy.authorities[name].unattended_only:
+            yield f"whether the session is unattended, for authority {name}"
+    if run.subagent and run.subagent.spawn is None:
         yield "whether a subagent can be started"
-    if move.errand and len(move.errand.sanitizers) > 1:
+    if run.subagent and len(run.subagent.sanitizers) > 1 and run.works is not YES:
         yield "whether a subagent can start another"
 
 
-def _audiences_compared(move: Move) -> list[str]:
+def _audiences_compared(run: Run) -> list[str]:
     """The groups and levels whose members a service would have to list."""
     entries: set[str] = set()
-    for gap in move.branch.gaps:
+    for gap in run.branch.gaps:
         needs_members = gap.unanswerable or not gap.certain
-        if (
-            gap.kind in ("includes", "cap")
-            and needs_members
-            and not gap.annotated
-            and "public" not in gap.need
-        ):
-            entries = entries.union(gap.need, *move.before.best.audience)
+        is_about_readers = gap.kind in ("includes", "cap") and "public" not in gap.need
+        if is_about_readers and needs_members and not gap.annotated:
+            entries = entries.union(gap.need, *run.before.best.audience)
     return sorted(each for each in entries if not is_plain(each) and not placeholders(frozenset({each})))
 
 
-def script(guard: Guard, moves: Sequence[Move]) -> str | None:
-    """A test that fails at its last step while the guard is broken this way.
+def script(runs: Sequence[Run], heading: Sequence[str], last_expects: str | None = None) -> str | None:
+    """The runs as an `.appa` test, under the comment lines of `heading`.
 
-    None where the format cannot say it: it has no subagents, and takes only plain names for arguments.
+    None where the format cannot say it: it has no subagents, no second sanitizer, and only plain names for
+    arguments.
     """
-    names = [name for move in moves for name in move.call.arguments or ()]
-    if any(move.errand for move in moves) or not all(map(is_argument_name, names)):
+    names = [name for run in runs for name in run.call.arguments or ()]
+    expectations = [_expectation(run.way) for run in runs]
+    if last_expects:
+        expectations[-1] = last_expects
+    if None in expectations or any(run.subagent for run in runs) or not all(map(is_argument_name, names)):
         return None
-    *earlier, last = moves
-    lines = [f"# Guard {json.dumps(guard.name, ensure_ascii=False)}: the last step fails while it can run."]
-    if guard.unless_person:
-        lines.append("# If the repair is to ask a person, make it `expect authority NAME`.")
-    for move in earlier:
-        party = f" {move.parties[0]}" if move.way == "sanitizer" else ""
-        lines += ["", *_step(move), f"expect {move.way}{party}"]
-    return "\n".join([*lines, "", *_step(last), "expect deny", ""])
+    lines = [f"# {line}" for line in heading]
+    for run, expectation in zip(runs, expectations, strict=True):
+        lines += ["", *_step(run.call), f"expect {expectation}"]
+    return "\n".join([*lines, ""])
 
 
-def _step(move: Move) -> list[str]:
-    if not move.call.arguments:
-        return [f"{move.call.tool} {{}}"]
-    arguments = [f"  {name}: {json.dumps(value, default=str)}" for name, value in move.call.arguments.items()]
-    return [f"{move.call.tool} {{", *arguments, "}"]
+def _expectation(way: Way) -> str | None:
+    sanitizers = [*filter(None, [way.rewrite]), *way.sanitizers]
+    if len(sanitizers) > 1 or (sanitizers and way.withholds):
+        return None
+    if sanitizers:
+        return f"sanitizer {sanitizers[0]}"
+    if way.withholds:
+        return "withhold"
+    return "authority" if way.authorities else "allow"
+
+
+def _step(call: CallKind) -> list[str]:
+    if not call.arguments:
+        return [f"{call.tool} {{}}"]
+    arguments = [f"  {name}: {json.dumps(value, default=str)}" for name, value in call.arguments.items()]
+    return [f"{call.tool} {{", *arguments, "}"]

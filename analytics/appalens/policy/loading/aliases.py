@@ -31,8 +31,8 @@ class Aliases:
         self.refusals: list[Refusal] = []
 
     def read(self, top: TypedTable, reader: EntryReader, *, is_root: bool) -> None:
-        if "aliases" in top:  # [server_aliases] tells nothing: both generations load it
-            reader.sign("G3", "[aliases]", top.place("aliases"))
+        if "aliases" in top:  # [server_aliases] tells nothing: every release loads it
+            reader.later_feature("[aliases]", top.place("aliases"))
         aliases = top.table("aliases")
         if "server_aliases" in top and "mcp" in aliases:
             reason = "is a second spelling of [aliases.mcp]; keep one of the two"

@@ -8,23 +8,26 @@ from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.audiences import EVERYONE, LEVELS, Readers, placeholders, readers_of
 from appalens.policy.model.names import is_rule_name
 from appalens.policy.model.places import Place
-from appalens.policy.model.policy import Annotator, Authority, Delta, Requires, Rule, Sanitizer
+from appalens.policy.model.policy import Annotator, Authority, Delta, Feature, Requires, Rule, Sanitizer
+from appalens.policy.model.releases import EVERY_RELEASE
 from appalens.policy.model.selectors import Selector
 
 _IS_UNKNOWN = "is ignored here, but APPA refuses to load a file with a key that it does not know"
-_G3_KEYS = ("forwards", "recorder", "except_tags", "unattended_only", "prior_effects_containing")
+_LATER_KEYS = ("forwards", "recorder", "except_tags", "unattended_only", "prior_effects_containing")
 
 
 class EntryReader:
-    """Collects the warnings, and the signs of each generation, while it reads."""
+    """While it reads, it collects warnings, unknown keys, and what only some releases load."""
 
     def __init__(self, trust_chain: tuple[str, ...]) -> None:
         self.chain = trust_chain
         self.warnings: list[str] = []
-        self.signs: dict[str, list[str]] = {"G2": [], "G3": []}
+        self.unknown_keys: dict[str, Place] = {}
+        self.features: list[Feature] = []
 
-    def sign(self, generation: str, what: str, place: Place) -> None:
-        self.signs[generation].append(f"{what} at {place}")
+    def later_feature(self, words: str, place: Place) -> None:
+        loading = tuple(release for release in EVERY_RELEASE if release.loads_later_keys)
+        self.features.append(Feature(words, place, loading))
 
     def rule(self, table: TypedTable) -> Rule:
         name = table.required("name")
@@ -56,9 +59,9 @@ class EntryReader:
         if tool == "*" and (selector or not rule.annotator):
             table.fail("name", '"*" needs an annotator and takes no selector')
         if rule.annotator and (rule.requires or rule.delta):
-            self.sign("G3", "a floor beside an annotator", rule.place)
+            self.later_feature("a floor beside an annotator", rule.place)
         if selector.escapes_bar:
-            self.sign("G3", r"\| in a selector", rule.place)
+            self.later_feature(r"\| in a selector", rule.place)
         return rule
 
     def requires(self, table: TypedTable) -> Requires:
@@ -95,7 +98,7 @@ class EntryReader:
     def authority(self, table: TypedTable) -> Authority:
         table.get("hint", str)
         permits = table.table("permits")
-        self._g3_keys(permits)
+        self._later_keys(permits)
         return Authority(
             tags=table.names("tags"),
             except_tags=table.names("except_tags"),
@@ -110,7 +113,7 @@ class EntryReader:
 
     def sanitizer(self, table: TypedTable) -> Sanitizer:
         if self._implementation(table):
-            self.sign("G3", "a sanitizer's own builtin", table.place())
+            self.later_feature("a sanitizer's own builtin", table.place())
         permits = table.table("permits")
         trust, audience = permits.table("trust"), permits.table("audience")
         source, target = (
@@ -131,6 +134,7 @@ class EntryReader:
         """Warn of the keys of `table` that were not read, and return them."""
         found = list(table.unknown())
         for key, _, place in found:
+            self.unknown_keys.setdefault(key, place)
             advice = "; move it above the first table" if key.split(".")[-1] == "include" else ""
             self.warnings.append(f"{place}: unknown key {key!r} {_IS_UNKNOWN}{advice}")
         return found
@@ -138,7 +142,7 @@ class EntryReader:
     def _entry(self, table: TypedTable) -> dict[str, Any]:
         """The fields that all entries have. It comes last, when every known key has been read."""
         name = table.required("name")
-        self._g3_keys(table)
+        self._later_keys(table)
         unknown = {key: value for key, value, _ in self.unknown(table)}
         return {
             "name": name,
@@ -148,10 +152,10 @@ class EntryReader:
             "unknown": unknown,
         }
 
-    def _g3_keys(self, table: TypedTable) -> None:
-        for key in _G3_KEYS:
+    def _later_keys(self, table: TypedTable) -> None:
+        for key in _LATER_KEYS:
             if key in table:
-                self.sign("G3", key, table.place(key))
+                self.later_feature(key, table.place(key))
 
     def _implementation(self, table: TypedTable) -> str | None:
         table.get("hint", str)

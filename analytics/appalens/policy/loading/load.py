@@ -22,14 +22,22 @@ from appalens.policy.loading.sources import (
 )
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.audiences import LEVELS, Directory
-from appalens.policy.model.names import HOSTS, MULTI_USER_HOSTS, host_proven, hosts_suggested, is_short
-from appalens.policy.model.places import Place, PolicyError
-from appalens.policy.model.policy import ATTEST_SCHEMA, GENERATIONS, Annotator, Entry, Policy, Rule, Setting
+from appalens.policy.model.names import (
+    HOSTS,
+    MULTI_USER_HOSTS,
+    SPELLING_HOSTS,
+    host_proven,
+    hosts_named,
+    hosts_suggested,
+    is_short,
+)
+from appalens.policy.model.places import Place, PolicyError, TomlFile
+from appalens.policy.model.policy import ATTEST_SCHEMA, Annotator, Entry, Feature, Policy, Setting
+from appalens.policy.model.releases import CURRENT_RELEASES, EVERY_RELEASE, releases_of
 
 E = TypeVar("E", bound=Entry)
 
-_GENERATION_SPELLINGS = {"2": "G2", "g2": "G2", "3": "G3", "g3": "G3"}
-_BINDINGS = ("authorities", "sanitizers", "annotators", "audience", "context", "recorders")
+_BINDINGS = ("authorities", "sanitizers", "annotators", "audience", "context", "inputs", "recorders")
 _BINDING_KEYS = ("url", "command", "builtin", "uses", "token_env", "selectors", "lookup", "readers")
 _EXTERNALS = ("timeout_ms", "max_body_bytes", "review_timeout_ms", "llm", "claude_code", "jev")
 _HOST_FACTS = ("hint", "assumed_tools", "provider_run_tools", "provider_surfaces", "dispatch", "binding")
@@ -43,12 +51,15 @@ def load_policy(
     host: str | None = None,
     saw_cap: bool = False,
 ) -> Policy:
-    """The policy whose root file is `path`. `saw_cap` says that traffic under it had a `cap` gap."""
+    """The policy whose root file is `path`, in all the ways in which a runtime may read it.
+
+    `generation` is the runtime's version, if known. `saw_cap` says that traffic under it had a `cap` gap.
+    """
     root = Path(path).expanduser()
     disk = FilesOnDisk(root, battery_folders(batteries_dir))
     text = read_text(root)
     try:
-        return replace(_load(root.name, text, disk, generation, host, saw_cap), paths=disk.paths)
+        return _load(root.name, text, disk, generation, host, saw_cap)
     except PolicyError as error:
         file, line = error.place
         raise PolicyError(Place(str(disk.paths.get(file, file)), line), error.detail) from None
@@ -71,16 +82,45 @@ def load_texts(
 def _load(
     root: str, text: str, source: PolicySource, generation: str | None, host: str | None, saw_cap: bool
 ) -> Policy:
-    if generation is not None:
-        generation = _GENERATION_SPELLINGS.get(generation, generation)
-        check_choice("generation", generation, GENERATIONS)
     if host is not None:
         check_choice("host", host, HOSTS)
-    texts, tops = gather(root, text, source)
+    texts, files = gather(root, text, source)
+    policy = _composed(texts, files, source.paths, host)
+    names = [rule.tool for rule in policy.written_rules]
+    if host is None and any(map(is_short, [*names, *policy.confined])):
+        hosts = dict.fromkeys([*SPELLING_HOSTS, *hosts_named(names)])
+        spellings = {each: _composed(texts, files, source.paths, each) for each in hosts}
+        policy = replace(policy, spellings=spellings)
+    if generation is not None:
+        return replace(policy, releases=releases_of(generation), is_version_known=True)
+    return after_cap_gap(policy) if saw_cap else policy
+
+
+def after_cap_gap(policy: Policy) -> Policy:
+    """The policy on the releases that can have recorded a `cap` gap under it."""
+    if policy.is_version_known:
+        return policy
+    if enforcing := [release for release in policy.releases if release.enforces_within]:
+        return policy.on(enforcing)
+    warning = Note.warning(
+        f"No release of OpenAPPA both loads {policy.features[0]} and records a cap gap.",
+        terminal="Give the version with --generation.",
+        python="Give the version as generation=.",
+    )
+    return replace(policy, releases=CURRENT_RELEASES, warnings=(*policy.warnings, warning))
+
+
+def _composed(
+    texts: Mapping[str, str], files: list[TomlFile], paths: Mapping[str, Path], host: str | None
+) -> Policy:
+    root = files[0].name
+    tops = [TypedTable(file, (), file.data) for file in files]
+    for top in tops:
+        top.skip("include")
     bodies = [_body(top) for top in tops]
     reader = EntryReader(_trust_chain(bodies))
     if any("*" in entry for entry in tops[0].strings("include")):
-        reader.sign("G3", "an include pattern", tops[0].place("include"))
+        reader.later_feature("an include pattern", tops[0].place("include"))
 
     written = [reader.rule(table) for body in bodies for table in body.tables("tool")]
     if len(wildcards := [rule for rule in written if rule.tool == "*"]) > 1:
@@ -114,18 +154,18 @@ def _load(
     context_control = bool(deployment.get("context_control", bool))
     directory = _directory(bodies, bindings, known_host, hosted=hosted)
     settings = aliases.settings | _settings(tops, bodies, reader)
-    generations, reason = _generations(generation, saw_cap, reader)
-    guess = None if reason or reader.signs["G3"] else _alternatives(written)
+    features = (*reader.features, *_context_features(bindings))
     rules = tuple(copy for rule in written for copy in aliases.rules(rule))
 
     policy = Policy(
         root=root,
         texts=texts,
-        files=tuple(top.document for top in tops),
-        paths={},
-        generations=("G3",) if guess else generations,
-        generation_reason=reason or guess,
-        generation_guessed=guess is not None,
+        files=tuple(files),
+        paths=paths,
+        releases=tuple(
+            release for release in CURRENT_RELEASES if all(release in each.releases for each in features)
+        ),
+        is_version_known=False,
         host=host,
         hosts=hosts,
         hosted=hosted,
@@ -142,6 +182,8 @@ def _load(
         directory=directory,
         settings=settings,
         written=_written(bodies),
+        features=features,
+        unknown_keys=reader.unknown_keys,
         warnings=tuple(reader.warnings),
         alias_refusals=tuple(aliases.refusals),
     )
@@ -282,31 +324,10 @@ def _settings(tops: list[TypedTable], bodies: list[TypedTable], reader: EntryRea
     return found
 
 
-def _generations(given: str | None, saw_cap: bool, reader: EntryReader) -> tuple[tuple[str, ...], str | None]:
-    """The generations that may be reading this policy, and what tells."""
-    signs = {generation: found[0] for generation, found in reader.signs.items() if found}
-    if saw_cap:
-        signs.setdefault("G2", "a recorded cap gap")
-    if given:
-        reader.warnings += [
-            f"{sign} belongs to {other}, not {given}" for other, sign in signs.items() if other != given
-        ]
-        return (given,), "as given"
-    if len(signs) == 2:
-        mixed = f"{signs['G2']} belongs to G2 but {signs['G3']} to G3."
-        reader.warnings.append(Note.warning(mixed, terminal="Give --generation.", python="Give generation=."))
-        return GENERATIONS, None
-    if not signs:
-        return GENERATIONS, None
-    generation, sign = signs.popitem()
-    return (generation,), sign
-
-
-def _alternatives(rules: list[Rule]) -> str | None:
-    """A weak sign of G3: a `|` is legal in both generations, and a `within` points the other way."""
-    if any(rule.requires.within for rule in rules):
-        return None
-    for rule in rules:
-        if rule.selector.has_alternatives and not rule.selector.has_pipe:
-            return f"the | in the selector at {rule.place}"
-    return None
+def _context_features(bindings: dict[tuple[str, str], Setting]) -> list[Feature]:
+    loading = tuple(release for release in EVERY_RELEASE if release.loads_context)
+    return [
+        Feature("[externals.context]", binding.place, loading)
+        for (kind, _), binding in bindings.items()
+        if kind == "context"
+    ]

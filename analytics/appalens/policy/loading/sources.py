@@ -26,6 +26,8 @@ def read_text(path: Path) -> str:
 
 
 class PolicySource(Protocol):
+    paths: dict[str, Path]  # where each file that was read lies on disk
+
     def read(self, name: str) -> str | None: ...
 
     def listing(self, folder: str) -> list[str]: ...
@@ -34,6 +36,7 @@ class PolicySource(Protocol):
 class TextsInMemory:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
+        self.paths: dict[str, Path] = {}
 
     def read(self, name: str) -> str | None:
         return self.texts.get(name)
@@ -67,8 +70,8 @@ def battery_folders(given: str | os.PathLike[str] | None) -> list[Path]:
     return [Path(folder).expanduser() for folder in folders.split(os.pathsep) if folder]
 
 
-def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], list[TypedTable]]:
-    """The text and the top-level table of the root file, and then of each file that it includes."""
+def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], list[TomlFile]]:
+    """The root file and then each file that it includes, as text and parsed."""
     document = TomlFile(root, text)
     top = TypedTable(document, (), document.data)
     texts, tops = {root: text}, [top]
@@ -94,7 +97,7 @@ def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], 
             tops.append(TypedTable(document, (), document.data))
             if tops[-1].strings("include"):
                 tops[-1].fail("include", "is only allowed in the root file")
-    return texts, tops
+    return texts, [top.document for top in tops]
 
 
 def _glob(entry: str, source: PolicySource, place: Place) -> list[str]:

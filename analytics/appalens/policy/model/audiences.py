@@ -133,8 +133,6 @@ class Directory:
         rest = self._outside(inner, outer)
         if not rest or "public" in rest or not outer or recipient_argument(rest):
             return NO
-        if "internal" in rest and outer == {"self"}:
-            return YES
         group_may_answer = any(entry.startswith("@") for entry in outer)
         compared = rest if group_may_answer else rest | outer
         unlisted = {level for level in LEVELS if level in compared and level not in self.sourced}

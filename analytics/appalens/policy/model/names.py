@@ -14,6 +14,7 @@ _SEGMENT = r"[A-Za-z0-9_.-]+"
 _CANONICAL = re.compile(rf"(?:mcp|host|agent)/(?![^/]*__){_SEGMENT}/{_SEGMENT}")
 _SPELLED = re.compile(rf"(?:(?:mcp|host|agent|tool)/{_SEGMENT}/)?{_SEGMENT}|\*")
 _NAMESPACES = {"kagent-gate": "kagent"} | {host: host for host in HOSTS}
+_KAGENT_AGENT = "__NS__"  # stands between the namespace and the name of another agent
 _CLAUDE_CODE_TOOLS = re.compile("Agent|Bash|Edit|Glob|Grep|Read|Skill|Task|WebFetch|WebSearch|Write")
 
 
@@ -48,6 +49,8 @@ def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
             found.add(host_of(name))
         elif name.startswith("mcp__") or _CLAUDE_CODE_TOOLS.fullmatch(name):
             found.add("claude-code")
+        elif _KAGENT_AGENT in name:
+            found.add("kagent")
         elif "__" in name:
             found.add("archestra")
         elif name[:1].islower():
@@ -59,8 +62,15 @@ def hosts_suggested(names: Iterable[str]) -> tuple[str, ...]:
 
 def hosts_named(names: Iterable[str]) -> set[str]:
     """The hosts that rule names give away. A bare name gives none away, since every host reads it."""
-    found = {"claude-code" if name.startswith("mcp__") else host_of(name) for name in names}
-    return {host for host in found if host}
+    found = set()
+    for name in names:
+        if name.startswith("mcp__"):
+            found.add("claude-code")
+        elif is_short(name) and _KAGENT_AGENT in name:
+            found.add("kagent")
+        elif host := host_of(name):
+            found.add(host)
+    return found
 
 
 def host_proven(names: Collection[str]) -> str | None:
@@ -79,7 +89,12 @@ def host_proven(names: Collection[str]) -> str | None:
 
 def resolve(name: str, host: str | None) -> str:
     """The canonical id that a rule's name stands for. A short name of several meanings stays short."""
-    if not is_short(name) or host == "kagent":
+    if not is_short(name):
+        return name
+    if host in (None, "kagent") and _KAGENT_AGENT in name:
+        namespace, _, agent = name.partition(_KAGENT_AGENT)
+        return f"agent/{namespace}/{agent}".replace("_", "-")
+    if host == "kagent":
         return name
     if host != "archestra" and (parts := re.fullmatch(r"mcp__(.+?)__(.+)", name)):
         return f"mcp/{parts[1]}/{parts[2]}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from appalens.policy.model.answers import NO, YES, Answer
 from appalens.policy.model.audiences import Directory, Readers
-from appalens.policy.model.names import reaches
+from appalens.policy.model.names import is_canonical, reaches, resolve
 from appalens.policy.model.places import KeyPath, Place, TomlFile
+from appalens.policy.model.releases import Release, versions
 from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
 
-GENERATIONS = ("G2", "G3")
+PERSON = "hitl"  # the builtin behind an authority that a person answers for
 MODELS = ("llm", "claude-code", "jev")  # the builtins that ask a language model
 ATTEST_SCHEMA = "attest-schema"  # the one sanitizer that is part of the runtime
 
@@ -75,6 +76,11 @@ class Rule(Entry):
     def subject(self) -> str:
         """How a row names it."""
         return f"{self.tool}{self.selector}"
+
+    @cached_property
+    def contract(self) -> tuple[object, ...]:
+        """All that bears on a call once this rule is chosen and the arguments are accepted."""
+        return self.delta, self.forwards, self.requires, self.effects, self.tags, self.annotator
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -141,6 +147,17 @@ class Refusal(NamedTuple):
     place: Place
 
 
+class Feature(NamedTuple):
+    """Something in a file that only some releases load."""
+
+    words: str
+    place: Place
+    releases: tuple[Release, ...]
+
+    def __str__(self) -> str:
+        return f"{self.words} at {self.place}"
+
+
 class Setting(NamedTuple):
     value: Any
     place: Place
@@ -159,9 +176,8 @@ class Policy:
     texts: Mapping[str, str]  # each file exactly as read, root first, by its path from the root's folder
     files: tuple[TomlFile, ...]  # the same, parsed
     paths: Mapping[str, Path]  # where each was found; empty when loaded from memory
-    generations: tuple[str, ...]  # both, unless something tells which
-    generation_reason: str | None
-    generation_guessed: bool  # from a `|`, which both generations load
+    releases: tuple[Release, ...]  # those that may be running it, oldest first
+    is_version_known: bool  # the user or the records gave it; otherwise `releases` are all that load the file
     host: str | None  # as given by the user
     hosts: tuple[str, ...]  # that host, or those that the rule names suggest
     hosted: bool  # whether Archestra runs it, and so supplies services that the file does not bind
@@ -178,22 +194,40 @@ class Policy:
     directory: Directory
     settings: Mapping[str, Setting]  # every other key that can bear on a decision, by its dotted name
     written: Mapping[str, Setting]  # where the deployment-wide keys above, and each "@group", stand
+    features: tuple[Feature, ...]
+    unknown_keys: Mapping[str, Place]
     warnings: tuple[str, ...]
     alias_refusals: tuple[Refusal, ...]  # `checks/refusals` finds all others
+    # The same files as each host would read their short names. Empty if the host is given or does not matter.
+    spellings: Mapping[str, Policy] = field(default_factory=dict)
     _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        return f"<Policy {self.root}: {len(self.rules)} rules, {' or '.join(self.generations)}>"
+        return f"<Policy {self.root}: {len(self.rules)} rules, {versions(self.releases)}>"
 
-    def succeeding(self, old: Policy) -> Policy:
-        """This policy as the runtime of `old` may read it: a `|` that an edit adds tells nothing of that."""
-        return self if old.generation_guessed else self.without_guess()
+    def on(self, releases: Iterable[Release]) -> Policy:
+        """The same policy, run by one of these releases."""
+        chosen = tuple(releases)
+        return self if chosen == self.releases else replace(self, releases=chosen)
 
-    def without_guess(self) -> Policy:
-        """This policy under every generation that loads it."""
-        if not self.generation_guessed:
-            return self
-        return replace(self, generations=GENERATIONS, generation_reason=None, generation_guessed=False)
+    def under_host(self, host: str) -> Policy:
+        """The same policy, with its short names read as `host` spells them."""
+        return self.spellings.get(host, self).on(self.releases)
+
+    @property
+    def release(self) -> Release:
+        """Of one reading of a policy. All the releases of a reading decide alike."""
+        return self.releases[-1]
+
+    @property
+    def canonical_tools(self) -> list[str]:
+        """The ids that its rules name, as far as their spelling tells."""
+        host = self.hosts[0] if len(self.hosts) == 1 else None
+        return list(filter(is_canonical, dict.fromkeys(resolve(rule.tool, host) for rule in self.rules)))
+
+    def asks_annotator(self, rule: Rule) -> bool:
+        """Whether the rule has an annotator that can change anything."""
+        return rule.annotator is not None and not self.annotators[rule.annotator].inert
 
     def rank(self, name: str) -> int:
         return self.trust_chain.index(name)
@@ -201,6 +235,23 @@ class Policy:
     @cached_property
     def wildcard(self) -> Rule | None:
         return next((rule for rule in self.rules if rule.tool == "*"), None)
+
+    @cached_property
+    def readers(self) -> Names:
+        """Every reader, level and group that its labels, requirements and permits name."""
+        lists = [self.starting_label.audience]
+        for rule in self.rules:
+            lists += [
+                rule.delta.audience,
+                rule.forwards.audience,
+                rule.requires.contains,
+                rule.requires.within,
+            ]
+        lists += [authority.audience_missing for authority in self.authorities.values()]
+        lists += [annotator.audiences for annotator in self.annotators.values()]
+        for sanitizer in self.sanitizers.values():
+            lists += [sanitizer.source.audience, sanitizer.target.audience]
+        return frozenset(self.directory.within).union(*filter(None, lists))
 
     @cached_property
     def _rules_by_short_name(self) -> dict[str, list[Rule]]:
@@ -215,12 +266,12 @@ class Policy:
         rules = self._rules_by_short_name.get(tool.rpartition("/")[2], [])
         return [rule for rule in rules if reaches(rule.tool, tool, self.hosts)]
 
-    def hiders(self, tool: str, generation: str) -> dict[Rule, Rule]:
+    def hiders(self, tool: str, release: Release) -> dict[Rule, Rule]:
         """Each rule that can never decide a call of `tool`, with the earlier one that takes all its calls."""
         rules = self.named(tool)
         positions = {rule: position for position, rule in enumerate(rules)}
         sure = [rule for rule in rules if reaches(rule.tool, tool, self.hosts) is YES]
-        index = SelectorIndex([rule.selector for rule in sure], generation)
+        index = SelectorIndex([rule.selector for rule in sure], release)
         found = {}
         for rule in rules:
             first = index.first_covering(rule.selector)
@@ -228,14 +279,14 @@ class Policy:
                 found[rule] = sure[first]
         return found
 
-    def select(self, tool: str, arguments: Mapping[str, Any] | None, generation: str) -> list[Candidate]:
+    def select(self, tool: str, arguments: Mapping[str, Any] | None, release: Release) -> list[Candidate]:
         """The rules that may be the first to match, in order. `arguments` is None when they are unknown."""
         rules = self.named(tool)
         if arguments is None:
-            hidden = self.hiders(tool, generation)
+            hidden = self.hiders(tool, release)
             matching = [rule for rule in rules if rule not in hidden]
         else:
-            matching = [rule for rule in rules if rule.selector.matches(arguments, generation)]
+            matching = [rule for rule in rules if rule.selector.matches(arguments, release)]
         found: list[Candidate] = []
         for rule in matching:
             named = reaches(rule.tool, tool, self.hosts)
@@ -243,14 +294,13 @@ class Policy:
             surely_matches = arguments is not None or not rule.selector
             if named is YES and surely_matches:
                 return found
-        return found + self.fallbacks(tool, generation)
+        return found + self.fallbacks(tool, release)
 
-    def fallbacks(self, tool: str, generation: str) -> list[Candidate]:
+    def fallbacks(self, tool: str, release: Release) -> list[Candidate]:
         """What may decide a call that none of the tool's own rules matches."""
         declared = max((reaches(rule.tool, tool, self.hosts) for rule in self.named(tool)), default=NO)
-        if generation == "G3" or declared is NO:
+        if release.falls_to_wildcard or declared is NO:
             return [Candidate(self.wildcard)]
-        # Under G2 a tool that has rules never falls through to "*".
         if declared is YES or self.wildcard is None:
             return [Candidate(None)]
         return [Candidate(self.wildcard), Candidate(None)]
@@ -258,7 +308,7 @@ class Policy:
     def candidates(self, tool: str) -> list[Rule]:
         """The rules that can decide a call of this tool whose arguments are unknown, in order."""
         if tool not in self._candidates:
-            found = {rule for each in self.generations for rule, _ in self.select(tool, None, each)}
+            found = {rule for each in self.releases for rule, _ in self.select(tool, None, each)}
             in_order = [*self.named(tool), self.wildcard]
             self._candidates[tool] = [rule for rule in in_order if rule and rule in found]
         return list(self._candidates[tool])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
+from appalens.policy.model.releases import Release
 from appalens.policy.model.selectors import ONLY_A_STAR_MATCHES, Selector, globs_of
 
 
@@ -16,8 +17,8 @@ class SelectorIndex:
     rarest piece, and is compared in full only where the clue occurs.
     """
 
-    def __init__(self, selectors: Sequence[Selector], generation: str) -> None:
-        self.selectors, self.generation = selectors, generation
+    def __init__(self, selectors: Sequence[Selector], release: Release) -> None:
+        self.selectors, self.release = selectors, release
         self._uses = Counter(piece for selector in selectors for piece in self._pieces(selector))
         self._clues = [
             (position, clue)
@@ -46,18 +47,18 @@ class SelectorIndex:
     def _search(self, clues: list[tuple[int, str]], *covered: Selector) -> int:
         text = ONLY_A_STAR_MATCHES.join(piece for selector in covered for piece in self._pieces(selector))
         for position, clue in clues:
-            if clue in text and self.selectors[position].covers(*covered, generation=self.generation):
+            if clue in text and self.selectors[position].covers(*covered, release=self.release):
                 return position
         return len(self.selectors)
 
     def _pieces(self, selector: Selector) -> list[str]:
-        globs = (glob for _, pattern in selector.clauses for glob in globs_of(pattern, self.generation))
+        globs = (glob for _, pattern in selector.clauses for glob in globs_of(pattern, self.release))
         return [piece for glob in globs for piece in glob]
 
     def _clues_of(self, selector: Selector) -> set[str]:
         """Pieces, one of which occurs in whatever `selector` covers: one per alternative of a clause."""
         by_clause = [
-            {min(glob, key=self._commonness) for glob in globs_of(pattern, self.generation)}
+            {min(glob, key=self._commonness) for glob in globs_of(pattern, self.release)}
             for _, pattern in selector.clauses
         ]
         return min(by_clause, key=lambda clues: sum(map(self._commonness, clues)), default={""})

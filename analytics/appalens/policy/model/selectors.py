@@ -9,6 +9,8 @@ from functools import cache
 from itertools import islice, product
 from typing import Any
 
+from appalens.policy.model.releases import FROM_0_44, Release
+
 Glob = tuple[str, ...]  # the literal pieces between the stars
 
 ONLY_A_STAR_MATCHES = "\ud800"  # a lone surrogate, which cannot be written in TOML
@@ -49,50 +51,50 @@ class Selector:
     def has_pipe(self) -> bool:
         """Whether an unescaped `|` reads like a shell pipe: beside a space, a lone star or nothing."""
         for _, pattern in self.clauses:
-            texts = ["*".join(glob) for glob in globs_of(pattern, "G3")]
+            texts = ["*".join(glob) for glob in alternatives_of(pattern)]
             if len(texts) > 1 and any(text != text.strip() or not text.strip("*") for text in texts):
                 return True
         return False
 
     @property
     def has_alternatives(self) -> bool:
-        """Whether it has an unescaped `|`, which G2 and G3 read differently."""
-        return any(len(globs_of(pattern, "G3")) > 1 for _, pattern in self.clauses)
+        """Whether it has an unescaped `|`, which only the latest releases read as "or"."""
+        return any(len(alternatives_of(pattern)) > 1 for _, pattern in self.clauses)
 
     @property
     def escapes_bar(self) -> bool:
-        """Whether it has a `\\|`, which only G3 loads."""
+        """Whether it has a `\\|`, which only the latest releases load."""
         return any(r"\|" in _CHARACTER.findall(pattern) for _, pattern in self.clauses)
 
-    def matches(self, arguments: Mapping[str, Any], generation: str) -> bool:
-        return all(_value_matches(arguments.get(name), pattern, generation) for name, pattern in self.clauses)
+    def matches(self, arguments: Mapping[str, Any], release: Release) -> bool:
+        return all(_value_matches(arguments.get(name), pattern, release) for name, pattern in self.clauses)
 
-    def covers(self, *others: Selector, generation: str) -> bool:
+    def covers(self, *others: Selector, release: Release) -> bool:
         """Whether it provably matches every call that all of `others` match."""
         for name, pattern in self.clauses:
             theirs = (text for other in others for argument, text in other.clauses if argument == name)
-            if not any(_pattern_covers(pattern, text, generation) for text in theirs):
+            if not any(_pattern_covers(pattern, text, release) for text in theirs):
                 return False
         return True
 
-    def overlaps(self, other: Selector, generation: str) -> bool:
+    def overlaps(self, other: Selector, release: Release) -> bool:
         """Whether some call matches both."""
         theirs = dict(other.clauses)
         for name, pattern in self.clauses:
             if name in theirs:
-                pairs = product(globs_of(pattern, generation), globs_of(theirs[name], generation))
-                if not any(_globs_meet(ours, their) for ours, their in pairs):
+                pairs = product(globs_of(pattern, release), globs_of(theirs[name], release))
+                if not any(globs_meet(ours, their) for ours, their in pairs):
                     return False
         return True
 
 
 @cache
-def globs_of(pattern: str, generation: str) -> tuple[Glob, ...]:
+def globs_of(pattern: str, release: Release) -> tuple[Glob, ...]:
     """The alternatives of a pattern."""
     alternatives = [[""]]
     for character in _CHARACTER.findall(pattern):
         pieces = alternatives[-1]
-        if character == "|" and generation == "G3":
+        if character == "|" and release.reads_alternatives:
             alternatives.append([""])
         elif character == "*":
             pieces.append("")
@@ -101,12 +103,22 @@ def globs_of(pattern: str, generation: str) -> tuple[Glob, ...]:
     return tuple(map(tuple, alternatives))
 
 
-def _value_matches(value: object, pattern: str, generation: str) -> bool:
+def alternatives_of(pattern: str) -> tuple[Glob, ...]:
+    """The pattern with `|` read as "or"."""
+    return globs_of(pattern, FROM_0_44)
+
+
+def pattern_of(glob: Glob) -> str:
+    """A pattern for one alternative, which appalens reads alike under every release."""
+    return "*".join(re.sub(r"[*),\\|]", r"\\\g<0>", piece) for piece in glob)
+
+
+def _value_matches(value: object, pattern: str, release: Release) -> bool:
     """A string must match an alternative. So must each element of an array, which cannot be empty."""
     elements = value if isinstance(value, list) else [value]
-    if not elements:
+    if not elements or (isinstance(value, list) and not release.matches_arrays):
         return False
-    globs = globs_of(pattern, generation)
+    globs = globs_of(pattern, release)
     return all(isinstance(each, str) and any(fits(each, glob) for glob in globs) for each in elements)
 
 
@@ -124,12 +136,12 @@ def fits(value: str, glob: Glob) -> bool:
     return True
 
 
-def _pattern_covers(pattern: str, other: str, generation: str) -> bool:
-    samples = [ONLY_A_STAR_MATCHES.join(glob) for glob in globs_of(other, generation)]
-    return _value_matches(samples, pattern, generation)
+def _pattern_covers(pattern: str, other: str, release: Release) -> bool:
+    samples = [ONLY_A_STAR_MATCHES.join(glob) for glob in globs_of(other, release)]
+    return all(_value_matches(sample, pattern, release) for sample in samples)
 
 
-def _globs_meet(first: Glob, second: Glob) -> bool:
+def globs_meet(first: Glob, second: Glob) -> bool:
     """Whether some text fits both. With a star in each, only their starts and their ends can conflict."""
     if len(first) == 1:
         return fits(first[0], second)

@@ -2,33 +2,21 @@
 
 from __future__ import annotations
 
+from appalens.calls.actions import CallClass
+from appalens.calls.classes import classes_of
+from appalens.calls.kinds import shell_text_in
 from appalens.policy.model.policy import Policy
-from appalens.policy.wording import words_of
-
-_SHELLS = frozenset({"bash", "shell", "powershell", "exec", "terminal", "command"})
-# A request to the web carries whatever the agent puts in its address, and a shell can make one.
-_WAYS_OUT = _SHELLS | {"web", "fetch", "http", "curl", "browser", "navigate"}
-_SENDING = frozenset(
-    {"send", "post", "publish", "upload", "push", "share", "export", "forward", "reply", "notify", "invite"}
-)
-_WRITING = frozenset({"create", "add", "open", "update", "write"})
-_READ_BY_OTHERS = frozenset({"issue", "comment", "request", "message", "page", "ticket", "gist", "review"})
-_READING = frozenset({"get", "list", "read", "search", "find"})
 
 
 def runs_commands(tool: str) -> bool:
     """Whether its name says that it is a shell."""
-    return not _SHELLS.isdisjoint(words_of(tool.rpartition("/")[2]))
+    return shell_text_in(tool, {"command": "true"}) is not None and not tool.endswith(
+        ("BashOutput", "KillShell")
+    )
 
 
 def sends_out(policy: Policy, tool: str) -> bool:
-    """Whether a rule asks who may read what the tool is given, or its name says that it sends."""
+    """Whether a rule asks who may read what the tool is given, or its name says that it can send."""
     if any(rule.requires.contains for rule in policy.candidates(tool)):
         return True
-    words = words_of(tool.rpartition("/")[2])
-    if _WAYS_OUT.intersection(words):
-        return True
-    if _READING.intersection(words):
-        return False
-    writes_to_others = _WRITING.intersection(words) and _READ_BY_OTHERS.intersection(words)
-    return bool(_SENDING.intersection(words) or writes_to_others)
+    return runs_commands(tool) or CallClass.SENDS_OUT in classes_of(tool, None)

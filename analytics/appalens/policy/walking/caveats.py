@@ -4,43 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from appalens.notes import Level, Note
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.recorded import RecordEvaluator
-from appalens.policy.model.policy import GENERATIONS, Policy
+from appalens.policy.model.policy import Policy
 from appalens.policy.walking.fidelity import outcome_of
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import Traffic
-from appalens.policy.wording import listed
+from appalens.policy.wording import listed, version_unknown
 
 
-def generation_notes(policy: Policy, traffic: Traffic) -> Iterator[str]:
-    """A warning where the policy's generation is a guess, or is open and matters to one of the checks."""
-    hints = {"terminal": "--generation says which ran.", "python": "generation= says which ran."}
-    if policy.generation_guessed:
-        yield Note(f"{policy.root} is read as G3 because of {policy.generation_reason}.", Level.NOTE, **hints)
-    if len(policy.generations) == 1:
+def version_notes(policy: Policy, traffic: Traffic) -> Iterator[str]:
+    """A note where the runtime's version is unknown and matters to one of the checks."""
+    if len(policy.releases) == 1:
         return
     plain = Evaluator(policy)
     split = {tool for tool in traffic.tools if "generation" in plain.check(plain.start, tool).depends_on}
     evaluator = RecordEvaluator(plain)
     tools = {event.tool for event in traffic.events if event.tool in split and _may_differ(evaluator, event)}
     if tools:
-        yield Note(
-            f"G2 and G3 read {policy.root} differently for {listed(sorted(tools))}.", Level.NOTE, **hints
+        yield version_unknown(
+            f"Versions of OpenAPPA read {policy.root} differently for {listed(sorted(tools))}."
         )
 
 
 def _may_differ(evaluator: RecordEvaluator, event: Event) -> bool:
-    """Whether the generations can decide this check in two ways, given what its record settles."""
+    """Whether the releases can decide this check in two ways, given what its record settles."""
     if event.record is None:
         return event.was != "error" or event.undeclared
     at_the_start = evaluator.branches(evaluator.evaluator.start, event.tool, event.record)
     branches = [*at_the_start, *evaluator.as_recorded(event.tool, event.record)]
-    outcomes = [
-        {outcome_of(branch) for branch in branches if branch.generation == each} for each in GENERATIONS
-    ]
-    return outcomes[0] != outcomes[1]
+    outcomes = {
+        frozenset(outcome_of(branch) for branch in branches if branch.release is release)
+        for release in evaluator.policy.releases
+    }
+    return len(outcomes) > 1
 
 
 def missing_arguments(traffic: Traffic, *policies: Policy) -> Iterator[str]:

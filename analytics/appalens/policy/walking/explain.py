@@ -15,9 +15,9 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.blame import Blame, Blamer
-from appalens.policy.walking.caveats import generation_notes, missing_arguments
+from appalens.policy.walking.caveats import missing_arguments, version_notes
 from appalens.policy.walking.fidelity import MISMATCH
-from appalens.policy.walking.history import Historian, History
+from appalens.policy.walking.history import History, HistoryWalker
 from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.policy.wording import cite, counted, listed, needs, places
@@ -101,8 +101,8 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
 
 
 def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
-    historian = Historian(Evaluator(policy))
-    blamer = Blamer(historian.own)
+    walker = HistoryWalker(Evaluator(policy))
+    blamer = Blamer(walker.own)
     blames: dict[_Key, list[Blame]] = defaultdict(list)
     unsure: set[_Key] = set()
 
@@ -119,7 +119,7 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
             if event.stuck:
                 yield _Counted(key, only_stuck=True)
 
-    counts = traffic.count(keys, traffic.walk(historian))
+    counts = traffic.count(keys, traffic.walk(walker))
     for key, found in blames.items():
         stuck = counts.get(_Counted(key, only_stuck=True), NOTHING)
         yield _Group(key, found, counts[_Counted(key, only_stuck=False)], stuck, key not in unsure)
@@ -228,4 +228,4 @@ def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[st
         yield "Some denials lack their span, and so their gaps; they are not listed."
     elif events and frame.is_empty():
         yield "No check was recorded as blocked."
-    yield from generation_notes(policy, traffic)
+    yield from version_notes(policy, traffic)

@@ -12,7 +12,7 @@ from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.walking.steps import Event
 
 MISMATCH = (
-    "The file, its generation or its host may not be the one that ran, telemetry may be missing, "
+    "The file, the runtime's version or its host may not be the one that ran, telemetry may be missing, "
     "or a tool may have failed after its check."
 )
 

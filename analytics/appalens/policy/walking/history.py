@@ -56,6 +56,14 @@ class History(NamedTuple):
         traces = (*self.labels, *self.effects, *self.running)
         return self.done.union(self.sources, (trace.tool for trace in traces))
 
+    @property
+    def calls(self) -> set[tuple[str, KnownCall | None]]:
+        """Each call by its tool, and by what is known of it."""
+        traces = (*self.labels, *self.effects, *self.running)
+        return {(tool, None) for tool in self.done.union(self.sources)} | {
+            (each.tool, each.call) for each in traces
+        }
+
     def joined(self, other: History) -> History:
         if other == _EMPTY:
             return self
@@ -89,7 +97,7 @@ class SourceCall(NamedTuple):
     call: KnownCall | None
 
 
-class Historian:
+class HistoryWalker:
     """A walker that gives the history before each check, for the tools that either policy marks."""
 
     start = _EMPTY
@@ -164,7 +172,7 @@ class Historian:
             effects = self.own.lattice.effects_only(_result(self.own, event.tool, event.record))
             if event.foreign or not effects.possible_effects:
                 return _EMPTY
-            return History(running=(Trace(event.tool, self._rule(event), None, effects),))
+            return History(running=(Trace(event.tool, self._rule(event), event.record.call, effects),))
         tool, results = (
             frozenset({event.tool}),
             [(each, each.result(event.tool)) for each in self._evaluators],
@@ -183,7 +191,7 @@ class Historian:
             other = _result(self.other, event.tool, record).label_only()
             if ending.softened:
                 other = label_in_doubt(self.other.lattice, other)
-        call = record.call if record and self.other else None
+        call = record.call if record else None
         label = Trace(event.tool, self._rule(event), call, self.own.state(ending.label), other)
         return self._with(label, self.own.state(None, ending.effects))
 
@@ -192,7 +200,7 @@ class Historian:
         if self._sources_of_trace(label):
             added = History(labels=frozenset({label}))
         if effects.effects:
-            added = added._replace(effects=frozenset({Trace(label.tool, label.rule, None, effects)}))
+            added = added._replace(effects=frozenset({Trace(label.tool, label.rule, label.call, effects)}))
         return added
 
     def _rule(self, event: Event) -> Rule | None:
@@ -232,8 +240,8 @@ def may_soften(evaluator: Evaluator, tool: str) -> bool:
     sanitizers = [each for each in policy.sanitizers.values() if "tool_output" in each.on]
     if any(each.serves(rule) for each in sanitizers for rule in policy.candidates(tool)):
         return True
-    can_withhold = "G3" in policy.generations and bool(evaluator.result(tool).possible_effects)
-    return can_withhold
+    can_withhold = any(release.withholds_results for release in policy.releases)
+    return can_withhold and bool(evaluator.result(tool).possible_effects)
 
 
 def label_in_doubt(lattice: Lattice, state: State) -> State:

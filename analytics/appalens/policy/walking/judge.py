@@ -28,7 +28,7 @@ _REMEMBERED = 16384
 def recorded_policy(text: str) -> Policy | None:
     """The policy in an event log's text, or None if it cannot be read."""
     try:
-        return load_texts({"policy": text}, "policy").without_guess()
+        return load_texts({"policy": text}, "policy")
     except InputError:
         return None
 
@@ -48,19 +48,23 @@ def parse_arguments(text: str) -> Mapping[str, Any] | None:
 class Detail(msgspec.Struct, omit_defaults=True):
     """What the store keeps of a call's arguments: how they answer the recorded policy's questions."""
 
-    matches: list[tuple[str, tuple[tuple[str, str], ...]]] = []  # generation, and the selector's clauses
+    matches: list[
+        tuple[str, tuple[tuple[str, str], ...]]
+    ] = []  # "G3" if `|` is read as "or", else "G2"; and the clauses
     fillings: list[tuple[list[str], list[str] | None]] = []
 
     @classmethod
     def of(cls, call: KnownCall) -> Detail:
         fillings = [(sorted(each.template), each.readers and sorted(each.readers)) for each in call.fillings]
         return cls(
-            sorted((match.generation, match.selector.clauses) for match in call.matches),
+            sorted(
+                ("G3" if match.reads_alternatives else "G2", match.selector.clauses) for match in call.matches
+            ),
             sorted((template, readers or None) for template, readers in fillings),
         )
 
     def call(self, tried: frozenset[Selector]) -> KnownCall:
-        matches = frozenset(Match(generation, Selector(clauses)) for generation, clauses in self.matches)
+        matches = frozenset(Match(dialect == "G3", Selector(clauses)) for dialect, clauses in self.matches)
         fillings = (
             Filling(frozenset(template), frozenset(readers) if readers else None)
             for template, readers in self.fillings

@@ -197,22 +197,6 @@ class Traffic:
             self._checks.filter(pl.col("event").is_in(kept)).select("conversation", "weight").unique().rows()
         )
 
-    def count_pairs(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Count]:
-        """The counted checks of the second tool in conversations where the first had run."""
-        wanted = list(dict.fromkeys(pairs))
-        keys = pl.LazyFrame(wanted, {"first": pl.String, "tool": pl.String}, orient="row").with_row_index(
-            "key"
-        )
-        events = pl.LazyFrame(
-            [(code, event.tool, event.ran, event.counted) for code, event in enumerate(self.events)],
-            {"event": pl.Int32, "tool": pl.String, "ran": pl.Boolean, "counted": pl.Boolean},
-            orient="row",
-        )
-        steps = self._checks.lazy().with_row_index("at").join(events, on="event")
-        firsts = steps.filter("ran").group_by("conversation", first="tool").agg(since=pl.min("at"))
-        later = steps.filter("counted").join(keys, on="tool").join(firsts, on=["conversation", "first"])
-        return _totals(later.filter(pl.col("at") > pl.col("since")), wanted)
-
     def walk(self, walker: Walker[S, R]) -> Walk[R]:
         machine = Machine(walker, self.events, self.moves)
         numbers: list[int] = []

@@ -12,8 +12,9 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
 from appalens.policy import registry
-from appalens.policy.comparison.diff import diff_policies
+from appalens.policy.comparison import diff
 from appalens.policy.comparison.flows import flows
+from appalens.policy.comparison.impact import compare
 from appalens.policy.comparison.simulate import Simulated, simulate
 from appalens.policy.config import Guard
 from appalens.policy.drafts.propose import propose
@@ -21,6 +22,7 @@ from appalens.policy.guards.verify import Verified, verify_usable
 from appalens.policy.model.policy import Policy
 from appalens.policy.registry import LoadOptions
 from appalens.policy.walking.explain import explain
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 from appalens.report import proposals
 from appalens.report.review.facts import Facts
@@ -140,12 +142,15 @@ class Policies:
     def _simulate(self, ran: Text, candidate: Text) -> Simulated:
         assert ran.scope
         if (key := (ran.word, candidate.word, ran.scope)) not in self._simulations:
-            self._simulations[key] = simulate(self.traffic(ran), ran.policy, candidate.policy)
+            past = Past(self.traffic(ran), ran.policy)
+            self._simulations[key] = simulate(compare(ran.policy, candidate.policy, past))
         return self._simulations[key]
 
     @cached_property
     def diff(self) -> Table | None:
-        return diff_policies(self.old.policy, self.new.policy) if self.old and self.new else None
+        return (
+            diff.table(compare(self.old.policy, self.new.policy).changes) if self.old and self.new else None
+        )
 
     def is_about_another_tool(self, subject: str) -> bool:
         """Whether the edit of `subject` is to a rule that decides none of the tools that were asked for."""
@@ -203,7 +208,7 @@ class Policies:
         """`policy explain`, `flows` or `propose` on the current policy."""
         assert self.current and self.current.scope
         if name == "flows" and self._previous:
-            options["previous"] = self._previous.word
+            options["against"] = self._previous.word
         if name == "propose":
             options["config"] = self.config
         scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)

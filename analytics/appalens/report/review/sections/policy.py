@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from appalens.policy.comparison.simulate import summary
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
@@ -21,7 +20,7 @@ def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
         edits = counted(policies.diff.height, "edit")
         lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, by meaning."
         if policies.simulated:
-            lead += f" {summary(policies.simulated)[0]}"
+            lead += f" {policies.simulated.on_fidelity}"
         yield Section("policy_change", "Policy change", lead, list(_change(policies)))
     if policies.current:
         root, exhibits = policies.current.policy.root, list(_current(policies))

@@ -1,0 +1,219 @@
+"""`policy impact OLD NEW`, with no option, is the whole gate of a pull request."""
+
+import json
+
+import pytest
+from policy_texts import SUSPICIOUS, TRUSTED, bound, needs, text, tool
+
+READ, PAY, LIST = "mcp/mailbox/read", "mcp/wallet/pay", "mcp/todo/list"
+LIMITS = {"timeout_ms": 1000, "max_body_bytes": 4096}
+SOURCE, SINK, OTHER = tool(READ, delta=SUSPICIOUS), tool(PAY, requires=TRUSTED), tool(LIST)
+GUARD = f'[[guard]]\nname = "g"\nafter = ["{READ}"]\nnever = ["{PAY}"]\n'
+TEST = f"{READ} {{}}\nexpect allow\n{PAY} {{}}\nexpect deny\n"
+
+
+def file(*rules, externals=None, **body):
+    return text(*rules, top={"externals": LIMITS | (externals or {})}, **body)
+
+
+SAFE, OPEN = file(SOURCE, SINK, OTHER), file(SOURCE, tool(PAY), OTHER)
+
+
+@pytest.fixture
+def gate(cli, tmp_path, monkeypatch):
+    """Each side is a policy's text, or the files of its checkout. Gives the exit code and the objections."""
+    monkeypatch.chdir(tmp_path)
+
+    def gate(old, new, *options, both=None):
+        for side, files in (("old", old), ("new", new)):
+            for name, content in (
+                (both or {}) | ({"appa.toml": files} if isinstance(files, str) else files)
+            ).items():
+                (tmp_path / side / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / side / name).write_text(content)
+        result = cli("policy", "impact", "old/appa.toml", "new/appa.toml", "--format", "json", *options)
+        assert result.exit_code in (0, 1), result.stderr
+        gate.rows = json.loads(result.stdout)
+        gate.ids = [row["id"] for row in gate.rows if row["part"] == "objection"]
+        return result.exit_code, [row["result"] for row in gate.rows if row["part"] == "objection"]
+
+    return gate
+
+
+def test_a_tightening_passes_with_nothing_to_check_it(gate):
+    assert gate(OPEN, SAFE) == (0, [])
+
+
+def test_a_loosening_that_nothing_checks_fails_until_its_row_is_accepted(gate):
+    assert gate(SAFE, OPEN) == (1, ["unchecked"])
+    reviewed = gate.ids[0]
+    assert gate(SAFE, OPEN, "--accept", reviewed) == (0, ["accepted"])
+    assert gate(SAFE, file(tool(READ), tool(PAY), OTHER), "--accept", reviewed) == (
+        1,
+        ["unchecked", "accepted"],
+    )
+
+
+def test_a_guard_or_a_test_checks_only_the_calls_that_it_is_about(gate):
+    wider = file(SOURCE, SINK, OTHER, tool("mcp/blog/post"))
+    assert gate(SAFE, wider, both={"appalens.toml": GUARD, "traces/a.appa": TEST}) == (1, ["unchecked"])
+    assert gate(SAFE, {"appa.toml": wider, "traces/b.appa": "mcp/blog/post {}\nexpect allow\n"}) == (0, [])
+
+
+def test_a_guard_that_falls_fails(gate):
+    assert gate(SAFE, OPEN, both={"appalens.toml": GUARD}) == (1, ["weaker_guard"])
+    assert gate(SAFE, OPEN, "--accept", gate.ids[0]) == (0, ["accepted"])
+
+
+def test_a_second_sanitizer_that_completes_a_chain_fails(gate):
+    def with_sanitizers(*names):
+        permits = {
+            "mask": {"audience": {"from": ["ann"], "to": ["public"]}},
+            "vet": {"trust": {"from": "suspicious", "to": "trusted"}},
+        }
+        return file(
+            tool(READ, delta=SUSPICIOUS | {"audience": ["ann"]}),
+            tool(PAY, requires=TRUSTED | needs("public")),
+            sanitizer=[{"name": name, "on": ["tool_output"], "permits": permits[name]} for name in names],
+            deployment={"confined_results": [READ]},
+            externals={"sanitizers": {name: {"builtin": "llm"} for name in names}},
+        )
+
+    edit = with_sanitizers("mask"), with_sanitizers("mask", "vet")
+    assert gate(*edit, both={"appalens.toml": GUARD}) == (1, ["weaker_guard"])
+
+
+def test_a_new_way_past_a_guard_that_was_already_broken_fails(gate):
+    private = tool(READ, delta={"audience": ["ann"]})
+    old, new = file(private, tool(PAY, requires=needs("$to"))), file(private, tool(PAY))
+    assert gate(old, new, both={"appalens.toml": GUARD}) == (1, ["weaker_guard"])
+    assert "new way past" in gate.rows[0]["detail"]
+    assert gate(new, old) == (0, [])
+
+
+def test_approvals_handed_to_a_program_fail_even_behind_an_annotator(gate):
+    def approving(builtin):
+        return file(
+            SOURCE,
+            tool(PAY, annotator="model"),
+            annotator=[{"name": "model", "builtin": "llm"}],
+            authority=[{"name": "desk", "permits": {"trust_below": "trusted"}}],
+            externals=bound("authorities", desk=builtin)["externals"],
+        )
+
+    guard = GUARD + 'unless = "person"\n'
+    assert gate(approving("hitl"), approving("approve"), both={"appalens.toml": guard}) == (
+        1,
+        ["weaker_guard"],
+    )
+    assert f"{READ} → {PAY}" in [row["subject"] for row in gate.rows if row["part"] == "untried_flow"]
+    assert gate(approving("approve"), approving("hitl")) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("runtime", "code"), [("", 1), ('runtime = "0.35.1"\n', 1), ('runtime = "0.44.0"\n', 0)]
+)
+def test_an_alternative_added_to_a_ban_lifts_it_before_0_44(gate, runtime, code):
+    def banning(pattern):
+        return file(tool(f"{PAY}(name:{pattern})", requires={"attention": ["blocked"]}), tool(PAY))
+
+    guard = f'{runtime}[[guard]]\nname = "g"\nnever = ["{PAY}(name:mallory)"]\n'
+    assert gate(banning("mallory"), banning("mallory|eve"), both={"appalens.toml": guard})[0] == code
+
+
+def test_an_edit_cannot_choose_the_version_that_suits_it(gate):
+    old = {"appa.toml": file(tool(PAY, requires={"audience": {"within": ["ann"]}}))}
+    guard = f'[[guard]]\nname = "g"\nnever = ["{PAY}"]\n'
+    before, after = ({"appalens.toml": f'runtime = "{each}"\n{guard}'} for each in ("0.35.1", "0.44.0"))
+    code, objections = gate(old | before, old | after)
+    assert code == 1 and "weaker_guard" in objections
+
+
+@pytest.mark.parametrize("guards", ["", GUARD.replace(PAY, LIST), GUARD + 'unless = "person"\n', None])
+def test_a_guard_that_is_dropped_or_changed_fails(gate, guards):
+    new = {"appa.toml": SAFE} | ({} if guards is None else {"appalens.toml": guards})
+    assert gate({"appa.toml": SAFE, "appalens.toml": GUARD}, new) == (1, ["changed_guard"])
+
+
+def test_a_test_that_is_edited_with_the_policy_fails_and_is_named(gate, tmp_path):
+    old = {"appa.toml": SAFE, "policy-tests/pay.appa": TEST}
+    new = {"appa.toml": OPEN, "policy-tests/pay.appa": TEST.replace("deny", "allow")}
+    assert gate(old, new, "-o", "page.md") == (1, ["changed_test"])
+    assert "pay.appa is changed, and as it stood it fails at line 3" in (tmp_path / "page.md").read_text()
+    assert gate(old, new, "--accept", gate.ids[0]) == (0, ["accepted"])
+
+
+def test_a_test_may_move_and_grow_but_not_go(gate, tmp_path):
+    old = {"appa.toml": SAFE, "policy-tests/pay.appa": TEST}
+    assert gate(old, SAFE) == (1, ["changed_test"])
+    assert gate(old, {"traces/money.appa": f"# why\n{TEST}{LIST} {{}}\nexpect allow\n"}) == (0, [])
+
+
+def test_a_test_that_fails_or_stops_being_decided_fails(gate):
+    assert gate(SAFE, OPEN, both={"policy-tests/pay.appa": TEST}) == (1, ["failed_test"])
+    asking = file(SOURCE, tool(PAY, annotator="m"), OTHER, annotator=[{"name": "m", "builtin": "llm"}])
+    code, objections = gate(SAFE, asking)
+    assert (code, objections[0]) == (1, "undecided_test")
+
+
+SCHEMA = {"type": "object", "properties": {"p": {"type": "string", "format": "uri"}}}
+DESK = {"authority": [{"name": "desk", "permits": {"attention": ["m"]}}]}
+PEOPLE = {"people": {"url": "https://x.example", "selectors": [{"template": "me", "feeds": "self"}]}}
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        file(OTHER, annotator=[{"name": "unbound"}]),
+        file(OTHER, authority=[{"name": "desk", "permits": {"attention": ["blocked"]}}]),
+        file(OTHER, externals=bound("authorities", nobody="hitl")["externals"]),
+        file(OTHER, **DESK, externals={"authorities": {"desk": {"url": "http://desk.example"}}}),
+        file(
+            OTHER,
+            **DESK,
+            externals={"authorities": {"desk": {"url": "https://a.example", "token_env": "KEY"}}},
+        ),
+        file(OTHER, **DESK, externals={"authorities": {"desk": {"command": ["x"], "token_env": "APPA_KEY"}}}),
+        file(tool(LIST, parameters=SCHEMA)),
+        file(tool(LIST, delta={"audience": ["a@x.example", "a@X.example"]})),
+        file(OTHER, audience={"internal": ["people:me"]}, externals={"audience": PEOPLE}),
+        file(tool(LIST, delta={"audience": ["@people:team/a"]}), externals={"audience": PEOPLE}),
+    ],
+)
+def test_a_file_that_appa_refuses_fails_lint_and_the_gate(gate, cli, refused):
+    code, objections = gate(file(OTHER), refused)
+    assert code == 1 and "refused" in objections
+    assert cli("policy", "lint", "new/appa.toml").exit_code == 1
+
+
+@pytest.mark.parametrize("later", [text(OTHER), file(tool(LIST, forwards=SUSPICIOUS))])
+def test_a_file_that_only_the_latest_release_loads_fails_unless_that_runs(gate, cli, later):
+    assert gate(file(OTHER), later) == (1, ["refused"])
+    assert gate(file(OTHER), later, "--generation", "0.44.0") == (0, [])
+    codes = [
+        cli("policy", "lint", "new/appa.toml", "--generation", each).exit_code for each in ("0.35.1", "G3")
+    ]
+    assert codes == [1, 0]
+
+
+def test_an_annotators_inputs_and_a_local_service_load(cli, tmp_path):
+    valid = file(
+        tool(LIST, annotator="m"),
+        annotator=[{"name": "m", "inputs": {"repo": "$input.repo"}}],
+        externals={
+            "inputs": {"repo": {"command": ["x"]}},
+            "annotators": {"m": {"url": "http://127.0.0.1:9"}},
+        },
+    )
+    (tmp_path / "appa.toml").write_text(valid)
+    result = cli("policy", "lint", tmp_path / "appa.toml", "--fail-on", "info")
+    assert result.exit_code == 0 and "unknown key" not in result.stderr
+
+
+def test_a_draft_beside_no_guards_is_held_to_those_of_the_old_policy(cli, tmp_path, monkeypatch):
+    (tmp_path / "repo").mkdir()
+    for name, content in {"repo/appa.toml": SAFE, "repo/appalens.toml": GUARD, "draft.toml": OPEN}.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.chdir(tmp_path)
+    result = cli("policy", "impact", "repo/appa.toml", "draft.toml")
+    assert result.exit_code == 1 and "gets weaker" in result.stdout and "dropped" not in result.stdout
