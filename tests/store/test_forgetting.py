@@ -276,7 +276,7 @@ appalens.open({str(two.path)!r}).forget(conversation={GONE!r}, yes=True)
     assert [file.name for file in two.path.parent.glob("*store*")] == ["store.duckdb"]
 
 
-@pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("n\n", 0), ("", 0)])
+@pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("n\n", 0), ("", 2), ("next line\n", 2)])
 def test_the_command_shows_what_would_go_and_asks(two, cli, answer, status):
     result = cli("forget", "--conversation", GONE, "--format", "json", input=answer)
 

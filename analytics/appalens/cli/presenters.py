@@ -99,7 +99,11 @@ def forget(call: Invocation) -> None:
         answer = sys.stdin.readline()
         if not (answer and sys.stdin.isatty()):
             print(file=sys.stderr)
-        return answer.strip().lower() in ("y", "yes")
+        agrees = answer.strip().lower() in ("y", "yes")
+        is_no = answer.strip().lower() in ("n", "no") or bool(answer and sys.stdin.isatty())
+        if not (agrees or is_no):  # a script must not take this for success
+            raise UsageError("nothing was deleted, as nobody agreed; add --yes to delete")
+        return agrees
 
     rows = call.run(confirm=ask)
     if asked:

@@ -22,7 +22,7 @@ def write_decision(
     path: Path, finding: str, verdict: DecidedAs, reason: str, until: date | None, baseline: Baseline | None
 ) -> None:
     """Adds the decision, or replaces the one on that finding. With no `baseline`, an earlier one stays."""
-    original = read_text(path) if os.path.lexists(path) else ""
+    original = read_text(path, as_saved=True) if os.path.lexists(path) else ""
     config = parse_config(path, original)
     values: dict[str, Any] = {"finding": finding, "verdict": str(verdict), "reason": reason, "until": until}
     if baseline is not None:

@@ -49,7 +49,7 @@ def find_scripts(paths: Iterable[Path]) -> list[Path]:
 
 
 def parse_script(name: str, text: str) -> list[Step]:
-    numbered = enumerate(map(str.strip, text.removeprefix("\ufeff").split("\n")), 1)
+    numbered = enumerate(map(str.strip, text.split("\n")), 1)
     lines = ((Place(name, number), line) for number, line in numbered if line and not line.startswith("#"))
     steps: list[Step] = []
     for place, line in lines:

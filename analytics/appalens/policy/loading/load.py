@@ -57,7 +57,7 @@ def load_policy(
     """
     root = Path(path).expanduser()
     disk = FilesOnDisk(root, battery_folders(batteries_dir))
-    text = read_text(root)
+    text = read_text(root, as_saved=True)
     try:
         return _load(root.name, text, disk, generation, host, saw_cap)
     except PolicyError as error:

@@ -14,10 +14,10 @@ from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.places import Place, PolicyError, TomlFile
 
 
-def read_text(path: Path) -> str:
-    """A file's text exactly as saved, with any byte order mark and carriage returns."""
+def read_text(path: Path, *, as_saved: bool = False) -> str:
+    """A file's text. `as_saved` keeps its byte order mark, for a file that is to be edited or patched."""
     try:
-        return path.read_bytes().decode()
+        return path.read_bytes().decode("utf-8" if as_saved else "utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError as error:
@@ -57,7 +57,7 @@ class FilesOnDisk:
         if path is None:
             return None
         self.paths[name] = path
-        return read_text(path)
+        return read_text(path, as_saved=True)
 
     def listing(self, folder: str) -> list[str]:
         return [

@@ -73,7 +73,7 @@ def read_review(path: Path) -> SavedReview:
 
 def parse_review(text: str, name: str) -> SavedReview:
     try:
-        return msgspec.json.decode(text.removeprefix("\ufeff"), type=SavedReview)
+        return msgspec.json.decode(text, type=SavedReview)
     except msgspec.DecodeError as error:
         raise InputError(
             f"{name} is no review whose findings have ids ({error}); "
