@@ -17,5 +17,7 @@ FROM (
     UNION ALL
     SELECT 8, 'transcript calls', count(DISTINCT call_id), min(time_ns), max(time_ns) FROM raw_transcript_calls
     WHERE tool IS NOT NULL HAVING count(*) > 0
+    UNION ALL
+    SELECT 9, kind || 's while enforcement was off', count(*), min(time_ns), max(time_ns) FROM raw_unenforced GROUP BY kind
 )
 ORDER BY place, name;

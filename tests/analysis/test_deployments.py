@@ -82,6 +82,13 @@ def test_a_canary_among_replicas_that_have_no_names_is_the_new_policy(load):
     assert sides(load(*traffic.documents())) == ("old", "new")
 
 
+def test_an_export_that_opens_in_the_middle_of_a_rollout(load):
+    traffic = Traffic()
+    for number in range(100):
+        traffic.check(f"c{number}", READ, policy="old" if number in (8, 11, 15) else "new")
+    assert sides(load(*traffic.documents())) == ("old", "new")
+
+
 def reading(name, policy, revision):
     root = Root(name, policy=policy, revision=revision)
     root.allow(READ)

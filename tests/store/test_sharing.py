@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
-from log_rows import READ, RUN, SEND, Root, answer, database, label
+from log_rows import ACCEPT, POLICY, READ, RUN, SEND, Root, answer, database, label
 
 import appalens
 from appalens.datasets.simulator import simulate
@@ -126,6 +126,32 @@ def test_the_right_guess_looks_like_a_wrong_one(tmp_path, monkeypatch):
     right, wrong = stored("right", "another", "481516"), stored("wrong", "another", "000000")
     assert right != wrong
     assert real & right == real & wrong
+
+
+def test_a_reader_from_an_export_is_known_by_the_policy_or_left_in_doubt(lens, tmp_path, monkeypatch):
+    def policy(*readers):
+        private = f'name = "{READ}"\ndelta = {{ audience = {json.dumps(readers)} }}'
+        return POLICY.replace(f'name = "{READ}"\ndelta = {{}}', private)
+
+    root = Root("mail", policy=policy("boss@x.example"))
+    offer = root.accept(root.deny(READ, plan=ACCEPT))
+    root.result(root.allow(READ, using=offer), label(1, "boss@x.example"))
+    root.allow(SEND, {"to": "boss@x.example"})
+    root.deny(SEND, {"to": "partner@x.example"})
+    own = appalens.open(tmp_path / "own.duckdb")
+    own.ingest(database(tmp_path / "ann" / "appa.db", root))
+    own.export(tmp_path / "export")
+    (tmp_path / "wider.toml").write_text(policy("boss@x.example", "partner@x.example"))
+
+    def changes(store):
+        rows = store.policy_simulate(tmp_path / "wider.toml").filter(tool=SEND)
+        assert rows["contradicted"].sum() == 0
+        return dict(rows.select("was", "change").rows())
+
+    assert changes(own) == {"allowed": "unchanged", "blocked": "now_allowed"}
+    monkeypatch.setenv(keyed.VARIABLE, "the team's")
+    lens.ingest(tmp_path / "export")
+    assert changes(lens) == {"allowed": "unchanged", "blocked": "maybe_allowed"}
 
 
 def test_the_secret_is_made_once_and_kept_private(tmp_path, monkeypatch):

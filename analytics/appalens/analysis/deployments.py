@@ -60,6 +60,9 @@ class History:
         for is_pooled, machine, label, ids, *figures in db.rows("scope/deployments", scope=scope.value):
             line = self._pooled if is_pooled else self._of_machines[machine]
             _extend(line, Deployment(machine, RunPolicy(label, tuple(ids)), *figures))
+        for line in (self._pooled, *self._of_machines.values()):
+            if _ends_with_a_straggler(line):
+                line.pop()
 
         self._replacements = [
             Replacement(old, new) for line in self._of_machines.values() for old, new in pairwise(line)
@@ -125,6 +128,13 @@ def _extend(line: list[Deployment], deployment: Deployment) -> None:
         conversations=line[-1].conversations + deployment.conversations,
         last_time=deployment.last_time or line[-1].last_time,
     )
+
+
+def _ends_with_a_straggler(line: list[Deployment]) -> bool:
+    """One conversation under the replaced policy may be a slow replica's, and is no rollback yet."""
+    if len(line) < 3:
+        return False
+    return line[-1].policy == line[-3].policy and line[-1].conversations == 1 and not line[-1].is_installed
 
 
 def _took_over(old: Deployment, new: Deployment) -> bool:

@@ -45,3 +45,15 @@ def notes_on_period(db: Database, scope: Scope) -> list[Note]:
     if not left_out:
         return []
     return [Note.warning(f"Checks with no time, which no period includes: {left_out:,}. {NO_TIMES}")]
+
+
+def unenforced(db: Database, scope: Scope) -> list[str]:
+    """A note on what the event log lacks because Archestra's enforcement was off, if it lacks anything."""
+    counts = db.rows("status/unenforced", scope=scope.value)
+    if not counts:
+        return []
+    ran = " and ".join(f"{count:,} {kind}{'s' if count > 1 else ''}" for kind, count in counts)
+    return [
+        f"{ran} ran while Archestra's enforcement was off. The runtime did not see what they did, "
+        "so finding no breach does not cover them."
+    ]

@@ -68,7 +68,9 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".appalens-", dir=parent and parent.absolute()) as scratch:
         found = sources.find(paths, options.rules)
-        found = [_on_machine(s, options.machine) for s in found if s.named or s.path != store.path.absolute()]
+        found = [
+            _as_read_now(s, options.machine) for s in found if s.named or s.path != store.path.absolute()
+        ]
         earlier = {s: before[s.signature] for s in found if s.signature in before}
         if options.strict:  # a file with rejections is read again, to be refused
             earlier = {s: by for s, by in earlier.items() if not any(row["rejected"] for row in by.values())}
@@ -125,11 +127,11 @@ def _load(store: Store, files: list[Decoded], options: Options) -> loading.Loade
     return loaded
 
 
-def _on_machine(source: sources.Source, machine: str | None) -> sources.Source:
-    """A file is read again if it is given another machine."""
-    if machine is None or source.signature is None:
+def _as_read_now(source: sources.Source, machine: str | None) -> sources.Source:
+    """A file is read again if it is given another machine, or was hashed with another secret."""
+    if source.signature is None:
         return source
-    return replace(source, signature=identity.digest(source.signature, machine))
+    return replace(source, signature=identity.digest(source.signature, machine, keyed.secret_id()))
 
 
 def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Decoded]:

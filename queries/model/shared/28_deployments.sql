@@ -53,10 +53,21 @@ WITH log_order AS (
 ), returns AS (
     FROM in_turn
     QUALIFY version <> lag(version) OVER (PARTITION BY line ORDER BY place) AND place > min(place) OVER (PARTITION BY version)
-), starts AS (
-    SELECT version, min(place, 6)[1 + few] AS place, true AS is_first FROM placed GROUP BY version, few
+), clear_starts AS MATERIALIZED (
+    SELECT line, version, min(place, 6)[1 + few] AS place, true AS is_first FROM placed GROUP BY line, version, few
     UNION ALL
-    SELECT version, place, false FROM returns
+    SELECT line, version, place, false FROM returns
+), newest AS (
+    SELECT line, version, count(*) / (max(p.place) - min(p.place) + 1) AS share
+    FROM placed AS p SEMI JOIN (SELECT arg_max(version, place) AS version FROM clear_starts GROUP BY line) USING (version)
+    GROUP BY line, version
+), starts AS (
+    -- A version also takes over by outlasting the newest one, once that should have had five more conversations.
+    FROM clear_starts
+    UNION ALL
+    SELECT line, last.version, last.place, false
+    FROM (FROM runs QUALIFY place = max(place) OVER (PARTITION BY line)) AS last JOIN newest USING (line)
+    WHERE last.version <> newest.version AND last.conversations * newest.share > 5
 )
 SELECT p.is_pooled, p.machine, s.place, p.policy_id, p.runtime_id, count(DISTINCT p.conversation) AS conversations,
        min(p.first_time) AS first_time, min(p.first_time) FILTER (p.place >= s.place) AS took_over,

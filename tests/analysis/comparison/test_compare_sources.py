@@ -20,13 +20,13 @@ def test_a_name_stands_for_all_its_ids(load, tmp_path):
         assert (row["before_side"], row["before"], row["after_side"], row["after"]) == ("old", 0.5, "new", 0)
 
 
-def test_revisions_go_by_their_number_and_a_backward_split_is_noted(load):
+def test_revisions_go_by_the_records_and_a_backward_split_is_noted(load):
     lens = load(
         *Traffic().check("a", "Send", policy="prod@10").block("b", "Send", policy="prod@9").documents()
     )
-    assert rows(lens.compare(), "before_side after_side")[0] == ("prod@9", "prod@10")
-    assert any("ran later" in note for note in lens.compare().notes)
-    assert not any("ran later" in note for note in lens.compare("prod@10", "prod@9").notes)
+    assert rows(lens.compare(), "before_side after_side")[0] == ("prod@10", "prod@9")
+    assert not any("ran later" in note for note in lens.compare().notes)
+    assert any("ran later" in note for note in lens.compare("prod@9", "prod@10").notes)
 
 
 def test_checks_on_neither_side_are_counted(load):

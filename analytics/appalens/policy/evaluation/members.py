@@ -6,25 +6,32 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from appalens.ingest.formats.appa.eventlog.values import HIDDEN, MembershipEvidence, stand_in
+from appalens.ingest.formats.appa.eventlog.values import MembershipEvidence, is_foreign, is_stand_in, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import LEVELS, Audience, Directory, Readers, is_plain, readers_of
 from appalens.policy.model.policy import Policy
 
 
 class Spelling:
-    """One name for each reader: its own where one of the policies writes it, else its stand-in."""
+    """One name for each reader: its own where one of the policies writes it, else its stand-in.
+
+    The first policy is the one that the records were made under.
+    """
 
     def __init__(self, *policies: Policy) -> None:
         self._written = {stand_in(name): name for policy in policies for name in _readers_in(policy)}
+        recorded = set(_readers_in(policies[0]))
+        self._writes_new_readers = any(is_plain(name) for name in set(self._written.values()) - recorded)
         self.name = lru_cache(maxsize=65536)(self._name)
 
     def readers(self, names: Iterable[str]) -> Readers:
         return readers_of(map(self.name, names))
 
     def _name(self, name: str) -> str:
-        is_stand_in = name.removeprefix("@").removeprefix("hidden:").startswith(HIDDEN)
-        hidden = name if is_stand_in else stand_in(name)
+        if self._writes_new_readers and is_foreign(name) and is_plain(name):
+            # It came with an export and may be one of them. Like a provider's member, it stays in doubt.
+            return f"hidden:{name}"
+        hidden = name if is_stand_in(name) else stand_in(name)
         return self._written.get(hidden, hidden)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from appalens.analysis.forgetting import unchecked
+from appalens.analysis.log_only import unenforced
 from appalens.analysis.scope import Scope
 from appalens.ingest.formats.appa.eventlog.values import (
     Annotation,
@@ -68,7 +69,7 @@ def _notes(db: Database, scope: Scope, events: list[Event]) -> Iterator[str]:
     [(unplaced,)] = db.rows("policy/unplaced", scope=scope.value)
     if unplaced:
         yield f"{unplaced:,} checks are left out, as they lack their conversation or their tool."
-    yield from map(Note.warning, unchecked(db))
+    yield from map(Note.warning, [*unchecked(db), *unenforced(db, scope)])
     if any(event.moved and event.was != "error" for event in events):
         yield "Some conversations also ran calls under another policy; those are judged by this one."
     if not any(event.counted for event in events):

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from log_rows import ACCEPT, FETCH, POLICY, READ, Root, browsing, sha
+from log_rows import ACCEPT, FETCH, POLICY, PUSH, READ, Root, browsing, sha
 
 DOCS = Path(__file__).parents[4] / "docs" / "event-log.md"
 TABLES = """
@@ -22,6 +22,14 @@ REVISIONS = """
 CREATE TABLE openappa_policy_revisions (deployment text, revision bigint, hash text,
     published_at timestamptz);
 INSERT INTO openappa_policy_revisions VALUES ('default', 1, '{key}', '2026-10-01 00:00Z');
+CREATE TABLE openappa_unenforced_sessions (organization_id text, session_id text, parent_id text,
+    created_at timestamptz);
+CREATE TABLE openappa_unenforced_calls (organization_id text, session_id text, tool_call_id text,
+    reason text, child_native_id text, created_at timestamptz);
+INSERT INTO openappa_unenforced_sessions VALUES ('o', 's1', NULL, '2026-10-03 00:00Z');
+INSERT INTO openappa_unenforced_calls VALUES
+    ('o', 's2', 't1', 'made', NULL, '2026-10-03 00:00Z'),
+    ('o', 's2', 't2', 'child', 'x', '2026-10-04 00:00Z');
 """
 CHECKS = "SELECT denial_kind, gaps, time FROM checks WHERE conversation = 'a, \"b\"' ORDER BY depth"
 
@@ -72,6 +80,27 @@ def test_the_documented_export_from_a_real_server(psql, lens, tmp_path, revision
         ("blocked", ["trust_floor"], datetime(2026, 10, 2, 12, 0, 0, 250_000)),
     ]
     assert lens.policy_explain()["causes"].to_list() == [[FETCH]]
+    unenforced = [
+        count for name, count in lens.status().select("name", "count").rows() if "enforcement" in name
+    ]
+    assert unenforced == ([2, 1] if revision else [])
+
+
+def test_no_breach_does_not_cover_what_ran_unenforced(lens, tmp_path):
+    lines = [
+        *("hash,bytes", f"{sha(POLICY)},\\x{POLICY.encode().hex()}"),
+        "root,seq,payload",
+        *(f"a,{seq},\\x{row.hex()}" for seq, row in enumerate(browsing("a").rows)),
+        *("organization_id,session_id,tool_call_id,reason,created_at", "o,s,t,made,2026-10-03 00:00:00+00"),
+    ]
+    for name in ("monday.csv", "tuesday.csv"):
+        (tmp_path / name).write_text("\n".join(lines))
+        lens.ingest(tmp_path / name)
+    config = tmp_path / "appalens.toml"
+    config.write_text(f'[[guard]]\nname = "push"\nafter = ["{FETCH}"]\nnever = ["{PUSH}"]\n')
+    flows = lens.policy_flows(guard="push", config=config)
+    assert flows.is_empty()
+    assert any("1 call ran while" in note and "does not cover" in note for note in flows.notes)
 
 
 def test_csv_in_any_order_of_rows_and_columns(lens, tmp_path):

@@ -105,7 +105,9 @@ def this_machine() -> str:
 
 
 def machine_of(path: Path) -> str | None:
-    """Whose records a file holds, by its absolute path. None unless it is named like a runtime's file."""
+    """Whose records a file holds, by its absolute path. None for a file that could be from anywhere."""
+    if path.is_relative_to(transcripts_folder().absolute()):
+        return this_machine()
     name = _PACKING.sub("", path.name)
     is_database = name.startswith(_DATABASE) or name.endswith(".db")
     if not is_database and not name.startswith(_STDERR_LOG):
