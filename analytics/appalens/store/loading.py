@@ -15,6 +15,7 @@ from xxhash import xxh3_64_intdigest
 
 from appalens.ingest.decoding import Decoded, LoadedPart
 from appalens.ingest.files.sources import Source
+from appalens.ingest.records import keyed
 from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import forgetting, settling
 from appalens.store.database import Database
@@ -132,7 +133,12 @@ def _add_sources(db: Database, numbered: list[tuple[int, Decoded]], options: dic
             | options
             for number, file in numbered
         ],
-        "rejects": [asdict(r) | {"source_id": number} for number, f in numbered for r in f.tally.rejects],
+        "rejects": [
+            {"source_id": number, "line": each.line, "offset": each.offset, "reason": each.reason}
+            | {"digest": f"{keyed.number(each.digest):016x}"}  # the record may hold content
+            for number, file in numbered
+            for each in file.tally.rejects
+        ],
         "parts": [
             asdict(known) | {"digest": key} for _, f in numbered for key, known in f.clean_parts.items()
         ],

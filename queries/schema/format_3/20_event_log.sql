@@ -64,6 +64,9 @@ ASOF LEFT JOIN _old_batches AS b ON b.history = f.history AND b.step <= f.step;
 CREATE OR REPLACE TABLE raw_log_cursors AS
 SELECT * EXCLUDE (last_row), NULL::BIGINT AS tail_seq, NULL::UBIGINT AS tail, NULL::UBIGINT AS follows FROM raw_log_cursors;
 
+-- The hash of a rejected record covers its content.
+UPDATE raw_rejects SET digest = _keyed_hex(digest);
+
 ALTER TABLE raw_policy_texts DROP COLUMN first_root;
 
 -- The recorded text that an id stood for when the user named it. The id may stand for others later.
