@@ -49,7 +49,7 @@ def run(cli, demo_lens, tmp_path, monkeypatch):
         assert words[0] == "appalens", f"{shlex.join(words)} belongs in a text block"
         if words[1] == "demo":
             shutil.copytree(demo_lens.path.parent, "appalens-demo", dirs_exist_ok=True)  # saves the loading
-        done = cli(*words[1:], *["--help"] * serves(words))
+        done = cli(*words[1:], *["--help"] * serves(words), input="n\n")  # the answer if `forget` asks
         assert done.exit_code == 0, f"{shlex.join(words)}\n{done.output}"
         assert done.output.strip()
 

@@ -102,7 +102,7 @@ def test_the_shared_case_of_a_resumed_conversation(lens, samples, tmp_path):
     lens.ingest(case / "june")
     lens.forget(before="2026-09-01", yes=True)
     lens.ingest(case / "today")
-    assert "broken_guard" in {each["kind"] for each in every(lens.review(config=case / "appalens.toml"))}
+    assert [each["kind"] for each in every(lens.review(config=case / "appalens.toml"))] == ["broken_guard"]
 
 
 SECRET = "tulip7Quay"
