@@ -7,7 +7,7 @@ import pytest
 from reviews import every, the
 from telemetry import Traffic, rows, store_of
 from typer.testing import CliRunner
-from weeks import HOUR, exports, hours_in, working
+from weeks import HOUR, exports, hours_in, local_time, working
 
 from appalens.cli import app
 
@@ -89,6 +89,53 @@ def test_what_happens_every_night_or_to_one_agent_is_none(tmp_path):
     assert "usual level" in found.notes[0]
 
 
+def weekly(folder, is_down, days, utc_offset=0):
+    """Two conversations in each working hour. The annotator is down where `is_down(day, local hour)`. The
+    clocks go back by an hour on day 17."""
+    traffic = Traffic()
+    for day, half_hour in ((day, half_hour) for day in range(days) for half_hour in range(16, 36)):
+        traffic.clock = local_time(day, half_hour / 2, utc_offset - (day >= 17))
+        working(traffic, f"{day}-{half_hour}", down=is_down(day, half_hour / 2))
+    return store_of(folder, traffic.traces())
+
+
+@pytest.mark.parametrize(
+    ("is_down", "days", "utc_offset", "when"),
+    [
+        (lambda day, hour: day % 7 >= 5, 22, 0, "every week from about Saturday"),
+        (lambda day, hour: day % 7 in (4, 5), 15, 11, "every week from about Thursday 2"),
+        (lambda day, hour: 12 <= hour < 14, 20, -5, "every day from about 1"),
+        (lambda day, hour: hour < 10 and day % 7 < 5, 14, 2, "on most days"),
+    ],
+    ids=["weekends", "two weekends elsewhere", "across a clock change", "working days"],
+)
+def test_what_recurs_is_one_pattern_and_no_incident(tmp_path, is_down, days, utc_offset, when):
+    lens = weekly(tmp_path, is_down, days, utc_offset)
+    found = lens.incidents()
+    assert found.is_empty()
+    assert when in found.notes[0]
+    [finding] = [each for each in every(lens.review()) if each["kind"] != "missing_telemetry"]
+    assert finding["id"] == "pattern:external_no_answer_rate:sql-review"
+
+
+def test_a_short_selection_knows_the_weeks_before_it(tmp_path):
+    lens = weekly(tmp_path, lambda day, hour: day % 7 >= 5 or (day == 16 and hour < 14), 21)
+    assert [f"{start:%a %d}" for start in lens.incidents(since="2026-10-12")["start"]] == ["Wed 14"]
+    assert lens.incidents(since="2026-10-15").is_empty()
+
+
+def test_an_outage_of_many_days_is_no_pattern(tmp_path):
+    assert weekly(tmp_path, lambda day, hour: 5 <= day < 15, 21).incidents().height == 1
+
+
+@pytest.mark.parametrize("case", ["weekends", "daylight-saving"])
+def test_the_sample_cases(samples, lens, case):
+    lens.ingest(samples / "cases" / "time" / case)
+    assert lens.incidents().is_empty()
+    kinds = [each["kind"] for each in every(lens.review())]
+    assert (kinds.count("pattern"), kinds.count("incident")) == (1, 0)
+
+
 def test_a_slow_host_is_named_and_no_tool(tmp_path):
     def converse(traffic, name, hour):
         is_slow = traffic.resource["host.name"] == "b" and 50 <= hour < 60
@@ -97,7 +144,7 @@ def test_a_slow_host_is_named_and_no_tool(tmp_path):
 
     lens = planted(tmp_path, converse, resource_of=lambda number, hour: {"host.name": "ab"[number % 2]})
     assert rows(lens.incidents(), "metric subject conversations sets_apart") == [
-        ("check_time_s", None, 15, ["resource.host.name=b"])
+        ("check_time_s", None, 15, ["machine=b"])
     ]
     assert [each["kind"] for each in every(lens.review())] == ["incident"]
 

@@ -186,3 +186,17 @@ def test_the_review_counts_refusals_apart_and_approvals_as_a_cost(asking):
     always = the(review, "always_approved")
     assert "12 of 12" in always["title"]
     assert run(always["command"])[0]["approved"] == 12
+
+
+def test_a_rise_in_refusals_is_told_apart_from_a_regression(load):
+    traffic = Traffic()
+    for policy, outcome in (("old", "executed"), ("new", "declined")):
+        for root in (f"{policy}{n}" for n in range(20)):
+            traffic.block(root, "push", offers=[root], policy=policy).approval(root, root, outcome)
+            if outcome == "executed":
+                traffic.check(root, "push", policy=policy)
+    lens = load(*traffic.documents())
+    assert any("0 before and 20 after were refused" in note for note in lens.compare().notes)
+    review = lens.review()
+    assert the(review, "regression", "stuck_rate")["severity"] == "medium"
+    assert "regression:remedy_success_rate" not in [each["id"] for each in every(review)]

@@ -8,8 +8,7 @@ import sys
 import numpy as np
 from scipy.special import stdtrit
 
-from appalens.analysis.stats.means import mean_change
-from appalens.analysis.stats.standouts import high_amounts, is_high_group
+from appalens.analysis.stats.means import high_amounts, is_high_group, mean_change
 
 SIZES = [(5, 5), (10, 10), (30, 30), (100, 8), (100, 100)]
 WORKFLOW_TOKENS = np.array([5_000, 40_000, 400_000])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import are_unknowable, check_totals
+from appalens.analysis.appa_metrics import check_totals
 from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.log_only import LOAD_MORE, NO_TIMES, TOLERATED_SHARE
 from appalens.analysis.sampling import sample_of
@@ -125,7 +125,7 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
     if "gap" in grouping.chosen:
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
     totals = check_totals(db, scope, by=grouping.chosen if grouping.is_within() else None)
-    if scope.abilities.has_decision_metrics and are_unknowable(totals):
+    if scope.abilities.has_decision_metrics and totals.are_unknowable:
         return Table.of(grouping.or_zeros(nothing).with_columns(source=pl.lit("metrics")), *totals.notes)
     if not scope.abilities.has_decision_metrics or not totals["checks"].sum():
         zeros = grouping.or_zeros(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import are_unknowable, check_latency
+from appalens.analysis.appa_metrics import check_latency
 from appalens.analysis.grouping import By, Grouping, shaped_like
 from appalens.analysis.log_only import NO_TIMES, log_only
 from appalens.analysis.sampling import sample_of
@@ -38,7 +38,7 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     splits = grouping.is_within("outcome")
     estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
-    if scope.abilities.has_decision_metrics and are_unknowable(estimates):
+    if scope.abilities.has_decision_metrics and estimates.are_unknowable:
         return Table.of(grouping.or_zeros(rows).with_columns(source=pl.lit("metrics")), *estimates.notes)
     if not scope.abilities.has_decision_metrics or not estimates["checks"].sum():
         zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")

@@ -186,7 +186,7 @@ def _from_metrics(db: Database, scope: Scope, grouping: Grouping, counter: _Coun
         return None
     keys = list(dict.fromkeys([*grouping.chosen, *counter.attributes]))
     counts = appa_metrics.counter_totals(db, scope, counter.name, by=keys)
-    if appa_metrics.are_unknowable(counts):
+    if counts.are_unknowable:
         no_rows = pl.DataFrame(schema=dict.fromkeys((counter.total, *counter.outcomes), pl.Int64))
         return Table.of(grouping.or_zeros(no_rows), *counts.notes)
     if not counts["total"].sum():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import polars as pl
 
-from appalens.analysis import session_costs
 from appalens.analysis.grouping import Grouping
 from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
@@ -15,6 +14,12 @@ from appalens.questions.acp.sessions import session_view
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
+
+_HOW_COSTS_ARE_JUDGED = (
+    "A session is held against the median of its agent's sessions, and an agent against the other agents. "
+    "Not judged are sessions that cost nothing, and those whose start is missing, as their cost may hold "
+    "earlier turns."
+)
 
 _DETAILS = ("turn", "tool", "permission", "request", "latency", "open")
 VIEWS = ("session", "agent", "total", "usage", "cost", *_DETAILS, *PERIODS, *COHORTS)
@@ -61,7 +66,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     elif by == "request":
         frame = _requests(db, scope)
     elif by == "cost":
-        frame = session_costs.session_costs(db, scope)
+        frame = _costs(db, scope)
     elif by in _OUTCOMES:
         item, counted, keys, times = _OUTCOMES[by]
         frame = db.query("acp/outcomes", scope=scope.value, item=item)
@@ -72,7 +77,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     if by == "request":
         notes += _notes_on_requests(frame)
     if by == "cost":
-        notes.append(session_costs.NOTE)
+        notes.append(_HOW_COSTS_ARE_JUDGED)
     if opens.is_empty() and frame.is_empty():
         notes.append(
             Note(
@@ -161,3 +166,25 @@ def _failed_opens(opens: pl.DataFrame) -> list[str]:
         f"{n} × {action} of {agent} ({cause or 'no cause given'})" for n, action, agent, cause in failed
     ]
     return [f"Failed to open a session: {'; '.join(causes)}."] if causes else []
+
+
+def _costs(db: Database, scope: Scope) -> pl.DataFrame:
+    """One row per session with a cost in dollars, the dearest per turn first."""
+    from appalens.analysis.stats.means import high_amounts, is_high_group  # SciPy is slow to import
+
+    rows = db.query("acp/costs", scope=scope.value)
+    judged = rows.filter("is_judged")
+    agents = judged["agent_type"].unique().to_list()
+    sessions: list[str] = []
+    dear_agents = []
+    for agent in agents:
+        is_own = pl.col("agent_type").eq_missing(agent)
+        own, others = judged.filter(is_own), judged.filter(~is_own)
+        own_costs, other_costs = own["cost_per_turn_usd"].to_numpy(), others["cost_per_turn_usd"].to_numpy()
+        sessions += own.filter(high_amounts(own_costs))["session_id"].to_list()
+        if agent is not None and is_high_group(own_costs, other_costs, groups=len(agents)):
+            dear_agents.append(agent)
+    return rows.with_columns(
+        stands_out=pl.when("is_judged").then(pl.col("session_id").is_in(sessions)),
+        agent_stands_out=pl.col("agent_type").is_in(dear_agents),
+    ).drop("is_judged")

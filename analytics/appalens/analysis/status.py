@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import are_unknowable, check_totals
+from appalens.analysis.appa_metrics import check_totals
 from appalens.analysis.clocks import strays
 from appalens.analysis.forgetting import unchecked
 from appalens.analysis.grouping import shaped_like
@@ -63,7 +63,7 @@ def lost_telemetry(db: Database) -> Table:
     ((_, seen["forgotten"]),) = db.rows("forget/counted_checks")
     schema = {"name": pl.String, "count": pl.Int64, "detail": pl.String}
     rows = pl.DataFrame(list(_losses(seen, counted)) if seen["checks"] else [], schema, orient="row")
-    return Table.of(rows, *(totals.notes if seen["checks"] or are_unknowable(totals) else ()))
+    return Table.of(rows, *(totals.notes if seen["checks"] or totals.are_unknowable else ()))
 
 
 def _losses(seen: dict[str, int], counted: int | None) -> Iterator[tuple[str, int | None, str | None]]:

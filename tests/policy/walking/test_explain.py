@@ -116,3 +116,14 @@ def test_reference_sample(samples, sample_lens, cli):
     shown = cli(*words).stdout
     assert sentence in shown
     assert shown.count("create_pull_request needs") == 1
+
+
+def test_a_block_with_a_second_gap_has_no_only_cause(tmp_path):
+    both = 'requires = { trust = "trusted", audience = { contains = ["public"] } }'
+    story = Story()
+    story.tell("a", "+web +hr !send:trust_floor,includes")
+    policy = save(tmp_path, rules(web=UNTRUSTED, hr=PRIVATE, send=both))
+    found = story.store(tmp_path).policy_explain(policy)
+    assert sorted(found["gap"]) == ["includes", "trust_floor"]
+    for sentence in (*found["explanation"], *found["summary"]):
+        assert ("only" in sentence, "A second requirement" in sentence) == (False, True)

@@ -1,4 +1,5 @@
-"""The figures from other records than decisions, or from OpenAPPA's metrics where there are no checks."""
+"""The figures that do not come from decisions: those of remedies, externals, hooks, turns and runs, and
+those of OpenAPPA's metrics where there are no checks."""
 
 from __future__ import annotations
 
@@ -10,17 +11,20 @@ import polars as pl
 
 from appalens.analysis import appa_metrics
 from appalens.analysis.comparison.figures import Figure, measured
-from appalens.analysis.comparison.items import item_figure
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.arrays import sums_by_side
 from appalens.analysis.stats.calendar import WEEK, Calendar
 from appalens.analysis.stats.changes import Difference, rate_change
+from appalens.analysis.stats.means import in_shared_groups, mean_change
+from appalens.analysis.stats.quantiles import WeightedValues, quantile_change
 from appalens.analysis.stats.strata import Strata
 from appalens.questions.compared import METRICS, traffic_of
-from appalens.questions.metric import Every, FromDecisions, Metric, OverItems, Share
+from appalens.questions.metric import Every, FromDecisions, Metric, OverItems, Quantity, Share
 from appalens.store.database import Database
 from appalens.table import Table
 
+# The runs that were killed, or are still going, may be just the long and costly ones.
+MOST_UNENDED = 0.05
 _METRICS_ONLY = "metrics name no conversations, and checks are not independent, so there is no interval"
 _REMEDY_OUTCOMES = {
     name: metric.estimator.events
@@ -68,7 +72,7 @@ def record_figures(scope: Scope, records: dict[str, pl.DataFrame], calendar: Cal
             case OverItems() if scope.tools is not None:
                 yield Figure(metric.name, reason=f"is of whole {item}s, so it cannot be given for one tool")
             case OverItems() as over:
-                yield item_figure(metric, over, records[over.query])
+                yield _item_figure(metric, over, records[over.query])
             case FromDecisions():
                 pass
 
@@ -86,6 +90,54 @@ def _share_figure(metric: str, share: Share, rows: pl.DataFrame, calendar: Calen
     figure = measured(metric, rate_change(all_events, all_trials), all_trials, share.noun)
     strata = Strata(side, subject * calendar.parts + calendar.part[hour], trials.astype(float))
     return replace(figure, like_for_like=strata.rate_change(conversation, events.astype(float)))
+
+
+def _item_figure(metric: Metric, estimator: OverItems, items: pl.DataFrame) -> Figure:
+    """`items` has a row for each turn or run, with the columns that `load_records` describes."""
+    known = items.select("side", "conversation", "subject", value=pl.col(estimator.column).cast(pl.Float64))
+    known = known.filter(pl.col("value").is_finite())
+    side, conversation, subject = (known[name].to_numpy().astype(np.intp) for name in known.columns[:3])
+    values, ones, count = known["value"].to_numpy(), np.ones(known.height), conversation.max(initial=0) + 1
+    amounts, trials = (sums_by_side(side, conversation, each, count) for each in (values, ones))
+    group = np.zeros(count, np.intp)
+    group[conversation] = subject
+    if estimator.quantile is not None:
+        change = alike = quantile_change(estimator.quantile, _sample(known, side=0), _sample(known, side=1))
+    elif metric.unit is Quantity.RATE:
+        change = alike = rate_change(amounts, trials)
+        if group.any():
+            strata = Strata(side, subject, ones, family=np.arange(group.max() + 1))
+            alike = strata.rate_change(conversation, values)
+    else:
+        change = mean_change(amounts, trials)
+        alike = mean_change(amounts, trials, group) if group.any() else change
+    if estimator.is_like_for_like:
+        figure = measured(metric.name, alike, trials * in_shared_groups(trials, group), estimator.noun)
+    else:
+        figure = replace(measured(metric.name, change, trials, estimator.noun), like_for_like=alike)
+    if estimator.unended is not None and (reason := _too_many_unended(items, estimator.unended)):
+        return replace(figure, is_partial=True, reason=reason)
+    if change.before == change.after == 0 and change.low is None:
+        return replace(figure, reason="0 throughout, which gives no interval")
+    if figure.reason is None and estimator.doubt is not None:
+        doubts = items[estimator.doubt].drop_nulls().unique().sort()
+        return replace(figure, reason="; ".join(doubts) or None)
+    return figure
+
+
+def _too_many_unended(items: pl.DataFrame, column: str) -> str | None:
+    """Why the figure cannot stand for a whole side, if it cannot."""
+    reasons = []
+    for side, name in enumerate(("before", "after")):
+        unended = items.filter(side=side)[column]
+        if unended.sum() > MOST_UNENDED * len(unended):
+            reasons.append(f"{unended.sum():,} of {len(unended):,} runs {name} have no recorded end")
+    return "; ".join(reasons) or None
+
+
+def _sample(known: pl.DataFrame, *, side: int) -> WeightedValues:
+    own = known.filter(side=side).sort("value", maintain_order=True)
+    return WeightedValues(own["value"].to_numpy(), own["conversation"].to_numpy(), np.ones(own.height))
 
 
 def metric_figures(db: Database, before: Scope, after: Scope) -> tuple[list[Figure], list[str]]:

@@ -248,6 +248,15 @@ def _notes_on(decisions: Decisions) -> list[str]:
             f"Like for like, {left_out:.0%} of the checks are left out, as the other side has no traffic "
             "on such days or at such hours."
         )
+    stuck, unrefused = (
+        decisions.by_conversation(decisions.flags(name))[:, 1:] > 0 for name in ("stuck", "stuck_unrefused")
+    )
+    before, after = (stuck & ~unrefused).sum(axis=1)
+    if before or after:
+        notes.append(
+            f"Of the stuck conversations, {before:,} before and {after:,} after were refused an approval, "
+            "which is the policy working."
+        )
     if decisions.kinded.any() and (unknown := int((decisions.decided & ~decisions.kinded).sum())):
         notes.append(
             f"{unknown:,} decisions lack their span: block rates leave them out, and stuck rates may be low."

@@ -37,6 +37,7 @@ _COLUMNS: dict[str, Any] = {
     "summary": pl.String,
 }
 _UNKNOWN_GAP = "unknown"  # of a block whose gaps neither the record nor the policy gives
+_OTHER_GAPS = "A second requirement was also unmet in some or all of them."
 
 
 class _Key(NamedTuple):
@@ -60,6 +61,7 @@ class _Group:
     count: Count
     stuck: Count
     has_sure_gap: bool  # the record has it, or the policy leaves no doubt of it
+    has_other_gaps: bool  # some of these blocks would have stood without this gap
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -105,16 +107,20 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
     blamer = Blamer(walker.own)
     blames: dict[_Key, list[Blame]] = defaultdict(list)
     unsure: set[_Key] = set()
+    with_other_gaps: set[_Key] = set()
 
     def keys(event: Event, history: History) -> Iterator[_Counted]:
         if event.was != "blocked":
             return
-        for gap in blamer.kinds(history, event) or [_UNKNOWN_GAP]:
+        gaps = blamer.kinds(history, event) or [_UNKNOWN_GAP]
+        for gap in gaps:
             blame = blamer.blame(history, event, gap)
             key = _Key(event.tool, gap, tuple(blame.causes), contradicted=not blame.unmet.gaps)
             blames[key].append(blame)
             if not blamer.is_sure_of(history, event, gap):
                 unsure.add(key)
+            if len(gaps) > 1:
+                with_other_gaps.add(key)
             yield _Counted(key, only_stuck=False)
             if event.stuck:
                 yield _Counted(key, only_stuck=True)
@@ -122,7 +128,14 @@ def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
     counts = traffic.count(keys, traffic.walk(walker))
     for key, found in blames.items():
         stuck = counts.get(_Counted(key, only_stuck=True), NOTHING)
-        yield _Group(key, found, counts[_Counted(key, only_stuck=False)], stuck, key not in unsure)
+        yield _Group(
+            key,
+            found,
+            counts[_Counted(key, only_stuck=False)],
+            stuck,
+            key not in unsure,
+            key in with_other_gaps,
+        )
 
 
 def _blocks(groups: list[_Group]) -> int:
@@ -168,8 +181,11 @@ def _summary(policy: Policy, groups: list[_Group]) -> str:
         return f"{need}; in {first.count.checks:,} of {counted(blocks, 'block')} {_reason(policy, first)}"
     [(tool, checks)] = shared.most_common(1)
     alone = _blocks([group for group in groups if group.key.causes == (tool,)])
+    has_other_gaps = any(group.has_other_gaps for group in groups if group.key.causes == (tool,))
     share = f"{checks:,} of {counted(blocks, 'block')}"
     cited = _cited(policy, tool, groups)
+    if has_other_gaps:
+        return f"{need}; {cited} was a cause in {share}. {_OTHER_GAPS}"
     if alone == checks:
         return f"{need}; in {share} the only cause was {cited}."
     return f"{need}; {cited} was a cause in {share}, and the only one in {f'{alone:,}' if alone else 'none'}."
@@ -201,7 +217,8 @@ def _causes(policy: Policy, group: _Group) -> str:
     if len(sure) > 1:
         sentence = f"each of these was cause enough: {listed(sure)}"
     elif sure:
-        sentence = f"one cause was {sure[0]}" if unsure else f"the only cause was {sure[0]}"
+        is_alone = not unsure and not group.has_other_gaps
+        sentence = f"the only cause was {sure[0]}" if is_alone else f"one cause was {sure[0]}"
     elif len(unsure) > 1:
         sentence = f"the possible causes were {listed(unsure)}"
     else:
@@ -210,7 +227,7 @@ def _causes(policy: Policy, group: _Group) -> str:
         sentence += f"; {listed(unsure)} may have been {'others' if len(unsure) > 1 else 'another'}"
     if group.subagents:
         sentence += f". A subagent's answer may have carried the label of {listed(group.subagents)}"
-    return f"{sentence}."
+    return f"{sentence}. {_OTHER_GAPS}" if group.has_other_gaps else f"{sentence}."
 
 
 def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[str]:

@@ -37,6 +37,8 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
         remarks = []
         if metric == "denial_rate" and "appa" in facts.producers:
             remarks.append("includes routine narrowing")
+        elif metric == "stuck_rate" and (refused := facts.row(denials, facts.now)["refused_conversations"]):
+            remarks.append(f"includes {refused:,} in which an approval was refused")
         elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
             remarks.append("estimated from buckets")
         headline = Headline(metric, METRICS[metric].label, values[metric])
@@ -67,13 +69,12 @@ def since_the_change(facts: Facts, policies: Policies, figures: list[Headline]) 
     if hidden:
         verb = _VERBS[hidden["verdict"]]
         return f"{since}, {name} {verb} from {_from_to(hidden)} like for like ({moved} as counted)."
-    remark = f" ({lead.remark})" if lead.remark else ""
     if row["verdict"] in _VERBS:
-        return f"{since}, {name} {_VERBS[row['verdict']]} from {moved}{remark}."
+        return f"{since}, {name} {_VERBS[row['verdict']]} from {moved}."
     if row["verdict"] == "same":
-        return f"The change left {name} about the same ({moved}){remark}."
+        return f"The change left {name} about the same ({moved})."
     why = f": {row['reason']}" if row["reason"] else ""
-    return f"The data cannot say whether the change moved {name} ({moved}){remark}{why}."
+    return f"The data cannot say whether the change moved {name} ({moved}){why}."
 
 
 def _compared(facts: Facts) -> dict[str, Row]:

@@ -82,7 +82,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
     size = sized(facts, stuck, scope, cases=row["blocked"])
     if refused:
         sentences.append(f"In {refused:,} of those an approval was refused, which is the policy working.")
-        size = replace(size, words=f"{size.words}; {refused:,} by a refusal")
+        size = replace(size, words=f"{size.words}, {refused:,} of them after a refusal")
     own = replace(scope, tool=tool)
     commands = [facts.command("denials --show stuck", own), total_command(facts)]
     if policies and facts.earlier:
@@ -202,7 +202,7 @@ def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
     counts = facts.ask(denials, facts.now, by="tool").filter(unrefused > 0)
     is_rare = [
         severity_of(count, whole) == "low" and finding_id(STUCK.name, tool) not in policies.settled
-        for tool, count in counts.select("tool", unrefused).rows()
+        for tool, count in counts.select("tool", "stuck_conversations").rows()
     ]
     tools = counts.filter(pl.Series(is_rare, dtype=pl.Boolean))
     if tools.height < 2:

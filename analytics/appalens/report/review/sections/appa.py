@@ -8,7 +8,7 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency, latency_distribution
-from appalens.analysis.log_only import NO_TIMES
+from appalens.analysis.log_only import NO_TIMES, log_only
 from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
 from appalens.policy.wording import counted, listed
 from appalens.questions.appa import DENIAL_KINDS
@@ -132,7 +132,7 @@ def _latency(facts: Facts) -> Section:
     total = facts.row(latency)
     lead = "No check has a recorded duration."
     if total["timed"] == 0:
-        reason = [NO_TIMES] if NO_TIMES in facts.ask(latency).notes else []
+        reason = [NO_TIMES] if facts.ask(log_only).log_only else []
         return Section("latency", "Latency", " ".join([lead, *reason]))
     if total["p95_s"] is not None:
         lead = f"The median check took {duration(total['p50_s'])}, and the p95 is {duration(total['p95_s'])}."
