@@ -6,6 +6,9 @@ import json
 import pytest
 from conversations import PRIVATE, PUBLIC, TRUSTED, UNTRUSTED, Story, rules, save
 
+from appalens.policy.guards.suggesting import suggest
+from appalens.policy.loading.load import load_policy
+
 POLICY = rules(web=UNTRUSTED, hr=PRIVATE, merge=TRUSTED, mail=PUBLIC, send_note="", wiki="")
 
 
@@ -66,3 +69,34 @@ def test_a_breach_under_the_earlier_policy_is_reported_as_gone(tmp_path):
     save(tmp_path, guard("wiki", "hr", "wiki"), "appalens.toml")
     review = story.store(tmp_path).review(policy_files=["appa.toml", "new.toml"])
     assert review.more_findings.filter(kind="broken_guard")["status"].to_list() == ["gone"]
+
+
+def test_suggested_guards_for_the_default_policy_fit_on_a_screen(samples):
+    suggestions = suggest(load_policy(samples / "team" / "policy" / "appa.toml"))
+    patterns = [pattern for each in suggestions for pattern in (*each.after, *each.never)]
+    assert len(patterns) <= 20 and "@sends-out" in patterns
+    assert not any("BashOutput" in pattern for pattern in patterns)
+
+
+def test_a_repaired_guard_does_not_warn(lens, folder):
+    decision = '[[decision]]\nfinding = "broken_guard:{}"\nverdict = "fix"\nreason = "r"\n'
+    save(
+        folder,
+        guard("merge", "web", "merge") + decision.format("merge") + decision.format("gone"),
+        "appalens.toml",
+    )
+    notes = json.loads(lens.review(policy_files="appa.toml").to_json())["notes"]
+    unmatched = [note for note in notes if "matches no finding" in note]
+    assert len(unmatched) == 1 and "broken_guard:gone" in unmatched[0]
+
+
+def test_an_intended_edit_stays_decided_when_one_more_tool_takes_its_flow(tmp_path):
+    def policy(label):
+        return rules(web=label, merge=TRUSTED, push=TRUSTED)
+
+    files = [save(tmp_path, policy(UNTRUSTED), "old.toml"), save(tmp_path, policy(""), "new.toml")]
+    story = Story().tell("a", "+web !merge:trust_floor", policy="old").tell("b", "web merge", policy="new")
+    lens = story.store(tmp_path)
+    lens.decide("edit:mcp/t/web", "intended", reason="We trust it.", policy_files=files)
+    review = story.tell("c", "web push", policy="new").store(tmp_path).review(policy_files=files)
+    assert "opened_flow" not in review.findings["kind"]

@@ -96,7 +96,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     filters = facts.command.filters(facts.scope)
     if producer := request.filters.get("producer"):
         filters["producer"] = producer
-    notes = [*policies.notes, *decisions.notes_on(findings, decided, previous)]
+    notes = [*policies.notes, *decisions.notes_on(findings, decided, previous, policies.guards)]
 
     if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
         notes.append(agreement)

@@ -38,8 +38,10 @@ def opened_flows(facts: Facts, policies: Policies) -> Iterator[Finding]:
     looser = policies.diff.filter(pl.col("direction") != "tightens")
     edits = looser.rows_by_key("subject", named=True, include_key=True)
     groups: dict[str, list[Row]] = defaultdict(list)
+    # An edit of an authority, a sanitizer or a setting opens flows between tools whose rules are untouched.
+    shared_parts = [subject for subject in edits if "/" not in subject]
     for flow in _new_flows(policies):
-        edited = [tool for tool in (flow["sink"], flow["source"]) if tool in edits]
+        edited = [tool for tool in (flow["sink"], flow["source"]) if tool in edits] or shared_parts
         groups[edited[0] if edited else flow["sink"]].append(flow)
     for subject, flows in groups.items():
         yield _opened(facts, policies, subject, flows, edits.get(subject, []))
@@ -102,7 +104,8 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         title=f"{listed(sinks, most=2)} {can} run after reading {data}",
         size=_flow_size(facts, policies, ran, flows),
         seen=_flows_seen(facts, policies, ran),
-        meaning=_changes(edits) | {f"{flow['source']} -> {flow['sink']} ({flow['label']})" for flow in flows},
+        # A decision is on the edit. Which of its flows the traffic happens to take changes from week to week.
+        meaning=_changes(edits) or frozenset(f"{flow['source']} -> {flow['sink']}" for flow in flows),
         detail=f"The new policy opens {pairs} that the old one held back. {seen}",
         cause=_edit(edits[:2]) if edits else None,
         next_step=f"Confirm that {'each flow was' if len(flows) > 1 else 'this flow was'} meant. If not, "

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from appalens.policy.config import Baseline, DecidedAs, Decision
+from appalens.policy.config import Baseline, DecidedAs, Decision, Guard
+from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
 from appalens.policy.wording import listed
 from appalens.report.review.memory.movement import Movement, in_words, movements
 from appalens.report.review.memory.previous import SavedReview
@@ -56,9 +57,17 @@ def unmatched(findings: Sequence[Finding], decisions: Sequence[Decision]) -> lis
 
 
 def notes_on(
-    findings: Sequence[Finding], decisions: Sequence[Decision], previous: SavedReview | None
+    findings: Sequence[Finding],
+    decisions: Sequence[Decision],
+    previous: SavedReview | None,
+    guards: Sequence[Guard],
 ) -> Iterator[str]:
+    of_guards = {guard_id(BROKEN_GUARD, guard.name) for guard in guards}
     for decision in unmatched(findings, decisions):
+        # `appalens decide` records a baseline, and so the id was right. Such a finding has been fixed.
+        has_right_id = decision.baseline is not None or decision.finding in of_guards
+        if decision.verdict is DecidedAs.FIX and has_right_id:
+            continue
         yield (
             f"The decision on {decision.finding} ({decision.place}) matches no finding of this review. "
             "The problem may be over or outside the filters, or the id may be wrong."

@@ -12,7 +12,7 @@ from appalens.policy.guards.verify import Verdict
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import Policies
 
-_WIDTH = 100
+_WIDTH = 110
 
 
 def sections(policies: Policies) -> Iterator[Section]:
@@ -32,7 +32,7 @@ def sections(policies: Policies) -> Iterator[Section]:
     elif suggestions := suggest(text.policy):
         lead = (
             f"No guard says yet what must never happen. These come from the labels and sinks of "
-            f"{text.policy.root}; which tools send data out is a guess. Paste those that you mean into "
+            f"{text.policy.root}; each list is a start, to be completed. Paste those that you mean into "
             f"{FILE_NAME} and run `appalens policy verify`: "
             "one that is broken shows a way that is open today."
         )
@@ -41,8 +41,8 @@ def sections(policies: Policies) -> Iterator[Section]:
 
 def _as_toml(suggestion: Suggestion) -> str:
     lines = ["[[guard]]"]
-    for key in ("name", "after", "also_after", "never", "unless"):
-        if value := getattr(suggestion, key):
+    for key, value in suggestion._asdict().items():
+        if value:
             line = f"{key} = {literal(value)}"
             lines.append(line if len(line) <= _WIDTH or key == "name" else _one_per_line(key, value))
     return "\n".join(lines) + "\n"
