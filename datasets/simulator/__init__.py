@@ -6,13 +6,15 @@ from typing import Any
 
 from .agent import Agent
 from .coding import simulate_coding
+from .coding.week import simulate_week
 from .fleet import MACHINES, Calendar, Fleet, Folder, Folders
+from .policy_files import bundled, hash_of_meaning, hash_of_text
 from .reports import Reporter
-from .rules import Policy, bundled, hash_of_meaning, hash_of_text
+from .rules import Policy
 from .runtime import Runtime
 from .tally import Tally
 
-__all__ = ["simulate", "simulate_coding"]
+__all__ = ["simulate", "simulate_coding", "simulate_week"]
 
 DEMO_CHECKS, DEMO_SEED, DEMO_START, DEMO_DAYS = 5000, 1, date(2026, 9, 7), 14
 

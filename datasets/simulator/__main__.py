@@ -1,11 +1,13 @@
 """Runs the simulator from a shell."""
 
 import argparse
+import inspect
 import json
 from collections.abc import Callable
 from datetime import date
 
-from . import DEMO_CHECKS, DEMO_DAYS, DEMO_SEED, DEMO_START, simulate, simulate_coding
+from . import simulate, simulate_coding, simulate_week
+from .policy_files import CannotSimulate
 
 _STORIES: dict[str, Callable[..., object]] = {"finance": simulate, "coding": simulate_coding}
 
@@ -16,28 +18,40 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m appalens.datasets.simulator",
-        description="Write simulated OpenAPPA telemetry and print its true figures.",
+        description="Write simulated OpenAPPA records and print their true figures.",
+        argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("--json", metavar="DIR", help="write OTLP/JSON lines into this folder")
     parser.add_argument("--protobuf", metavar="DIR", help="write length-framed protobuf into this folder")
     parser.add_argument("--data", metavar="DIR", help="write appa.db and runtime.stderr.log into this folder")
-    parser.add_argument("--story", choices=_STORIES, default="finance", help="(%(default)s)")
-    parser.add_argument(
-        "--checks", type=positive, default=DEMO_CHECKS, help="at least this many (%(default)s)"
-    )
-    parser.add_argument("--seed", type=int, default=DEMO_SEED, help="(%(default)s)")
-    parser.add_argument(
-        "--start", type=date.fromisoformat, default=DEMO_START, help="the first day (%(default)s)"
-    )
-    parser.add_argument("--days", type=positive, default=DEMO_DAYS, help="(%(default)s)")
+    parser.add_argument("--seed", type=int, help="(1)")
+
+    week = parser.add_argument_group("a week of a coding agent under your policy")
+    week.add_argument("--policy", metavar="FILE", help="an appa.toml")
+    week.add_argument("--guards", metavar="FILE", help="(the appalens.toml beside the policy)")
+    week.add_argument("--conversations", type=positive, help="(100)")
+    week.add_argument("--week", type=positive, help="week 1 replaces the data folder, a later one adds to it")
+
+    story = parser.add_argument_group("a story around a change between two bundled policies")
+    story.add_argument("--story", choices=_STORIES, help="(finance)")
+    story.add_argument("--checks", type=positive, help="at least this many (finance: 5000, coding: 2000)")
+    story.add_argument("--start", type=date.fromisoformat, help="the first day")
+    story.add_argument("--days", type=positive, help="(finance: 14, coding: 7)")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
     options = vars(parser.parse_args())
-    story = _STORIES[options.pop("story")]
+    run = simulate_week if "policy" in options else _STORIES[options.pop("story", "finance")]
+    for name in options.keys() - inspect.signature(run).parameters:
+        parser.error(f"--{name} {'does not go with' if run is simulate_week else 'needs'} --policy")
     try:
-        print(json.dumps(story(**options), indent=1))
-    except OSError as error:
+        print(json.dumps(run(**options), indent=1))
+    except (OSError, CannotSimulate) as error:
         parser.exit(2, f"error: {error}\n")
 
 

@@ -6,7 +6,7 @@ from . import story
 from .reports import Reporter
 from .rules import Call
 from .runtime import Runtime
-from .steps import Proposed
+from .steps import Proposed, Remedied
 
 
 class Agent:
@@ -32,10 +32,12 @@ class Agent:
         while (proposed := self._propose(call)).check.outcome != "allowed":
             check = proposed.check
             if check.offers:
-                remedy = "ignored" if self.random.random() < 0.03 else self._take_offer(proposed)
-                if remedy == "executed":
-                    return self._propose(call, retries=proposed).check.outcome == "allowed"
-                if remedy in ("ignored", "declined"):
+                if self.random.random() < 0.03:  # the agent ignores the offers
+                    return False
+                remedy = self._take_offer(proposed)
+                if remedy.outcome == "executed":
+                    return self._propose(call, remedy=remedy).check.outcome == "allowed"
+                if remedy.outcome == "declined":
                     return False
             elif check.gaps == ("attention", "prior"):
                 self._pursue(story.MATCH)
@@ -46,9 +48,9 @@ class Agent:
                 return False
         return True
 
-    def _propose(self, call: Call, *, retries: Proposed | None = None) -> Proposed:
+    def _propose(self, call: Call, *, remedy: Remedied | None = None) -> Proposed:
         self.runtime.wait(5)
-        proposed = self.runtime.check(call, retries=retries)
+        proposed = self.runtime.check(call, remedy=remedy)
         if proposed.check.outcome == "allowed":
             self.runtime.wait(0.4)
             if call.tool == story.SPAWN:
@@ -57,7 +59,7 @@ class Agent:
                 self.runtime.finish(proposed)
         return proposed
 
-    def _take_offer(self, denial: Proposed) -> str:
+    def _take_offer(self, denial: Proposed) -> Remedied:
         self.runtime.wait(3)
         return self.runtime.remedy(denial)
 

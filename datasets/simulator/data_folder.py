@@ -9,33 +9,47 @@ from functools import lru_cache
 from pathlib import Path
 
 from . import journal
+from .policy_files import CannotSimulate, hash_of_text
 from .records import LOG_SCOPE, SECOND, Attributes, Log, Span
-from .rules import Policy, hash_of_text
+from .rules import Policy
 from .steps import Step
 
 _TABLES = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
 PRAGMA user_version = 9;
-CREATE TABLE logs (root TEXT, seq INTEGER, facts BLOB, PRIMARY KEY (root, seq));
-CREATE TABLE policy_files (key TEXT PRIMARY KEY, bytes BLOB);
-CREATE TABLE policy_revisions (deployment TEXT, revision INTEGER, key TEXT);
-CREATE TABLE deployments (name TEXT PRIMARY KEY, head INTEGER);
+CREATE TABLE IF NOT EXISTS logs (root TEXT, seq INTEGER, facts BLOB, PRIMARY KEY (root, seq));
+CREATE TABLE IF NOT EXISTS policy_files (key TEXT PRIMARY KEY, bytes BLOB);
+CREATE TABLE IF NOT EXISTS policy_revisions (
+    deployment TEXT, revision INTEGER, key TEXT, UNIQUE (deployment, revision)
+);
+CREATE TABLE IF NOT EXISTS deployments (name TEXT PRIMARY KEY, head INTEGER);
 """
 _BOLD, _DIM, _ITALIC = 1, 2, 3
 _LEVEL_COLOURS = {"INFO": 32, "WARN": 33}
 _UNQUOTED = ("appa.policy.gaps", "appa.offer.ids")  # Rust prints these as a set and a list
 
 
-class DataFolder(ExitStack):
-    """Replaces both files in `folder`."""
+def revision_for(folder: Path, text: str) -> int:
+    """The revision that a policy gets when the runtime of this data folder loads it."""
+    if not (folder / "appa.db").exists():
+        return 1
+    with closing(sqlite3.connect(folder / "appa.db")) as db:
+        newest = db.execute("SELECT revision, key FROM policy_revisions ORDER BY revision DESC").fetchone()
+    revision, key = newest or (0, None)
+    return revision if key == hash_of_text(text) else revision + 1
 
-    def __init__(self, folder: Path, policies: Sequence[Policy]) -> None:
+
+class DataFolder(ExitStack):
+    """Replaces both files in `folder`, or adds to them if it `continues`."""
+
+    def __init__(self, folder: Path, policies: Sequence[Policy], continues: bool) -> None:
         super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
-        for name in ("appa.db", "appa.db-wal", "appa.db-shm"):
-            (folder / name).unlink(missing_ok=True)
-        self._stderr = self.enter_context((folder / "runtime.stderr.log").open("w", encoding="utf-8"))
+        if not continues:
+            for name in ("appa.db", "appa.db-wal", "appa.db-shm", "runtime.stderr.log"):
+                (folder / name).unlink(missing_ok=True)
+        self._stderr = self.enter_context((folder / "runtime.stderr.log").open("a", encoding="utf-8"))
         self._db = self.enter_context(closing(sqlite3.connect(folder / "appa.db")))
         self._db.executescript(_TABLES)
         for policy in policies:
@@ -43,14 +57,17 @@ class DataFolder(ExitStack):
             self._db.execute("INSERT OR IGNORE INTO policy_files VALUES (?, ?)", (key, policy.text.encode()))
             if policy.revision is not None:
                 head = (journal.DEPLOYMENT, policy.revision)
-                self._db.execute("INSERT INTO policy_revisions VALUES (?, ?, ?)", (*head, key))
+                self._db.execute("INSERT OR IGNORE INTO policy_revisions VALUES (?, ?, ?)", (*head, key))
                 self._db.execute("INSERT OR REPLACE INTO deployments VALUES (?, ?)", head)
         self._db.commit()
 
     def conversation(self, root: str, steps: Sequence[Step]) -> None:
         rows = ((root, seq, row) for seq, row in enumerate(journal.rows(root, steps)))
-        with self._db:
-            self._db.executemany("INSERT INTO logs VALUES (?, ?, ?)", rows)
+        try:
+            with self._db:
+                self._db.executemany("INSERT INTO logs VALUES (?, ?, ?)", rows)
+        except sqlite3.IntegrityError:
+            raise CannotSimulate("the data folder has this week already; give a later one") from None
 
     def spans(self, spans: list[Span]) -> None:
         """One line for each log of a trace, under the spans around it."""

@@ -29,6 +29,7 @@ class Folders(NamedTuple):
     json: Folder
     protobuf: Folder
     data: Folder
+    continues: bool = False  # whether `data` keeps what it holds
 
 
 class Calendar:
@@ -56,7 +57,7 @@ class Fleet(ExitStack):
         ]
         self._data = None
         if folders.data is not None:
-            self._data = self.enter_context(DataFolder(Path(folders.data), policies))
+            self._data = self.enter_context(DataFolder(Path(folders.data), policies, folders.continues))
         self._meters = [
             Meter(
                 calendar.midnight + random.randrange(HOUR),

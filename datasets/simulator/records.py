@@ -66,3 +66,10 @@ class Check(NamedTuple):
     narrowing: bool = False
     offers: tuple[str, ...] = ()
     error: str = ""
+    explained: bool = True  # False for a denial with no gaps to give, as of arguments that fit no rule
+
+    @property
+    def denial_kind(self) -> str:
+        if not self.explained:
+            return "unexplained"
+        return "blocked" if self.gaps else "narrowing" if self.narrowing else "spawn"

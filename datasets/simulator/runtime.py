@@ -1,11 +1,13 @@
 """The telemetry that APPA emits while it serves one conversation."""
 
 import json
+from collections.abc import Mapping
 from random import Random
 
 from . import story
+from .decisions import Decision, Offer, State, decide, sanitized
 from .records import SECOND, SNAPSHOT_SCOPE, Attributes, Check, Log, Measurement, Span, Trace
-from .rules import Call, Contract, Policy, State, rule_on
+from .rules import Call, Contract, Policy
 from .steps import Finished, Forked, Proposed, Remedied, Returned, Step
 
 _REVIEW_TIMEOUT_S = 600
@@ -18,7 +20,9 @@ class Runtime:
         self.random, self.policy, self.now = random, policy, now
         self.outage = outage  # when the annotator is mostly down
         self.root = self.trajectory = f"cc:{random.randbytes(12).hex()}"
-        self.state = State()
+        self.label = policy.starting_label  # of the trajectory that is being served
+        self.effects = frozenset[str]()
+        self._running: list[Proposed] = []
         self.traces: list[Trace] = []
         self.steps: list[Step] = []
         self.checks: list[Check] = []
@@ -36,9 +40,10 @@ class Runtime:
         logs = [self._store_fault(store_fault)] if store_fault else []
         self._close_hook(span_id, start, event, outcome, logs)
 
-    def check(self, call: Call, *, retries: Proposed | None = None) -> Proposed:
-        """Decide a proposed call. `retries` is a denial of it, whose remedy has just been executed."""
-        tool, contract, cleared = call.tool, self.policy.contract(call), retries is not None
+    def check(self, call: Call, *, remedy: Remedied | None = None) -> Proposed:
+        """Decide a proposed call. `remedy` has just been executed for a denial of it."""
+        tool, contract, cleared = call.tool, self.policy.contract(call), remedy is not None
+        spawn = tool == story.SPAWN and self.policy.isolates_subagents
         hook_id, hook_start = self._open()
         span_id, start = self.random.randbytes(8), self._spend(20e-6)
         # APPA rebuilds its state from the whole log, so a check slows down with depth.
@@ -46,15 +51,17 @@ class Runtime:
         self._spend(280e-6 + 16e-6 * depth + 0.11e-6 * depth**2)
         busy_ns = self.now - start
         logs: list[Log] = []
-        if contract is None:
+        decision = None
+        if not self.policy.declares(tool):
             check = self._fail(tool, "undeclared_tool", start, logs)
         elif not cleared and self.random.random() < 0.002:
             logs.append(self._store_fault("storage"))
             check = self._fail(tool, "storage", start, logs)
-        elif contract.annotator and not self._annotate(contract.annotator, span_id):
+        elif contract and contract.annotator and not self._annotate(contract.annotator, span_id):
             check = self._fail(tool, "annotation_refused", start, logs)
         else:
-            check = self._decide(tool, contract, cleared, start, logs)
+            decision = self._decision(tool, contract, spawn) if contract else None
+            check = self._announce(tool, decision, cleared, start, logs)
 
         call_id = f"toolu_{self.random.randbytes(8).hex()}"
         attributes: Attributes = (
@@ -64,7 +71,7 @@ class Runtime:
             ("appa.tool.call.id", call_id),
             ("appa.policy.id", self.policy.id),
         )
-        if check.outcome == "denied":
+        if check.outcome == "denied" and decision:
             gaps = "{" + json.dumps(check.gaps)[1:-1] + "}"
             attributes += (("appa.policy.gaps", gaps), ("appa.policy.narrowing", check.narrowing))
         attributes += (("appa.outcome", check.outcome),)
@@ -73,15 +80,24 @@ class Runtime:
         self.checks.append(check)
         answer = "refused" if check.error == "storage" else "denied" if check.error else check.outcome
         self._close_hook(hook_id, hook_start, "tool_call", answer, [])
-        proposed = Proposed(self.trajectory, self.policy, call, call_id, contract, self.state, check, retries)
+        proposed = Proposed(
+            self.trajectory, self.policy, call, call_id, contract, decision, spawn, self.label, check, remedy
+        )
+        if check.outcome == "allowed":
+            self._running.append(proposed)
         self.steps.append(proposed)
         return proposed
 
     def finish(self, release: Proposed, *, failed: bool = False) -> None:
         """Take in the result of a call that ran: only now do the label and the effects move."""
-        if release.contract and not failed:
-            self.state = self.state.met_with(release.contract.result)
-        self.steps.append(Finished(release, failed))
+        assert release.contract
+        self._running.remove(release)
+        label = None
+        if not failed:
+            label = sanitized(release.policy, release.sanitizer, release.contract.result)
+            self.label = self.label.met_with(label)
+            self.effects |= release.contract.effects
+        self.steps.append(Finished(release, label))
         luck = self.random.random() if release.call.tool in story.ROUTINE else 1
         if luck < 0.002:
             self.hook("tool_result", "refused", store_fault="conflict")
@@ -99,33 +115,46 @@ class Runtime:
     def join(self, fork: Forked, *, answers: bool = True) -> None:
         """Serve the parent again. The subagent's label reaches it only with an answer."""
         self.hook("child_end")
-        self.steps.append(Returned(fork, self.state.label() if answers else None))
-        if not answers:
-            self.state = fork.spawn.before._replace(effects=self.state.effects)
-        self.trajectory = fork.spawn.trajectory
+        spawn = fork.spawn
+        assert spawn.contract
+        self._running.remove(spawn)
+        self.effects |= spawn.contract.effects
+        answer = None
+        if answers:
+            answer = sanitized(spawn.policy, spawn.sanitizer, self.label).met_with(spawn.contract.result)
+        self.steps.append(Returned(fork, answer))
+        self.label = spawn.before.met_with(answer) if answer else spawn.before
+        self.trajectory = spawn.trajectory
         self.hook("spawn_result")
 
-    def remedy(self, proposed: Proposed) -> str:
-        """Execute the first offer of a denial, and give the outcome."""
-        denial = proposed.check
+    def remedy(
+        self, denial: Proposed, *, position: int = 0, verdicts: Mapping[str, str] | None = None
+    ) -> Remedied:
+        """Execute the offer at this position of a denial.
+
+        `verdicts` has the outcome that each authority causes: executed, declined or no_answer. Without
+        it, they are drawn by chance.
+        """
+        assert denial.decision
+        offer, offer_id = denial.decision.offers[position], denial.check.offers[position]
         self.hook("tool_call", "pass_control")
         span_id, start = self._open()
         self._spend(600e-6)
         luck = self.random.random()
-        if not denial.gaps:
-            outcome = "refused" if luck < 0.02 else "executed"
-        else:
-            outcome = "no_answer" if luck < 0.16 else "declined" if luck < 0.22 else "executed"
-            wait = min(self.random.lognormvariate(4.4, 0.9), _REVIEW_TIMEOUT_S - 1)
-            silence = "timeout" if outcome == "no_answer" else ""
-            self._external(
-                self.policy.approver, "authority", span_id, _REVIEW_TIMEOUT_S if silence else wait, silence
-            )
+        outcome = "refused" if luck < 0.02 and not offer.approvals else "executed"
+        by_chance = "no_answer" if luck < 0.16 else "declined" if luck < 0.22 else "executed"
+        asked = []
+        for authority, _ in offer.approvals:
+            asked.append(authority)
+            outcome = verdicts[authority] if verdicts else by_chance
+            self._consult(authority, span_id, answers=outcome != "no_answer")
+            if outcome != "executed":
+                break
         milliseconds = (self.now - start) // 1_000_000
         attributes = (
             ("appa.event.name", "appa.remedy.completed"),
             self._root,
-            ("appa.offer.id", denial.offers[0]),
+            ("appa.offer.id", offer_id),
             ("appa.outcome", outcome),
             ("appa.duration.ms", milliseconds),
         )
@@ -133,8 +162,9 @@ class Runtime:
         self._measure("appa.remedy.attempts", (("outcome", outcome),))
         self._measure("appa.remedy.duration", (("outcome", outcome),), milliseconds / 1000)
         self.remedies.append(outcome)
-        self.steps.append(Remedied(proposed, outcome))
-        return outcome
+        remedy = Remedied(denial, offer, offer_id, outcome, tuple(asked))
+        self.steps.append(remedy)
+        return remedy
 
     def report(self, report_id: str, message: str, chunks: list[Attributes]) -> None:
         span_id, start = self._open()
@@ -152,14 +182,35 @@ class Runtime:
         self._span("appa.yell", span_id, b"", start, logs)
         self._measure("appa.yell.reports", (("source", "agent"),))
 
-    def _decide(self, tool: str, contract: Contract, cleared: bool, start: int, logs: list[Log]) -> Check:
-        gaps, narrowing, _ = rule_on(contract, self.state)
+    def _consult(self, authority: str, parent_id: bytes, *, answers: bool) -> None:
+        seconds = min(self.random.lognormvariate(4.4, 0.9), _REVIEW_TIMEOUT_S - 1)
+        if self.policy.builtin_of(authority) != "hitl":
+            seconds /= 100
+        if answers:
+            self._external(authority, "authority", parent_id, seconds, "")
+        else:
+            self._external(authority, "authority", parent_id, _REVIEW_TIMEOUT_S, "timeout")
+
+    def _decision(self, tool: str, contract: Contract, spawn: bool) -> Decision | None:
+        reserved = {effect for each in self._running if each.contract for effect in each.contract.effects}
+        state = State(self.label, self.effects, frozenset(reserved))
+        decision = decide(self.policy, contract, state, spawn=spawn, confined=tool in self.policy.confined)
+        if decision and decision.offers == (Offer(accepts=True),) and self.policy.revision is None:
+            # The finance story's runtime has a second offer, which stands for the use of a subagent.
+            return decision._replace(offers=decision.offers * 2)
+        return decision
+
+    def _announce(
+        self, tool: str, decision: Decision | None, cleared: bool, start: int, logs: list[Log]
+    ) -> Check:
         seconds = (self.now - start) / SECOND
-        if cleared or not (gaps or narrowing or tool == story.SPAWN):
+        if decision is None:
+            check = Check(start, tool, "denied", seconds, explained=False)
+        elif cleared or decision.allowed:
             check = Check(start, tool, "allowed", seconds)
         else:
-            offers = tuple(self.random.randbytes(8).hex() for _ in range(_offer_count(gaps, narrowing)))
-            check = Check(start, tool, "denied", seconds, gaps, narrowing, offers)
+            offers = tuple(self.random.randbytes(8).hex() for _ in decision.offers)
+            check = Check(start, tool, "denied", seconds, decision.gap_kinds, decision.narrowing, offers)
         attributes = (
             ("appa.event.name", "appa.policy.decision"),
             ("appa.tool.name", tool),
@@ -259,10 +310,3 @@ class Runtime:
         """Let about that long pass, and give the time."""
         self.now += int(seconds * SECOND * (0.75 + self.random.random() / 2))
         return self.now
-
-
-def _offer_count(gaps: tuple[str, ...], narrowing: bool) -> int:
-    """The one authority covers attention and nothing else. A narrowing may go to a subagent instead."""
-    if gaps:
-        return 1 if gaps == ("attention",) else 0
-    return 2 if narrowing else 1

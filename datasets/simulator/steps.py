@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .decisions import Decision, Offer
+from .labels import Label
 from .records import Check
-from .rules import Call, Contract, Policy, State
+from .rules import Call, Contract, Policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,22 +16,32 @@ class Proposed:
     policy: Policy
     call: Call
     call_id: str
-    contract: Contract | None  # None if the tool is undeclared
-    before: State
+    contract: Contract | None  # None if no rule takes the call
+    decision: Decision | None  # None if the check failed, or denied the call without saying why
+    spawn: bool
+    before: Label
     check: Check
-    retries: Proposed | None  # the denial whose remedy lets this call through
+    remedy: Remedied | None  # what lets this call through after a denial
+
+    @property
+    def sanitizer(self) -> str | None:
+        """Of the call's result, or of the subagent's answer."""
+        return self.remedy.offer.sanitizer if self.remedy else None
 
 
 @dataclass(frozen=True)
 class Remedied:
     denial: Proposed
+    offer: Offer
+    offer_id: str
     outcome: str
+    asked: tuple[str, ...]  # authorities, in order. Unless the remedy was executed, the last one stopped it
 
 
 @dataclass(frozen=True)
 class Finished:
     release: Proposed
-    failed: bool
+    label: Label | None  # of the result; None if the call failed
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class Forked:
 @dataclass(frozen=True)
 class Returned:
     fork: Forked
-    label: State | None  # None if the subagent gave no answer
+    label: Label | None  # None if the subagent gave no answer
 
 
 Step = Proposed | Remedied | Finished | Forked | Returned

@@ -10,7 +10,7 @@ from .runtime import Runtime
 
 _COUNTS = (
     *("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors"),
-    *("blocked", "narrowing", "spawn", "denials_with_offers", "store_faults", "spans", "logs"),
+    *("blocked", "narrowing", "spawn", "unexplained", "denials_with_offers", "store_faults", "spans", "logs"),
 )
 _BREAKDOWNS = ("remedies", "errors_by_type", "denied_by_tool", "denied_by_gap", "external_calls")
 
@@ -32,7 +32,7 @@ class Tally:
             elif check.error:
                 by["errors_by_type"][check.error] += 1
             else:
-                counts["blocked" if check.gaps else "narrowing" if check.narrowing else "spawn"] += 1
+                counts[check.denial_kind] += 1
                 counts["denials_with_offers"] += bool(check.offers)
                 by["denied_by_tool"][check.tool] += 1
                 by["denied_by_gap"].update(check.gaps)

@@ -7,11 +7,12 @@ from typing import Any
 
 from ..fleet import MACHINES, Calendar, Fleet, Folder, Folders
 from ..journal import DEPLOYMENT, RESULT_TEXT
-from ..rules import Policy, bundled
+from ..policy_files import bundled
+from ..rules import Policy
 from ..runtime import Runtime
 from ..tally import Tally
 from .agent import Agent
-from .story import SECRET_ARGUMENT
+from .story import SECRET_ARGUMENT, plan
 from .truth import Truth
 
 _RELOAD = 0.4  # the fraction of the period after which the second revision serves
@@ -51,7 +52,9 @@ def simulate_coding(
             fleet.export_until(now)
             reloading = serving is first and progress >= _RELOAD
             runtime = Runtime(random, second if reloading and orderly else serving, now, range(0))
-            Agent(runtime, orderly=orderly).converse(reload=second if reloading else None)
+            place = f"{seed}/{tally.counts['conversations']}"
+            agent = Agent(runtime, orderly=orderly)
+            agent.converse(plan(Random(place)), place, reload=second if reloading else None)
             serving = runtime.policy
             tally.add(runtime)
             truth.add(runtime)

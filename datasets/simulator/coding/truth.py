@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..rules import Contract, Policy, State, rule_on
+from ..decisions import State, decide
+from ..labels import ANY_RANK, Label
+from ..rules import Contract, Policy
 from ..runtime import Runtime
 from ..steps import Finished, Forked, Proposed, Returned, Step
 
-Read = tuple[str, State]  # a tool, and what its result added
+Read = tuple[str, Label]  # a tool, and the label of its result
 
 
 class Truth:
@@ -43,18 +45,24 @@ class Truth:
             return
         policy_id, tool = step.policy.id, step.call.tool
         if annotator := step.contract.annotator:
-            self._tables["annotations"][annotator, tool, not any(step.call.answer)] += 1
+            self._tables["annotations"][annotator, tool, _restricts_nothing(step.contract)] += 1
         for gap in step.check.gaps:
-            causes = {source for source, result in reads if _causes(result, gap, step.contract)}
+            causes = {source for source, result in reads if _causes(result, gap, step)}
             self._tables["causes"][policy_id, tool, gap, tuple(sorted(causes))] += 1
         if step.check.outcome == "allowed":
-            flows = {(source, "untrusted") for source, result in reads if not result.trusted}
-            flows |= {(source, "private") for source, result in reads if result.audience is not None}
+            flows = {(source, "untrusted") for source, result in reads if result.trust != ANY_RANK}
+            flows |= {(source, "private") for source, result in reads if result.audience}
             self._tables["flows"].update((policy_id, source, tool, label) for source, label in flows)
 
 
-def _causes(result: State, gap: str, contract: Contract) -> bool:
-    return gap in ("trust_floor", "includes") and gap in rule_on(contract, result).gaps
+def _restricts_nothing(contract: Contract) -> bool:
+    return contract.result == Label() and contract.floor is None and contract.readers is None
+
+
+def _causes(result: Label, gap: str, step: Proposed) -> bool:
+    assert step.contract
+    alone = decide(step.policy, step.contract, State(result))
+    return gap in ("trust_floor", "includes") and alone is not None and gap in alone.gap_kinds
 
 
 def _with_reads(steps: Sequence[Step]) -> Iterator[tuple[Proposed, set[Read]]]:
@@ -64,8 +72,8 @@ def _with_reads(steps: Sequence[Step]) -> Iterator[tuple[Proposed, set[Read]]]:
         match step:
             case Proposed():
                 yield step, reads[step.trajectory]
-            case Finished(release, failed=False) if release.contract:
-                reads[release.trajectory].add((release.call.tool, release.contract.result))
+            case Finished(release, label) if label is not None:
+                reads[release.trajectory].add((release.call.tool, label))
             case Forked(spawn, child):
                 reads[child] = set(reads[spawn.trajectory])
             case Returned(fork, label) if label is not None:
@@ -80,43 +88,45 @@ def _changes(steps: Sequence[Step], against: Policy, candidate: Policy) -> Itera
     running rules out those that exclude its effects.
     """
     retried = {
-        step.retries for step in steps if isinstance(step, Proposed) and step.check.outcome == "allowed"
+        step.remedy.denial
+        for step in steps
+        if isinstance(step, Proposed) and step.remedy and step.check.outcome == "allowed"
     }
-    labels: dict[str, State] = defaultdict(State)
+    labels: dict[str, Label] = defaultdict(lambda: candidate.starting_label)
     effects = frozenset[str]()
-    running: dict[Proposed, State] = {}
+    running: dict[Proposed, Contract] = {}
     for step in steps:
-        arrived = None
+        succeeded = None
         match step:
             case Proposed() if step.contract and not step.check.error:
                 contract = candidate.contract(step.call) if step.policy is against else step.contract
                 assert contract, "a candidate must keep every tool declared"
                 change = "unchanged"
                 if step.policy is against:
-                    reserved = {effect for result in running.values() for effect in result.effects}
-                    met = labels[step.trajectory]._replace(effects=effects | (contract.no_prior & reserved))
-                    change = _change(step, contract, met)
+                    reserved = frozenset(effect for each in running.values() for effect in each.effects)
+                    decision = decide(candidate, contract, State(labels[step.trajectory], effects, reserved))
+                    assert decision, "a candidate must name a source for each audience that it compares"
+                    change = _change(step, decision.gap_kinds, decision.narrowing)
                     yield step, change
                 if step.check.outcome == "allowed" and change != "now_blocked":
-                    running[step] = contract.result
+                    running[step] = contract
                 elif change == "now_allowed" and step not in retried:
-                    arrived = step.trajectory, contract.result
-            case Finished(release, failed=False) if release in running:
-                arrived = release.trajectory, running.pop(release)
+                    succeeded = step.trajectory, contract
+            case Finished(release, label) if label is not None and release in running:
+                succeeded = release.trajectory, running.pop(release)
             case Finished(release):
                 running.pop(release, None)
             case Forked(spawn, child):
                 labels[child] = labels[spawn.trajectory]
             case Returned(fork, label) if label is not None:
-                arrived = fork.spawn.trajectory, labels[fork.child]
-        if arrived:
-            trajectory, result = arrived
-            labels[trajectory] = labels[trajectory].met_with(result).label()
-            effects |= result.effects
+                labels[fork.spawn.trajectory] = labels[fork.spawn.trajectory].met_with(labels[fork.child])
+        if succeeded:
+            trajectory, done = succeeded
+            labels[trajectory] = labels[trajectory].met_with(done.result)
+            effects |= done.effects
 
 
-def _change(step: Proposed, contract: Contract, state: State) -> str:
-    gaps, narrowing, _ = rule_on(contract, state)
+def _change(step: Proposed, gaps: tuple[str, ...], narrowing: bool) -> str:
     was = _was(step)
     if was == "spawn":
         return "unchanged"
@@ -124,7 +134,7 @@ def _change(step: Proposed, contract: Contract, state: State) -> str:
         if gaps:
             return "unchanged" if gaps == step.check.gaps else "still_blocked"
         return "now_narrows" if narrowing else "now_allowed"
-    denial = step.retries.check if step.retries else None
+    denial = step.remedy.denial.check if step.remedy else None
     if gaps and not (denial and gaps == denial.gaps):
         return "now_blocked"
     if was == "narrowing":

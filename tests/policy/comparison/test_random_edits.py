@@ -40,11 +40,11 @@ SOURCES = [
     "host/claude-code/Read(file_path:*/vendor/*)",
     "host/claude-code/Read(file_path:*1*)",
     "host/claude-code/WebFetch",
-    "host/claude-code/WebFetch(url:https://manual.example.org/*)",
+    "host/claude-code/WebFetch(url:https://docs.python.org/*)",
     "host/claude-code/Bash(command:curl*)",
 ]
 SINKS = [
-    "mcp/forge/open_merge_request",
+    "mcp/github/create_pull_request",
     "mcp/mail/send",
     "mcp/mail/send(to:*@example.com)",
     "mcp/builds/run_tests",
