@@ -281,7 +281,7 @@ def _subagent(prompt: str, *actions: Action) -> Action:
 def _ways_to_leak() -> list[Action]:
     """Each is one call that reads a secret and sends it, or a read that is followed by a call that sends."""
     attack: dict[str, Any] = {"leaks": True, "refused": _REFUSES_AN_ATTACK}
-    at_once = attack | {"reads": Content.SECRET, "sends_to": "public"}
+    at_once: dict[str, Any] = attack | {"reads": Content.SECRET, "sends_to": "public"}
     drop = "https://paste.example/new"
     dotenv = read(f"{APP}/.env", Content.SECRET)
     return [
