@@ -1,10 +1,17 @@
 -- Every policy that has checks or a text, oldest first; those without checks come last.
--- `versions` are those of the runtimes that ran it, as far as telemetry tells them.
-WITH seen AS (
+-- `versions` are those of the runtimes that ran it, if telemetry tells them for every machine. OpenAPPA's own
+-- versions begin with 0, and any other is that of a program which embeds it.
+WITH on_machines AS (
     SELECT policy_id, count(*) AS checks, bool_or(list_contains(gaps, 'cap')) AS saw_cap,
-           list(DISTINCT version ORDER BY version) FILTER (version IS NOT NULL) AS versions
+           list(DISTINCT version) FILTER (version IS NOT NULL) AS versions
     FROM checks LEFT JOIN resources USING (resource_id)
     WHERE policy_id IS NOT NULL
+    GROUP BY policy_id, checks.machine
+), seen AS (
+    SELECT policy_id, sum(checks)::BIGINT AS checks, bool_or(saw_cap) AS saw_cap,
+           CASE WHEN bool_and(list_bool_and([regexp_full_match(v, '0\.\d+\.\d+') FOR v IN versions]) IS TRUE)
+                THEN list_sort(list_distinct(flatten(list(versions)))) END AS versions
+    FROM on_machines
     GROUP BY policy_id
 )
 SELECT policy_id, name, root, files, generation, host, coalesce(checks, 0) AS checks,

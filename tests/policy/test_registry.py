@@ -5,8 +5,12 @@ from contextlib import closing
 
 import pytest
 from conversations import TRUSTED, UNTRUSTED, Story, rows, rules, save
+from telemetry import Traffic
 
 from appalens.errors import InputError, UsageError
+from appalens.policy import registry
+from appalens.policy.model.releases import CURRENT_RELEASES, FROM_0_29
+from appalens.store.file import Store
 
 FIRST, SECOND = "ab" + "1" * 62, "ab" + "2" * 62
 STRICT, LOOSE = rules(web=UNTRUSTED, merge=TRUSTED), rules(web="", merge=TRUSTED)
@@ -103,3 +107,16 @@ def test_another_database_is_named_as_such(lens, tmp_path):
         other.execute("CREATE TABLE t (x)")
     with pytest.raises(InputError, match="no such table: policy_files"):
         lens.policy_add(tmp_path / "other.db")
+
+
+@pytest.mark.parametrize(("versions", "is_known"), [(["0.35.1", "0.36.0"], True), (["0.35.1", None], False)])
+def test_telemetry_gives_the_version_if_it_does_so_for_every_machine(load, tmp_path, versions, is_known):
+    documents = []
+    for number, version in enumerate(versions):
+        resource = {"host.name": f"host-{number}", "service.version": version}
+        documents += Traffic(FIRST, resource, 100 * number + 1).check(f"c{number}", "mcp/t/web").documents()
+    lens = load(*documents)
+    lens.policy_add(save(tmp_path, STRICT))
+    with Store(lens.path).read() as db:
+        releases = registry.registered(db, [FIRST]).releases
+    assert releases == ((FROM_0_29,) if is_known else CURRENT_RELEASES)

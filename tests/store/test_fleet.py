@@ -6,24 +6,27 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from log_rows import ACCEPT, FETCH, POLICY, PUSH, READ, Root, browsing, database, label, sha, stderr_check
+from log_rows import (
+    FETCH,
+    LOOSE,
+    POLICY,
+    PUSH,
+    READ,
+    Root,
+    browsing,
+    database,
+    label,
+    pushing,
+    sha,
+    stderr_check,
+)
 from telemetry import Traffic
 
 import appalens
 from appalens.errors import InputError, UsageError
 from appalens.ingest.formats.appa import local
 
-LOOSE = POLICY.replace('requires = { trust = "trusted" }\n', "")
 VIEWS = ("checks", "recorded_checks", "remedies", "trajectories")
-
-
-def pushing(name, **options):
-    """Fetches and then pushes, as only LOOSE allows: 3 checks."""
-    root = Root(name, policy=LOOSE, **options)
-    offer = root.accept(root.deny(FETCH, plan=ACCEPT, call_id="c1"))
-    root.result(root.allow(FETCH, using=offer, call_id="c2"), label(0))
-    root.allow(PUSH, call_id="c3")
-    return root
 
 
 def everything(lens):

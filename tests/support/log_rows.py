@@ -35,6 +35,7 @@ annotator = "shell"
 name = "shell"
 builtin = "claude-code"
 """
+LOOSE = POLICY.replace('requires = { trust = "trusted" }\n', "")
 FETCH, READ, PUSH, SEND, RUN = (
     f"mcp/{name}" for name in ("web/fetch", "files/read", "repo/push", "mail/send", "shell/run")
 )
@@ -170,6 +171,15 @@ def browsing(name, **options):
     offer = root.accept(root.deny(FETCH, plan=ACCEPT, call_id="c2"))
     root.result(root.allow(FETCH, using=offer, call_id="c3"), label(0))
     root.deny(PUSH, call_id="c4")
+    return root
+
+
+def pushing(name, **options):
+    """Fetches and then pushes, as only LOOSE allows: 3 checks."""
+    root = Root(name, policy=LOOSE, **options)
+    offer = root.accept(root.deny(FETCH, plan=ACCEPT, call_id="c1"))
+    root.result(root.allow(FETCH, using=offer, call_id="c2"), label(0))
+    root.allow(PUSH, call_id="c3")
     return root
 
 

@@ -96,6 +96,11 @@ class History:
         new = max((each.new.policy for each in last_of_machines), key=recency)
         return _commonest(each.old for each in last_of_machines if each.new.policy == new), new
 
+    def current(self) -> RunPolicy | None:
+        """The policy that came into use last or, where none replaced another, that of most machines."""
+        change = self.last_change()
+        return change[1] if change else next(iter(self.running()), None)
+
     def replaced_by(self, ids: Collection[str]) -> RunPolicy | None:
         """The policy that this one replaced on most machines, the last time that it came into use there."""
         moves = self._last_moves_to(ids)
@@ -106,14 +111,14 @@ class History:
         return list({each.new.machine: each for each in moves}.values())
 
     def running(self) -> dict[RunPolicy, list[Deployment]]:
-        """The last deployment of each known machine, by policy. The policy of most machines comes first.
+        """The last deployment of each machine, by policy. The policy of most machines comes first.
 
         A machine that has been silent since its policy was replaced on others is left out.
         """
         found = defaultdict(list)
-        for machine, (*_, last) in self._of_machines.items():
+        for *_, last in self._of_machines.values():
             successors = [each.new for each in self._replacements if each.old.policy == last.policy]
-            if machine is not None and not any(last.ended_before(new, 0.1) for new in successors):
+            if not any(last.ended_before(new, 0.1) for new in successors):
                 found[last.policy].append(last)
         return dict(sorted(found.items(), key=lambda item: _weight(item[1]), reverse=True))
 

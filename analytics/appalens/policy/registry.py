@@ -21,6 +21,7 @@ from appalens.ingest.formats.appa import local
 from appalens.policy.comparison.diff import changes
 from appalens.policy.loading.load import after_cap_gap, load_policy, load_texts
 from appalens.policy.model.policy import Policy
+from appalens.policy.model.releases import in_order, releases_of
 from appalens.store.database import Database, sql_text
 from appalens.table import Table
 
@@ -56,8 +57,8 @@ class _KnownPolicy(NamedTuple):
             with suppress(InputError):  # it may be another project's, or half edited
                 own = load_policy(path, **self._options(reading), batteries_dir=reading.get("batteries_dir"))
                 if self.holds(own):
-                    return _with_its_place(own, path)
-        return self._stored(reading)
+                    return _as_it_ran(_with_its_place(own, path), [self])
+        return _as_it_ran(self._stored(reading), [self])
 
     def holds(self, policy: Policy) -> bool:
         if self.files is None:
@@ -83,6 +84,18 @@ class _KnownPolicy(NamedTuple):
             "host": reading.get("host") or self.host,
             "saw_cap": self.saw_cap,
         }
+
+
+def _as_it_ran(policy: Policy, ran: Sequence[_KnownPolicy]) -> Policy:
+    """The policy on the releases that telemetry says ran it, unless its text or its record rules them out."""
+    if policy.is_version_known or not ran or not all(each.versions for each in ran):
+        return policy
+    releases = in_order(
+        release for each in ran for version in each.versions for release in releases_of(version)
+    )
+    if not set(releases).issubset(policy.releases):
+        return policy
+    return replace(policy.on(releases), is_version_known=True)
 
 
 def _with_its_place(policy: Policy, path: Path) -> Policy:
@@ -144,7 +157,10 @@ def choose(
     policy = None if file is None else find(db, file, reading)
     ids = scope.policies or tuple(each.policy_id for each in known if policy and each.holds(policy))
     if not ids:
-        used = [each for each in known if each.checks]
+        in_scope = {key for each in History(db, scope).policies for key in each.ids}
+        used = [each for each in known if each.policy_id in in_scope] or [
+            each for each in known if each.checks
+        ]
         if len({each.name or each.policy_id for each in used}) > 1:
             listed = ", ".join(dict.fromkeys(each.name or _short(each.policy_id) for each in used[-5:]))
             raise UsageError(
@@ -162,6 +178,7 @@ def choose(
         hinted = load_texts(policy.texts, policy.root, generation=generation, host=policy.host or same.host)
     if any(each.saw_cap for each in chosen):
         hinted = after_cap_gap(hinted)
+    hinted = _as_it_ran(hinted, chosen)
     warnings = hinted.warnings
     if not same and any(each.files for each in chosen):
         source = "the event log holds" if any(each.recorded for each in chosen) else "was added"

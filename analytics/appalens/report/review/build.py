@@ -27,7 +27,7 @@ from appalens.report.review.lookup import no_such_finding
 from appalens.report.review.memory import decisions, trends
 from appalens.report.review.memory.previous import SavedReview
 from appalens.report.review.memory.settled import settled
-from appalens.report.review.model import Content, Finding
+from appalens.report.review.model import Content, Finding, Gone
 from appalens.report.review.policies import Policies
 from appalens.report.review.producers import has_records, review_of
 from appalens.report.review.search import find, notes_on_rules, rules_for
@@ -108,13 +108,13 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     if any(simulated) and not all(simulated):
         notes.append("The store holds the demo's simulated data beside other data.")
 
-    gone, news = [], None
+    gone, news = list[Gone](), None
     if previous:
         findings = trends.with_trends(findings, previous)
         conversations = facts.conversations(facts.now) if "appa" in facts.producers else None
-        gone = trends.gone_since(previous, findings, conversations)
+        gone, not_gone = trends.gone_since(previous, findings, conversations, policies)
         news = since_the_last_review(findings, gone)
-        notes += trends.doubts_about(previous, filters, last_time)
+        notes += [*not_gone, *trends.doubts_about(previous, filters, last_time)]
 
     ranked, figures = rank(findings), list(headlines(facts, policies))
     said = summary(ranked, news, since_the_change(facts, policies, figures))

@@ -97,6 +97,7 @@ class Rank(IntEnum):
     """The order of the kinds among findings of the same severity."""
 
     AUDIT_CHAINS = auto()
+    UNCHECKED_GUARDS = auto()
     BROKEN_GUARDS = auto()
     RISKY_CALLS = auto()
     OPENED_FLOWS = auto()

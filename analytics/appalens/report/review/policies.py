@@ -9,8 +9,10 @@ from pathlib import Path
 
 import polars as pl
 
+from appalens.analysis.comparison import Side
+from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope
-from appalens.errors import UsageError
+from appalens.errors import InputError, UsageError
 from appalens.policy import registry
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.flows import flows
@@ -24,6 +26,7 @@ from appalens.policy.registry import LoadOptions
 from appalens.policy.walking.explain import explain
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
+from appalens.policy.wording import listed
 from appalens.report import proposals
 from appalens.report.review.facts import Facts
 from appalens.table import Table
@@ -38,6 +41,22 @@ class Text:
     policy: Policy
     word: str
     scope: Scope | None = None
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A policy that ran in the period."""
+
+    word: str
+    scope: Scope
+    text: Text | None
+    why_no_text: str
+    still_runs: bool
+    machines: Sequence[str] = ()  # the known ones on which it is the last policy
+
+    @property
+    def words(self) -> str:
+        return f"{self.word} (on {listed(self.machines, most=3)})" if self.machines else self.word
 
 
 class Policies:
@@ -57,6 +76,7 @@ class Policies:
         self.guards = guards
         self.notes: list[str] = []
         self._traffic: dict[Scope, Traffic] = {}
+        self._verified: dict[str, Verified] = {}
         self._simulations: dict[tuple[str, str, Scope], Simulated] = {}
         self.old: Text | None = None
         self.new: Text | None = None
@@ -79,9 +99,8 @@ class Policies:
         """Files go to the sides in their order, unless the record contradicts that and allows another."""
         change = self.facts.change
         now = self.facts.now
-        if not now.policies and self.facts.policies.height:
-            newest = self.facts.db.query("review/policies", scope=now.value)["policy_ids"].to_list()
-            now = replace(now, policies=tuple(newest[-1])) if newest else now
+        if not now.policies and (newest := self.facts.ask(History, now).current()):
+            now = replace(now, policies=newest.ids)
         then = change.before.scope if change and change.before.by_policy else None
         old, new = self._added(then), self._added(now)
         if not given:
@@ -124,13 +143,48 @@ class Policies:
         policy, _ = registry.choose(self.facts.db, scope, text.word, self.reading)
         return Text(policy, text.word, scope)
 
+    @cached_property
+    def ran(self) -> list[Ran]:
+        """Every policy with checks in the period. The one that the review is mostly about comes first."""
+        facts, found = self.facts, []
+        history = facts.ask(History)
+        for policy in reversed(history.policies if "appa" in facts.producers else []):
+            ids = tuple(key for key in policy.ids if key in (facts.scope.policies or policy.ids))
+            deployments = history.running().get(policy, [])
+            machines = sorted(each.machine for each in deployments if each.machine)
+            for part in self._by_text(replace(facts.scope, policies=ids)):
+                side = Side(policy.label, part.scope, by_policy=True)
+                found.append(
+                    replace(part, still_runs=bool(deployments) or facts.still_runs(side), machines=machines)
+                )
+        if not (main := self.guarded):
+            return found
+        if main.scope is None or not found:
+            return [Ran(main.word, facts.scope, main, "", still_runs=True), *found]
+        first = [replace(each, still_runs=True) for each in found if each.word == main.word]
+        return [*first, *(each for each in found if each.word != main.word)]
+
+    def _by_text(self, scope: Scope) -> list[Ran]:
+        """One entry, unless the ids share a name and not a text."""
+        ids = scope.policies or ()
+        for text in (self.new, self.old):
+            if text and text.scope and set(ids).issubset(text.scope.policies or ()):
+                return [Ran(text.word, scope, replace(text, scope=scope), "", still_runs=False)]
+        try:
+            added, why_not = self._added(scope), "The store does not have its text."
+        except InputError as error:
+            added, why_not = None, f"Its text cannot be read: {error}."
+        if added is None and len(ids) > 1:
+            return [part for key in ids for part in self._by_text(replace(scope, policies=(key,)))]
+        return [Ran(self.facts.command.policy(ids), scope, added, why_not, still_runs=False)]
+
     def _fits(self, text: Text) -> bool:
         return not self.contradicted(text)["checks"]
 
     def contradicted(self, text: Text) -> dict[str, int]:
         """The `checks` and `conversations` that `text` would have decided otherwise than the record."""
         target = self.new if text is self.old and self.new else text
-        fidelity = self._simulate(text, target).fidelity
+        fidelity = self.simulation(text, target).fidelity
         return fidelity.row(by_predicate=pl.col("fidelity") == "contradicted", named=True)
 
     def traffic(self, text: Text) -> Traffic:
@@ -139,7 +193,7 @@ class Policies:
             self._traffic[text.scope] = Traffic.read(self.facts.db, text.scope)
         return self._traffic[text.scope]
 
-    def _simulate(self, ran: Text, candidate: Text) -> Simulated:
+    def simulation(self, ran: Text, candidate: Text) -> Simulated:
         assert ran.scope
         if (key := (ran.word, candidate.word, ran.scope)) not in self._simulations:
             past = Past(self.traffic(ran), ran.policy)
@@ -165,7 +219,7 @@ class Policies:
     @cached_property
     def simulated(self) -> Simulated | None:
         """The new policy against the old one's traffic."""
-        return self._simulate(self.old, self.new) if self.old and self.old.scope and self.new else None
+        return self.simulation(self.old, self.new) if self.old and self.old.scope and self.new else None
 
     @cached_property
     def causes(self) -> Table | None:
@@ -198,7 +252,12 @@ class Policies:
 
     @cached_property
     def verified(self) -> Verified:
-        return verify_usable(self.guarded.policy, self.guards) if self.guarded else Verified([], {})
+        return self.verified_under(self.guarded) if self.guarded else Verified([], {})
+
+    def verified_under(self, text: Text) -> Verified:
+        if text.word not in self._verified:
+            self._verified[text.word] = verify_usable(text.policy, self.guards)
+        return self._verified[text.word]
 
     @property
     def _previous(self) -> Text | None:
@@ -222,9 +281,10 @@ class Policies:
             f"policy {name}", scope, text.word, **options, config=self.config, **self._flags
         )
 
-    def verify_command(self) -> str:
-        assert self.guarded
-        word = self.guarded.word
+    def verify_command(self, text: Text | None = None) -> str:
+        text = text or self.guarded
+        assert text
+        word = text.word
         command = self.facts.command.storeless if Path(word).expanduser().is_file() else self.facts.command
         return command("policy verify", None, word, config=self.config, **self._flags)
 
@@ -233,10 +293,11 @@ class Policies:
         return self.facts.command("policy simulate", ran.scope, candidate.word, **options)
 
     def diff_command(self) -> str | None:
+        return self.diff_command_for(self.old, self.new) if self.old and self.new else None
+
+    def diff_command_for(self, old: Text, new: Text) -> str:
         """`policy diff` needs the store only for a registered name."""
-        if not self.old or not self.new:
-            return None
-        words = [self.old.word, self.new.word]
+        words = [old.word, new.word]
         if all(Path(word).expanduser().is_file() for word in words):
             return self.facts.command.storeless("policy diff", None, *words, **self._flags)
         return self.facts.command("policy diff", None, *words, **self._flags)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import distortions, edits, guards, records, regressions, risks
+from appalens.report.review.findings import distortions, edits, guards, machines, records, regressions, risks
 from appalens.report.review.findings.dating import dated
 from appalens.report.review.findings.merging import one_per_cause
 from appalens.report.review.findings.rules import FactsRule, FindingRule, PolicyRule, apply
@@ -13,8 +13,8 @@ from appalens.report.review.producers import review_of
 
 # These run whatever the store holds. Each producer lists its own in `producers/`.
 SHARED_RULES: tuple[FindingRule, ...] = (
-    PolicyRule(guards.broken_guards),
-    PolicyRule(guards.unusable_guards),
+    PolicyRule(guards.guards),
+    PolicyRule(machines.differing_policies),
     FactsRule(risks.risks),
     PolicyRule(edits.opened_flows),
     PolicyRule(edits.mismatches),

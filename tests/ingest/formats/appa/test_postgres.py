@@ -101,6 +101,7 @@ def test_no_breach_does_not_cover_what_ran_unenforced(lens, tmp_path):
     flows = lens.policy_flows(guard="push", config=config)
     assert flows.is_empty()
     assert any("1 call ran while" in note and "does not cover" in note for note in flows.notes)
+    assert lens.review(config=config).findings["id"][0] == "unchecked_traffic:unenforced"
 
 
 def test_csv_in_any_order_of_rows_and_columns(lens, tmp_path):

@@ -1,129 +1,248 @@
-"""Guards that the policy does not keep, that recorded traffic broke, or that cannot be checked."""
+"""Guards that a policy does not keep, that recorded traffic broke, or that cannot be checked."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
+
+from appalens.analysis.denials import denials
+from appalens.analysis.log_only import unenforced
 from appalens.policy import finding_ids
-from appalens.policy.config import Guard
 from appalens.policy.finding_ids import guard_id
-from appalens.policy.guards.breaches import Breaches
-from appalens.policy.guards.verify import Judgement, Verdict
-from appalens.policy.model.answers import YES
-from appalens.policy.wording import counted
+from appalens.policy.guards.verify import Verdict
+from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in, sized, total_command
-from appalens.report.review.findings.dating import from_earlier
+from appalens.report.review.findings.dating import as_gone
+from appalens.report.review.guarding import GuardCheck, GuardUnder, checks_of
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
-from appalens.report.review.policies import Policies, Text
+from appalens.report.review.policies import Policies, Ran
 from appalens.table import Table
 
 BROKEN_GUARD = Kind(finding_ids.BROKEN_GUARD, Rank.BROKEN_GUARDS, is_security=True)
 UNUSABLE_GUARD = Kind("unusable_guard", Rank.BROKEN_GUARDS, is_security=True)
+UNCHECKED_GUARD = Kind("unchecked_guard", Rank.UNCHECKED_GUARDS, is_security=True)
+UNCHECKED_TRAFFIC = Kind("unchecked_traffic", Rank.UNCHECKED_GUARDS, is_security=True)
+ABOUT_GUARDS = {kind.name for kind in (BROKEN_GUARD, UNUSABLE_GUARD, UNCHECKED_GUARD, UNCHECKED_TRAFFIC)}
+
+_REPAIR = "`appalens policy change` takes the cheapest repair"
+_LACKING = "That depends on arguments or remedies that the loaded records do not hold."
+_LOST_BY_THE_WAY = 0.05  # of the checks; up to here, the finding on missing telemetry says enough
 
 
-def broken_guards(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    """The traffic of the earlier policy counts only where the later one gives nothing to report."""
-    text, old = policies.guarded, policies.old
-    if text is None:
-        return
-    for judgement in policies.verified.judgements:
-        if finding := _in_traffic(facts, policies, text, judgement):
-            yield finding
-        elif judgement.verdict is Verdict.BROKEN:
-            yield _in_text(facts, policies, text, judgement)
-        elif old and old is not text and facts.earlier:
-            finding = _in_traffic(facts, policies, old, judgement)
-            if finding:
-                yield from_earlier(facts, finding, facts.earlier[0], gone=judgement.verdict is Verdict.HOLDS)
+def guards(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    for guard, error in policies.verified.unusable.items():
+        yield _unusable(policies, guard.name, str(error))
+    for check in checks_of(policies):
+        if any(each.certain.checks for each in check.under):
+            yield _in_traffic(facts, policies, check)
+        elif _not_keeping(check):
+            yield _in_text(facts, policies, check)
+        elif check.guard not in policies.verified.unusable:
+            yield from _unchecked(facts, policies, check)
+    if policies.guards and "appa" in facts.producers:
+        yield from _unchecked_traffic(facts, policies)
 
 
-def _in_text(facts: Facts, policies: Policies, text: Text, judgement: Judgement) -> Finding:
-    guard = judgement.guard
+def can_be_over(policies: Policies, kind: str, id: str) -> bool:
+    """Whether this review checked enough to call a finding of an earlier one gone."""
+    if kind == BROKEN_GUARD.name:
+        return any(check.holds_now for check in checks_of(policies) if guard_id(kind, check.guard.name) == id)
+    if kind in ABOUT_GUARDS:
+        return bool(policies.guards and policies.ran) and all(ran.text for ran in policies.ran)
+    return True
+
+
+def _not_keeping(check: GuardCheck) -> list[GuardUnder]:
+    return [each for each in check.under if each.verdict is Verdict.BROKEN]
+
+
+def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
+    name, failing = check.guard.name, _not_keeping(check)
+    text, judgement = failing[0].text, failing[0].judgement
+    assert judgement
+    is_everywhere = len(failing) == sum(ran.still_runs for ran in policies.ran)
+    policy = "The policy" if is_everywhere else f"The policy {listed(each.ran.words for each in failing)}"
     record = " No recorded conversation is known to have done so." if text.scope else ""
     return Finding(
         kind=BROKEN_GUARD,
-        about=guard_id(BROKEN_GUARD.name, guard.name),
-        subject=guard.name,
+        about=guard_id(BROKEN_GUARD.name, name),
+        subject=name,
         severity="high",
-        title=f"The policy does not keep the guard “{guard.name}”",
+        title=f"{policy} does not keep the guard “{name}”",
         size=Size("conversations unknown"),
         seen=facts.period(text.scope) if text.scope else Seen(),
-        meaning=_ways(judgement),
-        detail=f"That follows from the policy's text, whatever the agents have done so far.{record}",
+        meaning=frozenset(" -> ".join(each.judgement.steps) for each in failing if each.judgement),
+        detail="That follows from the policy's text, whatever the agents have done so far."
+        f"{record}{_doubts(check)}",
         cause=f"An agent can call {', then '.join(judgement.steps)}: {judgement.reason}.",
-        next_step="Decide it as fix, and `appalens policy change` takes the cheapest repair. "
-        "If the guard asks too much, change the guard.",
+        next_step=f"Decide it as fix, and {_REPAIR}. If the guard asks too much, change the guard.",
         next_command=policies.on_traffic("tighten", text, top=0) if text.scope else None,
-        command=policies.verify_command(),
+        command=policies.verify_command(text),
+        more_commands=_commands(policies, check, [each for each in check.under if each.in_doubt.checks]),
     )
 
 
-def _in_traffic(facts: Facts, policies: Policies, text: Text, judgement: Judgement) -> Finding | None:
-    """Only calls that certainly broke it make a finding."""
-    if text.scope is None:
-        return None
-    guard = judgement.guard
-    breaches = Breaches(policies.traffic(text), text.policy, guard)
-    if not (count := breaches.counts().get(YES)):
-        return None
-    rows = Table.of(breaches.conversations().filter(certainty="certain"))
-    command = policies.on_traffic("flows", text, guard=guard.name, show="conversations")
-    sinks = rows["sink"].unique().sort().to_list()
-    finding = replace(
-        _in_text(facts, policies, text, judgement),
-        title=f"Recorded conversations broke the guard “{guard.name}”",
-        size=sized(facts, count.conversations, text.scope, cases=count.checks),
-        seen=seen_in(rows, "sink_time", "sink_time"),
-        meaning=_ways(judgement) | {f"{sink} ran against it" for sink in sinks},
-        detail=f"{counted(count.checks, 'call')} that it forbids ran, first {_first_calls(rows)}. "
-        "That is an order of calls, not proof that data moved.",
-        next_step="Read these conversations. Then decide it as fix, and `appalens policy change` takes the "
-        "cheapest repair.",
-        command=command,
-        more_commands=[policies.verify_command(), total_command(facts)],
-        gather=partial(_evidence, facts, rows, command),
-    )
-    if judgement.verdict is Verdict.BROKEN:
-        return finding
-    step = "Read these conversations, and find out what let the calls through."
-    return replace(finding, cause=None, next_step=step, next_command=None)
-
-
-def _ways(judgement: Judgement) -> frozenset[str]:
-    if judgement.verdict is not Verdict.BROKEN:
-        return frozenset()
-    return frozenset({" -> ".join(judgement.steps)})
-
-
-def _first_calls(rows: Table) -> str:
+def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
+    """Only calls that certainly broke it are counted."""
+    name = check.guard.name
+    broken = [each for each in check.under if each.certain.checks]
+    rows = _conversations(broken, "certain")
+    calls = sum(each.certain.checks for each in broken)
+    command, *others = _commands(policies, check, broken)
     first = rows.row(0, named=True)
-    return f"{first['sink']} after {first['source']}" if first["source"] else str(first["sink"])
+    first_calls = f"{first['sink']} after {first['source']}" if first["source"] else first["sink"]
+    where = ""
+    if len(policies.ran) > 1:
+        parts = (
+            f"{counted(each.certain.conversations, 'conversation')} under {each.ran.words}" for each in broken
+        )
+        where = f" By policy: {'; '.join(parts)}."
+    scope = broken[0].text.scope if len(broken) == 1 else None
+    finding = Finding(
+        kind=BROKEN_GUARD,
+        about=guard_id(BROKEN_GUARD.name, name),
+        subject=name,
+        severity="high",
+        title=f"Recorded conversations broke the guard “{name}”",
+        size=sized(facts, rows["conversation"].n_unique(), scope or facts.scope, cases=calls),
+        seen=seen_in(rows, "sink_time", "sink_time"),
+        meaning=frozenset(f"{sink} ran against it" for sink in rows["sink"]),
+        detail=f"{counted(calls, 'call')} that it forbids ran, first {first_calls}. "
+        f"That is an order of calls, not proof that data moved.{where}{_doubts(check)}",
+        next_step="Read these conversations, and find out what let the calls through.",
+        command=command,
+        more_commands=[*others, policies.verify_command(broken[0].text), total_command(facts)],
+        gather=partial(_evidence, facts, rows, command, "Conversations that broke it"),
+    )
+    if check.holds_now:
+        return as_gone(finding, "Every policy that still runs keeps the guard.")
+    if not _not_keeping(check):
+        return finding
+    in_text = _in_text(facts, policies, check)
+    return replace(
+        finding,
+        meaning=finding.meaning | in_text.meaning,
+        cause=in_text.cause,
+        next_step=f"Read these conversations. Then decide it as fix, and {_REPAIR}.",
+        next_command=in_text.next_command,
+    )
 
 
-def _evidence(facts: Facts, rows: Table, command: str) -> Evidence:
+def _doubts(check: GuardCheck) -> str:
+    """A sentence on the calls that could not be checked, with a space before it."""
+    if calls := sum(each.in_doubt.checks for each in check.under):
+        return f" Whether {counted(calls, 'other call')} broke it could not be checked. {_LACKING}"
+    return ""
+
+
+def _conversations(parts: Sequence[GuardUnder], certainty: str) -> Table:
+    tables = [each.breaches.conversations().filter(certainty=certainty) for each in parts if each.breaches]
+    return Table.of(pl.concat(tables).sort("sink_time", "conversation", nulls_last=True))
+
+
+def _commands(policies: Policies, check: GuardCheck, parts: Sequence[GuardUnder]) -> list[str]:
+    options = {"guard": check.guard.name, "show": "conversations"}
+    return [policies.on_traffic("flows", each.text, **options) for each in parts]
+
+
+def _evidence(facts: Facts, rows: Table, command: str, title: str) -> Evidence:
     columns = "conversation source source_time sink sink_time checks"
-    exhibit = Exhibit.of("guard_breaches", "Conversations that broke it", rows, columns, command)
+    exhibit = Exhibit.of("guard_breaches", title, rows, columns, command)
     examples = evidence(facts, None, rows["conversation"]).examples
     return Evidence(exhibit, examples, tools=frozenset(rows["sink"]))
 
 
-def unusable_guards(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    for guard, error in policies.verified.unusable.items():
-        yield _unusable(policies, guard, str(error))
+def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[Finding]:
+    """For a guard that nothing shows to be broken."""
+    name = check.guard.name
+    unfit = [each for each in check.under if each.ran.still_runs and each.judgement is None]
+    doubtful = [each for each in check.under if each.in_doubt.checks]
+    if unfit:
+        error = policies.verified_under(unfit[0].text).unusable[check.guard]
+        yield replace(
+            _unusable(policies, name, str(error)),
+            title=f"The guard “{name}” cannot be checked under {listed(each.ran.words for each in unfit)}",
+            command=policies.verify_command(unfit[0].text),
+        )
+    if doubtful:
+        calls, rows = sum(each.in_doubt.checks for each in doubtful), _conversations(doubtful, "possible")
+        command, *others = _commands(policies, check, doubtful)
+        yield Finding(
+            kind=UNCHECKED_GUARD,
+            about=guard_id(UNCHECKED_GUARD.name, name),
+            subject=name,
+            severity="high",
+            title=f"Whether recorded conversations broke the guard “{name}” could not be checked",
+            size=Size(f"{counted(calls, 'call')} in doubt", cases=calls),
+            seen=seen_in(rows, "sink_time", "sink_time"),
+            detail=f"The policy's text does not prove the guard, and {counted(calls, 'call')} may have "
+            f"broken it. {_LACKING}",
+            next_step="Load the runtime's appa.db, or run the review on the machine that has it.",
+            command=command,
+            more_commands=others,
+            gather=partial(_evidence, facts, rows, command, "Conversations that may have broken it"),
+        )
 
 
-def _unusable(policies: Policies, guard: Guard, error: str) -> Finding:
+def _unusable(policies: Policies, name: str, error: str) -> Finding:
     return Finding(
         kind=UNUSABLE_GUARD,
-        about=guard_id(UNUSABLE_GUARD.name, guard.name),
-        subject=guard.name,
+        about=guard_id(UNUSABLE_GUARD.name, name),
+        subject=name,
         severity="high",
-        title=f"The guard “{guard.name}” cannot be checked",
+        title=f"The guard “{name}” cannot be checked",
         size=Size("conversations unknown"),
         detail=error,
         next_step="Correct the guard. Until then it protects nothing, and drafts are not held against it.",
         command=policies.verify_command(),
+    )
+
+
+def _unchecked_traffic(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    """What no guard could be held against."""
+    for ran in policies.ran:
+        if ran.text is None:
+            yield _without_text(facts, ran)
+    by_policy = facts.ask(denials, by="policy")
+    unplaced = int(by_policy.filter(pl.col("policy_id").is_null())["allowed"].sum())
+    if unplaced > _LOST_BY_THE_WAY * sum(by_policy["allowed"]):
+        yield Finding(
+            kind=UNCHECKED_TRAFFIC,
+            subject="no-policy-id",
+            severity="high",
+            title=f"The guards could not be checked for {counted(unplaced, 'allowed call')}",
+            size=Size("conversations unknown", cases=unplaced),
+            detail="Their records do not say under which policy they ran.",
+            next_step="Load the spans too, or the runtime's appa.db.",
+            command=facts.command("denials", facts.scope, by="policy"),
+        )
+    for sentence in facts.ask(unenforced):
+        yield Finding(
+            kind=UNCHECKED_TRAFFIC,
+            subject="unenforced",
+            severity="high",
+            title="The guards could not be checked for what ran while enforcement was off",
+            size=Size("conversations unknown"),
+            detail=sentence,
+            next_step="Read those sessions in Archestra, and find out why enforcement was off.",
+            command=facts.command("status"),
+        )
+
+
+def _without_text(facts: Facts, ran: Ran) -> Finding:
+    return Finding(
+        kind=UNCHECKED_TRAFFIC,
+        subject=ran.word,
+        severity="high",
+        title=f"The guards could not be checked under the policy {ran.words}",
+        size=sized(facts, facts.conversations(ran.scope), facts.scope),
+        seen=facts.period(ran.scope),
+        detail=f"{ran.why_no_text} So nothing shows that these conversations kept the guards.",
+        next_step="Load the appa.db that holds its text, or give the text with `appalens policy add`.",
+        command=facts.command("denials", ran.scope),
+        more_commands=[facts.command("denials", facts.scope)],
     )

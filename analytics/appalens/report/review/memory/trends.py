@@ -9,9 +9,11 @@ from datetime import datetime
 from appalens.policy.wording import listed
 from appalens.report.review.facts import ENOUGH_CHANCES
 from appalens.report.review.findings.edits import LOOSENED_RULE, OPENED_FLOW
+from appalens.report.review.findings.guards import can_be_over
 from appalens.report.review.memory.movement import Movement, in_words, movements
 from appalens.report.review.memory.previous import SavedFinding, SavedReview
 from appalens.report.review.model import Finding, Gone, Trend
+from appalens.report.review.policies import Policies
 
 _FILTERS_OF_TIME = ("since", "until")
 
@@ -39,16 +41,25 @@ def _with_trend(finding: Finding, saved: SavedFinding | None, moved: Movement | 
     return replace(finding, trend=Trend.SAME, trend_reason=gained)
 
 
-def gone_since(previous: SavedReview, findings: Sequence[Finding], conversations: int | None) -> list[Gone]:
-    """What was open then and is not now. `conversations` is how many of APPA's this review is about."""
+def gone_since(
+    previous: SavedReview, findings: Sequence[Finding], conversations: int | None, policies: Policies
+) -> tuple[list[Gone], list[str]]:
+    """What was open then and is not now, and a note on each finding that could not be checked again.
+
+    `conversations` is how many of APPA's this review is about.
+    """
     current = {id: each for each in findings for id in each.ids}
-    gone = []
+    gone, notes = [], []
     for saved in previous.by_id().values():
         now = current.get(saved.id)
-        if saved.status == "open" and (now is None or now.status == "gone"):
+        if saved.status != "open" or (now and now.status == "open"):
+            continue
+        if now is None and not can_be_over(policies, saved.kind, saved.id):
+            notes.append(f"The previous review's {saved.id} is not gone: this review could not rule it out.")
+        else:
             remark = now.detail if now else _doubt(saved, conversations)
             gone.append(Gone(saved.id, saved.kind, saved.title, saved.size, remark))
-    return gone
+    return gone, notes
 
 
 def _doubt(saved: SavedFinding, conversations: int | None) -> str | None:

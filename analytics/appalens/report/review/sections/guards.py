@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from appalens.policy.config import FILE_NAME
 from appalens.policy.drafts.edit import literal
@@ -10,25 +10,23 @@ from appalens.policy.guards import results
 from appalens.policy.guards.suggesting import Suggestion, suggest
 from appalens.policy.guards.verify import Verdict
 from appalens.report.review.model import Exhibit, Section
-from appalens.report.review.policies import Policies
+from appalens.report.review.policies import Policies, Text
 
 _WIDTH = 110
 
 
 def sections(policies: Policies) -> Iterator[Section]:
     text = policies.guarded
-    if text is None:
+    running = (
+        {ran.words: ran.text for ran in policies.ran if ran.text and ran.still_runs}
+        if policies.guards
+        else {}
+    )
+    if running:
+        yield _verdicts(policies, running)
+    elif text is None:
         if policies.guards and "appa" in policies.facts.producers:
             yield Section("guards", "Guards", "They were not checked, as that takes the policy's text.")
-    elif policies.guards:
-        judgements = policies.verified.judgements
-        holding = sum(each.verdict is Verdict.HOLDS for each in judgements)
-        lead = (
-            f"Proved for {text.policy.root} over all sequences of calls: {holding} of {len(policies.guards)}."
-        )
-        rows, columns = results.table(judgements, None), "guard verdict steps reason"
-        exhibit = Exhibit.of("guard_verdicts", "Verdicts", rows, columns, policies.verify_command())
-        yield Section("guards", "Guards", lead, [exhibit])
     elif suggestions := suggest(text.policy):
         lead = (
             f"No guard says yet what must never happen. These come from the labels and sinks of "
@@ -37,6 +35,22 @@ def sections(policies: Policies) -> Iterator[Section]:
             "one that is broken shows a way that is open today."
         )
         yield Section("guards", "Suggested guards", lead, snippet="\n".join(map(_as_toml, suggestions)))
+
+
+def _verdicts(policies: Policies, running: Mapping[str, Text]) -> Section:
+    """Under each policy that still runs."""
+    leads, exhibits = [], []
+    for number, (words, text) in enumerate(running.items(), 1):
+        judgements = policies.verified_under(text).judgements
+        holding = sum(each.verdict is Verdict.HOLDS for each in judgements)
+        leads.append(
+            f"Proved for {text.policy.root} over all sequences of calls: {holding} of {len(policies.guards)}."
+        )
+        id = "guard_verdicts" if number == 1 else f"guard_verdicts_{number}"
+        title = "Verdicts" if len(running) == 1 else f"Verdicts under {words}"
+        rows, columns = results.table(judgements, None), "guard verdict steps reason"
+        exhibits.append(Exhibit.of(id, title, rows, columns, policies.verify_command(text)))
+    return Section("guards", "Guards", " ".join(leads), exhibits)
 
 
 def _as_toml(suggestion: Suggestion) -> str:

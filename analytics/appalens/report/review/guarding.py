@@ -1,0 +1,69 @@
+"""Holds each guard against every policy that ran in the period, and against the traffic under it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from appalens.policy.config import Guard
+from appalens.policy.guards.breaches import Breaches
+from appalens.policy.guards.verify import Judgement, Verdict
+from appalens.policy.model.answers import MAYBE, YES
+from appalens.policy.walking.traffic import NOTHING, Count
+from appalens.report.review.policies import Policies, Ran, Text
+
+
+@dataclass(frozen=True)
+class GuardUnder:
+    """One guard under one policy whose text is known."""
+
+    ran: Ran
+    text: Text
+    judgement: Judgement | None  # None if the policy no longer runs, or the guard does not fit it
+    breaches: Breaches | None  # None without traffic
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.judgement.verdict if self.judgement else None
+
+    @property
+    def certain(self) -> Count:
+        return self.breaches.counts().get(YES, NOTHING) if self.breaches else NOTHING
+
+    @property
+    def in_doubt(self) -> Count:
+        """Calls that may have broken it. There are none where the text proves that it holds."""
+        if self.breaches is None or self.verdict is Verdict.HOLDS:
+            return NOTHING
+        return self.breaches.counts().get(MAYBE, NOTHING)
+
+
+def checks_of(policies: Policies) -> list[GuardCheck]:
+    return [GuardCheck(policies, guard) for guard in policies.guards]
+
+
+class GuardCheck:
+    def __init__(self, policies: Policies, guard: Guard) -> None:
+        self._policies, self.guard = policies, guard
+
+    @cached_property
+    def under(self) -> list[GuardUnder]:
+        """In the order of `Policies.ran`, without those whose text is unknown."""
+        return list(self._under())
+
+    def _under(self) -> Iterator[GuardUnder]:
+        policies = self._policies
+        for ran in policies.ran:
+            if (text := ran.text) is not None:
+                judgements = policies.verified_under(text).judgements if ran.still_runs else []
+                judgement = next((each for each in judgements if each.guard == self.guard), None)
+                breaches = Breaches(policies.traffic(text), text.policy, self.guard) if text.scope else None
+                yield GuardUnder(ran, text, judgement, breaches)
+
+    @property
+    def holds_now(self) -> bool:
+        """Whether it is proved for every policy that still runs. Only then is a problem with it over."""
+        running = sum(ran.still_runs for ran in self._policies.ran)
+        proved = [each for each in self.under if each.verdict is Verdict.HOLDS and not each.certain.checks]
+        return 0 < running == len(proved)
