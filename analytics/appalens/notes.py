@@ -23,9 +23,9 @@ class Note(str):
     python: str  # the advice, reworded
     _as_written: str
 
-    def __new__(cls, text: str, level: Level = Level.NOTE, *, terminal: str = "", python: str = "") -> Note:
+    def __new__(cls, text: str, level: Level = Level.NOTE, *, terminal: str = "") -> Note:
         note = super().__new__(cls, text)
-        note.level, note.terminal, note.python = level, terminal, python
+        note.level, note.terminal, note.python = level, terminal, ""
         note._as_written = text._as_written if isinstance(text, Note) else text
         return note
 
@@ -34,10 +34,10 @@ class Note(str):
         return text if isinstance(text, Note) else cls(text)
 
     @classmethod
-    def warning(cls, text: str, *, terminal: str = "", python: str = "") -> Note:
-        """`text` as a warning. One that is a note already keeps its advice."""
+    def warning(cls, text: str, *, terminal: str = "") -> Note:
+        """`text` as a warning. If it is already a note, it keeps its advice."""
         given = cls.of(text)
-        return cls(text, Level.WARNING, terminal=terminal or given.terminal, python=python or given.python)
+        return cls(text, Level.WARNING, terminal=terminal or given.terminal)
 
     def reworded(self, in_python: Callable[[str], str]) -> Note:
         """The same note in Python's terms. A command still prints it as it was written."""

@@ -95,6 +95,7 @@ def test_an_error_names_arguments_in_python_and_options_in_a_command(lens, cli):
         ("run `appalens decide ID --as fix`, or use --take", 'run `decide(ID, verdict="fix")`, or use take='),
         ("`policy lint` says why", "`policy_lint()` says why"),
         ("Ingest it again with --content full.", 'Ingest it again with content="full".'),
+        ("--replay can decide them", "`policy_replay()` can decide them"),
         ("try --workers 1", "try workers=1"),
         ("give --after as well", "give after= as well"),
         ("give a folder to -o", "give a folder to output="),

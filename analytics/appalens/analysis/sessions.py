@@ -83,7 +83,6 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
             Note(
                 "Nothing from acp-runtime matches.",
                 terminal="`appalens ingest ~/.acp-runtime/logs` loads its logs.",
-                python='`ingest("~/.acp-runtime/logs")` loads its logs.',
             )
         )
     return Table.of(frame, *notes).declared_as(session_view(by))
@@ -107,7 +106,6 @@ def _notes_on_requests(rows: pl.DataFrame) -> list[str]:
                 f"{unnamed:,} of {rows['requests'].sum():,} requests are grouped by kind, as their "
                 "content is not loaded. With it, `git status` is told from `rm -rf build`.",
                 terminal="Ingest the logs again with `--content summary`.",
-                python='Ingest the logs again with `content="summary"`.',
             )
         )
     if alike := rows.filter("has_content", pl.col("request").is_null())["requests"].sum():

@@ -202,11 +202,7 @@ def _warning_if_refused(table: Table, policy: Policy) -> Table:
 
     if not refusals(policy):
         return table
-    refused = Note.warning(
-        f"APPA will not load {policy.root}.",
-        terminal="`policy lint` says why.",
-        python="`policy_lint()` says why.",
-    )
+    refused = Note.warning(f"APPA will not load {policy.root}.", terminal="`policy lint` says why.")
     return table.of(table, refused)
 
 

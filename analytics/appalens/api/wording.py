@@ -13,6 +13,13 @@ from appalens.api.parameters import Parameter
 # The parameters of each method of `Lens`, by its name. `Base` fills this as the methods are defined.
 METHODS: dict[str, tuple[Parameter, ...]] = {}
 
+# What Python has in place of the options that are no argument of a method.
+_NO_ARGUMENT = {
+    "--db": "the path in appalens.open()",
+    "--db FILE": "appalens.open(FILE)",
+    "--format json": "the result's rows",
+    "--replay": "`policy_replay()`",
+}
 _COMMAND_OR_OPTION = re.compile(
     r"`(?:appalens )?(?P<command>[a-z][^`]*)`"
     r"|(?<![\w'\"-])(?P<flag>--[a-z][a-z-]*+|-o\b)(?!=)(?: (?P<value>[A-Z][A-Z.=]*(?<!\.)\b|\w+))?"
@@ -26,8 +33,10 @@ def in_python(text: str, method: str = "") -> str:
         if found["command"]:
             return _call(found["command"].split()) or found[0]
         flag, value = found["flag"], found["value"]
-        if flag == "--db":
-            return "appalens.open(FILE)" if value == "FILE" else _then("the path in appalens.open()", value)
+        if found[0] in _NO_ARGUMENT:
+            return _NO_ARGUMENT[found[0]]
+        if flag in _NO_ARGUMENT:
+            return _then(_NO_ARGUMENT[flag], value)
         parameter = _parameter(flag, method)
         if parameter is None:
             return found[0]  # another program's option

@@ -19,16 +19,12 @@ _NEEDS = {
 
 def version_unknown(text: str = "Some rows depend on the version of OpenAPPA.") -> Note:
     return Note(
-        text,
-        terminal='Give the version as runtime = "0.35.1" in appalens.toml, or with --generation.',
-        python='Give the version as runtime = "0.35.1" in appalens.toml, or as `generation=`.',
+        text, terminal='Give the version as runtime = "0.35.1" in appalens.toml, or with --generation.'
     )
 
 
 def host_unknown() -> Note:
-    return Note(
-        "Some rows depend on the host.", terminal="--host says which runs.", python="`host=` says which runs."
-    )
+    return Note("Some rows depend on the host.", terminal="--host says which runs.")
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,6 +17,7 @@ from appalens.policy.walking.fidelity import Agreement
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown
+from appalens.report.tables import markdown_table
 
 MOST_ROWS = 10
 
@@ -169,15 +170,14 @@ def rows_of(header: Sequence[str], rows: Sequence[Sequence[object]], most: int =
     """A table of the first rows, which says how many are left out."""
     if not rows:
         return []
-    lines = ["", _line(header), "|" + "---|" * len(header), *map(_line, rows[:most])]
+    lines = ["", markdown_table(header, map(_as_text, rows[:most]))]
     if len(rows) > most:
         lines += ["", f"And {len(rows) - most:,} more; `policy impact --format json` lists all."]
     return lines
 
 
-def _line(cells: Iterable[object]) -> str:
-    texts = (f"{cell:,}" if isinstance(cell, int) else for_markdown(str(cell or "")) for cell in cells)
-    return f"| {' | '.join(texts)} |"
+def _as_text(cells: Iterable[object]) -> list[str]:
+    return [f"{cell:,}" if isinstance(cell, int) else str(cell or "") for cell in cells]
 
 
 def _objections(gate: Gate) -> Iterator[str]:

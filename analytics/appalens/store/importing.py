@@ -30,7 +30,7 @@ Progress = Callable[[int, int], None]
 NOTES_SHOWN = 10
 UNREAD_SHOWN = 50
 _WORK_PER_FILE = 40_000  # opening and recognising a file takes as long as decoding this many bytes
-_EACH_REASON = "--format json gives the reason for each."
+_EACH_REASON = "For each one's reason, see --format json."
 _SUMMARY = pl.Schema(
     {"file": pl.String, "format": pl.String, "status": pl.String}
     | dict.fromkeys((*loading.COUNTED, "new", "repeated", "rejected"), pl.Int64)

@@ -102,7 +102,6 @@ def lint_policy(
             Note(
                 f"These seem to send data out and have no requirement: {names}.",
                 terminal="--against OLD tells which are newly declared.",
-                python="`against=` tells which are newly declared.",
             )
         )
     if not rows:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.errors import InputError, UsageError
-from appalens.notes import Level, Note
+from appalens.notes import Note
 from appalens.policy.checks.scripts import PROBE, Step, find_scripts, parse_script
 from appalens.policy.evaluation.decisions import Branch, CallDecision
 from appalens.policy.evaluation.evaluate import DOUBTS, Evaluator
@@ -61,9 +61,8 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
                 results = [guessed.get(result.line, result) for result in results]
             else:
                 first = guessed[min(guessed)]
-                hints = {"terminal": "Give --host.", "python": "Give `host=`."}
                 warning = f"{path}:{first.line} passes by a guess: it {first.detail}."
-                notes.append(Note(warning, Level.WARNING, **hints))
+                notes.append(Note.warning(warning, terminal="Give --host."))
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
@@ -76,7 +75,6 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
             Note.warning(
                 f"{undecided} of {len(rows)} steps are undecided, not passed.",
                 terminal="--replay can decide them.",
-                python="`policy_replay()` can decide them.",
             )
         )
     frame = pl.DataFrame([row[: len(_COLUMNS)] for row in rows], schema=_COLUMNS, orient="row")

@@ -202,7 +202,6 @@ class _Finder:
             yield Note(
                 "Which flows are new is unknown, as no earlier policy is known.",
                 terminal="Give --against, or add its text.",
-                python="Give against=, or add its text.",
             )
         else:
             new = counted(frame.filter(new=True).n_unique(["source", "sink"]), "such flow")

@@ -105,13 +105,12 @@ def propose(
     for left_out, what in ((blocks[top:], "blocks"), (constants[top:], "annotated calls")):
         if left_out:
             text = f"{counted(len(left_out), 'smaller group')} of {what} left out."
-            notes.append(Note(text, terminal="Raise --top to see them.", python="Raise top to see them."))
+            notes.append(Note(text, terminal="Raise --top to see them."))
     if blocks and traffic.is_recorded and not traffic.has_arguments:
         notes.append(
             Note(
                 "No selector exception is drafted, as neither the store nor its files give any arguments.",
                 terminal="Ingest the event log again with --content full.",
-                python='Ingest the event log again with content="full".',
             )
         )
     if any(event.counted and event.was == "narrowing" for event in traffic.events):

@@ -268,7 +268,7 @@ def tighten(
             "What is needed more rarely than that looks unused."
         )
         if best[top:]:
-            notes.append(Note("There are more drafts.", terminal="Raise --top.", python="Raise `top`."))
+            notes.append(Note("There are more drafts.", terminal="Raise --top."))
     notes += Reevaluation(past, policy).warnings()
     tests = [
         Drafter(past.old, Evaluator(draft.policy), traffic.tools).of_tightening(draft.flows)

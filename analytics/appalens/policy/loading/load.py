@@ -105,7 +105,6 @@ def after_cap_gap(policy: Policy) -> Policy:
     warning = Note.warning(
         f"No release of OpenAPPA both loads {policy.features[0]} and records a cap gap.",
         terminal="Give the version with --generation.",
-        python="Give the version as generation=.",
     )
     return replace(policy, releases=CURRENT_RELEASES, warnings=(*policy.warnings, warning))
 
@@ -129,7 +128,7 @@ def _composed(
     hosts = (host,) if host else hosts_suggested(names)
     if len(hosts) > 1 and any(map(is_short, names)):
         mixed = f"{root} spells tools the way of {' and of '.join(hosts)}."
-        reader.warnings.append(Note.warning(mixed, terminal="Give --host.", python="Give host=."))
+        reader.warnings.append(Note.warning(mixed, terminal="Give --host."))
     known_host = host or host_proven(names)
     hosted = "credentials" in tops[0] or known_host == "archestra"
     aliases = Aliases(host, hosts)
