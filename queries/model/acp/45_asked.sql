@@ -33,7 +33,7 @@ GROUP BY ALL;
 -- the same title, such as `bash` or `Permission request`.
 CREATE OR REPLACE MACRO _acp_is_specific(title) AS
     regexp_matches(title, '\S .*([/=`]|\w\.\w)|\S --?\w|^`.+`$')
-    OR (regexp_matches(title, '^[a-z][\w./-]* \S') AND NOT regexp_matches(title, 'command|permission|request|shell|terminal|tool'));
+    OR (regexp_matches(title, '^[a-z][\w./:-]* \S') AND NOT regexp_matches(title, 'command|permission|request|shell|terminal|tool'));
 
 -- Each permission request with what it asked for. That is NULL if content was not loaded, or does not say.
 CREATE OR REPLACE VIEW _acp_asked AS

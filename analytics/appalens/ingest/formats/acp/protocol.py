@@ -102,7 +102,7 @@ def tool_call_in(message: Any) -> dict[str, Any]:
 
 
 def asked_for(raw_input: Any) -> str | None:
-    """The command, path or URL in a call's raw input, or else all of it. A span holds it as JSON text."""
+    """The command, path or URL in a call's raw input, if it has one. A span holds it as JSON text."""
     if isinstance(raw_input, str):
         raw_input = _parsed(raw_input)
     match raw_input:
@@ -115,9 +115,9 @@ def asked_for(raw_input: Any) -> str | None:
             )
         case {"command": str(text)} | {"cmd": str(text)} if "path" not in raw_input:  # else an editor's verb
             return text
-        case {"file_path": str(text)} | {"filePath": str(text)} | {"url": str(text)}:
+        case {"file_path": str(text)} | {"filePath": str(text)} | {"path": str(text)} | {"url": str(text)}:
             return text
-    return text_of(raw_input) if raw_input else None
+    return None
 
 
 def _end_of_turn(end: dict[Any, Any]) -> Attributes:
