@@ -69,20 +69,33 @@ def selector_of(rule: Rule | None) -> Selector:
 
 
 def cases_of(pair: ReadingPair, tool: str, patterns: Sequence[Pattern] = ()) -> Iterator[Case]:
-    """Made-up calls of a tool, which match all of `patterns`, for each pair of rules that can decide one."""
+    """Made-up calls of a tool that match all of `patterns`, for each pair of contracts that one can meet."""
     old, new = pair
+    shown = set()
     for succession in successions(old, new, tool, old.release, new.release):
         sides = list(zip(pair, succession, strict=True))
+        contracts = tuple(_all_but_the_selector(policy, rule) for policy, rule in sides)
+        if contracts in shown:
+            continue
         if not all(_may_decide(policy, tool, rule, each) for policy, rule in sides for each in patterns):
             continue
         examples = _examples(tool, sides, patterns)
         is_real = bool(examples)
+        if is_real:
+            shown.add(contracts)
         if not examples and (patterns or not _has_few_calls(sides)):
             # No call was found that both rules decide, but there may be one.
             examples = _examples(tool, sides[1:], patterns) or [None]
         for arguments in examples:
             was, now = (CallKind(tool, rule, arguments=arguments) if rule else None for rule in succession)
             yield Case(tool, was, now, is_real)
+
+
+def _all_but_the_selector(policy: Policy, rule: Rule | None) -> object:
+    """Equal for two rules that treat their calls alike, whatever the arguments."""
+    if rule is None or rule.parameters or arguments_naming_audiences(policy, rule):
+        return rule
+    return rule.contract, rule.raw.get("description")
 
 
 def _examples(tool: str, sides: Sequence[_PolicyAndRule], patterns: Sequence[Pattern]) -> list[Arguments]:

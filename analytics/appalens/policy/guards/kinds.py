@@ -17,7 +17,7 @@ from appalens.policy.model.arguments import may_be_list
 from appalens.policy.model.audiences import placeholders, recipient_argument
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.schemas import argument_schema
-from appalens.policy.model.selectors import Glob, globs_of
+from appalens.policy.model.selectors import Glob, are_covered, globs_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def may_decide(policy: Policy, tool: str, rule: Rule, earlier: Sequence[Rule], p
         choices.append(spellings)
     for chosen in product(*choices):
         selectors = [rule.selector, *(selector for spelling in chosen for selector in spelling)]
-        if not any(each.selector.covers(*selectors, release=release) for each in earlier):
+        if not are_covered(selectors, [each.selector for each in earlier], release):
             return True
     return False
 

@@ -200,6 +200,10 @@ class Policy:
     alias_refusals: tuple[Refusal, ...]  # `checks/refusals` finds all others
     # The same files as each host would read their short names. Empty if the host is given or does not matter.
     spellings: Mapping[str, Policy] = field(default_factory=dict)
+    # What was worked out already.
+    _on: dict[tuple[Release, ...], Policy] = field(default_factory=dict, init=False)
+    _named: dict[str, list[Rule]] = field(default_factory=dict, init=False)
+    _hiders: dict[tuple[str, Release], dict[Rule, Rule]] = field(default_factory=dict, init=False)
     _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -208,7 +212,11 @@ class Policy:
     def on(self, releases: Iterable[Release]) -> Policy:
         """The same policy, run by one of these releases."""
         chosen = tuple(releases)
-        return self if chosen == self.releases else replace(self, releases=chosen)
+        if chosen == self.releases:
+            return self
+        if chosen not in self._on:
+            self._on[chosen] = replace(self, releases=chosen)
+        return self._on[chosen]
 
     def under_host(self, host: str) -> Policy:
         """The same policy, with its short names read as `host` spells them."""
@@ -263,11 +271,18 @@ class Policy:
 
     def named(self, tool: str) -> list[Rule]:
         """Every rule that may name this canonical id, hidden ones too. Never "*"."""
-        rules = self._rules_by_short_name.get(tool.rpartition("/")[2], [])
-        return [rule for rule in rules if reaches(rule.tool, tool, self.hosts)]
+        if tool not in self._named:
+            rules = self._rules_by_short_name.get(tool.rpartition("/")[2], [])
+            self._named[tool] = [rule for rule in rules if reaches(rule.tool, tool, self.hosts)]
+        return list(self._named[tool])
 
     def hiders(self, tool: str, release: Release) -> dict[Rule, Rule]:
         """Each rule that can never decide a call of `tool`, with the earlier one that takes all its calls."""
+        if (tool, release) not in self._hiders:
+            self._hiders[tool, release] = self._find_hiders(tool, release)
+        return self._hiders[tool, release]
+
+    def _find_hiders(self, tool: str, release: Release) -> dict[Rule, Rule]:
         rules = self.named(tool)
         positions = {rule: position for position, rule in enumerate(rules)}
         sure = [rule for rule in rules if reaches(rule.tool, tool, self.hosts) is YES]
@@ -284,9 +299,9 @@ class Policy:
         rules = self.named(tool)
         if arguments is None:
             hidden = self.hiders(tool, release)
-            matching = [rule for rule in rules if rule not in hidden]
+            matching = (rule for rule in rules if rule not in hidden)
         else:
-            matching = [rule for rule in rules if rule.selector.matches(arguments, release)]
+            matching = (rule for rule in rules if rule.selector.matches(arguments, release))
         found: list[Candidate] = []
         for rule in matching:
             named = reaches(rule.tool, tool, self.hosts)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from appalens.policy.model.releases import Release
-from appalens.policy.model.selectors import ONLY_A_STAR_MATCHES, Selector, globs_of
+from appalens.policy.model.selectors import ONLY_A_STAR_MATCHES, Selector, are_covered, globs_of
 
 
 class SelectorIndex:
@@ -25,8 +25,10 @@ class SelectorIndex:
             for position, selector in enumerate(selectors)
             for clue in self._clues_of(selector)
         ]
-        self._clues_of_several_clauses = [
-            (position, clue) for position, clue in self._clues if len(selectors[position].clauses) > 1
+        self._clues_of_several_pieces = [
+            (position, clue)
+            for position, clue in self._clues
+            if len(selectors[position].clauses) > 1 or sum(map(bool, self._pieces(selectors[position]))) > 1
         ]
         self.first_covering = cache(self._first_covering)
 
@@ -35,21 +37,27 @@ class SelectorIndex:
         return self.first_covering(self.selectors[position]) < position
 
     def takes_all(self, first: Selector, second: Selector, *, before: int) -> bool:
-        """Whether one selector ahead of `before` matches every call that matches both."""
+        """Whether the selectors ahead of `before` match every call that matches both."""
         if min(self.first_covering(first), self.first_covering(second)) < before:
             return True
-        return self._search(self._clues_of_several_clauses, first, second) < before
+        text = self._text_of(first, second)
+        joint = [
+            self.selectors[position]
+            for position, clue in self._clues_of_several_pieces
+            if position < before and clue in text
+        ]
+        return are_covered([first, second], joint, self.release)
 
     def _first_covering(self, selector: Selector) -> int:
         """The position of the first that matches every call of `selector`; past the end if none does."""
-        return self._search(self._clues, selector)
-
-    def _search(self, clues: list[tuple[int, str]], *covered: Selector) -> int:
-        text = ONLY_A_STAR_MATCHES.join(piece for selector in covered for piece in self._pieces(selector))
-        for position, clue in clues:
-            if clue in text and self.selectors[position].covers(*covered, release=self.release):
+        text = self._text_of(selector)
+        for position, clue in self._clues:
+            if clue in text and self.selectors[position].covers(selector, release=self.release):
                 return position
         return len(self.selectors)
+
+    def _text_of(self, *selectors: Selector) -> str:
+        return ONLY_A_STAR_MATCHES.join(piece for selector in selectors for piece in self._pieces(selector))
 
     def _pieces(self, selector: Selector) -> list[str]:
         globs = (glob for _, pattern in selector.clauses for glob in globs_of(pattern, self.release))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import islice, product
+from functools import cache, lru_cache
+from itertools import combinations, islice, product
 from typing import Any
 
+from appalens.policy.model.arguments import may_be_list
 from appalens.policy.model.releases import FROM_0_44, Release
 
 Glob = tuple[str, ...]  # the literal pieces between the stars
@@ -16,6 +17,7 @@ Glob = tuple[str, ...]  # the literal pieces between the stars
 ONLY_A_STAR_MATCHES = "\ud800"  # a lone surrogate, which cannot be written in TOML
 
 _MOST_EXAMPLES = 256
+_MOST_PIECES, _LONGEST_PAIR = 9, 200  # of two globs whose intersections are worked out
 _CHARACTER = re.compile(r"\\.|.", re.DOTALL)  # with the backslash that escapes it
 _CLAUSE = re.compile(r"([^:,()\\]+):((?:\\[*),\\|]|[^\\,)])*)(?:,(?!\Z)|\Z)")
 
@@ -87,6 +89,23 @@ class Selector:
                     return False
         return True
 
+    def intersections(self, other: Selector, release: Release) -> list[Selector] | None:
+        """Selectors that together match exactly the calls that both match.
+
+        None if there would be many, or if an argument may be a list, whose elements can each fit another.
+        """
+        clauses = {name: [pattern] for name, pattern in (*self.clauses, *other.clauses)}
+        theirs = dict(other.clauses)
+        for name, pattern in self.clauses:
+            if name in theirs:
+                ours, their = globs_of(pattern, release), globs_of(theirs[name], release)
+                if len(ours) > 1 or len(their) > 1 or not _are_simple(ours[0], their[0]):
+                    return None
+                if may_be_list("", name, pattern, {}):
+                    return None
+                clauses[name] = list(map(pattern_of, _globs_in_both(ours[0], their[0])))
+        return [Selector(tuple(zip(clauses, chosen, strict=True))) for chosen in product(*clauses.values())]
+
 
 @cache
 def globs_of(pattern: str, release: Release) -> tuple[Glob, ...]:
@@ -115,11 +134,18 @@ def pattern_of(glob: Glob) -> str:
 
 def _value_matches(value: object, pattern: str, release: Release) -> bool:
     """A string must match an alternative. So must each element of an array, which cannot be empty."""
-    elements = value if isinstance(value, list) else [value]
-    if not elements or (isinstance(value, list) and not release.matches_arrays):
+    if isinstance(value, str):
+        return _text_matches(value, pattern, release)
+    if not isinstance(value, list) or not value or not release.matches_arrays:
         return False
-    globs = globs_of(pattern, release)
-    return all(isinstance(each, str) and any(fits(each, glob) for glob in globs) for each in elements)
+    return all(isinstance(each, str) and _text_matches(each, pattern, release) for each in value)
+
+
+def _text_matches(text: str, pattern: str, release: Release) -> bool:
+    for glob in globs_of(pattern, release):  # noqa: SIM110 (a generator takes twice as long)
+        if fits(text, glob):
+            return True
+    return False
 
 
 def fits(value: str, glob: Glob) -> bool:
@@ -136,6 +162,7 @@ def fits(value: str, glob: Glob) -> bool:
     return True
 
 
+@lru_cache(maxsize=65536)
 def _pattern_covers(pattern: str, other: str, release: Release) -> bool:
     samples = [ONLY_A_STAR_MATCHES.join(glob) for glob in globs_of(other, release)]
     return all(_value_matches(sample, pattern, release) for sample in samples)
@@ -150,6 +177,52 @@ def globs_meet(first: Glob, second: Glob) -> bool:
     starts_agree = first[0].startswith(second[0]) or second[0].startswith(first[0])
     ends_agree = first[-1].endswith(second[-1]) or second[-1].endswith(first[-1])
     return starts_agree and ends_agree
+
+
+def _are_simple(first: Glob, second: Glob) -> bool:
+    return len(first) + len(second) <= _MOST_PIECES and len("".join(first + second)) <= _LONGEST_PAIR
+
+
+@lru_cache(maxsize=4096)
+def _globs_in_both(first: Glob, second: Glob) -> list[Glob]:
+    """`*a*` and `*b*` give `*a*b*` and `*b*a*`. Where one piece ends as another begins, they can overlap."""
+    star = ONLY_A_STAR_MATCHES
+
+    @cache
+    def merged(ours: str, theirs: str) -> frozenset[str]:
+        if not ours and not theirs:
+            return frozenset({""})
+        if ours[:1] == theirs[:1] == star:
+            rests = merged(ours[1:], theirs) | merged(ours, theirs[1:])
+            return frozenset(star + rest.lstrip(star) for rest in rests)
+        if theirs[:1] == star:
+            return merged(theirs, ours)
+        if ours[:1] == star:  # it stands for nothing, or for their next character and perhaps more
+            longer = {theirs[0] + rest for rest in merged(ours, theirs[1:])} if theirs else set()
+            return merged(ours[1:], theirs) | longer
+        if ours[:1] != theirs[:1]:
+            return frozenset()
+        return frozenset(ours[0] + rest for rest in merged(ours[1:], theirs[1:]))
+
+    globs = {text: tuple(text.split(star)) for text in sorted(merged(star.join(first), star.join(second)))}
+    return [
+        glob
+        for text, glob in globs.items()
+        if not any(fits(text, wider) for wider in globs.values() if wider != glob)
+    ]
+
+
+def are_covered(selectors: Sequence[Selector], by: Sequence[Selector], release: Release) -> bool:
+    """Whether each call that matches all of `selectors` provably matches one of `by`."""
+    if any(each.covers(*selectors, release=release) for each in by):
+        return True
+    # Only a pattern with several stars can take a part of what two others have in common.
+    partial = [each for each in by if any(pattern.count("*") > 1 for _, pattern in each.clauses)]
+    for first, second in combinations(filter(None, selectors), 2) if len(partial) > 1 else ():
+        parts = first.intersections(second, release)
+        if parts and all(any(each.covers(part, release=release) for each in partial) for part in parts):
+            return True
+    return False
 
 
 def texts_fitting(globs: Sequence[Glob], fillers: Sequence[str]) -> Iterator[str]:
