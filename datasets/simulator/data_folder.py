@@ -56,7 +56,7 @@ class DataFolder(ExitStack):
             key = hash_of_text(policy.text)
             self._db.execute("INSERT OR IGNORE INTO policy_files VALUES (?, ?)", (key, policy.text.encode()))
             if policy.revision is not None:
-                head = (journal.DEPLOYMENT, policy.revision)
+                head = (policy.deployment, policy.revision)
                 self._db.execute("INSERT OR IGNORE INTO policy_revisions VALUES (?, ?, ?)", (*head, key))
                 self._db.execute("INSERT OR REPLACE INTO deployments VALUES (?, ?)", head)
         self._db.commit()

@@ -13,7 +13,6 @@ from .rules import Contract
 from .steps import Finished, Forked, Proposed, Remedied, Returned, Step
 
 RESULT_TEXT = "simulated result, with the password swordfish-in-a-result"
-DEPLOYMENT = "default"
 
 Json = dict[str, Any]
 Row = list[Json] | Json
@@ -42,7 +41,7 @@ def _opening(root: str, first: Proposed) -> Row:
     if policy.revision is None:
         layout = {"dialect": 2, "policy_digest": key, "open_vectors": []}
     else:
-        layout = {"deployment": DEPLOYMENT, "revision": policy.revision}
+        layout = {"deployment": policy.deployment, "revision": policy.revision}
     return [_fact("TrajectoryOpened", root, profile=profile, policy_file_key=key, **layout)]
 
 

@@ -62,6 +62,7 @@ class Policy:
         composed = tomllib.loads(text)
         refuse_unknown_parts(composed)
         self.name, self.text, self.id, self.revision = name, text, id, revision
+        self.deployment = id.partition("@")[0]  # the id of a revision is `deployment@revision`
         self.document: Table = composed["policy"]
         self.externals: Table = composed.get("externals", {})
         self.timeout_s: float = self.externals.get("timeout_ms", 5000) / 1000

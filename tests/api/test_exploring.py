@@ -36,9 +36,11 @@ def test_the_demo_reports_and_leaves_the_users_store_alone(cli, lens, demo_lens,
     folder = shutil.copytree(demo_lens.path.parent, tmp_path / "appalens-demo")
     done = cli("demo")
     assert done.exit_code == 0
-    for said in ("simulated", "mcp/ledger/post_entry", "appalens-demo/review.html", "appalens notebook"):
+    for said in ("simulated data ·", "appalens-demo/review.html", "cd appalens-demo/coding", "policy change"):
         assert said in done.output
-    assert "mcp/ledger/post_entry" in (folder / "review.html").read_text(encoding="utf-8")
+    assert re.findall(r"Id: (\w+)", done.output)[:3] == ["broken_guard"] * 3
+    page = (folder / "review.html").read_text(encoding="utf-8")
+    assert "review of simulated data" in page and "the web cannot push" in page
     assert list(tmp_path.iterdir()) == [folder]
     assert not lens.path.exists()  # which APPALENS_DB names
 
@@ -46,9 +48,14 @@ def test_the_demo_reports_and_leaves_the_users_store_alone(cli, lens, demo_lens,
 def test_a_second_demo_keeps_edits_and_restores_what_is_missing(demo_lens, tmp_path):
     folder = shutil.copytree(demo_lens.path.parent, tmp_path / "démo two")
     (folder / "after.toml").write_text("my draft")
+    (folder / "coding/appa.toml").write_text("my patch")
     shutil.rmtree(folder / "policy-tests")
+    shutil.rmtree(folder / "coding/data")
     again = appalens.demo(folder)
     assert (folder / "after.toml").read_text() == "my draft"
+    assert (folder / "coding/appa.toml").read_text() == "my patch"
+    assert (folder / "coding/data/appa.db").is_file()
+    assert appalens.open(folder / "coding/appalens.duckdb").denials()["conversations"].item() == 100
     assert list((folder / "policy-tests").glob("*.appa"))
     assert again.denials()["checks"].item() == TRUTH["all"]["checks"]
     assert again.policy_explain(policy="after").equals(demo_lens.policy_explain(policy="after"))

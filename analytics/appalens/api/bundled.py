@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from importlib.resources import as_file, files
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from appalens.api.base import Base, StrPath, answer
@@ -22,8 +23,10 @@ if TYPE_CHECKING:
     from appalens.api import Lens
     from appalens.api.result import Result
 
-_DEMO_DATA = ("telemetry", "acp", "awp")
-_DEMO_POLICIES = ("before.toml", "after.toml", "policy-tests", "appalens.toml")
+CODING_FOLDER = "coding"  # in the demo's folder
+_CODING_FILES = ("appa.toml", "appalens.toml", "policy-tests")
+_FLEET_DATA = ("telemetry", "acp", "awp")
+_FLEET_FILES = ("before.toml", "after.toml", "policy-tests", "appalens.toml")
 _DEMO_MARK = "SIMULATED.txt"  # also tells the demo's folder from anyone else's
 
 _LAB_OPTIONS = (
@@ -46,28 +49,19 @@ class Bundled(Base):
     ) -> Lens:
         """Try appalens on simulated data, in a folder of its own.
 
-        The folder gets the data, both its policies and a store. Files that you changed there are kept.
-        The command also prints the top findings and writes review.html. Your own store is never used.
+        `coding/` gets a week of a coding agent, with its policy, guards and store. The command prints the top
+        findings of that week and writes review.html. The folder itself gets a fleet's telemetry and a second
+        store, which Python returns. Files that you changed are kept, and your own store is never used.
 
         Example: appalens demo
         """
-        from appalens.api import Lens
-
-        folder, bundle = _make_folder(output), files("appalens.datasets")
+        folder = _make_folder(output)
         if not (folder / _DEMO_MARK).exists():
             if any(folder.iterdir()):
                 raise UsageError(f"{folder} holds other files; give the demo a new or empty folder with -o")
             (folder / _DEMO_MARK).write_text("`appalens demo` made this folder. Its data is simulated.\n")
-        for name in (*_DEMO_DATA, *_DEMO_POLICIES):
-            list(_copy_missing(bundle / name, folder))
-
-        lens = Lens(folder / "appalens.duckdb")
-        lens.ingest(folder / name for name in _DEMO_DATA)
-        for name, policy_id in json.loads((bundle / "truth.json").read_bytes())["policy_ids"].items():
-            # The bundled text is the one that ran. The folder's copy is there to be edited.
-            with as_file(bundle / f"{name}.toml") as policy:
-                lens.policy_add(policy, id=policy_id, name=name)
-        return lens
+        _set_up_coding_agent(_make_folder(folder / CODING_FOLDER))
+        return _set_up_fleet(folder)
 
     def notebook(
         self,
@@ -109,6 +103,36 @@ class Bundled(Base):
         Example: appalens skill -o .agents/skills
         """
         return _copied("skill", [files("appalens") / "skills" / "appalens-maintenance"], output)
+
+
+def _set_up_coding_agent(folder: Path) -> None:
+    from appalens.api import Lens
+    from appalens.datasets.simulator import simulate_week
+
+    bundle = files("appalens.datasets") / "coding"
+    for name in _CODING_FILES:
+        list(_copy_missing(bundle / name, folder))
+    if not (folder / "data").exists():
+        # Written aside and then moved, so that an interruption leaves no half of it.
+        with as_file(bundle / "appa.toml") as policy, TemporaryDirectory(dir=folder) as aside:
+            simulate_week(policy, data=Path(aside, "data"))
+            Path(aside, "data").rename(folder / "data")
+    Lens(folder / "appalens.duckdb").ingest(folder / "data")
+
+
+def _set_up_fleet(folder: Path) -> Lens:
+    from appalens.api import Lens
+
+    bundle = files("appalens.datasets")
+    for name in (*_FLEET_DATA, *_FLEET_FILES):
+        list(_copy_missing(bundle / name, folder))
+    lens = Lens(folder / "appalens.duckdb")
+    lens.ingest(folder / name for name in _FLEET_DATA)
+    for name, policy_id in json.loads((bundle / "truth.json").read_bytes())["policy_ids"].items():
+        # The bundled text is the one that ran. The folder's copy is there to be edited.
+        with as_file(bundle / f"{name}.toml") as policy:
+            lens.policy_add(policy, id=policy_id, name=name)
+    return lens
 
 
 def _copied(question: str, sources: Iterable[Traversable], output: StrPath) -> Result:

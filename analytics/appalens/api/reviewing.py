@@ -173,6 +173,7 @@ class Reviewing(Loading):
         config: FoundConfig,
         options: TrafficOptions,
     ) -> Request:
+        from appalens.datasets import SIMULATED_DEPLOYMENT
         from appalens.report.review.build import Request
 
         filters, loading = split(options)
@@ -186,7 +187,7 @@ class Reviewing(Loading):
             reading=with_version(loading, config.content.runtime),
             config=config.content,
             note_on_config=config.note,
-            simulated_policies=frozenset(truth["policy_ids"].values()),
+            simulated_policies=frozenset([*truth["policy_ids"].values(), SIMULATED_DEPLOYMENT]),
         )
 
 

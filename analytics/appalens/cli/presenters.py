@@ -9,11 +9,12 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import appalens
 from appalens.api.base import listed
+from appalens.api.bundled import CODING_FOLDER
 from appalens.api.forgetting import extent
 from appalens.api.reviewing import destination
 from appalens.cli.commands import presenter
@@ -25,7 +26,6 @@ from appalens.report.escape import for_terminal
 if TYPE_CHECKING:
     from appalens import Result
 
-_TO_TRY = ("denials --by tool", "compare", "policy propose --policy after", "notebook")
 _DENIAL_TABLES = {
     "rates": "denials",
     "episodes": "episodes",
@@ -37,14 +37,28 @@ _DENIAL_TABLES = {
 
 @presenter
 def demo(call: Invocation) -> None:
-    say("Loading simulated data: two weeks of a finance team's agents, before and after a policy change.")
-    lens = call.run()
-    page = lens.path.with_name("review.html")
-    config = lens.path.with_name("appalens.toml")  # not the one where the user stands
-    print(f"\n{str(lens.review(output=page, config=config)).rstrip()}\n")
-    print(f"All of this data is simulated. The full review, with charts, is {page}\n\nTry next:")
-    for words in _TO_TRY:
-        print(f"  appalens {words} --db {shlex.quote(str(lens.path))}")
+    say("Simulating a week of a coding agent, and loading it.")
+    top = call.run().path.parent
+    folder = top / CODING_FOLDER
+    with chdir(folder):  # so that the review's commands are those to type there
+        review = appalens.open("appalens.duckdb").review(output="../review.html", config="appalens.toml")
+    broken_guards = [id for id in review.findings["id"] if id.startswith("broken_guard:")]
+    print(f"\n{str(review).rstrip()}\n")
+    print(f"All of this data is simulated. The full review, with charts, is {top / 'review.html'}\n")
+    print("Try next: repair the policy, and simulate the week after.")
+    print(f"  cd {shlex.quote(str(folder))}")
+    if os.environ.get("APPALENS_DB"):
+        print("  unset APPALENS_DB")
+    if broken_guards:
+        print(f'  appalens decide {" ".join(broken_guards)} --as fix --reason "These must hold."')
+        print("  appalens policy change appa.toml --tests policy-tests -o change")
+        print("  git apply change/change.patch")
+    simulator = f"{shlex.quote(sys.executable)} -m appalens.datasets.simulator"
+    print(f"  {simulator} --policy appa.toml --data data --week 2 --seed 2 > truth.json")
+    print("  appalens review data\n")
+    print(
+        f"{top} itself has a fleet's telemetry, on which the manual's other examples and the notebooks run."
+    )
 
 
 @presenter

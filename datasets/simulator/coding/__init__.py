@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from ..fleet import MACHINES, Calendar, Fleet, Folder, Folders
-from ..journal import DEPLOYMENT, RESULT_TEXT
+from ..journal import RESULT_TEXT
 from ..policy_files import bundled
 from ..rules import Policy
 from ..runtime import Runtime
@@ -39,7 +39,7 @@ def simulate_coding(
     random = Random(f"coding/{seed}/{start}/{days}/{checks}")
     calendar = Calendar(start, days)
     first, second = (
-        Policy(name, bundled(f"coding/{name}"), id=f"{DEPLOYMENT}@{revision}", revision=revision)
+        Policy(name, bundled(f"coding/{name}"), id=f"default@{revision}", revision=revision)
         for revision, name in enumerate(("first", "second"), 1)
     )
     texts = {"candidate": bundled("coding/candidate")} if candidates is None else candidates

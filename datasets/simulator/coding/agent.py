@@ -15,7 +15,7 @@ _FAILS, _OVERLAPS = 0.05, 0.1
 _OVERLOOKS, _DISTRUSTS = 0.02, 0.002  # an annotator: a call that does something, and one that does nothing
 _GIVES_UP = 0.15  # the agent, where it would have to ask for an approval
 _IS_AWAY = 0.03  # the person who is asked
-_NO_ANSWER = 0.2  # a subagent
+_NO_ANSWER = 0.1  # a subagent
 
 _PASSING_ERRORS = ("storage", "annotation_refused")
 _TRIES = 4

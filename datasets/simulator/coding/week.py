@@ -6,9 +6,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from ... import SIMULATED_DEPLOYMENT
 from ..data_folder import revision_for
 from ..fleet import Calendar, Fleet, Folder, Folders
-from ..journal import DEPLOYMENT
 from ..policy_files import composed_text
 from ..rules import Policy
 from ..runtime import Runtime
@@ -49,7 +49,7 @@ def simulate_week(
 
     text = composed_text(path)
     revision = revision_for(Path(data), text) if data and week > 1 else 1
-    serving = Policy(path.stem, text, id=f"{DEPLOYMENT}@{revision}", revision=revision)
+    serving = Policy(path.stem, text, id=f"{SIMULATED_DEPLOYMENT}@{revision}", revision=revision)
     calendar = Calendar(FIRST_MONDAY + timedelta(weeks=week - 1), _WORKING_DAYS)
     random = Random(f"week/{seed}/{week}/{conversations}")  # for ids, times and outages
     with Fleet(Folders(json, protobuf, data, continues=week > 1), [serving], calendar, random) as fleet:

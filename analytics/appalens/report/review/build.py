@@ -51,7 +51,7 @@ class Request:
     previous: SavedReview | None = None
     only_finding: str | None = None
     brief: bool = False  # the findings alone, with no evidence and no sections
-    simulated_policies: frozenset[str] = frozenset()  # the ids that only the simulator writes
+    simulated_policies: frozenset[str] = frozenset()  # ids and deployments that only the simulator writes
 
     @property
     def has_sections(self) -> bool:
@@ -104,7 +104,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     notes += notes_on_rules(facts)
     notes += notes_on_arguments(facts)
 
-    simulated = [id in request.simulated_policies for id in facts.command.names]
+    simulated = [id.partition("@")[0] in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):
         notes.append("The store holds the demo's simulated data beside other data.")
 
