@@ -24,7 +24,7 @@ from telemetry import Traffic
 
 import appalens
 from appalens.errors import InputError, UsageError
-from appalens.ingest.formats.appa import local
+from appalens.ingest import local
 
 VIEWS = ("checks", "recorded_checks", "remedies", "trajectories")
 

@@ -15,8 +15,8 @@ from log_rows import ACCEPT, POLICY, READ, RUN, SEND, Root, answer, database, la
 import appalens
 from appalens.datasets.simulator import simulate
 from appalens.errors import InputError
-from appalens.ingest.formats.appa.eventlog.values import stand_in
 from appalens.ingest.records import keyed
+from appalens.ingest.records.check_values import stand_in
 
 
 def values_in(lens):

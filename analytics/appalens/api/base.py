@@ -73,7 +73,7 @@ class Base:
         """The `appalens.toml` that is `given`, else the first where the user started, beside one of the
         `policies` or beside the store. An event log also leads to the policy of this machine's runtime."""
         from appalens.api.config_file import FoundConfig
-        from appalens.ingest.formats.appa.local import policy_files
+        from appalens.ingest.local import policy_files
 
         if given is not None:
             return FoundConfig.at(Path(given).expanduser())

@@ -73,7 +73,7 @@ class Loading(Base):
 
         Example: appalens ingest telemetry/
         """
-        from appalens.ingest.formats.appa.local import local_records
+        from appalens.ingest.local import local_records
         from appalens.ingest.privacy.options import ContentRules
         from appalens.policy.walking.judge import judge_of
         from appalens.store.importing import Options, import_files

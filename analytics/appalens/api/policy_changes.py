@@ -92,7 +92,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                 else:
                     recorded = Traffic.read(db, scope)
                     notes += [*ran.warnings, *recorded.notes]
-                    past = Past(recorded, ran) if any(event.counted for event in recorded.events) else None
+                    past = Past(recorded, ran) if any(call.counted for call in recorded.calls) else None
             gate = Gate(compare(before, after, past), was.safeguards, now.safeguards, listed(accept))
             rows = pull_request.table(gate)
             notes += [Note.warning(warning) for change in gate.guards for warning in change.after.warnings]

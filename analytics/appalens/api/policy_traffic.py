@@ -18,7 +18,7 @@ from appalens.api.policy_options import (
     with_version,
 )
 from appalens.errors import UsageError
-from appalens.questions.options import Argument, Filters, Option, Reads
+from appalens.questions.options import Argument, Option, Reads
 from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
 
 if TYPE_CHECKING:
@@ -92,32 +92,40 @@ class PolicyTraffic(Base):
     ) -> Result:
         """List the tools that ran after untrusted or private data was read, those that send data out first.
 
+        With `guard` it needs no policy.
+
         Example: appalens policy flows after.toml --policy after --against before.toml
         """
         from appalens.policy import registry
-        from appalens.policy.comparison.flows import flow_conversations, flows
+        from appalens.policy.comparison.flows import NO_PROOF, flow_conversations, flows, forbidden_flows
+        from appalens.policy.guards.breaches import Breaches
         from appalens.policy.guards.verify import refuse_unknown_names
         from appalens.policy.walking.choice import FlowChoice
         from appalens.policy.walking.traffic import Traffic
 
-        choice = FlowChoice.of(source, sink)
-        chosen_guard, notes = None, []
-        if guard is not None:
-            found = self._config(config, file)
-            chosen_guard, notes = found.guard(guard), [found.note]
-        with self._under(file, options, config) as (db, scope, policy, loading):
-            if against is None:
-                earlier = registry.previous(db, scope, policy, loading)
-            else:
-                earlier = registry.find(db, against, loading)
+        choice, found = FlowChoice.of(source, sink), self._config(config, file)
+        chosen_guard = None if guard is None else found.guard(guard)
+        with self._with_calls(options, found.content.runtime) as (db, scope, loading):
+            policy = earlier = None
+            if file is not None or chosen_guard is None or registry.has_text(db, scope):
+                policy, scope = registry.choose(db, scope, file, loading)
+                if against is None:
+                    earlier = registry.previous(db, scope, policy, loading)
+                else:
+                    earlier = registry.find(db, against, loading)
             traffic = Traffic.read(db, scope)
-            choice.refuse_unknown([*traffic.tools, *policy.canonical_tools])
-            if chosen_guard:
+            choice.refuse_unknown([*traffic.tools, *(policy.canonical_tools if policy else ())])
+            if chosen_guard is None:
+                assert policy
+                if show == "flows":
+                    return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice))
+                return answer(POLICY_FLOW_CONVERSATIONS, flow_conversations(traffic, policy, earlier, choice))
+            if policy:
                 refuse_unknown_names(policy, chosen_guard)
+            breaches = Breaches(traffic, policy, chosen_guard, choice)
             if show == "flows":
-                return answer(POLICY_FLOWS, flows(traffic, policy, earlier, choice, chosen_guard), *notes)
-            rows = flow_conversations(traffic, policy, earlier, choice, chosen_guard)
-            return answer(POLICY_FLOW_CONVERSATIONS, rows, *notes)
+                return answer(POLICY_FLOWS, forbidden_flows(breaches, earlier), found.note)
+            return answer(POLICY_FLOW_CONVERSATIONS, breaches.conversations(), NO_PROOF, found.note)
 
     def policy_simulate(
         self,
@@ -136,20 +144,32 @@ class PolicyTraffic(Base):
         """Run a candidate policy against the recorded conversations.
 
         It shows how well the old policy reproduces the record, what the change opens, and which checks
-        change.
+        change. On Claude Code's transcripts it needs no old policy, and shows what this one would have
+        blocked or sent to a person.
 
         Example: appalens policy simulate after.toml --against before.toml --policy before
         """
         from appalens.api.policy_results import Simulation
         from appalens.policy import registry
         from appalens.policy.comparison.impact import compare
-        from appalens.policy.comparison.simulate import simulate
+        from appalens.policy.comparison.simulate import simulate, simulate_first
         from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
 
-        with self._under(against, options) as (db, scope, old, loading):
-            candidate = registry.find(db, new, {**loading, "host": old.host})
-            simulated = simulate(compare(old, candidate, Past(Traffic.read(db, scope), old)))
+        with self._with_calls(options, self._config(None, against or new).content.runtime) as (
+            db,
+            scope,
+            loading,
+        ):
+            is_first = against is None and not scope.abilities.has_policies
+            old, scope = registry.choose(db, scope, new if is_first else against, loading)
+            past = Past(Traffic.read(db, scope), old)
+            if is_first:
+                simulated = simulate_first(past)
+            else:
+                simulated = simulate(
+                    compare(old, registry.find(db, new, {**loading, "host": old.host}), past)
+                )
         changes, sentences = simulated.changes, (simulated.on_fidelity, simulated.on_opened)
         result = Simulation.answering("policy_simulate", changes.led_by(*sentences))
         result.opened = answer("policy_opened", simulated.opened)
@@ -198,8 +218,19 @@ class PolicyTraffic(Base):
     ) -> Iterator[tuple[Database, Scope, Policy, LoadOptions]]:
         from appalens.policy import registry
 
-        filters, loading = split(options)
-        loading = with_version(loading, self._config(config, file).content.runtime)
-        with self._scoped(Filters(producer="appa") | filters) as (db, scope):
+        with self._with_calls(options, self._config(config, file).content.runtime) as (db, scope, loading):
             policy, scope = registry.choose(db, scope, file, loading)
             yield db, scope, policy, loading
+
+    @contextmanager
+    def _with_calls(
+        self, options: TrafficOptions, runtime: str | None
+    ) -> Iterator[tuple[Database, Scope, LoadOptions]]:
+        """The store with the scope of OpenAPPA's checks or, where it has none, of Claude Code's calls."""
+        from appalens.policy.walking.reading import producer_of_calls
+
+        filters, loading = split(options)
+        with self._store.read() as db:
+            producer = producer_of_calls(db, filters.get("producer"))
+        with self._scoped(filters | {"producer": producer}) as (db, scope):
+            yield db, scope, with_version(loading, runtime)

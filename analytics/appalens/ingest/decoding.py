@@ -21,8 +21,8 @@ from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of
 from appalens.ingest.formats import recognition
-from appalens.ingest.formats.appa.local import machine_of
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
+from appalens.ingest.local import machine_of
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.producers import PRODUCERS
 from appalens.ingest.records import keyed

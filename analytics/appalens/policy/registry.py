@@ -17,7 +17,7 @@ import polars as pl
 from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.errors import InputError, UsageError
-from appalens.ingest.formats.appa import local
+from appalens.ingest import local
 from appalens.policy.comparison.diff import changes
 from appalens.policy.loading.load import after_cap_gap, load_policy, load_texts
 from appalens.policy.model.policy import Policy
@@ -120,8 +120,15 @@ def registered(db: Database, ids: Sequence[str], reading: LoadOptions = AS_WRITT
     return policy if policy and all(each.holds(policy) for each in found) else None
 
 
+def has_text(db: Database, scope: Scope) -> bool:
+    """Whether the store has the text of any policy that the calls in `scope` may have run under."""
+    return scope.abilities.has_policies and any(each.files for each in _known(db, scope.policies))
+
+
 def previous(db: Database, scope: Scope, policy: Policy, reading: LoadOptions = AS_WRITTEN) -> Policy | None:
     """The policy that this one replaced on the machines in `scope`, if its text is known."""
+    if not scope.abilities.has_policies:
+        return None
     ids = replaced(db, scope, policy)
     return registered(db, ids, reading) if ids else None
 
@@ -153,6 +160,13 @@ def choose(
     db: Database, scope: Scope, file: str | os.PathLike[str] | None, reading: LoadOptions = AS_WRITTEN
 ) -> tuple[Policy, Scope]:
     """A policy's text and its traffic, where either may follow from the other or from the store."""
+    if not scope.abilities.has_policies:
+        if file is None:
+            raise UsageError(
+                f"no policy checked {scope.abilities.label}'s calls; give a policy's file to try on them, "
+                "or draft one with `appalens policy init`"
+            )
+        return find(db, file, {**reading, "host": reading.get("host") or scope.producer}), scope
     known = _known(db)
     policy = None if file is None else find(db, file, reading)
     ids = scope.policies or tuple(each.policy_id for each in known if policy and each.holds(policy))

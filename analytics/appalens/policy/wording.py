@@ -1,12 +1,20 @@
 """Phrases that the answers about a policy share."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
 
 from appalens.notes import Note
+from appalens.policy.calls import OUTSIDE_VALUES
 from appalens.policy.evaluation.decisions import Gap
+from appalens.policy.model.answers import YES, Answer
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.model.senders import runs_commands
 
+T = TypeVar("T")
+
+_ACTS = {"Read": "a read of", "Grep": "a search of", "WebFetch": "a fetch from"}
 _NEEDS = {
     "trust_floor": "{}",
     "includes": "data that may reach {}",
@@ -60,9 +68,32 @@ def places(rules: Iterable[Rule], *, most: int = 3) -> str:
     return ", ".join(found) if len(found) <= most else f"{found[0]} and {len(found) - 1} more rules"
 
 
-def cite(policy: Policy, tool: str, rules: Collection[Rule] = ()) -> str:
-    """`tool`, with the rules that gave its result a label or an effect, or else those that can."""
+def cite(policy: Policy, tool: str, rules: Collection[Rule] = (), kinds: Sequence[str] = ()) -> str:
+    """Calls of `tool`, with the rules that gave their result a label or an effect, or else those that can."""
+    if tool in OUTSIDE_VALUES.values():
+        return tool
     rules = rules or [
         rule for rule in policy.candidates(tool) if rule.delta or rule.effects or rule.annotator
     ]
+    if kinds:
+        return f"{named_calls(tool, kinds)} ({', '.join(filter(None, [tool, places(rules)]))})"
     return f"{tool} ({places(rules)})" if rules else tool
+
+
+def named_calls(tool: str, kinds: Iterable[str | None]) -> str:
+    """Such as "`git push`" or "a read of `.env` or `.env.example`". With no kinds, the tool's id."""
+    names = listed([f"`{kind}`" for kind in kinds if kind], "or", most=3)
+    if not names:
+        return tool
+    if runs_commands(tool):
+        return names
+    name = tool.rpartition("/")[2]
+    return f"{_ACTS.get(name, f'{name} on')} {names}"
+
+
+def commonest_first(counts: Counter[T]) -> list[T]:
+    return sorted(counts, key=lambda each: (-counts[each], each))
+
+
+def certainty(answer: Answer) -> str:
+    return "certain" if answer is YES else "possible"

@@ -49,23 +49,20 @@ POLICY_EXPLAIN = Question(
     name="policy_explain",
     keys=("tool", "gap", "rule", "causes"),
     figures=_AMOUNTS,
-    short=("certainty", "checks", "conversations"),
+    short=("certainty", "checks", "conversations", "cause_calls"),
     layout="policy.explanations",
     chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
-    untrusted=("causes", "subagent_causes", "explanation", "summary"),
-    filters=all_filters_but("producer"),
-    producer="appa",
+    untrusted=("causes", "subagent_causes", "calls", "cause_calls", "explanation", "summary"),
 )
 
 POLICY_FLOWS = Question(
     name="policy_flows",
     keys=("source", "sink", "label"),
     figures=_AMOUNTS,
-    short=("checks", "conversations", "new", "certainty"),
+    short=("checks", "conversations", "new", "certainty", "source_calls", "sink_calls"),
+    layout="policy.flows",
     chart=Drawn("policy_flows"),
-    untrusted=_FLOW_ENDS,
-    filters=all_filters_but("producer"),
-    producer="appa",
+    untrusted=(*_FLOW_ENDS, "source_calls", "sink_calls"),
 )
 
 POLICY_FLOW_CONVERSATIONS = Question(
@@ -74,7 +71,7 @@ POLICY_FLOW_CONVERSATIONS = Question(
     keys=("conversation",),
     figures=counts("checks") | labels("source_depth", "also_source_depth", "sink_depth"),
     layout="policy.flow_conversations",
-    untrusted=(*_FLOW_ENDS, "also_source"),
+    untrusted=(*_FLOW_ENDS, "also_source", "source_call", "also_source_call", "sink_call"),
 )
 
 POLICY_SIMULATE = Question(
@@ -82,8 +79,7 @@ POLICY_SIMULATE = Question(
     keys=("tool", "was", "change"),
     figures=_AMOUNTS,
     chart=Drawn("policy_simulate"),
-    filters=all_filters_but("producer"),
-    producer="appa",
+    untrusted=("calls", "causes"),
 )
 
 POLICY_OPENED = Question(

@@ -17,7 +17,7 @@ from typing import Any
 import duckdb
 
 from appalens.errors import StoreError
-from appalens.ingest.formats.appa import local
+from appalens.ingest import local
 from appalens.store import formats, model, rewriting, settling
 from appalens.store.database import Database, is_interruption
 from appalens.store.formats import FORMAT_VERSION

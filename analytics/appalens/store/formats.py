@@ -8,7 +8,7 @@ and never changes.
 
 from pathlib import Path
 
-from appalens.ingest.formats.appa.local import machine_of
+from appalens.ingest.local import machine_of
 from appalens.ingest.records import keyed
 from appalens.store.database import Database, sql_names
 

@@ -14,11 +14,11 @@ import polars as pl
 from appalens.errors import InputError, UsageError
 from appalens.ingest.decoding import Decoded, Job, decode, executor_for
 from appalens.ingest.files import sources
-from appalens.ingest.formats.appa.eventlog.judging import Judges
 from appalens.ingest.formats.readers import Unread, Unrecognised
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.context import Context
+from appalens.ingest.records.judging import Judges
 from appalens.ingest.records.tally import Reject, Tally
 from appalens.notes import Note
 from appalens.store import loading, rewriting

@@ -14,7 +14,7 @@ FOLDERS = ("core", *_OF_PRODUCERS, "shared")
 
 # What a producer can add to the shared model, as a table or view `_NAME_PART`. The files in `shared/` read
 # all producers' rows of a part as `_gathered_PART`.
-_PARTS = ("decisions", "work", "traits", "timeline")
+_PARTS = ("decisions", "work", "traits", "timeline", "steps")
 _GATHER = "store/gather"
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
@@ -53,10 +53,14 @@ def _run(db: Database, up_to_date: Collection[str] = ()) -> None:
 
 
 def _gather(db: Database) -> None:
-    made = _made_by(*_OF_PRODUCERS)
     for part in _PARTS:
-        having = [each.name for each in producers.PRODUCERS if f"_{each.identifier}_{part}" in made]
-        db.run_statements(_GATHER, view=_gathered(part), part=part, producers=having)
+        db.run_statements(_GATHER, view=_gathered(part), part=part, producers=producers_of(part))
+
+
+def producers_of(part: str) -> list[str]:
+    """The names of those that add this part to the shared model."""
+    made = _made_by(*_OF_PRODUCERS)
+    return [each.name for each in producers.PRODUCERS if f"_{each.identifier}_{part}" in made]
 
 
 def _gathered(part: str) -> str:

@@ -115,15 +115,15 @@ def test_the_exact_answer_lies_within_the_looser_ones(tmp_path, seed):
 
     def answers(traffic):
         past = Past(traffic, old)
-        numbered = traffic._checks.select("conversation", "event").join(
+        numbered = traffic._call_steps.select("conversation", "code").join(
             traffic._alike, on="conversation", maintain_order="left"
         )
         order = numbered.with_row_index("at").explode("number").sort("number", "at")["at"]
-        events = [traffic.events[code] for code in numbered["event"].gather(order)]
+        events = [traffic.calls[code] for code in numbered["code"].gather(order)]
 
         def each(walk):
             said = zip(events, walk.numbers.gather(order), strict=True)
-            return [(event, walk.results[number]) for event, number in said if event.was != "error"]
+            return [(event, walk.results[number]) for event, number in said if not event.is_error]
 
         blames = [
             past.blame(history, event, gap)

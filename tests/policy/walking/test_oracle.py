@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 from conversations import SPAWN, rules
 
+from appalens.policy.calls import Call, PolicyDecision
 from appalens.policy.comparison.reevaluation import Reevaluator
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.loading.load import load_texts
-from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import Traffic
 
 TOOLS, AGENT = "abcde", "host/claude-code/Agent"
@@ -86,7 +86,7 @@ def converse(rng, old, new):
             for runtime in (old, new):
                 runtime.labels[0] |= runtime.labels[child - 1] if returns else set()
                 runtime.labels[child] = set(runtime.labels[0])
-            yield 0, Event(AGENT, "allowed", frozenset(), False, False, False, True), "unchanged"
+            yield 0, Call(AGENT, True, PolicyDecision.ALLOWED), "unchanged"
             continue
         lane = rng.choice([0, child])
         call = (lane, rng.choice(TOOLS), rng.choice("xyz"), contract(rng))
@@ -104,7 +104,8 @@ def converse(rng, old, new):
             if change == "now_allowed" or (was == "allowed" and not now):
                 new.run(lane, now_keys)
             was = "error" if "undeclared_tool" in gaps else was
-            yield lane, Event(f"mcp/t/{call[1]}", was, frozenset(gaps), accepted, False, False, True), change
+            decided = Call(f"mcp/t/{call[1]}", was == "allowed", PolicyDecision(was), frozenset(gaps))
+            yield lane, decided._replace(remedied=accepted), change
             if was != "narrowing" or rng.random() < 0.2:
                 break
 
@@ -122,7 +123,9 @@ def test_every_firm_claim_is_true(generation):
                 *converse(rng, Runtime(old, generation), Runtime(new, generation)), strict=True
             )
             steps = (
-                pl.DataFrame({"lane": lanes}).with_row_index("event").with_columns(conversation=0, weight=1)
+                pl.DataFrame({"trajectory": lanes})
+                .with_row_index("code")
+                .with_columns(conversation=0, weight=1)
             )
             walk = Traffic(events, steps).walk(replay)
             for number, truth in zip(walk.numbers, truths, strict=True):

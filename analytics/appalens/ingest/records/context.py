@@ -11,7 +11,7 @@ from appalens.ingest.records import keyed
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from appalens.ingest.formats.appa.eventlog.judging import Judges
+    from appalens.ingest.records.judging import Judges
 
 
 @dataclass(frozen=True)

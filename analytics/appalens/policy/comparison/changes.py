@@ -9,11 +9,11 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
+from appalens.policy.calls import Call, PolicyDecision
 from appalens.policy.comparison.sameness import Difference, annotation_inputs, comparable
-from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
+from appalens.policy.evaluation.decisions import GAPS, Branch
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.policy import Policy
-from appalens.policy.walking.steps import Event
 
 
 class CheckChange(StrEnum):
@@ -53,54 +53,45 @@ _REQUIREMENTS = {
 }
 
 
-class Changes:
+class ChangeJudge:
+    """`difference` is always how the state before the call may differ between the two policies."""
+
     def __init__(self, old: Policy, new: Policy) -> None:
         self.old, self.new, self.comparable = old, new, comparable(old, new)
 
-    def of(self, old: Branch, new: Branch, event: Event, difference: Difference) -> CheckChange:
-        change = self._of_decision(old, new, event, difference)
-        if change is not CheckChange.UNCHANGED or not event.refused:
+    def of(self, old: Branch, new: Branch, call: Call, difference: Difference) -> CheckChange:
+        change = self._of_decision(old, new, call, difference)
+        if change is not CheckChange.UNCHANGED or not call.was_stopped:
             return change
-        if help_needed(new) is help_needed(old):
+        if new.help_needed is old.help_needed:
             return change
         if not all(gap.certain for gap in (*old.gaps, *new.gaps)):
             return CheckChange.STILL_BLOCKED
-        return CheckChange.EASIER if help_needed(new) > help_needed(old) else CheckChange.HARDER
+        return CheckChange.EASIER if new.help_needed > old.help_needed else CheckChange.HARDER
 
-    def _of_decision(self, old: Branch, new: Branch, event: Event, difference: Difference) -> CheckChange:
+    def _of_decision(self, old: Branch, new: Branch, call: Call, difference: Difference) -> CheckChange:
         if new.refused:
-            if event.undeclared:
+            if call.has_no_rule:
                 return CheckChange.UNCHANGED
-            return CheckChange.STILL_BLOCKED if event.refused else CheckChange.NOW_BLOCKED
-        gaps = {kind: self._raises(old, new, kind, event, difference) for kind in GAPS}
-        blocked, narrows = max(gaps.values()), self._narrows(old, new, event, difference)
-        if event.was == "blocked" and not event.gaps:
+            return CheckChange.STILL_BLOCKED if call.was_stopped else CheckChange.NOW_BLOCKED
+        gaps = {kind: self._raises(old, new, kind, call, difference) for kind in GAPS}
+        blocked, narrows = max(gaps.values()), self._narrows(old, new, call, difference)
+        if not call.was_stopped:
+            return _of_call_that_ran(blocked, narrows) if call.ran else _of_narrowing(blocked, narrows)
+
+        old_gaps = call.gaps or {kind for kind in GAPS if old.raises(kind)}
+        if not call.gaps:  # the record does not say which of them it was
             kept = {kind for kind in GAPS if self._keeps(old, new, kind, difference)}
-            suspected = {kind for kind in GAPS if old.raises(kind)}
-            if suspected and suspected <= kept:  # whichever of them it was, it still holds
-                if not difference and len(kept) == len(GAPS):
-                    return CheckChange.UNCHANGED
+            if old_gaps and not difference and kept == set(GAPS):
+                return CheckChange.UNCHANGED
+            if old_gaps and old_gaps <= kept:
                 blocked = YES
-        if event.refused and blocked is YES:
-            recorded = event.gaps or {kind for kind in GAPS if old.raises(kind)}
-            same = MAYBE not in gaps.values() and recorded == {kind for kind in GAPS if gaps[kind]}
-            return CheckChange.UNCHANGED if same else CheckChange.STILL_BLOCKED
-        if event.refused:
-            if MAYBE in (blocked, narrows):
-                return CheckChange.MAYBE_ALLOWED
-            return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.NOW_ALLOWED
         if blocked is YES:
-            return CheckChange.NOW_BLOCKED
-        if blocked is MAYBE:
-            return CheckChange.MAYBE_BLOCKED if event.ran or narrows is YES else CheckChange.UNKNOWN
-        if event.ran:
-            if narrows is MAYBE:
-                return CheckChange.UNKNOWN
-            return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.UNCHANGED
-        # What is left is a denial that only asked to accept a narrowing.
-        if narrows is MAYBE:
+            same = MAYBE not in gaps.values() and old_gaps == {kind for kind in GAPS if gaps[kind]}
+            return CheckChange.UNCHANGED if same else CheckChange.STILL_BLOCKED
+        if blocked is MAYBE or narrows is MAYBE:
             return CheckChange.MAYBE_ALLOWED
-        return CheckChange.UNCHANGED if narrows is YES else CheckChange.NOW_ALLOWED
+        return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.NOW_ALLOWED
 
     def leave_the_same(self, old: Branch, new: Branch) -> bool:
         """Whether a call gets the same label and effects under both rules, whatever those are."""
@@ -108,11 +99,12 @@ class Changes:
             return False
         return old.rule.delta == new.rule.delta and old.rule.effects == new.rule.effects
 
-    def _raises(self, old: Branch, new: Branch, kind: str, event: Event, difference: Difference) -> Answer:
+    def _raises(self, old: Branch, new: Branch, kind: str, call: Call, difference: Difference) -> Answer:
+        """Whether the candidate raises this gap, given how the call fared under the old policy."""
         answer, requirement = new.raises(kind), _REQUIREMENTS[kind]
         if answer is NO:
             return NO
-        if event.remedied and old.raises(kind):
+        if call.remedied and old.raises(kind):  # the remedy is taken again if it is still offered
             offered, still_offered = old.offered(*_REMEDIES), new.offered(*_REMEDIES)
             if still_offered < offered:
                 return min(answer, still_offered.negated)
@@ -120,11 +112,11 @@ class Changes:
                 return NO
             if offered:
                 answer = MAYBE
-        has_known_gaps = bool(event.gaps) or not event.refused
+        has_known_gaps = bool(call.gaps) or not call.was_stopped
         if answer is MAYBE and has_known_gaps and self._require_the_same(old, new, requirement.key):
-            if kind in event.gaps and not difference & requirement.cleared_by:
+            if kind in call.gaps and not difference & requirement.cleared_by:
                 return YES
-            if kind not in event.gaps and not difference & requirement.raised_by:
+            if kind not in call.gaps and not difference & requirement.raised_by:
                 return NO
         return answer
 
@@ -133,15 +125,17 @@ class Changes:
         requirement = _REQUIREMENTS[kind]
         return not difference & requirement.cleared_by and self._require_the_same(old, new, requirement.key)
 
-    def _narrows(self, old: Branch, new: Branch, event: Event, difference: Difference) -> Answer:
+    def _narrows(self, old: Branch, new: Branch, call: Call, difference: Difference) -> Answer:
         """Whether the candidate asks to accept a narrowing; of a call that ran, a new one."""
         alike = self.leave_the_same(old, new)
-        if not event.ran:
-            still_asks = event.was == "narrowing" and alike and not difference & Difference.LOWER
+        if not call.ran:
+            still_asks = (
+                call.decision is PolicyDecision.NARROWING and alike and not difference & Difference.LOWER
+            )
             return YES if still_asks else new.narrows
         if old.narrows is YES or (alike and not difference & Difference.HIGHER):
             return NO
-        return min(new.narrows, MAYBE) if event.remedied and old.narrows else new.narrows
+        return min(new.narrows, MAYBE) if call.remedied and old.narrows else new.narrows
 
     def _require_the_same(self, old: Branch, new: Branch, key: str) -> bool:
         if not (old.rule and new.rule and self._annotated_alike(old, new)):
@@ -156,39 +150,50 @@ class Changes:
         return annotation_inputs(self.old, old.rule) == annotation_inputs(self.new, new.rule)
 
 
-def runs(event: Event, change: CheckChange) -> Answer:
+def _of_call_that_ran(blocked: Answer, narrows: Answer) -> CheckChange:
+    if blocked:
+        return CheckChange.NOW_BLOCKED if blocked is YES else CheckChange.MAYBE_BLOCKED
+    if narrows:
+        return CheckChange.NOW_NARROWS if narrows is YES else CheckChange.UNKNOWN
+    return CheckChange.UNCHANGED
+
+
+def _of_narrowing(blocked: Answer, narrows: Answer) -> CheckChange:
+    """Of a denial that only asked the agent to accept a narrowing."""
+    if blocked is YES:
+        return CheckChange.NOW_BLOCKED
+    if blocked is MAYBE:
+        return CheckChange.MAYBE_BLOCKED if narrows is YES else CheckChange.UNKNOWN
+    if narrows is MAYBE:
+        return CheckChange.MAYBE_ALLOWED
+    return CheckChange.UNCHANGED if narrows is YES else CheckChange.NOW_ALLOWED
+
+
+def runs_again(call: Call, change: CheckChange) -> Answer:
     """A call that ran runs again unless it is blocked; any other only if it is allowed outright."""
-    if event.ran:
+    if call.ran:
         return Answer.of(certain=change not in CLOSING, possible=change is not CheckChange.NOW_BLOCKED)
     may_run = (CheckChange.MAYBE_ALLOWED, CheckChange.UNKNOWN)
     return Answer.of(certain=change is CheckChange.NOW_ALLOWED, possible=change in may_run)
 
 
-def merged(event: Event, changes: set[CheckChange]) -> CheckChange:
+def merged(call: Call, changes: set[CheckChange]) -> CheckChange:
     """The change, when any one of `changes` may be the true one."""
     if len(changes) == 1:
         return next(iter(changes))
-    may_go_either_way = CheckChange.UNKNOWN in changes and not event.ran
+    may_go_either_way = CheckChange.UNKNOWN in changes and not call.ran
     closes = bool(changes & CLOSING)
-    opens = bool(changes & OPENING) and not event.ran
+    opens = bool(changes & OPENING) and not call.ran
     if may_go_either_way or (closes and opens):
         return CheckChange.UNKNOWN
     if closes:
         return CheckChange.MAYBE_BLOCKED
     if opens:
         return CheckChange.MAYBE_ALLOWED
-    return CheckChange.STILL_BLOCKED if event.refused else CheckChange.UNKNOWN
+    return CheckChange.STILL_BLOCKED if call.was_stopped else CheckChange.UNKNOWN
 
 
-def needs_less_help(old: Branch, new: Branch, event: Event) -> bool:
+def needs_less_help(old: Branch, new: Branch, call: Call) -> bool:
     """Whether a call that had a gap, and was blocked or ran through a remedy, gets through more easily."""
-    had_a_gap = event.refused or (event.remedied and bool(old.blocked))
-    return had_a_gap and (help_needed(new) > help_needed(old) or (bool(new.ways) and not old.ways))
-
-
-def help_needed(branch: Branch) -> Passage:
-    """The least help with which the call runs, supposing that it has a gap if it may have one."""
-    if branch.passes is YES:
-        return Passage.RUNS
-    helped = [way.passage for way in branch.ways if way.passage < Passage.RUNS and not way.is_unbound]
-    return max(helped, default=Passage.REFUSED)
+    had_a_gap = call.was_stopped or (call.remedied and bool(old.blocked))
+    return had_a_gap and (new.help_needed > old.help_needed or (bool(new.ways) and not old.ways))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from appalens.notes import Note
+from appalens.policy.calls import Call
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.changes import OPENING, CheckChange
 from appalens.policy.comparison.openings import WAYS, Opened, Openings, RecordedEnd
@@ -19,7 +20,6 @@ from appalens.policy.model.policy import Policy
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
 from appalens.policy.walking.history import History
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted
 
@@ -50,9 +50,9 @@ _EFFECT_ON_A_BLOCK = _EFFECT_ON_ANY_CHECK | {
 }
 
 
-def effect_of(event: Event, verdict: Reevaluated) -> Effect | None:
+def effect_of(call: Call, verdict: Reevaluated) -> Effect | None:
     """None if the check gets as far as it did. A narrowing stops nothing."""
-    if not event.refused:
+    if not call.was_stopped:
         return _EFFECT_ON_ANY_CHECK.get(verdict.change)
     return _EFFECT_ON_A_BLOCK.get(verdict.change, Effect.REMEDIABLE if verdict.is_easier else None)
 
@@ -72,7 +72,7 @@ class Reevaluation:
 
     @cached_property
     def total(self) -> Count:
-        return self.traffic.count(lambda event: ["all"]).get("all", NOTHING)
+        return self.traffic.count(lambda call: ["all"]).get("all", NOTHING)
 
     @cached_property
     def effects(self) -> dict[Effect, Count]:
@@ -95,9 +95,9 @@ class Reevaluation:
     def by_tool(self) -> dict[OnTool, Count]:
         """In the order of the effects, and within each with the most conversations first."""
 
-        def keys(event: Event, verdict: Reevaluated) -> list[OnTool]:
-            effect = effect_of(event, verdict)
-            return [OnTool(effect, event.tool)] if effect else []
+        def keys(call: Call, verdict: Reevaluated) -> list[OnTool]:
+            effect = effect_of(call, verdict)
+            return [OnTool(effect, call.tool)] if effect else []
 
         found = self.traffic.count(keys, self.verdicts)
         order = sorted(
@@ -183,16 +183,16 @@ class Impact:
         return found
 
     def _flows_of_check(
-        self, event: Event, verdict: Reevaluated, history: History
+        self, call: Call, verdict: Reevaluated, history: History
     ) -> list[tuple[Opened, bool]]:
         """Each with whether the check is a block that would get further."""
         sources: list[RecordedEnd | None] = []
-        if verdict.is_easier or (event.refused and verdict.change is not CheckChange.UNCHANGED):
+        if verdict.is_easier or (call.was_stopped and verdict.change is not CheckChange.UNCHANGED):
             sources += [None, *(RecordedEnd(*call) for call in history.calls)]
         if verdict.runs:  # the old policy refused these, so they are in no history
             sources += [RecordedEnd(*call) for call in verdict.after]
-        sink = RecordedEnd(event.tool, event.record and event.record.call)
-        gains = event.refused and (verdict.is_easier or verdict.change in OPENING)
+        sink = RecordedEnd(call.tool, call.known)
+        gains = call.was_stopped and (verdict.is_easier or verdict.change in OPENING)
         return [(flow, gains) for source in sources for flow in self.openings.between(source, sink)]
 
 

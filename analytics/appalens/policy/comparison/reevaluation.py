@@ -6,14 +6,14 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from appalens.policy.calls import Call, CallEnded, PolicyDecision, Record, ValueReceived
 from appalens.policy.comparison.cases import successions
 from appalens.policy.comparison.changes import (
-    Changes,
+    ChangeJudge,
     CheckChange,
-    help_needed,
     merged,
     needs_less_help,
-    runs,
+    runs_again,
 )
 from appalens.policy.comparison.sameness import (
     Difference,
@@ -27,38 +27,39 @@ from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import KnownCall
 from appalens.policy.evaluation.members import Spelling
-from appalens.policy.evaluation.recorded import Record, RecordEvaluator
+from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Rule
 from appalens.policy.walking.fidelity import Agreement, fits, outcome_of
-from appalens.policy.walking.history import effects_of, label_in_doubt, markings, may_soften, without_one
-from appalens.policy.walking.steps import Arrival, Ending, Event
+from appalens.policy.walking.history import effects_of, label_in_doubt, markings, may_be_softened, without_one
+from appalens.policy.walking.trial import missed_selectors
 
 Calls = frozenset[tuple[str, KnownCall | None]]  # each by its tool, and by what is known of it
 
-_DECISIONS = ("allowed", "blocked", "narrowing")
-_NOT_THE_POLICYS_DOING = ("error", "unexplained", "spawn")
+_DECISIONS = (PolicyDecision.ALLOWED, PolicyDecision.BLOCKED, PolicyDecision.NARROWING)
 
 
 class StatePair(NamedTuple):
-    """The state under each policy, or what one call adds to it."""
+    """The state under each policy, or what one call adds to the two."""
 
     old: State
     new: State
-    difference: Difference = Difference.NONE
-    fresh: Calls = frozenset()  # labelled calls that the old policy refused and that now run
+    difference: Difference = Difference.NONE  # how the true states may differ; their bounds cannot say
+    newly_run: Calls = frozenset()  # labelled calls that the old policy refused and that now run
     running: tuple[StatePair, ...] = ()  # the effects of each recorded call that has not ended
 
 
 class Reevaluated(NamedTuple):
+    """What a candidate makes of one recorded call."""
+
     fidelity: Agreement
     change: CheckChange
     adds: StatePair  # if the call succeeds
     runs: Answer = NO  # under the candidate
     is_easier: bool = False  # it had a gap, and takes less help under the candidate
     needs: Passage = Passage.RUNS  # the help that it takes under the candidate, if it has a gap there
-    after: Calls = frozenset()  # `fresh` before the check
+    after: Calls = frozenset()  # `newly_run` before the check
     leaves_the_same: bool = False  # both policies give its result the same label and effects
 
 
@@ -75,75 +76,82 @@ class Reevaluator:
     def __init__(self, old: Evaluator, new: Evaluator) -> None:
         spelling = Spelling(old.policy, new.policy)
         self.old, self.new = RecordEvaluator(old, spelling), RecordEvaluator(new, spelling)
-        self._changes = Changes(old.policy, new.policy)
+        self._changes = ChangeJudge(old.policy, new.policy)
         self._same_sanitizers = same_sanitizers(old.policy, new.policy)
         self._nothing = StatePair(old.lattice.top, new.lattice.top)
         self._pairs, self._results = cache(self._pair_up), cache(_result)
-        self._difference, self._for_candidate = cache(self._difference_between), cache(self._still_known)
+        self._difference, self._as_known_to_candidate = (
+            cache(self._difference_between),
+            cache(self._still_known),
+        )
         self.start = StatePair(old.start, new.start, self._difference(old.start, new.start))
 
-    def step(self, state: StatePair, event: Event) -> tuple[StatePair, Reevaluated]:
-        if event.record:
-            state = self._caught_up(state, event.record)
-        verdict = self._judge(state, event)
-        return self._added(state, self._at_once(event, verdict)), verdict
+    def on_call(self, state: StatePair, call: Call) -> tuple[StatePair, Reevaluated]:
+        if call.record:
+            state = self._corrected_by(state, call.record)
+        verdict = self._judge(state, call)
+        return self._added(state, self._at_once(call, verdict)), verdict
 
-    def hear(self, state: StatePair, event: Event, result: Reevaluated, from_subagent: bool) -> StatePair:
-        adds = self._at_once(event, result)
-        if from_subagent and event.record is None:
+    def on_call_elsewhere(
+        self, state: StatePair, call: Call, verdict: Reevaluated, may_be_reported: bool
+    ) -> StatePair:
+        adds = self._at_once(call, verdict)
+        if may_be_reported and call.record is None:
             old, new = label_in_doubt(self.old.lattice, adds.old), label_in_doubt(self.new.lattice, adds.new)
             return self._added(state, adds._replace(old=old, new=new))
         return self._added(state, self._effects_of(adds))
 
-    def end(
-        self, state: StatePair, event: Event, result: Reevaluated, ending: Ending, is_own: bool
+    def on_end(
+        self, state: StatePair, call: Call, verdict: Reevaluated, end: CallEnded, is_own: bool
     ) -> StatePair:
-        if ending.closes:
-            for reserved in self._at_once(event, result).running:
+        if end.closes:
+            for reserved in self._at_once(call, verdict).running:
                 state = state._replace(running=without_one(state.running, reserved))
-        adds = self._left(result, ending)
+        adds = self._at_end(verdict, end)
         return self._added(state, adds if is_own else self._effects_of(adds))
 
-    def receive(self, state: StatePair, arrival: Arrival, sender: StatePair | None) -> StatePair:
-        old = self.old.state(arrival.label, arrival.effects)
-        new = self.new.state(arrival.label, arrival.effects)
+    def on_value(self, state: StatePair, value: ValueReceived, sender: StatePair | None) -> StatePair:
+        old = self.old.state(value.label, value.effects)
+        new = self.new.state(value.label, value.effects)
         if sender is None:
             return self._added(state, StatePair(old, new))
         difference, read = sender.difference & Difference.OF_LABEL, sender.new.label_only()
-        if arrival.softened and (difference or not self._same_sanitizers):
+        if value.label is None:
+            old, new = sender.old.label_only(), read
+        elif value.sanitized and (difference or not self._same_sanitizers):
             new = self.new.lattice.join(new, read, self.new.lattice.top, doubt="remedy")
             difference = self._difference(old, new)
         elif difference:
             new = read
-        return self._added(state, StatePair(old, new, difference, sender.fresh))
+        return self._added(state, StatePair(old, new, difference, sender.newly_run))
 
     # What a check adds, and when
 
-    def _at_once(self, event: Event, verdict: Reevaluated) -> StatePair:
-        """A recorded call only reserves its effects until it ends, and a retry stands for its denial."""
-        if event.retried:
+    def _at_once(self, call: Call, verdict: Reevaluated) -> StatePair:
+        """What a call adds when it is checked. One that ends at a later step only reserves its effects."""
+        if call.retried:  # the retry adds it
             return self._nothing
-        if not (event.record and event.ran):
+        if not (call.record and call.ran):
             return verdict.adds
         reserved = self._effects_of(verdict.adds)
         if reserved.old.possible_effects or reserved.new.possible_effects:
             return self._nothing._replace(running=(reserved,))
         return self._nothing
 
-    def _left(self, verdict: Reevaluated, ending: Ending) -> StatePair:
+    def _at_end(self, verdict: Reevaluated, end: CallEnded) -> StatePair:
         """What a recorded call left when it ended, and what it would have left under the candidate."""
         lattice = self.new.lattice
-        old = self.old.state(ending.label, ending.effects)
-        if verdict.leaves_the_same and (self._same_sanitizers or not ending.softened):
-            new = self.new.state(ending.label, ending.effects)
+        old = self.old.state(end.label, end.effects)
+        if verdict.leaves_the_same and (self._same_sanitizers or not end.sanitized):
+            new = self.new.state(end.label, end.effects)
             if verdict.runs is YES:
                 return StatePair(old, new)
             new = lattice.join(new, lattice.top, doubt="selector") if verdict.runs is MAYBE else lattice.top
         else:
-            label = verdict.adds.new.label_only() if ending.label else lattice.top
-            if ending.softened:
-                label = label_in_doubt(lattice, lattice.meet(label, self.new.state(ending.label)))
-            effects = effects_of(lattice, verdict.adds.new) if ending.succeeded else lattice.top
+            label = verdict.adds.new.label_only() if end.label else lattice.top
+            if end.sanitized:
+                label = label_in_doubt(lattice, lattice.meet(label, self.new.state(end.label)))
+            effects = effects_of(lattice, verdict.adds.new) if end.succeeded else lattice.top
             new = lattice.meet(label, effects)
         return StatePair(old, new, self._difference(old, new))
 
@@ -156,10 +164,13 @@ class Reevaluator:
             return state
         old, new = self.old.lattice.meet(state.old, adds.old), self.new.lattice.meet(state.new, adds.new)
         difference = (state.difference | adds.difference) & self._difference(old, new)
-        return StatePair(old, new, difference, state.fresh | adds.fresh, state.running + adds.running)
+        return StatePair(old, new, difference, state.newly_run | adds.newly_run, state.running + adds.running)
 
-    def _caught_up(self, state: StatePair, record: Record) -> StatePair:
-        """The record has the last word. What no step explains, as in a forked root, holds under both."""
+    def _corrected_by(self, state: StatePair, record: Record) -> StatePair:
+        """The state with the recorded label in place of the one that the steps so far lead to.
+
+        A change that no step explains, as in a forked conversation, is taken to happen under both policies.
+        """
         met = self.old.state(record.label, record.effects)
         if met == state.old:
             return state
@@ -176,86 +187,89 @@ class Reevaluator:
 
     # One check
 
-    def _judge(self, state: StatePair, event: Event) -> Reevaluated:
-        is_decided = event.undeclared or (event.was in _DECISIONS and event.gaps.issubset(GAPS))
-        if event.foreign or not is_decided:
-            return self._passed_over(state, event)
-        olds, news = self._branches(state, event)
-        fitting = [fits(branch, event) for branch in olds]
-        call = event.record.call if event.record else None
-        pairs = self._pairs(event.tool, call)
-        # A release that skipped its narrowing is contradicted, yet shows which rule decided.
+    def _judge(self, state: StatePair, call: Call) -> Reevaluated:
+        if call.under_other_policy or not _can_be_decided_again(call):
+            return self._not_decided_again(state, call)
+        olds, news = self._branches(state, call)
+        fitting = [fits(branch, call) for branch in olds]
+        pairs = self._pairs(call.tool, call.known)
+        # A call that ran although its rule narrows contradicts the policy, but still shows that rule decided.
         cases = [
             _Branches(olds[old_at], news[new_at])
             for old_at, new_at in pairs
-            if fitting[old_at] or (event.ran and olds[old_at].passes)
+            if fitting[old_at] or (call.ran and olds[old_at].passes)
         ]
         difference = state.difference
         for reserved in state.running:
             difference |= reserved.difference
         if cases:
-            changes = [self._changes.of(old, new, event, difference) for old, new in cases]
+            changes = [self._changes.of(old, new, call, difference) for old, new in cases]
         else:
             cases = [_Branches(olds[old_at], news[new_at]) for old_at, new_at in pairs]
-            same = all(outcome_of(old) == outcome_of(new) or fits(new, event) is YES for old, new in cases)
+            same = all(outcome_of(old) == outcome_of(new) or fits(new, call) is YES for old, new in cases)
             changes = [CheckChange.UNCHANGED if same else CheckChange.UNKNOWN for _ in cases]
         fidelity = Agreement.of(fitting)
-        if fidelity is Agreement.CONTRADICTED and event.moved:
+        if call.decision is None or (fidelity is Agreement.CONTRADICTED and call.follows_other_policy):
             fidelity = Agreement.NOT_REPLAYABLE
-        running = [runs(event, change) for change in changes]
+        running = [runs_again(call, change) for change in changes]
         return Reevaluated(
             fidelity,
-            merged(event, set(changes)),
-            self._adds(event, cases, running),
+            merged(call, set(changes)),
+            self._adds(call, cases, running),
             runs=agreed(running),
-            is_easier=any(needs_less_help(*case, event) for case in cases),
-            needs=min(help_needed(case.new) for case in cases),
-            after=state.fresh,
+            is_easier=any(needs_less_help(*case, call) for case in cases),
+            needs=min(case.new.help_needed for case in cases),
+            after=state.newly_run,
             leaves_the_same=all(self._changes.leave_the_same(*case) for case in cases),
         )
 
-    def _passed_over(self, state: StatePair, event: Event) -> Reevaluated:
-        """An outage, a held spawn, a gap from a newer runtime, a lost span, or another policy's check."""
-        if event.foreign:
-            ran = YES if event.ran else NO
+    def _not_decided_again(self, state: StatePair, call: Call) -> Reevaluated:
+        """For an outage, a held spawn, a gap that we do not know, a lost span, or another policy's check."""
+        if call.under_other_policy:
+            ran = YES if call.ran else NO
             return Reevaluated(
                 Agreement.NOT_REPLAYABLE, CheckChange.UNCHANGED, self._nothing, ran, leaves_the_same=True
             )
-        untouched = not state.difference and same_rules(self.old.policy, self.new.policy, event.tool)
+        is_untouched = not state.difference and same_rules(self.old.policy, self.new.policy, call.tool)
+        may_be_the_policys_doing = call.decision in (PolicyDecision.BLOCKED, PolicyDecision.DENIED) or bool(
+            missed_selectors(self.old.evaluator, call)
+        )
         change = (
-            CheckChange.UNCHANGED if untouched or event.was in _NOT_THE_POLICYS_DOING else CheckChange.UNKNOWN
+            CheckChange.UNKNOWN if may_be_the_policys_doing and not is_untouched else CheckChange.UNCHANGED
         )
         return Reevaluated(Agreement.NOT_REPLAYABLE, change, self._nothing)
 
-    def _branches(self, state: StatePair, event: Event) -> tuple[tuple[Branch, ...], tuple[Branch, ...]]:
-        tool, record = event.tool, event.record
+    def _branches(self, state: StatePair, call: Call) -> tuple[tuple[Branch, ...], tuple[Branch, ...]]:
+        record = call.record
         if record is None:
-            return self.old.branches(state.old, tool, None), self.new.branches(state.new, tool, None)
+            return self.old.branches(state.old, call), self.new.branches(state.new, call)
         unexplained = record.reserved_effects.difference(*(each.old.effects for each in state.running))
         running = self.new.state(None, unexplained)
         for reserved in state.running:
             running = self.new.lattice.meet(running, reserved.new)
-        news = self.new.branches(state.new, tool, self._for_candidate(tool, record), running)
-        return self.old.as_recorded(tool, record), news
+        news = self.new.branches(state.new, self._as_known_to_candidate(call), running)
+        return self.old.as_recorded(call), news
 
-    def _still_known(self, tool: str, record: Record) -> Record:
-        """An answer holds only if the same annotator is asked the same; so do a group's members."""
-        answer = record.call.answer
-        if answer:
+    def _still_known(self, call: Call) -> Call:
+        """An annotator's answer holds only if the candidate asks it the same. So do a group's members."""
+        known = call.known
+        if known and known.answer:
             old, new = (
                 [
                     annotation_inputs(each.policy, rule)
-                    for rule in _rules(each, tool, record.call, answer.annotator)
+                    for rule in _rules(each, call.tool, known, known.answer.annotator)
                 ]
                 for each in (self.old, self.new)
             )
             if not all(inputs in old for inputs in new):
-                record = record._replace(call=record.call._replace(answer=None))
-        return record if same_members(self.old.policy, self.new.policy) else record._replace(evidence=None)
+                call = call._replace(known=known._replace(answer=None))
+        if call.record and not same_members(self.old.policy, self.new.policy):
+            call = call._replace(record=call.record._replace(evidence=None))
+        return call
 
-    def _pair_up(self, tool: str, call: KnownCall | None) -> list[tuple[int, int]]:
+    def _pair_up(self, tool: str, known: KnownCall | None) -> list[tuple[int, int]]:
         """The positions of the branches of the two policies that can decide one and the same call."""
-        olds, news = self.old.choices(tool, call), self.new.choices(tool, call)
+        olds, news = self.old.choices(tool, known), self.new.choices(tool, known)
         old, new = self.old.policy, self.new.policy
         shares_a_release = not set(old.releases).isdisjoint(new.releases)
         every = [
@@ -271,43 +285,49 @@ class Reevaluator:
         ]
         return possible or every
 
-    def _adds(self, event: Event, cases: list[_Branches], running: list[Answer]) -> StatePair:
+    def _adds(self, call: Call, cases: list[_Branches], running: list[Answer]) -> StatePair:
         olds, news, difference = [], [], Difference.NONE
         for case, runs_now in zip(cases, running, strict=True):
-            old = self._results(self.old, case.old.rule, event, YES if event.ran else NO)
-            new = self._results(self.new, case.new.rule, event, runs_now)
-            runs_alike = event.ran and runs_now is YES and self._changes.leave_the_same(*case)
+            old = self._results(self.old, case.old.rule, call, YES if call.ran else NO)
+            new = self._results(self.new, case.new.rule, call, runs_now)
+            runs_alike = call.ran and runs_now is YES and self._changes.leave_the_same(*case)
             if not (runs_alike and old.has_the_bounds_of(new)):
                 difference |= self._difference(old, new)
             olds.append(old)
             news.append(new)
-        is_fresh = event.refused and any(running) and self._is_labelled(event, cases)
+        is_new = call.was_stopped and any(running) and self._is_labelled(call, cases)
         return StatePair(
             self.old.lattice.join(*olds, doubt="selector"),
             self.new.lattice.join(*news, doubt="selector"),
             difference,
-            frozenset({(event.tool, event.record and event.record.call)}) if is_fresh else frozenset(),
+            frozenset({(call.tool, call.known)}) if is_new else frozenset(),
         )
 
-    def _is_labelled(self, event: Event, cases: list[_Branches]) -> bool:
-        results = [self.old.result(old.rule, event.record) for old, _ in cases if old.rule]
+    def _is_labelled(self, call: Call, cases: list[_Branches]) -> bool:
+        results = [self.old.result(old.rule, call.record) for old, _ in cases if old.rule]
         return any(markings(self.old.lattice, result) for result in results)
 
     def _difference_between(self, old: State, new: State) -> Difference:
         return difference_between(self.old.lattice, old, new) if self._changes.comparable else Difference.ANY
 
 
-def _rules(evaluator: RecordEvaluator, tool: str, call: KnownCall, annotator: str) -> list[Rule]:
+def _can_be_decided_again(call: Call) -> bool:
+    if call.decision is None:
+        return call.ran
+    return call.has_no_rule or (call.decision in _DECISIONS and call.gaps.issubset(GAPS))
+
+
+def _rules(evaluator: RecordEvaluator, tool: str, known: KnownCall, annotator: str) -> list[Rule]:
     """The rules with this annotator that may decide the call."""
-    rules = [choice.rule for choice in evaluator.choices(tool, call)]
+    rules = [choice.rule for choice in evaluator.choices(tool, known)]
     return [rule for rule in rules if rule and rule.annotator == annotator]
 
 
-def _result(evaluator: RecordEvaluator, rule: Rule | None, event: Event, runs_now: Answer) -> State:
+def _result(evaluator: RecordEvaluator, rule: Rule | None, call: Call, runs_now: Answer) -> State:
     lattice = evaluator.lattice
-    if runs_now is NO or rule is None:
+    if runs_now is NO or rule is None or (call.ran and call.succeeded is NO):
         return lattice.top
-    result = evaluator.result(rule, event.record)
-    if event.remedied and event.record is None and may_soften(evaluator.evaluator, event.tool):
+    result = evaluator.result(rule, call.record)
+    if call.succeeded is MAYBE or may_be_softened(evaluator.evaluator, call):
         result = label_in_doubt(lattice, result)
     return result if runs_now is YES else lattice.join(result, lattice.top, doubt="selector")

@@ -1,25 +1,40 @@
-"""The view of an `Impact` that `policy simulate` shows: what becomes of each recorded check."""
+"""What `policy simulate` shows: what becomes of each recorded call under a candidate."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.comparison.changes import IN_DOUBT, CheckChange
+from appalens.policy.calls import SELECTOR_MISS, Call, PolicyDecision
+from appalens.policy.comparison.changes import CLOSING, IN_DOUBT, CheckChange
 from appalens.policy.comparison.impact import Impact
 from appalens.policy.comparison.reevaluation import Reevaluated
+from appalens.policy.evaluation.decisions import Passage
+from appalens.policy.model.answers import MAYBE, YES
 from appalens.policy.model.policy import Policy
-from appalens.policy.walking.caveats import missing_arguments, version_notes
+from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
-from appalens.policy.walking.steps import Event
-from appalens.policy.walking.traffic import NOTHING, Count, Traffic
-from appalens.policy.wording import counted, listed
+from appalens.policy.walking.history import History
+from appalens.policy.walking.past import Past
+from appalens.policy.walking.traffic import NOTHING, Count, Walk
+from appalens.policy.walking.trial import Tried
+from appalens.policy.wording import commonest_first, counted, listed, named_calls
 from appalens.table import Table
 
+_SAME_CALLS = (
+    "The agents are taken to make the same calls in the same order, which after a change they may not."
+)
 _COUNTS: dict[str, Any] = dict.fromkeys(Count._fields, pl.Int64)
+_CHANGE_COLUMNS: dict[str, Any] = (
+    dict.fromkeys(("tool", "was", "change"), pl.String)
+    | _COUNTS
+    | {each.value: pl.Int64 for each in Agreement}
+    | {"now": pl.String, "calls": pl.List(pl.String), "causes": pl.List(pl.String), "opened_flows": pl.Int64}
+)
 _OPENED_COLUMNS = (
     dict.fromkeys(("source", "sink", "label", "now"), pl.String)
     | _COUNTS
@@ -32,86 +47,210 @@ class Simulated(NamedTuple):
     opened: Table
     fidelity: Table
     on_fidelity: str  # a sentence on how far the simulation can be trusted
-    on_opened: str  # a sentence on what the edit opens
+    on_opened: str  # a sentence on what the edit opens or, with no old policy, on what the policy costs
 
 
 class _Row(NamedTuple):
     tool: str
-    was: str | None
+    was: str
     change: CheckChange
+    now: Passage | None  # how far a call gets that the candidate blocks
 
 
-class _Key(NamedTuple):
-    """The checks of one row, of one fidelity, or of both."""
-
-    row: _Row | None
-    fidelity: Agreement | None
+class _Check(NamedTuple):
+    row: _Row
+    fidelity: Agreement
+    has_causes: bool  # it had a gap under the policy of the `Past`, or may have had one
 
 
 def simulate(impact: Impact) -> Simulated:
     assert impact.reevaluation, "a simulation needs recorded calls"
-    old, new, traffic = impact.old, impact.new, impact.reevaluation.past.traffic
-    opened = pl.DataFrame(
-        [
-            (flow.source, flow.sink, flow.label, flow.now, *count, str(flow.before), str(flow.after))
-            for flow, count in impact.tried.items()
-        ],
-        _OPENED_COLUMNS,
-        orient="row",
-    )
-
-    def keys(event: Event, verdict: Reevaluated) -> list[_Key]:
-        row = _Row(event.tool, event.was, verdict.change)
-        return [_Key(None, verdict.fidelity), _Key(row, None), _Key(row, verdict.fidelity)]
-
-    counts = traffic.count(keys, impact.reevaluation.verdicts)
+    old, new, past = impact.old, impact.new, impact.reevaluation.past
     flows = list(dict.fromkeys(map(str, impact.tried)))
-    changes = _changes(counts).with_columns(opened_flows=pl.lit(len(flows), pl.Int64))
-    classes = [(each.value, *counts.get(_Key(None, each), NOTHING)) for each in Agreement]
-    fidelity = pl.DataFrame(classes, {"fidelity": pl.String} | _COUNTS, orient="row")
+    opened = [
+        (flow.source, flow.sink, flow.label, flow.now, *count, str(flow.before), str(flow.after))
+        for flow, count in impact.tried.items()
+    ]
 
+    def check(call: Call, verdict: Reevaluated) -> _Check:
+        now = verdict.needs if verdict.change in CLOSING else None
+        row = _Row(call.tool, _what_it_was(call), verdict.change, now)
+        return _Check(row, verdict.fidelity, call.was_stopped)
+
+    changes, fidelity = _tables(past, impact.reevaluation.verdicts, check, len(flows))
     notes = [
         *old.warnings,
         *new.warnings,
-        *traffic.notes,
-        *_caveats(traffic, old, new, changes),
-        *version_notes(old, traffic),
-        *version_notes(new, traffic),
-        "The agents are taken to make the same calls in the same order, which after a change they may not.",
+        *past.traffic.notes,
+        *_caveats(past, new, changes),
+        *version_notes(old, past.traffic),
+        *version_notes(new, past.traffic),
     ]
-    shares = ", ".join(f"{checks:,} {name.replace('_', ' ')}" for name, checks, _ in classes)
-    return Simulated(
-        Table.of(changes, *notes),
-        Table.of(opened, *notes),
-        Table.of(fidelity, *notes),
-        f"The recorded checks, decided again under the old policy: {shares}.",
-        _on_opened(flows, changes),
+    on_fidelity = f"Both policies were tried on {counted(int(changes['checks'].sum()), 'call')}."
+    if past.trial is None:
+        notes.append(_SAME_CALLS)
+        shares = ", ".join(f"{checks:,} {name.replace('_', ' ')}" for name, checks, _ in fidelity.rows())
+        on_fidelity = f"The recorded checks, decided again under the old policy: {shares}."
+    tables = (changes, pl.DataFrame(opened, _OPENED_COLUMNS, orient="row"), fidelity)
+    return Simulated._make(
+        [*(Table.of(each, *notes) for each in tables), on_fidelity, _on_opened(flows, changes)]
     )
+
+
+def simulate_first(past: Past) -> Simulated:
+    """For calls that no policy checked: what the policy of `past` would have done with them."""
+    assert past.trial, "only calls with no decision are tried"
+    policy = past.old.policy
+
+    def check(call: Call, tried: Tried) -> _Check:
+        if not tried.stopped:
+            row = _Row(call.tool, _what_it_was(call), CheckChange.UNCHANGED, None)
+        else:
+            change = CheckChange.NOW_BLOCKED if tried.stopped is YES else CheckChange.MAYBE_BLOCKED
+            row = _Row(call.tool, PolicyDecision.ALLOWED.value, change, tried.needs)
+        return _Check(row, Agreement.NOT_REPLAYABLE, bool(tried.stopped))
+
+    changes, fidelity = _tables(past, past.trial, check, opened_flows=0)
+    notes = [*policy.warnings, *past.traffic.notes, *version_notes(policy, past.traffic)]
+    if CheckChange.MAYBE_BLOCKED.value in changes["change"]:
+        notes.append("A block is `maybe` where it hangs on an annotator's answer or on a group's members.")
+        notes += past.traffic.lacking_arguments(policy)
+    cost = Cost.of(past)
+    tables = (changes, pl.DataFrame(schema=_OPENED_COLUMNS), fidelity)
+    on_calls = f"{policy.root} was tried on {cost.total}."
+    return Simulated._make([*(Table.of(each, *notes) for each in tables), on_calls, str(cost)])
+
+
+class Cost(NamedTuple):
+    """What a policy would have done to calls that ran with none."""
+
+    total: Count
+    refused: Count
+    needs_a_person: Count
+    needs_a_program: Count
+    maybe: Count
+
+    @classmethod
+    def of(cls, past: Past) -> Cost:
+        def keys(call: Call, tried: Tried) -> Iterator[object]:
+            yield "all"
+            if tried.stopped:
+                yield tried.needs if tried.stopped is YES else "maybe"
+
+        assert past.trial
+        counts = past.traffic.count(keys, past.trial)
+        order = ("all", Passage.REFUSED, Passage.PERSON, Passage.PROGRAM, "maybe")
+        return cls(*(counts.get(key, NOTHING) for key in order))
+
+    def __str__(self) -> str:
+        done = [f"blocked {self.refused}" if self.refused.checks else "blocked no call outright"]
+        if self.needs_a_person.checks:
+            done.append(f"sent {self.needs_a_person} to a person")
+        if self.needs_a_program.checks:
+            done.append(f"sent {self.needs_a_program} to a program")
+        sentence = f"It would have {listed(done)}."
+        return f"{sentence} It may also have stopped {self.maybe}." if self.maybe.checks else sentence
+
+
+def _what_it_was(call: Call) -> str:
+    if call.decision is not None:
+        return call.decision.value
+    if call.ran:
+        return PolicyDecision.ALLOWED.value
+    return "refused" if call.refused_by else "not_run"
+
+
+def _tables(
+    past: Past, walk: Walk[Any], check_of: Callable[[Call, Any], _Check], opened_flows: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The changes and the fidelity, where `check_of` reads what `walk` said of a call."""
+    changing: set[Call] = set()
+
+    def keys(call: Call, said: Any) -> list[tuple[_Row | None, Agreement | None]]:
+        row, fidelity, _ = check_of(call, said)
+        if row.change is not CheckChange.UNCHANGED:
+            changing.add(call)
+        return [(None, fidelity), (row, None), (row, fidelity)]
+
+    counts = past.traffic.count(keys, walk)
+    totals = {row: count for (row, fidelity), count in counts.items() if row and fidelity is None}
+    kinds, causes = _kinds_and_causes(past, walk, check_of, changing)
+
+    def order(row: _Row) -> tuple[int, int, _Row]:
+        return list(CheckChange).index(row.change), -totals[row].checks, row
+
+    rows = []
+    for row in sorted(totals, key=order):
+        by_fidelity = [counts.get((row, each), NOTHING).checks for each in Agreement]
+        now = None if row.now is None else str(row.now)
+        named = commonest_first(kinds[row]), commonest_first(causes[row])
+        rows.append(
+            (row.tool, row.was, row.change.value, *totals[row], *by_fidelity, now, *named, opened_flows)
+        )
+    classes = [(each.value, *counts.get((None, each), NOTHING)) for each in Agreement]
+    return (
+        pl.DataFrame(rows, _CHANGE_COLUMNS, orient="row"),
+        pl.DataFrame(classes, {"fidelity": pl.String} | _COUNTS, orient="row"),
+    )
+
+
+def _kinds_and_causes(
+    past: Past, walk: Walk[Any], check_of: Callable[[Call, Any], _Check], changing: set[Call]
+) -> tuple[dict[_Row, Counter[str]], dict[_Row, Counter[str]]]:
+    """For each row that changes, how often each kind of call is in it, and each cause of its blocks."""
+    kinds, causes = defaultdict[_Row, Counter[str]](Counter), defaultdict[_Row, Counter[str]](Counter)
+    if not changing:
+        return kinds, causes
+    causes_of = cache(lambda history, call: list(_causes(past, history, call)))
+
+    def keys(call: Call, said: Any, history: History) -> Iterator[tuple[_Row, str | None, str | None]]:
+        row, _, has_causes = check_of(call, said)
+        if row.change is not CheckChange.UNCHANGED:
+            yield row, call.kind, None
+            yield from ((row, None, cause) for cause in (causes_of(history, call) if has_causes else ()))
+
+    named = past.with_kinds(past.traffic, changing.__contains__)
+    for (row, kind, cause), count in named.count(keys, walk, named.walk(past.walker)).items():
+        if kind:
+            kinds[row][kind] = count.checks
+        if cause:
+            causes[row][cause] = count.checks
+    return kinds, causes
+
+
+def _causes(past: Past, history: History, call: Call) -> Iterator[str]:
+    """Why the policy of `past` stops the call, in a few words for each cause."""
+    if call.has_no_rule:
+        yield "it matches no selector" if SELECTOR_MISS in call.gaps else "its tool has no rule"
+        return
+    gaps = past.blamer.gaps(history, call)
+    if not gaps and call.was_stopped:
+        yield "its arguments do not fit the rule"
+    for gap in gaps:
+        blame = past.blamer.blame(history, call, gap)
+        if annotators := {each.rule.annotator for each in blame.unmet.gaps if not each.certain} - {None}:
+            yield from (f"the annotator {name}" for name in annotators)
+        elif not blame.causes:
+            yield from (f"the rule at {each.rule.place}" for each in blame.unmet.gaps)
+        for result in blame.results:
+            words = named_calls(result.tool, [result.kind]) if result.kind else result.tool
+            if blame.causes[result.tool] is not MAYBE or not annotators:
+                yield f"{words} by a subagent" if result.by_subagent else words
 
 
 def _on_opened(flows: list[str], changes: pl.DataFrame) -> str:
     if flows:
         return f"The change opens {listed(flows)}."
+    freed = changes.filter(pl.col("was") != "narrowing", pl.col("change") == CheckChange.NOW_ALLOWED.value)
+    if causes := freed["causes"].explode().drop_nulls().unique(maintain_order=True).to_list():
+        return f"The change lets calls through that were blocked by this: {listed(causes, 'or')}."
     if unknown := int(changes.filter(change=CheckChange.UNKNOWN.value)["checks"].sum()):
         return f"The change is not known to open anything, with {counted(unknown, 'check')} in doubt."
     return "The change opens nothing that this traffic tried."
 
 
-def _changes(counts: dict[_Key, Count]) -> pl.DataFrame:
-    totals = {key.row: count for key, count in counts.items() if key.row and key.fidelity is None}
-
-    def order(row: _Row) -> tuple[int, int, str, str]:
-        return list(CheckChange).index(row.change), -totals[row].checks, row.tool, row.was or ""
-
-    rows = []
-    for row in sorted(totals, key=order):
-        by_fidelity = [counts.get(_Key(row, each), NOTHING).checks for each in Agreement]
-        rows.append((row.tool, row.was, row.change.value, *totals[row], *by_fidelity))
-    columns = dict.fromkeys(_Row._fields, pl.String) | _COUNTS | {each.value: pl.Int64 for each in Agreement}
-    return pl.DataFrame(rows, columns, orient="row")
-
-
-def _caveats(traffic: Traffic, old: Policy, new: Policy, changes: pl.DataFrame) -> Iterator[str]:
+def _caveats(past: Past, new: Policy, changes: pl.DataFrame) -> Iterator[str]:
+    traffic, old = past.traffic, past.old.policy
     wrong = Counter[str]()
     for tool, checks in changes.filter(pl.col("contradicted") > 0).select("tool", "contradicted").rows():
         wrong[tool] += checks
@@ -119,9 +258,9 @@ def _caveats(traffic: Traffic, old: Policy, new: Policy, changes: pl.DataFrame) 
         tools = listed(tool for tool, _ in wrong.most_common())
         yield f"{old.root} contradicts {counted(wrong.total(), 'recorded check')}, of {tools}. {MISMATCH}"
     if IN_DOUBT.intersection(changes["change"]):
-        lacking = list(missing_arguments(traffic, old, new))
+        lacking = traffic.lacking_arguments(old, new)
         yield from lacking
-        if not traffic.is_recorded:
+        if past.trial is None and not traffic.is_recorded:
             yield "Some changes are in doubt: telemetry lacks arguments and the answers of annotators."
         elif not lacking:
             yield "Some changes are in doubt: nothing records a changed annotator, group or sanitizer."

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from appalens.errors import InputError
+from appalens.policy.calls import Call
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.checks.testing import StepResult
 from appalens.policy.comparison.impact import GAINS, Reevaluation, compare, effect_of
@@ -25,7 +26,6 @@ from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING
 from appalens.policy.wording import listed
 
@@ -77,10 +77,10 @@ class Combination:
         reevaluation = reevaluation or self._reevaluation
         candidate = RecordEvaluator(reevaluation.candidate)
 
-        def keys(event: Event, verdict: Reevaluated) -> list[str]:
+        def keys(call: Call, verdict: Reevaluated) -> list[str]:
             if problem.gaps == CONSTANT:
-                return ["all"] if problem.has(event) and is_spared(candidate, event) else []
-            return ["all"] if problem.has(event) and effect_of(event, verdict) in GAINS else []
+                return ["all"] if problem.has(call) and is_spared(candidate, call) else []
+            return ["all"] if problem.has(call) and effect_of(call, verdict) in GAINS else []
 
         found = self.past.traffic.count(keys, reevaluation.verdicts)
         return found.get("all", NOTHING).conversations

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from appalens.errors import InputError
 from appalens.policy import finding_ids
+from appalens.policy.calls import UNDECLARED, Call
 from appalens.policy.comparison.impact import compare
 from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.reevaluation import Reevaluated
@@ -18,7 +19,6 @@ from appalens.policy.drafts.guard_check import GuardCheck
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Names, Policy, Rule
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import UNDECLARED, Event
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed, places
 
@@ -70,10 +70,10 @@ class Problem:
     def name(self) -> str:
         return " + ".join(sorted(self.gaps))
 
-    def has(self, event: Event) -> bool:
+    def has(self, call: Call) -> bool:
         if self.gaps == CONSTANT:
-            return event.tool == self.tool and event.is_annotated
-        return (event.tool, event.gaps) == (self.tool, self.gaps)
+            return call.tool == self.tool and call.is_annotated
+        return (call.tool, call.gaps) == (self.tool, self.gaps)
 
     @property
     def finding(self) -> str:
@@ -108,15 +108,15 @@ def draft(
     declared = _declared(new.policy, problem.tool, fix)
     _check_precedence(policy, new.policy, tools, declared)
 
-    def keys(event: Event, verdict: Reevaluated) -> list[str]:
-        gain = _GAINS.get(verdict.change, "remediable" if event.refused and verdict.is_easier else None)
+    def keys(call: Call, verdict: Reevaluated) -> list[str]:
+        gain = _GAINS.get(verdict.change, "remediable" if call.was_stopped and verdict.is_easier else None)
         if verdict.change in _HARMS:
             return [_HARMS[verdict.change]]
-        if problem.has(event) and problem.gaps == CONSTANT:
+        if problem.has(call) and problem.gaps == CONSTANT:
             return ["spared"]
-        if problem.has(event):
+        if problem.has(call):
             return [gain] if gain else []
-        return ["also_freed"] if event.refused and gain == "freed" else []
+        return ["also_freed"] if call.was_stopped and gain == "freed" else []
 
     impact = compare(policy, new.policy, past)
     assert impact.reevaluation

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
+from appalens.policy.calls import UNDECLARED, Call, PolicyDecision
 from appalens.policy.comparison.impact import Reevaluation
 from appalens.policy.config import Guard
 from appalens.policy.drafts import fixes, selector_exceptions, static_rules
@@ -25,7 +26,6 @@ from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
 from appalens.policy.walking.history import History
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import UNDECLARED, Event
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.policy.wording import cite, counted, listed, needs, places
 from appalens.store.database import Database
@@ -113,13 +113,15 @@ def propose(
                 terminal="Ingest the event log again with --content full.",
             )
         )
-    if any(event.counted and event.was == "narrowing" for event in traffic.events):
+    if any(call.counted and call.decision is PolicyDecision.NARROWING for call in traffic.calls):
         notes.append(
             "Narrowing denials are left alone: they are routine, and the agent accepts them by itself."
         )
-    if any(event.counted and event.was == "denied" for event in traffic.events):
+    if any(call.counted and call.decision is PolicyDecision.DENIED for call in traffic.calls):
         notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
-    if any(event.counted and event.was == "blocked" and not event.gaps for event in traffic.events):
+    if any(
+        call.counted and call.decision is PolicyDecision.BLOCKED and not call.gaps for call in traffic.calls
+    ):
         notes.append("Nothing records the gaps of some blocks, so nothing can be proposed for them.")
     if not policy.releases[0].loads_later_keys and any(
         rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
@@ -136,7 +138,7 @@ class Proposer:
         self.guard_check = GuardCheck(policy, guards)
         self.policy, self.tools = policy, traffic.tools
         idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
-        self.past = Past(traffic.only(lambda event: event.refused or event.tool not in idle), policy)
+        self.past = Past(traffic.only(lambda call: call.was_stopped or call.tool not in idle), policy)
         self.traffic = self.past.traffic
         self.evaluator = self.past.old
         self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
@@ -157,14 +159,14 @@ class Proposer:
         return {case.tool: case for case in static_rules.unvarying(self.past)}
 
     def _blocks(self) -> list[Problem]:
-        def keys(event: Event, history: History) -> Iterator[tuple[str, Names, str | Names]]:
-            if event.gaps:
-                blames = [self.past.blame(history, event, gap) for gap in sorted(event.gaps)]
-                yield event.tool, event.gaps, "all"
-                yield event.tool, event.gaps, "stuck" if event.stuck else "all"
-                if event.undeclared or all(blame.unmet.gaps for blame in blames):
-                    self._unmet[event.tool, event.gaps] |= dict.fromkeys(blame.unmet for blame in blames)
-                    yield event.tool, event.gaps, frozenset[str]().union(*map(_likeliest, blames))
+        def keys(call: Call, history: History) -> Iterator[tuple[str, Names, str | Names]]:
+            if call.gaps:
+                blames = [self.past.blame(history, call, gap) for gap in sorted(call.gaps)]
+                yield call.tool, call.gaps, "all"
+                yield call.tool, call.gaps, "stuck" if call.stuck else "all"
+                if call.undeclared or all(blame.unmet.gaps for blame in blames):
+                    self._unmet[call.tool, call.gaps] |= dict.fromkeys(blame.unmet for blame in blames)
+                    yield call.tool, call.gaps, frozenset[str]().union(*map(_likeliest, blames))
 
         found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
         for (tool, gaps, key), count in self.traffic.count(keys, self.past.histories).items():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from appalens.policy.calls import Call
 from appalens.policy.drafts import fixes
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import with_value
@@ -15,7 +16,6 @@ from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.policy import Rule
 from appalens.policy.model.selectors import Selector
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import Event
 from appalens.policy.wording import listed, needs
 
 KIND = "selector_exception"
@@ -36,7 +36,7 @@ def for_sources(past: Past, problem: Problem, gaps: Sequence[Gap]) -> Iterator[F
             "this place returns, including its redirects and what outsiders can write there. "
             + _ONLY_THE_PLACE
         )
-        for selector in _commonest(past, problem, source, rule, lambda event: event.ran):
+        for selector in _commonest(past, problem, source, rule, lambda call: call.ran):
             spared = replace(rule, selector=selector)
             words = listed(fixes.relabelling(change._replace(rule=spared)) for change in changes)
             yield replace(_exception(rule, selector, changes, words, caution), sources=[source])
@@ -62,14 +62,16 @@ def _general_rule(past: Past, tool: str) -> Rule | None:
 
 
 def _commonest(
-    past: Past, problem: Problem, tool: str, rule: Rule, keep: Callable[[Event], bool]
+    past: Past, problem: Problem, tool: str, rule: Rule, keep: Callable[[Call], bool]
 ) -> list[Selector]:
     """The places of the tool's calls under `rule` that most of the blocked conversations went to."""
     policy, traffic = past.old.policy, past.traffic
-    blocked = traffic.conversations_with(lambda event: event.counted and problem.has(event))
+    blocked = traffic.conversations_with(lambda call: call.counted and problem.has(call))
     calls: dict[Selector, set[int]] = defaultdict(set)
     visitors: dict[Selector, set[int]] = defaultdict(set)
-    stored = traffic.arguments_of(lambda event: event.tool == tool and not event.foreign and keep(event))
+    stored = traffic.arguments_of(
+        lambda call: call.tool == tool and not call.under_other_policy and keep(call)
+    )
     for number, (arguments, conversations) in enumerate(stored):
         among = blocked.keys() & conversations
         if among and all(policy.select(tool, arguments, each)[0].rule is rule for each in policy.releases):

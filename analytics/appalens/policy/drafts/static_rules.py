@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.values import HIDDEN
+from appalens.ingest.records.check_values import HIDDEN
+from appalens.policy.calls import Call
 from appalens.policy.drafts.applying import Fix, RuleChange
 from appalens.policy.drafts.edit import literal, with_value
 from appalens.policy.drafts.fixes import REQUIREMENT_KEYS
@@ -14,7 +15,6 @@ from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import runs_commands, sends_out
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import Count
 from appalens.policy.wording import counted, listed
 
@@ -49,13 +49,13 @@ def unvarying(past: Past) -> list[Unvarying]:
     evaluator, traffic = past.walker.own, past.traffic
     answers: dict[str, set[object]] = defaultdict(set)
     rules: dict[str, dict[Rule | None, Rule | None]] = defaultdict(dict)
-    for event in traffic.events:
-        if event.record and event.is_annotated:
-            answers[event.tool].add(event.record.call.answer)
-            for branch in evaluator.as_recorded(event.tool, event.record):
-                rules[event.tool][branch.rule and evaluator.written(branch.rule)] = branch.rule
+    for call in traffic.calls:
+        if call.known and call.is_annotated:
+            answers[call.tool].add(call.known.answer)
+            for branch in evaluator.as_recorded(call):
+                rules[call.tool][branch.rule and evaluator.written(branch.rule)] = branch.rule
     found = []
-    for tool, count in traffic.count(lambda event: [event.tool] if event.is_annotated else []).items():
+    for tool, count in traffic.count(lambda call: [call.tool] if call.is_annotated else []).items():
         rules[tool].pop(None, None)  # a generation that has no rule for the call is not the one that ran
         is_enough = count.checks >= FEWEST.checks and count.conversations >= FEWEST.conversations
         if is_enough and len(answers[tool]) == len(rules[tool]) == 1:
@@ -65,9 +65,9 @@ def unvarying(past: Past) -> list[Unvarying]:
     return sorted(found, key=lambda each: (-each.calls.checks, each.tool))
 
 
-def is_spared(candidate: RecordEvaluator, event: Event) -> bool:
+def is_spared(candidate: RecordEvaluator, call: Call) -> bool:
     """Whether no annotator would be asked about this recorded call any more."""
-    choices = candidate.choices(event.tool, event.record.call if event.record else None)
+    choices = candidate.choices(call.tool, call.known)
     return not any(choice.rule and choice.rule.annotator for choice in choices)
 
 

@@ -12,6 +12,7 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError
 from appalens.notes import Note
+from appalens.policy.calls import Call
 from appalens.policy.checks.refusals import refusals
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.directions import LOOSENS
@@ -34,7 +35,6 @@ from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.history import History
 from appalens.policy.walking.past import Past
-from appalens.policy.walking.steps import Event
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.questions.metric import Needs
 from appalens.store.database import Database
@@ -74,7 +74,7 @@ class Tightener:
         self.tools = list(
             filter(is_canonical, dict.fromkeys([*past.traffic.tools, *self.policy.canonical_tools]))
         )
-        self.total = past.traffic.count(lambda event: ["all"]).get("all", NOTHING)
+        self.total = past.traffic.count(lambda call: ["all"]).get("all", NOTHING)
         self.notes: list[str] = []
 
     def cheapest_repairs(self) -> list[Tightening]:
@@ -151,7 +151,7 @@ class Tightener:
                 yield draft
 
     def _unused_rules(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
-        used = {rule.name for event in self.past.traffic.events for rule in self._may_decide(event)}
+        used = {rule.name for call in self.past.traffic.calls for rule in self._may_decide(call)}
         unused = {rule.name: rule for rule in reversed(self.policy.rules) if rule.name not in used}
         # A rule that requires something guards a tool that acts, and so is the more worth closing.
         for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place)):
@@ -162,9 +162,9 @@ class Tightener:
                 if draft and not draft.cost:
                     yield draft
 
-    def _may_decide(self, event: Event) -> Iterable[Rule]:
-        call = event.record.call if event.record and not event.foreign else None
-        return (rule for _, rule in self.past.walker.own.choices(event.tool, call) if rule)
+    def _may_decide(self, call: Call) -> Iterable[Rule]:
+        known = None if call.under_other_policy else call.known
+        return (rule for _, rule in self.past.walker.own.choices(call.tool, known) if rule)
 
     def _unused_permits(self, wanted: Callable[[str], bool] = bool) -> Iterator[Tightening]:
         for permit in stricter.permits(self.policy):
@@ -187,7 +187,7 @@ class Tightener:
         sinks = None if fix.permits else self._tools_edited(fix)
         flows = [flow for flow in compare(new, self.policy).flows if sinks is None or flow.sink in sinks]
         touched = {flow.sink for flow in flows}
-        calls = self.past.traffic.count(lambda event: ["all"] if event.tool in touched else [])
+        calls = self.past.traffic.count(lambda call: ["all"] if call.tool in touched else [])
         return Tightening(
             id=id,
             subject=subject,
@@ -227,10 +227,10 @@ class Tightener:
         def failed_in(state: State) -> list[Requirement]:
             return [each for each in every if past.old.unmet(each.kind, each.need, state) is YES]
 
-        def keys(event: Event, history: History) -> list[_Use]:
-            if not event.ran:
+        def keys(call: Call, history: History) -> list[_Use]:
+            if not call.ran:
                 return []
-            return [_Use(event.tool, each) for each in (None, *failed_in(past.state(history, event)))]
+            return [_Use(call.tool, each) for each in (None, *failed_in(past.state(history, call)))]
 
         return past.traffic.count(keys, past.histories)
 

@@ -121,6 +121,14 @@ class Branch:
     def passes(self) -> Answer:
         return NO if self.refused else self.blocked.negated
 
+    @property
+    def help_needed(self) -> Passage:
+        """The least help with which the call runs, supposing that it has a gap if it may have one."""
+        if self.passes is YES:
+            return Passage.RUNS
+        helped = [way.passage for way in self.ways if way.passage < Passage.RUNS and not way.is_unbound]
+        return max(helped, default=Passage.REFUSED)
+
     def raises(self, *kinds: str) -> Answer:
         gaps = [gap for gap in self.gaps if gap.kind in kinds]
         return Answer.of(certain=any(gap.certain for gap in gaps), possible=gaps)

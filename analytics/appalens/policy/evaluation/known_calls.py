@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.values import Annotation, stand_in
+from appalens.ingest.records.check_values import Annotation, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import Readers, filled, placeholders
 from appalens.policy.model.policy import Policy
@@ -25,7 +25,11 @@ class Questions(NamedTuple):
 
     @classmethod
     def of(cls, policy: Policy, tool: str) -> Questions:
-        rules = policy.candidates(tool)
+        return cls.of_all([policy], tool)
+
+    @classmethod
+    def of_all(cls, policies: Iterable[Policy], tool: str) -> Questions:
+        rules = [rule for policy in policies for rule in policy.candidates(tool)]
         lists = [readers for rule in rules for readers in (rule.delta.audience, rule.requires.contains)]
         return cls(
             frozenset(rule.selector for rule in rules if rule.selector),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from appalens.ingest.formats.appa.eventlog.values import MembershipEvidence, is_foreign, is_stand_in, stand_in
+from appalens.ingest.records.check_values import MembershipEvidence, is_foreign, is_stand_in, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import LEVELS, Audience, Directory, Readers, is_plain, readers_of
 from appalens.policy.model.policy import Policy

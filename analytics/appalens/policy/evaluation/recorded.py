@@ -1,4 +1,4 @@
-"""Gives the evaluator what the event log recorded of a check.
+"""Gives the evaluator what is known of a call: what its arguments say, and what the runtime recorded.
 
 Each recorded fact takes one doubt away: a selector that was tried rules a branch out, a filled placeholder
 or an annotator's answer makes a rule static, and a list of members settles a comparison of audiences. With
@@ -11,7 +11,8 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog import values
+from appalens.ingest.records.check_values import Annotation, MembershipEvidence, RecordedLabel
+from appalens.policy.calls import Call, Record
 from appalens.policy.evaluation.decisions import Branch, Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import KnownCall
@@ -23,19 +24,6 @@ from appalens.policy.model.policy import Delta, Names, Requires, Rule
 from appalens.policy.model.releases import Release
 
 _REMEMBERED = 65536
-
-
-class Record(NamedTuple):
-    """What one check met."""
-
-    call: KnownCall
-    label: values.RecordedLabel  # the trajectory's
-    effects: Names = frozenset()
-    reserved_effects: Names = frozenset()  # of calls that had not ended
-    held: values.RecordedLabel | None = None  # of the message or file that the call brings in
-    evidence: values.MembershipEvidence | None = None
-    principal: str | None = None
-    remedy: values.Plan | None = None  # what was done so that the call could run
 
 
 class RuleChoice(NamedTuple):
@@ -51,14 +39,14 @@ class RecordEvaluator:
         self.spelling = spelling or Spelling(self.policy)
         self._written = {(rule.place, rule.subject): rule for rule in self.policy.rules}
         remember = lru_cache(maxsize=_REMEMBERED)
-        self.state, self.branches = remember(self._state), remember(self._branches)
+        self.state, self._branches = remember(self._state), remember(self._find_branches)
         self.resolved, self._select = remember(self._resolve), remember(self.policy.select)
         self.choices = remember(self._choices)
         self._with_members = lru_cache(maxsize=1024)(self._knowing_members)
 
-    def _state(self, label: values.RecordedLabel | None, effects: Names = frozenset()) -> State:
+    def _state(self, label: RecordedLabel | None, effects: Names = frozenset()) -> State:
         """A recorded label and effects. A rank keeps its name, and one that is gone becomes the lowest."""
-        chain, label = self.policy.trust_chain, label or values.RecordedLabel()
+        chain, label = self.policy.trust_chain, label or RecordedLabel()
         if label.rank is not None:
             trust = chain.index(label.rank) if label.rank in chain else 0
         elif label.trust is not None:
@@ -68,28 +56,30 @@ class RecordEvaluator:
         known = Label(trust, self.policy.directory.meet(*map(self.spelling.readers, label.audience)))
         return State(known, known, effects, effects)
 
-    def as_recorded(self, tool: str, record: Record) -> tuple[Branch, ...]:
+    def as_recorded(self, call: Call) -> tuple[Branch, ...]:
         """The branches of a check in the state that it met."""
-        running = self.state(None, record.reserved_effects)
-        return self.branches(self.state(record.label, record.effects), tool, record, running)
+        assert call.record, "only a record has the state that a call met"
+        running = self.state(None, call.record.reserved_effects)
+        return self.branches(self.state(call.record.label, call.record.effects), call, running)
 
-    def _branches(
-        self, state: State, tool: str, record: Record | None, running: State | None = None
-    ) -> tuple[Branch, ...]:
+    def branches(self, state: State, call: Call, running: State | None = None) -> tuple[Branch, ...]:
         """The ways in which the check can go. `running` has the effects of the calls that have not ended."""
-        if record is None:
-            return self.evaluator.check(state, tool).branches
-        return tuple(
-            self._branch(state, tool, record, running or self.lattice.top, choice)
-            for choice in self.choices(tool, record.call)
-        )
+        if call.known is None:
+            return self.evaluator.check(state, call.tool).branches
+        return self._branches(state, call.tool, call.known, call.record, running or self.lattice.top)
 
-    def _choices(self, tool: str, call: KnownCall | None) -> tuple[RuleChoice, ...]:
+    def _find_branches(
+        self, state: State, tool: str, known: KnownCall, record: Record | None, running: State
+    ) -> tuple[Branch, ...]:
+        call = Call(tool, known=known, record=record)
+        return tuple(self._branch(state, call, running, choice) for choice in self.choices(tool, known))
+
+    def _choices(self, tool: str, known: KnownCall | None) -> tuple[RuleChoice, ...]:
         """The rules that may be the first to match the call, in the order of its branches."""
         found = []
         for release in self.policy.releases:
             for rule, named in self._select(tool, None, release):
-                fits = call.fits(rule.selector, release) if call and rule else MAYBE
+                fits = known.fits(rule.selector, release) if known and rule else MAYBE
                 if fits is not NO:
                     found.append(RuleChoice(release, rule))
                 if fits is YES and named is YES:
@@ -119,12 +109,13 @@ class RecordEvaluator:
         own = {"trust_floor": frozenset([requires.trust or ""]), "includes": requires.contains}
         return gap._replace(rule=rule, annotated=bool(rule.annotator) and own.get(gap.kind) != gap.need)
 
-    def _branch(self, state: State, tool: str, record: Record, running: State, choice: RuleChoice) -> Branch:
+    def _branch(self, state: State, call: Call, running: State, choice: RuleChoice) -> Branch:
         release, rule = choice
+        tool, record = call.tool, call.record
         if rule is None:
             return self.evaluator.branch(state, tool, None, None, release)
         try:
-            rule = self.resolved(rule, record.call)
+            rule = self.resolved(rule, call.known or KnownCall())
         except ValueError as error:
             return Branch(release, rule, state, invalid=str(error))
         lattice = self.lattice
@@ -134,7 +125,7 @@ class RecordEvaluator:
             possible_effects=running.possible_effects - rule.requires.prior,
         )
         tested = lattice.meet(state, reserved)
-        if record.held is None:
+        if record is None or record.held is None:
             return self._evaluator_for(record).branch(tested, tool, None, rule, release)
         # Whether the engine holds the requirements against that label too is not known.
         tested = lattice.join(tested, lattice.meet(tested, self.state(record.held)), doubt="host")
@@ -146,30 +137,28 @@ class RecordEvaluator:
             return self.evaluator
         return self._with_members(record.evidence, record.principal)
 
-    def _knowing_members(
-        self, evidence: values.MembershipEvidence | None, principal: str | None
-    ) -> Evaluator:
+    def _knowing_members(self, evidence: MembershipEvidence | None, principal: str | None) -> Evaluator:
         directory = ListedDirectory.of(self.policy, self.spelling, evidence, principal)
         return Evaluator(replace(self.policy, directory=directory))
 
-    def _resolve(self, rule: Rule, call: KnownCall) -> Rule:
+    def _resolve(self, rule: Rule, known: KnownCall) -> Rule:
         """The rule, with the call's values for its placeholders and the answer in place of its annotator."""
-        audience, contains = self._fill(rule.delta.audience, call), self._fill(rule.requires.contains, call)
+        audience, contains = self._fill(rule.delta.audience, known), self._fill(rule.requires.contains, known)
         if audience != rule.delta.audience or contains != rule.requires.contains:
             delta, requires = (
                 replace(rule.delta, audience=audience),
                 replace(rule.requires, contains=contains),
             )
             rule = replace(rule, delta=delta, requires=requires)
-        if call.answer and call.answer.annotator == rule.annotator:
-            return self._answered(rule, call.answer, call.trust_chain or self.policy.trust_chain)
+        if known.answer and known.answer.annotator == rule.annotator:
+            return self._answered(rule, known.answer, known.trust_chain or self.policy.trust_chain)
         return rule
 
-    def _fill(self, template: Readers | None, call: KnownCall) -> Readers | None:
-        readers = call.fill(template) if template and placeholders(template) else None
+    def _fill(self, template: Readers | None, known: KnownCall) -> Readers | None:
+        readers = known.fill(template) if template and placeholders(template) else None
         return template if readers is None else self.spelling.readers(readers)
 
-    def _answered(self, rule: Rule, answer: values.Annotation, chain: tuple[str, ...]) -> Rule:
+    def _answered(self, rule: Rule, answer: Annotation, chain: tuple[str, ...]) -> Rule:
         """A floor that the rule sets beside its annotator still holds: the stricter of the two counts."""
         ranks = dict(enumerate(chain))
         positions = {answer.delta.trust, answer.forwards.trust, answer.trust_floor}
@@ -180,7 +169,7 @@ class RecordEvaluator:
         if has_other_ranks or any(len(each) > 1 for each in lists) or placeholders(rule.requires.contains):
             return rule  # a static rule cannot say this, so the annotator's bounds stand
 
-        def stricter(own: Delta, answered: values.RecordedLabel) -> Delta:
+        def stricter(own: Delta, answered: RecordedLabel) -> Delta:
             names = [own.trust, None if answered.trust is None else ranks[answered.trust]]
             trust = min(filter(None, names), key=self.policy.rank, default=None)
             audience = self.spelling.readers(answered.audience[0]) if answered.audience else own.audience

@@ -15,8 +15,8 @@ def runs_commands(tool: str) -> bool:
     )
 
 
-def sends_out(policy: Policy, tool: str) -> bool:
+def sends_out(policy: Policy | None, tool: str) -> bool:
     """Whether a rule asks who may read what the tool is given, or its name says that it can send."""
-    if any(rule.requires.contains for rule in policy.candidates(tool)):
+    if policy and any(rule.requires.contains for rule in policy.candidates(tool)):
         return True
     return runs_commands(tool) or CallClass.SENDS_OUT in classes_of(tool, None)

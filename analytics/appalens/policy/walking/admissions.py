@@ -6,56 +6,64 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from appalens.policy.calls import Call, CallEnded, ValueReceived
 from appalens.policy.model.answers import MAYBE, YES, Answer
-from appalens.policy.walking.steps import Arrival, Ending, Event
 
 
 class Admission(NamedTuple):
     tool: str
     mark: str  # why it is of interest, such as a label or a guard's list
     certain: Answer
-    position: int | None  # of its check, where the events have one
+    kind: str | None
+    position: int | None  # of its call, where the calls have one
 
 
 Admitted = frozenset[Admission]
-# The marks of a call's result. There is no ending where only telemetry shows the call.
-Marks = Callable[[Event, Ending | None], dict[str, Answer]]
+# The marks of a call's result. A call with no record has no `CallEnded`.
+Marks = Callable[[Call, CallEnded | None], dict[str, Answer]]
 
 
 class Admissions:
-    """A walker that gives the marked results that were admitted before each check."""
+    """A walker that gives the marked results that were admitted before each call."""
 
     start: Admitted = frozenset()
 
     def __init__(self, marks: Marks) -> None:
         self._marks = cache(marks)
 
-    def step(self, state: Admitted, event: Event) -> tuple[Admitted, Admitted]:
-        if event.ran and event.record is None:
-            return self._after(state, event, None, YES), state
+    def on_call(self, state: Admitted, call: Call) -> tuple[Admitted, Admitted]:
+        if call.ran and call.record is None:
+            return self._after(state, call, None, YES), state
         return state, state
 
-    def hear(self, state: Admitted, event: Event, result: Admitted, from_subagent: bool) -> Admitted:
-        if from_subagent and event.ran and event.record is None:
-            return self._after(state, event, None, MAYBE)
+    def on_call_elsewhere(
+        self, state: Admitted, call: Call, said: Admitted, may_be_reported: bool
+    ) -> Admitted:
+        if may_be_reported and call.ran and call.record is None:
+            return self._after(state, call, None, MAYBE)
         return state
 
-    def end(self, state: Admitted, event: Event, result: Admitted, ending: Ending, is_own: bool) -> Admitted:
-        return self._after(state, event, ending, YES) if is_own and ending.label else state
+    def on_end(self, state: Admitted, call: Call, said: Admitted, end: CallEnded, is_own: bool) -> Admitted:
+        return self._after(state, call, end, YES) if is_own and end.label else state
 
-    def receive(self, state: Admitted, arrival: Arrival, sender: Admitted | None) -> Admitted:
+    def on_value(self, state: Admitted, value: ValueReceived, sender: Admitted | None) -> Admitted:
         if sender is not None:
             return _joined(state, sender)
-        if arrival.tool is None:
+        if value.source is None:
             return state
-        ending = Ending(True, True, arrival.effects, arrival.label, arrival.softened)
-        return self._after(state, Event.unchecked(arrival.tool), ending, YES)
+        end = CallEnded(
+            closes=True, succeeded=True, effects=value.effects, label=value.label, sanitized=value.sanitized
+        )
+        return self._after(state, Call(value.source, ran=True), end, YES)
 
-    def _after(self, state: Admitted, event: Event, ending: Ending | None, reached: Answer) -> Admitted:
-        marks = self._marks(event._replace(position=None), ending)
+    def _after(self, state: Admitted, call: Call, end: CallEnded | None, arrived: Answer) -> Admitted:
+        marks = self._marks(call._replace(position=None), end)
         return _joined(
             state,
-            (Admission(event.tool, mark, min(reached, sure), event.position) for mark, sure in marks.items()),
+            (
+                Admission(call.tool, mark, min(arrived, sure), call.kind, call.position)
+                for mark, sure in marks.items()
+            ),
         )
 
 

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.policy.calls import SELECTOR_MISS, Call, PolicyDecision
 from appalens.policy.evaluation.decisions import Gap
-from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.answers import YES
-from appalens.policy.model.policy import Policy
-from appalens.policy.walking.blame import Blame, Blamer
-from appalens.policy.walking.caveats import missing_arguments, version_notes
+from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.walking.blame import Blame
+from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.fidelity import MISMATCH
-from appalens.policy.walking.history import History, HistoryWalker
-from appalens.policy.walking.steps import Event
+from appalens.policy.walking.history import History
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
-from appalens.policy.wording import cite, counted, listed, needs, places
+from appalens.policy.walking.trial import missed_selectors
+from appalens.policy.wording import cite, commonest_first, counted, listed, named_calls, needs, places
 from appalens.table import Table
 
 _COLUMNS: dict[str, Any] = {
@@ -33,35 +34,44 @@ _COLUMNS: dict[str, Any] = {
     "conversations": pl.Int64,
     "stuck_conversations": pl.Int64,
     "subagent_causes": pl.List(pl.String),
+    "calls": pl.List(pl.String),
+    "cause_calls": pl.List(pl.String),
     "explanation": pl.String,
     "summary": pl.String,
 }
 _UNKNOWN_GAP = "unknown"  # of a block whose gaps neither the record nor the policy gives
+_MOST_CAUSES = 4  # that a summary names
 _OTHER_GAPS = "A second requirement was also unmet in some or all of them."
 
 
 class _Key(NamedTuple):
+    """The blocks of one row."""
+
     tool: str
     gap: str
-    causes: tuple[str, ...]
-    contradicted: bool
+    causes: tuple[str, ...] = ()
+    contradicted: bool = False
 
 
-class _Counted(NamedTuple):
+class _Part(NamedTuple):
+    """Those blocks of a row that have all the given traits."""
+
     key: _Key
-    only_stuck: bool
+    stuck: bool = False
+    kind: str | None = None  # of the blocked call
+    cause: tuple[str, str] | None = None  # a tool and a kind of call
 
 
 @dataclass
 class _Group:
-    """The blocks of one row."""
-
     key: _Key
-    blames: list[Blame]
-    count: Count
-    stuck: Count
-    has_sure_gap: bool  # the record has it, or the policy leaves no doubt of it
-    has_other_gaps: bool  # some of these blocks would have stood without this gap
+    blames: list[Blame] = field(default_factory=list)
+    count: Count = NOTHING
+    stuck: Count = NOTHING
+    kinds: Counter[str] = field(default_factory=Counter)
+    cause_kinds: Counter[tuple[str, str]] = field(default_factory=Counter)
+    has_sure_gap: bool = True  # the record has it, or the policy leaves no doubt of it
+    has_other_gaps: bool = False  # some of these blocks would have stood without this gap
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -87,11 +97,17 @@ class _Group:
             is_exact = has_one_rule and all(gap.certain or not gap.annotated for gap in self.gaps)
         return "certain" if is_exact and self.has_sure_gap else "possible"
 
+    def rules(self, policy: Policy) -> list[Rule]:
+        if self.key.gap == SELECTOR_MISS:
+            return list(policy.candidates(self.key.tool))
+        return [gap.rule for gap in self.gaps]
+
 
 def explain(traffic: Traffic, policy: Policy) -> Table:
     """One row per tool, gap and list of causes. A block with two gaps is in two rows."""
+    past = Past(traffic, policy)
     by_gap: dict[tuple[str, str], list[_Group]] = defaultdict(list)
-    for group in _groups(traffic.knowing(policy), policy):
+    for group in _groups(past):
         by_gap[group.key.tool, group.key.gap].append(group)
     rows = []
     for _, groups in sorted(by_gap.items(), key=lambda item: (-_blocks(item[1]), item[0])):
@@ -99,43 +115,50 @@ def explain(traffic: Traffic, policy: Policy) -> Table:
         summary, blocks = _summary(policy, groups), _blocks(groups)
         rows += [_row(policy, group, blocks) | {"summary": summary} for group in groups]
     frame = pl.DataFrame(rows, _COLUMNS)
-    return Table.of(frame, *policy.warnings, *traffic.notes, *_notes(traffic, policy, frame))
+    return Table.of(frame, *policy.warnings, *past.traffic.notes, *_notes(past.traffic, policy, frame))
 
 
-def _groups(traffic: Traffic, policy: Policy) -> Iterator[_Group]:
-    walker = HistoryWalker(Evaluator(policy))
-    blamer = Blamer(walker.own)
-    blames: dict[_Key, list[Blame]] = defaultdict(list)
-    unsure: set[_Key] = set()
-    with_other_gaps: set[_Key] = set()
+def _groups(past: Past) -> Iterable[_Group]:
+    groups: dict[_Key, _Group] = {}
 
-    def keys(event: Event, history: History) -> Iterator[_Counted]:
-        if event.was != "blocked":
-            return
-        gaps = blamer.kinds(history, event) or [_UNKNOWN_GAP]
-        for gap in gaps:
-            blame = blamer.blame(history, event, gap)
-            key = _Key(event.tool, gap, tuple(blame.causes), contradicted=not blame.unmet.gaps)
-            blames[key].append(blame)
-            if not blamer.is_sure_of(history, event, gap):
-                unsure.add(key)
-            if len(gaps) > 1:
-                with_other_gaps.add(key)
-            yield _Counted(key, only_stuck=False)
-            if event.stuck:
-                yield _Counted(key, only_stuck=True)
+    def is_block(call: Call) -> bool:
+        return call.decision is PolicyDecision.BLOCKED or bool(missed_selectors(past.old, call))
 
-    counts = traffic.count(keys, traffic.walk(walker))
-    for key, found in blames.items():
-        stuck = counts.get(_Counted(key, only_stuck=True), NOTHING)
-        yield _Group(
-            key,
-            found,
-            counts[_Counted(key, only_stuck=False)],
-            stuck,
-            key not in unsure,
-            key in with_other_gaps,
-        )
+    def group_of(key: _Key, is_sure: bool) -> _Group:
+        group = groups.setdefault(key, _Group(key))
+        group.has_sure_gap &= is_sure
+        return group
+
+    def parts(call: Call, history: History) -> Iterator[_Part]:
+        if missed := missed_selectors(past.old, call):
+            yield from _parts(group_of(_Key(call.tool, SELECTOR_MISS), missed is YES).key, call)
+        elif is_block(call):
+            gaps = past.blamer.gaps(history, call) or {_UNKNOWN_GAP: YES}
+            for gap, certain in gaps.items():
+                blame = past.blamer.blame(history, call, gap)
+                key = _Key(call.tool, gap, tuple(blame.causes), contradicted=not blame.unmet.gaps)
+                group = group_of(key, certain is YES)
+                group.blames.append(blame)
+                group.has_other_gaps |= len(gaps) > 1
+                yield from _parts(key, call)
+                yield from (_Part(key, cause=(each.tool, each.kind)) for each in blame.results if each.kind)
+
+    traffic = past.with_kinds(past.traffic.having(is_block), is_block)
+    for part, count in traffic.count(parts, traffic.walk(past.walker)).items():
+        group = groups[part.key]
+        if part.stuck:
+            group.stuck = count
+        elif part.kind:
+            group.kinds[part.kind] = count.checks
+        elif part.cause:
+            group.cause_kinds[part.cause] = count.checks
+        else:
+            group.count = count
+    return groups.values()
+
+
+def _parts(key: _Key, call: Call) -> list[_Part]:
+    return [_Part(key), _Part(key, stuck=call.stuck), _Part(key, kind=call.kind)]
 
 
 def _blocks(groups: list[_Group]) -> int:
@@ -143,7 +166,7 @@ def _blocks(groups: list[_Group]) -> int:
 
 
 def _row(policy: Policy, group: _Group, blocks: int) -> dict[str, Any]:
-    rules = [gap.rule for gap in group.gaps]
+    rules = group.rules(policy)
     share = f"in {group.count.checks:,} of {counted(blocks, 'block')}"
     return {
         "tool": group.key.tool,
@@ -155,40 +178,55 @@ def _row(policy: Policy, group: _Group, blocks: int) -> dict[str, Any]:
         "conversations": group.count.conversations,
         "stuck_conversations": group.stuck.conversations,
         "subagent_causes": group.subagents,
-        "explanation": f"{_need(group.key.tool, group.gaps)}; {share} {_reason(policy, group)}",
+        "calls": commonest_first(group.kinds),
+        "cause_calls": list(dict.fromkeys(kind for _, kind in commonest_first(group.cause_kinds))),
+        "explanation": f"{_need(policy, [group])}; {share} {_reason(policy, group)}",
     }
 
 
-def _need(tool: str, gaps: list[Gap]) -> str:
+def _need(policy: Policy, groups: list[_Group]) -> str:
+    tool, gap = groups[0].key.tool, groups[0].key.gap
+    if gap == SELECTOR_MISS:
+        return f"{tool} has rules only for some arguments ({places(groups[0].rules(policy))})"
+    kinds = commonest_first(sum((group.kinds for group in groups), Counter[str]()))
+    subject = f"{named_calls(tool, kinds)} ({tool})" if kinds else tool
+    gaps = list(dict.fromkeys(each for group in groups for each in group.gaps))
     if not gaps:
-        return f"{tool} was blocked"
-    return f"{tool} needs {needs(gaps)} ({places(gap.rule for gap in gaps)})"
+        return f"{subject} was blocked"
+    return f"{subject} needs {needs(gaps)} ({places(each.rule for each in gaps)})"
 
 
 def _cited(policy: Policy, tool: str, groups: list[_Group]) -> str:
     rules = {rule for group in groups for blame in group.blames for rule in blame.rules_of(tool)}
-    return cite(policy, tool, rules)
+    return cite(policy, tool, rules, _kinds_of(tool, groups))
+
+
+def _kinds_of(cause: str, groups: list[_Group]) -> list[str]:
+    kinds = sum((group.cause_kinds for group in groups), Counter[tuple[str, str]]())
+    return [kind for tool, kind in commonest_first(kinds) if tool == cause]
 
 
 def _summary(policy: Policy, groups: list[_Group]) -> str:
     """One sentence on all blocks of a tool with one gap. It leads with the cause that most of them share."""
-    first, blocks = groups[0], _blocks(groups)
-    need = _need(first.key.tool, list(dict.fromkeys(gap for group in groups for gap in group.gaps)))
+    first, blocks, need = groups[0], _blocks(groups), _need(policy, groups)
     shared = Counter[str]()
     for group in groups:
         shared.update(dict.fromkeys(group.certain_causes, group.count.checks))
     if len(groups) == 1 or not shared:
         return f"{need}; in {first.count.checks:,} of {counted(blocks, 'block')} {_reason(policy, first)}"
-    [(tool, checks)] = shared.most_common(1)
-    alone = _blocks([group for group in groups if group.key.causes == (tool,)])
-    has_other_gaps = any(group.has_other_gaps for group in groups if group.key.causes == (tool,))
+    (tool, checks), *others = shared.most_common(_MOST_CAUSES)
+    alone = [group for group in groups if group.key.causes == (tool,)]
     share = f"{checks:,} of {counted(blocks, 'block')}"
     cited = _cited(policy, tool, groups)
-    if has_other_gaps:
-        return f"{need}; {cited} was a cause in {share}. {_OTHER_GAPS}"
-    if alone == checks:
-        return f"{need}; in {share} the only cause was {cited}."
-    return f"{need}; {cited} was a cause in {share}, and the only one in {f'{alone:,}' if alone else 'none'}."
+    if any(group.has_other_gaps for group in alone):
+        sentence = f"{need}; {cited} was a cause in {share}. {_OTHER_GAPS}"
+    elif _blocks(alone) == checks:
+        sentence = f"{need}; in {share} the only cause was {cited}."
+    else:
+        only = f"{_blocks(alone):,}" if alone else "none"
+        sentence = f"{need}; {cited} was a cause in {share}, and the only one in {only}."
+    further = [f"{named_calls(other, _kinds_of(other, groups))} in {count:,}" for other, count in others]
+    return f"{sentence} Other causes: {'; '.join(further)}." if further else sentence
 
 
 def _reason(policy: Policy, group: _Group) -> str:
@@ -198,6 +236,12 @@ def _reason(policy: Policy, group: _Group) -> str:
         return f"{policy.root} would not have raised {raised}."
     if group.key.causes:
         return _causes(policy, group)
+    if gap == SELECTOR_MISS and group.has_sure_gap:
+        return "the call matched none of their selectors."
+    if gap == SELECTOR_MISS:
+        return (
+            "the call may have matched none of their selectors, or its arguments or audience were unusable."
+        )
     if gap == "prior":
         missing = {effect for each in group.gaps for effect in each.need}
         emitters = [f"{rule.name} ({rule.place})" for rule in policy.rules if rule.effects & missing]
@@ -226,23 +270,24 @@ def _causes(policy: Policy, group: _Group) -> str:
     if sure and unsure:
         sentence += f"; {listed(unsure)} may have been {'others' if len(unsure) > 1 else 'another'}"
     if group.subagents:
-        sentence += f". A subagent's answer may have carried the label of {listed(group.subagents)}"
+        carried = "carried" if set(group.subagents) <= set(group.certain_causes) else "may have carried"
+        sentence += f". A subagent's answer {carried} the label of {listed(group.subagents)}"
     return f"{sentence}. {_OTHER_GAPS}" if group.has_other_gaps else f"{sentence}."
 
 
 def _notes(traffic: Traffic, policy: Policy, frame: pl.DataFrame) -> Iterator[str]:
-    events = [event for event in traffic.events if event.counted]
+    calls = [call for call in traffic.calls if call.counted]
     if wrong := frame.filter(certainty="contradicted")["checks"].sum():
         yield f"{policy.root} contradicts {counted(int(wrong), 'recorded gap')}. {MISMATCH}"
     if "possible" in frame["certainty"]:
         yield "A cause is `possible` where it hangs on arguments, an annotator, a remedy or a subagent."
-        yield from missing_arguments(traffic, policy)
-    if any(event.was == "blocked" and not event.gaps for event in events):
+        yield from traffic.lacking_arguments(policy)
+    if any(call.was_stopped and not call.gaps for call in calls):
         yield "Nothing records the gaps of some blocks, so each gap that they can have had is listed."
-    if undeclared := sorted({event.tool for event in events if event.undeclared}):
+    if undeclared := sorted({call.tool for call in calls if call.undeclared}):
         yield f"Calls of {listed(undeclared)} had no rule; they are errors, not blocks, and are not listed."
-    if any(event.was == "denied" for event in events):
+    if any(call.decision is PolicyDecision.DENIED for call in calls):
         yield "Some denials lack their span, and so their gaps; they are not listed."
-    elif events and frame.is_empty():
+    elif calls and frame.is_empty():
         yield "No check was recorded as blocked."
     yield from version_notes(policy, traffic)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from enum import StrEnum
 
-from appalens.ingest.formats.appa.eventlog.values import Plan
+from appalens.ingest.records.check_values import Plan
+from appalens.policy.calls import Call, PolicyDecision
 from appalens.policy.evaluation.decisions import GAPS, Branch
-from appalens.policy.evaluation.recorded import Record
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.walking.steps import Event
 
 MISMATCH = (
     "The file, the runtime's version or its host may not be the one that ran, telemetry may be missing, "
@@ -26,28 +25,32 @@ class Agreement(StrEnum):
     @classmethod
     def of(cls, fits: Iterable[Answer]) -> Agreement:
         """From whether each branch of a check gives the recorded decision."""
-        return {YES: cls.REPRODUCED, MAYBE: cls.CONSISTENT, NO: cls.CONTRADICTED}[agreed(fits)]
+        answer = agreed(fits)
+        if answer is YES:
+            return cls.REPRODUCED
+        return cls.CONSISTENT if answer is MAYBE else cls.CONTRADICTED
 
 
-def fits(branch: Branch, event: Event) -> Answer:
+def fits(branch: Branch, call: Call) -> Answer:
     """Whether this branch gives the recorded decision."""
-    if event.undeclared or branch.refused:
-        return YES if event.undeclared and branch.refused else NO
-    if event.record and not fits_annotator(branch, event.record):
+    if call.has_no_rule or branch.refused:
+        return YES if call.has_no_rule and branch.refused else NO
+    if not fits_annotator(branch, call):
         return NO
-    if event.ran and event.record:
-        return fits_release(branch, event.record.remedy)
-    if event.ran:
-        needs_nothing = fits_release(branch, None)
-        return max(needs_nothing, MAYBE) if event.remedied else needs_nothing
-    if event.was == "narrowing":
-        return min(_raises_exactly(branch, event.gaps), branch.narrows)
-    return _raises_exactly(branch, event.gaps) if event.gaps else branch.blocked
+    if call.ran and call.record:
+        return fits_release(branch, call.record.remedy)
+    if call.ran:
+        # Where no policy checked the call, any narrowing is taken to be accepted.
+        needs_nothing = branch.passes if call.decision is None else fits_release(branch, None)
+        return max(needs_nothing, MAYBE) if call.remedied else needs_nothing
+    if call.decision is PolicyDecision.NARROWING:
+        return min(_raises_exactly(branch, call.gaps), branch.narrows)
+    return _raises_exactly(branch, call.gaps) if call.gaps else branch.blocked
 
 
-def fits_annotator(branch: Branch, record: Record) -> bool:
+def fits_annotator(branch: Branch, call: Call) -> bool:
     """Whether the branch's rule names the annotator that answered, if one did."""
-    answer = record.call.answer
+    answer = call.known.answer if call.known else None
     return answer is None or (
         branch.rule is not None and branch.rule.raw.get("annotator") == answer.annotator
     )

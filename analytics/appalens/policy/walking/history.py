@@ -6,77 +6,50 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from appalens.policy.calls import Call, CallEnded, ValueReceived
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import KnownCall
 from appalens.policy.evaluation.members import Spelling
-from appalens.policy.evaluation.recorded import Record, RecordEvaluator
+from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.evaluation.states import Label, Lattice, State
 from appalens.policy.model.answers import MAYBE, YES, Answer, agreed
 from appalens.policy.model.audiences import PUBLIC, describe
-from appalens.policy.model.policy import Names, Rule
-from appalens.policy.walking.steps import Arrival, Ending, Event
+from appalens.policy.model.policy import Rule
 
 T = TypeVar("T")
 
 LABELS = {"trust_floor": "untrusted", "includes": "private"}  # what a gap says of the data
 
 
-class Trace(NamedTuple):
-    """The label or the effects that one call left, as the event log has them."""
+class CallResult(NamedTuple):
+    """The label or the effects that one earlier call left."""
 
-    tool: str
-    rule: Rule | None  # that decided the call, where only one can have
-    call: KnownCall | None
+    tool: str  # or in words, where a value came from outside the conversation
     left: State
+    rule: Rule | None = None  # that decided the call, where only one can have
+    known: KnownCall | None = None
+    kind: str | None = None
     left_under_other: State | None = None  # what it would have left under a second policy
+    arrived: Answer = YES  # in doubt if a remedy, a failure or a subagent may have kept it back
+    by_subagent: bool = False  # a subagent of this trajectory made the call
 
 
 class History(NamedTuple):
-    """The calls that ran before a check and that carry a label or an effect.
+    """The results before a check that carry a label or an effect."""
 
-    Of a call that only telemetry shows, the tool is all that is known.
-    """
-
-    read: Names = frozenset()  # in this trajectory, or in its parent before the spawn
-    softened: Names = frozenset()  # likewise, but a remedy may have sanitized or withheld the result
-    reported: Names = frozenset()  # in a subagent, whose answer may have carried the label
-    done: Names = frozenset()  # anywhere in the family, with an effect
-    labels: frozenset[Trace] = frozenset()  # those that reached this trajectory
-    effects: frozenset[Trace] = frozenset()  # anywhere in the family
-    running: tuple[Trace, ...] = ()  # the effects of calls that have not ended
-
-    @property
-    def sources(self) -> dict[str, Answer]:
-        """Whether the label of each tool's result has reached this trajectory, for calls with no record."""
-        in_doubt = dict.fromkeys(sorted(self.softened | self.reported), MAYBE)
-        return in_doubt | dict.fromkeys(sorted(self.read), YES)
-
-    @property
-    def tools(self) -> Names:
-        traces = (*self.labels, *self.effects, *self.running)
-        return self.done.union(self.sources, (trace.tool for trace in traces))
+    labels: frozenset[CallResult] = frozenset()  # those that reached this trajectory
+    effects: frozenset[CallResult] = frozenset()  # anywhere in the conversation
+    running: tuple[CallResult, ...] = ()  # the effects of calls that have not ended
 
     @property
     def calls(self) -> set[tuple[str, KnownCall | None]]:
         """Each call by its tool, and by what is known of it."""
-        traces = (*self.labels, *self.effects, *self.running)
-        return {(tool, None) for tool in self.done.union(self.sources)} | {
-            (each.tool, each.call) for each in traces
-        }
+        return {(each.tool, each.known) for each in (*self.labels, *self.effects, *self.running)}
 
     def joined(self, other: History) -> History:
         if other == _EMPTY:
             return self
-        read = self.read | other.read
-        return History(
-            read,
-            (self.softened | other.softened) - read,
-            (self.reported | other.reported) - read,
-            self.done | other.done,
-            self.labels | other.labels,
-            self.effects | other.effects,
-            self.running + other.running,
-        )
+        return History(self.labels | other.labels, self.effects | other.effects, self.running + other.running)
 
 
 _EMPTY = History()
@@ -90,139 +63,138 @@ class Marking(NamedTuple):
 class SourceCall(NamedTuple):
     """An earlier call that made a trajectory untrusted or private."""
 
-    tool: str
+    result: CallResult
     label: str  # one of the values of LABELS
     marking: Marking
     only_under_other: bool  # it is the second policy that labels it
-    call: KnownCall | None
 
 
 class HistoryWalker:
-    """A walker that gives the history before each check, for the tools that either policy marks."""
+    """A walker that gives the history before each call, with the results that either policy marks."""
 
     start = _EMPTY
 
     def __init__(self, evaluator: Evaluator, other: Evaluator | None = None) -> None:
-        self._evaluators = [evaluator, other] if other else [evaluator]
-        spelling = Spelling(*(each.policy for each in self._evaluators))
+        spelling = Spelling(*(each.policy for each in (evaluator, other) if each))
         self.own = RecordEvaluator(evaluator, spelling)
         self.other = RecordEvaluator(other, spelling) if other else None
-        self._adds, self._left = cache(self._added_by), cache(self._left_by)
-        self._sources_of_tool, self._sources_of_trace = cache(self._of_tool), cache(self._of_trace)
+        self._at_once, self._at_end = cache(self._left_at_once), cache(self._left_at_end)
+        self._sources = cache(self._sources_in)
 
-    def step(self, state: History, event: Event) -> tuple[History, History]:
-        return state.joined(self._adds(event)), state
+    def on_call(self, state: History, call: Call) -> tuple[History, History]:
+        return state.joined(self._at_once(call)), state
 
-    def hear(self, state: History, event: Event, result: History, from_subagent: bool) -> History:
-        added = self._adds(event)
-        reported = added.read | added.softened if from_subagent else frozenset()
-        return state.joined(History(reported=reported, done=added.done, running=added.running))
+    def on_call_elsewhere(self, state: History, call: Call, said: History, may_be_reported: bool) -> History:
+        left = self._at_once(call)
+        reported = left.labels if may_be_reported else ()
+        labels = frozenset(result._replace(arrived=MAYBE, by_subagent=True) for result in reported)
+        return state.joined(left._replace(labels=labels))
 
-    def end(self, state: History, event: Event, result: History, ending: Ending, is_own: bool) -> History:
-        if ending.closes:
-            for trace in self._adds(event).running:
-                state = state._replace(running=without_one(state.running, trace))
-        left = self._left(event, ending)
+    def on_end(self, state: History, call: Call, said: History, end: CallEnded, is_own: bool) -> History:
+        if end.closes:
+            for result in self._at_once(call).running:
+                state = state._replace(running=without_one(state.running, result))
+        left = self._at_end(call, end)
         return state.joined(left if is_own else History(effects=left.effects))
 
-    def receive(self, state: History, arrival: Arrival, sender: History | None) -> History:
-        arrived = self.own.state(arrival.label)
+    def on_value(self, state: History, value: ValueReceived, sender: History | None) -> History:
+        label = self.own.state(value.label)
         if sender is not None:
-            traces = sender.labels - state.labels
-            if arrival.softened:
-                traces = frozenset(_cleaned(trace, arrived.best) for trace in traces)
-            return state.joined(History(labels=traces))
-        if arrival.tool is None:
+            results = sender.labels - state.labels
+            if value.sanitized:
+                results = frozenset(_sanitized(result, label.best) for result in results)
+            if value.is_answer:
+                results = frozenset(result._replace(by_subagent=True) for result in results)
+            return state.joined(History(labels=results))
+        if value.source is None:
             return state
-        label = Trace(arrival.tool, None, None, arrived)
-        return state.joined(self._with(label, self.own.state(None, arrival.effects)))
+        return state.joined(
+            self._history(CallResult(value.source, label), self.own.state(None, value.effects))
+        )
 
     def sources(self, history: History) -> Iterator[SourceCall]:
-        for tool, reached in history.sources.items():
-            yield from self._sources_of_tool(tool, reached)
-        for trace in sorted(history.labels, key=lambda trace: trace.tool):
-            yield from self._sources_of_trace(trace)
+        for result in sorted(history.labels, key=lambda result: result.tool):
+            yield from self._sources(result)
 
-    def labels_left(self, event: Event, ending: Ending | None) -> dict[str, Answer]:
+    def labels_left(self, call: Call, end: CallEnded | None) -> dict[str, Answer]:
         """The labels that one call gives its trajectory."""
-        left = self._left(event, ending) if ending else self._adds(event)
+        left = self._at_end(call, end) if end else self._at_once(call)
         return {source.label: source.marking.certain for source in self.sources(left)}
 
-    def _of_tool(self, tool: str, reached: Answer) -> list[SourceCall]:
-        other = self.other.evaluator.result(tool) if self.other else None
-        found = self._of_trace(Trace(tool, None, None, self.own.evaluator.result(tool), other))
+    def may_leave_something(self, call: Call) -> bool:
+        """Whether the call may be in a history."""
+        if not call.ran:
+            return False
+        result = self._result(call)
+        return bool(self._sources(result) or result.left.possible_effects)
+
+    def _sources_in(self, result: CallResult) -> list[SourceCall]:
+        own = markings(self.own.lattice, result.left)
+        other = {}
+        if self.other and result.left_under_other:
+            other = markings(self.other.lattice, result.left_under_other)
         return [
-            source._replace(marking=Marking(min(reached, source.marking.certain), source.marking.value))
-            for source in found
+            SourceCall(result, label, Marking(min(result.arrived, certain), value), label not in own)
+            for label, (certain, value) in (other | own).items()
         ]
 
-    def _of_trace(self, trace: Trace) -> list[SourceCall]:
-        own = markings(self.own.lattice, trace.left)
-        found = [SourceCall(trace.tool, label, marking, False, trace.call) for label, marking in own.items()]
-        if self.other and trace.left_under_other:
-            for label, marking in markings(self.other.lattice, trace.left_under_other).items():
-                if label not in own:
-                    found.append(SourceCall(trace.tool, label, marking, True, trace.call))
-        return found
-
-    def _added_by(self, event: Event) -> History:
-        if not event.ran:
-            return _EMPTY
-        if event.record:
-            effects = self.own.lattice.effects_only(_result(self.own, event.tool, event.record))
-            if event.foreign or not effects.possible_effects:
-                return _EMPTY
-            return History(running=(Trace(event.tool, self._rule(event), event.record.call, effects),))
-        tool, results = (
-            frozenset({event.tool}),
-            [(each, each.result(event.tool)) for each in self._evaluators],
+    def _result(self, call: Call) -> CallResult:
+        """What the policies say that the call leaves if it succeeds."""
+        other = result_of(self.other, call).label_only() if self.other else None
+        return CallResult(
+            call.tool, result_of(self.own, call), self._rule(call), call.known, call.kind, other
         )
-        added = _EMPTY
-        if any(markings(each.lattice, result) for each, result in results):
-            is_softened = event.remedied and may_soften(self.own.evaluator, event.tool)
-            added = History(softened=tool) if is_softened else History(read=tool)
-        if any(result.possible_effects for _, result in results):
-            added = added._replace(done=tool)
-        return added
 
-    def _left_by(self, event: Event, ending: Ending) -> History:
-        record, other = event.record, None
-        if record and self.other and ending.label and not event.foreign:
-            other = _result(self.other, event.tool, record).label_only()
-            if ending.softened:
-                other = label_in_doubt(self.other.lattice, other)
-        call = record.call if record else None
-        label = Trace(event.tool, self._rule(event), call, self.own.state(ending.label), other)
-        return self._with(label, self.own.state(None, ending.effects))
+    def _left_at_once(self, call: Call) -> History:
+        if not call.ran or not call.succeeded or call.under_other_policy:
+            return _EMPTY
+        result = self._result(call)._replace(arrived=call.succeeded)
+        effects = effects_of(self.own.lattice, result.left)
+        if call.record:  # its effects are only reserved until it ends
+            reserved = result._replace(left=effects, left_under_other=None)
+            return History(running=(reserved,)) if effects.possible_effects else _EMPTY
+        if may_be_softened(self.own.evaluator, call):
+            result = result._replace(arrived=MAYBE)
+        return self._history(result._replace(left=result.left.label_only()), effects)
 
-    def _with(self, label: Trace, effects: State) -> History:
-        added = _EMPTY
-        if self._sources_of_trace(label):
-            added = History(labels=frozenset({label}))
-        if effects.effects:
-            added = added._replace(effects=frozenset({Trace(label.tool, label.rule, label.call, effects)}))
-        return added
+    def _left_at_end(self, call: Call, end: CallEnded) -> History:
+        result = self._result(call)._replace(left=self.own.state(end.label))
+        if end.label is None or call.under_other_policy:
+            result = result._replace(left_under_other=None)
+        elif end.sanitized and self.other and result.left_under_other:
+            in_doubt = label_in_doubt(self.other.lattice, result.left_under_other)
+            result = result._replace(left_under_other=in_doubt)
+        return self._history(result, self.own.state(None, end.effects))
 
-    def _rule(self, event: Event) -> Rule | None:
-        if event.record is None or event.foreign:
+    def _history(self, label: CallResult, effects: State) -> History:
+        """The history of one call that left this label and these effects."""
+        left = History(labels=frozenset({label})) if self._sources(label) else _EMPTY
+        if effects.possible_effects:
+            result = CallResult(label.tool, effects, label.rule, label.known, label.kind)
+            left = left._replace(effects=frozenset({result}))
+        return left
+
+    def _rule(self, call: Call) -> Rule | None:
+        if call.known is None or call.under_other_policy:
             return None
-        rules = {branch.rule for branch in self.own.as_recorded(event.tool, event.record)}
-        written = {self.own.written(rule) for rule in rules if rule}
-        return written.pop() if len(written) == 1 else None
+        rules = {choice.rule for choice in self.own.choices(call.tool, call.known) if choice.rule}
+        return rules.pop() if len(rules) == 1 else None
 
 
-def _result(evaluator: RecordEvaluator, tool: str, record: Record) -> State:
+def result_of(evaluator: RecordEvaluator, call: Call) -> State:
     """What the call leaves if it succeeds, under whichever rule may decide it."""
-    branches = evaluator.branches(evaluator.lattice.top, tool, record)
-    results = [evaluator.result(branch.rule, record) for branch in branches if branch.rule]
+    if call.known is None:
+        return evaluator.evaluator.result(call.tool)
+    branches = evaluator.branches(evaluator.lattice.top, call)
+    results = [evaluator.result(branch.rule, call.record) for branch in branches if branch.rule]
     return evaluator.lattice.join(*results, doubt="selector") if results else evaluator.lattice.top
 
 
-def _cleaned(trace: Trace, arrived: Label) -> Trace:
+def _sanitized(result: CallResult, received: Label) -> CallResult:
     """What is left of a subagent's read in an answer that a sanitizer gave this label."""
-    read = trace.left.best
-    label = Label(max(read.trust, arrived.trust), arrived.audience if read.audience else PUBLIC)
-    return trace._replace(left=State(label, label), left_under_other=None)
+    read = result.left.best
+    label = Label(max(read.trust, received.trust), received.audience if read.audience else PUBLIC)
+    return result._replace(left=State(label, label), left_under_other=None)
 
 
 def without_one(items: tuple[T, ...], item: T) -> tuple[T, ...]:
@@ -232,10 +204,10 @@ def without_one(items: tuple[T, ...], item: T) -> tuple[T, ...]:
     return tuple(rest)
 
 
-def may_soften(evaluator: Evaluator, tool: str) -> bool:
-    """Whether a remedy could have let this tool run without its whole label."""
-    policy = evaluator.policy
-    if not policy.confines(tool):
+def may_be_softened(evaluator: Evaluator, call: Call) -> bool:
+    """Whether a remedy of which nothing more is known may have sanitized or withheld the call's result."""
+    policy, tool = evaluator.policy, call.tool
+    if not call.remedied or call.known is not None or not policy.confines(tool):
         return False
     sanitizers = [each for each in policy.sanitizers.values() if "tool_output" in each.on]
     if any(each.serves(rule) for each in sanitizers for rule in policy.candidates(tool)):

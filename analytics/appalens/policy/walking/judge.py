@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from appalens.errors import InputError
-from appalens.ingest.formats.appa.eventlog.judging import CallJudgement, RecordedCall
-from appalens.ingest.formats.appa.eventlog.values import Plan
+from appalens.ingest.records.judging import CallJudgement, RecordedCall
+from appalens.policy.calls import Call, Record
 from appalens.policy.evaluation.decisions import GAPS, Branch
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import Filling, KnownCall, Match, Questions
-from appalens.policy.evaluation.recorded import Record, RecordEvaluator
+from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.loading.load import load_texts
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Policy
@@ -48,9 +48,8 @@ def parse_arguments(text: str) -> Mapping[str, Any] | None:
 class Detail(msgspec.Struct, omit_defaults=True):
     """What the store keeps of a call's arguments: how they answer the recorded policy's questions."""
 
-    matches: list[
-        tuple[str, tuple[tuple[str, str], ...]]
-    ] = []  # "G3" if `|` is read as "or", else "G2"; and the clauses
+    # Each match has "G3" if `|` is read as "or", else "G2", and the selector's clauses.
+    matches: list[tuple[str, tuple[tuple[str, str], ...]]] = []
     fillings: list[tuple[list[str], list[str] | None]] = []
 
     @classmethod
@@ -63,21 +62,13 @@ class Detail(msgspec.Struct, omit_defaults=True):
             sorted((template, readers or None) for template, readers in fillings),
         )
 
-    def call(self, tried: frozenset[Selector]) -> KnownCall:
+    def known(self, tried: frozenset[Selector]) -> KnownCall:
         matches = frozenset(Match(dialect == "G3", Selector(clauses)) for dialect, clauses in self.matches)
         fillings = (
             Filling(frozenset(template), frozenset(readers) if readers else None)
             for template, readers in self.fillings
         )
         return KnownCall(tried, matches, frozenset(fillings))
-
-
-class _Decided(NamedTuple):
-    """How the engine decided."""
-
-    allowed: bool
-    spawn: bool
-    plans: tuple[Plan, ...]
 
 
 class PolicyJudge:
@@ -102,20 +93,20 @@ class PolicyJudge:
         arguments = None if questions.are_none else parse_arguments(text)
         return None if arguments is None else KnownCall().learning(arguments, questions)
 
-    def _judgement(self, learnt: KnownCall | None, call: RecordedCall) -> CallJudgement:
+    def _judgement(self, learnt: KnownCall | None, proposal: RecordedCall) -> CallJudgement:
         record = Record(
-            (learnt or KnownCall())._replace(answer=call.annotation),
-            call.label,
-            frozenset(call.effects),
-            frozenset(call.reserved_effects),
-            call.held,
-            call.evidence,
-            call.principal,
-            call.remedy,
+            proposal.label,
+            frozenset(proposal.effects),
+            frozenset(proposal.reserved_effects),
+            proposal.held,
+            proposal.evidence,
+            proposal.principal,
+            proposal.remedy,
         )
-        decided = _Decided(call.allowed, call.spawn, call.plans)
-        branches = self._evaluator.as_recorded(call.tool, record)
-        fits = {branch: _fits(branch, record, decided) for branch in branches}
+        known = (learnt or KnownCall())._replace(answer=proposal.annotation)
+        call = Call(proposal.tool, known=known, record=record)
+        branches = self._evaluator.as_recorded(call)
+        fits = {branch: _fits(branch, call, proposal) for branch in branches}
         fidelity = Agreement.of(fits.values())
         likely = [branch for branch in branches if fits[branch]] or branches
         rules = {self._evaluator.written(branch.rule) if branch.rule else None for branch in likely}
@@ -126,33 +117,33 @@ class PolicyJudge:
             agreement=fidelity.value,
             rule=rule.name if rule else None,
             rule_index=self.policy.rules.index(rule) if rule else None,
-            gaps=_gaps(list(likely), was_blocked=not call.allowed and not is_wrong),
+            gaps=_gaps(list(likely), was_blocked=not proposal.allowed and not is_wrong),
             narrowing=None if narrows is MAYBE else narrows is YES,
             detail=None if learnt is None else msgspec.json.encode(Detail.of(learnt)).decode(),
-            reproduction=self._reproduction(call.tool, record, decided, branches) if is_wrong else None,
+            reproduction=self._reproduction(call, proposal, branches) if is_wrong else None,
         )
 
-    def _reproduction(
-        self, tool: str, record: Record, decided: _Decided, branches: tuple[Branch, ...]
-    ) -> str:
+    def _reproduction(self, call: Call, proposal: RecordedCall, branches: tuple[Branch, ...]) -> str:
         """Made of the policy's own words and of stand-ins, so that it can be shared."""
         lattice = self._evaluator.lattice
-        met = [f"the label {lattice.describe(self._evaluator.state(record.label).best)}"]
-        if record.effects:
-            met.append(f"the effects {', '.join(sorted(record.effects))}")
-        if record.reserved_effects:
-            met.append(f"the running effects {', '.join(sorted(record.reserved_effects))}")
-        if record.held:
-            met.append(f"a held label {lattice.describe(self._evaluator.state(record.held).best)}")
-        if record.call.answer:
-            met.append(f"an answer of {record.call.answer.annotator}")
-        ours = listed(dict.fromkeys(self._prediction(branch, record) for branch in branches), "or")
-        return f"{tool}, with {listed(met)}: the engine {_decision(decided)}, but appalens finds {ours}."
+        met = [f"the label {lattice.describe(self._evaluator.state(proposal.label).best)}"]
+        if proposal.effects:
+            met.append(f"the effects {', '.join(sorted(proposal.effects))}")
+        if proposal.reserved_effects:
+            met.append(f"the running effects {', '.join(sorted(proposal.reserved_effects))}")
+        if proposal.held:
+            met.append(f"a held label {lattice.describe(self._evaluator.state(proposal.held).best)}")
+        if proposal.annotation:
+            met.append(f"an answer of {proposal.annotation.annotator}")
+        ours = listed(dict.fromkeys(self._prediction(branch, call) for branch in branches), "or")
+        return (
+            f"{call.tool}, with {listed(met)}: the engine {_decision(proposal)}, but appalens finds {ours}."
+        )
 
-    def _prediction(self, branch: Branch, record: Record) -> str:
+    def _prediction(self, branch: Branch, call: Call) -> str:
         if branch.rule is None:
             return "no rule"
-        if not fits_annotator(branch, record):
+        if not fits_annotator(branch, call):
             return f'the rule "{branch.rule.name}", which does not ask that annotator'
         outcomes = [f"the gap {kind}" for kind in GAPS if branch.raises(kind)]
         if branch.invalid:
@@ -162,12 +153,12 @@ class PolicyJudge:
         return f'{listed(outcomes) or "nothing to deny"} under the rule "{branch.rule.name}"'
 
 
-def _fits(branch: Branch, record: Record, decided: _Decided) -> Answer:
-    if branch.refused or not fits_annotator(branch, record):
+def _fits(branch: Branch, call: Call, proposal: RecordedCall) -> Answer:
+    if branch.refused or not fits_annotator(branch, call):
         return NO
-    if decided.allowed:
-        return fits_release(branch, record.remedy)
-    return fits_offers(branch, decided.plans, spawn=decided.spawn)
+    if proposal.allowed:
+        return fits_release(branch, proposal.remedy)
+    return fits_offers(branch, proposal.plans, spawn=proposal.spawn)
 
 
 def _gaps(branches: list[Branch], *, was_blocked: bool) -> tuple[str, ...] | None:
@@ -177,11 +168,11 @@ def _gaps(branches: list[Branch], *, was_blocked: bool) -> tuple[str, ...] | Non
     return possible if MAYBE not in raised.values() or is_the_only_reason else None
 
 
-def _decision(decided: _Decided) -> str:
-    if decided.allowed:
+def _decision(proposal: RecordedCall) -> str:
+    if proposal.allowed:
         return "allowed the call"
     offered: set[str] = set()
-    for plan in decided.plans:
+    for plan in proposal.plans:
         offered.update(f"an approval of {need.kind}" for need in plan.covers)
         if plan.accepts:
             offered.add("a narrowing")

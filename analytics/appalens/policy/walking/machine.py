@@ -1,148 +1,159 @@
-"""Follows conversations step by step. A walk meets few distinct states, so each move is worked out once."""
+"""Takes a walker through conversations. A walk meets few distinct states, so each step is worked out once."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from appalens.policy.walking.steps import Arrival, Ending, Event, Move
+from appalens.policy.calls import Call, CallEnded, OtherStep, SubagentStarted, ValueReceived
 
 S = TypeVar("S", bound=Hashable)
 R = TypeVar("R", bound=Hashable)
 
-ROOT = 0  # the lane of the root trajectory; subagents count from 1
-_NEXT_SUBAGENT = -1  # a lane that only listens, and holds what a subagent with no recorded start inherits
+ROOT = 0  # the number of the root trajectory; subagents count from 1
+_NEXT_SUBAGENT = -1  # holds what a subagent inherits if its start is not recorded
 
 
 class Walker(Protocol[S, R]):
-    """Follows one trajectory. Its methods must depend on their arguments alone."""
+    """Keeps a state for one trajectory. Its methods must depend on their arguments alone."""
 
     @property
     def start(self) -> S: ...
 
-    def step(self, state: S, event: Event) -> tuple[S, R]:
-        """The state after one of the trajectory's own checks, and what there is to say of that check."""
+    def on_call(self, state: S, call: Call) -> tuple[S, R]:
+        """The state after one of the trajectory's own calls, and what there is to say of that call."""
 
-    def hear(self, state: S, event: Event, result: R, from_subagent: bool) -> S:
-        """The state after a check elsewhere in the family, or in a subagent that may report back to it."""
+    def on_call_elsewhere(self, state: S, call: Call, said: R, may_be_reported: bool) -> S:
+        """The state after a call by another agent of the conversation.
 
-    def end(self, state: S, event: Event, result: R, ending: Ending, is_own: bool) -> S:
-        """The state after the recorded end of a call, of this trajectory or of another in the family."""
+        It `may_be_reported` if that agent is a subagent of this one, and its answer is not recorded.
+        """
 
-    def receive(self, state: S, arrival: Arrival, sender: S | None) -> S:
+    def on_end(self, state: S, call: Call, said: R, end: CallEnded, is_own: bool) -> S:
+        """The state after the recorded end of a call, by this agent or by another."""
+
+    def on_value(self, state: S, value: ValueReceived, sender: S | None) -> S:
         """The state after a value came in from a trajectory in the state `sender`, or from elsewhere."""
 
 
 class Conversation(NamedTuple):
     """Lists with one entry for each step."""
 
-    codes: list[int]  # a position in the events or, if negative, in the moves from their end
-    lanes: list[int] | None  # None if all are the root's and no step is a move
-    links: list[int | None] | None  # a check and its ending share a number; other moves name a lane
+    codes: list[int]  # an index into the calls or, if negative, into the other steps
+    trajectories: list[int] | None  # None if every step is a call of the root
+    links: list[int | None] | None  # a call and its end share a number; other steps name a trajectory
 
 
 class _Node:
-    """A state, with the ways on from it that are known so far."""
+    """A state, with the transitions from it that are known so far."""
 
-    __slots__ = ("after_check", "after_other", "state")
+    __slots__ = ("after_call", "after_other", "state")
 
     def __init__(self, state: Any) -> None:
         self.state = state
-        self.after_check: dict[int, tuple[_Node, int]] = {}
+        self.after_call: dict[int, tuple[_Node, int]] = {}
         self.after_other: dict[Hashable, _Node] = {}
 
 
-class Machine(Generic[S, R]):
-    """A walker as a state machine, built as far as the traffic goes."""
+class StateMachine(Generic[S, R]):
+    """A walker's states and transitions, built as far as the conversations go."""
 
-    def __init__(self, walker: Walker[S, R], events: Sequence[Event], moves: Sequence[Move]) -> None:
-        self.walker, self.events, self.moves = walker, events, moves
+    def __init__(self, walker: Walker[S, R], calls: Sequence[Call], other_steps: Sequence[OtherStep]) -> None:
+        self.walker, self.calls, self.other_steps = walker, calls, other_steps
         self.results: list[R] = []
         self._numbers: dict[R, int] = {}
         self._nodes: dict[S, _Node] = {}
-        self._spawns = [event.spawns and event.record is None for event in events]
+        self._starts_unrecorded = [call.starts_subagent and call.known is None for call in calls]
         self.start = self._node(walker.start)
 
     def run(self, conversation: Conversation) -> list[int]:
-        """For each check, the position of its result in `results`."""
-        codes, lanes, links = conversation
-        if lanes is not None:
-            return list(self._family(codes, lanes, links or [None] * len(codes)))
+        """For each call, the index in `results` of what the walker said of it."""
+        codes, trajectories, links = conversation
+        if trajectories is not None:
+            return list(self._run_in_full(codes, trajectories, links or [None] * len(codes)))
         node, numbers = self.start, []
         for code in codes:
-            node, number = node.after_check.get(code) or self._check(node, code)
+            node, number = node.after_call.get(code) or self._call(node, code)
             numbers.append(number)
         return numbers
 
-    def _family(self, codes: list[int], lanes: list[int], links: list[int | None]) -> Iterator[int]:
-        """A subagent whose start is not recorded begins at the family's latest spawn, or else at the root."""
+    def _run_in_full(self, codes: list[int], agents: list[int], links: list[int | None]) -> Iterator[int]:
+        """A subagent with no recorded start begins at the latest call that starts one, or at the root."""
         nodes = {ROOT: self.start}
-        above = {ROOT: frozenset[int](), _NEXT_SUBAGENT: frozenset({ROOT})}  # who may get a lane's answer
-        running: dict[int | None, tuple[int, int]] = {}
-        # A subagent need not hear of the others after its last check, unless a move may yet name it.
-        has_moves = min(codes) < 0
-        last_steps = {} if has_moves else {lane: at for at, lane in enumerate(lanes) if lane != ROOT}
-        for at, (code, lane, link) in enumerate(zip(codes, lanes, links, strict=True)):
-            if lane not in nodes:
-                nodes[lane], above[lane] = nodes.get(_NEXT_SUBAGENT, nodes[ROOT]), above[_NEXT_SUBAGENT]
-            if code < 0:
-                self._move(nodes, lane, code, link, running.get(link))
-                continue
-            node = nodes[lane]
-            nodes[lane], number = node.after_check.get(code) or self._check(node, code)
-            if link is not None:
-                running[link] = code, number
-            if nodes[lane] is not node:
-                for other in nodes.keys() - {lane}:
-                    nodes[other] = self._hear(nodes[other], code, number, other in above[lane])
-            if self._spawns[code]:
-                nodes[_NEXT_SUBAGENT], above[_NEXT_SUBAGENT] = nodes[lane], above[lane] | {lane}
-            if last_steps.get(lane) == at:
-                del nodes[lane]
-            yield number
+        may_report_to = {ROOT: frozenset[int](), _NEXT_SUBAGENT: frozenset({ROOT})}
+        running: dict[int | None, tuple[int, int]] = {}  # by link, the call's code and its result's number
+        # A subagent is dropped after the last step that names it, so that later calls need not reach it.
+        last_steps = {}
+        for at, (code, agent, link) in enumerate(zip(codes, agents, links, strict=True)):
+            last_steps[agent] = at
+            if code < 0 and link is not None and not isinstance(self.other_steps[code], CallEnded):
+                last_steps[link] = at
+        finished_at = {at: agent for agent, at in last_steps.items() if agent != ROOT}
 
-    def _move(
-        self, nodes: dict[int, _Node], lane: int, code: int, link: int | None, check: tuple[int, int] | None
-    ) -> None:
-        move, node = self.moves[code], nodes[lane]
-        if isinstance(move, Ending):
-            if check is None:
-                return
-            nodes[lane] = self._end(node, check, code, move, is_own=True)
-            if nodes[lane] is not node:
-                for other in nodes.keys() - {lane}:
-                    nodes[other] = self._end(nodes[other], check, code, move, is_own=False)
-            return
-        other_node = None if link is None else nodes.get(link)
-        if not isinstance(move, Arrival):
-            nodes[lane] = other_node or node
-            return
-        key = code, other_node
-        if key not in node.after_other:
-            sender = other_node.state if other_node else None
-            node.after_other[key] = self._node(self.walker.receive(node.state, move, sender))
-        nodes[lane] = node.after_other[key]
+        for at, (code, agent, link) in enumerate(zip(codes, agents, links, strict=True)):
+            if agent not in nodes:
+                nodes[agent] = nodes.get(_NEXT_SUBAGENT, nodes[ROOT])
+                may_report_to[agent] = may_report_to[_NEXT_SUBAGENT]
+            node = nodes[agent]
+            if code >= 0:
+                nodes[agent], number = node.after_call.get(code) or self._call(node, code)
+                if link is not None:
+                    running[link] = code, number
+                if nodes[agent] is not node:
+                    for other in nodes.keys() - {agent}:
+                        may_be_reported = other in may_report_to[agent]
+                        nodes[other] = self._call_elsewhere(nodes[other], code, number, may_be_reported)
+                if self._starts_unrecorded[code]:
+                    nodes[_NEXT_SUBAGENT] = nodes[agent]
+                    may_report_to[_NEXT_SUBAGENT] = may_report_to[agent] | {agent}
+                yield number
+            elif isinstance(step := self.other_steps[code], CallEnded):
+                if link in running:
+                    self._end_everywhere(nodes, agent, running[link], step)
+            elif isinstance(step, SubagentStarted):
+                nodes[agent], may_report_to[agent] = nodes.get(link or ROOT, node), frozenset()
+            else:
+                nodes[agent] = self._value(node, step, None if link is None else nodes.get(link))
+            if at in finished_at:
+                nodes.pop(finished_at[at], None)
 
-    def _check(self, node: _Node, code: int) -> tuple[_Node, int]:
-        state, result = self.walker.step(node.state, self.events[code])
+    def _call(self, node: _Node, code: int) -> tuple[_Node, int]:
+        state, result = self.walker.on_call(node.state, self.calls[code])
         number = self._numbers.setdefault(result, len(self.results))
         if number == len(self.results):
             self.results.append(result)
-        node.after_check[code] = self._node(state), number
-        return node.after_check[code]
+        node.after_call[code] = self._node(state), number
+        return node.after_call[code]
 
-    def _hear(self, node: _Node, code: int, number: int, from_subagent: bool) -> _Node:
-        key = code, number, from_subagent
+    def _call_elsewhere(self, node: _Node, code: int, number: int, may_be_reported: bool) -> _Node:
+        key = code, number, may_be_reported
         if key not in node.after_other:
-            state = self.walker.hear(node.state, self.events[code], self.results[number], from_subagent)
+            call, said = self.calls[code], self.results[number]
+            state = self.walker.on_call_elsewhere(node.state, call, said, may_be_reported)
             node.after_other[key] = self._node(state)
         return node.after_other[key]
 
-    def _end(self, node: _Node, check: tuple[int, int], code: int, ending: Ending, *, is_own: bool) -> _Node:
-        key = check, code, is_own
+    def _end_everywhere(
+        self, nodes: dict[int, _Node], agent: int, call: tuple[int, int], end: CallEnded
+    ) -> None:
+        before = nodes[agent]
+        nodes[agent] = self._end(before, call, end, is_own=True)
+        if nodes[agent] is not before:
+            for other in nodes.keys() - {agent}:
+                nodes[other] = self._end(nodes[other], call, end, is_own=False)
+
+    def _end(self, node: _Node, call: tuple[int, int], end: CallEnded, *, is_own: bool) -> _Node:
+        key = call, end, is_own
         if key not in node.after_other:
-            event_code, number = check
-            state = self.walker.end(node.state, self.events[event_code], self.results[number], ending, is_own)
+            code, number = call
+            state = self.walker.on_end(node.state, self.calls[code], self.results[number], end, is_own)
+            node.after_other[key] = self._node(state)
+        return node.after_other[key]
+
+    def _value(self, node: _Node, value: ValueReceived, sender: _Node | None) -> _Node:
+        key = value, sender
+        if key not in node.after_other:
+            state = self.walker.on_value(node.state, value, sender.state if sender else None)
             node.after_other[key] = self._node(state)
         return node.after_other[key]
 

@@ -1,7 +1,7 @@
 """The recorded conversations in a form that is cheap to walk many times.
 
-A million checks are a few hundred distinct events. So events become integers, and equal conversations are
-walked once.
+Among a million calls only a few hundred differ in a way that matters to a policy. So each distinct call gets
+an integer code, and conversations with the same codes are walked once.
 """
 
 from __future__ import annotations
@@ -17,20 +17,21 @@ import numpy as np
 import polars as pl
 
 from appalens.analysis.scope import Scope
+from appalens.calls.actions import CallClass
+from appalens.calls.classes import classes_of, kind_of
 from appalens.notes import Note
+from appalens.policy.calls import Call, OtherStep
 from appalens.policy.evaluation.known_calls import Questions
 from appalens.policy.model.policy import Policy
-from appalens.policy.walking.machine import ROOT, Conversation, Machine, R, S, Walker
+from appalens.policy.walking.machine import ROOT, Conversation, R, S, StateMachine, Walker
 from appalens.policy.walking.reading import read_steps
-from appalens.policy.walking.steps import Event, Move
 from appalens.policy.wording import counted
 from appalens.store.arguments import Arguments, read_arguments
 from appalens.store.database import Database
 
 K = TypeVar("K", bound=Hashable)
 Row = TypeVar("Row", bound=Hashable)
-ArgumentReader = Callable[[pl.Series], Arguments]  # for some values of the column `call`
-Places = Callable[[list[int]], pl.DataFrame]  # policy/places.sql, for the conversations with these numbers
+CallTest = Callable[[Call], object]
 Asker = Callable[[str], Questions]  # what is to be asked of the arguments of a tool
 
 
@@ -47,18 +48,10 @@ NOTHING = Count(0, 0)
 
 @dataclass(frozen=True)
 class Walk(Generic[R]):
-    """What a walker said of each check: `results[numbers[check]]`."""
+    """What a walker said of each call: `results[numbers[call]]`."""
 
     results: list[R]
     numbers: pl.Series
-
-
-class Followed(NamedTuple):
-    """A check with its position."""
-
-    event: Event
-    said: Any  # by the walk that chose it
-    placed: Any  # by the walker that saw the positions
 
 
 class Traffic:
@@ -66,21 +59,24 @@ class Traffic:
 
     def __init__(
         self,
-        events: Sequence[Event],
+        calls: Sequence[Call],
         steps: pl.DataFrame,
         notes: Sequence[str] = (),
-        moves: Sequence[Move] = (),
-        arguments: ArgumentReader = lambda calls: Arguments({}, {}),
-        places: Places | None = None,
+        other_steps: Sequence[OtherStep] = (),
+        arguments: Callable[[pl.Series], Arguments] = lambda hashes: Arguments({}, {}),
+        places: Callable[[list[int]], pl.DataFrame] | None = None,
     ) -> None:
-        """`steps` has conversation, lane, event and weight, in order.
+        """`calls` and `other_steps` are the distinct ones.
 
-        From the event log it may also have `link` and `call`. `event` and `link` are as in `Conversation`.
+        `steps` has, in order, each step's conversation, trajectory and code, and its `weight`: the number of
+        conversations that this one stands for. It may also have `link`, as in `Conversation`, and the hash
+        of a call's `arguments`. `places` runs `policy/places.sql`.
         """
-        self.events, self.moves, self.notes, self._arguments = events, moves, tuple(notes), arguments
-        shape = [name for name in ("event", "lane", "link", "call") if name in steps.columns]
+        self.calls, self.other_steps, self.notes = calls, other_steps, tuple(notes)
+        self._arguments, self._places = arguments, places
+        shape = [name for name in ("code", "trajectory", "link", "arguments") if name in steps.columns]
         distinct = (
-            steps.with_columns(pl.col("event").cast(pl.Int32))
+            steps.with_columns(pl.col("code").cast(pl.Int32))
             .group_by("conversation", maintain_order=True)
             .agg(*shape, pl.first("weight"))
             .group_by(shape, maintain_order=True)
@@ -88,258 +84,294 @@ class Traffic:
             .with_row_index("conversation")
         )
         self._steps = distinct.drop("number").explode(shape)
-        self._alike, self._places = distinct.select("conversation", "number"), places
+        self._alike = distinct.select("conversation", "number")
 
     @classmethod
     def read(cls, db: Database, scope: Scope) -> Traffic:
         def places(numbers: list[int]) -> pl.DataFrame:
-            return db.query("policy/places", scope=scope.value, numbers=numbers)
+            return db.query("policy/places", scope=scope.value, producer=scope.producer, numbers=numbers)
 
-        steps = read_steps(db, scope)
-        return cls(steps.events, steps.frame, steps.notes, steps.moves, partial(read_arguments, db), places)
+        return cls(*read_steps(db, scope), partial(read_arguments, db), places)
 
     @cached_property
     def tools(self) -> list[str]:
-        return sorted({event.tool for event in self.events})
+        return sorted({call.tool for call in self.calls})
 
     @property
     def is_recorded(self) -> bool:
         """Whether the event log has all the decisions that count."""
-        decided = [event for event in self.events if event.counted and event.was != "error"]
-        return bool(decided) and all(event.record for event in decided)
+        decided = [call for call in self.calls if call.counted and not call.is_error]
+        return bool(decided) and all(call.record for call in decided)
 
     @property
     def has_arguments(self) -> bool:
-        """Whether those of any check can be read."""
-        return bool(self._arguments(self._calls(range(len(self.events)))["call"]).texts)
+        """Whether those of any call can be read."""
+        return bool(self._arguments(self._with_arguments(lambda call: True)["arguments"]).texts)
 
-    def _calls(self, codes: Iterable[int]) -> pl.DataFrame:
-        """The checks with these events whose call the event log has."""
-        checks = self._checks if "call" in self._steps.columns else self._checks.with_columns(call=None)
-        return checks.filter(pl.col("event").is_in(list(codes)), pl.col("call").is_not_null())
+    # Other views of the same conversations
 
-    def only(self, keep: Callable[[Event], bool]) -> Traffic:
-        """The same conversations with fewer checks. Those that place the start of a subagent stay."""
-        kept = [number for number, event in enumerate(self.events) if keep(event) or event.spawns]
-        starts = (pl.col("lane") != ROOT) & pl.struct("conversation", "lane").is_first_distinct()
-        steps = self._steps.filter(pl.col("event").is_in(kept) | (pl.col("event") < 0) | starts)
-        return Traffic(self.events, steps, self.notes, self.moves, self._arguments)
+    def only(self, keep: CallTest) -> Traffic:
+        """The same conversations with fewer calls. Those that show where a subagent starts stay."""
+        kept = self._codes(lambda call: keep(call) or call.starts_subagent)
+        starts = (pl.col("trajectory") != ROOT) & pl.struct("conversation", "trajectory").is_first_distinct()
+        return self._part(pl.col("code").is_in(kept) | (pl.col("code") < 0) | starts)
+
+    def having(self, keep: CallTest) -> Traffic:
+        """Only the conversations that have such a call."""
+        return self._part(pl.col("code").is_in(self._codes(keep)).any().over("conversation"))
+
+    def _part(self, steps: pl.Expr) -> Traffic:
+        return Traffic(self.calls, self._steps.filter(steps), self.notes, self.other_steps, self._arguments)
 
     def knowing(self, *policies: Policy) -> Traffic:
         """The same steps, with what the calls' arguments say to these policies. Walks of the two line up."""
-        return self.asked(_asker(policies))
+        return self.asked(partial(Questions.of_all, policies))
 
     def asked(self, asker: Asker) -> Traffic:
         """Like `knowing`, for any questions."""
-        open_questions = self._open_questions(asker)
-        calls = self._calls(open_questions).select("event", "call").unique(maintain_order=True)
-        if calls.is_empty():
+        questions = cache(asker)
+
+        def answered(call: Call, arguments: Mapping[str, Any]) -> Call:
+            return call._replace(known=call.known and call.known.learning(arguments, questions(call.tool)))
+
+        return self._refined(partial(_has_open_questions, questions), answered)
+
+    def with_kinds(self, keep: CallTest, *, only_senders: bool = False) -> Traffic:
+        """The same steps, in which such calls have their `kind`. That makes many more calls distinct."""
+
+        def named(call: Call, arguments: Mapping[str, Any]) -> Call:
+            if only_senders and CallClass.SENDS_OUT not in classes_of(call.tool, arguments):
+                return call
+            return call._replace(kind=kind_of(call.tool, arguments))
+
+        return self._refined(keep, named)
+
+    def _refined(self, keep: CallTest, refine: Callable[[Call, Mapping[str, Any]], Call]) -> Traffic:
+        pairs = self._with_arguments(keep).select("code", "arguments").unique(maintain_order=True)
+        if pairs.is_empty():
             return self
-        found = self._arguments(calls["call"])
-        numbers = {event: code for code, event in enumerate(self.events)}
-        events, renumbered = list(self.events), []
-        for code, call in calls.rows():
-            event = self.events[code]
-            arguments = found.of(call)
-            if arguments is None or event.record is None:
-                continue
-            known = event.record.call.learning(arguments, open_questions[code])
-            event = event._replace(record=event.record._replace(call=known))
-            if numbers.setdefault(event, len(events)) == len(events):
-                events.append(event)
-            renumbered.append((code, call, numbers[event]))
-        schema = {"event": pl.Int32(), "call": pl.UInt64(), "learnt": pl.Int32()}
-        joined = self._steps.join(
-            pl.DataFrame(renumbered, schema, orient="row"),
-            on=["event", "call"],
-            how="left",
-            maintain_order="left",
-        )
-        learnt = copy(self)
-        learnt.events = events
-        learnt._steps = joined.with_columns(event=pl.coalesce("learnt", "event")).drop("learnt")
-        for derived in ("_checks", "_conversations"):
-            vars(learnt).pop(derived, None)
-        return learnt
+        found = self._arguments(pairs["arguments"])
+        refined = []
+        for code, key in pairs.rows():
+            arguments = found.of(key)
+            refined.append(self.calls[code] if arguments is None else refine(self.calls[code], arguments))
+        return self._replacing(self._steps, pairs, refined)
+
+    def revised(self, walk: Walk[R], revise: Callable[[Call, R], Call]) -> Traffic:
+        """The same steps, with each call replaced according to what a walk said of it."""
+        is_call = self._steps["code"] >= 0
+        said = pl.zeros(self._steps.height, pl.UInt32, eager=True).scatter(is_call.arg_true(), walk.numbers)
+        steps = self._steps.with_columns(said=said)
+        pairs = steps.filter(is_call).select("code", "said").unique(maintain_order=True)
+        calls = [revise(self.calls[code], walk.results[number]) for code, number in pairs.rows()]
+        return self._replacing(steps, pairs, calls)
+
+    def _replacing(self, steps: pl.DataFrame, keys: pl.DataFrame, calls: list[Call]) -> Traffic:
+        """With `calls` in place of the steps that match each row of `keys`. Unused calls are dropped."""
+        codes = {call: code for code, call in enumerate(self.calls)}
+        every = list(self.calls)
+        for call in calls:
+            if call not in codes:
+                codes[call] = len(every)
+                every.append(call)
+        new_codes = keys.with_columns(new=pl.Series([codes[call] for call in calls], dtype=pl.Int32))
+        code = steps.join(new_codes, on=keys.columns, how="left", maintain_order="left").select(
+            code=pl.coalesce("new", "code")
+        )["code"]
+        used = code.filter(code >= 0).unique().sort()
+        replaced = copy(self)
+        replaced.calls = [every[each] for each in used]
+        replaced._steps = self._steps.with_columns(code.replace(used, range(len(used))))
+        for derived in ("_call_steps", "_conversations"):
+            vars(replaced).pop(derived, None)
+        return replaced
+
+    # Arguments
 
     def lacking_arguments(self, *policies: Policy) -> list[Note]:
         """A note if these policies ask what only arguments can tell, and those cannot be read."""
-        return self.unanswered(_asker(policies))
+        return self.unanswered(partial(Questions.of_all, policies))
 
     def unanswered(self, asker: Asker) -> list[Note]:
-        calls = self._calls(self._open_questions(asker))
-        each_check = calls.select(pl.col("call").repeat_by("weight").explode()).to_series()
-        return self._arguments(each_check).notes
+        steps = self._with_arguments(partial(_has_open_questions, cache(asker)))
+        each_call = steps.select(pl.col("arguments").repeat_by("weight").explode()).to_series()
+        return self._arguments(each_call).notes
 
-    def _open_questions(self, asker: Asker) -> dict[int, Questions]:
-        """By event, the questions that the event log's own policy did not ask."""
-        asked = cache(asker)
-        return {
-            code: asked(event.tool)
-            for code, event in enumerate(self.events)
-            if event.record and not event.foreign and not event.record.call.answers(asked(event.tool))
-        }
-
-    def arguments_of(self, keep: Callable[[Event], bool]) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
-        """The distinct arguments of some checks, each with the numbers of their conversations."""
-        steps = self._calls(code for code, event in enumerate(self.events) if keep(event))
-        calls = steps.group_by("call", maintain_order=True).agg(pl.col("conversation").unique())
-        found = self._arguments(calls["call"])
-        for call, conversations in calls.rows():
-            arguments = found.of(call)
+    def arguments_of(self, keep: CallTest) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
+        """The distinct arguments of some calls, each with the numbers of their conversations."""
+        steps = self._with_arguments(keep)
+        distinct = steps.group_by("arguments", maintain_order=True).agg(pl.col("conversation").unique())
+        found = self._arguments(distinct["arguments"])
+        for key, conversations in distinct.rows():
+            arguments = found.of(key)
             if arguments is not None:
                 yield arguments, conversations
 
-    def conversations_with(self, keep: Callable[[Event], bool]) -> dict[int, int]:
-        """By number, the conversations with such a check. A number stands for so many that are alike."""
-        kept = [code for code, event in enumerate(self.events) if keep(event)]
-        return dict(
-            self._checks.filter(pl.col("event").is_in(kept)).select("conversation", "weight").unique().rows()
-        )
+    def _with_arguments(self, keep: CallTest) -> pl.DataFrame:
+        """The steps of such calls, where their records had arguments."""
+        steps = self._call_steps
+        if "arguments" not in steps.columns:
+            return steps.clear().with_columns(arguments=pl.lit(None, pl.UInt64))
+        return steps.filter(pl.col("code").is_in(self._codes(keep)), pl.col("arguments").is_not_null())
+
+    # Walking and counting
 
     def walk(self, walker: Walker[S, R]) -> Walk[R]:
-        machine = Machine(walker, self.events, self.moves)
+        machine = StateMachine(walker, self.calls, self.other_steps)
         numbers: list[int] = []
         for conversation in self._conversations:
             numbers += machine.run(conversation)
         return Walk(machine.results, pl.Series(np.array(numbers, np.uint32)))
 
-    def follow(
-        self, walker: Walker[S, Any], walk: Walk[R], wanted: Callable[[Event, R], object]
-    ) -> Iterator[tuple[int, list[Followed]]]:
-        """The counted checks that are `wanted`, by the number of their conversation.
-
-        `walker` goes through those conversations alone and sees each event's position, so no work is shared.
-        """
-        checks = self._checks.select("conversation", "event", said=walk.numbers)
-        pairs = checks.select("event", "said").unique()
-        is_wanted = [
-            bool(self.events[code].counted and wanted(self.events[code], walk.results[said]))
-            for code, said in pairs.rows()
-        ]
-        pairs = pairs.with_columns(is_wanted=pl.Series(is_wanted, dtype=pl.Boolean))
-        by_conversation = (
-            checks.join(pairs, on=["event", "said"], maintain_order="left")
-            .group_by("conversation", maintain_order=True)
-            .agg("said", "is_wanted")
-            .filter(pl.col("is_wanted").list.any())
-        )
-        for number, numbers, flags in by_conversation.iter_rows():
-            conversation = self._conversations[number]
-            codes = [code for code in conversation.codes if code >= 0]
-            chosen = [at for at, flag in enumerate(flags) if flag]
-            events = [self.events[code]._replace(position=at) for at, code in enumerate(codes)]
-            positions = count()
-            steps = [code if code < 0 else next(positions) for code in conversation.codes]
-            machine = Machine(walker, events, self.moves)
-            placed = machine.run(conversation._replace(codes=steps))
-            yield (
-                number,
-                [
-                    Followed(events[at], walk.results[numbers[at]], machine.results[placed[at]])
-                    for at in chosen
-                ],
-            )
-
-    def placed(
-        self, rows: list[dict[str, Any]], calls: Sequence[str], more: Mapping[str, Any]
-    ) -> pl.DataFrame:
-        """Rows about what `follow` gave, once for each real conversation that their number stands for.
-
-        For each NAME in `calls`, a row has a tool in NAME and a position in NAME_position. That becomes
-        NAME_time, NAME_depth and NAME_call_id. `more` has the types of the other columns.
-        """
-        assert self._places, "only traffic that was read whole from a store has places"
-        positions = [f"{name}_position" for name in calls]
-        schema = (
-            {"conversation": pl.UInt32} | dict.fromkeys(calls, pl.String) | dict.fromkeys(positions, pl.Int64)
-        )
-        frame = pl.DataFrame(rows, schema | dict(more)).join(self._alike, on="conversation").explode("number")
-        places = self._places(frame["number"].unique().to_list())
-        frame = frame.drop("conversation").join(places.select("number", "conversation").unique(), on="number")
-        columns = ["conversation"]
-        for name in calls:
-            named = {column: f"{name}_{column}" for column in ("position", "time", "depth", "call_id")}
-            frame = frame.join(
-                places.drop("conversation").rename(named), on=["number", named["position"]], how="left"
-            )
-            columns += [name, named["time"], named["depth"], named["call_id"]]
-        return frame.select(*columns, *more)
+    def conversations_with(self, keep: CallTest) -> dict[int, int]:
+        """By number, the conversations with such a call, and how many real ones each number stands for."""
+        steps = self._call_steps.filter(pl.col("code").is_in(self._codes(keep)))
+        return dict(steps.select("conversation", "weight").unique().rows())
 
     def count(
         self, keys: Callable[..., Iterable[K]], *walks: Walk[Any], only: Callable[[Any], object] | None = None
     ) -> dict[K, Count]:
-        """The counted checks under each key, where `keys(event, *results)` gives the keys of one check.
+        """The counted calls under each key, where `keys(call, *results)` gives the keys of one call.
 
-        `only` saves work: it tells from the first walk's result whether a check can have keys at all.
+        `only` saves work: it tells from the first walk's result whether a call can have keys at all.
         """
         said = {f"walk{n}": walk.numbers for n, walk in enumerate(walks)}
-        steps, by = self._checks.with_columns(**said), ["event", *said]
+        steps, by = self._call_steps.with_columns(**said), ["code", *said]
         if only:
             wanted = [number for number, result in enumerate(walks[0].results) if only(result)]
             steps = steps.filter(pl.col("walk0").is_in(wanted))
         numbered: dict[K, int] = {}
         links = []
         for code, *numbers in steps.select(by).unique().sort(by).rows():
-            if self.events[code].counted:
+            if self.calls[code].counted:
                 results = [walk.results[number] for walk, number in zip(walks, numbers, strict=True)]
-                for key in dict.fromkeys(keys(self.events[code], *results)):
+                for key in dict.fromkeys(keys(self.calls[code], *results)):
                     links.append((code, *numbers, numbered.setdefault(key, len(numbered))))
         schema = {**steps.select(by).schema, "key": pl.UInt32()}
         return _totals(steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=by), list(numbered))
 
     def count_runs(
-        self, walk: Walk[R], keys: Callable[[R], Iterable[K]], row: Callable[[Event, K], Row | None]
+        self, walk: Walk[R], parts_of: Callable[[R], Iterable[K]], rows: Callable[[Call, K], Iterable[Row]]
     ) -> dict[Row, Count]:
-        """The counted calls that ran, in a row for each key of their result. Cheap for many results too."""
+        """The counted calls that ran, under the `rows` of each part of what the walk said of them.
+
+        It is cheaper than `count` where a walk has many results that are made of few distinct parts.
+        """
         numbered: dict[K, int] = {}
-        parts = [[numbered.setdefault(key, len(numbered)) for key in keys(result)] for result in walk.results]
-        ran = [code for code, event in enumerate(self.events) if event.ran and event.counted]
+        parts = [
+            [numbered.setdefault(part, len(numbered)) for part in parts_of(result)] for result in walk.results
+        ]
         steps = (
-            self._checks.lazy()
+            self._call_steps.lazy()
             .with_columns(part=pl.lit(pl.Series(parts, dtype=pl.List(pl.UInt32)).gather(walk.numbers)))
-            .filter(pl.col("event").is_in(ran))
-            .select("conversation", "weight", "event", "part")
+            .filter(pl.col("code").is_in(self._codes(lambda call: call.ran and call.counted)))
+            .select("conversation", "weight", "code", "part")
             .explode("part")
             .drop_nulls()
             .collect()
         )
-        found, rows, links = list(numbered), dict[Row, int](), []
-        for code, part in steps.select("event", "part").unique().sort("event", "part").rows():
-            if (key := row(self.events[code], found[part])) is not None:
-                links.append((code, part, rows.setdefault(key, len(rows))))
-        schema = {"event": pl.Int32(), "part": pl.UInt32(), "key": pl.UInt32()}
-        keyed = steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=["event", "part"])
-        return _totals(keyed, list(rows))
+        found, keys, links = list(numbered), dict[Row, int](), []
+        for code, part in steps.select("code", "part").unique().sort("code", "part").rows():
+            for key in rows(self.calls[code], found[part]):
+                links.append((code, part, keys.setdefault(key, len(keys))))
+        schema = {"code": pl.Int32(), "part": pl.UInt32(), "key": pl.UInt32()}
+        keyed = steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=["code", "part"])
+        return _totals(keyed, list(keys))
+
+    # Single calls
+
+    def with_positions(
+        self, walker: Walker[S, Any], walk: Walk[R], wanted: Callable[[Call, R], object]
+    ) -> Iterator[tuple[int, list[tuple[Call, R, Any]]]]:
+        """By the number of their conversation, the counted calls that are `wanted`, with their `position`.
+
+        Each comes with what `walk` said of it, and with what `walker` says. That one goes through these
+        conversations alone and sees every call's position, so none of its work is shared.
+        """
+        steps = self._call_steps.select("conversation", "code", said=walk.numbers)
+        pairs = steps.select("code", "said").unique()
+        is_wanted = [
+            bool(self.calls[code].counted and wanted(self.calls[code], walk.results[said]))
+            for code, said in pairs.rows()
+        ]
+        pairs = pairs.with_columns(is_wanted=pl.Series(is_wanted, dtype=pl.Boolean))
+        by_conversation = (
+            steps.join(pairs, on=["code", "said"], maintain_order="left")
+            .group_by("conversation", maintain_order=True)
+            .agg("said", "is_wanted")
+            .filter(pl.col("is_wanted").list.any())
+        )
+        for number, said_before, flags in by_conversation.iter_rows():
+            conversation = self._conversations[number]
+            codes = [code for code in conversation.codes if code >= 0]
+            calls = [self.calls[code]._replace(position=at) for at, code in enumerate(codes)]
+            positions = count()
+            own_codes = [code if code < 0 else next(positions) for code in conversation.codes]
+            machine = StateMachine(walker, calls, self.other_steps)
+            said_now = machine.run(conversation._replace(codes=own_codes))
+            chosen = [
+                (call, walk.results[before], machine.results[now])
+                for call, before, now, flag in zip(calls, said_before, said_now, flags, strict=True)
+                if flag
+            ]
+            yield number, chosen
+
+    def locate(
+        self, rows: list[dict[str, Any]], names: Sequence[str], more: Mapping[str, Any]
+    ) -> pl.DataFrame:
+        """Rows about what `with_positions` gave, once for each real conversation that a number stands for.
+
+        For each NAME in `names`, a row has a tool in NAME and a position in NAME_position. The position
+        becomes NAME_call (the kind), NAME_time, NAME_depth and NAME_call_id. `more` has the other columns.
+        """
+        assert self._places, "only traffic that was read whole from a store has places"
+        positions = [f"{name}_position" for name in names]
+        schema = (
+            {"conversation": pl.UInt32} | dict.fromkeys(names, pl.String) | dict.fromkeys(positions, pl.Int64)
+        )
+        frame = pl.DataFrame(rows, schema | dict(more)).join(self._alike, on="conversation").explode("number")
+        places = self._places(frame["number"].unique().to_list())
+        frame = frame.drop("conversation").join(places.select("number", "conversation").unique(), on="number")
+        columns = ["conversation"]
+        for name in names:
+            named = {each: f"{name}_{each}" for each in ("position", "time", "depth", "call_id", "arguments")}
+            frame = frame.join(
+                places.drop("conversation").rename(named), on=["number", named["position"]], how="left"
+            )
+            found = self._arguments(frame[named["arguments"]])
+            calls = frame.select(name, named["arguments"]).rows()
+            kinds = [tool and kind_of(tool, found.of(key)) for tool, key in calls]
+            frame = frame.with_columns(pl.Series(f"{name}_call", kinds, pl.String))
+            columns += [name, f"{name}_call", named["time"], named["depth"], named["call_id"]]
+        return frame.select(*columns, *more)
+
+    def _codes(self, keep: CallTest) -> list[int]:
+        return [code for code, call in enumerate(self.calls) if keep(call)]
 
     @cached_property
-    def _checks(self) -> pl.DataFrame:
-        return self._steps.filter(pl.col("event") >= 0) if self.moves else self._steps
+    def _call_steps(self) -> pl.DataFrame:
+        return self._steps.filter(pl.col("code") >= 0) if self.other_steps else self._steps
 
     @cached_property
     def _conversations(self) -> list[Conversation]:
         links = pl.col("link") if "link" in self._steps.columns else pl.lit(None)
-        lists = self._steps.group_by("conversation", maintain_order=True).agg("event", "lane", link=links)
-        is_family = (pl.col("lane").list.max() != ROOT) | (pl.col("event").list.min() < 0)
-        return [
-            Conversation(*row)
-            for row in lists.select("event", pl.when(is_family).then("lane"), "link").rows()
-        ]
-
-
-def _asker(policies: Sequence[Policy]) -> Asker:
-    def asked(tool: str) -> Questions:
-        each = [Questions.of(policy, tool) for policy in policies]
-        return Questions(
-            frozenset(selector for questions in each for selector in questions.selectors),
-            frozenset(template for questions in each for template in questions.templates),
+        lists = self._steps.group_by("conversation", maintain_order=True).agg(
+            "code", "trajectory", link=links
         )
+        has_more_than_root_calls = (pl.col("trajectory").list.max() != ROOT) | (pl.col("code").list.min() < 0)
+        rows = lists.select("code", pl.when(has_more_than_root_calls).then("trajectory"), "link").rows()
+        return [Conversation(*row) for row in rows]
 
-    return asked
+
+def _has_open_questions(asker: Asker, call: Call) -> bool:
+    """Whether the call's arguments would answer something that is not known of it yet."""
+    if call.known is None or call.under_other_policy:
+        return False
+    return not call.known.answers(asker(call.tool))
 
 
 def _totals(steps: pl.LazyFrame, keys: list[K]) -> dict[K, Count]:
-    """The checks and conversations of each key. The column `key` has positions in `keys`."""
+    """The calls and conversations of each key. The column `key` has indexes into `keys`."""
     totals = (
         steps.group_by("key", "conversation")
         .agg(checks=pl.sum("weight"), conversations=pl.first("weight"))

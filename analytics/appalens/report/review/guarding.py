@@ -29,14 +29,14 @@ class GuardUnder:
 
     @property
     def certain(self) -> Count:
-        return self.breaches.counts().get(YES, NOTHING) if self.breaches else NOTHING
+        return self.breaches.counts.get(YES, NOTHING) if self.breaches else NOTHING
 
     @property
     def in_doubt(self) -> Count:
         """Calls that may have broken it. There are none where the text proves that it holds."""
         if self.breaches is None or self.verdict is Verdict.HOLDS:
             return NOTHING
-        return self.breaches.counts().get(MAYBE, NOTHING)
+        return self.breaches.counts.get(MAYBE, NOTHING)
 
 
 def checks_of(policies: Policies) -> list[GuardCheck]:

@@ -10,6 +10,7 @@ from appalens.report.terminal.screen import Screen, short_form
 from appalens.table import Table
 
 _MOST_SHOWN = 5
+_MOST_IN_A_CELL = 2
 OPENED_HEADING = "What the change opens, judged by the old policy's labels:"
 
 
@@ -31,14 +32,30 @@ def explanations(screen: Screen, rows: Table) -> None:
         screen.paragraph(sentence, indent="- ", hanging="  ")
     if shown.height:
         screen.line()
-    screen.table(shown.select(short_form(rows).columns), rows.declaration)
+    screen.table(_with_short_lists(shown.select(short_form(rows).columns), "cause_calls"), rows.declaration)
+
+
+def flows(screen: Screen, rows: Table) -> None:
+    screen.table(_with_short_lists(short_form(rows), "source_calls", "sink_calls"), rows.declaration)
+
+
+def _with_short_lists(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """These columns with their first few entries, less those that have none."""
+    for name in filter(rows.columns.__contains__, columns):
+        lists = rows[name].to_list()
+        if any(lists):
+            rows = rows.with_columns(pl.Series(name, [listed(each, most=_MOST_IN_A_CELL) for each in lists]))
+        else:
+            rows = rows.drop(name)
+    return rows
 
 
 def flow_conversations(screen: Screen, rows: Table) -> None:
     """Each call with its time or, as the event log has none, with its depth in the conversation."""
     where = "depth" if rows["sink_time"].has_nulls() else "time"
     calls = [name for name in ("source", "also_source", "sink") if name in rows.columns]
-    columns = [column for name in calls for column in (name, f"{name}_{where}")]
+    columns = [column for name in calls for column in (name, f"{name}_call", f"{name}_{where}")]
+    columns = [column for column in columns if not column.endswith("_call") or rows[column].count()]
     rest = [name for name in ("label", "checks", "certainty") if name in rows.columns]
     screen.table(rows.select("conversation", *columns, *rest), rows.declaration)
 
@@ -62,7 +79,9 @@ def changed_checks(changes: Table) -> tuple[str, pl.DataFrame]:
     """A sentence on how many checks change, and their rows."""
     changed = changes.filter(changes["change"] != "unchanged")
     sentence = f"{changed['checks'].sum():,} of {changes['checks'].sum():,} checks change or may change."
-    return sentence, changed.select("tool", "was", "change", "checks", "conversations")
+    now = ["now"] if changed["now"].count() else []
+    shown = changed.select("tool", "was", "change", *now, "checks", "conversations", "calls", "causes")
+    return sentence, _with_short_lists(shown, "calls", "causes")
 
 
 def proposals(screen: Screen, rows: Table) -> None:

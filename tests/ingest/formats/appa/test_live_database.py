@@ -12,7 +12,7 @@ from log_rows import FETCH, PUSH, READ, SEND, browsing, database, insert
 
 import appalens
 from appalens.errors import InputError, StoreError
-from appalens.ingest.formats.appa import local
+from appalens.ingest import local
 from appalens.ingest.formats.appa.eventlog import facts
 
 # Runs each line of its input as SQL on one open connection, as the runtime would from its own process.

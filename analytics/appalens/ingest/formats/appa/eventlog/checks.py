@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from appalens.ingest.formats.appa.eventlog import facts
 from appalens.ingest.formats.appa.eventlog.denials import denial_of
-from appalens.ingest.formats.appa.eventlog.judging import RecordedCall
 from appalens.ingest.formats.appa.eventlog.offers import Remedy
 from appalens.ingest.formats.appa.eventlog.output import Output, Proposal
 from appalens.ingest.formats.appa.eventlog.state import RootState
-from appalens.ingest.formats.appa.eventlog.values import Annotation, MembershipEvidence, Plan, RecordedLabel
+from appalens.ingest.records.check_values import Annotation, MembershipEvidence, Plan, RecordedLabel
+from appalens.ingest.records.judging import RecordedCall
 from appalens.ingest.records.rows import MALFORMED
 
 

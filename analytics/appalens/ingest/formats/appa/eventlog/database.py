@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_64_intdigest
 
+from appalens.ingest import local
 from appalens.ingest.files import sqlite_file
-from appalens.ingest.formats.appa import local
 from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading

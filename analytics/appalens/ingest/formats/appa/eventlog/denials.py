@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from appalens.ingest.formats.appa.eventlog.judging import CallJudgement
-from appalens.ingest.formats.appa.eventlog.values import Plan
+from appalens.ingest.records.check_values import Plan
+from appalens.ingest.records.judging import CallJudgement
 
 
 class Denial(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
-from appalens.ingest.formats.appa.eventlog.values import EVERYONE, LEVELS, Audience, Readers, RecordedLabel
+from appalens.ingest.records.check_values import EVERYONE, LEVELS, Audience, Readers, RecordedLabel
 
 
 def ranked(trust: int | None, audience: Audience, chain: tuple[str, ...]) -> RecordedLabel:

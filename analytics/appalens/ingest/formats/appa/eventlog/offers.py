@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from appalens.ingest.formats.appa.eventlog.facts import CallPosition
-from appalens.ingest.formats.appa.eventlog.values import Plan
+from appalens.ingest.records.check_values import Plan
 
 
 class OpenOffer(NamedTuple):

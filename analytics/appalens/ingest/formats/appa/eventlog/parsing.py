@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.json import decode
 
 from appalens.ingest.formats.appa.eventlog.labels import ranked, simplified
-from appalens.ingest.formats.appa.eventlog.values import (
+from appalens.ingest.records.check_values import (
     EVERYONE,
     Annotation,
     MembershipEvidence,

@@ -7,11 +7,11 @@ import re
 from functools import lru_cache, partial
 
 from appalens.ingest.formats.appa.eventlog import parsing
-from appalens.ingest.formats.appa.eventlog.judging import Judge, Judges
 from appalens.ingest.formats.appa.eventlog.output import Output, RecordedText
 from appalens.ingest.formats.appa.eventlog.storing import stored_text
-from appalens.ingest.formats.appa.eventlog.values import HIDDEN, stand_in
 from appalens.ingest.records import keyed
+from appalens.ingest.records.check_values import HIDDEN, stand_in
+from appalens.ingest.records.judging import Judge, Judges
 
 REMEMBERED = 4096  # a log repeats few labels, answers and plans very often
 

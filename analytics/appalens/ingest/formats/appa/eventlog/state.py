@@ -7,7 +7,7 @@ from collections import defaultdict
 from appalens.ingest.formats.appa.eventlog.labels import meet, ranked
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicy
 from appalens.ingest.formats.appa.eventlog.storing import Storable, stored_text
-from appalens.ingest.formats.appa.eventlog.values import RecordedLabel, stand_in
+from appalens.ingest.records.check_values import RecordedLabel, stand_in
 
 
 class RootState:

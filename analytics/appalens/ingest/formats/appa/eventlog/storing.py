@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from appalens.ingest.formats.appa.eventlog.values import (
+from appalens.ingest.records.check_values import (
     Annotation,
     Audience,
     MembershipEvidence,

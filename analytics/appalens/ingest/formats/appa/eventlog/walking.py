@@ -15,8 +15,8 @@ from appalens.ingest.formats.appa.eventlog.offers import Offers, Remedy
 from appalens.ingest.formats.appa.eventlog.output import Fact, Output, Proposal
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.state import RootState
-from appalens.ingest.formats.appa.eventlog.values import RecordedLabel
 from appalens.ingest.records import keyed
+from appalens.ingest.records.check_values import RecordedLabel
 from appalens.ingest.records.rows import MALFORMED
 
 STEPS_PER_ROW = 2**20
@@ -28,7 +28,12 @@ _OUTCOMES = {
     "Failure": "failure",
     "FailureWithBody": "failure",
 }
-_PROVENANCES = {"ToolResult": "tool_result", "ChildReturn": "child_return", "ProviderRun": "provider_run"}
+_PROVENANCES = {
+    "ToolResult": "tool_result",
+    "ChildReturn": "child_return",
+    "ProviderRun": "provider_run",
+    "PeerMessage": "peer_message",
+}
 _INHERITED = 0  # stands for the calls of the root from which this one was forked
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from appalens.ingest.formats.appa.eventlog.values import Annotation, MembershipEvidence, Plan, RecordedLabel
+from appalens.ingest.records.check_values import Annotation, MembershipEvidence, Plan, RecordedLabel
 
 
 class RecordedCall(Struct, frozen=True):
