@@ -39,6 +39,7 @@ class Call(NamedTuple):
 class Contract(NamedTuple):
     """What the first matching rule, or its annotator's answer, makes of a call."""
 
+    rule: str  # its name, with the selector
     position: int  # among the rules of its tool
     annotator: str | None
     tags: frozenset[str]
@@ -124,6 +125,7 @@ class Policy:
         requires = rule.get("requires", {})
         audience, effects = requires.get("audience", {}), requires.get("effects", {})
         return Contract(
+            rule["name"],
             position,
             rule.get("annotator"),
             tags=frozenset(rule.get("tags", ())),

@@ -50,6 +50,7 @@ def assert_appalens_agrees(folder, policy, guards, conversations):
     lens.ingest(folder / "data", strict=True, workers=1)
     agreement = lens.sql("SELECT agreement, count(*) FROM recorded_checks GROUP BY ALL").rows()
     assert agreement == [("reproduced", truth["all"]["allowed"] + truth["all"]["denied"])]
+    assert lens.denials()["stuck_conversations"].item() == truth["all"]["stuck_conversations"]
     answers = lens.sql("SELECT count(*), count(*) FILTER (answer = 'refused') FROM approvals").row(0)
     assert answers == (truth["approvals_asked"], truth["approvals_refused"])
     for guard in truth["conversations_that_broke"]:
