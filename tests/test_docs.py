@@ -68,7 +68,9 @@ def test_a_command_has_a_method_and_an_example_that_works(name, run):
 
 # commands.md holds the examples above, and nothing else.
 @pytest.mark.parametrize("page", [p for p in PAGES if command_lines(PAGES[p]) and p != "docs/commands.md"])
-def test_the_commands_of_a_page_work(page, run):
+def test_the_commands_of_a_page_work(page, run, monkeypatch):
+    if page.endswith("SKILL.md"):
+        monkeypatch.chdir("coding")
     for words in command_lines(PAGES[page]):
         run(words)
 
