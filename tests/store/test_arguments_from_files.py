@@ -137,3 +137,10 @@ def test_a_database_that_the_runtime_archived_is_found_under_its_new_name(lens, 
     lens.ingest(file)
     lens.ingest(file.rename(file.with_name("appa.db.archived-1")))
     assert read(lens)[0] == COMMANDS
+
+
+def test_another_loaded_copy_of_a_transcript_serves_when_one_is_gone(lens, tmp_path):
+    lens.ingest(transcript(tmp_path / "backup"))
+    lens.ingest(file := transcript(tmp_path / "projects"))
+    file.unlink()
+    assert read(lens)[0] == COMMANDS

@@ -84,7 +84,7 @@ def read_arguments(db: Database, calls: pl.Series) -> Arguments:
     unread: Counter[Obstacle] = Counter()
     with _LOCK:
         if db not in _FILES:
-            _FILES[db] = _LoadedFiles(dict(db.rows("calls/sources")))
+            _FILES[db] = _LoadedFiles(frozenset(path for (path,) in db.rows("calls/sources")))
         files = _FILES[db]
         for call, digest, is_redacted, stored, paths, count in chosen.iter_rows():
             found = Obstacle.REDACTED if is_redacted else stored or files.find(digest, paths)
@@ -97,23 +97,19 @@ def read_arguments(db: Database, calls: pl.Series) -> Arguments:
 
 @dataclass
 class _LoadedFiles:
-    is_event_log: dict[str, bool]  # by the path of each file that holds calls, which may lead into an archive
+    paths: frozenset[str]  # of the files that hold calls; one may lead into an archive
     texts: dict[int, str] = field(default_factory=dict)  # by hash, of all the calls in the files read so far
     exists: dict[str, bool] = field(default_factory=dict)  # by the path of each file that was tried
-    has_tried_all_logs: bool = False
+    has_tried_all: bool = False
 
     def find(self, digest: int, paths: Collection[str]) -> str | Obstacle:
         for path in paths:
             if digest not in self.texts:
                 self._read(path)
-        if (
-            digest not in self.texts
-            and not self.has_tried_all_logs
-            and any(map(self.is_event_log.get, paths))
-        ):
-            # A database that was moved or archived is not loaded again, so its calls keep the old path.
-            self.has_tried_all_logs = True
-            for path in filter(self.is_event_log.get, self.is_event_log):
+        if digest not in self.texts and not self.has_tried_all:
+            # The store names one file for a call, but a copy or a renamed database may hold it too.
+            self.has_tried_all = True
+            for path in self.paths:
                 self._read(path)
         if digest in self.texts:
             return self.texts[digest]
@@ -127,11 +123,11 @@ class _LoadedFiles:
         if on_disk is None or not on_disk.is_absolute():
             return
         if on_disk != Path(path):  # an archive, which is not to be opened again for a member that it lacks
-            self.exists |= {each: False for each in self.is_event_log if each.startswith(f"{on_disk}/")}
+            self.exists |= {each: False for each in self.paths if each.startswith(f"{on_disk}/")}
         with suppress(OSError, NotTelemetry), on_disk.open("rb") as file:
             content = Unwrapped.of_file(file)
             for name, member, place in _files_in(str(on_disk), content, None if content.layers else on_disk):
-                if name in self.is_event_log:
+                if name in self.paths:
                     self.exists[name] = True
                     self._take_calls(name, member, place)
 
