@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 import appalens
 from appalens.cli import policy, presenters  # noqa: F401 (importing them registers the presenters)
 from appalens.cli.commands import add_command
+from appalens.startup import skip_unused_libraries
 
 # The commands of each group under the headings of --help, in the order of use.
 COMMANDS = {
@@ -99,8 +100,7 @@ def main() -> None:
     # Sweeping the libraries' objects, as they load and again at exit, would slow every command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Altair's jsonschema would spend two seconds on this optional grammar, which no chart needs.
-    vars(sys)["modules"].setdefault("rfc3987_syntax", None)
+    skip_unused_libraries()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # the same bytes under any locale, and on Windows
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
@@ -30,6 +29,7 @@ from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
 from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
+from appalens.startup import skip_unused_libraries
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 500
@@ -286,7 +286,7 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
         pool = loky.ProcessPoolExecutor(
             workers or min(loky.cpu_count(), MAX_WORKERS),
             timeout=10,
-            initializer=_WithoutPandas.install,
+            initializer=skip_unused_libraries,
             env=_WORKER_ENVIRONMENT,
         )
         try:
@@ -295,18 +295,6 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
             raise AppalensError("a worker was killed, perhaps for lack of memory; try --workers 1") from error
         finally:
             pool.shutdown(kill_workers=True)
-
-
-class _WithoutPandas:
-    """Where pandas is installed, Arrow imports it for its first array, which doubles a worker's start-up."""
-
-    @classmethod
-    def install(cls) -> None:
-        sys.meta_path.insert(0, cls())
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("appalens's workers do without pandas", name=name)
 
 
 @contextmanager

@@ -89,12 +89,12 @@ def _files_under(folder: Path) -> Iterator[Path]:
     entered = set()
     unlisted: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=unlisted.append, followlinks=True):
-        entered.add(Path(parent).resolve())
+        entered.add(os.path.realpath(parent))
         folders[:] = sorted(
             name
             for name in folders
             if name not in (".git", ".venv") and not name.startswith(".appalens-")
-            if not _is_saved_tool_output(parent, name) and Path(parent, name).resolve() not in entered
+            if not _is_saved_tool_output(parent, name) and os.path.realpath(f"{parent}/{name}") not in entered
         )
         listed = (Path(parent, name) for name in sorted(files))
         yield from filter(_is_candidate, listed)

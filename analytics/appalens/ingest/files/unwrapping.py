@@ -54,7 +54,8 @@ class _Pulled(io.RawIOBase):
 
 
 def stream_of(pull: Callable[[int], bytes]) -> Stream:
-    return io.BufferedReader(_Pulled(pull), limits.MIB)
+    # No larger, since each `peek` fills the whole buffer and copies it.
+    return io.BufferedReader(_Pulled(pull), 2 * HEAD_BYTES)
 
 
 def head_of(stream: Stream) -> bytes:
