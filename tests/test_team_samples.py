@@ -155,3 +155,13 @@ def test_backup_with_wal(lens, case, backup):
 def test_the_log_of_an_old_release(lens, samples):
     with pytest.raises(InputError, match=r"OpenAPPA 0\.2\.0"):
         lens.ingest(samples / "appa-engine" / "old-log")
+
+
+def test_each_breach_on_one_laptop_is_certain(folder, expected, samples, monkeypatch):
+    monkeypatch.setenv(keyed.VARIABLE, "the secret of laptop-1")
+    lens, config = appalens.open(folder / "laptop-1.duckdb"), samples / "team" / "policy" / "appalens.toml"
+    for guard, conversations in expected["laptop-1"]["conversations_that_broke"].items():
+        rows = lens.policy_flows(guard=guard, config=config, show="conversations")
+        assert rows["certainty"].to_list() == ["certain"] * conversations
+    on_fetches = lens.policy_explain(tool="host/claude-code/WebFetch")["summary"][0]
+    assert "a read of “.env.example”" in on_fetches

@@ -81,8 +81,8 @@ def cite(policy: Policy, tool: str, rules: Collection[Rule] = (), kinds: Sequenc
 
 
 def named_calls(tool: str, kinds: Iterable[str | None]) -> str:
-    """Such as "`git push`" or "a read of `.env` or `.env.example`". With no kinds, the tool's id."""
-    names = listed([f"`{kind}`" for kind in kinds if kind], "or", most=3)
+    """Such as: a read of “.env” or “.env.example”. With no kinds, the tool's id."""
+    names = listed([f"“{kind}”" for kind in kinds if kind], "or", most=3)
     if not names:
         return tool
     if runs_commands(tool):

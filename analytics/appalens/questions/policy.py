@@ -7,6 +7,7 @@ _AMOUNTS = counts("checks", "conversations")
 _FLOW_ENDS = ("source", "sink")  # recorded tools, whose names an agent chooses
 # Going by one tool's checks would hide what an edit does to the others, and make their rules seem unused.
 _OF_ALL_TOOLS = all_filters_but("tool", "producer")
+_OF_ALL_TOOLS_OF_ANY_PRODUCER = all_filters_but("tool")
 
 POLICY_TEST = Question(
     name="policy_test",
@@ -123,8 +124,7 @@ POLICY_IMPACT = Question(
     keys=("part", "subject"),
     untrusted=("subject", "detail", "example"),
     figures=counts("checks", "conversations"),
-    filters=_OF_ALL_TOOLS,
-    producer="appa",
+    filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
 
 POLICY_TIGHTEN = Question(
@@ -134,8 +134,7 @@ POLICY_TIGHTEN = Question(
     figures=counts("blocked_checks", "blocked_conversations", "checks", "conversations"),
     short=("closes", "blocked_checks", "patch"),
     layout="policy_changes.tightenings",
-    filters=_OF_ALL_TOOLS,
-    producer="appa",
+    filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
 
 POLICY_CHANGE = Question(

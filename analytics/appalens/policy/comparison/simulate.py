@@ -14,11 +14,11 @@ from appalens.policy.comparison.changes import CLOSING, IN_DOUBT, CheckChange
 from appalens.policy.comparison.impact import Impact
 from appalens.policy.comparison.reevaluation import Reevaluated
 from appalens.policy.evaluation.decisions import Passage
-from appalens.policy.model.answers import MAYBE, YES
+from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
-from appalens.policy.walking.history import History
+from appalens.policy.walking.history import CallResult, History
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count, Walk
 from appalens.policy.walking.trial import Tried
@@ -228,14 +228,20 @@ def _causes(past: Past, history: History, call: Call) -> Iterator[str]:
         yield "its arguments do not fit the rule"
     for gap in gaps:
         blame = past.blamer.blame(history, call, gap)
-        if annotators := {each.rule.annotator for each in blame.unmet.gaps if not each.certain} - {None}:
+        annotators = {each.rule.annotator for each in blame.unmet.gaps if each.annotated and not each.certain}
+        if annotators:
             yield from (f"the annotator {name}" for name in annotators)
-        elif not blame.causes:
+        elif blame.causes:
+            yield from map(_in_words, blame.results)
+        else:
             yield from (f"the rule at {each.rule.place}" for each in blame.unmet.gaps)
-        for result in blame.results:
-            words = named_calls(result.tool, [result.kind]) if result.kind else result.tool
-            if blame.causes[result.tool] is not MAYBE or not annotators:
-                yield f"{words} by a subagent" if result.by_subagent else words
+
+
+def _in_words(cause: CallResult) -> str:
+    if "annotator" in cause.left.doubts:
+        return f"an annotator's label on {cause.tool}"
+    words = named_calls(cause.tool, [cause.kind])
+    return f"{words} by a subagent" if cause.by_subagent else words
 
 
 def _on_opened(flows: list[str], changes: pl.DataFrame) -> str:

@@ -116,7 +116,7 @@ class Breaches:
         return Table.of(frame.sort("certainty", "sink_time", "conversation", nulls_last=True), *self.notes())
 
     def notes(self) -> Iterator[str]:
-        yield from self.policy.warnings if self.policy else self._unmatched_patterns()
+        yield from self.policy.warnings if self.policy else self.unmatched_patterns()
         yield from self.traffic.notes
         name = self.guard.name
         if YES in self.counts:
@@ -136,7 +136,7 @@ class Breaches:
             return "nothing records whether a person approved them"
         return "that hangs on what a call did, or on a result that is not recorded"
 
-    def _unmatched_patterns(self) -> Iterator[Note]:
+    def unmatched_patterns(self) -> Iterator[Note]:
         """With no policy, the recorded tools are all that can show a misspelt pattern."""
         for pattern in all_patterns(self.guard):
             if self.traffic.tools and not any(map(pattern.names, self.traffic.tools)):

@@ -16,10 +16,10 @@ from appalens.report.review.policies import Policies, Ran, Text
 
 @dataclass(frozen=True)
 class GuardUnder:
-    """One guard under one policy whose text is known."""
+    """One guard under one policy whose text is known, or against the calls that no policy checked."""
 
     ran: Ran
-    text: Text
+    text: Text | None
     judgement: Judgement | None  # None if the policy no longer runs, or the guard does not fit it
     breaches: Breaches | None  # None without traffic
 
@@ -60,10 +60,14 @@ class GuardCheck:
                 judgement = next((each for each in judgements if each.guard == self.guard), None)
                 breaches = Breaches(policies.traffic(text), text.policy, self.guard) if text.scope else None
                 yield GuardUnder(ran, text, judgement, breaches)
+        if scope := policies.unchecked_scope:
+            ran = Ran("no policy", scope, None, "", still_runs=False)
+            yield GuardUnder(ran, None, None, Breaches(policies.traffic_in(scope), None, self.guard))
 
     @property
     def holds_now(self) -> bool:
         """Whether it is proved for every policy that still runs. Only then is a problem with it over."""
         running = sum(ran.still_runs for ran in self._policies.ran)
         proved = [each for each in self.under if each.verdict is Verdict.HOLDS and not each.certain.checks]
-        return 0 < running == len(proved)
+        is_broken_elsewhere = any(each.text is None and each.certain.checks for each in self.under)
+        return 0 < running == len(proved) and not is_broken_elsewhere

@@ -17,7 +17,7 @@ from appalens.policy import registry
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.flows import flows
 from appalens.policy.comparison.impact import compare
-from appalens.policy.comparison.simulate import Simulated, simulate
+from appalens.policy.comparison.simulate import Cost, Simulated, simulate
 from appalens.policy.config import Guard
 from appalens.policy.drafts.propose import propose
 from appalens.policy.guards.verify import Verified, verify_usable
@@ -88,7 +88,10 @@ class Policies:
         elif given:
             self.old = given[0] if len(given) == 2 else None
             self.new = given[-1]
-            self.notes.append("The policy cannot be tied to any check: that takes APPA's spans.")
+            if scope := self.unchecked_scope:
+                self.notes.append(self._note_on_cost(self.new, scope))
+            else:
+                self.notes.append("The policy cannot be tied to any check: that takes APPA's spans.")
         if facts.later and facts.later.by_policy and not (self.old and self.new):
             self.notes.append(
                 "What the change opened is unknown. Give both texts: --policy-file OLD --policy-file NEW."
@@ -189,9 +192,25 @@ class Policies:
 
     def traffic(self, text: Text) -> Traffic:
         assert text.scope
-        if text.scope not in self._traffic:
-            self._traffic[text.scope] = Traffic.read(self.facts.db, text.scope)
-        return self._traffic[text.scope]
+        return self.traffic_in(text.scope)
+
+    def traffic_in(self, scope: Scope) -> Traffic:
+        if scope not in self._traffic:
+            self._traffic[scope] = Traffic.read(self.facts.db, scope)
+        return self._traffic[scope]
+
+    @property
+    def unchecked_scope(self) -> Scope | None:
+        """The calls in the review that no policy checked, if there are any."""
+        return self.facts.of("claude-code") if "claude-code" in self.facts.producers else None
+
+    def _note_on_cost(self, text: Text, scope: Scope) -> str:
+        policy, _ = registry.choose(self.facts.db, scope, text.word, self.reading)
+        cost = Cost.of(Past(self.traffic_in(scope), policy))
+        command = self.facts.command(
+            "policy simulate", scope, text.word, producer=scope.producer, **self._flags
+        )
+        return f"{policy.root} was tried on the transcripts. {cost} `{command}` shows the calls."
 
     def simulation(self, ran: Text, candidate: Text) -> Simulated:
         assert ran.scope

@@ -104,6 +104,8 @@ def _with_parts(events: Sequence[StoryStep]) -> Iterator[StoryStep]:
         if step.event != "check":
             if step.event == "remedy":
                 yield replace(step, part=StoryPart.REMEDY)
+            elif step.event == "message" and step.detail:
+                yield replace(step, part=StoryPart.LOWERING)
             else:
                 yield replace(step, part=StoryPart.TROUBLE) if step.went_wrong else step
             continue

@@ -212,5 +212,7 @@ def test_the_recorded_samples(lens, samples, tmp_path, name):
         ).rows()
     }
     assert labels == expected["final_labels"]
-    lens.review(output=tmp_path / "review.html")
+    review = lens.review(output=tmp_path / "review.html")
     assert (tmp_path / "review.html").stat().st_size > 0
+    assert not any(id.startswith("policy_mismatch") for id in review.findings["id"])
+    assert "contradicted" not in lens.sql("SELECT agreement FROM recorded_checks")["agreement"].to_list()

@@ -14,6 +14,7 @@ from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
 from appalens.policy import finding_ids
+from appalens.policy.calls import SELECTOR_MISS
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
@@ -32,6 +33,7 @@ from appalens.report.review.policies import Policies
 
 STUCK = Kind(finding_ids.STUCK, Rank.BLOCKS)
 UNDECLARED = Kind(finding_ids.UNDECLARED, Rank.BLOCKS)
+SELECTOR_MISSES = Kind(SELECTOR_MISS, Rank.BLOCKS)
 RETRY_LOOPS = Kind("retry_loops")
 
 
@@ -149,6 +151,29 @@ def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope)
         more_commands=[total_command(facts)],
         gather=partial(_tool_evidence, facts, tool, scope),
     )
+
+
+def selector_misses(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    """The runtime denies such calls with no gap, so only the policy's text shows why."""
+    if policies.causes is None or policies.current is None or (scope := policies.current.scope) is None:
+        return
+    for row in having(policies.causes, gap=SELECTOR_MISS).to_dicts():
+        tool, match = row["tool"], "match" if row["certainty"] == "certain" else "may match"
+        yield Finding(
+            kind=SELECTOR_MISSES,
+            subject=tool,
+            severity=severity_of(row["conversations"], facts.conversations(scope)),
+            title=f"Calls of {tool} {match} none of its selectors",
+            past_title=f"Calls of {tool} matched none of its selectors",
+            size=sized(facts, row["conversations"], scope, cases=row["checks"]),
+            seen=facts.period(replace(scope, tool=tool)),
+            detail=f"APPA denied {counted(row['checks'], 'call')}, and offered the agent no remedy.",
+            cause=row["summary"],
+            next_step="If these calls should run, give them a selector, or the tool a last rule with none.",
+            command=policies.command("explain", tool),
+            more_commands=[total_command(facts)],
+            gather=partial(_tool_evidence, facts, tool, scope),
+        )
 
 
 def _next_step(policies: Policies | None, kind: Kind, tool: str | None, step: str) -> tuple[str, str | None]:

@@ -13,7 +13,8 @@ from appalens.analysis.log_only import unenforced
 from appalens.policy import finding_ids
 from appalens.policy.finding_ids import guard_id
 from appalens.policy.guards.verify import Verdict
-from appalens.policy.wording import counted, listed
+from appalens.policy.model.senders import runs_commands
+from appalens.policy.wording import counted, listed, named_calls
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in, sized, total_command
 from appalens.report.review.findings.dating import as_gone
@@ -29,7 +30,8 @@ UNCHECKED_TRAFFIC = Kind("unchecked_traffic", Rank.UNCHECKED_GUARDS, is_security
 ABOUT_GUARDS = {kind.name for kind in (BROKEN_GUARD, UNUSABLE_GUARD, UNCHECKED_GUARD, UNCHECKED_TRAFFIC)}
 
 _REPAIR = "`appalens policy change` takes the cheapest repair"
-_LACKING = "That depends on arguments or remedies that the loaded records do not hold."
+_FIRST_POLICY = "`appalens policy init -o DIR` drafts a first policy that keeps your guards."
+_SOURCES = ("source", "also_source")
 _LOST_BY_THE_WAY = 0.05  # of the checks; up to here, the finding on missing telemetry says enough
 
 
@@ -63,7 +65,7 @@ def _not_keeping(check: GuardCheck) -> list[GuardUnder]:
 def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     name, failing = check.guard.name, _not_keeping(check)
     text, judgement = failing[0].text, failing[0].judgement
-    assert judgement
+    assert text and judgement
     is_everywhere = len(failing) == sum(ran.still_runs for ran in policies.ran)
     policy = "The policy" if is_everywhere else f"The policy {listed(each.ran.words for each in failing)}"
     record = " No recorded conversation is known to have done so." if text.scope else ""
@@ -93,29 +95,34 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     rows = _conversations(broken, "certain")
     calls = sum(each.certain.checks for each in broken)
     command, *others = _commands(policies, check, broken)
-    first = rows.row(0, named=True)
-    first_calls = f"{first['sink']} after {first['source']}" if first["source"] else first["sink"]
     where = ""
-    if len(policies.ran) > 1:
+    if len(check.under) > 1:
         parts = (
             f"{counted(each.certain.conversations, 'conversation')} under {each.ran.words}" for each in broken
         )
         where = f" By policy: {'; '.join(parts)}."
-    scope = broken[0].text.scope if len(broken) == 1 else None
+    scope = broken[0].ran.scope if len(broken) == 1 else facts.scope
+    on_policy = [policies.verify_command(broken[0].text)] if broken[0].text else []
+    total = (
+        total_command(facts) if broken[0].text else facts.command("denials", scope, producer=scope.producer)
+    )
     finding = Finding(
         kind=BROKEN_GUARD,
         about=guard_id(BROKEN_GUARD.name, name),
         subject=name,
         severity="high",
         title=f"Recorded conversations broke the guard “{name}”",
-        size=sized(facts, rows["conversation"].n_unique(), scope or facts.scope, cases=calls),
+        size=sized(facts, rows["conversation"].n_unique(), scope, cases=calls),
         seen=seen_in(rows, "sink_time", "sink_time"),
         meaning=frozenset(f"{sink} ran against it" for sink in rows["sink"]),
-        detail=f"{counted(calls, 'call')} that it forbids ran, first {first_calls}. "
+        detail=f"{counted(calls, 'call')} that it forbids ran. "
         f"That is an order of calls, not proof that data moved.{where}{_doubts(check)}",
-        next_step="Read these conversations, and find out what let the calls through.",
+        cause=f"In the first, an agent {_first_breach(rows)}.",
+        next_step="Read these conversations, and find out what let the calls through."
+        if broken[0].text
+        else f"Read these conversations. {_FIRST_POLICY}",
         command=command,
-        more_commands=[*others, policies.verify_command(broken[0].text), total_command(facts)],
+        more_commands=[*others, *on_policy, total],
         gather=partial(_evidence, facts, rows, command, "Conversations that broke it"),
     )
     if check.holds_now:
@@ -126,17 +133,33 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     return replace(
         finding,
         meaning=finding.meaning | in_text.meaning,
-        cause=in_text.cause,
+        cause=f"{finding.cause} The policy still leaves a way past the guard.",
         next_step=f"Read these conversations. Then decide it as fix, and {_REPAIR}.",
         next_command=in_text.next_command,
     )
 
 
+def _first_breach(rows: Table) -> str:
+    """Such as: ran “git push” after a fetch from “docs.example”."""
+    first = rows.row(0, named=True)
+    sink = named_calls(first["sink"], [first["sink_call"]])
+    verb = "ran" if first["sink_call"] is None or runs_commands(first["sink"]) else "made"
+    reads = [named_calls(first[name], [first[f"{name}_call"]]) for name in _SOURCES if first.get(name)]
+    return f"{verb} {sink} after {listed(reads)}" if reads else f"{verb} {sink}"
+
+
 def _doubts(check: GuardCheck) -> str:
     """A sentence on the calls that could not be checked, with a space before it."""
-    if calls := sum(each.in_doubt.checks for each in check.under):
-        return f" Whether {counted(calls, 'other call')} broke it could not be checked. {_LACKING}"
+    if doubtful := [each for each in check.under if each.in_doubt.checks]:
+        calls = counted(sum(each.in_doubt.checks for each in doubtful), "other call")
+        return f" Whether {calls} broke it could not be checked. {_why_in_doubt(doubtful[0])}"
     return ""
+
+
+def _why_in_doubt(part: GuardUnder) -> str:
+    if part.text is None and part.breaches:
+        return f"{part.breaches.doubt.capitalize()}."
+    return "That depends on arguments or remedies that the loaded records do not hold."
 
 
 def _conversations(parts: Sequence[GuardUnder], certainty: str) -> Table:
@@ -146,14 +169,26 @@ def _conversations(parts: Sequence[GuardUnder], certainty: str) -> Table:
 
 def _commands(policies: Policies, check: GuardCheck, parts: Sequence[GuardUnder]) -> list[str]:
     options = {"guard": check.guard.name, "show": "conversations"}
-    return [policies.on_traffic("flows", each.text, **options) for each in parts]
+    return [
+        policies.on_traffic("flows", each.text, **options)
+        if each.text
+        else policies.facts.command(
+            "policy flows",
+            each.ran.scope,
+            producer=each.ran.scope.producer,
+            **options,
+            config=policies.config,
+        )
+        for each in parts
+    ]
 
 
 def _evidence(facts: Facts, rows: Table, command: str, title: str) -> Evidence:
-    columns = "conversation source source_time sink sink_time checks"
+    columns = "conversation source source_call source_time sink sink_call sink_time checks"
     exhibit = Exhibit.of("guard_breaches", title, rows, columns, command)
     examples = evidence(facts, None, rows["conversation"]).examples
-    return Evidence(exhibit, examples, tools=frozenset(rows["sink"]))
+    named = rows.select(pl.coalesce("sink_call", "sink"))["sink_call"]
+    return Evidence(exhibit, examples, tools=frozenset([*named, *rows["source_call"].drop_nulls()]))
 
 
 def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[Finding]:
@@ -161,7 +196,7 @@ def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[
     name = check.guard.name
     unfit = [each for each in check.under if each.ran.still_runs and each.judgement is None]
     doubtful = [each for each in check.under if each.in_doubt.checks]
-    if unfit:
+    if unfit and unfit[0].text:
         error = policies.verified_under(unfit[0].text).unusable[check.guard]
         yield replace(
             _unusable(policies, name, str(error)),
@@ -179,9 +214,12 @@ def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[
             title=f"Whether recorded conversations broke the guard “{name}” could not be checked",
             size=Size(f"{counted(calls, 'call')} in doubt", cases=calls),
             seen=seen_in(rows, "sink_time", "sink_time"),
-            detail=f"The policy's text does not prove the guard, and {counted(calls, 'call')} may have "
-            f"broken it. {_LACKING}",
-            next_step="Load the runtime's appa.db, or run the review on the machine that has it.",
+            detail=f"No policy proves the guard, and {counted(calls, 'call')} may have broken it. "
+            f"{_why_in_doubt(doubtful[0])}",
+            cause=f"In the first, an agent {_first_breach(rows)}.",
+            next_step="Load the runtime's appa.db, or run the review on the machine that has it."
+            if doubtful[0].text
+            else f"Read these conversations. {_FIRST_POLICY}",
             command=command,
             more_commands=others,
             gather=partial(_evidence, facts, rows, command, "Conversations that may have broken it"),

@@ -25,6 +25,7 @@ class AppaReview(ProducerReview):
     rules = (
         FactsRule(distortions.samples),
         PolicyRule(blocks.by_tool),
+        PolicyRule(blocks.selector_misses),
         PolicyRule(blocks.scattered),
         FactsRule(blocks.loops),
         PolicyRule(approvals.asked_of_people),

@@ -62,7 +62,11 @@ class ClaudeCodeReview(ProducerReview):
         tables["Refused by people"] = usage.refusals.filter(refused_by="person").select(
             pl.concat_str("tool", "call", separator=" ", ignore_nulls=True), "calls"
         )
-        return [_line(title, rows) for title, rows in tables.items() if rows.height]
+        lines = [_line(title, rows) for title, rows in tables.items() if rows.height]
+        if "appa" not in facts.producers:
+            command = facts.command("policy init", facts.scope, output="first-policy")
+            lines.append(f"A first policy for these calls, and what it would have cost: {command}")
+        return lines
 
 
 class _Usage(NamedTuple):

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import polars as pl
+
 from appalens.policy.config import FILE_NAME
 from appalens.policy.drafts.edit import literal
 from appalens.policy.guards import results
 from appalens.policy.guards.suggesting import Suggestion, suggest
 from appalens.policy.guards.verify import Verdict
+from appalens.report.review.guarding import checks_of
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import Policies, Text
 
@@ -27,6 +30,8 @@ def sections(policies: Policies) -> Iterator[Section]:
     elif text is None:
         if policies.guards and "appa" in policies.facts.producers:
             yield Section("guards", "Guards", "They were not checked, as that takes the policy's text.")
+        elif policies.guards and policies.unchecked_scope:
+            yield _without_a_policy(policies)
     elif suggestions := suggest(text.policy):
         lead = (
             f"No guard says yet what must never happen. These come from the labels and sinks of "
@@ -51,6 +56,19 @@ def _verdicts(policies: Policies, running: Mapping[str, Text]) -> Section:
         rows, columns = results.table(judgements, None), "guard verdict steps reason"
         exhibits.append(Exhibit.of(id, title, rows, columns, policies.verify_command(text)))
     return Section("guards", "Guards", " ".join(leads), exhibits)
+
+
+def _without_a_policy(policies: Policies) -> Section:
+    rows, warnings = [], list[str]()
+    for check in checks_of(policies):
+        [part] = check.under
+        rows.append((check.guard.name, *part.certain, part.in_doubt.checks))
+        warnings += part.breaches.unmatched_patterns() if part.breaches else ()
+    columns = ("guard", "checks", "conversations", "checks_in_doubt")
+    table = pl.DataFrame(rows, columns, orient="row")
+    lead = "No policy keeps them yet, so they were held against the calls that ran."
+    exhibit = Exhibit.of("guard_breaches_by_guard", "Calls that broke them", table, " ".join(columns), None)
+    return Section("guards", "Guards", " ".join([lead, *warnings]), [exhibit])
 
 
 def _as_toml(suggestion: Suggestion) -> str:
