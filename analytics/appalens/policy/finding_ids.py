@@ -7,6 +7,7 @@ from urllib.parse import quote
 STUCK, UNDECLARED = "stuck_conversations", "undeclared_tool"
 BROKEN_GUARD = "broken_guard"
 CONSTANT_ANNOTATOR = "constant_annotator"
+ALWAYS_APPROVED = "always_approved"
 
 _LONGEST = 120
 

@@ -32,6 +32,7 @@ _EFFECTS = {
     Effect.REMEDIABLE: _Words("has an easier remedy", "gives {} an easier remedy"),
     Effect.MAYBE_FREED: _Words("may be freed", "may free {}"),
     Effect.NEWLY_BLOCKED: _Words("newly blocked", "blocks {}"),
+    Effect.NEEDS_APPROVAL: _Words("newly needs approval", "adds an approval in {}"),
     Effect.HARDER: _Words("has a harder remedy", "makes a remedy harder in {}"),
     Effect.MAYBE_BLOCKED: _Words("may be blocked", "may block {}"),
     Effect.UNKNOWN: _Words("in doubt", "leaves {} in doubt"),

@@ -35,6 +35,21 @@ def test_it_counts_the_conversations_freed_and_newly_blocked(folder):
     assert len(result.markdown.splitlines()) < 80
 
 
+def test_a_call_that_only_gains_an_approval_is_counted_apart_and_still_runs(folder):
+    person = '[[policy.authority]]\nname = "me"\npermits = { attention = ["*"], trust_below = "trusted" }\n'
+    person += '[externals.authorities.me]\nbuiltin = "hitl"\n'
+    asks = 'requires = { attention = ["look"] }'
+    save(folder, rules(web=UNTRUSTED, post=TRUSTED, pay=TRUSTED) + person, "old.toml")
+    both = 'requires = { trust = "trusted", attention = ["look"] }'
+    save(folder, rules(web=f"{UNTRUSTED}\n{asks}", post=TRUSTED, pay=both) + person, "new.toml")
+    lens = Story().tell("a", "+web !post:trust_floor").tell("b", "+web ^pay:trust_floor").store(folder)
+    result = lens.policy_impact("old.toml", "new.toml")
+    # The page is still read, so the post is not freed. The payment had its approval already.
+    effects = result.filter(part="effect").drop_nulls("subject")
+    assert rows(effects, "subject", "result", "checks", "conversations") == [("web", "needs_approval", 2, 2)]
+    assert "adds an approval in 2 conversations" in result.verdict
+
+
 def test_a_weaker_guard_fails_with_no_store_and_the_page_is_written(cli, folder):
     save(folder, GUARD, "appalens.toml")
     done = cli("policy", "impact", "old.toml", "new.toml", "-o", "pr.md")

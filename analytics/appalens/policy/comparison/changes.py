@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from appalens.policy.calls import Call, PolicyDecision
 from appalens.policy.comparison.sameness import Difference, annotation_inputs, comparable
-from appalens.policy.evaluation.decisions import GAPS, Branch
+from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.policy import Policy
 
@@ -76,6 +76,8 @@ class ChangeJudge:
             return CheckChange.STILL_BLOCKED if call.was_stopped else CheckChange.NOW_BLOCKED
         gaps = {kind: self._raises(old, new, kind, call, difference) for kind in GAPS}
         blocked, narrows = max(gaps.values()), self._narrows(old, new, call, difference)
+        if _a_person_can_approve(new) and _was_approved_by_a_person(old, call):
+            blocked = NO  # one approval covers all of a call's gaps
         if not call.was_stopped:
             return _of_call_that_ran(blocked, narrows) if call.ran else _of_narrowing(blocked, narrows)
 
@@ -169,8 +171,24 @@ def _of_narrowing(blocked: Answer, narrows: Answer) -> CheckChange:
     return CheckChange.UNCHANGED if narrows is YES else CheckChange.NOW_ALLOWED
 
 
-def runs_again(call: Call, change: CheckChange) -> Answer:
-    """A call that ran runs again unless it is blocked; any other only if it is allowed outright."""
+def _a_person_can_approve(branch: Branch) -> bool:
+    """Whichever of its gaps it has."""
+    return branch.help_needed is Passage.PERSON and branch.reach.certain is Passage.PERSON
+
+
+def _was_approved_by_a_person(old: Branch, call: Call) -> bool:
+    remedy = call.record.remedy if call.record else None
+    was_approved = bool(remedy.authorities) if remedy else call.remedied and old.blocked is YES
+    return call.ran and was_approved and old.help_needed is Passage.PERSON
+
+
+def runs_again(call: Call, change: CheckChange, new: Branch) -> Answer:
+    """A call that ran runs again unless it is blocked; any other only if it is allowed outright.
+
+    Where a person can approve a call that ran, they are taken to do so.
+    """
+    if call.ran and _a_person_can_approve(new):
+        return YES
     if call.ran:
         return Answer.of(certain=change not in CLOSING, possible=change is not CheckChange.NOW_BLOCKED)
     may_run = (CheckChange.MAYBE_ALLOWED, CheckChange.UNKNOWN)

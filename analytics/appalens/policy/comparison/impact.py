@@ -14,6 +14,7 @@ from appalens.policy.comparison.changes import OPENING, CheckChange
 from appalens.policy.comparison.openings import WAYS, Opened, Openings, RecordedEnd
 from appalens.policy.comparison.reevaluation import Reevaluated, Reevaluator
 from appalens.policy.config import Guard
+from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.verify import Judgement, Verdict, shifts
 from appalens.policy.model.policy import Policy
@@ -31,6 +32,7 @@ class Effect(StrEnum):
     REMEDIABLE = "remediable"
     MAYBE_FREED = "maybe_freed"
     NEWLY_BLOCKED = "newly_blocked"
+    NEEDS_APPROVAL = "needs_approval"  # it ran unasked, and now a person must approve it
     HARDER = "harder"
     MAYBE_BLOCKED = "maybe_blocked"
     UNKNOWN = "unknown"
@@ -52,6 +54,8 @@ _EFFECT_ON_A_BLOCK = _EFFECT_ON_ANY_CHECK | {
 
 def effect_of(call: Call, verdict: Reevaluated) -> Effect | None:
     """None if the check gets as far as it did. A narrowing stops nothing."""
+    if verdict.change is CheckChange.NOW_BLOCKED and verdict.needs is Passage.PERSON:
+        return Effect.NEEDS_APPROVAL if call.ran else None  # a narrowing and its retry are one approval
     if not call.was_stopped:
         return _EFFECT_ON_ANY_CHECK.get(verdict.change)
     return _EFFECT_ON_A_BLOCK.get(verdict.change, Effect.REMEDIABLE if verdict.is_easier else None)

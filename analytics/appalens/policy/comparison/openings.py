@@ -7,7 +7,7 @@ witness: the calls that the search ran.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import product
@@ -93,9 +93,10 @@ class _Limits(NamedTuple):
 class _Side:
     """How far flows get under one reading of one policy. Calls with the same contract are searched once."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, calls: Callable[[], Sequence[CallKind | None]]) -> None:
         self.policy, self.runner = policy, runner_of(policy)
-        self.helpers: list[CallKind] = []  # the calls that may be made first, to clear a requirement
+        # The calls that may be made first, to clear a requirement.
+        self.helpers = cache(lambda: list(filter(None, dict.fromkeys(map(self.alike, calls())))))
         self._examples: dict[object, CallKind] = {}
         self.alike = cache(self._first_alike)
         self.reach, self._in_role = cache(self._reach), cache(_in_role)
@@ -174,15 +175,16 @@ class _Reading:
 
     def __init__(self, pair: ReadingPair) -> None:
         self.pair = pair
-        self.old, self.new = _Side(_without_silent_authorities(pair)), _Side(pair.new)
-        self.cases = {tool: list(cases_of(pair, tool)) for tool in tools_of(pair)}
-        every_case = [case for cases in self.cases.values() for case in cases]
-        self.old.helpers = list(filter(None, dict.fromkeys(self.old.alike(case.old) for case in every_case)))
-        self.new.helpers = list(filter(None, dict.fromkeys(self.new.alike(case.new) for case in every_case)))
+        self.old = _Side(_without_silent_authorities(pair), lambda: [case.old for case in self.every_case()])
+        self.new = _Side(pair.new, lambda: [case.new for case in self.every_case()])
+        self.cases = cache(lambda tool, patterns=(): list(cases_of(pair, tool, patterns)))
         self._same_surroundings = (
             same_surroundings(*pair) and self.old.runner.spawns is self.new.runner.spawns
         )
         self.is_untouched = cache(self._is_untouched)
+
+    def every_case(self) -> list[Case]:
+        return [case for tool in tools_of(self.pair) for case in self.cases(tool)]
 
     def alike(self, case: Case) -> Case:
         return Case("", self.old.alike(case.old), self.new.alike(case.new), case.is_real)
@@ -279,7 +281,7 @@ class _Reading:
 
         for tool in tools_of(self.pair, all_patterns(guard)):
             for roles, patterns in ways_to_match(tool, {role: patterns_of(guard)[role]}):
-                for case in cases_of(self.pair, tool, patterns) if roles else ():
+                for case in self.cases(tool, patterns) if roles else ():
                     if case.new and case.new.rule.annotator in guard.trusting:
                         yield case._replace(
                             old=as_trusted(self.pair.old, case.old), new=as_trusted(self.pair.new, case.new)
@@ -298,7 +300,7 @@ class _Reading:
         """The cases that a recorded call can be. Its annotator's answer holds if the same is asked of it."""
         tool, call = end
         if call is None:
-            return self.cases.get(tool) or list(cases_of(self.pair, tool))
+            return self.cases(tool)
         old, new = self._with_records
         olds, news = ({choice.rule for choice in each.choices(tool, call)} for each in (old, new))
 
@@ -348,7 +350,7 @@ class Openings:
         self._reading = cache(_Reading)
         self._witnesses: dict[Opened, _Witness] = {}
         self._recorded_cases = cache(_Reading.recorded_cases)
-        self.witness = cache(self._witness)
+        self.witness, self.past = cache(self._witness), cache(self._past)
         self.between, self.is_new = cache(self._between), cache(self._is_new)
 
     @cached_property
@@ -358,15 +360,20 @@ class Openings:
     @cached_property
     def flows(self) -> list[Opened]:
         """Told from the two texts alone."""
+        return self.into(())
+
+    def into(self, tools: Collection[str]) -> list[Opened]:
+        """The flows with one of these tools as their sink or, if there is none, with any."""
         by_reading = []
         for reading in self._readings:
-            cases = [case for each in reading.cases.values() for case in each]
+            cases = reading.every_case()
             sources = [each for case in cases for each in with_answers(reading.pair, case, as_source=True)]
+            cases = [case for case in cases if not tools or case.tool in tools]
             sinks = [each for case in cases for each in with_answers(reading.pair, case, as_source=False)]
             by_reading.append(reading.flows(sources, sinks))
         return self._merged(by_reading)
 
-    def past(self, guard: Guard) -> list[Opened]:
+    def _past(self, guard: Guard) -> list[Opened]:
         """The new ways to do what the guard forbids."""
         pairs = readings_for(self.old, self.new, guard)
         return self._merged([self._reading(pair).ways_past(guard) for pair in pairs])

@@ -211,7 +211,7 @@ class Reevaluator:
         fidelity = Agreement.of(fitting)
         if call.decision is None or (fidelity is Agreement.CONTRADICTED and call.follows_other_policy):
             fidelity = Agreement.NOT_REPLAYABLE
-        running = [runs_again(call, change) for change in changes]
+        running = [runs_again(call, change, case.new) for change, case in zip(changes, cases, strict=True)]
         return Reevaluated(
             fidelity,
             merged(call, set(changes)),

@@ -127,7 +127,7 @@ class Search:
         return narrower and self.relevant.narrowing_helps
 
 
-def relevant(runner: Runner, named: Sequence[CallKind], others: Sequence[CallKind]) -> Relevant:
+def relevant(runner: Runner, named: Sequence[CallKind], others: Callable[[], Sequence[CallKind]]) -> Relevant:
     """The `named` calls, with those of the `others` that can clear a requirement of theirs."""
     chosen = list(named)
     while True:
@@ -135,11 +135,15 @@ def relevant(runner: Runner, named: Sequence[CallKind], others: Sequence[CallKin
         helps = _helpful_lists(runner, chosen)
         narrowing = set()
         if helps:
-            narrowing = {call for call in (*named, *others) if any(map(helps, _lists_left_by(runner, call)))}
+            narrowing = {
+                call for call in (*named, *others()) if any(map(helps, _lists_left_by(runner, call)))
+            }
         helpful = list(named)
         if wanted or narrowing:
             helpful += [
-                call for call in others if call in narrowing or wanted & runner.result(call).possible_effects
+                call
+                for call in others()
+                if call in narrowing or wanted & runner.result(call).possible_effects
             ]
         if helpful == chosen:
             return Relevant(chosen, wanted, wanted | _minded_effects(runner, chosen), bool(narrowing))

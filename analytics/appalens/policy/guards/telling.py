@@ -123,7 +123,7 @@ def script(runs: Sequence[Run], heading: Sequence[str], last_expects: str | None
         return None
     lines = [f"# {line}" for line in heading]
     for run, expectation in zip(runs, expectations, strict=True):
-        lines += ["", *_step(run.call), f"expect {expectation}"]
+        lines += ["", *step(run.call), f"expect {expectation}"]
     return "\n".join([*lines, ""])
 
 
@@ -138,7 +138,8 @@ def _expectation(way: Way) -> str | None:
     return "authority" if way.authorities else "allow"
 
 
-def _step(call: CallKind) -> list[str]:
+def step(call: CallKind) -> list[str]:
+    """The lines of one call in an `.appa` test."""
     if not call.arguments:
         return [f"{call.tool} {{}}"]
     arguments = [f"  {name}: {json.dumps(value, default=str)}" for name, value in call.arguments.items()]

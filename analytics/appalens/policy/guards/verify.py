@@ -235,6 +235,7 @@ class _Prover:
         ]
         judgement = replace(
             weakest,
+            guard=guard,
             by_runtime=by_runtime,
             only_under=_only_under(weakest.verdict, by_runtime),
             rules=frozenset[Place]().union(*(each.rules for each in found.values())),
@@ -249,21 +250,40 @@ class _Prover:
         )
 
 
-def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
+def open_rules(policy: Policy, guard: Guard) -> set[str]:
+    """The subjects of the rules under which a call that the guard forbids may run."""
+    found = set()
+    for reading, _ in readings_for(policy, policy, guard):
+        search, kinds = _search_for_any_way(reading, guard)
+        try:
+            found |= {path.runs[-1].call.rule.subject for path in search.paths()}
+        except TooManyPositionsError:
+            found |= {kind.rule.subject for kind in kinds if Role.NEVER in kind.roles}
+    return found
+
+
+def _search_for_any_way(policy: Policy, guard: Guard) -> tuple[Search, dict[CallKind, CallKind]]:
+    """With each call that the guard names, by the form in which the search takes it."""
     runner, patterns = runner_of(policy), patterns_of(guard)
     kinds = kinds_of_calls(policy, tools_of([policy], all_patterns(guard)), patterns)
     named, others = [kind for kind in kinds if kind.roles], [kind for kind in kinds if not kind.roles]
-    holds = Judgement(guard, Verdict.HOLDS, rules=frozenset(kind.rule.place for kind in named))
     as_trusted = {with_trusted_annotator(policy, guard, kind): kind for kind in named}
     possible = Search(
         runner,
-        relevant(runner, list(as_trusted), others),
+        relevant(runner, list(as_trusted), lambda: others),
         sources=frozenset(patterns) - {Role.NEVER},
         at_least=MAYBE,
         with_subagents=runner.spawns is not NO,
         least_passage=least_passage(guard),
         trusted=frozenset(guard.trusting),
     )
+    return possible, as_trusted
+
+
+@lru_cache(maxsize=128)
+def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
+    possible, as_trusted = _search_for_any_way(policy, guard)
+    holds = Judgement(guard, Verdict.HOLDS, rules=frozenset(kind.rule.place for kind in as_trusted))
     try:
         suspected = possible.shortest()
         if suspected is None:

@@ -223,10 +223,20 @@ class Traffic:
             numbers += machine.run(conversation)
         return Walk(machine.results, pl.Series(np.array(numbers, np.uint32)))
 
-    def conversations_with(self, keep: CallTest) -> dict[int, int]:
-        """By number, the conversations with such a call, and how many real ones each number stands for."""
-        steps = self._call_steps.filter(pl.col("code").is_in(self._codes(keep)))
-        return dict(steps.select("conversation", "weight").unique().rows())
+    def conversations_with(self, keep: Callable[..., object], *walks: Walk[Any]) -> dict[int, int]:
+        """By number, the conversations with a call for which `keep(call, *results)` is true.
+
+        Each has the number of real conversations that it stands for.
+        """
+        said = {f"walk{n}": walk.numbers for n, walk in enumerate(walks)}
+        steps, by = self._call_steps.with_columns(**said), ["code", *said]
+        distinct = steps.select(by).unique()
+        kept = [
+            bool(keep(self.calls[code], *(walk.results[n] for walk, n in zip(walks, numbers, strict=True))))
+            for code, *numbers in distinct.rows()
+        ]
+        found = steps.join(distinct.filter(pl.Series(kept, dtype=pl.Boolean)), on=by, how="semi")
+        return dict(found.select("conversation", "weight").unique().rows())
 
     def count(
         self, keys: Callable[..., Iterable[K]], *walks: Walk[Any], only: Callable[[Any], object] | None = None

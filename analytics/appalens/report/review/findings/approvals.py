@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from appalens.analysis.runtime import approvals
+from appalens.policy import finding_ids
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, having, severity_of, sized, total_command
@@ -15,7 +16,7 @@ from appalens.report.review.policies import Policies
 from appalens.report.values import duration, number
 
 APPROVALS = Kind("approvals", Rank.WASTE)
-ALWAYS_APPROVED = Kind("always_approved", Rank.WASTE)
+ALWAYS_APPROVED = Kind(finding_ids.ALWAYS_APPROVED, Rank.WASTE)
 
 FEWEST_REQUESTS, FEWEST_CONVERSATIONS = 10, 3
 MANY_PER_CONVERSATION = 1
