@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
@@ -19,11 +19,11 @@ from appalens.api.policy_options import (
 )
 from appalens.errors import UsageError
 from appalens.questions.options import Argument, Option, Reads
-from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS
+from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS, POLICY_INIT
 
 if TYPE_CHECKING:
     from appalens.analysis.scope import Scope
-    from appalens.api.policy_results import Simulation
+    from appalens.api.policy_results import PullRequest, Simulation
     from appalens.api.result import Result
     from appalens.policy.model.policy import Policy
     from appalens.store.database import Database
@@ -175,6 +175,76 @@ class PolicyTraffic(Base):
         result.opened = answer("policy_opened", simulated.opened)
         result.fidelity = answer("policy_fidelity", simulated.fidelity)
         result.summary = sentences
+        return result
+
+    def policy_init(
+        self,
+        file: Annotated[
+            StrPath | None,
+            Argument("A policy to complete. Default: draft a first one.", "[FILE]", reads=Reads.POLICY),
+        ] = None,
+        *,
+        output: Annotated[
+            StrPath | None, Option("Write the policy or its patch, the guards, tests and page here.", "DIR")
+        ] = None,
+        tools: Annotated[
+            StrPath | None, Option("An MCP server's answer to tools/list.", "FILE", reads=Reads.FILE)
+        ] = None,
+        server: Annotated[str | None, Option("That server's name in your agent's settings.", "NAME")] = None,
+        confirm: Annotated[Names, Option("A listed tool whose hints may loosen its rule.", "TOOL")] = (),
+        config: ConfigFile = None,
+        **options: Unpack[TrafficOptions],
+    ) -> PullRequest:
+        """Draft a first appa.toml from the tools that were used, with guards, tests and a page on its cost.
+
+        It keeps the guards of your appalens.toml, and asks a person about any tool that it cannot classify.
+        With FILE it drafts only the rules that this policy lacks. Exits 1 if the draft leaves a guard
+        unproved.
+
+        Example: appalens policy init after.toml -o missing-rules
+        """
+        from appalens.api.policy_results import PullRequest
+        from appalens.policy.comparison.simulate import simulate_first
+        from appalens.policy.loading.load import load_policy
+        from appalens.policy.loading.sources import read_text
+        from appalens.policy.starting.first import Tools, first_policy, lacking_rules
+        from appalens.policy.starting.tool_lists import ToolList, read_tool_list
+        from appalens.policy.walking.past import Past
+        from appalens.policy.walking.traffic import Traffic
+        from appalens.report import first_policy as report
+        from appalens.report.proposals import write
+
+        if (tools is None) != (server is None):
+            raise UsageError("give --tools and --server together: a list of tools does not name its server")
+        found = self._config(config, file)
+        loading = with_version(split(options)[1], found.content.runtime)
+        of_server = read_tool_list(Path(tools).expanduser(), server) if tools and server else ToolList({}, [])
+        confirmed = [name if "/" in name else f"mcp/{server}/{name}" for name in listed(confirm)]
+        before = None if file is None else load_policy(file, **loading)
+        with ExitStack() as stack:
+            traffic = Traffic.empty()
+            if tools is None or self.path.exists():
+                db, scope, _ = stack.enter_context(self._with_calls(options, found.content.runtime))
+                traffic = Traffic.read(db, scope)
+            if not traffic.tools and tools is None:
+                raise UsageError("no call matches; load Claude Code's transcripts, or give --tools")
+            known = Tools(traffic, of_server.hints, confirmed)
+            if before is None:
+                own_text = read_text(found.path) if found.content.path else ""
+                drafted = first_policy(known, found.content, own_text, loading.get("generation"))
+            else:
+                drafted = lacking_rules(before, known, found.content.guards)
+            tried = simulate_first(Past(traffic, drafted.policy)) if traffic.is_unchecked else None
+
+        notes = [*of_server.notes, *(tried.changes.notes if tried else ()), found.note]
+        result = PullRequest.answering(POLICY_INIT, report.table(drafted, tried), *notes)
+        result.verdict, result.markdown = (
+            report.verdict(drafted, tried),
+            report.page(drafted, before, tried, notes),
+        )
+        result.passed = drafted.keeps_its_guards
+        if output is not None:
+            write(Path(output).expanduser(), report.files(drafted, before, result.markdown))
         return result
 
     def policy_propose(

@@ -30,7 +30,7 @@ COMMANDS = {
     "policy": {
         "From the policy's text": ["test", "lint", "diff", "verify"],
         "With the recorded conversations": ["add", "explain", "flows", "simulate"],
-        "Draft and judge an edit": ["propose", "tighten", "change", "impact"],
+        "Draft and judge an edit": ["init", "propose", "tighten", "change", "impact"],
     },
     "audit": {"Commands": ["verify"]},
 }

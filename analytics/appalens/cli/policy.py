@@ -103,6 +103,17 @@ def policy_change(call: Invocation) -> None:
 
 
 @presenter
+def policy_init(call: Invocation) -> None:
+    result, output = call.run(), call.arguments.get("output")
+    call.show(result)
+    if call.is_laid_out:
+        call.screen().paragraph(result.verdict)
+    say(
+        f"wrote {Path(output, 'index.md')}, and the files beside it" if output else "Give -o DIR to write it."
+    )
+
+
+@presenter
 def policy_impact(call: Invocation) -> None:
     result, output = call.run(traffic=_uses_traffic(call)), call.arguments.get("output")
     if call.format in ("json", "csv"):

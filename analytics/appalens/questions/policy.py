@@ -137,6 +137,15 @@ POLICY_TIGHTEN = Question(
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
 
+POLICY_INIT = Question(
+    name="policy_init",
+    keys=("tool",),
+    untrusted=("tool",),
+    figures=counts("rules", "checks", "stopped_checks"),
+    short=("treatment", "rules", "checks", "stopped_checks", "if_confirmed"),
+    filters=all_filters_but("tool", "policy"),
+)
+
 POLICY_CHANGE = Question(
     name="policy_change",
     keys=("finding", "gaps"),

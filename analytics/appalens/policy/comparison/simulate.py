@@ -232,7 +232,8 @@ def _causes(past: Past, history: History, call: Call) -> Iterator[str]:
         if annotators:
             yield from (f"the annotator {name}" for name in annotators)
         elif blame.causes:
-            yield from map(_in_words, blame.results)
+            prefix = "the effect of " if gap == "no_prior" else ""
+            yield from (prefix + _in_words(each) for each in blame.results)
         else:
             yield from (f"the rule at {each.rule.place}" for each in blame.unmet.gaps)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from appalens.calls.actions import CallClass
 from appalens.calls.classes import EXAMPLES
+from appalens.policy.drafts.edit import literal
 from appalens.policy.model.answers import NO
 from appalens.policy.model.audiences import EVERYONE, Readers, describe, placeholders
 from appalens.policy.model.policy import ATTEST_SCHEMA, PERSON, Policy, Rule
@@ -14,6 +15,7 @@ from appalens.policy.model.senders import runs_commands, sends_out
 
 MOST_AUDIENCES = 2
 MOST_PATTERNS = 6  # in one list, so that all the guards fit on a screen
+_WIDTH = 110
 _SENDS_OUT = f"@{CallClass.SENDS_OUT}"
 
 
@@ -26,6 +28,16 @@ class Suggestion(NamedTuple):
     also_after: Sequence[str] = ()
     unless: str | None = None
     trusting: Sequence[str] = ()
+
+    def as_toml(self) -> str:
+        lines = ["[[guard]]"]
+        for key, value in self._asdict().items():
+            line = f"{key} = {literal(value)}" if value else None
+            if line and (len(line) <= _WIDTH or key == "name"):
+                lines.append(line)
+            elif line:
+                lines += [f"{key} = [", *(f"  {literal(each)}," for each in value), "]"]
+        return "\n".join(lines) + "\n"
 
 
 def suggest(policy: Policy) -> list[Suggestion]:

@@ -26,11 +26,10 @@ class Past:
         self.blame, self.state = cache(self.blamer.blame), self.blamer.state
 
         self.trial: Walk[Tried] | None = None
-        decisions = {call.decision for call in traffic.calls}
-        if None in decisions or PolicyDecision.UNEXPLAINED in decisions:
+        if traffic.is_unchecked or any(call.decision is PolicyDecision.UNEXPLAINED for call in traffic.calls):
             walk = self.traffic.walk(Trial(self.walker.own))
             self.traffic = self.traffic.revised(walk, partial(as_decided, self.old))
-            if None in decisions:
+            if traffic.is_unchecked:
                 self.trial = walk
                 self.traffic.notes += (NOT_KNOWABLE,)
 

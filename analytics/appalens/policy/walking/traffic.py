@@ -93,6 +93,17 @@ class Traffic:
 
         return cls(*read_steps(db, scope), partial(read_arguments, db), places)
 
+    @classmethod
+    def empty(cls) -> Traffic:
+        return cls(
+            [], pl.DataFrame(schema=dict.fromkeys(("conversation", "trajectory", "code", "weight"), pl.Int32))
+        )
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it has calls that no policy checked."""
+        return any(call.decision is None for call in self.calls)
+
     @cached_property
     def tools(self) -> list[str]:
         return sorted({call.tool for call in self.calls})

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from appalens.policy.config import FILE_NAME
-from appalens.policy.drafts.edit import literal
 from appalens.policy.guards import results
-from appalens.policy.guards.suggesting import Suggestion, suggest
+from appalens.policy.guards.suggesting import suggest
 from appalens.policy.guards.verify import Verdict
 from appalens.report.review.guarding import checks_of
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import Policies, Text
-
-_WIDTH = 110
 
 
 def sections(policies: Policies) -> Iterator[Section]:
@@ -39,7 +36,9 @@ def sections(policies: Policies) -> Iterator[Section]:
             f"{FILE_NAME} and run `appalens policy verify`: "
             "one that is broken shows a way that is open today."
         )
-        yield Section("guards", "Suggested guards", lead, snippet="\n".join(map(_as_toml, suggestions)))
+        yield Section(
+            "guards", "Suggested guards", lead, snippet="\n".join(each.as_toml() for each in suggestions)
+        )
 
 
 def _verdicts(policies: Policies, running: Mapping[str, Text]) -> Section:
@@ -69,16 +68,3 @@ def _without_a_policy(policies: Policies) -> Section:
     lead = "No policy keeps them yet, so they were held against the calls that ran."
     exhibit = Exhibit.of("guard_breaches_by_guard", "Calls that broke them", table, " ".join(columns), None)
     return Section("guards", "Guards", " ".join([lead, *warnings]), [exhibit])
-
-
-def _as_toml(suggestion: Suggestion) -> str:
-    lines = ["[[guard]]"]
-    for key, value in suggestion._asdict().items():
-        if value:
-            line = f"{key} = {literal(value)}"
-            lines.append(line if len(line) <= _WIDTH or key == "name" else _one_per_line(key, value))
-    return "\n".join(lines) + "\n"
-
-
-def _one_per_line(key: str, patterns: Sequence[str]) -> str:
-    return "\n".join([f"{key} = [", *(f"  {literal(each)}," for each in patterns), "]"])
