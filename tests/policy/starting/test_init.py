@@ -39,6 +39,7 @@ def history(lens, tmp_path):
     session.call("mcp__ops__frobnicate")
     session.call("mcp__mail__send_message")
     session.call("TodoWrite")
+    session.call("Task")
     session.write(tmp_path / "projects")
     lens.ingest(tmp_path / "projects")
     return lens

@@ -110,7 +110,7 @@ def first_policy(tools: Tools, config: Config, config_text: str, generation: str
     policy, repairs = _keeping(policy, config.guards, tools.traffic)
 
     taken = {guard.name for guard in config.guards}
-    added = [guard.as_toml() for guard in _guards(new_rules) if guard.name not in taken]
+    added = [guard.as_toml() for guard in _guards(new_rules, attests) if guard.name not in taken]
     config_text = "\n".join([f"{config_text.rstrip()}\n", *added] if config_text.strip() else added)
     guards = parse_config(Path(FILE_NAME), config_text).guards
     tests, verified = _tests(policy, new_rules), verify_usable(policy, guards)
@@ -214,7 +214,7 @@ def _as_far_as_known(guard: Guard, policy: Policy) -> Guard | None:
     )
 
 
-def _guards(new_rules: Sequence[NewRule]) -> Iterator[Suggestion]:
+def _guards(new_rules: Sequence[NewRule], attests: bool) -> Iterator[Suggestion]:
     """Those that the rules prove. No selector can catch every command that reads, so no shell is a source."""
 
     def having(care: Care) -> list[str]:
@@ -224,9 +224,10 @@ def _guards(new_rules: Sequence[NewRule]) -> Iterator[Suggestion]:
 
     pushes = [f"{_BASH}(command:git push*)"] if any(rule.tool == _BASH for rule in new_rules) else []
     acting = [*pushes, *having(Care.NEEDS_TRUST | Care.NEEDS_APPROVAL)]
-    if having(Care.UNTRUSTED_RESULT) and acting:
+    if (untrusted := having(Care.UNTRUSTED_RESULT)) and acting:
+        trusting = [ATTEST_SCHEMA] if attests else []
         yield Suggestion(
-            "untrusted content cannot act", having(Care.UNTRUSTED_RESULT), acting, unless="person"
+            "untrusted content cannot act", untrusted, acting, unless="person", trusting=trusting
         )
     reads = [
         name for name in having(Care.CREDENTIAL_RESULT) if name.startswith(_READ) and ".env." not in name
