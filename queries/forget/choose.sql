@@ -3,9 +3,25 @@
 CREATE OR REPLACE TEMP TABLE _meeting AS
 SELECT origin_id, _meets($conditions, named) AS meets FROM _origins JOIN _resources USING (resource_id);
 
+-- A record's own origin may lack the machine that its file, or the runtime's records of its conversation, tell.
+CREATE OR REPLACE TEMP VIEW _records_on_machines AS
+WITH of_conversations AS (
+    SELECT _root(conversation) AS conversation, min(machine) AS machine
+    FROM (SELECT DISTINCT conversation, machine FROM _checks WHERE machine IS NOT NULL)
+    GROUP BY 1
+)
+SELECT r.* REPLACE (coalesce(on_machine.origin_id, r.origin_id) AS origin_id)
+FROM _records AS r
+JOIN raw_sources AS s USING (source_id)
+LEFT JOIN of_conversations AS c USING (conversation)
+LEFT JOIN _meeting AS on_machine ON on_machine.origin_id = _origin_on(r.origin_id, coalesce(s.machine, c.machine));
+
 CREATE OR REPLACE TEMP TABLE _chosen_conversations AS
 WITH resources AS (
-    SELECT conversation, bool_or(meets) AS meets FROM _records JOIN _meeting USING (origin_id) GROUP BY conversation
+    SELECT conversation, bool_or(meets) AS meets
+    FROM _records_on_machines JOIN _meeting USING (origin_id)
+    WHERE $conditions IS NOT NULL
+    GROUP BY conversation
 )
 SELECT conversation, ($before::TIMESTAMP IS NULL OR last_time < $before::TIMESTAMP) AS is_old
 FROM _conversations LEFT JOIN resources USING (conversation)
@@ -27,7 +43,7 @@ LEFT JOIN (SELECT root AS conversation, max(step) AS last_step FROM raw_proposal
 
 CREATE OR REPLACE TEMP TABLE _chosen_strays AS
 WITH strays AS (
-    FROM _records
+    FROM _records_on_machines
     WHERE $ids::VARCHAR[] IS NULL AND conversation IS NULL
       AND coalesce(trace NOT IN (SELECT trace FROM _records WHERE conversation IS NOT NULL AND trace IS NOT NULL), true)
 )

@@ -10,12 +10,12 @@ WITH selected AS (
     FROM _policy_order LEFT JOIN _policies USING (policy_id)
     GROUP BY ALL
 ), deployments AS (
-    SELECT *, count(*) OVER (PARTITION BY is_pooled, machine, policy_id) > 1 AS came_back FROM _deployments
+    SELECT *, count(*) OVER (PARTITION BY is_pooled, machine, installation, policy_id) > 1 AS came_back FROM _deployments
 )
-SELECT is_pooled, machine, label, ids, conversations, took_over, last_time, is_installed
+SELECT is_pooled, machine, installation, label, ids, conversations, took_over, last_time, is_installed
 FROM deployments AS d
 JOIN labels ON list_contains(ids, d.policy_id)
 SEMI JOIN selected AS s
     ON s.policy_id = d.policy_id AND (d.is_pooled OR s.machine IS NOT DISTINCT FROM d.machine)
    AND (NOT d.came_back OR (s.first_time <= d.last_time AND s.last_time >= d.first_time) IS NOT FALSE)
-ORDER BY is_pooled, machine, place;
+ORDER BY is_pooled, machine, installation, place;

@@ -85,6 +85,11 @@ def test_machines_split_and_filter_every_kind_of_record(team):
     assert team.policy_explain(policy=sha(POLICY)[:8], where="machine=bob")["checks"].to_list() == [1]
 
 
+@pytest.mark.parametrize(("where", "chosen"), [("machine=bob", {"b"}), ("machine!=ann", {"b", "c", "d"})])
+def test_forget_chooses_by_machine(team, where, chosen):
+    assert set(team.forget(where=where)["conversation"]) == chosen
+
+
 def test_an_id_that_several_texts_have_selects_none(team):
     with pytest.raises(UsageError, match=rf"to 3 policies; .*{sha(LOOSE)[:12]} \(on cat\)"):
         team.denials(policy="default@1")

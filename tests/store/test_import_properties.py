@@ -97,7 +97,9 @@ def test_a_partial_build_merges_every_table_of_the_appa_model():
     tables = [line.split()[4] for text in appa for line in text.splitlines() if "REPLACE TABLE" in line]
     merged = model.sql_text("store/merge_affected")
     assert tables
-    assert [table for table in tables if f"affected.{table}" not in merged] == []
+    # A store with an event log is always built whole.
+    of_event_logs = {"_histories", "_branch_steps", "_repeated_dispatches", "_policy_ids"}
+    assert {table for table in tables if f"affected.{table}" not in merged} == of_event_logs
 
 
 def test_copies_that_differ_are_settled_the_same_way_in_either_order(tmp_path):

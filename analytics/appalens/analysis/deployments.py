@@ -20,16 +20,27 @@ class RunPolicy(NamedTuple):
     ids: tuple[str, ...]
 
 
+class Installation(NamedTuple):
+    """One of a machine's runtimes. Those for Codex and OpenCode have policies of their own."""
+
+    machine: str | None
+    program: str | None
+
+
 @dataclass(frozen=True)
 class Deployment:
     """One stretch of time in which a machine ran a policy. The event log alone gives no times."""
 
-    machine: str | None
+    on: Installation | None  # None for all machines taken as one
     policy: RunPolicy
     conversations: int
     took_over: datetime | None
     last_time: datetime | None
     is_installed: bool  # known from the runtime's own records, which belong to one machine alone
+
+    @property
+    def machine(self) -> str | None:
+        return self.on.machine if self.on else None
 
     def began_after(self, other: Deployment, share: float) -> bool:
         """Whether it began once this share of the other's time had passed."""
@@ -56,10 +67,12 @@ class History:
 
     def __init__(self, db: Database, scope: Scope) -> None:
         self._pooled: list[Deployment] = []
-        self._of_machines: dict[str | None, list[Deployment]] = defaultdict(list)
-        for is_pooled, machine, label, ids, *figures in db.rows("scope/deployments", scope=scope.value):
-            line = self._pooled if is_pooled else self._of_machines[machine]
-            _extend(line, Deployment(machine, RunPolicy(label, tuple(ids)), *figures))
+        self._of_machines: dict[Installation, list[Deployment]] = defaultdict(list)
+        rows = db.rows("scope/deployments", scope=scope.value)
+        for is_pooled, machine, program, label, ids, *figures in rows:
+            on = None if is_pooled else Installation(machine, program)
+            line = self._of_machines[on] if on else self._pooled
+            _extend(line, Deployment(on, RunPolicy(label, tuple(ids)), *figures))
         for line in (self._pooled, *self._of_machines.values()):
             if _ends_with_a_straggler(line):
                 line.pop()
@@ -85,7 +98,7 @@ class History:
 
         A change dates from the first machine that made it, so one that catches up late is no new change.
         """
-        last_of_machines = {each.new.machine: each for each in self._replacements}.values()
+        last_of_machines = {each.new.on: each for each in self._replacements}.values()
         if not last_of_machines:
             return None
 
@@ -108,16 +121,18 @@ class History:
 
     def _last_moves_to(self, ids: Collection[str]) -> list[Replacement]:
         moves = (each for each in self._replacements if not set(each.new.policy.ids).isdisjoint(ids))
-        return list({each.new.machine: each for each in moves}.values())
+        return list({each.new.on: each for each in moves}.values())
 
     def running(self) -> dict[RunPolicy, list[Deployment]]:
         """The last deployment of each machine, by policy. The policy of most machines comes first.
 
-        A machine that has been silent since its policy was replaced on others is left out.
+        A server that has been silent since its policy was replaced is left out. A laptop may only be idle.
         """
         found = defaultdict(list)
         for *_, last in self._of_machines.values():
             successors = [each.new for each in self._replacements if each.old.policy == last.policy]
+            if last.is_installed:
+                successors = [new for new in successors if new.on is None]
             if not any(last.ended_before(new, 0.1) for new in successors):
                 found[last.policy].append(last)
         return dict(sorted(found.items(), key=lambda item: _weight(item[1]), reverse=True))

@@ -120,6 +120,11 @@ def machine_of(path: Path) -> str | None:
     return next((folder for folder in folders if folder.lower() not in _USUAL_FOLDERS), None)
 
 
+def installation_of(path: Path) -> str | None:
+    """Which of a machine's runtimes wrote this file, if not the usual one. Each has a policy of its own."""
+    return path.parent.name if path.parent.name in ("codex", "opencode") else None
+
+
 def archived_ms(path: Path) -> int | None:
     """When the runtime set this database aside to begin a new one, in epoch milliseconds."""
     found = re.search(r"archived-(\d{1,18})", path.name)

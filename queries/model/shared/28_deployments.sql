@@ -9,7 +9,8 @@ WITH log_order AS (
     -- Within one database, revisions follow their numbers, and the policies before those follow their roots.
     SELECT root AS conversation, runtime_policy_id,
            min((coalesce(archived_ms, 9223372036854775807), source_id,
-                coalesce(try_cast(regexp_extract(runtime_policy_id, '@(\d+)$', 1) AS BIGINT), 0), root_place)) AS log_place
+                coalesce(try_cast(regexp_extract(runtime_policy_id, '@(\d+)$', 1) AS BIGINT), 0), root_place)) AS log_place,
+           min(installation) AS installation
     FROM _logged_checks
     GROUP BY ALL
 ), stints AS (
@@ -20,12 +21,16 @@ WITH log_order AS (
     GROUP BY machine, conversation, policy_id, runtime_policy_id, is_stray
     QUALIFY NOT is_stray OR bool_and(is_stray) OVER (PARTITION BY machine, policy_id)
 ), in_lines AS (
-    -- `line` is a machine or the pool. `version` is a policy under one runtime id, as a rollback may get a new one.
-    SELECT s.* EXCLUDE (machine, runtime_policy_id), is_pooled, if(is_pooled, NULL, machine) AS machine,
-           if(is_pooled, NULL, runtime_policy_id) AS runtime_id, hash(is_pooled, if(is_pooled, NULL, machine)) AS line,
-           hash(line, policy_id, runtime_id) AS version, log_place, count(first_time) OVER (PARTITION BY version) > 0 AS is_dated
-    FROM stints AS s
-    LEFT JOIN log_order USING (conversation, runtime_policy_id)
+    -- `line` is one of a machine's runtimes, or the pool. `version` is a policy under one runtime id, as a rollback may
+    -- get a new one. A conversation that the event log lacks goes with the others under its policy.
+    SELECT s.* EXCLUDE (machine, installation, runtime_policy_id), is_pooled, if(is_pooled, NULL, s.machine) AS machine,
+           if(is_pooled, NULL, s.installation) AS installation, if(is_pooled, NULL, runtime_policy_id) AS runtime_id,
+           if(is_pooled, 0, hash(s.machine, s.installation)) AS line,
+           hash(line, policy_id, runtime_id) AS version, count(first_time) OVER (PARTITION BY version) > 0 AS is_dated
+    FROM (
+        SELECT * REPLACE (if(log_place IS NULL, min(installation) OVER (PARTITION BY machine, policy_id), installation) AS installation)
+        FROM stints LEFT JOIN log_order USING (conversation, runtime_policy_id)
+    ) AS s
     CROSS JOIN (VALUES (false), (true)) AS lines (is_pooled)
 ), timed AS (
     SELECT *, bool_and(is_dated) OVER (PARTITION BY line) AS goes_by_time FROM in_lines
@@ -69,12 +74,12 @@ WITH log_order AS (
     FROM (FROM runs QUALIFY place = max(place) OVER (PARTITION BY line)) AS last JOIN newest USING (line)
     WHERE last.version <> newest.version AND last.conversations * newest.share > 5
 )
-SELECT p.is_pooled, p.machine, s.place, p.policy_id, p.runtime_id, count(DISTINCT p.conversation) AS conversations,
+SELECT p.is_pooled, p.machine, p.installation, s.place, p.policy_id, p.runtime_id, count(DISTINCT p.conversation) AS conversations,
        min(p.first_time) AS first_time, min(p.first_time) FILTER (p.place >= s.place) AS took_over,
        max(p.last_time) AS last_time, bool_or(p.is_installed) AS is_installed
 FROM placed AS p
 ASOF JOIN (SELECT *, if(is_first, 0, place) AS from_place FROM starts) AS s ON s.version = p.version AND s.from_place <= p.place
-GROUP BY p.is_pooled, p.machine, s.place, p.policy_id, p.runtime_id;
+GROUP BY p.is_pooled, p.machine, p.installation, s.place, p.policy_id, p.runtime_id;
 
 -- The order of the policies, by when each last took over.
 CREATE OR REPLACE VIEW _policy_order AS

@@ -4,7 +4,8 @@
 -- `follows` is the last batch of calls before the row, as xor(batch, seq), or NULL. Batch ids are random, so it
 -- tells apart the ways in which a conversation went on before and after a backup was restored.
 -- `policy_key` is the SHA-256 of the policy's text. `root_place` is the root's place in its database, and
--- `archived_ms` the time at which the runtime set that database aside.
+-- `archived_ms` the time at which the runtime set that database aside. `installation` is codex or opencode where the
+-- database is of the machine's runtime for that program.
 --
 -- `call`, `dispatch` and the stand-ins for readers could confirm a guess at an argument. They are now keyed, as in
 -- ingest/records/keyed.py, and old values are keyed here with the `secret` in the table `hashing`.
@@ -43,7 +44,8 @@ SELECT p.* REPLACE (
        ),
        b.follows, coalesce(only_text.key, beside.key) AS policy_key,
        coalesce(only_text.first_root, beside.first_root) AS root_place,
-       try_cast(regexp_extract(s.path, 'archived-(\d+)[^/\\]*$', 1) AS BIGINT) AS archived_ms
+       try_cast(regexp_extract(s.path, 'archived-(\d+)[^/\\]*$', 1) AS BIGINT) AS archived_ms,
+       nullif(regexp_extract(s.path, '[/\\](codex|opencode)[/\\][^/\\]*$', 1), '') AS installation
 FROM raw_proposals AS p
 LEFT JOIN _old_batches AS b ON b.history = p.history AND b.batch = p.batch AND b.seq = (p.step % (1::BIGINT << 50)) >> 20
 LEFT JOIN _only_texts AS only_text ON only_text.policy_id = p.policy_id

@@ -1,5 +1,7 @@
 """The review of several machines, and of several policies on one."""
 
+import json
+
 import pytest
 from log_rows import FETCH, LOOSE, POLICY, PUSH, READ, browsing, database, pushing, sha, stderr_check
 from reviews import every, the
@@ -55,6 +57,16 @@ def test_a_reset_gives_two_policies_under_one_id(lens, folder, earlier, later, s
     lens.ingest("ann")
     found = the(lens.review(), "broken_guard")
     assert (found["status"], found["conversations"]) == (status, 1)
+
+
+def test_the_runtimes_of_one_machine_neither_replace_nor_differ_from_each_other(lens, folder):
+    database(folder / "ann" / "appa.db", browsing("claude"))
+    database(folder / "ann" / "codex" / "appa.db", pushing("codex"))
+    lens.ingest("ann")
+    review = lens.review()
+    assert json.loads(review.to_json())["sides"] is None
+    assert the(review, "broken_guard")["status"] == "open"
+    assert "differing_policy" not in [each["kind"] for each in every(review)]
 
 
 def test_a_broken_guard_is_gone_only_once_it_is_proved(lens, folder):

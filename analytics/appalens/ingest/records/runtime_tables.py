@@ -15,7 +15,7 @@ SCHEMAS = {
         {
             _TEXT: """root trajectory tool call_id policy_id policy_key principal label held annotator
                 annotation evidence denial_kind plans retry_of remedy rule agreement detail reproduction
-                arguments""",
+                arguments installation""",
             _HASH: "history batch follows call dispatch",
             _NUMBER: "step rule_index root_place archived_ms",
             _FLAG: "spawn unrestricted narrowing arguments_redacted",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
+from appalens.analysis.deployments import History
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.changes import CheckChange
 from appalens.policy.comparison.impact import Impact, compare
@@ -23,8 +25,22 @@ DIFFERING_POLICY = Kind("differing_policy", Rank.OPENED_FLOWS, is_security=True)
 
 
 def differing_policies(facts: Facts, policies: Policies) -> Iterator[Finding]:
+    """The runtimes for Claude Code, Codex and OpenCode are each compared with their like."""
+    by_program: dict[str | None, list[Ran]] = defaultdict(list)
+    for policy, deployments in facts.ask(History).running().items():
+        places = [each.on for each in deployments if each.on and each.machine]
+        ran = next((ran for ran in policies.ran if set(ran.scope.policies or ()) & set(policy.ids)), None)
+        for program in dict.fromkeys(place.program for place in places):
+            machines = sorted(str(place.machine) for place in places if place.program == program)
+            if ran:
+                by_program[program].append(replace(ran, machines=machines))
+    for running in by_program.values():
+        yield from _among(facts, policies, running)
+
+
+def _among(facts: Facts, policies: Policies, running: list[Ran]) -> Iterator[Finding]:
     """A finding for each policy but the team's, which is the one that most machines run."""
-    running = sorted((ran for ran in policies.ran if ran.machines), key=lambda ran: -len(ran.machines))
+    running.sort(key=lambda ran: -len(ran.machines))
     if len(running) < 2:
         return
     # Where as many machines run each of two policies, the looser one is what to look at.

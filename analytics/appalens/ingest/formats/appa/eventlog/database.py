@@ -89,8 +89,11 @@ class EventLogDatabase(FileReader):
             for deployment, revision, key in self._rows("policy_revisions"):
                 self._policies.add_revision(deployment, revision, key)
         cursors = self._cursors([_root_key(root) for root, _, _ in roots])
+        installation = local.installation_of(self.out.path)
         for root, place, last_seq in roots:
-            self._read_root(root, RootPlace(place, self._archived_ms), last_seq, cursors[_root_key(root)])
+            self._read_root(
+                root, RootPlace(place, self._archived_ms, installation), last_seq, cursors[_root_key(root)]
+            )
 
     def _check_layout(self, columns: set[tuple[str, str]]) -> None:
         ((schema, tables),) = self._rows("layout")

@@ -24,6 +24,7 @@ class Proposal(Struct, kw_only=True, gc=False):
     follows: int | None
     root_place: int | None
     archived_ms: int | None
+    installation: str | None
     tool: str
     call: int
     call_id: str | None = None

@@ -46,6 +46,7 @@ class RootPlace(NamedTuple):
 
     among_roots: int | None = None  # of its database
     archived_ms: int | None = None  # when that database was set aside
+    installation: str | None = None  # which of its machine's runtimes keeps that database
 
 
 class _Fork(NamedTuple):
@@ -204,6 +205,7 @@ class RootWalk:
                 follows=follows,
                 root_place=self.place.among_roots,
                 archived_ms=self.place.archived_ms,
+                installation=self.place.installation,
                 tool=name("appa.tool.name", call.tool),
                 call=keyed.call(call.tool, call.arguments),
                 policy_id=self._policy_id,
