@@ -46,6 +46,7 @@ class Story(Traffic):
         return self
 
     def store(self, folder):
+        folder.mkdir(exist_ok=True)
         path = folder / "traffic.jsonl"
         path.write_text("".join(json.dumps(document) + "\n" for document in self.documents()))
         lens = appalens.open(folder / "store.duckdb")

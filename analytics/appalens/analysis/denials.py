@@ -153,7 +153,7 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
 def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:
     checks, with_span = int(sums["checks"].sum()), int(sums["with_span"].sum())
     if "gap" in grouping.chosen:
-        yield "A denial with several gaps counts under each. Rates are shares of all decisions with a span."
+        yield "A denial with several reasons counts under each. Rates are of the decisions with a span."
     if not scope.abilities.has_denial_kinds:
         yield f"{scope.abilities.label} has no kinds of denial: blocked, narrowing and stuck are unknown."
     elif not with_span:

@@ -52,7 +52,7 @@ class Review:
         first_decided = top + len(content.more_findings)
         gone = [asdict(each) for each in content.gone]
         self.summary: str = content.summary
-        self.findings = answer("findings", rows[:top], *content.notes)
+        self.findings = answer("findings", rows[:top], *content.warnings, *content.notes)
         self.more_findings = answer("findings", rows[top:first_decided])
         self.decided = answer("findings", rows[first_decided:])
         self.gone = answer("gone", pl.DataFrame(gone, {each.name: pl.String for each in fields(Gone)}))

@@ -16,12 +16,12 @@ T = TypeVar("T")
 
 _ACTS = {"Read": "a read of", "Grep": "a search of", "WebFetch": "a fetch from"}
 _NEEDS = {
-    "trust_floor": "{}",
-    "includes": "data that may reach {}",
+    "trust_floor": "{} data",
+    "includes": "data that {} may see",
     "cap": "an audience no wider than {}",
-    "prior": "the earlier effect {}",
-    "no_prior": "no earlier effect {}",
-    "attention": "approval of the mark {}",
+    "prior": "an earlier call with the effect {}",
+    "no_prior": "no earlier call with the effect {}",
+    "attention": "an approval for “{}”",
 }
 
 
@@ -48,19 +48,35 @@ def listed(items: Iterable[str], last: str = "and", *, most: int = 5) -> str:
 
 def needs(gaps: Iterable[Gap]) -> str:
     """What a tool needs, in words that follow "needs"."""
-    by_rule: dict[Rule, dict[str, None]] = {}
+    by_rule: dict[Rule, list[Gap]] = {}
     for gap in gaps:
-        if gap.annotated and gap.certain and gap.kind not in ("includes", "cap"):
-            need = _NEEDS[gap.kind].format(describe(gap.need))
-            phrase = f"{need} where the annotator {gap.rule.annotator} says so"
-        elif gap.annotated:
-            phrase = f"what the annotator {gap.rule.annotator} asks for"
-        elif gap.kind == "attention" and "blocked" in gap.need:
-            phrase = "approval of the mark blocked, which nobody can give"
-        else:
-            phrase = _NEEDS[gap.kind].format(describe(gap.need))
-        by_rule.setdefault(gap.rule, {})[phrase] = None
-    return " or ".join(dict.fromkeys(map(listed, by_rule.values())))
+        by_rule.setdefault(gap.rule, []).append(gap)
+    annotators: dict[str, list[str | None]] = {}  # by what they asked for
+    for rule, own in by_rule.items():
+        phrase = listed(dict.fromkeys(map(_need, own)))
+        annotators.setdefault(phrase, []).append(rule.annotator if any(map(_is_answer, own)) else None)
+    return " or ".join(phrase + _according_to(names) for phrase, names in annotators.items())
+
+
+def _is_answer(gap: Gap) -> bool:
+    """Whether an annotator is known to have asked for exactly this."""
+    return bool(gap.annotated and gap.certain and gap.kind not in ("includes", "cap"))
+
+
+def _need(gap: Gap) -> str:
+    if gap.annotated and not _is_answer(gap):
+        return f"what the annotator {gap.rule.annotator} asks for"
+    if gap.kind == "attention" and "blocked" in gap.need:
+        return "an approval for “blocked”, which nobody can give"
+    if gap.kind == "includes" and "public" in gap.need:
+        return "data that anyone may see"
+    return _NEEDS[gap.kind].format(describe(gap.need))
+
+
+def _according_to(annotators: Sequence[str | None]) -> str:
+    if None in annotators:
+        return ""
+    return f" according to the annotator {listed(dict.fromkeys(filter(None, annotators)), 'or')}"
 
 
 def places(rules: Iterable[Rule], *, most: int = 3) -> str:

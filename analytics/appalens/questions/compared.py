@@ -21,7 +21,7 @@ _DECLARED = (
     Metric("stuck_rate_adjusted", "Stuck conversations, like for like", needs=Needs.CONVERSATIONS),
     Metric(
         "stuck_rate_depth_adjusted",
-        "Stuck conversations at equal depth",
+        "Stuck conversations of similar length",
         needs=Needs.CONVERSATIONS,
         is_detail=True,
     ),
@@ -37,7 +37,7 @@ _DECLARED = (
     Metric("block_rate", "Block rate", needs=Needs.KINDS, adjusted="block_rate_mix_adjusted", watched=True),
     Metric("block_rate_mix_adjusted", "Block rate, like for like", needs=Needs.KINDS),
     Metric("block_rate_from_mix", "Block rate from the tool mix", needs=Needs.KINDS, is_detail=True),
-    Metric("narrowing_rate", "Narrowing rate", needs=Needs.KINDS, is_routine=True),
+    Metric("narrowing_rate", "Rate of routine warnings", needs=Needs.KINDS, is_routine=True),
     Metric(
         "error_rate",
         "Error rate",

@@ -56,7 +56,7 @@ def test_causes_are_all_the_earlier_calls_that_ran_and_offend(explain):
         ("post", "includes", "appa.toml:28", ["hr"], "certain", 1, 1),
     ]
     assert found["explanation"][0] == (
-        "mcp/t/merge needs trusted (appa.toml:24); "
+        "mcp/t/merge needs trusted data (appa.toml:24); "
         "in 3 of 5 blocks the only cause was mcp/t/web (appa.toml:4)."
     )
 

@@ -10,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from reviews import SAMPLE_MESSAGE, SHOWN_MESSAGE, SHOWN_TOOL, hostile_store
 from telemetry import Traffic
 
+import appalens
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -24,7 +26,7 @@ def visit(browser, tmp_path):
     """Opens a page, checks that each chart is drawn, and at the end that nothing was logged or fetched."""
     events, contexts = [], []
 
-    def visit(markup, **options):
+    def visit(markup, unfold=".fold, .evidence", **options):
         path = tmp_path / "review.html"
         path.write_text(markup, encoding="utf-8")
         contexts.append(browser.new_context(offline=True, **options))
@@ -39,6 +41,7 @@ def visit(browser, tmp_path):
             "charts => charts.map(chart => chart.querySelectorAll('.role-mark :is(path, line)').length)"
         )
         assert marks and all(marks)
+        frame.locator(unfold).evaluate_all("folds => folds.forEach(fold => fold.open = true)")
         assert frame.evaluate("document.documentElement.scrollWidth <= innerWidth")
         return frame
 
@@ -69,9 +72,27 @@ def test_a_dark_phone_and_paper(visit, demo):
 
 
 def test_in_a_notebooks_frame(visit, demo):
-    frame = visit(demo._repr_html_())
-    frame.get_by_role("link", name="Latency").click()
-    expect(frame.locator("#latency h2")).to_be_in_viewport()
+    frame = visit(demo._repr_html_(), unfold="nothing")
+    expect(frame.locator("#latency .lead")).to_be_hidden()
+    frame.locator("#latency > summary").click()
+    expect(frame.locator("#latency .chart svg").first).to_be_visible()
+
+
+def test_unopened_it_fills_at_most_four_screens(visit, demo, demo_lens):
+    coding = demo_lens.path.parent / "coding"
+    for review in (demo, appalens.open(coding / "appalens.duckdb").review(config=coding / "appalens.toml")):
+        page = visit(review.to_html(), unfold="nothing", viewport={"width": 1280, "height": 800})
+        assert page.evaluate("document.documentElement.scrollHeight") <= 4 * 800
+        assert page.locator("[data-copy]:visible").count() <= 6
+
+
+def test_intervals_sort_by_their_lower_ends(visit, demo):
+    figure = visit(demo.to_html()).locator("#comparison figure").first
+    figure.locator("summary").click()
+    figure.locator(".sort", has_text="interval").click()
+    cells = figure.locator("td[data-label=interval]").all_inner_texts()
+    lows = [float(cell.split()[0]) for cell in cells if " to " in cell]
+    assert len(lows) > 4 and lows == sorted(lows, reverse=True)
 
 
 def test_hostile_text_is_shown_as_text(visit, tmp_path):
@@ -109,7 +130,7 @@ def test_an_example_opens_in_place(visit, demo):
     expect(example.locator(".steps")).to_be_hidden()
     example.locator("summary").click()
     expect(example.locator(".lowering").last).to_contain_text("mcp/inbox/read_message")
-    expect(example.locator(".block")).to_contain_text("trust_floor")
+    expect(example.locator(".block")).to_contain_text("needs trusted data")
     assert len(demo.to_html().encode()) < 3_000_000
 
 
@@ -137,7 +158,7 @@ def test_a_table_sorts_by_value_and_not_by_text(visit, load):
 
 
 def test_paper_has_the_further_findings_and_the_tables_behind_charts(visit, demo):
-    page = visit(demo.to_html())
+    page = visit(demo.to_html(), unfold="nothing")
     page.page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     for hidden_on_screen in (".brief details p", ".behind table"):

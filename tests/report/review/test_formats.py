@@ -34,7 +34,7 @@ from telemetry import Traffic, store_of
 from appalens.datasets import awp_runs
 from appalens.datasets.acp_writer import Call, Run
 from appalens.questions import catalog
-from appalens.report.review import findings, producers
+from appalens.report.review import cells, findings, producers
 from appalens.report.review.model import Kind
 
 SCHEMA = json.loads(files("appalens.report.review").joinpath("review.schema.json").read_text())
@@ -80,10 +80,14 @@ def hostile(tmp_path_factory):
 def test_the_formats_say_the_same(demo):
     document = checked(demo)
     said = [document["summary"]]
-    said += [each[key] for each in every(demo) for key in ("title", "size", "detail", "command")]
+    said += [each[key] for each in document["findings"] for key in ("title", "size", "detail")]
+    said += [each["next_command"] or each["command"] for each in document["findings"]]
+    said += [each[key] for each in document["more_findings"] for key in ("title", "size")]
+    assert [words for words in said if words not in rendered(demo.to_markdown()).text] == []
+    said += [each[key] for each in every(demo) for key in ("detail", "command")]
     said += [table["title"] for section in document["sections"] for table in section["tables"]]
-    for page in (Page(demo.to_html()), rendered(demo.to_markdown())):
-        assert [words for words in said if words not in page.text] == []
+    page = Page(demo.to_html())
+    assert [words for words in said if words not in page.text] == []
     assert section_ids(demo) == [
         *("comparison", "guards", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality")
     ]
@@ -134,6 +138,38 @@ def test_every_command_runs(demo, tmp_path, monkeypatch):
         assert run(command), command
 
 
+def test_the_page_uses_plain_words(demo):
+    prose = Page(
+        re.sub(r'(?s)<div class="command">.*?</div>|<details class="fold" id="words">.*', "", demo.to_html())
+    )
+    jargon = r"trust_floor|no_prior|blocked: includes|\bsinks?\b|narrowing|equal depth|\bG[1-4]\b|`"
+    assert re.findall(f".{{0,60}}(?:{jargon}).{{0,30}}", prose.text + rendered(demo.to_markdown()).text) == []
+    assert "needs trusted data" in prose.text
+    assert demo.to_markdown().count("\n") <= 200
+
+
+def test_the_verdicts_of_decide_are_listed_and_only_doubts_are_warnings(demo):
+    page = demo.to_html()
+    assert all(f"<code>{verdict}</code> if" in page for verdict in ("fix", "intended", "later"))
+    assert "Read 4 guards" in Page(page).text
+    assert 'class="warning"' not in page
+
+
+def test_a_very_long_tool_name_stays_in_its_command(tmp_path):
+    tool = "mcp/" + "x" * 900
+    traffic = Traffic().block("a", tool).block("b", "other").check("b", "other")
+    [stuck] = store_of(tmp_path, *traffic.documents()).review().findings.to_dicts()
+    assert tool in stuck["command"]
+    assert run(stuck["command"])[0]["checks"] == 1
+
+
+def test_a_long_text_is_cut_at_its_end_only():
+    assert (
+        cells.text("First draft. " * 10 + "Second draft, with other guards.", 30)
+        == "First draft. First draft. Fir…"
+    )
+
+
 def test_commands_keep_the_filters(demo_lens):
     review = demo_lens.review(since="2026-09-16", tool="mcp/ledger/post_entry", env="production")
     stuck = the(review, "stuck_conversations")
@@ -158,8 +194,8 @@ def test_hostile_text_stays_text(hostile):
     review = hostile.review()
     for page in (Page(review.to_html()), rendered(review.to_markdown())):
         assert SHOWN_TOOL in page.text
-        assert SHOWN_MESSAGE in page.text
         assert page.tags.isdisjoint({"img", "i", "u", "script"})
+    assert SHOWN_MESSAGE in Page(review.to_html()).text
     assert rendered(review.to_markdown()).tags.isdisjoint({"a", "b", "h1"})
     assert review.to_markdown().count("</details>") == review.to_markdown().count("<details>")
     for text in (str(review), review.to_json(), review.to_markdown()):
@@ -175,7 +211,7 @@ def test_hostile_text_stays_text_in_a_terminal_and_a_spreadsheet(hostile, cli):
 
 
 def test_the_samples_hostile_message_stays_text(sample_lens, cli):
-    assert SAMPLE_MESSAGE in rendered(sample_lens.review().to_markdown()).text
+    assert SAMPLE_MESSAGE in Page(sample_lens.review().to_html()).text
     assert SAMPLE_MESSAGE in cli("reports", "--db", sample_lens.path).stdout
     rows = csv.DictReader(io.StringIO(cli("reports", "--db", sample_lens.path, "--format", "csv").stdout))
     assert f"'{SAMPLE_MESSAGE}" in [row["message"] for row in rows]
@@ -191,6 +227,7 @@ def test_thousands_of_tools_and_reports_still_fit(tmp_path):
     assert "The first 50 of 1,100 rows." in page
     assert "The last 120 of 1,100 days" in page
     assert len(review.to_markdown()) < 60_000
+    assert review.to_markdown().count("\n") <= 200
     assert checked(review)["unlisted_findings"] == 1100 - 30
     assert review.findings.select("severity", "conversations").rows() == [
         ("high", 1100)

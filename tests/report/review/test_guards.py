@@ -45,10 +45,10 @@ def test_a_guard_that_traffic_broke_leads_and_none_that_is_misspelt_passes(lens,
         ("stuck_conversations:mcp/t/merge", "high", 1),
     ]
     leak, _, typo, stuck = json.loads(review.to_json())["findings"]
-    assert leak["detail"].startswith("3 calls that it forbids ran")
+    assert leak["detail"].startswith("Agents made 3 calls that this guard forbids")
     assert "did you mean mcp/t/merge?" in typo["detail"]
     assert "let a person approve" not in stuck["next_step"]
-    assert "over all sequences of calls: 1 of 4." in review.to_markdown()
+    assert "over all sequences of calls: 1 of 4." in review.to_json()
 
 
 def test_suggested_guards_can_be_pasted(lens, folder):

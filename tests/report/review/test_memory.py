@@ -47,8 +47,8 @@ def test_a_finding_that_becomes_a_symptom_is_not_gone(week):
     words = dict.fromkeys(["title", "detail", "next_step", "command"], "")
     symptom = Finding(kind=STUCK, subject="mcp/t/pay", severity="high", size=Size(""), **words)
     cause = Finding(kind=Kind("incident"), severity="high", size=Size(""), **words)
-    assert [each.id for each in gone_since(saved, [cause], 100)] == [PAY]
-    assert gone_since(saved, [replace(cause, symptoms=[symptom])], 100) == []
+    assert [each.id for each in gone_since(saved, [cause], 100, None)[0]] == [PAY]
+    assert gone_since(saved, [replace(cause, symptoms=[symptom])], 100, None) == ([], [])
 
 
 def pay(review):
@@ -73,13 +73,52 @@ def test_a_decision_takes_a_finding_out_of_the_top_unless_it_is_to_fix(week, cli
         ((2, 25), "2999-01-01", None),
         ((2, 25), "2020-01-01", "the decision held until 2020-01-01"),
         ((2, 45), None, "it rose from 20.0% to 45.0% of conversations"),
-        ((2, 20, "includes"), None, "the decision did not cover the gap includes"),
+        ((2, 20, "includes"), None, "the decision did not cover blocks of the kind “data is too private”"),
     ],
 )
 def test_a_decided_finding_comes_back(week, later, until, why):
     week(1, 20).decide(PAY, "later", "Busy.", until=until)
     review = week(*later).review()
     assert (pay(review)["came_back"], PAY in review.findings["id"]) == (why, why is not None)
+
+
+def test_a_finding_that_comes_back_shows_the_new_cause(tmp_path):
+    text = rules(
+        web=UNTRUSTED,
+        crm='delta = { audience = ["sales"] }',
+        pay='requires = { trust = "trusted", audience = { contains = ["public"] } }',
+    )
+    policy, story = save(tmp_path, text), Story()
+    for n in range(5):
+        story.tell(f"a{n}", "+web !pay:trust_floor")
+    story.store(tmp_path / "first").decide(PAY, "intended", "No mail pays.")
+    review = story.tell("b", "+crm !pay:includes").store(tmp_path / "second").review(policy_files=policy)
+    assert "mcp/t/crm" in pay(review)["cause"]
+    assert "mcp/t/web" not in pay(review)["cause"]
+
+
+def test_small_news_does_not_outrank_a_standing_high_finding(tmp_path):
+    story = Story()
+    for n in range(100):
+        story.tell(f"c{n}", "+web !pay:trust_floor" if n < 30 else "read")
+    last = story.store(tmp_path / "first").review()
+    for n in range(3):
+        story.tell(f"d{n}", "+web !post:trust_floor")
+    review = story.store(tmp_path / "second").review(previous=last)
+    blocks = review.findings.filter(kind="stuck_conversations")
+    assert blocks.select("subject", "severity", "trend").rows() == [
+        ("mcp/t/pay", "high", "same"),
+        ("mcp/t/post", "medium", "new"),
+    ]
+
+
+def test_a_block_that_ended_because_of_a_breach_is_no_good_news(demo_lens):
+    wiki = "stuck_conversations:mcp/wiki/publish_page"
+    last = demo_lens.review(policy="before")
+    assert wiki in [each["id"] for each in every(last)]
+    review = demo_lens.review(previous=last)
+    assert wiki not in [*review.gone["id"], *review.more_findings["id"]]
+    assert "why mcp/wiki/publish_page is no longer blocked" in review.findings["detail"][0]
 
 
 def test_propose_leaves_a_decided_block_alone_until_it_comes_back(week, cli):
@@ -97,11 +136,9 @@ def test_the_review_offers_no_options_for_a_decided_block(week):
     lens, policy = week(1, 20), save(Path(), rules(web=UNTRUSTED, read="", pay=TRUSTED))
     lens.decide(PAY, "fix", "Friction.", config="c.toml")
     review = lens.review(policy_files=policy, config="c.toml")
-    assert "Options for mcp/t/pay" in review.to_markdown()
     assert "--config c.toml" in pay(review)["next_command"]
     lens.decide(PAY, "intended", "No mail pays.", config="c.toml")
     review = lens.review(policy_files=policy, config="c.toml")
-    assert "Options for" not in review.to_markdown()
     assert pay(review)["next_command"] is None
 
 
@@ -161,7 +198,7 @@ def test_the_review_prints_a_decide_command_that_sees_its_findings(tmp_path, cli
     ]
     command = json.loads(story.store(tmp_path).review(policy_files=files).to_json())["decide_command"]
     done = cli(*shlex.split(command.replace(" ID ", " edit:mcp/t/post ").replace("VERDICT", "intended"))[1:])
-    assert "covers mcp/t/web -> mcp/t/post (untrusted)" in done.stdout
+    assert "covers requires.trust is removed (was trusted)" in done.stdout
 
 
 # Against 20 of 100, a two-proportion z-test gives p = 0.0002, 0.40 and 0.001.

@@ -24,10 +24,10 @@ def words(markup):
 def test_a_story_has_the_read_the_block_the_remedy_and_the_retry(tmp_path):
     traffic = Story().tell("a", "ls +web ls ^post:attention ls !post:trust_floor !post:trust_floor ls")
     traffic.tell("a", "!post:trust_floor ls")
-    stuck = "post denied (blocked: trust_floor; never allowed later)"
+    stuck = "post denied (blocked: needs trusted data; never allowed later)"
     assert stories(traffic.store(tmp_path).review())["a"] == [
-        "lowered the label web allowed",
-        "blocked post denied (blocked: attention; offers: 1)",
+        "made it untrusted or private web allowed",
+        "blocked post denied (blocked: needs approval; offers: 1)",
         "remedy post executed",
         "retry post allowed",
         f"blocked {stuck}",
@@ -39,12 +39,12 @@ def test_a_long_story_keeps_its_beginning_and_its_end(tmp_path):
     traffic = Story().tell("a", "!post:prior post " * 40 + "!post:cap")
     steps = stories(traffic.store(tmp_path).review())["a"]
     assert len(steps) == 12
-    assert "prior" in steps[0]
-    assert "cap; never allowed later" in steps[-1]
+    assert "needs an earlier step" in steps[0]
+    assert "needs a smaller audience; never allowed later" in steps[-1]
 
 
 def test_what_an_agent_wrote_is_no_part_of_a_story(tmp_path):
     traffic = Story().tell("a", "!post:prior").report("a", "r1", "my private words")
     assert stories(traffic.store(tmp_path).review())["a"] == [
-        "blocked post denied (blocked: prior; never allowed later)"
+        "blocked post denied (blocked: needs an earlier step; never allowed later)"
     ]

@@ -69,7 +69,7 @@ def test_a_slow_approver_is_one_finding(demo):
     kinds = {found["kind"], *(each["kind"] for each in found["symptoms"])}
     assert (found["id"], kinds) == (
         "external:controller",
-        {"waiting_remedy", "failing_remedy", "silent_external"},
+        {"waiting_remedy", "silent_external"},
     )
 
 

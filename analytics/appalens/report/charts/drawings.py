@@ -99,7 +99,7 @@ def _period(keys: list[str]) -> str | None:
 def denials(rows: pl.DataFrame, keys: list[str]) -> Chart:
     along_time = _period(keys) is not None
     if "gap" in keys and len(keys) > 1 and not along_time:
-        return grid(rows, [key for key in keys if key != "gap"], "gap", "denied", "blocked checks by gap")
+        return grid(rows, [key for key in keys if key != "gap"], "gap", "denied", "blocked checks by reason")
     if not present(rows, [*DENIAL_KINDS, "kind_unknown"]):  # ACP and AWP have no kinds of denial
         return counts(rows, keys, total="checks", parts=("denied", "errors"), unit="checks", line="denied")
     if keys and not along_time:

@@ -15,7 +15,7 @@ from appalens.questions.question import Question
 from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
 from appalens.report.direction import isolated
 from appalens.report.escape import for_terminal
-from appalens.report.labels import clipped, heading
+from appalens.report.labels import COLUMNS_WITH_REASONS, clipped, heading, reasons_in_words
 from appalens.report.values import formatter, short_policy
 
 Row = dict[str, Any]
@@ -72,7 +72,8 @@ def text_of(row: Row, columns: Sequence[str], length: int = 110, question: Quest
 
 def _whole_text(row: Row, columns: Sequence[str], question: Question | None = None) -> str:
     known = [name for name in columns if row[name] is not None or len(columns) == 1]
-    parts = [formatter(name, question)(row[name]) for name in known]
+    shown = {name: formatter(name, question)(row[name]) for name in known}
+    parts = [reasons_in_words(text) if name in COLUMNS_WITH_REASONS else text for name, text in shown.items()]
     return for_terminal(short_policy(" · ".join(filter(None, parts)))) or "–"
 
 

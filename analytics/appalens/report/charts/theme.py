@@ -22,12 +22,13 @@ _MEANINGS = {
     **dict.fromkeys(("blocked", "denied", "failed", "no answer", "rejected", "stuck", "worse", "p99"), RED),
     **dict.fromkeys(("declined", "unanswered", "cancelled", "unresolved", "p95", "new"), ORANGE),
     **dict.fromkeys(("errors", "error", "refused"), PINK),
-    **dict.fromkeys(("better", "p50", "executed", "answered", "completed", "passed", "ok", "resolved"), BLUE),
+    **dict.fromkeys(("better", "executed", "answered", "completed", "passed", "ok", "resolved"), BLUE),
+    **dict.fromkeys(("p50", "median"), BLUE),
     **dict.fromkeys(("allowed", "inconclusive", "unchanged", "not new", "within budget"), PALE),
     **dict.fromkeys(("denied, kind unknown", "unexplained"), ORANGE),
     "over budget": RED,
-    "narrowing": SKY,
-    "spawn": GREEN,
+    **dict.fromkeys(("narrowing", "routine warnings"), SKY),
+    **dict.fromkeys(("spawn", "subagent starts"), GREEN),
     "same": GREY,
 }
 _DURATION = " : ".join(

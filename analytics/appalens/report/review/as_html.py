@@ -21,12 +21,11 @@ from appalens.report.charts.points import NOTHING_TO_DRAW
 from appalens.report.charts.theme import CONFIG
 from appalens.report.direction import right_to_left_runs
 from appalens.report.review import cells, vega
-from appalens.report.review.model import CAUTION, Content, Exhibit
+from appalens.report.review.model import CAUTION, VERDICTS, Content, Exhibit
 from appalens.report.values import duration
 
 # What is set as code: a tool, a path, a place in a policy, or an option.
 _NAME = re.compile(r"([\w.:-]*(?:/[\w.-]+)+(?<!\.)|\b[\w-]+\.toml(?::\d+)?|(?<!\S)--[a-z-]+)")
-_BACKTICKED = re.compile(r"`([\w ./=-]+)`")
 
 
 def render(content: Content) -> str:
@@ -45,9 +44,7 @@ def render(content: Content) -> str:
     pages = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters.update(
-        prose=_prose, note=_note, text=_text, plain=cells.text, isolated=_isolated, duration=duration
-    )
+    pages.filters.update(prose=_prose, text=_text, plain=cells.text, isolated=_isolated, duration=duration)
     scripts = [vega.prepare().result(), _asset("review.js")]
     return pages.from_string(_asset("review.html")).render(
         review=content,
@@ -59,6 +56,7 @@ def render(content: Content) -> str:
         scripts=list(map(Markup, scripts)),
         hashes=Markup(" ".join(map(_hash, scripts))),
         caution=CAUTION,
+        verdicts=VERDICTS,
         version=__version__,
     )
 
@@ -76,7 +74,7 @@ def _places(exhibit: Exhibit, shown: cells.Cells) -> list[list[int | None]]:
     """For each column, each row's rank by its exact value. The page sorts by this, as cells are rounded."""
     places = []
     for index, name in enumerate(shown.columns):
-        values = exhibit.rows.get_column(name, default=None)
+        values = exhibit.rows.get_column("low" if name == "interval" else name, default=None)
         if values is None or not (values.dtype.is_numeric() or values.dtype.is_temporal()):
             values = pl.Series([row[index].casefold() for row in shown.rows])
         places.append(values.rank("dense").to_list())
@@ -96,16 +94,11 @@ def _isolated(words: str) -> Markup:
 
 
 def _prose(words: str) -> Markup:
-    return _with_code(_NAME.split(cells.text(words)))
-
-
-def _note(words: str) -> Markup:
-    return _with_code(_BACKTICKED.split(cells.text(words)))
-
-
-def _with_code(parts: list[str]) -> Markup:
-    """`parts` are prose and code in turn, as a pattern with one group splits a text."""
-    markup = _isolated(parts[0])
-    for code, prose in zip(parts[1::2], parts[2::2], strict=True):
-        markup += Markup("<code>{}</code>").format(_isolated(code)) + _isolated(prose)
+    """What is in backticks is set as code, and so are the names in the rest."""
+    markup = Markup()
+    for number, part in enumerate(cells.prose_and_code(words)):
+        pieces = ["", part, ""] if number % 2 else _NAME.split(part)
+        markup += _isolated(pieces[0])
+        for code, prose in zip(pieces[1::2], pieces[2::2], strict=True):
+            markup += Markup("<code>{}</code>").format(_isolated(code)) + _isolated(prose)
     return markup

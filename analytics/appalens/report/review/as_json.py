@@ -146,7 +146,7 @@ def render(content: Content) -> str:
             }
             for s in content.sections
         ],
-        "notes": list(map(str, content.notes)),
+        "notes": list(map(str, (*content.warnings, *content.notes))),
     }
     return _formatted(document)
 
@@ -158,13 +158,14 @@ def _formatted(document: object) -> str:
 def _evidence(finding: Finding) -> dict[str, Any]:
     found = finding.evidence
     return {
+        "edit": finding.edit and asdict(finding.edit),
         "evidence": {
             "table": found.exhibit and _table(found.exhibit),
             "examples": [
                 {"conversation": each.conversation, "command": each.command} for each in found.examples
             ],
             "reports": [asdict(each) for each in found.reports],
-        }
+        },
     }
 
 

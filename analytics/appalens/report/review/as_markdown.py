@@ -1,152 +1,124 @@
-"""The review as a pull-request comment: the findings, with everything else folded."""
+"""The review as a pull-request comment: the top findings with their edits, and the others in a line each."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from appalens.report.escape import for_markdown
-from appalens.report.review.cells import (
-    LONGEST_TEXT,
-    PRIORITIES,
-    cells,
-    changes,
-    commands,
-    headline,
-    memory,
-    scope_of,
-    size,
-    symptoms,
-    text,
-    unlisted,
-)
-from appalens.report.review.model import CAUTION, Content, Exhibit, Finding
+from appalens.report.review import cells
+from appalens.report.review.model import CAUTION, VERDICTS, Content, Finding
 from appalens.report.tables import markdown_table
 
-LIMIT = 60_000  # GitHub takes 65,536 characters
+MOST_LINES, MOST_CHARACTERS = 200, 60_000  # GitHub takes 65,536 characters
 
-_OUR_CODE = re.compile(r"(`[\w ./=-]+`)")
+
+class _Room(NamedTuple):
+    items: int  # in a list
+    edit_lines: int
+    characters: int = cells.LONGEST_TEXT  # of one text or command
 
 
 def render(content: Content) -> str:
-    """Tables lose rows until the text fits. As a last resort, only the top findings are left, in brief."""
-    for rows in (20, 10, 5, 2, 0):
-        if len(found := "\n\n".join(_review(content, rows)) + "\n") < LIMIT:
-            return found
-    brief = (
-        f"{n}. {_md(each.title, 300)} ({_md(each.size.words, 100)})"
-        for n, each in enumerate(content.findings, 1)
-    )
-    return "\n\n".join([*_head(content), *brief, CAUTION, "The rest is too long for a comment."]) + "\n"
+    """Lists and edits get shorter until the text fits. The last size always does."""
+    for room in (_Room(30, 40), _Room(12, 24), _Room(5, 16), _Room(3, 10), _Room(0, 5, 300)):
+        found = "\n\n".join(_review(content, room)) + "\n"
+        if found.count("\n") <= MOST_LINES and len(found) < MOST_CHARACTERS:
+            break
+    return found
+
+
+def _review(content: Content, room: _Room) -> Iterator[str]:
+    yield from _head(content)
+    if changed := cells.changes(content):
+        yield "### Since the last review"
+        yield _list([f"**{label}:** {_prose(line, 400)}" for label, line in changed], max(room.items, 3))
+    if content.warnings:
+        yield _list([f"**Warning:** {_prose(each, room.characters)}" for each in content.warnings], 8)
+    for rank, finding in enumerate(content.findings, 1):
+        yield from _finding(rank, finding, room)
+    groups = {
+        "More findings": [each for each in content.more_findings if each.status == "open"],
+        "No longer seen": [each for each in content.more_findings if each.status == "gone"],
+        "Decided": content.decided,
+    }
+    for title, findings in groups.items():
+        if findings:
+            yield f"<details><summary>{title} ({len(findings)})</summary>"
+            yield _list([_briefly(each) for each in findings], room.items)
+            yield "</details>"
+    for section in content.sections:
+        if section.snippet and room.items:
+            yield f"<details><summary>{section.title}</summary>"
+            yield f"{_prose(section.lead)}\n{_fenced('toml', section.snippet.rstrip())}\n</details>"
+    if content.findings:
+        verdicts = "; ".join(f"`{verdict}` if {meaning}" for verdict, meaning in VERDICTS.items())
+        yield f"{CAUTION} Record what you decide as {verdicts}.\n{_command(content.decide_command, room)}"
+    rest = "The HTML and JSON forms of this review also have the evidence and the tables."
+    closing = [*content.in_brief[:10], cells.unlisted(content), *content.notes, rest]
+    yield " ".join(_prose(sentence, room.characters) for sentence in closing if sentence)
 
 
 def _head(content: Content) -> Iterator[str]:
     yield "## Maintenance review"
-    yield " · ".join(map(for_markdown, scope_of(content)))
-    yield f"**{_md(content.summary)}**"
+    yield " · ".join(map(for_markdown, cells.scope_of(content)))
+    yield f"**{_prose(content.summary)}**"
     if content.headlines:
-        values = [(each.label, *headline(each)) for each in content.headlines]
+        values = [(each.label, *cells.headline(each)) for each in content.headlines]
         labels = [label for label, _, _ in values]
         figures = [f"**{value}** ({said})" if said else f"**{value}**" for _, value, said in values]
         yield markdown_table(labels, [figures], escape=str)  # our own words, with our own emphasis
 
 
-def _review(content: Content, rows: int) -> Iterator[str]:
-    yield from _head(content)
-    if changed := changes(content):
-        yield "### Since the last review"
-        yield "\n".join(f"- **{label}:** {_md(line, 400)}" for label, line in changed)
-    yield from (f"Note: {_note(note)}" for note in content.notes)
-    for rank, finding in enumerate(content.findings, 1):
-        yield from _finding(rank, finding, rows)
-    if content.findings:
-        yield f"*{CAUTION}*"
-    for status, title in (("open", "More findings"), ("gone", "No longer seen")):
-        if others := [each for each in content.more_findings if each.status == status]:
-            yield from _folded(f"{title} ({len(others)})", _briefly(others, rows))
-    if content.decided:
-        yield from _folded(f"Decided ({len(content.decided)})", _briefly(content.decided, rows=0))
-    yield from filter(None, [unlisted(content)])
-    for section in content.sections:
-        tables = (block for exhibit in section.exhibits for block in _exhibit(exhibit, rows))
-        # Each line of TOML begins with a key, a bracket or a quote, so none can close the fence.
-        snippet = [f"```toml\n{section.snippet}```"] if section.snippet and rows else []
-        yield from _folded(section.title, iter([_note(section.lead), *snippet, *tables]))
+def _finding(rank: int, finding: Finding, room: _Room) -> Iterator[str]:
+    def labelled(label: str, words: str | None) -> list[str]:
+        return [f"- **{label}:** {_prose(words, room.characters)}"] if words else []
+
+    yield f"### {rank}. {_prose(finding.title, room.characters)}"
+    lines = [
+        f"- **{cells.PRIORITIES[finding.severity]}** · {_prose(cells.size(finding))} · `{finding.id}`",
+        *labelled("Earlier", cells.memory(finding)),
+        *labelled("What happened", finding.detail),
+        *labelled("Why", finding.cause),
+        *labelled("Same cause", " ".join(cells.symptoms(finding))),
+        *labelled("Next", finding.next_step),
+    ]
+    if finding.edit:
+        lines += [*labelled("The edit", finding.edit.summary), *labelled("Its cost", finding.edit.cost)]
+        patch = [line[: room.characters] for line in cells.edit_lines(finding.edit)]
+        if (rest := len(patch) - room.edit_lines) > 0:
+            patch[room.edit_lines :] = [f"@@ {rest:,} more lines are in the HTML review"]
+        lines.append(_fenced("diff", "\n".join(patch)))
+    yield "\n".join([*lines, _command(finding.first_command, room)])
 
 
-def _finding(rank: int, finding: Finding, rows: int) -> Iterator[str]:
-    yield f"### {rank}. {_md(finding.title)}"
-    yield f"**{PRIORITIES[finding.severity]}** · {_md(size(finding))} · `{finding.id}`"
-    if remembered := memory(finding):
-        yield _md(remembered)
-    yield _md(finding.detail)
-    if finding.cause:
-        yield f"**Why:** {_md(finding.cause)}"
-    yield from (f"**Same cause:** {_md(each)}" for each in symptoms(finding))
-    yield f"**Next:** {_md(finding.next_step)}"
-    yield from _folded("Evidence and commands", _evidence(finding, rows))
+def _briefly(finding: Finding) -> str:
+    priority = cells.PRIORITIES[finding.severity].lower()
+    about = f"{priority}; {_prose(cells.size(finding))}; `{finding.id}`"
+    return f"{_prose(finding.title, 300)} ({about}) {_prose(cells.memory(finding), 300)}".rstrip()
 
 
-def _evidence(finding: Finding, rows: int) -> Iterator[str]:
-    found = finding.evidence
-    yield from ("Reproduce:", _fenced("\n".join(commands(finding))))
-    if finding.next_command:
-        yield from ("Next step:", _fenced(finding.next_command))
-    if found.examples:
-        yield from ("Example conversations:", _fenced("\n".join(each.command for each in found.examples)))
-    for report in found.reports:
-        yield f"> Reported (untrusted text): {_md(report.untrusted_message or '')}"
-    if found.exhibit:
-        yield from (block for block in _exhibit(found.exhibit, rows) if block != _fenced(finding.command))
+def _list(items: Sequence[str], most: int) -> str:
+    rest = [f"{len(items) - most:,} more are in the HTML review."] if len(items) > most else []
+    return "\n".join(f"- {item}" for item in (*items[:most], *rest))
 
 
-def _briefly(findings: Sequence[Finding], rows: int) -> Iterator[str]:
-    for each in findings:
-        priority = PRIORITIES[each.severity].lower()
-        yield f"**{_md(each.title)}** ({priority}; {_md(size(each))}; `{each.id}`)"
-        if remembered := memory(each):
-            yield _md(remembered)
-        if rows:
-            step = each.next_step if each.status == "open" else None
-            parts = (
-                ("", each.detail),
-                ("Why: ", each.cause),
-                ("Same cause: ", " ".join(symptoms(each))),
-                ("Next: ", step),
-            )
-            yield " ".join(label + _md(words) for label, words in parts if words)
-            yield _fenced("\n".join(commands(each)))
+def _command(command: str, room: _Room) -> str:
+    """A command that was cut would do something else, so it is whole or left out."""
+    if len(command) > 10 * room.characters:
+        return "\nIts command is too long for a comment, and is in the HTML review."
+    return _fenced("sh", command)
 
 
-def _exhibit(exhibit: Exhibit, rows: int) -> Iterator[str]:
-    yield f"**{_md(exhibit.title)}**"
-    table = cells(exhibit, rows)
-    if table.rows:
-        yield markdown_table(table.headings, table.rows, table.numeric)
-    if notes := [*filter(None, [table.cut if rows else "The rows are left out for length."]), *exhibit.notes]:
-        yield " ".join(map(_note, notes[:8]))
-    if exhibit.command:
-        yield _fenced(exhibit.command)
+def _fenced(language: str, code: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence}{language}\n{code}\n{fence}"
 
 
-def _folded(title: str, blocks: Iterator[str]) -> Iterator[str]:
-    yield f"<details><summary>{title}</summary>"
-    yield from blocks
-    yield "</details>"
-
-
-def _fenced(code: str) -> str:
-    """Each line begins with `appalens`, so none can close the fence."""
-    return f"```sh\n{code}\n```"
-
-
-def _md(words: str, length: int = LONGEST_TEXT) -> str:
-    return for_markdown(text(words, length))
-
-
-def _note(note: str) -> str:
-    """Notes set commands in backticks, and those stay code."""
-    parts = _OUR_CODE.split(text(note))
+def _prose(words: str, length: int = cells.LONGEST_TEXT) -> str:
+    """What is in backticks stays code, and the rest is escaped."""
     return "".join(
-        part if n % 2 else part.replace(part.strip(), for_markdown(part), 1) for n, part in enumerate(parts)
+        f"`{part}`" if number % 2 else part.replace(part.strip(), for_markdown(part), 1)
+        for number, part in enumerate(cells.prose_and_code(words, length))
     )

@@ -24,7 +24,7 @@ def _overview(content: Content) -> Iterator[list[str]]:
     changed = [f"{label}: {line}" for label, line in cells.changes(content)]
     yield _list("Since the last review:", changed, _MOST_CHANGES)
     for rank, each in enumerate(content.findings, 1):
-        yield [*_finding(rank, each), f"{_INDENT}$ {each.command}"]
+        yield [*_finding(rank, each), f"{_INDENT}$ {each.first_command}"]
     others = [each for each in content.more_findings if each.status == "open"]
     yield _list("Also:", [f"{each.title} ({each.size.words}) [{each.id}]" for each in others], _MOST_OTHERS)
     if content.unlisted:
@@ -59,8 +59,13 @@ def _finding(rank: int, finding: Finding) -> Iterator[str]:
     if finding.cause:
         sentences.append(f"Why: {finding.cause}")
     sentences += [f"Same cause: {symptom}" for symptom in cells.symptoms(finding)]
-    sentences += [f"Next: {finding.next_step}", f"Id: {finding.id}"]
+    sentences.append(f"Next: {finding.next_step}")
     yield from (_wrapped(sentence, _INDENT, _INDENT) for sentence in sentences if sentence)
+    if finding.edit:
+        yield _wrapped(f"The edit: {finding.edit.summary}", _INDENT, _INDENT)
+        yield from (f"{_INDENT * 2}{line}" for line in cells.edit_lines(finding.edit))
+        yield _wrapped(f"Its cost: {finding.edit.cost}", _INDENT, _INDENT)
+    yield f"{_INDENT}Id: {finding.id}"
 
 
 def _evidence(parts: Sequence[Evidence]) -> Iterator[list[str]]:

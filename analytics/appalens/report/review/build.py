@@ -11,6 +11,7 @@ from pathlib import Path
 from appalens.analysis.log_only import notes_on_period
 from appalens.analysis.scope import PRODUCERS, resolve
 from appalens.errors import UsageError, check_choice
+from appalens.notes import Level, Note
 from appalens.policy.config import FILE_NAME, Config
 from appalens.policy.registry import LoadOptions
 from appalens.questions.options import Filters
@@ -47,7 +48,7 @@ class Request:
     policy_files: Sequence[str] = ()
     reading: LoadOptions
     config: Config
-    note_on_config: str  # which file that is, or where it was looked for
+    note_on_config: Note  # which file that is, or where it was looked for
     previous: SavedReview | None = None
     only_finding: str | None = None
     brief: bool = False  # the findings alone, with no evidence and no sections
@@ -61,6 +62,14 @@ class Request:
     def config_option(self) -> Path | None:
         """What a command needs as `--config` to read the same decisions."""
         return None if self.config.path == Path(FILE_NAME) else self.config.path
+
+    @property
+    def reading_flags(self) -> dict[str, object]:
+        """`reading` as options. Commands find the version by themselves in the usual `appalens.toml`."""
+        flags = {name.replace("_", "-"): value for name, value in self.reading.items()}
+        if self.config_option is None and flags.get("generation") == self.config.runtime:
+            flags.pop("generation", None)
+        return flags
 
 
 def build(db: Database, request: Request) -> Content:
@@ -96,17 +105,21 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
     filters = facts.command.filters(facts.scope)
     if producer := request.filters.get("producer"):
         filters["producer"] = producer
-    notes = [*policies.notes, *decisions.notes_on(findings, decided, previous, policies.guards)]
-
-    if "appa" in facts.producers and (agreement := evaluator_sentence(facts)):
-        notes.append(agreement)
-    notes += notes_on_period(facts.db, facts.scope)
-    notes += notes_on_rules(facts)
-    notes += notes_on_arguments(facts)
+    warnings = [
+        *policies.notes,
+        *decisions.notes_on(findings, decided, previous, policies.guards),
+        *notes_on_period(facts.db, facts.scope),
+        *notes_on_rules(facts),
+        *notes_on_arguments(facts),
+    ]
+    notes: list[str] = []
+    agreement = evaluator_sentence(facts) if "appa" in facts.producers else None
+    for note in filter(None, [agreement, request.note_on_config]):
+        (warnings if note.level is Level.WARNING else notes).append(note)
 
     simulated = [id.partition("@")[0] in request.simulated_policies for id in facts.command.names]
     if any(simulated) and not all(simulated):
-        notes.append("The store holds the demo's simulated data beside other data.")
+        warnings.append("The store holds the demo's simulated data beside other data.")
 
     gone, news = list[Gone](), None
     if previous:
@@ -114,7 +127,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         conversations = facts.conversations(facts.now) if "appa" in facts.producers else None
         gone, not_gone = trends.gone_since(previous, findings, conversations, policies)
         news = since_the_last_review(findings, gone)
-        notes += [*not_gone, *trends.doubts_about(previous, filters, last_time)]
+        warnings += [*not_gone, *trends.doubts_about(previous, filters, last_time)]
 
     ranked, figures = rank(findings), list(headlines(facts, policies))
     said = summary(ranked, news, since_the_change(facts, policies, figures))
@@ -143,7 +156,8 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         only_finding=request.only_finding,
         sections=sections(facts, policies) if request.has_sections else [],
         in_brief=[line for name in facts.producers for line in review_of(name).in_brief(facts)],
-        notes=[*notes, request.note_on_config],
+        warnings=warnings,
+        notes=notes,
     )
 
 
@@ -170,7 +184,9 @@ def _facts(db: Database, request: Request) -> Facts:
 def _policies(facts: Facts, request: Request) -> Policies:
     standing = settled(facts, request.config.decisions, request.previous)
     files, guards = request.policy_files, request.config.guards
-    return Policies(facts, files, request.reading, standing, request.config_option, guards)
+    return Policies(
+        facts, files, request.reading, standing, request.config_option, guards, request.reading_flags
+    )
 
 
 def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
@@ -209,6 +225,6 @@ def _decide_command(facts: Facts, request: Request) -> str:
         "before": request.before,
         "after": request.after,
         "policy-file": list(request.policy_files),
-        **{name.replace("_", "-"): value for name, value in request.reading.items()},
+        **request.reading_flags,
     }
     return facts.command(command, facts.scope, **options, config=config)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 import polars as pl
 
 from appalens.report.comparison import readable, shown_as
 from appalens.report.escape import for_terminal
-from appalens.report.labels import METRICS, clipped, heading
-from appalens.report.review.model import Content, Exhibit, Finding, Gone, Headline, Trend
+from appalens.report.labels import COLUMNS_WITH_REASONS, METRICS, clipped, heading, reasons_in_words
+from appalens.report.review.model import Content, Edit, Exhibit, Finding, Gone, Headline, Trend
 from appalens.report.values import MISSING, display, formatter, is_numeric, percent
 
 LONGEST_CELL, LONGEST_TEXT = 400, 1200
 PRIORITIES = {"high": "High", "medium": "Medium", "low": "Minor"}
+# Our own commands, options and column names. Other backticks come from telemetry, and stay text.
+_BACKTICKED = re.compile(r"`((?:appalens |appa |policy |--)[\w ./=-]+|[a-z_]{4,})`")
 
 
 class Cells(NamedTuple):
@@ -25,18 +28,31 @@ class Cells(NamedTuple):
 
 
 def text(value: str, length: int = LONGEST_TEXT) -> str:
-    return clipped(for_terminal(clipped(value, length)), length)
+    """`value` on one line, within `length` characters.
+
+    Long names in it lose their middle. Sentences are cut only at the end, so that none joins another.
+    """
+    words = for_terminal(value[: 100 * length]).split(" ")
+    whole = " ".join(words if len(value) <= length else (clipped(word, length // 4) for word in words))
+    return whole if len(whole) <= length else f"{whole[: length - 1]}…"
+
+
+def prose_and_code(words: str, length: int = LONGEST_TEXT) -> list[str]:
+    """The parts of a text that are outside and inside backticks, in turn."""
+    return _BACKTICKED.split(text(words, length))
 
 
 def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
     """The first rows as text, without empty columns. A rate and its interval share a cell."""
-    rows = exhibit.rows.drop(exhibit.implied)[:most]
+    rows = exhibit.rows[:most]
     figures = {column.name for column in rows if is_numeric(column)}
     if {"metric", "verdict"}.issubset(rows.columns):
         rows = readable(rows).with_columns(pl.col("metric").replace(METRICS))
         figures.add("interval")
     shown = {c.name: list(map(formatter(c.name), c.to_list())) for c in rows}
     shown = {name: values for name, values in shown.items() if set(values) - {"", MISSING}}
+    for name in COLUMNS_WITH_REASONS.intersection(shown):
+        shown[name] = list(map(reasons_in_words, shown[name]))
     for rate in [name for name in shown if f"{name}_low" in shown]:
         bounds = rows.select(f"{rate}_low", f"{rate}_high").rows()
         shown[rate] = [
@@ -60,7 +76,7 @@ def headline(figure: Headline) -> tuple[str, str]:
     moves = {"up": "up from {}", "down": "down from {}", "same": "about the same; was {}"}
     said = []
     if figure.before is not None:
-        said.append(moves.get(figure.verdict or "", "inconclusive; was {}").format(show(figure.before)))
+        said.append(moves.get(figure.verdict or "", "no clear change; was {}").format(show(figure.before)))
     return show(figure.value), "; ".join(filter(None, [*said, figure.remark]))
 
 
@@ -68,6 +84,12 @@ def size(finding: Finding) -> str:
     """The finding's size, and the days on which it was seen."""
     days = dict.fromkeys(f"{time:%Y-%m-%d}" for time in (finding.seen.first, finding.seen.last) if time)
     return f"{finding.size.words}; {' to '.join(days)}" if days else finding.size.words
+
+
+def edit_lines(edit: Edit) -> list[str]:
+    """The edit in the manner of a patch, with a line that names each place."""
+    lines = [line for hunk in edit.hunks for line in (f"@@ {hunk.place}", *hunk.lines)]
+    return [for_terminal(line) for line in lines]
 
 
 def symptoms(finding: Finding) -> list[str]:
@@ -108,7 +130,7 @@ def memory(finding: Finding) -> str:
         until = f" until {decision.until}" if decision.until else ""
         sentences.append(f"Decided as {decision.verdict}{until}: “{decision.reason}”")
     if finding.came_back:
-        sentences.append(f"It is back, as {finding.came_back}.")
+        sentences.append(f"It is back because {finding.came_back}.")
     return " ".join(sentences)
 
 

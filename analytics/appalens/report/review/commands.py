@@ -12,7 +12,6 @@ from appalens.report.values import short_policy
 
 _DEFAULT_STORE = Path("appalens.duckdb")
 _HAVE_OPTIONS = ("service", "env", "version")  # other attributes are given with --where
-_LONGEST = 500  # a longer name is left out of a command, which then shows more rows
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,10 @@ class Commands:
             word
             for name, values in given.items()
             for value in (values if isinstance(values, list) else [values])
-            if value is not None and len(str(value)) <= _LONGEST
+            if value is not None
             for word in (f"--{name}", quoted(str(value)))
         ]
-        words = [quoted(argument[:_LONGEST]) for argument in arguments]
+        words = [quoted(argument) for argument in arguments]
         dashed = any(argument.startswith("-") for argument in arguments)
         return " ".join(["appalens", command, *([*flags, "--", *words] if dashed else [*words, *flags])])
 

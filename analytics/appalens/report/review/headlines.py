@@ -36,7 +36,7 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
             continue
         remarks = []
         if metric == "denial_rate" and "appa" in facts.producers:
-            remarks.append("includes routine narrowing")
+            remarks.append("includes routine warnings")
         elif metric == "stuck_rate" and (refused := facts.row(denials, facts.now)["refused_conversations"]):
             remarks.append(f"includes {refused:,} in which an approval was refused")
         elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum, auto
@@ -20,6 +20,11 @@ from appalens.report.review.stories import Story
 MOST_ROWS = 50
 _BY_DAY = ", by day"
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
+VERDICTS = {
+    DecidedAs.FIX: "it should change, and `appalens policy change` drafts the edit",
+    DecidedAs.INTENDED: "it is right as it is, and leaves the top of later reviews",
+    DecidedAs.LATER: "it is a problem, but leaves the top for now",
+}
 
 Severity = Literal["high", "medium", "low"]
 SEVERITIES = ("high", "medium", "low")  # gravest first
@@ -38,7 +43,6 @@ class Exhibit:
     notes: tuple[str, ...] = ()
     command: str | None = None
     draw: Draw | None = None
-    implied: tuple[str, ...] = ()  # columns whose one value is in the title
 
     @classmethod
     def of(
@@ -91,6 +95,23 @@ class Evidence:
     examples: Sequence[Example] = ()
     reports: Sequence[Report] = ()
     tools: frozenset[str] = frozenset()  # shown in the examples; by default the subject
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Lines of TOML at one place. As in a patch, each begins with "+", "-" or a space."""
+
+    place: str
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The change to a file that answers a finding."""
+
+    summary: str
+    hunks: Sequence[Hunk]
+    cost: str
 
 
 class Rank(IntEnum):
@@ -187,6 +208,9 @@ class Finding:
     # What a decision on it covers, such as each flow. It comes back when it gains an entry, so no
     # entry may hold a count, a time or a line number.
     meaning: frozenset[str] = frozenset()
+    # The cause of each entry of `meaning` that has its own, to show when the finding comes back for it.
+    causes: Mapping[str, str] = field(default_factory=dict)
+    let_through: frozenset[str] = frozenset()  # the tools that ran against a guard
     # Which findings can be its cause. If exactly one is found, this becomes a symptom of it.
     explained_by: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
     # The other way round: the findings that this one is the cause of.
@@ -199,6 +223,7 @@ class Finding:
     status: Literal["open", "gone"] = "open"
     symptoms: Sequence[Finding] = ()  # the other findings of the same cause
     evidence: Evidence = field(default_factory=Evidence)
+    edit: Edit | None = None  # only the top findings get one
     population: str = ""  # the filters that chose the conversations which its shares are of
     trend: Trend | None = None  # None without a previous review
     trend_reason: str | None = None
@@ -228,6 +253,11 @@ class Finding:
     def baseline(self) -> Baseline:
         """What is saved of the finding, to tell later whether it has changed."""
         return Baseline(frozenset(map(for_terminal, self.meaning)), self.shares)
+
+    @property
+    def first_command(self) -> str:
+        """The one command that a page shows unfolded."""
+        return self.next_command or self.command
 
     @property
     def came_back(self) -> str | None:
@@ -279,4 +309,5 @@ class Content:
     only_finding: str | None  # its id, where the review is cut down to one
     sections: Sequence[Section]
     in_brief: Sequence[str]  # a few lines from the sections, for the terminal, which shows no more of them
-    notes: Sequence[str]
+    warnings: Sequence[str]  # what may make the review wrong or incomplete
+    notes: Sequence[str]  # what it rests on

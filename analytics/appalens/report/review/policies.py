@@ -19,7 +19,6 @@ from appalens.policy.comparison.flows import flows
 from appalens.policy.comparison.impact import compare
 from appalens.policy.comparison.simulate import Cost, Simulated, simulate
 from appalens.policy.config import Guard
-from appalens.policy.drafts.propose import propose
 from appalens.policy.guards.verify import Verified, verify_usable
 from appalens.policy.model.policy import Policy
 from appalens.policy.registry import LoadOptions
@@ -27,11 +26,8 @@ from appalens.policy.walking.explain import explain
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 from appalens.policy.wording import listed
-from appalens.report import proposals
 from appalens.report.review.facts import Facts
 from appalens.table import Table
-
-MOST_PROPOSALS = 3
 
 
 @dataclass(frozen=True)
@@ -69,11 +65,15 @@ class Policies:
         reading: LoadOptions,
         settled: Mapping[str, str],
         config: Path | None,
-        guards: Sequence[Guard] = (),
+        guards: Sequence[Guard],
+        flags: Mapping[str, object],
     ) -> None:
-        """`settled` has the decisions that stand, by id. `config` is their file, if not the default."""
+        """`settled` has the decisions that stand, by id. `config` is their file, if not the default.
+
+        `flags` are the options that make a command read the policies in the same way.
+        """
         self.facts, self.reading, self.settled, self.config = facts, reading, settled, config
-        self.guards = guards
+        self.guards, self._flags = guards, flags
         self.notes: list[str] = []
         self._traffic: dict[Scope, Traffic] = {}
         self._verified: dict[str, Verified] = {}
@@ -249,21 +249,6 @@ class Policies:
         previous = self._previous.policy if self._previous else None
         return flows(self.traffic(self.current), self.current.policy, previous) if self.current else None
 
-    @cached_property
-    def suggestions(self) -> Table | None:
-        if not (text := self.current) or not text.scope:
-            return None
-        found = propose(
-            self.facts.db,
-            text.scope,
-            text.policy,
-            top=MOST_PROPOSALS,
-            traffic=self.traffic(text),
-            guards=[each.guard for each in self.verified.judgements],
-            settled=self.settled,
-        )
-        return proposals.table(found)
-
     @property
     def guarded(self) -> Text | None:
         """The policy whose guards are judged: the one that runs or, with no traffic, the one given."""
@@ -320,7 +305,3 @@ class Policies:
         if all(Path(word).expanduser().is_file() for word in words):
             return self.facts.command.storeless("policy diff", None, *words, **self._flags)
         return self.facts.command("policy diff", None, *words, **self._flags)
-
-    @property
-    def _flags(self) -> dict[str, object]:
-        return {name.replace("_", "-"): value for name, value in self.reading.items()}

@@ -9,6 +9,7 @@ from datetime import date, datetime
 from enum import Enum
 
 from appalens.analysis.conversations import with_kinds_of_call
+from appalens.report.labels import reasons_in_words
 from appalens.store.database import Database
 
 MOST_STEPS, MOST_LOWERINGS = 12, 5
@@ -23,7 +24,7 @@ _BAD_EVENTS = frozenset({"failure", "tool failure", "agent.error", "security.eve
 class StoryPart(Enum):
     """The role of an event in a story. Readers see these values."""
 
-    LOWERING = "lowered the label"
+    LOWERING = "made it untrusted or private"
     BLOCK = "blocked"
     REMEDY = "remedy"
     RETRY = "retry"
@@ -79,7 +80,9 @@ def read(db: Database, conversations: Sequence[str]) -> dict[str, list[StoryStep
         rows = with_kinds_of_call(db, db.query("review/story_events", conversations=list(conversations)))
         for row in rows.drop("producer", "depth").to_dicts():
             conversation = row.pop("conversation")
-            row["detail"] = "; ".join(filter(None, [row["call"], row["detail"]])) or None
+            row["detail"] = (
+                "; ".join(filter(None, [row["call"], reasons_in_words(row["detail"] or "")])) or None
+            )
             events[conversation].append(StoryStep(**row))
     return events
 

@@ -78,8 +78,8 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
     name = tool or "a tool with no name"
     callers = counted(row["conversations"] or stuck, "conversation")
     sentences = [
-        f"It was blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, {stuck:,} never "
-        "got past the block."
+        f"Calls of it were blocked {counted(row['blocked'], 'time')}. Of the {callers} that called it, "
+        f"{stuck:,} never got past a block."
     ]
     size = sized(facts, stuck, scope, cases=row["blocked"])
     if refused:
@@ -93,15 +93,17 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         for count, total in then.select("stuck_conversations", "conversations").drop_nulls().rows():
             sentences.append(f"That was {count:,} of {total:,}{facts.under(before)}.")
             commands.append(facts.command("denials", replace(before.scope, tool=tool)))
-    cause = None
+    causes: dict[str, str] = {}
     if policies and policies.causes is not None:
-        causes = having(policies.causes, tool=tool)
-        causes = causes.sort("stuck_conversations", descending=True, maintain_order=True)
-        if causes.height:
-            cause = causes["summary"][0]
+        rows = having(policies.causes, tool=tool)
+        rows = rows.sort("stuck_conversations", descending=True, maintain_order=True)
+        causes = {
+            finding_ids.gap_entry(gap): summary for gap, summary in rows.select("gap", "summary").rows()
+        }
+        if causes:
             commands.append(policies.command("explain", tool))
     step, command = _next_step(
-        policies, STUCK, tool, "Decide whether these calls should run: the block may be right."
+        policies, STUCK, tool, "Decide whether these calls should run. The block may be right."
     )
     severity, title = severity_of(stuck - refused, facts.conversations(scope)), "Conversations {} stuck on"
     if refused == stuck:
@@ -118,7 +120,8 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         seen=seen_in(having(facts.query("stuck_tools", facts.scope), tool=tool)),
         meaning=frozenset(finding_ids.gap_entry(gap) for each in gaps for gap in each),
         detail=" ".join(sentences),
-        cause=cause,
+        cause=next(iter(causes.values()), None),
+        causes=causes,
         next_step=step,
         next_command=command,
         command=facts.command("denials", own),
@@ -132,7 +135,9 @@ def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope)
     step, command = _next_step(
         policies, UNDECLARED, tool, "Decide whether the agents should make these calls."
     )
-    detail = f"APPA refused {counted(row['checks'], 'call')} as an error, which offers the agent no remedy."
+    detail = (
+        f"APPA refused {counted(row['checks'], 'call')} with an error, and the agent had no way to go on."
+    )
     if tool is None:
         detail += " Only spans name the tool, and none was loaded for these calls."
     called = "tools that" if tool is None else f"{tool}, which"
@@ -181,15 +186,8 @@ def _next_step(policies: Policies | None, kind: Kind, tool: str | None, step: st
         return step, None
     if finding_id(kind.name, tool) in policies.settled:
         return "None, while the decision on it holds.", None
-    if policies.suggestions is None:
-        return f"{step} Give the review --policy-file to see the cause and the options.", None
-    options = having(policies.suggestions, tool=tool)
-    for first in options.filter(pl.col("rank") == pl.col("rank").min(), option=1).to_dicts():
-        # Only a change that leaves a person in charge is named without its cautions.
-        if first["remediable_checks"] and not first["freed_checks"] and not first["maybe_freed_checks"]:
-            step += f" To allow them with the least risk, {first['change']}."
-        else:
-            step += " Every drafted change would remove a safeguard, so read what else it lets through."
+    if policies.current is None:
+        return f"{step} Give the review --policy-file to see the cause and an edit.", None
     return step, policies.command("propose", tool, output=_drafts_folder(tool))
 
 

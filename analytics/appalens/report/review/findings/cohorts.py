@@ -39,9 +39,9 @@ def _finding(facts: Facts, cohort: Cohort, comparisons: int) -> Finding:
     if adjusted := METRICS[cohort.trouble.metric].adjusted:
         rows = compare(facts.db, facts.now, None, cohort.name).table
         if rows.row(by_predicate=pl.col("metric") == adjusted, named=True)["verdict"] == "up":
-            sentences.append("It holds like for like: in similar tasks, at similar times.")
+            sentences.append("It also holds among similar tasks at similar times.")
         else:
-            sentences.append("Like for like it is not clear, so its work or its hours may simply differ.")
+            sentences.append("Among similar tasks it is not clear, so its work or hours may simply differ.")
             severity = severity_of(count.affected, facts.conversations(facts.now), at_most="medium")
     return Finding(
         kind=COHORT,

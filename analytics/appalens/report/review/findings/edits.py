@@ -81,7 +81,7 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         example = f"{ran[0]['sink']} ran after {ran[0]['source']} in {amount}"
         if len(ran) > 1:
             example = f"For example, {example}"
-        seen = f"{example}. That is an order of calls, not proof that data moved."
+        seen = f"{example}. This shows the order of the calls, not that data moved."
     rows = pl.DataFrame(flows, infer_schema_length=None).select(
         "source", "sink", "label", "seen", "checks", "conversations"
     )
@@ -105,8 +105,9 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         size=_flow_size(facts, policies, ran, flows),
         seen=_flows_seen(facts, policies, ran),
         # A decision is on the edit. Which of its flows the traffic happens to take changes from week to week.
+        causes=_causes(edits),
         meaning=_changes(edits) or frozenset(f"{flow['source']} -> {flow['sink']}" for flow in flows),
-        detail=f"The new policy opens {pairs} that the old one held back. {seen}",
+        detail=f"The new policy allows {pairs} of data that the old one held back. {seen}",
         cause=_edit(edits[:2]) if edits else None,
         next_step=f"Confirm that {'each flow was' if len(flows) > 1 else 'this flow was'} meant. If not, "
         "add a requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
@@ -122,8 +123,12 @@ def _edit_id(subject: str) -> str:
 
 
 def _changes(edits: list[Row]) -> frozenset[str]:
-    """With the id that `policy diff` gives each, as the same words can stand for more than one meaning."""
-    return frozenset(f"{edit['change']} (diff row {edit['id']})" for edit in edits)
+    return frozenset(_causes(edits))
+
+
+def _causes(edits: list[Row]) -> dict[str, str]:
+    """Each key has the id that `policy diff` gives, as the same words can stand for more than one meaning."""
+    return {f"{edit['change']} (diff row {edit['id']})": _edit([edit]) for edit in edits}
 
 
 def _flow_size(facts: Facts, policies: Policies, ran: list[Row], flows: list[Row]) -> Size:
@@ -181,6 +186,7 @@ def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) 
         size=Size("conversations unknown"),
         seen=_while_it_ran(facts, policies),
         meaning=_changes(edits),
+        causes=_causes(edits),
         detail="Traffic cannot show everything that an edit allows.",
         cause=_edit(edits[:3]),
         next_step="Confirm that this was meant, and add a policy test for what must stay denied.",

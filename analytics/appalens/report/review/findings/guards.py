@@ -11,8 +11,11 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.analysis.log_only import unenforced
 from appalens.policy import finding_ids
+from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.finding_ids import guard_id
-from appalens.policy.guards.verify import Verdict
+from appalens.policy.guards.kinds import CallKind
+from appalens.policy.guards.telling import shown
+from appalens.policy.guards.verify import Judgement, Verdict
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.wording import counted, listed, named_calls
 from appalens.report.review.facts import Facts
@@ -80,12 +83,36 @@ def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         meaning=frozenset(" -> ".join(each.judgement.steps) for each in failing if each.judgement),
         detail="That follows from the policy's text, whatever the agents have done so far."
         f"{record}{_doubts(check)}",
-        cause=f"An agent can call {', then '.join(judgement.steps)}: {judgement.reason}.",
+        cause=_way_past(judgement),
         next_step=f"Decide it as fix, and {_REPAIR}. If the guard asks too much, change the guard.",
         next_command=policies.on_traffic("tighten", text, top=0) if text.scope else None,
         command=policies.verify_command(text),
         more_commands=_commands(policies, check, [each for each in check.under if each.in_doubt.checks]),
     )
+
+
+def _way_past(judgement: Judgement) -> str:
+    """How the policy lets a forbidden call run, by the rule that decides it."""
+    *earlier, last = judgement.runs
+    if any(run.subagent or run.way.passage is not Passage.RUNS for run in judgement.runs):
+        return f"The policy leaves a way open: {judgement.reason}."
+    rule = last.call.rule
+    if rule.annotator:
+        fault = f"leaves it to the annotator {rule.annotator}"
+    else:
+        fault = "asks for nothing that rules it out" if rule.requires else "requires nothing"
+    after = f" after {listed(_example(run.call) for run in earlier)}" if earlier else ""
+    versions = f" That is so under {judgement.only_under}." if judgement.only_under else ""
+    return (
+        f"The policy lets {_example(last.call)} run{after}. The first rule that matches it is "
+        f"“{rule.subject}” ({rule.place}), which {fault}.{versions}"
+    )
+
+
+def _example(call: CallKind) -> str:
+    """The guard's search made these arguments up, so they hold nothing private."""
+    values = [value for value in (call.arguments or {}).values() if isinstance(value, str)]
+    return named_calls(call.tool, values) if len(values) == 1 else shown(call)
 
 
 def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
@@ -106,6 +133,10 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     total = (
         total_command(facts) if broken[0].text else facts.command("denials", scope, producer=scope.producer)
     )
+    causes = {
+        f"{sink} ran against it": f"An agent {_first_breach(own)}."
+        for (sink,), own in rows.group_by("sink", maintain_order=True)
+    }
     finding = Finding(
         kind=BROKEN_GUARD,
         about=guard_id(BROKEN_GUARD.name, name),
@@ -114,10 +145,11 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         title=f"Recorded conversations broke the guard “{name}”",
         size=sized(facts, rows["conversation"].n_unique(), scope, cases=calls),
         seen=seen_in(rows, "sink_time", "sink_time"),
-        meaning=frozenset(f"{sink} ran against it" for sink in rows["sink"]),
-        detail=f"{counted(calls, 'call')} that it forbids ran. "
-        f"That is an order of calls, not proof that data moved.{where}{_doubts(check)}",
-        cause=f"In the first, an agent {_first_breach(rows)}.",
+        meaning=frozenset(causes),
+        causes=causes,
+        let_through=frozenset(rows["sink"]),
+        detail=f"Agents made {counted(calls, 'call')} that this guard forbids. In the first case, one "
+        f"{_first_breach(rows)}.{where}{_doubts(check)}",
         next_step="Read these conversations, and find out what let the calls through."
         if broken[0].text
         else f"Read these conversations. {_FIRST_POLICY}",
@@ -133,13 +165,13 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     return replace(
         finding,
         meaning=finding.meaning | in_text.meaning,
-        cause=f"{finding.cause} The policy still leaves a way past the guard.",
+        cause=in_text.cause,
         next_step=f"Read these conversations. Then decide it as fix, and {_REPAIR}.",
         next_command=in_text.next_command,
     )
 
 
-def _first_breach(rows: Table) -> str:
+def _first_breach(rows: pl.DataFrame) -> str:
     """Such as: ran “git push” after a fetch from “docs.example”."""
     first = rows.row(0, named=True)
     sink = named_calls(first["sink"], [first["sink_call"]])

@@ -111,11 +111,11 @@ def _sentences(incident: Incident) -> Iterator[str]:
     else:
         yield f"It ended at {lead.end:%Y-%m-%d %H:%M}."
     if incident.sets_apart:
-        yield f"What sets it apart: {', '.join(incident.sets_apart)}."
+        yield f"It affected mostly: {', '.join(incident.sets_apart)}."
     if incident.also:
-        yield f"These rose at the same time: {listed(signal.label.lower() for signal in incident.also)}."
+        yield f"These rose with it: {listed(signal.label.lower() for signal in incident.also)}."
     if incident.began:
-        yield f"First seen at that time: {', '.join(incident.began)}."
+        yield f"New in the records at that time: {', '.join(incident.began)}."
 
 
 def _explains(incident: Incident, finding: Finding) -> bool:

@@ -41,13 +41,12 @@ def _most_in_top(kind: Kind) -> int:
     return MOST_SECURITY_IN_TOP if kind.is_security else MOST_IN_TOP
 
 
-def gravity(finding: Finding) -> tuple[bool, bool, bool, int, int, int, int, str]:
-    """Sorts the gravest first. What is new, worse or back goes before what the reader has seen."""
+def gravity(finding: Finding) -> tuple[bool, int, bool, int, int, int, str]:
+    """Sorts the gravest first. Among equally severe findings, what is new, worse or back goes first."""
     return (
         finding.status == "gone",
-        finding.severity == "low",
-        not finding.is_news,
         SEVERITIES.index(finding.severity),
+        not finding.is_news,
         finding.kind.rank,
         -(finding.size.conversations or 0),
         -(finding.size.cases or 0),

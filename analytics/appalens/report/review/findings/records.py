@@ -53,7 +53,7 @@ def _missing(facts: Facts) -> Iterator[Finding]:
             size=Size(counted(checks["checks"], "check"), cases=checks["checks"]),
             seen=facts.period(facts.scope),
             meaning=frozenset({f"only {signal}"}),
-            detail="Only spans say whether a denial was a block or a routine narrowing, and under which "
+            detail="Only spans say whether a denial was a block or a routine warning, and under which "
             "policy.",
             next_step="Export APPA's traces too, and ingest them.",
             command=facts.command("status"),

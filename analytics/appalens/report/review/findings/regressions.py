@@ -54,7 +54,7 @@ def regressions(facts: Facts, policies: Policies) -> Iterator[Finding]:
             continue
         found = _regression(facts, row, [row])
         if row["metric"] == "denial_rate" and facts.comparison.after.scope.producer == "appa":
-            found = replace(found, severity="low", detail=f"{found.detail} That may be routine narrowing.")
+            found = replace(found, severity="low", detail=f"{found.detail} Those may be routine warnings.")
         yield found
 
 
@@ -109,7 +109,7 @@ def _regression(facts: Facts, row: Row, related: list[Row]) -> Finding:
         size=_size(facts, row, len(affected)),
         seen=facts.period(facts.comparison.after.scope),
         detail=" ".join(sentences),
-        next_step="Check whether that was meant, and what else changed: the comparison is observational.",
+        next_step="Check whether that was meant. Something else that changed then could be the cause.",
         command=facts.compare_command(wide=len(related) > 1),
         more_commands=counts,
         gather=lambda: evidence(facts, exhibit, affected),

@@ -79,11 +79,11 @@ def slower_with_depth(facts: Facts) -> Iterator[Finding]:
         severity="medium" if is_slow else "low",
         title=f"Checks get {last['median'] / first['median']:,.0f} times slower as a conversation grows",
         # No share: the deepest band differs from one review to the next.
-        size=Size(f"{counted(affected, 'conversation')} reached depth {last['depth_band']:,}", affected),
+        size=Size(f"{counted(affected, 'conversation')} reached {last['depth_band']:,} checks", affected),
         seen=facts.period(facts.scope),
         meaning=frozenset({"slow checks"}) if is_slow else frozenset(),
-        detail=f"The median {check} takes {duration(first['median'])} at depth {first['depth_band']:,}, and "
-        f"{duration(last['median'])} from depth {last['depth_band']:,} on.",
+        detail=f"The median {check} takes {duration(first['median'])} early in a conversation, and "
+        f"{duration(last['median'])} from check number {last['depth_band']:,} on.",
         next_step=step,
         command=facts.command("latency --by depth_band", facts.scope),
         gather=lambda: evidence(facts, depth_exhibit(facts), facts.ask(slowest_checks)["conversation"]),

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 from appalens.policy.config import Baseline, DecidedAs, Decision, Guard
 from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
-from appalens.policy.wording import listed
 from appalens.report.review.memory.movement import Movement, in_words, movements
 from appalens.report.review.memory.previous import SavedReview
 from appalens.report.review.model import Decided, Finding
@@ -24,7 +23,18 @@ def with_decisions(
     decided = {
         id: Decided(decision, then[id], _why_back(decision, moved[id])) for id, decision in matched.items()
     }
-    return [replace(each, decided=decided.get(each.id)) for each in findings]
+    return [
+        replace(each, decided=decided[each.id], cause=_cause_now(each, moved[each.id]))
+        if each.id in decided
+        else each
+        for each in findings
+    ]
+
+
+def _cause_now(finding: Finding, moved: Movement) -> str | None:
+    """The cause of what the decision did not cover. The reader already knows the rest."""
+    new = [finding.causes[entry] for entry in moved.gained if entry in finding.causes]
+    return " ".join(dict.fromkeys(new[:2])) or finding.cause
 
 
 def _decided_on(decision: Decision, previous: SavedReview | None) -> Baseline | None:
@@ -39,7 +49,7 @@ def _why_back(decision: Decision, moved: Movement) -> str | None:
     if decision.verdict is DecidedAs.FIX:
         return None  # it never left
     if moved.gained:
-        return f"the decision did not cover {listed(moved.gained, most=3)}"
+        return f"the decision did not cover {moved.gained_in_words}"
     if moved.rise:
         return f"it rose {in_words(moved.rise)}"
     if has_expired(decision):

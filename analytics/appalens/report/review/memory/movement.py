@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
 from appalens.analysis.stats.shares import share_change
 from appalens.policy.config import Baseline
+from appalens.policy.finding_ids import gap_entry
+from appalens.policy.wording import listed
+from appalens.report.labels import REASONS
 from appalens.report.values import percent
 
 
@@ -19,6 +22,11 @@ class Movement:
     rise: Difference | None = None
     fall: Difference | None = None
     gained: tuple[str, ...] = ()  # what the finding covers now and did not before
+
+    @property
+    def gained_in_words(self) -> str:
+        gaps = {gap_entry(code): f"blocks of the kind “{words}”" for code, words in REASONS.items()}
+        return listed((gaps.get(entry, entry) for entry in self.gained), most=3)
 
 
 def movements(then: Mapping[str, Baseline], now: Mapping[str, Baseline]) -> dict[str, Movement]:

@@ -10,6 +10,7 @@ from appalens.policy.wording import listed
 from appalens.report.review.facts import ENOUGH_CHANCES
 from appalens.report.review.findings.edits import LOOSENED_RULE, OPENED_FLOW
 from appalens.report.review.findings.guards import can_be_over
+from appalens.report.review.findings.merging import breach_that_freed
 from appalens.report.review.memory.movement import Movement, in_words, movements
 from appalens.report.review.memory.previous import SavedFinding, SavedReview
 from appalens.report.review.model import Finding, Gone, Trend
@@ -30,7 +31,7 @@ def _with_trend(finding: Finding, saved: SavedFinding | None, moved: Movement | 
         return replace(finding, trend=Trend.NEW)
     if saved.status == "gone" and finding.status == "open":
         return replace(finding, trend=Trend.NEW, trend_reason="it had gone, and has come back")
-    gained = f"now also {listed(moved.gained, most=3)}" if moved.gained else None
+    gained = f"now also {moved.gained_in_words}" if moved.gained else None
     if gained and finding.kind.is_security:
         # A single further flow or broken chain counts as worse, with no statistical test.
         return replace(finding, trend=Trend.NEW, trend_reason=gained)
@@ -54,7 +55,9 @@ def gone_since(
         now = current.get(saved.id)
         if saved.status != "open" or (now and now.status == "open"):
             continue
-        if now is None and not can_be_over(policies, saved.kind, saved.id):
+        if breach := breach_that_freed(saved.id, findings):
+            notes.append(f"The previous review's {saved.id} is not fixed: it ended because of {breach.id}.")
+        elif now is None and not can_be_over(policies, saved.kind, saved.id):
             notes.append(f"The previous review's {saved.id} is not gone: this review could not rule it out.")
         else:
             remark = now.detail if now else _doubt(saved, conversations)

@@ -20,8 +20,8 @@ function wrapNames(spec, room) {
 }
 
 async function draw(element) {
-  const width = element.clientWidth;
-  if (!width || drawn.get(element)?.width === width) return;
+  const width = element.clientWidth || 520; // a folded chart is drawn too, as paper shows it
+  if (drawn.get(element)?.width === width) return;
   drawn.get(element)?.view.finalize();
   const spec = structuredClone(specs[element.dataset.chart]);
   Object.assign(spec, { width, padding: 2, background: "transparent" });
@@ -99,10 +99,4 @@ async function copy(button) {
 document.addEventListener("click", (event) => {
   if (event.target.matches("[data-copy]")) copy(event.target);
   if (event.target.matches(".sort")) sortBy(event.target.closest("th"));
-  const link = event.target.closest("nav a");
-  if (link && window !== top) {
-    // In a frame, the link would lead to the page around it.
-    event.preventDefault();
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
-  }
 });

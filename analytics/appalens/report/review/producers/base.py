@@ -17,7 +17,7 @@ _COLUMNS = "tool checks conversations denied errors denial_rate denial_rate_low 
 class ProducerReview:
     rules: Sequence[FindingRule] = ()
     needs_rules = True  # False where the shared rules find all that its records can show
-    # The metrics at the top of the page. Of a p95, the one at equal depth is shown where there is one.
+    # The metrics at the top of the page.
     headlines: Sequence[str] = ("denial_rate", "error_rate", "p95_s")
 
     def __init__(self, name: str) -> None:

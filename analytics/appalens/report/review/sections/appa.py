@@ -23,8 +23,8 @@ _RATES = "denial_rate denial_rate_low denial_rate_high"
 _COMMANDS: dict[Callable[..., Table], str] = {denials: "denials --wide", remedy_funnel: "remedies --funnel"}
 _KIND_WORDS = {
     "blocked": "blocked",
-    "narrowing": "routine narrowing",
-    "spawn": "for a spawn",
+    "narrowing": "routine warnings",
+    "spawn": "at the start of a subagent",
     "unexplained": "unexplained",
     "kind_unknown": "of unknown kind",
 }
@@ -86,7 +86,7 @@ def _denials_lead(total: Row) -> str:
             f"({percent(total['denial_rate'])}) over the whole period."
         )
     if total["denied"] and total["blocked"] is None:
-        sentences.append("How much of that was routine narrowing is unknown.")
+        sentences.append("How many of those were routine warnings is unknown.")
     elif total["denied"]:
         kinds = [f"{total[kind]:,} {words}" for kind, words in _KIND_WORDS.items() if total[kind]]
         sentences.append(f"By kind: {listed(kinds)}.")
@@ -117,7 +117,7 @@ def _denials(facts: Facts) -> Section:
             facts,
             denials,
             "tool,gap",
-            "Blocks by tool and gap",
+            "Blocks by tool and reason",
             "tool gap denied conversations stuck_conversations",
         ),
     ]
@@ -158,7 +158,7 @@ def _latency(facts: Facts) -> Section:
 
 def depth_exhibit(facts: Facts) -> Exhibit:
     columns = "depth_band checks conversations p50_s p95_s own_p50_s own_p95_s"
-    return _exhibit(facts, latency, "depth_band", "Check time by depth", columns)
+    return _exhibit(facts, latency, "depth_band", "Check time, by how far a conversation has come", columns)
 
 
 def _remedies(facts: Facts) -> Iterator[Section]:

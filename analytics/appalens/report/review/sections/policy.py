@@ -1,16 +1,15 @@
-"""What the policy's text adds: the edit, the flows that it opened, causes and suggestions."""
+"""What the policy's text adds: the edit, the flows that it opened, and the causes of blocks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
 
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
-from appalens.report.review.policies import MOST_PROPOSALS, Policies
+from appalens.report.review.policies import Policies
 from appalens.report.review.sections import guards
 
 
@@ -18,28 +17,28 @@ def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
     yield from guards.sections(policies)
     if policies.old and policies.new and policies.diff is not None:
         edits = counted(policies.diff.height, "edit")
-        lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, by meaning."
+        lead = f"From {policies.old.policy.root} to {policies.new.policy.root}: {edits}, apart from layout."
         if policies.simulated:
             lead += f" {policies.simulated.on_fidelity}"
         yield Section("policy_change", "Policy change", lead, list(_change(policies)))
     if policies.current:
         root, exhibits = policies.current.policy.root, list(_current(policies))
         if any(each.total_rows for each in exhibits):
-            lead = f"Why {root} blocks calls, and what could change. A block may be right."
-            yield Section("policy", "Causes and options", lead, exhibits)
+            lead = f"Why {root} blocks calls. A block may be right."
+            yield Section("policy", "Causes of blocks", lead, exhibits)
     elif facts.extent["spans"] and "appa" in facts.producers and not policies.new:
-        yield Section("policy", "Causes and options", _how_to_give_texts(facts))
+        yield Section("policy", "Causes of blocks", _how_to_give_texts(facts))
 
 
 def _how_to_give_texts(facts: Facts) -> str:
     if facts.later and facts.later.by_policy:
         return (
             "These need the policies' texts. Give --policy-file OLD --policy-file NEW, or run "
-            "`appalens policy add`, to see causes, newly opened flows and suggestions."
+            "`appalens policy add`, to see causes, newly opened flows and edits."
         )
     return (
         "These need the policy's text. Give --policy-file FILE, or run `appalens policy add`, to see causes, "
-        "flows and suggestions."
+        "flows and edits."
     )
 
 
@@ -67,25 +66,14 @@ def _change(policies: Policies) -> Iterator[Exhibit]:
 
 
 def _current(policies: Policies) -> Iterator[Exhibit]:
-    assert policies.causes is not None and policies.suggestions is not None and policies.flows is not None
+    assert policies.causes is not None and policies.flows is not None
     yield Exhibit.of(
         "causes",
-        "Causes of blocks",
+        "Each tool and cause",
         policies.causes,
         "explanation certainty checks conversations stuck_conversations",
         policies.command("explain --wide"),
     )
-    options = policies.suggestions.drop_nulls("option")
-    for (rank, tool, problem), rows in options.group_by("rank", "tool", "problem", maintain_order=True):
-        exhibit = Exhibit.of(
-            f"options_{rank}",
-            f"Options for {tool} ({problem}), from safest to most permissive",
-            rows,
-            "tool problem change effect other_flows untried_flows caution",
-            policies.command("propose", top=MOST_PROPOSALS),
-            notes=policies.suggestions.notes if rank == options["rank"].max() else (),
-        )
-        yield replace(exhibit, implied=("tool", "problem"))
     if not policies.old:
         yield Exhibit.of(
             "flows",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from appalens.notes import Note
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
@@ -11,7 +12,7 @@ from appalens.report.review.model import Exhibit, Section
 # Sections of `status`, with their titles and columns.
 _PARTS = {
     "lost": ("Do spans, logs and metrics agree?", "name count detail"),
-    "evaluator": ("Does the evaluator decide as the runtime did?", "name count conversations detail"),
+    "evaluator": ("Does appalens decide as the runtime did?", "name count conversations detail"),
     "rejected": ("Records that could not be read", "file line offset count detail"),
     "lower_trust": ("Records of lower trust", "name count detail"),
     "warnings": ("Warnings from loading", "file detail"),
@@ -30,19 +31,20 @@ def section(facts: Facts) -> Section:
     )
 
 
-def evaluator_sentence(facts: Facts) -> str | None:
-    """How many of the event log's decisions the evaluator reproduces. None without an event log."""
+def evaluator_sentence(facts: Facts) -> Note | None:
+    """How many of the event log's decisions appalens arrives at too. None without an event log."""
     rows = facts.status.filter(pl.col("name") != "reproduction", section="evaluator")
     counts: dict[str, int] = dict(rows.select("name", "count").rows())
     total = sum(counts.values())
     if not total:
         return None
     if counts.get("not_replayable") == total:
-        return "The event log holds no readable policy text, so the evaluator was not tested against it."
-    sentence = f"The evaluator reproduces {counts['reproduced']:,} of {counted(total, 'recorded decision')}"
-    if counts["contradicted"]:
-        return f"{sentence}, and contradicts {counts['contradicted']:,}. There the figures follow the record."
-    return f"{sentence}, and contradicts none."
+        return Note.warning("The event log holds no readable policy, so its decisions could not be checked.")
+    decisions = counted(total, "recorded decision")
+    sentence = f"From the policy's text, appalens arrives at {counts['reproduced']:,} of {decisions}"
+    if wrong := counts["contradicted"]:
+        return Note.warning(f"{sentence}, and contradicts {wrong:,}. There the figures follow the record.")
+    return Note(f"{sentence}, and contradicts none.")
 
 
 def quality_exhibit(facts: Facts, part: str) -> Exhibit | None:
