@@ -13,6 +13,7 @@ from appalens.policy.model.policy import Names
 # These stand alone in `Call.gaps` where no rule decided the call.
 UNDECLARED = "undeclared_tool"  # no rule names the tool
 SELECTOR_MISS = "selector_miss"  # all of the tool's rules have selectors, and the call matches none
+UNUSABLE_ARGUMENTS = "unusable_arguments"  # they break the rule's schema, or name no audience
 
 # Values that no tool gave, by their `origin` in the view `_steps`. The words stand in for a tool's id.
 OUTSIDE_VALUES = {
@@ -74,7 +75,8 @@ class Call(NamedTuple):
 
     @property
     def has_no_rule(self) -> bool:
-        return self.undeclared or SELECTOR_MISS in self.gaps
+        """Whether no rule accepts it, so that no requirement was looked at."""
+        return not self.gaps.isdisjoint((UNDECLARED, SELECTOR_MISS, UNUSABLE_ARGUMENTS))
 
     @property
     def was_stopped(self) -> bool:

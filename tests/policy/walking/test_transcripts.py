@@ -93,6 +93,25 @@ def test_a_call_that_is_refused_leaves_no_label(lens, tmp_path):
     ]
 
 
+def test_arguments_are_held_to_a_rules_schema(lens, tmp_path):
+    session = Session("a")
+    session.call("Read", {"file_path": "a.py"})
+    session.call("Read", {"file_path": "b.py", "limit": 5})
+    load(lens, tmp_path, session)
+    closed = policy(
+        tmp_path, Read='parameters = { type = "object", properties = { file_path = { type = "string" } } }'
+    )
+
+    assert changes(lens.policy_simulate(closed), "calls", "causes") == [
+        (READ, "now_blocked", "refused", 1, 1, ["b.py"], ["its arguments do not fit the rule"])
+    ]
+    assert lens.policy_explain(closed).select("gap", "certainty").rows() == [
+        ("unusable_arguments", "certain")
+    ]
+    opened = lens.policy_simulate(policy(tmp_path, name="open.toml"), against=closed)
+    assert changes(opened) == [(READ, "now_allowed", None, 1, 1)]
+
+
 def test_what_an_annotator_would_have_said_stays_maybe(lens, tmp_path):
     load(lens, tmp_path, web_then_push("a"))
 

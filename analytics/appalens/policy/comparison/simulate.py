@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.calls import SELECTOR_MISS, Call, PolicyDecision
+from appalens.policy.calls import SELECTOR_MISS, UNDECLARED, UNUSABLE_ARGUMENTS, Call, PolicyDecision
 from appalens.policy.comparison.changes import CLOSING, IN_DOUBT, CheckChange
 from appalens.policy.comparison.impact import Impact
 from appalens.policy.comparison.reevaluation import Reevaluated
@@ -28,6 +28,11 @@ from appalens.table import Table
 _SAME_CALLS = (
     "The agents are taken to make the same calls in the same order, which after a change they may not."
 )
+_WITHOUT_A_RULE = {
+    UNDECLARED: "its tool has no rule",
+    SELECTOR_MISS: "it matches no selector",
+    UNUSABLE_ARGUMENTS: "its arguments do not fit the rule",
+}
 _COUNTS: dict[str, Any] = dict.fromkeys(Count._fields, pl.Int64)
 _CHANGE_COLUMNS: dict[str, Any] = (
     dict.fromkeys(("tool", "was", "change"), pl.String)
@@ -221,12 +226,9 @@ def _kinds_and_causes(
 def _causes(past: Past, history: History, call: Call) -> Iterator[str]:
     """Why the policy of `past` stops the call, in a few words for each cause."""
     if call.has_no_rule:
-        yield "it matches no selector" if SELECTOR_MISS in call.gaps else "its tool has no rule"
+        yield from (_WITHOUT_A_RULE[gap] for gap in call.gaps)
         return
-    gaps = past.blamer.gaps(history, call)
-    if not gaps and call.was_stopped:
-        yield "its arguments do not fit the rule"
-    for gap in gaps:
+    for gap in past.blamer.gaps(history, call):
         blame = past.blamer.blame(history, call, gap)
         annotators = {each.rule.annotator for each in blame.unmet.gaps if each.annotated and not each.certain}
         if annotators:
@@ -271,7 +273,8 @@ def _caveats(past: Past, new: Policy, changes: pl.DataFrame) -> Iterator[str]:
             yield "Some changes are in doubt: telemetry lacks arguments and the answers of annotators."
         elif not lacking:
             yield "Some changes are in doubt: nothing records a changed annotator, group or sanitizer."
-    if stricter := [tool for tool in traffic.tools if _has_new_schema(old, new, tool)]:
+    stricter = [tool for tool in traffic.tools if _has_new_schema(old, new, tool)]
+    if stricter and past.trial is None:
         yield f"The `parameters` of {listed(stricter)} change; calls are taken to meet the new schema."
 
 

@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from appalens.ingest.records.check_values import Annotation, stand_in
+from appalens.policy.model import schemas
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import Readers, filled, placeholders
-from appalens.policy.model.policy import Policy
+from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.releases import FROM_0_29, FROM_0_44, Release
 from appalens.policy.model.selectors import Selector
 
 # Any other question about a call's arguments. Equal questions must compare equal.
 Test = Callable[[Mapping[str, Any]], Answer]
+
+
+@dataclass(frozen=True)
+class FitsSchema:
+    """The test of a rule's `parameters`."""
+
+    schema: str  # as JSON, so that equal schemas are one test
+
+    @classmethod
+    def of(cls, rule: Rule) -> FitsSchema:
+        return cls(json.dumps(rule.parameters, default=str))
+
+    def __call__(self, arguments: Mapping[str, Any]) -> Answer:
+        schema = json.loads(self.schema)
+        if any(schemas.faults(schema)):
+            return MAYBE
+        return NO if schemas.violation(schema, dict(arguments)) else YES
 
 
 class Questions(NamedTuple):
@@ -28,12 +48,13 @@ class Questions(NamedTuple):
         return cls.of_all([policy], tool)
 
     @classmethod
-    def of_all(cls, policies: Iterable[Policy], tool: str) -> Questions:
+    def of_all(cls, policies: Iterable[Policy], tool: str, *, with_schemas: bool = False) -> Questions:
         rules = [rule for policy in policies for rule in policy.candidates(tool)]
         lists = [readers for rule in rules for readers in (rule.delta.audience, rule.requires.contains)]
         return cls(
             frozenset(rule.selector for rule in rules if rule.selector),
             frozenset(readers for readers in lists if readers and placeholders(readers)),
+            frozenset(FitsSchema.of(rule) for rule in rules if with_schemas and rule.parameters),
         )
 
     @property

@@ -15,7 +15,7 @@ from appalens.ingest.records.check_values import Annotation, MembershipEvidence,
 from appalens.policy.calls import Call, Record
 from appalens.policy.evaluation.decisions import Branch, Gap
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.evaluation.known_calls import KnownCall
+from appalens.policy.evaluation.known_calls import FitsSchema, KnownCall
 from appalens.policy.evaluation.members import ListedDirectory, Spelling
 from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
@@ -143,6 +143,8 @@ class RecordEvaluator:
 
     def _resolve(self, rule: Rule, known: KnownCall) -> Rule:
         """The rule, with the call's values for its placeholders and the answer in place of its annotator."""
+        if rule.parameters and (FitsSchema.of(rule), NO) in known.results:
+            raise ValueError("the arguments do not fit the rule's parameters")
         audience, contains = self._fill(rule.delta.audience, known), self._fill(rule.requires.contains, known)
         if audience != rule.delta.audience or contains != rule.requires.contains:
             delta, requires = (

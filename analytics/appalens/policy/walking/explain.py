@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from appalens.policy.calls import SELECTOR_MISS, Call, PolicyDecision
+from appalens.policy.calls import SELECTOR_MISS, UNUSABLE_ARGUMENTS, Call, PolicyDecision
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy, Rule
@@ -98,7 +98,7 @@ class _Group:
         return "certain" if is_exact and self.has_sure_gap else "possible"
 
     def rules(self, policy: Policy) -> list[Rule]:
-        if self.key.gap == SELECTOR_MISS:
+        if self.key.gap in (SELECTOR_MISS, UNUSABLE_ARGUMENTS):
             return list(policy.candidates(self.key.tool))
         return [gap.rule for gap in self.gaps]
 
@@ -132,6 +132,8 @@ def _groups(past: Past) -> Iterable[_Group]:
     def parts(call: Call, history: History) -> Iterator[_Part]:
         if missed := missed_selectors(past.old, call):
             yield from _parts(group_of(_Key(call.tool, SELECTOR_MISS), missed is YES).key, call)
+        elif UNUSABLE_ARGUMENTS in call.gaps:
+            yield from _parts(group_of(_Key(call.tool, UNUSABLE_ARGUMENTS), is_sure=True).key, call)
         elif is_block(call):
             gaps = past.blamer.gaps(history, call) or {_UNKNOWN_GAP: YES}
             for gap, certain in gaps.items():
@@ -242,6 +244,8 @@ def _reason(policy: Policy, group: _Group) -> str:
         return (
             "the call may have matched none of their selectors, or its arguments or audience were unusable."
         )
+    if gap == UNUSABLE_ARGUMENTS:
+        return "the arguments did not fit the rule's parameters, or named no audience."
     if gap == "prior":
         missing = {effect for each in group.gaps for effect in each.need}
         emitters = [f"{rule.name} ({rule.place})" for rule in policy.rules if rule.effects & missing]

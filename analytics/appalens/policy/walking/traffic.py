@@ -136,7 +136,8 @@ class Traffic:
 
     def knowing(self, *policies: Policy) -> Traffic:
         """The same steps, with what the calls' arguments say to these policies. Walks of the two line up."""
-        return self.asked(partial(Questions.of_all, policies))
+        # Calls that a runtime checked are taken to fit a schema, which saves reading all their arguments.
+        return self.asked(partial(Questions.of_all, policies, with_schemas=self.is_unchecked))
 
     def asked(self, asker: Asker) -> Traffic:
         """Like `knowing`, for any questions."""

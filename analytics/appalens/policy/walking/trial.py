@@ -10,7 +10,15 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from appalens.policy.calls import SELECTOR_MISS, UNDECLARED, Call, CallEnded, PolicyDecision, ValueReceived
+from appalens.policy.calls import (
+    SELECTOR_MISS,
+    UNDECLARED,
+    UNUSABLE_ARGUMENTS,
+    Call,
+    CallEnded,
+    PolicyDecision,
+    ValueReceived,
+)
 from appalens.policy.evaluation import evaluate
 from appalens.policy.evaluation.decisions import GAPS, Branch, Passage
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -78,6 +86,8 @@ def _certain_gaps(branches: tuple[Branch, ...]) -> Names:
         return frozenset({UNDECLARED})
     if all(branch.rule is None for branch in branches):
         return frozenset({SELECTOR_MISS})
+    if all(branch.refused for branch in branches):
+        return frozenset({UNUSABLE_ARGUMENTS})
     raised = {kind: agreed(branch.raises(kind) for branch in branches) for kind in GAPS}
     return frozenset() if MAYBE in raised.values() else frozenset(kind for kind in GAPS if raised[kind])
 
