@@ -44,8 +44,8 @@ def proposals(data):
     return list(found.values())
 
 
-def assert_appalens_agrees(folder, policy, guards, conversations):
-    truth = simulate_week(policy, data=folder / "data", guards=guards, conversations=conversations)
+def assert_appalens_agrees(folder, policy, guards, conversations, seed=1):
+    truth = simulate_week(policy, data=folder / "data", guards=guards, conversations=conversations, seed=seed)
     lens = appalens.open(folder / "store.duckdb")
     lens.ingest(folder / "data", strict=True, workers=1)
     agreement = lens.sql("SELECT agreement, count(*) FROM recorded_checks GROUP BY ALL").rows()
@@ -140,11 +140,10 @@ def test_a_chat_with_no_requirement_gets_untrusted_content(baseline, tmp_path):
 
 def test_a_typed_answer_breaks_a_guard_that_does_not_trust_attest_schema(tmp_path):
     (tmp_path / "strict.toml").write_text(GUARDS.read_text().replace('trusting = ["attest-schema"]', ""))
-    trusting, strict = (
-        simulate_week(POLICY, guards=guards, seed=2)["conversations_that_broke"]["the web cannot push"]
-        for guards in (GUARDS, tmp_path / "strict.toml")
-    )
-    assert strict > trusting
+    trusting = assert_appalens_agrees(tmp_path / "trusting", POLICY, GUARDS, 60, seed=2)
+    strict = assert_appalens_agrees(tmp_path / "strict", POLICY, tmp_path / "strict.toml", 60, seed=2)
+    guard = "the web cannot push"
+    assert strict["conversations_that_broke"][guard] > trusting["conversations_that_broke"][guard]
 
 
 def test_a_later_week_adds_to_the_folder_and_a_new_text_is_the_next_revision(tmp_path):

@@ -67,7 +67,8 @@ class Breaches:
         self._patterns = patterns_of(guard)
         self._roles = [role for role in _SOURCE_COLUMNS if role in self._patterns]
         self.traffic = traffic.asked(self._questions)
-        self.walker, self._is_forbidden = Admissions(self._marks), cache(self._forbidden)
+        self.walker = Admissions(self._marks, self._sanitized_answers_count())
+        self._is_forbidden = cache(self._forbidden)
 
     def is_about(self, call: Call) -> bool:
         """Whether the call ran, and may be on one of the guard's lists."""
@@ -165,6 +166,17 @@ class Breaches:
         admitted = YES if end else self._was_admitted(call)
         answers = {role: min(self._is_on(role, call), admitted) for role in self._roles}
         return {role: answer for role, answer in answers.items() if answer}
+
+    def _sanitized_answers_count(self) -> Answer:
+        """The records say that a subagent's answer was sanitized. Only the policy says by what."""
+        if not self.guard.trusting:
+            return YES
+        if self.policy is None:
+            return MAYBE
+        able = {name for name, each in self.policy.sanitizers.items() if each.serves_subagents}
+        if able.isdisjoint(self.guard.trusting):
+            return YES
+        return NO if able.issubset(self.guard.trusting) else MAYBE
 
     def _was_admitted(self, call: Call) -> Answer:
         """For a call whose end is not recorded."""

@@ -28,8 +28,9 @@ class Admissions:
 
     start: Admitted = frozenset()
 
-    def __init__(self, marks: Marks) -> None:
-        self._marks = cache(marks)
+    def __init__(self, marks: Marks, sanitized_answers_count: Answer = YES) -> None:
+        """`sanitized_answers_count`: whether a sanitized answer carries what the subagent read."""
+        self._marks, self._sanitized_answers_count = cache(marks), sanitized_answers_count
 
     def on_call(self, state: Admitted, call: Call) -> tuple[Admitted, Admitted]:
         if call.ran and call.record is None:
@@ -48,7 +49,10 @@ class Admissions:
 
     def on_value(self, state: Admitted, value: ValueReceived, sender: Admitted | None) -> Admitted:
         if sender is not None:
-            return _joined(state, sender)
+            counts = self._sanitized_answers_count if value.is_answer and value.sanitized else YES
+            if not counts:
+                return state
+            return _joined(state, (each._replace(certain=min(each.certain, counts)) for each in sender))
         if value.source is None:
             return state
         end = CallEnded(
