@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from appalens.api.result import Result
 
 _Tests = Annotated[
-    Paths | None, Option("Your .appa tests, which the new policy must pass.", "DIR", reads=Reads.FILE)
+    Paths | None,
+    Option("Your .appa tests. Default: policy-tests/ or traces/ beside the policy.", "DIR", reads=Reads.FILE),
 ]
+_NO_FILE = "The patch is against the policy's text in the store. For one that fits your file, name that file."
 
 
 class PolicyChanges(PolicyText, PolicyTraffic):
@@ -62,7 +64,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.comparison.impact import compare
         from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
-        from appalens.report import pull_request
+        from appalens.report.policy import pull_request
 
         target = None if output is None else Path(output).expanduser()
         if target is not None and (target.is_dir() or target.suffix.lower() not in (".md", ".markdown", "")):
@@ -91,8 +93,8 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                     notes.append(f"The store was left out: {error}.")
                 else:
                     recorded = Traffic.read(db, scope)
-                    notes += [*ran.warnings, *recorded.notes]
                     past = Past(recorded, ran) if any(call.counted for call in recorded.calls) else None
+                    notes += [*ran.warnings, *(past.traffic if past else recorded).notes]
             gate = Gate(compare(before, after, past), was.safeguards, now.safeguards, listed(accept))
             rows = pull_request.table(gate)
             notes += [Note.warning(warning) for change in gate.guards for warning in change.after.warnings]
@@ -125,8 +127,10 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         Example: appalens policy tighten after.toml -o tighter
         """
         from appalens.policy.drafts.tighten import tighten
-        from appalens.report import tightenings
-        from appalens.report.proposals import write
+        from appalens.policy.drafts.workbench import Workbench
+        from appalens.policy.walking.traffic import Traffic
+        from appalens.report.policy import tightenings
+        from appalens.report.policy.folder import write
 
         if top < 0:
             raise UsageError(f"top cannot be {top}; give 0 or more")
@@ -134,12 +138,15 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             raise UsageError(f"tolerance cannot be {tolerance}; give a share from 0 to 1, such as 0.05")
         config_file = self._config(config, file)
         guards = config_file.content.guards
-        with self._under(file, options, config) as (db, scope, policy, _):
-            found = tighten(db, scope, policy, guards, top=top, tolerance=tolerance)
-        folder = None if output is None else Path(output).expanduser()
-        if folder is not None:
-            write(folder, tightenings.files(found))
-        return answer(POLICY_TIGHTEN, tightenings.table(found, folder), config_file.note)
+        with self._under(file, options, config) as (db, scope, policy, loading):
+            bench = Workbench(
+                Traffic.read(db, scope), policy, guards, is_version_stated=bool(loading.get("generation"))
+            )
+            found = tighten(db, scope, bench, top=top, tolerance=tolerance)
+            folder = None if output is None else Path(output).expanduser()
+            if folder is not None:
+                write(folder, tightenings.files(found))
+            return answer(POLICY_TIGHTEN, tightenings.table(found, folder), config_file.note)
 
     def policy_change(
         self,
@@ -155,29 +162,28 @@ class PolicyChanges(PolicyText, PolicyTraffic):
     ) -> Change:
         """Turn your decisions into one patch, one set of tests and the page of a pull request.
 
-        Without `take`, each finding that is decided as fix gets its least permissive option that weakens no
-        guard and fails no test. Exits 1 if nothing can be taken, an option in `take` is refused or a test
-        fails.
+        Without `take`, each finding that is decided as fix gets its safest option, and each guard its
+        cheapest repair. Nothing drastic is taken unless `take` names it. Exits 1 if nothing can be taken, an
+        option in `take` is refused, or `policy impact` would not pass the patch with its tests.
 
         Example: appalens policy change after.toml --take declare_with_approval:mcp/fx/get_rate -o change
         """
         from appalens.api.policy_results import Change
-        from appalens.api.safeguards import read_tests
+        from appalens.api.safeguards import read_tests, tests_beside
         from appalens.policy.checks.scripts import parse_script
-        from appalens.policy.checks.testing import run_without_guess
         from appalens.policy.comparison.gate import Gate, Safeguards
         from appalens.policy.comparison.impact import compare
         from appalens.policy.config import DecidedAs
-        from appalens.policy.drafts.change import combine
-        from appalens.policy.drafts.tasks import Planner
+        from appalens.policy.drafts.change import combine, for_finding, named
+        from appalens.policy.drafts.workbench import Workbench
         from appalens.policy.walking.traffic import Traffic
-        from appalens.report import change, pull_request
-        from appalens.report.proposals import write
+        from appalens.report.policy import change, drafts, pull_request
+        from appalens.report.policy.folder import write
         from appalens.report.review.memory.decisions import has_expired
 
         config_file = self._config(config, file)
-        decided, ids = config_file.content, list(dict.fromkeys(listed(take)))
-        to_fix = [each for each in decided.decisions if each.verdict is DecidedAs.FIX and not ids]
+        guards, ids = config_file.content.guards, list(dict.fromkeys(listed(take)))
+        to_fix = [each for each in config_file.content.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
             f"The decision on {each.finding} held until {each.until}." for each in to_fix if has_expired(each)
         ]
@@ -187,31 +193,39 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                 "no finding stands decided as fix; "
                 "run `appalens decide ID --as fix`, or name options with --take"
             )
-        own_tests = {} if tests is None else read_tests(script_paths(tests))
-        with self._under(file, options, config) as (db, scope, policy, _):
-            planner = Planner(Traffic.read(db, scope), policy, decided.guards)
-            tasks = [*map(planner.named, ids), *(task for each in to_fix for task in planner.decided(each))]
-            combined = combine(
-                planner,
-                tasks,
-                lambda draft: [
-                    step for steps in own_tests.values() for step in run_without_guess(draft, steps)
-                ],
+        with self._under(file, options, config) as (db, scope, policy, loading):
+            path = policy.paths.get(policy.root)
+            if tests is not None:
+                own_tests = read_tests(script_paths(tests))
+            else:
+                own_tests = tests_beside(path) if path else {}
+            bench = Workbench(
+                Traffic.read(db, scope),
+                policy,
+                guards,
+                own_tests,
+                is_version_stated=bool(loading.get("generation")),
             )
+            tasks = [named(bench, name) for name in ids]
+            tasks += [task for each in to_fix for task in for_finding(bench, each.finding, each)]
+            combined = combine(bench, tasks)
+
             drafted = change.test_files(combined.tests)
             all_tests = own_tests | {name: parse_script(name, text) for name, text in drafted.items()}
-            impact = compare(policy, combined.combination.policy, planner.past)
-            gate = Gate(impact, Safeguards(decided.guards, own_tests), Safeguards(decided.guards, all_tests))
+            impact = combined.last.impact if combined.last else compare(bench.policy, bench.policy)
+            gate = Gate(impact, Safeguards(guards, own_tests), Safeguards(guards, all_tests))
             notes += impact.reevaluation.warnings() if impact.reevaluation else []
-            notes += [config_file.note, *policy.warnings, *planner.past.traffic.notes]
+            notes += [config_file.note, *policy.warnings, *bench.traffic.notes]
             notes += [Note.warning(warning) for each in gate.guards for warning in each.after.warnings]
+            if path is None and combined.last:
+                notes.append(Note.warning(_NO_FILE))
 
             result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)
             result.markdown = change.page(combined, gate, notes)
             result.impact = answer(POLICY_IMPACT, pull_request.table(gate))
-        files = change.files(combined, gate, result.markdown)
-        result.patch, result.tests = files.get(change.PATCH), drafted
-        result.verdict = change.verdict(combined, gate)
+            result.verdict = change.verdict(combined, gate)
+        files = change.files(combined, result.markdown)
+        result.patch, result.policy_file, result.tests = files.get(drafts.PATCH), path, drafted
         result.passed = gate.passed and not combined.was_refused
         if output is not None:
             write(Path(output).expanduser(), files)

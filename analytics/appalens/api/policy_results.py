@@ -1,5 +1,7 @@
 """The answers about a policy that have more parts than their rows."""
 
+from pathlib import Path
+
 from appalens.api.result import Result
 
 
@@ -22,5 +24,6 @@ class Change(PullRequest):
     """A row for each thing that was to be fixed. It has not `passed` if an id, or everything, was refused."""
 
     patch: str | None  # None if nothing could be taken
+    policy_file: Path | None  # that the patch is for; None if the policy's text came from the store
     tests: dict[str, str]  # the text of each file
     impact: Result  # the rows of `policy_impact`

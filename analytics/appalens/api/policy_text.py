@@ -85,7 +85,7 @@ class PolicyText(Base):
         """
         from appalens.policy.guards import results
         from appalens.policy.guards.verify import verify
-        from appalens.report.proposals import write
+        from appalens.report.policy.folder import write
 
         found = self._config(config, file)
         policy = self._policy(file, with_version(loading, found.content.runtime))

@@ -212,7 +212,7 @@ class PolicyTraffic(Base):
         from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
         from appalens.report import first_policy as report
-        from appalens.report.proposals import write
+        from appalens.report.policy.folder import write
 
         if (tools is None) != (server is None):
             raise UsageError("give --tools and --server together: a list of tools does not name its server")
@@ -266,21 +266,30 @@ class PolicyTraffic(Base):
         """
         from appalens.policy.drafts.propose import propose
         from appalens.report import proposals
+        from appalens.report.policy.folder import write
         from appalens.report.review.memory.settled import settled_in
 
         if top < 1:
             raise UsageError(f"top cannot be {top}; give 1 or more")
         found = self._config(config, file)
         decided = found.content
-        with self._under(file, options, config) as (db, scope, policy, _):
+        with self._under(file, options, config) as (db, scope, policy, loading):
             settled = settled_in(db, scope, decided.decisions)
-            proposed = propose(db, scope, policy, top=top, guards=decided.guards, settled=settled)
-        proposed.notes.append(found.note)
-        folder = None if output is None else Path(output).expanduser()
-        if folder is not None and (removed := proposals.write(folder, proposals.files(proposed))):
-            note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."
-            proposed.notes.append(f"{note} Give each run its own folder to keep them.")
-        return answer("policy_propose", proposals.table(proposed, folder))
+            proposed = propose(
+                db,
+                scope,
+                policy,
+                top=top,
+                guards=decided.guards,
+                settled=settled,
+                is_version_stated=bool(loading.get("generation")),
+            )
+            proposed.notes.append(found.note)
+            folder = None if output is None else Path(output).expanduser()
+            if folder is not None and (removed := write(folder, proposals.files(proposed))):
+                note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."
+                proposed.notes.append(f"{note} Give each run its own folder to keep them.")
+            return answer("policy_propose", proposals.table(proposed, folder))
 
     @contextmanager
     def _under(

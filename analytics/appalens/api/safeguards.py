@@ -35,7 +35,7 @@ def checkouts(
     file of another name, or a registered policy, shares what it lacks with the other side.
     """
     configs = [None if is_named else _config_beside(file) for file in (old, new)]
-    suites = [_tests_beside(file) if tests is None else read_tests(tests) for file in (old, new)]
+    suites = [tests_beside(file) if tests is None else read_tests(tests) for file in (old, new)]
     are_checkouts = old.is_file() and new.is_file() and old.name == new.name
     if not are_checkouts:
         configs[1], suites[1] = configs[1] or configs[0], suites[1] or suites[0]
@@ -64,7 +64,7 @@ def _config_beside(policy: Path) -> FoundConfig | None:
     return FoundConfig.at(path) if path and os.path.lexists(path) else None
 
 
-def _tests_beside(policy: Path) -> Tests:
+def tests_beside(policy: Path) -> Tests:
     """By their paths from the policy's folder, which are the same in both checkouts."""
     folders = [policy.with_name(name) for name in TEST_FOLDERS] if policy.is_file() else []
     tests = read_tests([folder for folder in folders if any(folder.rglob("*.appa"))])

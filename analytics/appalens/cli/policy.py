@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -70,7 +71,7 @@ def policy_simulate(
     elif show == "changes" or not (call.is_laid_out or call.format == "markdown"):
         call.show(result)
     else:
-        from appalens.report.simulation import write_markdown
+        from appalens.report.policy.simulation import write_markdown
         from appalens.report.terminal.policy import simulation
 
         screen, layout = call.screen(), write_markdown if call.format == "markdown" else simulation
@@ -93,11 +94,15 @@ def policy_change(call: Invocation) -> None:
     result, output = call.run(), call.arguments.get("output")
     call.show(result)
     if call.is_laid_out:
+        if result.patch and output is None:
+            print(*map(for_terminal, result.patch.splitlines()), "", sep="\n")
         call.screen().paragraph(result.verdict)
     if output is None:
         say("Give -o DIR to write the patch, its tests and the page.")
     elif result.patch:
         say(f"wrote change.patch, pull-request.md and {len(result.tests):,} tests to {output}")
+        if result.policy_file:
+            say(f"To apply it: {_command_to_apply(Path(output, 'change.patch'), result.policy_file)}")
     else:
         say(f"wrote {Path(output, 'pull-request.md')}, and no patch")
 
@@ -124,6 +129,13 @@ def policy_impact(call: Invocation) -> None:
         call.screen().paragraph(result.verdict)
     if output is not None:
         say(f"wrote {output}")
+
+
+def _command_to_apply(patch: Path, policy: Path) -> str:
+    folder = policy.resolve().parent
+    if folder == Path.cwd():
+        return shlex.join(["git", "apply", str(patch.expanduser())])
+    return shlex.join(["git", "-C", str(folder), "apply", str(patch.expanduser().resolve())])
 
 
 def _uses_traffic(call: Invocation) -> bool | None:

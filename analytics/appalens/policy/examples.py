@@ -120,6 +120,8 @@ def _values(
 def _texts(holds: Holds, selected: Sequence[Glob], wanted: Glob | None) -> Iterator[str]:
     globs = [*selected, wanted] if wanted else list(selected)
     plain = list(dict.fromkeys(_filled(holds, glob) for glob in globs))
+    if holds is Holds.SHELL_LINE:
+        yield from (line for glob in reversed(globs) for line in _as_several_commands(glob))
     yield from reversed(plain)
     if holds is Holds.SHELL_LINE:
         yield " && ".join(plain)
@@ -131,6 +133,14 @@ def _texts(holds: Holds, selected: Sequence[Glob], wanted: Glob | None) -> Itera
     if holds is Holds.PATH and wanted:
         yield from _detours(plain[-1], selected, wanted)
     yield from islice(texts_fitting(globs, ("example", "0", "")), 9)
+
+
+def _as_several_commands(glob: Glob) -> Iterator[str]:
+    """For a pattern such as `*.env*git push*`, each of whose pieces starts a command or names a file."""
+    pieces = glob[1:-1]
+    if len(pieces) > 1 and all(re.match(r"[a-z][\w-]* (?!-)|\.", piece) for piece in pieces):
+        line = " && ".join(_filled(Holds.SHELL_LINE, ("", piece, "")) for piece in pieces)
+        yield from (line, line.replace("cat ", "head "))
 
 
 def _detours(path: str, selected: Sequence[Glob], wanted: Glob) -> Iterator[str]:

@@ -102,7 +102,7 @@ POLICY_PROPOSE = Question(
     name="policy_propose",
     keys=("rank", "option"),
     figures=_AMOUNTS,
-    layout="policy.proposals",
+    layout="policy_changes.proposals",
     chart=Drawn("policy_propose"),
     untrusted=(
         "id",
@@ -111,6 +111,7 @@ POLICY_PROPOSE = Question(
         "evidence",
         "caution",
         "effect",
+        "toml",
         "flows",
         "other_flows",
         "untried_flows",
@@ -130,7 +131,7 @@ POLICY_IMPACT = Question(
 POLICY_TIGHTEN = Question(
     name="policy_tighten",
     keys=("kind", "subject"),
-    untrusted=("id", "subject", "closes", "change", "evidence", "caution"),
+    untrusted=("id", "subject", "closes", "change", "evidence", "caution", "toml"),
     figures=counts("blocked_checks", "blocked_conversations", "checks", "conversations"),
     short=("closes", "blocked_checks", "patch"),
     layout="policy_changes.tightenings",
@@ -149,7 +150,7 @@ POLICY_INIT = Question(
 POLICY_CHANGE = Question(
     name="policy_change",
     keys=("finding", "gaps"),
-    untrusted=("id", "finding", "change", "caution", "passed_over"),
+    untrusted=("id", "finding", "change", "caution", "passed_over", "toml"),
     figures=counts("conversations", "helped_conversations"),
     short=("status", "change", "conversations", "helped_conversations"),
     layout="policy_changes.outcomes",

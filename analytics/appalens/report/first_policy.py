@@ -86,7 +86,7 @@ def files(drafted: Drafted, before: Policy | None, page: str) -> dict[str, str]:
     if before is None:
         found[POLICY_FILE] = text
     elif drafted.rules:
-        found[PATCH] = patch_of(before, text)
+        found[PATCH] = patch_of(before, drafted.policy)
     return found | {FILE_NAME: drafted.config_text} if drafted.config_text else found
 
 

@@ -1,11 +1,11 @@
-"""Several fixes in one text."""
+"""Several drafts in one text."""
 
 import tomllib
 
 import pytest
 from conversations import TRUSTED, rules
 
-from appalens.policy.drafts.applying import Fix, PermitChange, RuleChange, edited_text
+from appalens.policy.drafts.applying import NewRule, PermitChange, Reasoned, RuleChange, edited_text
 from appalens.policy.drafts.edit import EditError
 from appalens.policy.loading.load import load_texts
 
@@ -14,8 +14,8 @@ def load(text, **included):
     return load_texts({"appa.toml": text} | {f"{name}.toml": t for name, t in included.items()}, "appa.toml")
 
 
-def fix(*edits, **more):
-    return Fix("kind", "do it", "", edits, **more)
+def fix(*edits, reason="Why."):
+    return Reasoned(edits, reason)
 
 
 def test_two_fixes_share_a_list_and_the_comment_says_how_to_undo_them():
@@ -25,10 +25,7 @@ def test_two_fixes_share_a_list_and_the_comment_says_how_to_undo_them():
     text = edited_text(policy, [first, fix(RuleChange(rule, keys, ["a", "c", "d"]), reason="Two.")])
     assert load(text).rules[0].requires.attention == {"c", "d"}
     comments = " ".join(line[2:] for line in text.splitlines() if line.startswith("#"))
-    assert comments == (
-        "Drafted by appalens: do it. One. Drafted by appalens: do it. Two. "
-        'Before: requires.attention = ["a", "b", "c"].'
-    )
+    assert comments == 'appalens: One. Two. Before: requires.attention = ["a", "b", "c"].'
 
 
 def test_two_values_for_one_key_are_refused():
@@ -56,8 +53,8 @@ INLINE = '[policy]\nversion = 2\ntool = [\n  { name = "mcp/t/a" },\n  { name = "
 def test_a_new_rule_goes_above_the_one_that_it_precedes(policy):
     a, b = policy.rules
     fixes = [
-        fix(declares={"name": "mcp/t/a(x:1)"}, precedes=a),
-        fix(RuleChange(b, ("tags",), ["t"]), declares={"name": "mcp/t/b(x:1)"}, precedes=b),
+        fix(NewRule({"name": "mcp/t/a(x:1)"}, a)),
+        fix(RuleChange(b, ("tags",), ["t"]), NewRule({"name": "mcp/t/b(x:1)"}, b)),
     ]
     text = edited_text(policy, fixes)
     assert tomllib.loads(text)["policy"]["tool"] == [
@@ -73,7 +70,7 @@ def test_an_authority_goes_with_its_last_permit_and_stays_as_a_comment():
     boss = '[[policy.authority]]\nname = "boss"\npermits = { trust_below = "trusted", attention = ["x"] }\n'
     policy = load(rules(a="") + boss + '[externals.authorities.boss]\nbuiltin = "hitl"\n')
     authority = policy.authorities["boss"]
-    fixes = [fix(permits=[PermitChange(authority, key, None)]) for key in ("trust_below", "attention")]
+    fixes = [fix(PermitChange(authority, key, None)) for key in ("trust_below", "attention")]
     assert load(edited_text(policy, fixes[:1])).authorities["boss"].raw["permits"] == {"attention": ["x"]}
     text = edited_text(policy, fixes)
     assert tomllib.loads(text) == tomllib.loads(rules(a=""))

@@ -118,7 +118,7 @@ def test_a_requirement_that_nearly_always_held_ranks_after_those_that_always_did
     [
         (guard("web", "wiki", "note"), 2),
         (guard("note", "wiki"), 1),  # a source with no label
-        (guard("note", "wiki", more='unless = "person"'), 1),
+        (guard("note", "wiki", more='unless = "person"'), 0),  # which asks for approval instead
         (guard("web", "wiki", more='also_after = ["mcp/t/hr"]'), 1),  # cheaper than the 2 after hr
         (guard(None, "note"), 2),
         (guard("web", "pay"), 0),
@@ -132,16 +132,20 @@ def test_the_cheapest_repair_makes_the_guard_hold(lens, folder, broken, blocked_
     assert lens.policy_verify(applied(folder, row["patch"]))["verdict"].to_list() == ["holds"]
 
 
-@pytest.mark.parametrize(("generation", "change"), [(None, "make mcp/t/wiki require"), ("G2", "mark")])
-def test_a_sink_with_an_annotator_is_banned_only_where_it_can_take_no_floor(lens, folder, generation, change):
-    inert = '[[policy.annotator]]\nname = "log"\nranks = []\naudiences = []\nmarks = []\neffects = []\n'
-    save(folder, POLICY.replace('"mcp/t/wiki"\n', '"mcp/t/wiki"\nannotator = "log"') + inert)
+@pytest.mark.parametrize(("generation", "keeps_it"), [(None, False), ("0.35.1", False), ("0.44.0", True)])
+def test_a_floor_stands_beside_an_annotator_only_if_every_release_loads_it(
+    lens, folder, generation, keeps_it
+):
+    annotator = '[[policy.annotator]]\nname = "log"\nbuiltin = "llm"\n'
+    limits = "[externals]\ntimeout_ms = 5000\nmax_body_bytes = 65536\n"
+    save(folder, POLICY.replace('"mcp/t/wiki"\n', '"mcp/t/wiki"\nannotator = "log"') + annotator + limits)
     configure(folder, guard("hr", "wiki"))
     (row,) = lens.policy_tighten("appa.toml", output="out", top=0, generation=generation).to_dicts()
-    assert row["change"].startswith(change)
-    assert ("Only OpenAPPA 0.44" in row["caution"]) == (generation is None)
     policy = applied(folder, row["patch"])
+    assert ('\nannotator = "log"' in policy.read_text()) == keeps_it
+    assert ("The annotator log no longer judges mcp/t/wiki" in row["caution"]) != keeps_it
     assert lens.policy_verify(policy, generation=generation)["verdict"].to_list() == ["holds"]
+    assert "refused" not in lens.policy_lint(policy, generation=generation or "0.25.0", traffic=False)["code"]
 
 
 def test_with_no_traffic_nothing_is_called_unused(lens, folder):
@@ -169,7 +173,7 @@ def test_decisions_become_one_patch_that_passes_its_tests_and_keeps_its_guards(l
     assert lens.policy_verify(policy)["verdict"].to_list() == ["holds"]
     touched = {subject for subject in lens.policy_diff("appa.toml", policy)["subject"] if "/" in subject}
     assert touched == {"mcp/t/merge", "mcp/t/jira", "mcp/t/wiki"}
-    assert "For stuck_conversations:mcp/t/merge: We need it." in policy.read_text().replace("\n# ", " ")
+    assert "For stuck_conversations:mcp/t/merge. We need it." in policy.read_text().replace("\n# ", " ")
     page = (folder / "out/pull-request.md").read_text()
     assert "it would weaken the guard 'no leak'" in page
     assert len(page.splitlines()) < 80

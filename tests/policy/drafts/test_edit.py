@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appalens.policy.drafts.edit import EditableFile, EditError, literal
+from appalens.policy.drafts.edit import EditableFile, EditError, Entry, TableEdit, literal, with_value
 from appalens.policy.drafts.patch import patch
 
 TEXT = '''\
@@ -39,9 +39,25 @@ trust = "suspicious"
 '''
 
 
-def changed(document):
-    lines = difflib.ndiff(TEXT.splitlines(), document.text.splitlines())
+def changed(text):
+    lines = difflib.ndiff(TEXT.splitlines(), text.splitlines())
     return [line for line in lines if line[0] in "+-"]
+
+
+def with_change(text, index, keys, value, comment="note"):
+    file = EditableFile(text)
+    entries = file.entries("tool")
+    entries[index] = Entry(with_value(entries[index].data, keys, value), index, comment)
+    return file.rewritten({"tool": entries})
+
+
+def with_entry(text, kind, name):
+    file = EditableFile(text)
+    return file.rewritten({kind: [*file.entries(kind), Entry({"name": name}, comment="note")]})
+
+
+def with_table(text, keys, data, comment="note"):
+    return EditableFile(text).rewritten({}, [TableEdit(keys, data, comment)])
 
 
 @pytest.mark.parametrize(
@@ -60,29 +76,27 @@ def changed(document):
     ],
 )  # fmt: skip
 def test_a_change_touches_only_its_own_lines(index, keys, value, lines):
-    assert changed(EditableFile(TEXT).change("tool", index, keys, value, "note")) == ["+ # note", *lines]
+    assert changed(with_change(TEXT, index, keys, value)) == ["+ # note", *lines]
 
 
 def test_a_new_entry_parts_no_rule_from_its_comment_or_its_tables():
-    added = EditableFile(TEXT).insert("annotator", {"name": "n"}, "note").text
+    added = with_entry(TEXT, "annotator", "n")
     assert """name = 'x'\n\n# note\n[[policy.annotator]]\nname = "n"\n\n# about b\n""" in added
-    assert EditableFile(TEXT).insert("tool", {"name": "n"}, "note").text.startswith(TEXT)
+    assert with_entry(TEXT, "tool", "n").startswith(TEXT)
 
 
 @pytest.mark.parametrize("head", ["[policy]\nversion = 2\n", "version = 2\n", "policy.version = 2\npolicy."])
 def test_an_inline_array_keeps_its_comments_and_its_other_entries(head):
     body = 'tool = [\n  # first\n  {name="a"},\n  { name = "b" },  # why\n]\n'
-    edited = EditableFile(head + body).change("tool", 1, ("tags",), ["t"], None)
-    assert edited.text == head + body.replace('"b" }', '"b", tags = ["t"] }')
-    added = edited.insert("tool", {"name": "c"}, "note").text
+    edited = with_change(head + body, 1, ("tags",), ["t"], "")
+    assert edited == head + body.replace('"b" }', '"b", tags = ["t"] }')
+    added = with_entry(edited, "tool", "c")
     assert added.endswith('["t"] },  # why\n  { name = "c" },\n]\n') and "# note\n" in added
 
 
 def test_a_table_that_cannot_be_extended_is_declined():
     with pytest.raises(EditError, match="layout"):
-        EditableFile("externals = {}\n").append(
-            ("externals", "authorities", "a"), {"builtin": "hitl"}, "note"
-        )
+        with_table("externals = {}\n", ("externals", "authorities", "a"), {"builtin": "hitl"})
 
 
 @given(st.text())
@@ -92,8 +106,8 @@ def test_any_text_stays_one_string_on_one_line(text):
 
 
 def test_a_comment_cannot_end_early():
-    edited = EditableFile(TEXT).append(("externals", "a b"), {"k": True}, "x\r\n[evil]")
-    assert edited.data == tomllib.loads(TEXT) | {"externals": {"a b": {"k": True}}}
+    edited = with_table(TEXT, ("externals", "a b"), {"k": True}, "x\r\n[evil]")
+    assert tomllib.loads(edited) == tomllib.loads(TEXT) | {"externals": {"a b": {"k": True}}}
 
 
 @pytest.mark.parametrize("saved", [
@@ -105,10 +119,8 @@ def test_a_comment_cannot_end_early():
 @pytest.mark.parametrize("place", ["no repository", "root", "folder"])
 def test_git_applies_the_patch_to_a_file_as_it_was_saved(tmp_path, saved, place):
     def edit(text):
-        document = EditableFile(text).change("tool", 1, ("delta", "trust"), "trusted", "note")
-        return (
-            document.insert("authority", {"name": "z"}, "note").append(("externals",), {"k": 1}, "note").text
-        )
+        edited = with_change(text, 1, ("delta", "trust"), "trusted")
+        return with_table(with_entry(edited, "authority", "z"), ("externals",), {"k": 1})
 
     path = tmp_path / "équipe a" / "my appa.toml"
     path.parent.mkdir()

@@ -10,7 +10,6 @@ from conversations import Story, rules, save
 from log_rows import ACCEPT, FETCH, POLICY, PUSH, RUN, Root, answer, database, label
 
 import appalens
-from appalens.policy.drafts.safe_selectors import places_of
 
 NOTES, FEED, RATES = "mcp/notes/search", "mcp/feed/latest", "mcp/bank/rates"
 TEXT = f"""{POLICY}
@@ -53,6 +52,7 @@ def folder(tmp_path_factory):
         blocked("a", f"{DOCS}/guide/1?key=s3cret"),
         blocked("b", f"{DOCS}/api", f"{DOCS}/guide/2"),
         blocked("c", f"{DOCS}/api", "https://blog.example.net/post"),
+        blocked("g", f"{DOCS}/api"),
         blocked("d", f"{DOCS}.evil.example/api"),
         annotated("e"),
         annotated("f", odd_one_out=True),
@@ -82,17 +82,25 @@ def patched(lens, option, folder):
 
 
 @pytest.mark.parametrize("tool", [PUSH, RUN])
-def test_one_site_is_excepted_for_a_static_and_for_an_annotated_sink(lens, proposed, tmp_path, tool):
+def test_one_page_is_excepted_for_a_static_and_for_an_annotated_sink(lens, proposed, tmp_path, tool):
     [option] = proposed.filter(tool=tool, kind="selector_exception").to_dicts()
-    assert (option["freed_checks"], option["also_freed_checks"]) == (2, 2)
+    assert (option["freed_checks"], option["also_freed_checks"]) == (1, 1)
     written = patched(lens, option, tmp_path)
-    assert list(written.items())[:2] == [
-        (f"{FETCH}(url:{DOCS}/*)", {"delta": {}}),
-        (FETCH, {"delta": {"trust": "suspicious"}}),
-    ]
-    look_alike = Path(option["tests"][1]).read_text()
-    assert f"{DOCS}.other.example" in look_alike
+    assert list(written)[:2] == [f"{FETCH}(url:{DOCS}/api)", FETCH]
+    assert written[f"{FETCH}(url:{DOCS}/api)"]["delta"] == {}
+    [look_alike] = [text for path in option["tests"] if ".other.example" in (text := Path(path).read_text())]
     assert look_alike.endswith("expect deny\n")
+
+
+def test_a_whole_site_is_trusted_only_by_its_name(lens, proposed, folder, tmp_path):
+    assert "/*" not in "".join(path.read_text() for path in (folder / "out").rglob("*.patch"))
+    assert "--take trust_site:docs.example.com" in proposed.filter(tool=PUSH, option=0)["caution"].item()
+    result = lens.policy_change(folder / "appa.toml", take="trust_site:docs.example.com", output=tmp_path)
+    assert result.passed
+    assert result["helped_conversations"].to_list() == [3]
+    option = {"patch": tmp_path / "change.patch", "tests": list(tmp_path.rglob("*.appa"))}
+    assert patched(lens, option, tmp_path / "copy")[f"{FETCH}(url:{DOCS}/*)"] == {"delta": {}}
+    assert any(f"{DOCS}.other.example" in text for text in result.tests.values())
 
 
 def test_no_file_and_no_row_quotes_a_secret(proposed, folder):
@@ -119,7 +127,7 @@ def test_both_kinds_go_into_one_change(lens, proposed, folder, tmp_path):
     lens.policy_change(folder / "appa.toml", take=ids, output=tmp_path / "change")
     option = {"patch": tmp_path / "change/change.patch", "tests": list((tmp_path / "change").rglob("*.appa"))}
     written = patched(lens, option, tmp_path)
-    assert {f"{FETCH}(url:{DOCS}/*)", NOTES} <= written.keys()
+    assert {f"{FETCH}(url:{DOCS}/api)", NOTES} <= written.keys()
     assert "annotator" not in written[RATES]
 
 
@@ -131,33 +139,6 @@ def test_without_arguments_it_says_what_is_missing(folder, tmp_path):
     found = lens.policy_propose()
     assert {"static_rule", "selector_exception"} & set(found["kind"]) == {"static_rule"}
     assert any("--content full" in note.terminal for note in found.notes)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "selectors"),
-    [
-        ({"url": f"{DOCS}/a", "prompt": "hi"}, [f"(url:{DOCS}/a)", f"(url:{DOCS}/*)"]),
-        ({"url": f"{DOCS}/a?k=1"}, [f"(url:{DOCS}/*)"]),
-        ({"url": f"{DOCS}/T0a9Bq7x/Zk3"}, [f"(url:{DOCS}/*)"]),
-        ({"url": f"{DOCS}/a/../b"}, [f"(url:{DOCS}/*)"]),
-        ({"url": "https://github.com/acme/docs"}, ["(url:https://github.com/acme/docs)"]),
-        ({"url": "https://me:pass@docs.example.com/a"}, []),
-        ({"url": "https://docs.example.com@evil.example/a"}, []),
-        ({"url": "https://a8f3k29x7q.tunnel.example/a"}, []),
-        ({"url": "https://forum.example.com/t?page=2"}, []),
-        ({"url": "http://docs.example.com/a"}, []),
-        ({"repo": "docs", "owner": "acme", "title": "x"}, ["(owner:acme,repo:docs)"]),
-        ({"repo": "docs", "owner": "*"}, []),
-        ({"to": "a@example.com", "cc": ["b@example.com"]}, []),
-        ({"channel": "a|b"}, []),
-        ({"file_path": "/srv/docs/guide.md"}, ["(file_path:/srv/docs/guide.md)"]),
-        ({"file_path": "/srv/app/.env"}, []),
-        ({"command": "git status"}, []),
-        ({"api_key": "plain"}, []),
-    ],
-)
-def test_a_selector_is_never_weak_and_never_quotes_a_secret(arguments, selectors):
-    assert list(map(str, places_of(arguments))) == selectors
 
 
 def test_a_required_step_is_no_untried_flow(tmp_path):

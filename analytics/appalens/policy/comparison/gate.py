@@ -16,7 +16,7 @@ from appalens.policy.comparison.directions import TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.config import Guard
 from appalens.policy.guards.verify import Verdict, verify_usable
-from appalens.policy.model.policy import Policy, Refusal
+from appalens.policy.model.policy import PERSON, Policy, Refusal
 from appalens.policy.model.releases import in_order
 from appalens.policy.wording import listed
 
@@ -180,6 +180,8 @@ class Gate:
         new = self.impact.new
         if any(str(rule.place) == row.new_place for rule in new.rules):
             return row.new_place in set(map(str, places))
+        if row.subject.startswith("authority:") and _only_permits_new_names(self.impact, row.subject):
+            return True
         # The row is about an authority, a sanitizer or a setting. It counts by the tools that it opens.
         openings, name = self.impact.openings, row.subject.partition(":")[2]
         tools = {run.call.tool for flow in openings.flows for run in openings.witness(flow) if run.uses(name)}
@@ -187,6 +189,25 @@ class Gate:
         if not tools:
             return row.direction != UNKNOWN and bool(places)
         return all(any(rule.place in places for rule in new.candidates(tool)) for tool in tools)
+
+
+def _only_permits_new_names(impact: Impact, subject: str) -> bool:
+    """Whether a person may now also approve only effects and marks that the old policy does not have.
+
+    That can waive nothing but a requirement which the same edit adds.
+    """
+    old, new, name = impact.old, impact.new, subject.removeprefix("authority:")
+    was, now = old.authorities.get(name), new.authorities.get(name)
+    if now is None or new.builtin("authorities", now) != PERSON:
+        return False
+    if was and old.builtin("authorities", was) != PERSON:
+        return False
+    old_text = "".join(repr(file.data) for file in old.files)
+    permits = dict(now.raw.get("permits", {}))
+    for key in ("effects_containing", "attention"):
+        permits[key] = [each for each in permits.get(key, ()) if each == "*" or repr(each) in old_text]
+    permits = {key: value for key, value in permits.items() if value}
+    return {**now.raw, "permits": permits} == was.raw if was else not permits
 
 
 def _terms(guard: Guard) -> tuple[object, ...]:

@@ -1,17 +1,31 @@
-"""A drafted fix, and the policy that one or several of them make."""
+"""The edits that a draft is made of, and the policy that several drafts make together.
+
+An edit names its rule, and not a line. So it applies both to the policy as it is and after other drafts.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from appalens.policy.drafts.edit import EditableFile, EditError, Keys, literal, value_at, with_value
+from appalens.policy.drafts.edit import (
+    EditableFile,
+    EditError,
+    Entry,
+    Keys,
+    TableEdit,
+    literal,
+    value_at,
+    with_value,
+)
 from appalens.policy.loading.load import load_texts
-from appalens.policy.model.policy import Authority, Entry, Policy, Rule
+from appalens.policy.model.policy import PERSON, Authority, Policy, Rule
+from appalens.policy.model.selectors import Selector
 
-# Lists whose entries stand each for itself, so that two fixes can both add to one or take from it.
+# Lists whose entries stand each for itself, so that two drafts can both add to one or take from it.
 _SETS: tuple[Keys, ...] = (
     ("tags",),
     ("effects",),
@@ -32,6 +46,18 @@ class RuleChange(NamedTuple):
     value: Any
 
 
+class NewRule(NamedTuple):
+    entry: Mapping[str, Any]
+    above: Rule | None = None  # None: after all the other rules for its tool
+    remark: str = ""  # for its comment
+
+
+class RemovedRule(NamedTuple):
+    """A rule of the root file whose calls a new rule takes."""
+
+    rule: Rule
+
+
 class PermitChange(NamedTuple):
     """A new value among the permits of an authority of the root file. One that is left with none goes."""
 
@@ -40,172 +66,202 @@ class PermitChange(NamedTuple):
     value: Any
 
 
-@dataclass(frozen=True)
-class Fix:
-    kind: str
-    change: str  # in words
-    caution: str
-    edits: Sequence[RuleChange] = ()
-    authority: dict[str, Any] | None = None  # a new one
-    binds: str | None = None  # the authority that a person is to answer for
-    declares: dict[str, Any] | None = None  # a new rule
-    sources: Sequence[str] = ()  # the earlier tools whose rules it edits
-    precedes: Rule | None = None  # the rule above which the new one goes, if not after all others
-    permits: Sequence[PermitChange] = ()
-    reason: str | None = None  # why it was taken
+class NewAuthority(NamedTuple):
+    """Drafts that give the same name share it."""
 
-    @property
-    def comment(self) -> str:
-        return f"Drafted by appalens: {self.change}." + (f" {self.reason}" if self.reason else "")
-
-    def text(self, policy: Policy) -> str:
-        """The root file with this fix made. Raises `EditError`."""
-        return edited_text(policy, [self])
+    entry: Mapping[str, Any]
 
 
-def edited_policy(policy: Policy, fixes: Sequence[Fix]) -> Policy:
-    """`policy` with these fixes made, read as `policy` is. Raises `InputError`."""
-    texts = {**policy.texts, policy.root: edited_text(policy, fixes)}
+class PersonAnswers(NamedTuple):
+    """Binds an authority to the person who runs the session."""
+
+    authority: str
+
+
+Edit = RuleChange | NewRule | RemovedRule | PermitChange | NewAuthority | PersonAnswers
+
+
+class Reasoned(NamedTuple):
+    edits: Sequence[Edit]
+    reason: str  # for the comments in the file
+
+
+def edited_policy(policy: Policy, changes: Sequence[Reasoned]) -> Policy:
+    """`policy` with these edits made, read as `policy` is. Raises `InputError`."""
+    texts = {**policy.texts, policy.root: edited_text(policy, changes)}
     edited = load_texts(texts, policy.root, host=policy.host)
     if policy.is_version_known:
         return replace(edited, releases=policy.releases, is_version_known=True)
     return edited.on([each for each in edited.releases if each in policy.releases] or edited.releases)
 
 
-def edited_text(policy: Policy, fixes: Sequence[Fix]) -> str:
-    """The root file with all these fixes made. Raises `EditError`, also where two contradict each other."""
-    document = _with_rules(policy, fixes, EditableFile(policy.texts[policy.root]))
-    document = _with_new_authorities(policy, fixes, document)
-    return _with_permits(policy, fixes, document).text
+def edited_text(policy: Policy, changes: Sequence[Reasoned]) -> str:
+    """The root file with these edits made. Raises `EditError`, also where two contradict each other."""
+    root = _RootFile(policy)
+    for edits, reason in changes:
+        for edit in edits:
+            root.make(edit, reason)
+    return root.text()
 
 
-class _EntryEdit:
-    """All that the fixes want of one entry."""
+@dataclass(eq=False)
+class _Table:
+    """A rule or an authority, while it is edited."""
 
-    def __init__(self, written: Mapping[str, Any]) -> None:
-        self.written = written
-        self.values: dict[Keys, Any] = {}
-        self._comments: dict[str, None] = {}
+    data: Mapping[str, Any]
+    index: int | None = None  # among the root file's own
+    goes_with_next: bool = False
+    is_removed: bool = False
+    reasons: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    changed: list[Keys] = field(default_factory=list)
 
-    def add(self, keys: Keys, value: Any, fix: Fix) -> None:
-        self._comments[fix.comment] = None
-        if keys not in self.values or self.values[keys] == value:
-            self.values[keys] = value
-        elif keys in _SETS:
-            self.values[keys] = _merged(value_at(self.written, keys), self.values[keys], value)
+    def is_for(self, raw: Mapping[str, Any]) -> bool:
+        return not self.is_removed and all(self.data.get(key) == raw.get(key) for key in ("name", "server"))
+
+    def set(self, keys: Keys, value: Any, seen: Any, reason: str) -> None:
+        """`seen` is the value from which the edit set out."""
+        current = value_at(self.data, keys)
+        if keys in _SETS:
+            removed = set(seen or ()) - set(value or ())
+            added = [each for each in value or () if each not in (*(seen or ()), *(current or ()))]
+            value = [each for each in (*(current or ()), *added) if each not in removed] or None
+        elif current not in (seen, value):
+            raise EditError(f"another edit gives {'.'.join(keys)} of {self.data['name']} another value")
+        if reason not in self.reasons and (self.index is not None or not self.reasons):
+            self.reasons.append(reason)
+        if keys not in self.changed and self.index is not None and current is not None:
+            self.remarks.append(f"Before: {'.'.join(keys)} = {literal(current)}.")
+        self.changed.append(keys)
+        self.data = with_value(self.data, keys, value)
+
+
+_editable = lru_cache(maxsize=4)(EditableFile)
+
+
+class _RootFile:
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._file = policy, _editable(policy.texts[policy.root])
+        self._rules, self._authorities = (
+            [_Table(entry.data or {}, entry.index) for entry in self._file.entries(kind)]
+            for kind in ("tool", "authority")
+        )
+        self._bindings: dict[str, TableEdit] = {}
+
+    def make(self, edit: Edit, reason: str) -> None:
+        match edit:
+            case RuleChange(rule, keys, value):
+                self._own_copy(rule).set(keys, value, value_at(rule.raw, keys), reason)
+            case NewRule():
+                self._add_rule(edit, reason)
+            case RemovedRule(rule):
+                *_, hidden = (each for each in self._rules if each.is_for(rule.raw))
+                hidden.is_removed, hidden.reasons = True, []
+            case PermitChange(authority, key, value):
+                self._change_permit(authority, key, value, reason)
+            case NewAuthority(entry):
+                self._add_authority(entry, reason)
+            case PersonAnswers(name):
+                uses = any("uses" in each.value for each in self._policy.bindings.values())
+                binding = {"uses" if uses else "builtin": PERSON}
+                self._bindings[name] = TableEdit(
+                    ("externals", "authorities", name), binding, _comment([reason])
+                )
+
+    def text(self) -> str:
+        entries = {"tool": _entries(self._rules), "authority": _entries(self._authorities)}
+        return self._file.rewritten(entries, list(self._bindings.values()))
+
+    def _find(self, raw: Mapping[str, Any]) -> _Table | None:
+        return next((each for each in self._rules if each.is_for(raw)), None)
+
+    def _own_copy(self, rule: Rule) -> _Table:
+        """An included file is never edited. The root overrides its rule with a copy."""
+        if self._find(rule.raw) is None:
+            self._copy_included(rule.tool, rule.selector, before=rule)
+            self._append(_Table(rule.raw, remarks=[f"Overrides {rule.place}."]))
+        table = self._find(rule.raw)
+        assert table
+        return table
+
+    def _add_rule(self, new: NewRule, reason: str) -> None:
+        table = _Table(new.entry, reasons=[reason], remarks=[new.remark] if new.remark else [])
+        below = self._find(new.above.raw) if new.above else None
+        twin = self._find(new.entry)
+        if twin and twin.index is None and below is None:
+            if twin.data != new.entry:
+                raise EditError(f"another edit declares {new.entry['name']} in another way")
+        elif below:
+            table.goes_with_next = below.goes_with_next or below.index is not None
+            self._rules.insert(self._rules.index(below), table)
         else:
-            raise EditError(f"another edit gives {'.'.join(keys)} of {self.written['name']} another value")
+            tool, _, selector = new.entry["name"].removesuffix(")").partition("(")
+            parsed = Selector.parse(selector) if selector else Selector()
+            self._copy_included(new.above.tool if new.above else tool, parsed, before=new.above)
+            self._append(table)
 
-    @property
-    def entry(self) -> dict[str, Any]:
-        entry = dict(self.written)
-        for keys, value in self.values.items():
-            entry = with_value(entry, keys, value)
-        return entry
+    def _copy_included(self, tool: str, selector: Selector, before: Rule | None) -> None:
+        """Root rules come first. So copy the included ones from which a new rule would take calls."""
+        policy, needed = self._policy, list[Rule]()
+        earlier = itertools.takewhile(lambda rule: not (before and rule.raw == before.raw), policy.rules)
+        for rule in reversed(list(earlier)):
+            if rule.place.file == policy.root or _last_name(rule.tool) != _last_name(tool):
+                continue
+            taking = (selector, *(each.selector for each in needed))
+            if any(rule.selector.overlaps(each, release) for each in taking for release in policy.releases):
+                needed.insert(0, rule)
+        for rule in needed:
+            if self._find(rule.raw) is None:
+                self._append(_Table(rule.raw, remarks=[f"Copied from {rule.place}, so that it stays ahead."]))
 
-    @property
-    def reasons(self) -> str:
-        return " ".join(self._comments)
+    def _append(self, table: _Table) -> None:
+        """Below the static rules and those of its tool, and so above a closing part with the annotators."""
+        tool = _last_name(table.data["name"])
+        above = [
+            position
+            for position, each in enumerate(self._rules)
+            if "annotator" not in each.data or each.index is None or tool in _last_name(each.data["name"])
+        ]
+        self._rules.insert(max(above, default=-1) + 1, table)
 
-    @property
-    def comment(self) -> str:
-        """The reasons, and what it takes to undo the edit."""
-        before = []
-        for keys in self.values:
-            value, key = value_at(self.written, keys), ".".join(keys)
-            before.append(f"no {key}" if value is None else f"{key} = {literal(value)}")
-        return f"{self.reasons} Before: {'; '.join(before)}."
+    def _add_authority(self, entry: Mapping[str, Any], reason: str) -> None:
+        table = next((each for each in self._authorities if each.is_for(entry)), None)
+        if table is None:
+            self._authorities.append(_Table(entry, reasons=[reason]))
+            return
+        table.set(("tags",), entry.get("tags"), None, reason)
+        for key, value in entry["permits"].items():
+            table.set(("permits", key), value, None, reason)
 
-    def made_in(self, document: EditableFile, kind: str, index: int) -> EditableFile:
-        for number, (keys, value) in enumerate(self.values.items()):
-            document = document.change(kind, index, keys, value, self.comment if number == 0 else None)
-        return document
-
-
-def _merged(written: list[str] | None, first: list[str] | None, second: list[str] | None) -> list[str] | None:
-    """A list with what either edit adds, and without what either takes out."""
-    first, second = first or [], second or []
-    removed = {entry for entry in written or () if entry not in first or entry not in second}
-    return [entry for entry in dict.fromkeys([*first, *second]) if entry not in removed] or None
-
-
-def _with_rules(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
-    edits: dict[tuple[str, int], _EntryEdit] = {}
-    declared: dict[str, Fix] = {}
-    touched: list[Rule] = []
-    for fix in fixes:
-        for rule, keys, value in fix.edits:
-            edits.setdefault(_position(rule), _EntryEdit(rule.raw)).add(keys, value, fix)
-            touched.append(rule)
-        if fix.declares:
-            name = fix.declares["name"]
-            if declared.setdefault(name, fix).declares != fix.declares:
-                raise EditError(f"another edit declares {name} in another way")
-            touched += [fix.precedes] if fix.precedes else policy.named(name)
-
-    # Where each entry of the document came from; None for a new one.
-    origins: list[tuple[str, int] | None] = [(policy.root, n) for n in range(len(document.entries("tool")))]
-    for rule in _with_precedents(policy, touched):
-        document = document.insert("tool", rule.raw, f"Copied from {rule.place}, which it overrides.")
-        origins.append(_position(rule))
-    for position, edit in edits.items():
-        document = edit.made_in(document, "tool", origins.index(position))
-    for fix in declared.values():
-        index = origins.index(_position(fix.precedes)) if fix.precedes else len(origins)
-        document = document.insert("tool", fix.declares or {}, fix.comment, at=index)
-        origins.insert(index, None)
-    return document
+    def _change_permit(self, authority: Authority, key: str, value: Any, reason: str) -> None:
+        table = next((each for each in self._authorities if each.is_for(authority.raw)), None)
+        if table is None:
+            raise EditError(f"another edit takes the authority {authority.name} away")
+        table.set(("permits", key), value, value_at(authority.raw, ("permits", key)), reason)
+        if not any(table.data.get("permits", {}).values()):
+            table.is_removed, table.remarks = True, []
+            if ("authorities", authority.name) in self._policy.bindings:
+                keys = ("externals", "authorities", authority.name)
+                self._bindings[authority.name] = TableEdit(keys, None, _comment([reason]))
 
 
-def _position(entry: Entry) -> tuple[str, int]:
-    """Its file, and its number among the entries of its kind there."""
-    return entry.place.file, int(entry.path[-1])
+def _last_name(name: str) -> str:
+    """Of a tool. Rules that share it may be about the same tool, as a short name can mean any of them."""
+    return name.partition("(")[0].rpartition("/")[2]
 
 
-def _with_precedents(policy: Policy, rules: Iterable[Rule]) -> list[Rule]:
-    """The included rules to copy into the root so that copies of `rules` hide none that went before them."""
-    positions = set(map(_position, rules))
-    tools: set[str] = set()
-    found = {}
-    for position, same_table in itertools.groupby(reversed(policy.rules), _position):
-        expanded = list(same_table)
-        names = {rule.tool.rpartition("/")[2] for rule in expanded}  # a short name may mean any of them
-        if expanded[0].place.file != policy.root and (position in positions or names & tools):
-            tools |= names
-            found[position] = expanded[0]
-    return list(reversed(found.values()))
+def _comment(sentences: Sequence[str]) -> str:
+    return " ".join(["appalens:", *sentences]) if sentences else ""
 
 
-def _with_new_authorities(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
-    """Fixes that name the same new authority share it."""
-    authorities: dict[str, _EntryEdit] = {}
-    for fix in fixes:
-        if fix.authority:
-            name = fix.authority["name"]
-            edit = authorities.setdefault(name, _EntryEdit({"name": name}))
-            if "tags" in fix.authority:
-                edit.add(("tags",), fix.authority["tags"], fix)
-            for key, value in fix.authority["permits"].items():
-                edit.add(("permits", key), value, fix)
-    for edit in authorities.values():
-        document = document.insert("authority", edit.entry, edit.reasons)
-    key = "uses" if any("uses" in each.value for each in policy.bindings.values()) else "builtin"
-    for name, fix in {fix.binds: fix for fix in fixes if fix.binds}.items():
-        document = document.append(("externals", "authorities", name), {key: "hitl"}, fix.comment)
-    return document
-
-
-def _with_permits(policy: Policy, fixes: Sequence[Fix], document: EditableFile) -> EditableFile:
-    edits: dict[Authority, _EntryEdit] = {}
-    for fix in fixes:
-        for authority, key, value in fix.permits:
-            edits.setdefault(authority, _EntryEdit(authority.raw)).add(("permits", key), value, fix)
-    for authority in sorted(edits, key=_position, reverse=True):  # a removal moves the later ones up
-        edit, (_, index) = edits[authority], _position(authority)
-        if any(edit.entry.get("permits", {}).values()):
-            document = edit.made_in(document, "authority", index)
+def _entries(tables: Iterable[_Table]) -> list[Entry]:
+    """Neighbours that were edited for the same reason share its comment."""
+    entries, said = [], list[str]()
+    for table in tables:
+        if table.is_removed and table.index is None:
             continue
-        document = document.comment_out("authority", index, edit.reasons)
-        if ("authorities", authority.name) in policy.bindings:
-            document = document.comment_out_table(("externals", "authorities", authority.name), edit.reasons)
-    return document
+        comment = _comment([*(table.reasons if table.reasons != said else ()), *table.remarks])
+        data = None if table.is_removed else table.data
+        entries.append(Entry(data, table.index, comment, table.goes_with_next))
+        said = table.reasons
+    return entries

@@ -1,35 +1,25 @@
-"""Turns decisions, or the options that a person names, into one edit that is safe as a whole."""
+"""Turns decisions, or the drafts that a person names, into one edit that is safe as a whole."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from appalens.errors import InputError
-from appalens.policy.calls import Call
-from appalens.policy.checks.refusals import refusals
-from appalens.policy.checks.testing import StepResult
-from appalens.policy.comparison.impact import GAINS, Reevaluation, compare, effect_of
-from appalens.policy.comparison.reevaluation import Reevaluated
-from appalens.policy.config import Guard
-from appalens.policy.drafts.applying import Fix, edited_policy
-from appalens.policy.drafts.draft_tests import Drafter, Script
-from appalens.policy.drafts.guard_check import GuardCheck
-from appalens.policy.drafts.options import CONSTANT, Option, Problem, Withheld
-from appalens.policy.drafts.static_rules import is_spared
-from appalens.policy.drafts.tasks import Planner, Task, TaskCandidate
-from appalens.policy.drafts.tighten import Tightening
-from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.evaluation.recorded import RecordEvaluator
-from appalens.policy.guards.verify import Verdict
-from appalens.policy.model.policy import Policy
-from appalens.policy.walking.past import Past
-from appalens.policy.walking.traffic import NOTHING
+from appalens.errors import UsageError
+from appalens.policy.config import Decision
+from appalens.policy.drafts.choosing import PassedOver, choose
+from appalens.policy.drafts.draft import Need
+from appalens.policy.drafts.draft_tests import Script, tests_of
+from appalens.policy.drafts.kinds import LOOSENING, TIGHTENING
+from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.wording import listed
 
-RunTests = Callable[[Policy], Sequence[StepResult]]
+# Tightenings go first, so that a guard which they repair is kept by the loosenings.
+KINDS = (*TIGHTENING, *LOOSENING)
+_SORTS = list(dict.fromkeys(kind.need for kind in KINDS))
 
 
 class Status(StrEnum):
@@ -38,137 +28,147 @@ class Status(StrEnum):
     ABSENT = "absent"  # the finding does not show under this policy
 
 
+class Task(NamedTuple):
+    """One need that is to be met, for a finding or because a draft was named."""
+
+    finding: str | None
+    need: Need | None
+    decision: Decision | None = None
+    taken_id: str | None = None
+    obstacle: str | None = None  # why nothing is tried
+
+
 @dataclass(frozen=True)
 class Outcome:
     task: Task
     status: Status
-    taken: TaskCandidate | None = None  # None where the other edits fix it
-    obstacles: Sequence[str] = ()  # why each better candidate was passed over
+    option: Option | None = None  # None where it is not fixed, or the other edits fix it
+    passed_over: Sequence[PassedOver] = ()
 
-
-class Combination:
-    """The fixes that were taken so far. Each new one is judged together with them."""
-
-    def __init__(self, past: Past, guard_check: GuardCheck, run_tests: RunTests) -> None:
-        self.past, self.guard_check, self.run_tests = past, guard_check, run_tests
-        self.fixes: list[Fix] = []
-        self.policy = past.old.policy
-        self._reevaluation = Reevaluation(past, self.policy)
-        self._failures = self._failed_steps(self.policy)
-
-    def settle(self, task: Task) -> Outcome:
-        """Take the first candidate that does the job and that nothing speaks against."""
-        if task.is_absent:
-            return Outcome(task, Status.ABSENT, obstacles=task.obstacles)
-        if task.decision and self.fixes and self._is_done(task):
-            return Outcome(task, Status.FIXED)
-        obstacles = []
-        for candidate in task.candidates:
-            try:
-                self._add(replace(candidate.fix, reason=_reason(task, candidate)), task)
-            except InputError as error:
-                obstacles.append(str(Withheld(candidate.fix, str(error))))
-            else:
-                return Outcome(task, Status.FIXED, candidate, obstacles)
-        return Outcome(task, Status.NOT_FIXED, obstacles=[*obstacles, *task.obstacles])
-
-    def helped(self, problem: Problem, reevaluation: Reevaluation | None = None) -> int:
-        """The conversations in which a call of the problem now runs, may run, has a remedy or is spared."""
-        reevaluation = reevaluation or self._reevaluation
-        candidate = RecordEvaluator(reevaluation.candidate)
-
-        def keys(call: Call, verdict: Reevaluated) -> list[str]:
-            if problem.gaps == CONSTANT:
-                return ["all"] if problem.has(call) and is_spared(candidate, call) else []
-            return ["all"] if problem.has(call) and effect_of(call, verdict) in GAINS else []
-
-        found = self.past.traffic.count(keys, reevaluation.verdicts)
-        return found.get("all", NOTHING).conversations
-
-    def _is_done(self, task: Task) -> bool:
-        if task.problem:
-            return self.helped(task.problem) == task.problem.count.conversations
-        return task.guard is not None and _verdict(self.guard_check, task.guard) is Verdict.HOLDS
-
-    def _add(self, fix: Fix, task: Task) -> None:
-        """Raises `InputError` with what speaks against the fix."""
-        original = self.past.old.policy
-        policy = edited_policy(original, [*self.fixes, fix])
-        if reasons := _reasons_to_refuse(policy) - _reasons_to_refuse(original):
-            raise InputError(f"APPA would not load the policy, as {min(reasons)}")
-        if objection := self.guard_check.objection(compare(self.policy, policy)):
-            raise InputError(objection)
-        failures = self._failed_steps(policy)
-        if new_failures := [place for place in failures if place not in self._failures]:
-            raise InputError(f"it would fail the test at {listed(new_failures, most=2)}")
-        guard_check, reevaluation = (
-            GuardCheck(policy, self.guard_check.guards),
-            Reevaluation(self.past, policy),
-        )
-        if task.guard and _verdict(guard_check, task.guard) is Verdict.BROKEN:
-            raise InputError("together with the other edits it leaves the guard broken")
-        if task.problem and not self.helped(task.problem, reevaluation):
-            raise InputError("together with the other edits it frees nothing")
-        self.fixes.append(fix)
-        self.policy, self.guard_check, self._reevaluation, self._failures = (
-            policy,
-            guard_check,
-            reevaluation,
-            failures,
-        )
-
-    def _failed_steps(self, policy: Policy) -> list[str]:
-        return [f"{step.file}:{step.line}" for step in self.run_tests(policy) if step.outcome == "failed"]
-
-
-def _reasons_to_refuse(policy: Policy) -> set[str]:
-    return {f"{each.subject} {each.reason}" for each in refusals(policy)}
-
-
-def _verdict(guard_check: GuardCheck, guard: Guard) -> Verdict:
-    return next(each.verdict for each in guard_check.judgements if each.guard == guard)
-
-
-def _reason(task: Task, candidate: TaskCandidate) -> str:
-    if task.decision:
-        return f"For {task.decision.finding}: {task.decision.reason}"
-    if isinstance(candidate.draft, Option):
-        return f"Taken as {candidate.id}: {candidate.draft.evidence}"
-    return f"Taken as {candidate.id}, to close {listed(candidate.draft.closes, most=2)}."
+    @property
+    def why_not(self) -> str | None:
+        """If it is not fixed: what there is to say beside `passed_over`."""
+        need = self.task.need
+        if self.status is Status.FIXED:
+            return None
+        if self.task.obstacle or need is None:
+            return self.task.obstacle
+        return need.refusals if self.passed_over else need.advice
 
 
 class Combined(NamedTuple):
-    combination: Combination
     outcomes: list[Outcome]
+    last: Option | None  # whose policy has all the edits; None if there is none
     tests: list[Script]
 
     @property
     def was_refused(self) -> bool:
-        """Whether an option that was named could not be taken, or else nothing that was to be fixed."""
+        """Whether a draft that was named could not be taken, or else nothing that was to be fixed."""
         unfixed = [each.task for each in self.outcomes if each.status is Status.NOT_FIXED]
-        return any(task.decision is None or not self.combination.fixes for task in unfixed)
+        return any(task.taken_id or not self.last for task in unfixed)
 
 
-def combine(planner: Planner, tasks: Sequence[Task], run_tests: RunTests) -> Combined:
-    """Tightenings go first, so that a guard which they repair is kept by the loosenings."""
-    combination = Combination(planner.past, planner.guard_check, run_tests)
-    ordered = sorted(tasks, key=lambda task: task.problem is not None)
-    outcomes = [combination.settle(task) for task in ordered]
-    taken = [outcome.taken.draft for outcome in outcomes if outcome.taken]
-    return Combined(combination, outcomes, tests_of(planner.past, combination.policy, taken))
+def for_finding(bench: Workbench, finding: str, decision: Decision | None = None) -> list[Task]:
+    family = finding.partition(":")[0]
+    sorts = [sort for sort in _SORTS if family in sort.absences]
+    if not sorts:
+        families = listed(family for sort in _SORTS for family in sort.absences)
+        return [Task(finding, None, decision, obstacle=f"edits are drafted only for {families}")]
+    needs = [need for sort in sorts for need in bench.needs(sort) if need.is_part_of(finding)]
+    tasks = [
+        Task(finding, need, decision, obstacle=need.outside_of(decision) if decision else None)
+        for need in needs
+    ]
+    return tasks or [Task(finding, None, decision, obstacle=sorts[0].absences[family])]
 
 
-def tests_of(past: Past, policy: Policy, drafts: Sequence[Option | Tightening]) -> list[Script]:
-    """Tests that all hold under `policy`, which has all these drafts: what they change, then what stays."""
-    drafter = Drafter(past.old, Evaluator(policy), past.traffic.tools)
-    scripts: list[Script | None] = []
-    for draft in drafts:
-        if isinstance(draft, Option):
-            scripts.append(drafter.wanted_again(draft.tests[0]))
-        else:
-            scripts += drafter.of_tightening(draft.flows)
-    focus = [call.tool for script in scripts if script for call in script.calls]
-    distinct: dict[str, Script] = {}
-    for script in filter(None, [*scripts, *(drafter.forbidden(focus) if drafts else ())]):
-        distinct.setdefault(script.steps, script)
-    return list(distinct.values())
+def best_for(bench: Workbench, finding: str) -> list[Outcome]:
+    """What `policy change` would do if this finding alone were decided as fix. The review shows it."""
+    return _settled(bench, for_finding(bench, finding))
+
+
+def named(bench: Workbench, name: str) -> Task:
+    """`name` is an id, or so many of its first parts that only one has them."""
+    name = name.replace(" ", "-") if name.startswith("repair_guard:") else name
+    kinds = [kind for kind in KINDS if kind.name == name.partition(":")[0]]
+    found: dict[str, list[Option]] = {}
+    for need in (need for kind in kinds for need in bench.needs(kind.need)):
+        if need.id == name:
+            return Task(need.finding, need, taken_id=name)
+        if need.id is None or name.startswith(f"{need.id}:"):
+            for draft in bench.drafts(kinds, need):
+                found.setdefault(draft.id, []).append(Option(bench, need, draft))
+    fitting = [name] if name in found else [each for each in found if each.startswith(f"{name}:")]
+    if len(fitting) > 1:
+        raise UsageError(f"{name} can mean {listed(fitting, 'or')}; give the whole id")
+    if not fitting:
+        raise UsageError(
+            f"no option has the id {name!r}; `policy propose` and `policy tighten` print the ids, "
+            "given the same policy and filters"
+        )
+    first, *others = found[fitting[0]]  # one draft can be for several needs
+    useful = (each for each in (first, *others) if others and not (each.fault or each.need.shortfall(each)))
+    need = next(useful, first).need
+    return Task(need.finding, need, taken_id=fitting[0])
+
+
+def combine(bench: Workbench, tasks: Sequence[Task]) -> Combined:
+    """Each draft is made on top of those that were taken before it, and judged together with them."""
+    outcomes = _settled(bench, tasks)
+    taken = [each.option for each in outcomes if each.option]
+    if not taken:
+        return Combined(outcomes, None, [])
+    tests = tests_of(bench.policy, taken[-1].policy, bench.tools, [each.need for each in taken])
+    return Combined(outcomes, taken[-1], tests)
+
+
+def _settled(bench: Workbench, tasks: Sequence[Task]) -> list[Outcome]:
+    """A repair need not keep a guard that is repaired later. If that goes wrong, each must after all."""
+
+    def order(task: Task) -> tuple[int, int]:
+        if task.need is None:
+            return len(_SORTS), 0
+        sort = type(task.need)
+        return _SORTS.index(sort), bench.needs(sort).index(task.need) if task.need.guard else 0
+
+    tasks = sorted(tasks, key=order)
+    guards = [task.need.guard for task in tasks if task.need and task.need.guard]
+    bench.about_to_repair = set(guards)
+    outcomes = list(_in_turn(bench, tasks))
+    last = next((each.option for each in reversed(outcomes) if each.option), None)
+    if last and guards[1:] and any(each.is_weaker for each in last.impact.on_guards(guards)):
+        outcomes = list(_in_turn(bench, tasks))
+    return outcomes
+
+
+def _in_turn(bench: Workbench, tasks: Sequence[Task]) -> Iterator[Outcome]:
+    last = None
+    for task in tasks:
+        bench.about_to_repair.discard(task.need and task.need.guard)
+        outcome = _outcome(bench, task, last)
+        last = outcome.option or last
+        yield outcome
+
+
+def _outcome(bench: Workbench, task: Task, base: Option | None) -> Outcome:
+    need, name = task.need, task.taken_id
+    if need is None:
+        is_known = any(str(task.finding).partition(":")[0] in sort.absences for sort in _SORTS)
+        return Outcome(task, Status.ABSENT if is_known else Status.NOT_FIXED)
+    if task.obstacle:
+        return Outcome(task, Status.NOT_FIXED)
+    if base and name in (None, need.id) and need.is_met_by(base):
+        return Outcome(task, Status.FIXED)
+
+    reason = f"For {task.decision.finding}. {task.decision.reason}" if task.decision else None
+    drafts = bench.drafts(KINDS, need, base.policy if base else None)
+    options = (Option(bench, need, draft, base, reason) for draft in drafts)
+    if name in (None, need.id):
+        option, passed_over = choose(need, options, may_be_drastic=name is not None)
+        return Outcome(task, Status.FIXED if option else Status.NOT_FIXED, option, passed_over)
+    option = next((each for each in options if each.draft.id == name), None)
+    if option is None:
+        return Outcome(task._replace(obstacle="the other edits leave it nothing to change"), Status.NOT_FIXED)
+    if option.objection:
+        return Outcome(task, Status.NOT_FIXED, passed_over=[PassedOver(option.draft, option.objection)])
+    return Outcome(task, Status.FIXED, option)

@@ -1,7 +1,7 @@
 """Edits to the text of a policy that leave every other byte as it was.
 
 tomlkit regroups arrays of tables that are interleaved, as rules and annotators are, and moves comments with
-them. So it gets one entry at a time, and each edit is checked against the data that it should give.
+them. So it gets one entry at a time, and the result is checked against the data that it should give.
 """
 
 from __future__ import annotations
@@ -9,21 +9,20 @@ from __future__ import annotations
 import re
 import textwrap
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from appalens.errors import InputError
-from appalens.policy.model.places import Statement, TomlFile
+from appalens.policy.model.places import TomlFile
 
 Keys = tuple[str, ...]
 BOM = "\ufeff"
-_COMMENT_WIDTH = 98
+_COMMENT_WIDTH = 108
 
 
 class EditError(InputError):
@@ -69,75 +68,124 @@ def with_value(data: Mapping[str, Any], keys: Keys, value: Any) -> dict[str, Any
     return changed
 
 
-@dataclass(frozen=True)
+@dataclass
+class Entry:
+    """One table of an array such as `[[policy.tool]]`, as it is to be written."""
+
+    data: Mapping[str, Any] | None  # None takes it out. If there is a comment, its lines stay as comments
+    index: int | None = None  # among the entries that the file has; None for a new one
+    comment: str = ""
+    goes_with_next: bool = False  # a new one stands above the next entry, and not below the one before
+
+
+class TableEdit(NamedTuple):
+    """A table with a header of its own, to add at the end of the file or, with no `data`, to comment out."""
+
+    keys: Keys
+    data: Mapping[str, Any] | None
+    comment: str = ""
+
+
+class _Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
 class EditableFile:
     """The text of one policy file. `kind` is tool, annotator, authority or sanitizer."""
 
-    text: str
+    def __init__(self, text: str) -> None:
+        self.text = text
+        parsed = TomlFile("the draft", text)
+        self.data, self._statements = parsed.data, parsed.statements
+        self._lines = split_lines(text.removeprefix(BOM))
 
-    @cached_property
-    def data(self) -> dict[str, Any]:
-        return tomllib.loads(self.text.removeprefix(BOM))
+    def entries(self, kind: str) -> list[Entry]:
+        return [Entry(data, index) for index, data in enumerate(value_at(self.data, self._path(kind)) or ())]
 
-    def entries(self, kind: str) -> list[dict[str, Any]]:
-        return list(self.data.get("policy", self.data).get(kind, []))
+    def rewritten(self, entries: Mapping[str, Sequence[Entry]], tables: Sequence[TableEdit] = ()) -> str:
+        """`entries` has, for a kind, all that the file has of it and the new ones, in their order."""
+        wanted, splices = self.data, list[_Splice]()
+        for kind, edited in entries.items():
+            if list(edited) == self.entries(kind):
+                continue
+            kept = [dict(entry.data) for entry in edited if entry.data is not None]
+            is_inline = self._is_inline(kind)
+            wanted = with_value(wanted, self._path(kind), kept if kept or is_inline else None)
+            splices += [self._in_inline_array(kind, edited)] if is_inline else self._in_tables(kind, edited)
+        for table in tables:
+            wanted = with_value(wanted, table.keys, table.data)
+            splices.append(self._of_table(table))
 
-    def change(self, kind: str, index: int, keys: Keys, value: Any, comment: str | None) -> EditableFile:
-        """Set a value in an entry, or with None remove it."""
-        entries = self.entries(kind)
-        wanted = with_value(entries[index], keys, value)
-        if self._is_inline(kind):
-            return self._put_inline(kind, slice(index, index + 1), [wanted], comment)
-        start, end = self._spans(kind)[index]
-        block = self._block(start, end)
-        _update(value_at(block, self._path(kind))[0], entries[index], wanted)
-        entries[index] = wanted
-        return self._splice(
-            start, end, _noted(comment, block), with_value(self.data, self._path(kind), entries)
-        )
+        text = self._spliced(splices)
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(text.removeprefix(BOM)) == wanted:
+                return text
+        raise EditError("its layout does not allow this edit in place")
 
-    def insert(
-        self, kind: str, entry: Mapping[str, Any], comment: str, at: int | None = None
-    ) -> EditableFile:
-        """Add an entry as number `at` of its kind. By default it follows the last, or ends the file."""
-        entries = self.entries(kind)
-        at = len(entries) if at is None else at
-        if self._is_inline(kind):
-            return self._put_inline(kind, slice(at, at), [entry], comment)
-        spans = self._spans(kind)
-        text = f"{_comment(comment)}[[{'.'.join(self._path(kind))}]]\n{_pairs(entry)}"
-        if at < len(spans):
-            line, text = self._above_comments(spans[at][0]), f"{text}\n"
-        else:
-            line, text = spans[-1][1] if spans else len(self._lines), f"\n{text}"
-        entries.insert(at, dict(entry))
-        return self._splice(line, line, text, with_value(self.data, self._path(kind), entries))
+    def _in_tables(self, kind: str, edited: Sequence[Entry]) -> Iterator[_Splice]:
+        path, written = self._path(kind), self.entries(kind)
+        spans = self._spans(path)
+        passed = 0  # how many of the file's own entries lie above
+        for entry in edited:
+            if entry.index is None:
+                text = f"{_comment(entry.comment)}[[{'.'.join(path)}]]\n{_pairs(entry.data or {})}"
+                if passed < len(spans) and (entry.goes_with_next or passed == 0):
+                    line = self._above_comments(spans[passed][0])
+                    yield _Splice(line, line, f"{text}\n")
+                else:
+                    line = spans[passed - 1][1] if spans else len(self._lines)
+                    yield _Splice(line, line, f"\n{text}")
+                continue
+            (start, end), passed = spans[entry.index], entry.index + 1
+            if entry.data is None and entry.comment:
+                yield self._commented_out(start, end, entry.comment)
+            elif entry.data is None:
+                is_followed_by_a_gap = "".join(self._lines[end : end + 1]).isspace()
+                yield _Splice(start, end + is_followed_by_a_gap, "")
+            elif entry.data != written[entry.index].data:
+                block = self._block(start, end)
+                _update(value_at(block, path)[0], written[entry.index].data or {}, entry.data)
+                yield _Splice(start, end, _noted(entry.comment, block))
 
-    def append(self, keys: Keys, table: Mapping[str, Any], comment: str) -> EditableFile:
-        """Add a table at the end of the file."""
-        text = f"\n{_comment(comment)}[{'.'.join(map(_key, keys))}]\n{_pairs(table)}"
-        end = len(self._lines)
-        return self._splice(end, end, text, with_value(self.data, keys, dict(table)))
+    def _in_inline_array(self, kind: str, edited: Sequence[Entry]) -> _Splice:
+        """For an array that is written as `tool = [...]`. The comments all go above it."""
+        path, written, table = self._path(kind), self.entries(kind), Keys()
+        for start, end, header in self._statements:
+            if header is not None:
+                table = header
+                continue
+            block = self._block(start, end) if table == path[: len(table)] else None
+            array = value_at(block, path[len(table) :])
+            if block is None or not isinstance(array, list):
+                continue
+            position = 0
+            for entry in edited:
+                if entry.data is None:
+                    del array[position]
+                    continue
+                if entry.index is None:
+                    array.insert(position, tomlkit.value(literal(entry.data)))
+                elif entry.data != written[entry.index].data:
+                    array[position] = tomlkit.value(literal(entry.data))
+                position += 1
+            comments = dict.fromkeys(entry.comment for entry in edited if entry.comment)
+            return _Splice(start, end, _noted(" ".join(comments), block))
+        raise EditError(f"its {kind} entries were not found")
 
-    def comment_out(self, kind: str, index: int, comment: str) -> EditableFile:
-        """Take an entry out of force, and keep its lines as comments."""
-        entries = self.entries(kind)
-        removed = entries.pop(index)
-        if self._is_inline(kind):
-            return self._put_inline(kind, slice(index, index + 1), [], f"{comment} Was: {literal(removed)}")
-        start, end = self._spans(kind)[index]
-        return self._commented_out(start, end, comment, self._path(kind), entries or None)
-
-    def comment_out_table(self, keys: Keys, comment: str) -> EditableFile:
-        """The same for a table that has a header of its own."""
-        spans = self._spans_under(keys)
+    def _of_table(self, table: TableEdit) -> _Splice:
+        if table.data is not None:
+            text = f"\n{_comment(table.comment)}[{'.'.join(map(_key, table.keys))}]\n{_pairs(table.data)}"
+            return _Splice(len(self._lines), len(self._lines), text)
+        spans = self._spans(table.keys)
         if len(spans) != 1:
-            raise EditError(f"[{'.'.join(keys)}] has no header of its own in this file")
-        return self._commented_out(*spans[0], comment, keys, None)
+            raise EditError(f"[{'.'.join(table.keys)}] has no header of its own in this file")
+        return self._commented_out(*spans[0], table.comment)
 
-    def _commented_out(self, start: int, end: int, comment: str, keys: Keys, left: Any) -> EditableFile:
+    def _commented_out(self, start: int, end: int, comment: str) -> _Splice:
         lines = "".join(f"# {line}".rstrip() + "\n" for line in self._lines[start:end])
-        return self._splice(start, end, _comment(comment) + lines, with_value(self.data, keys, left))
+        return _Splice(start, end, _comment(comment) + lines)
 
     def _above_comments(self, line: int) -> int:
         """The first line of the comments that stand directly above a header."""
@@ -149,14 +197,6 @@ class EditableFile:
     def _path(self, kind: str) -> Keys:
         return ("policy", kind) if "policy" in self.data else (kind,)
 
-    @cached_property
-    def _lines(self) -> list[str]:
-        return split_lines(self.text.removeprefix(BOM))
-
-    @cached_property
-    def _statements(self) -> list[Statement]:
-        return TomlFile("the draft", self.text).statements
-
     def _block(self, start: int, end: int) -> tomlkit.TOMLDocument:
         return tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
 
@@ -164,28 +204,7 @@ class EditableFile:
         path = self._path(kind)
         return value_at(self.data, path) is not None and all(each.header != path for each in self._statements)
 
-    def _put_inline(
-        self, kind: str, part: slice, new: Sequence[Mapping[str, Any]], comment: str | None
-    ) -> EditableFile:
-        """Replace a part of an array that is written as `tool = [...]`."""
-        path, entries, table = self._path(kind), self.entries(kind), Keys()
-        entries[part] = map(dict, new)
-        for start, end, header in self._statements:
-            if header is not None:
-                table = header
-            elif table == path[: len(table)]:
-                block = self._block(start, end)
-                if isinstance(array := value_at(block, path[len(table) :]), list):
-                    _replace_part(array, part, [tomlkit.value(literal(entry)) for entry in new])
-                    return self._splice(
-                        start, end, _noted(comment, block), with_value(self.data, path, entries)
-                    )
-        raise EditError(f"its {kind} entries were not found")
-
-    def _spans(self, kind: str) -> list[tuple[int, int]]:
-        return self._spans_under(self._path(kind))
-
-    def _spans_under(self, path: Keys) -> list[tuple[int, int]]:
+    def _spans(self, path: Keys) -> list[tuple[int, int]]:
         """The lines of each table with this header, to the last value of its last sub-table."""
         inside = False
         spans: list[tuple[int, int]] = []
@@ -198,17 +217,16 @@ class EditableFile:
                 spans[-1] = (spans[-1][0], end)
         return spans
 
-    def _splice(self, start: int, end: int, text: str, wanted: dict[str, Any]) -> EditableFile:
+    def _spliced(self, splices: Sequence[_Splice]) -> str:
+        """The file keeps its line ends, its byte order mark, and its lack of a last line end."""
         newline = "\r\n" if "\r\n" in self.text else "\n"
-        if end == len(self._lines) and not self.text.endswith("\n"):
-            text = ("\n" if start == end else "") + text.removesuffix("\n")
-        mark = BOM if self.text.startswith(BOM) else ""
-        parts = [mark, *self._lines[:start], text.replace("\n", newline), *self._lines[end:]]
-        edited = EditableFile("".join(parts))
-        with suppress(tomllib.TOMLDecodeError):
-            if edited.data == wanted:
-                return edited
-        raise EditError("its layout does not allow this edit in place")
+        missing_end = "" if self.text.endswith("\n") else newline
+        lines = split_lines(self.text.removeprefix(BOM) + missing_end)
+        parts, done = [BOM if self.text.startswith(BOM) else ""], 0
+        for start, end, text in sorted(splices, key=lambda splice: (splice.start, splice.end)):
+            parts += [*lines[done:start], text.replace("\n", newline)]
+            done = max(done, end)
+        return "".join([*parts, *lines[done:]]).removesuffix(missing_end)
 
 
 def value_at(data: Any, keys: Keys) -> Any:
@@ -218,25 +236,13 @@ def value_at(data: Any, keys: Keys) -> Any:
     return data
 
 
-def _noted(comment: str | None, block: tomlkit.TOMLDocument) -> str:
-    return _comment(comment or "") + block.as_string().rstrip() + "\n"
+def _noted(comment: str, block: tomlkit.TOMLDocument) -> str:
+    return _comment(comment) + block.as_string().rstrip() + "\n"
 
 
 def _comment(text: str) -> str:
     lines = textwrap.wrap(_visible(text), _COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
     return "".join(f"# {line}\n" for line in lines)
-
-
-def _replace_part(array: list[Any], part: slice, items: Sequence[Any]) -> None:
-    """tomlkit's arrays take no slices, and keep an element's line only if it is assigned in place."""
-    if part.stop - part.start == len(items):
-        for index, item in enumerate(items, part.start):
-            array[index] = item
-        return
-    for _ in range(part.start, part.stop):
-        del array[part.start]
-    for index, item in enumerate(items, part.start):
-        array.insert(index, item)
 
 
 def _pairs(table: Mapping[str, Any]) -> str:

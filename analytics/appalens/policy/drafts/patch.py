@@ -9,9 +9,9 @@ from appalens.policy.drafts.edit import split_lines
 from appalens.policy.model.policy import Policy
 
 
-def patch_of(policy: Policy, text: str) -> str:
-    """The patch that gives the policy's root file this text."""
-    return patch(policy.paths.get(policy.root, policy.root), policy.texts[policy.root], text)
+def patch_of(old: Policy, new: Policy) -> str:
+    """The patch of the root file."""
+    return patch(old.paths.get(old.root, old.root), old.texts[old.root], new.texts[new.root])
 
 
 def patch(file: Path | str, old: str, new: str) -> str:
@@ -51,3 +51,9 @@ def patched(old: str, change: str) -> str:
                 new_lines.append(line.removesuffix("\n") if has_no_newline else line)
         done = start + sum(mark != "+" for mark, _, _ in lines)
     return "".join(new_lines + old_lines[done:])
+
+
+def changed_lines(old: str, new: str) -> list[str]:
+    """Each with its + or -, and without its line end."""
+    lines = list(difflib.unified_diff(split_lines(old), split_lines(new), n=0))[2:]
+    return [line.rstrip("\r\n") for line in lines if not line.startswith("@@")]

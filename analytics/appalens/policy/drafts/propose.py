@@ -2,46 +2,23 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
-from appalens.errors import InputError
 from appalens.notes import Note
-from appalens.policy.calls import UNDECLARED, Call, PolicyDecision
-from appalens.policy.comparison.impact import Reevaluation
+from appalens.policy.calls import PolicyDecision
 from appalens.policy.config import Guard
-from appalens.policy.drafts import fixes, selector_exceptions, static_rules
-from appalens.policy.drafts.applying import Fix
-from appalens.policy.drafts.guard_check import GuardCheck
-from appalens.policy.drafts.options import CONSTANT, MOST_CAUSES, Problem, Withheld, draft
-from appalens.policy.evaluation.decisions import GAPS, Gap
-from appalens.policy.model.answers import YES
-from appalens.policy.model.names import is_canonical
-from appalens.policy.model.policy import Names, Policy, Rule
-from appalens.policy.walking.blame import Blame, Unmet
+from appalens.policy.drafts.choosing import PassedOver
+from appalens.policy.drafts.draft import Need
+from appalens.policy.drafts.kinds import LOOSENING
+from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.model.policy import Policy
 from appalens.policy.walking.caveats import version_notes
-from appalens.policy.walking.fidelity import MISMATCH, Agreement
-from appalens.policy.walking.history import History
-from appalens.policy.walking.past import Past
-from appalens.policy.walking.traffic import NOTHING, Count, Traffic
-from appalens.policy.wording import cite, counted, listed, needs, places
+from appalens.policy.walking.traffic import Traffic
+from appalens.policy.wording import counted
 from appalens.store.database import Database
-
-# What an agent or a maintainer can do, but no patch drafted from telemetry can.
-_ALTERNATIVES = {
-    "trust_floor": "The agent could make the call before the read, or leave the read to a subagent. "
-    "A sanitizer on the source, or a selector rule for vetted arguments, could free only the safe calls.",
-    "includes": "The agent could make the call before the read, or leave the read to a subagent. "
-    "A sanitizer, or a selector rule for one destination, could free only the safe calls.",
-    "cap": "The agent could first run a tool that narrows the audience.",
-    "prior": "The agent could first run the tool that records the effect.",
-    "no_prior": "The agent could make the call earlier, or the effect could get finer names.",
-    "attention": "A selector rule could spare the harmless calls.",
-    UNDECLARED: "If a battery covers the tool, include that rather than write a rule.",
-}
 
 
 class Outage(NamedTuple):
@@ -62,9 +39,15 @@ class Outage(NamedTuple):
         return f"look into {failing}; loosening a rule is no fix for a failure"
 
 
+class Proposal(NamedTuple):
+    need: Need
+    options: list[Option]  # the safest first
+    not_drafted: list[PassedOver]
+
+
 class Proposals(NamedTuple):
     policy: Policy
-    problems: list[Problem]
+    groups: list[Proposal]
     outages: list[Outage]
     notes: list[str]
 
@@ -78,230 +61,86 @@ def propose(
     traffic: Traffic | None = None,
     guards: Sequence[Guard] = (),
     settled: Mapping[str, str] | None = None,
+    is_version_stated: bool = False,
 ) -> Proposals:
-    """Writes no file. `traffic`, if already read, must be that of `scope`.
+    """Works on the `top` needs of each sort. Writes no file. `traffic`, if already read, is that of `scope`.
 
     `settled` gives, by id and in words, the decision on each finding that is to be left alone. These take
-    none of the `top` places, and their blocks still count in the effects of other options. Up to `top` tools
-    whose annotator always answers alike follow the blocks.
+    none of the `top` places, and their blocks still count in the effects of other options.
     """
     traffic, settled = traffic or Traffic.read(db, scope), settled or {}
-    proposer = Proposer(traffic, policy, guards)
-    found = proposer.problems()
-    problems = [problem for problem in found if problem.finding not in settled]
-    blocks = [problem for problem in problems if problem.gaps != CONSTANT]
-    constants = [problem for problem in problems if problem.gaps == CONSTANT]
-    taken = [*blocks[:top], *constants[:top]]
-    for problem in taken:
-        proposer.work_out(problem)
-    skipped = dict.fromkeys(
-        f"Nothing is drafted for {each.tool}, which was decided as {settled[each.finding]}."
-        for each in found
-        if each.finding in settled
-    )
-    notes = [*skipped, *policy.warnings, *traffic.notes, *version_notes(policy, traffic)]
-    if wrong := proposer.contradicted():
-        notes.append(f"{policy.root} contradicts {counted(wrong, 'recorded check')}. {MISMATCH}")
-    for left_out, what in ((blocks[top:], "blocks"), (constants[top:], "annotated calls")):
-        if left_out:
-            text = f"{counted(len(left_out), 'smaller group')} of {what} left out."
-            notes.append(Note(text, terminal="Raise --top to see them."))
-    if blocks and traffic.is_recorded and not traffic.has_arguments:
-        notes.append(
-            Note(
-                "No selector exception is drafted, as neither the store nor its files give any arguments.",
-                terminal="Ingest the event log again with --content full.",
-            )
-        )
-    if any(call.counted and call.decision is PolicyDecision.NARROWING for call in traffic.calls):
-        notes.append(
-            "Narrowing denials are left alone: they are routine, and the agent accepts them by itself."
-        )
-    if any(call.counted and call.decision is PolicyDecision.DENIED for call in traffic.calls):
-        notes.append("Some denials lack their span, and so their gaps; nothing can be proposed for them.")
-    if any(
-        call.counted and call.decision is PolicyDecision.BLOCKED and not call.gaps for call in traffic.calls
-    ):
-        notes.append("Nothing records the gaps of some blocks, so nothing can be proposed for them.")
-    if not policy.releases[0].loads_later_keys and any(
-        rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
-    ):
-        notes.append(
-            "Before 0.44, `appa replay` matches only rules with canonical names, and this policy has others."
-        )
-    outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
-    return Proposals(policy, taken, outages, notes)
-
-
-class Proposer:
-    def __init__(self, traffic: Traffic, policy: Policy, guards: Sequence[Guard]) -> None:
-        self.guard_check = GuardCheck(policy, guards)
-        self.policy, self.tools = policy, traffic.tools
-        idle = set(filter(lambda tool: _is_idle(policy, tool), traffic.tools))
-        self.past = Past(traffic.only(lambda call: call.was_stopped or call.tool not in idle), policy)
-        self.traffic = self.past.traffic
-        self.evaluator = self.past.old
-        self._unmet: dict[tuple[str, Names], dict[Unmet, None]] = defaultdict(dict)
-
-    def contradicted(self) -> int:
-        found = self.traffic.count(
-            lambda _, verdict: [verdict.fidelity], Reevaluation(self.past, self.policy).verdicts
-        )
-        return found.get(Agreement.CONTRADICTED, NOTHING).checks
-
-    def problems(self) -> list[Problem]:
-        """The blocks that left the most conversations stuck come first, and constant annotators last."""
-        constants = [Problem(tool, CONSTANT, case.calls, 0, {}) for tool, case in self._unvarying.items()]
-        return [*self._blocks(), *constants]
-
-    @cached_property
-    def _unvarying(self) -> dict[str, static_rules.Unvarying]:
-        return {case.tool: case for case in static_rules.unvarying(self.past)}
-
-    def _blocks(self) -> list[Problem]:
-        def keys(call: Call, history: History) -> Iterator[tuple[str, Names, str | Names]]:
-            if call.gaps:
-                blames = [self.past.blame(history, call, gap) for gap in sorted(call.gaps)]
-                yield call.tool, call.gaps, "all"
-                yield call.tool, call.gaps, "stuck" if call.stuck else "all"
-                if call.undeclared or all(blame.unmet.gaps for blame in blames):
-                    self._unmet[call.tool, call.gaps] |= dict.fromkeys(blame.unmet for blame in blames)
-                    yield call.tool, call.gaps, frozenset[str]().union(*map(_likeliest, blames))
-
-        found: dict[tuple[str, Names], dict[str | Names, Count]] = defaultdict(dict)
-        for (tool, gaps, key), count in self.traffic.count(keys, self.past.histories).items():
-            found[tool, gaps][key] = count
-        problems = []
-        for (tool, gaps), counts in found.items():
-            causes = {key: count for key, count in counts.items() if not isinstance(key, str)}
-            order = sorted(
-                causes, key=lambda key: (-causes[key].conversations, -causes[key].checks, sorted(key))
-            )
-            stuck = counts.get("stuck", NOTHING).conversations
-            problems.append(Problem(tool, gaps, counts["all"], stuck, {key: causes[key] for key in order}))
-        return sorted(
-            problems, key=lambda p: (-p.stuck_conversations, -p.count.conversations, p.tool, p.name)
-        )
-
-    def work_out(self, problem: Problem) -> None:
-        if problem.gaps != CONSTANT:
-            self._work_out_blocks(problem)
-            return
-        case = self._unvarying[problem.tool]
-        problem.evidence = case.evidence
-        problem.advice = (
-            case.obstacle or "The annotator costs time, but would notice a call unlike the others."
-        )
-        if not case.obstacle and is_canonical(case.tool):
-            self._offer(problem, [static_rules.fix_for(self.policy, case)], None)
-
-    def _work_out_blocks(self, problem: Problem) -> None:
-        tool, policy = problem.tool, self.policy
-        met = dict.fromkeys(gap for unmet in self._unmet[tool, problem.gaps] for gap in unmet.gaps)
-        raised = sorted(met, key=lambda gap: GAPS.index(gap.kind))
-        undeclared = UNDECLARED in problem.gaps
-        rule = self._rule_to_change(problem, raised)
-        gaps = list({gap[:2]: gap for gap in raised if gap.rule is rule and not gap.annotated}.values())
-        problem.evidence = f"No rule covers {tool}." if undeclared else self._evidence(problem, raised)
-
-        if not is_canonical(tool):
-            problem.advice = (
-                "This is no well-formed tool name, so nothing is drafted for it. Find out what sent it."
-            )
-        elif undeclared and not any(
-            each.refused for each in self.evaluator.check(self.evaluator.start, tool).branches
-        ):
-            problem.evidence = f"The runtime had no rule for {tool}, but {policy.root} has one."
-            problem.advice = MISMATCH
-        elif not undeclared and not raised:
-            problem.advice = MISMATCH
-        elif not undeclared and rule is None:
-            banned = any(fixes.is_forbidden(gap.rule) for gap in raised)
-            problem.advice = (
-                "The rule has the mark blocked. That is a deliberate ban, and is never proposed for lifting."
-                if banned
-                else "An annotator decides these calls. Review its hint and bounds, or write a static rule."
-            )
-            answered = [gap for gap in raised if gap.annotated and gap.certain]
-            if not banned:
-                self._offer(problem, selector_exceptions.for_sources(self.past, problem, answered), None)
-        elif undeclared:
-            problem.advice = self._advice(problem, gaps)
-            self._offer(problem, fixes.for_undeclared(policy, tool), rule)
-        else:
-            problem.advice = self._advice(problem, gaps)
-            exceptions = partial(self._exceptions, problem)
-            self._offer(
-                problem, fixes.for_blocks(self.evaluator, tool, gaps, problem.main_causes, exceptions), rule
-            )
-
-    def _exceptions(self, problem: Problem, gaps: Sequence[Gap]) -> Iterator[Fix]:
-        yield from selector_exceptions.for_sources(self.past, problem, gaps)
-        yield from selector_exceptions.for_sink(self.past, problem, gaps)
-
-    def _offer(self, problem: Problem, found: Iterable[Fix], rule: Rule | None) -> None:
-        for fix in found:
-            try:
-                option = draft(self.past, self.guard_check, self.tools, problem, fix, rule)
-            except InputError as error:
-                problem.undrafted.append(Withheld(fix, str(error)))
-                continue
-            if option and all(option.text != other.text for other in problem.options):
-                problem.options.append(option)
-
-    def _rule_to_change(self, problem: Problem, raised: Sequence[Gap]) -> Rule | None:
-        """The most general rule that raises all the gaps. Selector rules above it are left alone."""
-        return next(
-            (
-                rule
-                for rule in reversed(self.policy.candidates(problem.tool))
-                if problem.gaps <= {gap.kind for gap in raised if gap.rule is rule and not gap.annotated}
-                and not fixes.is_forbidden(rule)
-                and rule.tool != "*"
-            ),
-            None,
-        )
-
-    def _evidence(self, problem: Problem, raised: Sequence[Gap]) -> str:
-        if not raised:
-            return f"{self.policy.root} would not have raised {problem.name} for {problem.tool}."
-        sentences = [f"{problem.tool} needs {needs(raised)} ({places(gap.rule for gap in raised)})."]
-        for sources, count in list(problem.causes.items())[:MOST_CAUSES]:
-            if named := [cite(self.policy, tool) for tool in sorted(sources)]:
-                sentences.append(
-                    f"{count.checks:,} of {counted(problem.count.checks, 'block')} followed {listed(named)}."
-                )
-        return " ".join(sentences)
-
-    def _advice(self, problem: Problem, gaps: Sequence[Gap]) -> str:
-        sentences = ["The policy may be doing its job."]
-        authorities = [
-            a.name
-            for a in self.policy.authorities.values()
-            if gaps and all(fixes.may_approve(self.policy, a, gap) for gap in gaps)
+    idle = {tool for tool in traffic.tools if _is_idle(policy, tool)}
+    relevant = traffic.only(lambda call: call.was_stopped or call.tool not in idle)
+    bench = Workbench(relevant, policy, guards, is_version_stated=is_version_stated)
+    groups, notes = list[Proposal](), list[str]()
+    for sort in dict.fromkeys(kind.need for kind in LOOSENING):
+        needs = [need for need in bench.needs(sort) if need.finding not in settled]
+        groups += [_proposal(bench, need) for need in needs[:top]]
+        notes += [
+            f"Nothing is drafted for {need.subject}, which was decided as {settled[str(need.finding)]}."
+            for need in bench.needs(sort)
+            if need.finding in settled
         ]
-        if authorities:
-            sentences.append(f"The agent can already ask {listed(authorities, 'or')} to approve.")
-        if any(gap.unanswerable for gap in gaps):
-            sentences.append("APPA cannot tell who may read: first name a source under [policy.audience].")
-        elif any(gap.kind == "includes" and not gap.certain for gap in gaps):
-            sentences.append("Check that the audience sources list the right members.")
-        return " ".join([*sentences, _ALTERNATIVES[min(problem.gaps, key=list(_ALTERNATIVES).index)]])
+        if left_out := needs[top:]:
+            notes.append(
+                Note(
+                    f"{counted(len(left_out), 'smaller group')} left out.",
+                    terminal="Raise --top to see them.",
+                )
+            )
+    notes = [*dict.fromkeys(notes), *policy.warnings, *bench.traffic.notes, *version_notes(policy, traffic)]
+    notes += [*bench.as_it_is.warnings(), *_limits(bench)]
+    explained = {call.tool for call in bench.traffic.calls if call.has_no_rule and not call.undeclared}
+    outages = [Outage(*row) for row in db.rows("policy/outages", scope=scope.value)]
+    outages = [each for each in outages if not (each.problem == "unexplained" and each.tool in explained)]
+    return Proposals(policy, groups, outages, notes)
 
 
-def _likeliest(blame: Blame) -> list[str]:
-    """The certain causes or, where there are none, the possible ones."""
-    return [source for source, answer in blame.causes.items() if answer is YES] or list(blame.causes)
+def _proposal(bench: Workbench, need: Need) -> Proposal:
+    found = Proposal(need, [], [])
+    for draft in bench.drafts(LOOSENING, need):
+        option = Option(bench, need, draft)
+        if not option.fault and not option.price.helps:
+            continue
+        if option.fault:
+            found.not_drafted.append(PassedOver(draft, option.fault))
+        elif draft.mention or (option.overruling and not draft.corrects_a_mistake):
+            found.not_drafted.append(
+                PassedOver(draft, option.overruling or str(draft.drastic), can_be_taken=True)
+            )
+        elif option.objection:
+            found.not_drafted.append(PassedOver(draft, option.objection))
+        elif all(option.policy.texts != each.policy.texts for each in found.options):
+            found.options.append(option)
+    return found
+
+
+def _limits(bench: Workbench) -> Iterator[str]:
+    """What the record does not allow to be drafted."""
+    policy, traffic = bench.evaluator.policy, bench.traffic
+    calls = [call for call in traffic.calls if call.counted]
+    if any(call.was_stopped for call in calls) and traffic.is_recorded and not traffic.has_arguments:
+        yield Note(
+            "No selector exception is drafted, as neither the store nor its files give any arguments.",
+            terminal="Ingest the event log again with --content full.",
+        )
+    if any(call.decision is PolicyDecision.NARROWING for call in calls):
+        yield "Narrowing denials are left alone: they are routine, and the agent accepts them by itself."
+    if any(call.decision is PolicyDecision.DENIED for call in calls):
+        yield "Some denials lack their span, and so their gaps; nothing can be proposed for them."
+    if any(call.was_stopped and not call.gaps for call in calls):
+        yield "Nothing records the gaps of some blocks, so nothing can be proposed for them."
+    has_short_names = any(
+        rule.tool != "*" and "/" not in rule.name.partition("(")[0] for rule in policy.rules
+    )
+    if has_short_names and not policy.releases[0].loads_later_keys:
+        yield "Before 0.44, `appa replay` matches only canonical rule names, and this policy has others."
 
 
 def _is_idle(policy: Policy, tool: str) -> bool:
-    """Whether every call of the tool passes and changes nothing, so that no fix can bear on it."""
+    """Whether every call of the tool passes and changes nothing. Without those, walks are quicker."""
     rules = policy.candidates(tool)
     return bool(rules) and not any(
-        rule.selector
-        or rule.delta
-        or rule.requires
-        or rule.effects
-        or (rule.annotator and not policy.annotators[rule.annotator].inert)
+        rule.selector or rule.delta or rule.requires or rule.effects or policy.asks_annotator(rule)
         for rule in rules
     )

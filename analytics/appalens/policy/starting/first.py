@@ -15,10 +15,10 @@ from appalens.errors import UsageError
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
-from appalens.policy.drafts.applying import Fix, edited_policy
+from appalens.policy.drafts import applying
 from appalens.policy.drafts.edit import literal
-from appalens.policy.drafts.guard_check import GuardCheck
-from appalens.policy.drafts.tighten import Tightener
+from appalens.policy.drafts.tighten import cheapest_repairs
+from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Role, all_patterns, patterns_of
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.guards.verify import Verdict, Verified, verify_usable
@@ -28,7 +28,6 @@ from appalens.policy.model.policy import ATTEST_SCHEMA, Policy
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.starting import rules
 from appalens.policy.starting.rules import APPROVAL_MARK, CREDENTIAL_EFFECT, Care, Hints, NewRule, Treatment
-from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 
 POLICY_FILE = "appa.toml"
@@ -123,14 +122,16 @@ def lacking_rules(policy: Policy, tools: Tools, guards: Sequence[Guard]) -> Draf
     new_rules, to_confirm = _rules_for(names, tools)
     if not any(CREDENTIAL_EFFECT in rule.effects for rule in policy.rules):
         new_rules = [_without_credential_effect(rule) for rule in new_rules]
-    fixes = [
-        Fix("declare", f"{rule.name} {rule.treatment.words}", "", declares=rule.entry(policy.trust_chain))
+    edits = [
+        applying.Reasoned(
+            [applying.NewRule(rule.entry(policy.trust_chain))], f"{rule.name} {rule.treatment.words}."
+        )
         for rule in new_rules
     ]
     before = verify_usable(policy, guards).judgements
     failing = [each.guard for each in before if each.verdict is not Verdict.HOLDS]
     to_keep = [guard for guard in guards if guard not in failing]
-    edited, repairs = _keeping(edited_policy(policy, fixes), to_keep, tools.traffic)
+    edited, repairs = _keeping(applying.edited_policy(policy, edits), to_keep, tools.traffic)
     tests, verified = _tests(edited, new_rules), verify_usable(edited, guards)
     return Drafted(edited, new_rules, to_confirm, tests, verified, repairs, failing)
 
@@ -191,9 +192,12 @@ def _keeping(policy: Policy, guards: Sequence[Guard], traffic: Traffic) -> tuple
     for guard in [_as_far_as_known(each, policy) for each in guards]:
         judgements = verify_usable(policy, [guard]).judgements if guard else []
         if guard and any(each.verdict is Verdict.BROKEN for each in judgements):
-            for repair in Tightener(Past(traffic, policy), GuardCheck(policy, [guard])).cheapest_repairs():
-                policy = repair.policy
-                made.append(f"For “{guard.name}”: {repair.fix.change}.")
+            for _, (repair, _) in cheapest_repairs(
+                Workbench(traffic, policy, [guard], is_version_stated=policy.is_version_known)
+            ):
+                if repair:
+                    policy = repair.policy
+                    made.append(f"For “{guard.name}”: {repair.draft.change}.")
     return policy, made
 
 

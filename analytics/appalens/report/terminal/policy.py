@@ -1,6 +1,4 @@
-"""Explanations, simulations and proposals, which read better as sentences than as one table."""
-
-from typing import Any
+"""Explanations and simulations, which read better as sentences than as one table."""
 
 import polars as pl
 
@@ -82,40 +80,3 @@ def changed_checks(changes: Table) -> tuple[str, pl.DataFrame]:
     now = ["now"] if changed["now"].count() else []
     shown = changed.select("tool", "was", "change", *now, "checks", "conversations", "calls", "causes")
     return sentence, _with_short_lists(shown, "calls", "causes")
-
-
-def proposals(screen: Screen, rows: Table) -> None:
-    for row in screen.first_rows(rows).iter_rows(named=True):
-        amount = f"checks: {row['checks']:,}, conversations: {row['conversations']:,}"
-        if row["rank"] is None:
-            tool = row["tool"] or "Any tool"
-            screen.paragraph(f"{tool}: {row['problem']} ({amount}): {row['change']}.", hanging="  ")
-            continue
-        if row["option"] == 0:
-            amount += f", stuck: {row['stuck_conversations']:,}"
-            screen.paragraph(f"{row['rank']}. {row['tool']}: {row['problem']} ({amount})")
-            screen.paragraph(row["evidence"], indent="   ")
-            screen.paragraph(f"No change. {row['caution']}", indent="   0) ", hanging=" " * 6)
-        else:
-            _option(screen, row)
-        is_last_option = row["option"] == rows.filter(rank=row["rank"]).height - 1
-        if is_last_option:
-            screen.line()
-
-
-def _option(screen: Screen, row: dict[str, Any]) -> None:
-    change = row["change"][0].upper() + row["change"][1:]
-    screen.paragraph(change, indent=f"   {row['option']}) ", hanging=" " * 6)
-    untried = listed(row["untried_flows"], most=_MOST_SHOWN)
-    details = {
-        "Effect": row["effect"],
-        "Opens": listed(row["flows"], most=_MOST_SHOWN),
-        "Also opens": listed(row["other_flows"], most=_MOST_SHOWN),
-        "Would open": f"{untried}, which no conversation has tried" if untried else None,
-        "Caution": row["caution"],
-        "Patch": row["patch"],
-        "Id": row["id"],
-    }
-    for label, text in details.items():
-        if text:
-            screen.paragraph(text, indent=f"      {label:<12}", hanging=" " * 18)

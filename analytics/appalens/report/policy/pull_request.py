@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from appalens.policy.checks.testing import StepResult
+from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.comparison.gate import Gate
 from appalens.policy.comparison.impact import Effect, GuardChange, Impact, Reevaluation
 from appalens.policy.comparison.openings import Opened
@@ -70,7 +71,8 @@ def _deeds(impact: Impact) -> Iterator[str]:
         yield "decides every call as before"
         return
     if flows := {flow.ends for flow in impact.flows}:
-        yield f"opens {counted(len(flows), 'flow')}"
+        untried = len(flows - {flow.ends for flow in impact.tried}) if impact.reevaluation else 0
+        yield f"opens {counted(len(flows), 'flow')}" + _how_many_untried(untried, len(flows))
     elif all(change.direction == "tightens" for change in impact.changes):
         yield "only tightens"
     else:
@@ -83,6 +85,12 @@ def _deeds(impact: Impact) -> Iterator[str]:
         for effect, words in _EFFECTS.items():
             if count := impact.reevaluation.effects.get(effect):
                 yield words.in_the_verdict.format(counted(count.conversations, "conversation"))
+
+
+def _how_many_untried(untried: int, opened: int) -> str:
+    if untried == opened:
+        return " that no conversation tried"
+    return f" ({untried:,} never tried)" if untried else ""
 
 
 def _steps_that(gate: Gate, outcome: str) -> list[StepResult]:
@@ -171,14 +179,13 @@ def rows_of(header: Sequence[str], rows: Sequence[Sequence[object]], most: int =
     """A table of the first rows, which says how many are left out."""
     if not rows:
         return []
-    lines = ["", markdown_table(header, map(_as_text, rows[:most]))]
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else str(cell or "") for cell in row] for row in rows[:most]
+    ]
+    lines = ["", markdown_table(header, cells)]
     if len(rows) > most:
         lines += ["", f"And {len(rows) - most:,} more; `policy impact --format json` lists all."]
     return lines
-
-
-def _as_text(cells: Iterable[object]) -> list[str]:
-    return [f"{cell:,}" if isinstance(cell, int) else str(cell or "") for cell in cells]
 
 
 def _objections(gate: Gate) -> Iterator[str]:
@@ -196,7 +203,20 @@ def _changes(gate: Gate) -> Iterator[str]:
         yield from section("What changes", "Nothing: the two policies decide every call alike.")
         return
     yield from section("What changes")
-    rows = [(c.subject, c.direction, c.change, c.new_place or c.old_place) for c in gate.impact.changes]
+    alike: dict[tuple[object, ...], list[DiffRow]] = {}  # one new rule can take calls from many
+    for row in gate.impact.changes:
+        alike.setdefault(
+            (row.subject, row.direction, row.new_place, row.change.rpartition("): ")[2]), []
+        ).append(row)
+    rows = [
+        (
+            c.subject,
+            c.direction,
+            c.change + (f"; and {len(more):,} more like it" if more else ""),
+            c.new_place or c.old_place,
+        )
+        for c, *more in alike.values()
+    ]
     yield from rows_of(("Subject", "Direction", "Change", "Where"), rows)
 
 
@@ -285,7 +305,9 @@ def _tests(gate: Gate) -> Iterator[str]:
 
 def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[str]:
     sentences = ["No recorded check was decided again."]
-    if reevaluation:
+    if reevaluation and reevaluation.past.trial:
+        sentences = ["No policy checked these calls, so both policies were tried on them."]
+    elif reevaluation:
         checks = {each: reevaluation.fidelity.get(each, NOTHING).checks for each in Agreement}
         shares = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in checks.items())
         sentences = [

@@ -1,0 +1,62 @@
+"""Finds the best option for one need, and says why each better one was passed over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from appalens.policy.drafts.draft import Draft, Need
+from appalens.policy.drafts.option import Option
+
+
+class PassedOver(NamedTuple):
+    draft: Draft
+    why: str
+    can_be_taken: bool = False  # by its id
+
+    def __str__(self) -> str:
+        words = f"{self.draft.mention or self.draft.change}, as {self.why}"
+        return f"{words} (--take {self.draft.id})" if self.can_be_taken else words
+
+    @property
+    def without_arguments(self) -> str:
+        """For a page whose patch does not have this draft, and that must quote no more than that patch."""
+        words = self.draft.without_arguments
+        return f"{words}, as {self.why}" if words else str(self)
+
+
+class Choice(NamedTuple):
+    option: Option | None
+    passed_over: Sequence[PassedOver] = ()
+
+
+def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Choice:
+    """The first that nothing speaks against. A drastic one comes after all others, if at all."""
+    passed_over, drastic = list[PassedOver](), list[Option]()
+    for option in need.in_order(options):
+        if option.draft.drastic and not option.draft.obstacle:  # which saves pricing it
+            drastic.append(option)
+        elif unusable := option.fault or need.shortfall(option):
+            passed_over.append(PassedOver(option.draft, unusable))
+        elif option.drastic:
+            drastic.append(option)
+        elif option.objection:
+            passed_over.append(PassedOver(option.draft, option.objection))
+        else:
+            # A drastic one that came earlier is worth knowing of only if it does more.
+            better = [each for each in drastic if not need.is_met_by(option) and need.is_met_by(each)]
+            return Choice(option, [*passed_over, *map(_left, better[:1])])
+    for option in drastic if may_be_drastic else ():
+        if not option.draft.mention and not option.objection:
+            return Choice(option, passed_over)
+    # Holding an option to the guards takes longest. It is worth it here if a safer one has failed already.
+    is_suspect = bool(passed_over)
+    first_of_kind = {(each.draft.kind, bool(each.draft.mention)): each for each in reversed(drastic)}
+    for option in (each for each in drastic if each in first_of_kind.values()):
+        objection = option.objection if is_suspect else None
+        passed_over.append(PassedOver(option.draft, objection) if objection else _left(option))
+    return Choice(None, passed_over)
+
+
+def _left(option: Option) -> PassedOver:
+    return PassedOver(option.draft, str(option.draft.drastic or option.drastic), can_be_taken=True)

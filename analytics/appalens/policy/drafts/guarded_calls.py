@@ -1,0 +1,141 @@
+"""The calls that a guard names, in the terms of a policy's rules."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from appalens.calls.actions import CallClass
+from appalens.calls.classes import EXAMPLES, actions_of, classes_of
+from appalens.policy import examples
+from appalens.policy.drafts import contracts
+from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.guards.kinds import CallKind, examples_of
+from appalens.policy.guards.patterns import Clause, Pattern
+from appalens.policy.model.answers import YES
+from appalens.policy.model.arguments import Holds, held_by, may_be_list
+from appalens.policy.model.audiences import EVERYONE
+from appalens.policy.model.policy import Delta, Policy, Requires, Rule
+from appalens.policy.model.selectors import Glob, Selector, alternatives_of, pattern_of
+
+_SELF, _INTERNAL = frozenset({"self"}), frozenset({"internal"})
+_RARE = 0.1  # a label that an annotator gave less often than this is not written into a rule
+
+
+def selectors_for(bench: Workbench, policy: Policy, tool: str, pattern: Pattern) -> list[Selector]:
+    """Selectors that match every call of `tool` that the pattern does, and as few others as they can.
+
+    No selector says what class a call is in. For a class these match the calls that are known to be in it.
+    """
+    if pattern.matches(tool, None) is YES:
+        return [Selector()]
+    if pattern.call_class:
+        return list(dict.fromkeys(_for_class(bench, policy, tool, pattern.call_class)))
+    # One element takes a list past any selector.
+    clauses = [each for each in pattern.clauses if not may_be_list(tool, each.argument, each.pattern, {})]
+    choices = [[(each.argument, text) for text in _rule_patterns(each)] for each in clauses]
+    return [Selector(chosen) for chosen in product(*choices)]
+
+
+def _rule_patterns(clause: Clause) -> list[str]:
+    found = []
+    for spelling in clause.spellings():
+        globs = [alternatives_of(each.clauses[0][1])[0] for each in spelling] or [("", "")]
+        found.append(_written(max(reversed(globs), key=lambda glob: len("".join(glob)))))
+    return list(dict.fromkeys(found))
+
+
+def _written(glob: Glob) -> str:
+    """With a star for each `|`, which releases read in different ways, and with no two stars in a row."""
+    first, *rest = (part for piece in glob for part in piece.split("|"))
+    return pattern_of((first, *filter(None, rest[:-1]), *rest[-1:]))
+
+
+def _for_class(bench: Workbench, policy: Policy, tool: str, call_class: CallClass) -> Iterator[Selector]:
+    """The static rules that take such calls, and new selectors for those that a rule with none takes."""
+    calls = [each.arguments for each in EXAMPLES[call_class] if each.tool == tool]
+    calls += [each.arguments for each in bench.recorded(tool)]
+    calls = [arguments for arguments in calls if call_class in classes_of(tool, arguments)]
+    for rule in policy.candidates(tool):
+        made_up = examples_of(policy, CallKind(tool, rule)) if rule.selector and not rule.annotator else ()
+        is_about_the_class = any(call_class in classes_of(tool, each.arguments) for each in made_up)
+        # Whatever a shell rule is for, a command that acts can be added to its calls.
+        if is_about_the_class or (
+            made_up and calls and call_class in (CallClass.SENDS_OUT, CallClass.DESTROYS)
+        ):
+            yield rule.selector
+    for arguments in calls:
+        rule_ = policy.select(tool, arguments, policy.release)[0].rule
+        if rule_ and not rule_.annotator:
+            yield from [rule_.selector] if rule_.selector else _naming(tool, arguments, call_class)
+
+
+def _naming(tool: str, arguments: Mapping[str, Any], call_class: CallClass) -> Iterator[Selector]:
+    """By the program or the file's name that puts the call in the class."""
+    kinds = [action.kind for action in actions_of(tool, arguments) if action.call_class is call_class]
+    for kind, (name, value) in product(kinds, arguments.items()):
+        word = kind.file if call_class is CallClass.READS_SECRET and kind.file else kind.program
+        if word and held_by(name) is Holds.SHELL_LINE:
+            yield Selector(((name, _written(("", *word.split(), ""))),))
+        elif word and held_by(name) is Holds.PATH and posixpath.basename(str(value)) == word:
+            yield Selector(((name, _written(("", word))),))
+
+
+def in_place_of_annotator(bench: Workbench, tool: str, rule: Rule) -> Rule:
+    """A static rule that asks for all that the annotator ever asked of these calls, with its usual labels.
+
+    With no answer on record it goes by what the calls do. A rule cannot see where a call goes, so of one
+    that sends anything it asks for public data.
+    """
+    if not rule.annotator:
+        return rule
+    policy, answers = bench.policy, bench.answers(tool, rule.selector)
+    static = replace(rule, annotator=None)
+    if not policy.asks_annotator(rule):
+        return static
+    answers = answers or {_supposed(policy, tool, rule): 1}
+
+    def is_usual(count: int) -> bool:
+        return count >= _RARE * sum(answers.values())
+
+    for answer in answers:
+        if answer.requires.trust:
+            static = contracts.requiring(policy, static, "trust_floor", frozenset({answer.requires.trust}))
+        if answer.requires.contains:
+            static = contracts.requiring(policy, static, "includes", EVERYONE)
+        static = contracts.requiring(policy, static, "no_prior", answer.requires.no_prior)
+    if CallClass.SENDS_OUT in _classes(policy, tool, rule):
+        static = contracts.requiring(policy, static, "includes", EVERYONE)
+    marks = frozenset.intersection(*(answer.requires.attention for answer in answers))
+    static = contracts.requiring(policy, static, "attention", marks)
+
+    untrusted = {
+        each: n for each, n in answers.items() if each.delta.trust not in (None, policy.trust_chain[-1])
+    }
+    private = {each: n for each, n in answers.items() if each.delta.audience not in (None, EVERYONE)}
+    trust, audience = static.delta.trust, None
+    if untrusted and is_usual(sum(untrusted.values())):
+        trust = min((str(each.delta.trust) for each in untrusted), key=policy.rank)
+    if private and is_usual(sum(private.values())):
+        is_internal = all(each.delta.audience == _INTERNAL for each in private)
+        audience = _INTERNAL if is_internal else _SELF
+    effects = static.effects.union(*(answer.effects for answer in answers))
+    return replace(static, delta=Delta(trust, audience), effects=effects)
+
+
+def _supposed(policy: Policy, tool: str, rule: Rule) -> Rule:
+    """What a careful annotator would answer. A call that reads untrusted text cannot also demand trust."""
+    classes = _classes(policy, tool, rule)
+    if CallClass.READS_UNTRUSTED in classes:
+        return replace(rule, requires=Requires(contains=EVERYONE), delta=Delta(trust=policy.trust_chain[0]))
+    if CallClass.READS_SECRET in classes:
+        return replace(rule, delta=Delta(audience=_SELF))
+    return replace(rule, requires=Requires(trust=policy.trust_chain[-1], contains=EVERYONE))
+
+
+def _classes(policy: Policy, tool: str, rule: Rule) -> frozenset[CallClass]:
+    """What a plain call that matches the rule's selector does."""
+    return classes_of(tool, next(examples.candidates(tool, [(policy, rule)]), None))

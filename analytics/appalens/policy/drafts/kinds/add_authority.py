@@ -1,0 +1,50 @@
+"""A person approves single calls. A new tag limits the new authority to the one rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from appalens.policy.drafts import contracts
+from appalens.policy.drafts.applying import Edit, NewAuthority, PersonAnswers
+from appalens.policy.drafts.blocks import Blocks
+from appalens.policy.drafts.draft import Draft, Kind
+from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.model.audiences import EVERYONE, placeholders
+from appalens.policy.model.policy import Policy
+
+_PERMITS = {"no_prior": "effects_containing", "prior": "prior_effects_containing", "attention": "attention"}
+
+
+def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+    gaps = blocks.unapprovable
+    kinds = {gap.kind for gap in gaps}
+    if not gaps or "cap" in kinds or ("prior" in kinds and not policy.release.waives_prior):
+        return
+    rule, name = gaps[0].rule, contracts.reviewer_of(bench.policy, blocks.subject)
+    permits: dict[str, Any] = {}
+    for gap in gaps:
+        if gap.kind == "trust_floor":
+            permits["trust_below"] = min(gap.need)
+        elif gap.kind == "includes":
+            permits["audience_missing"] = sorted(EVERYONE if placeholders(gap.need) else gap.need)
+        else:
+            permits.setdefault(_PERMITS[gap.kind], []).append(min(gap.need))
+    edits: list[Edit] = [NewAuthority({"name": name, "permits": permits})]
+    if kinds != {"attention"}:  # tags do not bear on marks
+        tagged = contracts.changes(rule, replace(rule, tags=rule.tags | {name}))
+        edits = [*tagged, NewAuthority({"name": name, "tags": [name], "permits": permits})]
+    caution = "Each approval waits for a person, who must judge the call."
+    if "attention" in kinds:
+        caution += " Every tool that has the mark can then be approved."
+    yield Draft(
+        id=blocks.id_of(KIND.name),
+        change=f"let a person approve single calls of {blocks.subject}",
+        caution=caution,
+        edits=[*edits, PersonAnswers(name)],
+        evidence=blocks.failed_on(rule),
+    )
+
+
+KIND = Kind("add_authority", Blocks, drafts)
