@@ -116,7 +116,8 @@ def test_three_weeks(run):
     assert (top[COHORT]["trend"], top[COHORT]["conversations"]) == ("new", CONVERSATIONS * 2 // 7)
     compared = run(f"compare --since {STARTS[3]} --before version=0.31.1 --after version=0.32.0")
     [stuck] = [row for row in compared if row["metric"] == "stuck_rate" and row["tool"] is None]
-    assert (stuck["before"], stuck["after"], stuck["verdict"]) == (72 / 192, pytest.approx(96 / 144), "up")
+    assert (stuck["before"], stuck["after"]) == (72 / 192, pytest.approx(96 / 144))
+    assert stuck["verdict"] == "inconclusive"  # pay is blocked under both, and the new version calls it more
     assert "mcp/t/mail -> mcp/t/post" in top[EDIT]["came_back"]
     assert (top[PAY]["trend"], top[PAY]["conversations"]) == ("worse", CONVERSATIONS * 3 // 7)
     assert set(by_id(third["gone"])) == {FX, second["findings"][0]["id"]}

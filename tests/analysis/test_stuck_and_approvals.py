@@ -182,7 +182,7 @@ def test_the_review_counts_refusals_apart_and_approvals_as_a_cost(asking):
         "approvals:owner": "medium",
         "always_approved:open_pr": "medium",
     }
-    assert "29 approvals, 1.4 per conversation" in the(review, "approvals")["title"]
+    assert "29 approvals, 1.45 per conversation" in the(review, "approvals")["title"]
     always = the(review, "always_approved")
     assert "12 of 12" in always["title"]
     assert run(always["command"])[0]["approved"] == 12

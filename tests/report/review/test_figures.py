@@ -86,7 +86,7 @@ def test_a_command_of_a_regression_prints_its_size_as_a_total(lens):
     for policy in ("old", "new"):
         for number in range(100):
             root = f"{policy}{number}"
-            story.tell(root, "read post", policy=policy)
+            story.tell(root, "read post read", policy=policy)
             if policy == "new" and number < 37:
                 story.tell(root, "!post:trust_floor !post:trust_floor post", policy=policy)
             elif policy == "new" and number < 60:

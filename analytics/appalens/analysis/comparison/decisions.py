@@ -24,11 +24,12 @@ class Decisions:
 
     def __init__(self, rows: pl.DataFrame) -> None:
         self._rows = rows
+        self._flags: dict[tuple[str, bool], Flags] = {}
         self.tools, tool = _numbered(rows["tool"])
         names, conversation = _numbered(rows["conversation"])
         self.conversations = len(names) + 1
         side, depth = rows["side"].to_numpy().astype(np.intp), rows["depth"].fill_null(0).to_numpy()
-        action = _actions(tool, _numbered(rows["rule"])[1], side)
+        action = _actions(tool, _numbered(rows["rule"])[1], side) if rows["rule"].count() else tool
 
         # What a conversation did and how far it got is judged on all its checks, not just a chosen tool's.
         stint = conversation * 2 + side
@@ -46,12 +47,15 @@ class Decisions:
         self.last_depth, self.ends_well = depth[last_check], allowed[last_check]  # by stint
         self.checks_by_depth = sums_by_side(side, depth, is_placed, depth.max() + 1)
 
+        share_of_conversation = 1 / np.bincount(stint)[stint]
         hour = rows["hour"].to_numpy()[as_made]
-        self.calendar = calendar_of(side, conversation, hour)
+        self.calendar = calendar_of(side, hour, share_of_conversation)
         for_time = np.ones(len(side))
         if self.calendar.parts > 1:
-            for_time = level_weights(side, self.calendar.part[hour], 1 / np.bincount(stint)[stint])
-        for_call = for_time * level_weights(side, call, for_time * ~is_retry)
+            for_time = level_weights(side, self.calendar.part[hour], share_of_conversation)
+        # A new policy has younger conversations. Longer ones may be its doing, so no late call is dropped.
+        position = call.clip(max=call[side == 0].max())
+        for_call = for_time * level_weights(side, position, for_time * ~is_retry)
 
         chosen = by_action[self._column("chosen")[as_made[by_action]]]
         self._order = as_made[chosen]
@@ -83,7 +87,9 @@ class Decisions:
         return like_tasks(self.history, outcomes, self.weights * ~self.is_retry)
 
     def flags(self, column: str, *, unknown: bool = False) -> Flags:
-        return self._column(column, unknown)[self._order]
+        if (column, unknown) not in self._flags:
+            self._flags[column, unknown] = self._column(column, unknown)[self._order]
+        return self._flags[column, unknown]
 
     def numbers(self, column: str) -> Floats:
         """NaN where a decision has no value."""
@@ -103,8 +109,6 @@ class Decisions:
 def _actions(tool: Integers, rule: Integers, side: Integers) -> Integers:
     """Numbers each tool's rules, in order of tool. A rule that only one side has is part of the change, so
     its checks are compared with those of the tool's commonest rule."""
-    if not rule.any():
-        return tool
     _, first_check, action = np.unique(tool * (rule.max() + 1) + rule, return_index=True, return_inverse=True)
     shared_checks = sums_by_side(side, action, np.ones(len(side)), len(first_check)).min(axis=0)
     rarest_first = np.argsort(shared_checks, kind="stable")

@@ -88,7 +88,10 @@ def _share_figure(metric: str, share: Share, rows: pl.DataFrame, calendar: Calen
     count = int(conversation.max(initial=0)) + 1
     all_events, all_trials = (sums_by_side(side, conversation, each, count) for each in (events, trials))
     figure = measured(metric, rate_change(all_events, all_trials), all_trials, share.noun)
-    strata = Strata(side, subject * calendar.parts + calendar.part[hour], trials.astype(float))
+    group = subject * calendar.parts + calendar.part[hour]
+    if not group.any():
+        return figure
+    strata = Strata(side, group, trials.astype(float))
     return replace(figure, like_for_like=strata.rate_change(conversation, events.astype(float)))
 
 

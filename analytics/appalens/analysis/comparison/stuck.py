@@ -59,7 +59,7 @@ def stuck_figures(decisions: Decisions) -> Iterator[Figure]:
 
 
 def _adjusted(decisions: Decisions, blocked_until: Integers, present: Floats) -> Figure:
-    placed = decisions.conversation > 0
+    placed = slice(None) if decisions.conversation.all() else decisions.conversation > 0
     stint = decisions.stint[placed]
     found = adjusted_stuck(
         Checks(

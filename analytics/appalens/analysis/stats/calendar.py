@@ -7,8 +7,10 @@ itself. The cuts depend only on when conversations ran, never on how they went.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -41,25 +43,25 @@ class Calendar:
         return int(self.part.max()) + 1
 
 
-@dataclass(frozen=True)
-class _Cuts:
-    """Ways to cut the week in two. `inside` has a row for each, which marks the hours on one side of it."""
-
-    inside: Flags
-    threshold: float
+class _Cut(NamedTuple):
+    clarity: float  # by how much its G statistic exceeds the threshold for its kind
+    inside: Flags  # the hours on one side of it
 
 
-def calendar_of(side: Integers, conversation: Integers, hour: Integers) -> Calendar:
-    """The arguments have one entry per record. Conversation 0 holds the records that name none."""
-    stint = conversation * 2 + side
-    share_of_conversation = 1 / np.bincount(stint)[stint]
+# Gives the clearest cut of one kind, from the conversations by side and hour.
+_Cutter = Callable[[Floats], _Cut]
+
+
+def calendar_of(side: Integers, hour: Integers, share_of_conversation: Floats) -> Calendar:
+    """The arguments have one entry per record. The shares of one conversation on one side add up to 1."""
     counts = sums_by_side(side, hour, share_of_conversation, WEEK + 1)
     counts, undated = counts[:, :WEEK], counts[:, WEEK]
     if (undated >= counts.sum(axis=1)).any():
         return Calendar()
 
-    kinds = _Cuts(_kinds_of_day(counts.sum(axis=0)), CLEAR_FOR_KINDS_OF_DAY)
-    daily, weekly = _Cuts(_spans(DAY), CLEAR_FOR_DAILY_HOURS), _Cuts(_spans(WEEK), CLEAR_FOR_WEEKLY_HOURS)
+    kinds = partial(_cut_by_kind, _kinds_of_day(counts.sum(axis=0)))
+    daily = partial(_cut_by_span, DAY, CLEAR_FOR_DAILY_HOURS)
+    weekly = partial(_cut_by_span, WEEK, CLEAR_FOR_WEEKLY_HOURS)
     by_weekday = _parts(counts, [kinds, daily, weekly])
     if _is_enough(counts, by_weekday):
         return Calendar(by_weekday, compares_other_weekdays=_shared(counts, HOURS // DAY) == 0)
@@ -96,37 +98,44 @@ def _weekend(hours_ahead_of_utc: int) -> Flags:
     return (HOURS + hours_ahead_of_utc) % WEEK >= 5 * DAY
 
 
-@cache
-def _spans(period: int) -> Flags:
-    """Every span of up to half a period, as it recurs in the week. The longer ones are their complements."""
-    since_start = (HOURS - np.arange(period)[:, None]) % period
-    return np.asarray(since_start < np.arange(1, period // 2 + 1)[:, None, None]).reshape(-1, WEEK)
+def _cut_by_kind(kinds: Flags, counts: Floats) -> _Cut:
+    clarity = _g_statistic((counts[:, None] * kinds).sum(axis=2), counts)
+    return _Cut(float(clarity.max()) - CLEAR_FOR_KINDS_OF_DAY, kinds[np.argmax(clarity)])
 
 
-def _parts(counts: Floats, cuts: list[_Cuts]) -> Integers:
+def _cut_by_span(period: int, threshold: float, counts: Floats) -> _Cut:
+    """Tries every span of up to half a period, as it recurs in the week. A longer one is what they leave."""
+    by_hour = counts.reshape(2, -1, period).sum(axis=1)
+    so_far = np.cumsum(np.hstack([np.zeros((2, 1)), by_hour, by_hour]), axis=1)
+    length, start = np.divmod(np.arange(period, period * (period // 2 + 1)), period)
+    clarity = _g_statistic(so_far[:, start + length] - so_far[:, start], counts)
+    best = np.argmax(clarity)
+    return _Cut(float(clarity[best]) - threshold, (HOURS - start[best]) % period < length[best])
+
+
+def _parts(counts: Floats, cutters: list[_Cutter]) -> Integers:
     """Makes the clearest cut, and again in each half, until the sides cover each part alike."""
-    inside = np.concatenate([each.inside for each in cuts]).astype(float)
-    thresholds = np.concatenate([np.full(len(each.inside), each.threshold) for each in cuts])
     part = np.zeros(WEEK + 1, np.intp)
     pending = [np.ones(WEEK, bool)]
     while pending:
         hours = pending.pop()
-        own = counts * hours
-        whole, within = own.sum(axis=1, keepdims=True), own @ inside.T
-        clarity = 2 * (_log_likelihood(within) + _log_likelihood(whole - within) - _log_likelihood(whole))
-        best = np.argmax(clarity - thresholds)
-        if clarity[best] > thresholds[best]:
-            cut_off = hours & (inside[best] > 0)
+        clarity, inside = max((cut(counts * hours) for cut in cutters), key=lambda each: each.clarity)
+        if clarity > 0:
+            cut_off = hours & inside
             part[:WEEK][cut_off] = part.max() + 1
             pending += [cut_off, hours & ~cut_off]
     return part
 
 
-def _log_likelihood(counts: Floats) -> Floats:
-    """Of the sides on which the conversations of each column lie, at that column's own shares."""
-    counts = np.maximum(counts, 0)
-    totals = counts.sum(axis=0)
-    return np.asarray(xlogy(counts, counts).sum(axis=0) - xlogy(totals, totals))
+def _g_statistic(inside: Floats, counts: Floats) -> Floats:
+    """For each column of `inside`, how clearly the two sides differ in their share of it."""
+
+    def log_likelihood(cells: Floats) -> Floats:
+        cells = np.maximum(cells, 0)  # rounding can leave a little less
+        return np.asarray(xlogy(cells, cells).sum(axis=0) - xlogy(cells.sum(axis=0), cells.sum(axis=0)))
+
+    whole = counts.sum(axis=1, keepdims=True)
+    return 2 * (log_likelihood(inside) + log_likelihood(whole - inside) - log_likelihood(whole))
 
 
 def _by_part(counts: Floats, part: Integers) -> Floats:

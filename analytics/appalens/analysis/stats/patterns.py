@@ -8,7 +8,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import timedelta
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +19,7 @@ HOUR, DAY, WEEK = (timedelta(hours=hours) // SLOT for hours in (1, 24, 168))
 
 ODDS_RATIOS = (3, 10, 100, 1000)  # how much likelier a hit may be during trouble
 LEAST_RATIO, LEAST_RISE = 2, 0.05  # of the share of conversations that are hit
+CLEARLY_AGAIN, LEAST_RATIO_AGAIN = log(0.001), 1.3  # for the other times of a stretch that is clear itself
 FEWEST_TIMES = {DAY: 3, WEEK: 2}
 CLOCK_CHANGES = np.array([0, -HOUR, HOUR])  # what keeps its local time moves by an hour in UTC
 
@@ -51,36 +51,46 @@ class Hits:
         return AffectedShare(int(np.count_nonzero(affected)), int(np.count_nonzero(among)))
 
 
-class Bar(NamedTuple):
-    """What a pattern has to show, even without its worst time."""
-
-    log_chance: float
-    ratio: float = LEAST_RATIO
-
-
-def find_pattern(hits: Hits, bar: Bar) -> Pattern | None:
+def find_pattern(hits: Hits, threshold: float) -> Pattern | None:
     """Lays all days, and then all weeks, on top of each other, and tests the hours that stand out. Gives the
-    clearest pattern."""
+    clearest pattern whose log chance is below `threshold`, even without its worst time."""
     log_chances = {}
     for period in (DAY, WEEK):
         visits, hit = (np.bincount(hits.slot % period, each, period) for each in (None, hits.hit))
         # Twice over, as the hours may run across midnight or across the end of the week.
         runs = raised_runs(np.tile(hit, 2).astype(float), np.tile(visits, 2), np.ones(2 * period, bool))
         for (first, last), gain in runs.items():
-            if gain > -bar.log_chance / 2 and last - first + 1 < period:
-                log_chances.update(_tested(hits, period, first, last - first + 1, bar))
+            if gain > -threshold / 2 and (
+                found := _tested(hits, period, first, last, threshold, LEAST_RATIO)
+            ):
+                during = found.covers(hits.slot)
+                log_chances[found] = hits.count(during).log_chance_against(hits.count(~during))
     return min(log_chances, key=lambda pattern: log_chances[pattern], default=None)
 
 
-def _tested(hits: Hits, period: int, offset: int, length: int, bar: Bar) -> dict[Pattern, float]:
-    """The pattern in the `length` slots from `offset` in each period, if trouble keeps returning to them."""
+def pattern_like(hits: Hits, first: int, last: int) -> Pattern | None:
+    """The pattern of which the slots from `first` to `last` are just one time, and no worse than the others.
+    These hours were not chosen by the other times, so those need show less."""
+    is_own = (hits.slot >= first) & (hits.slot <= last)
+    for period in (DAY, WEEK):
+        found = _tested(hits, period, first, last, CLEARLY_AGAIN, LEAST_RATIO_AGAIN)
+        if found and not is_far_above(hits.count(is_own), hits.count(found.covers(hits.slot) & ~is_own)):
+            return found
+    return None
+
+
+def _tested(
+    hits: Hits, period: int, offset: int, last: int, threshold: float, ratio: float
+) -> Pattern | None:
+    """The pattern in the slots from `offset` to `last` of each period, if trouble keeps returning to them."""
+    length = last - offset + 1
     is_inside = (hits.slot - offset) % period < length
-    if is_inside.all():
-        return {}
+    if is_inside.all() or not is_inside.any():
+        return None
     usual, raised = hits.hit[~is_inside].mean(), hits.hit[is_inside].mean()
-    least_share = max(bar.ratio * usual, usual + LEAST_RISE)
+    least_share = max(ratio * usual, usual + LEAST_RISE)
     if raised < least_share:
-        return {}
+        return None
     cycles = np.arange((hits.slot[0] - offset) // period, (hits.slot[-1] - offset) // period + 1)
     starts = (offset + cycles * period)[:, None] + CLOCK_CHANGES
     first, end = np.searchsorted(hits.slot, starts), np.searchsorted(hits.slot, starts + length)
@@ -92,20 +102,19 @@ def _tested(hits: Hits, period: int, offset: int, length: int, bar: Bar) -> dict
 
     happened = np.flatnonzero(hit / visits >= max(least_share, raised / 4))
     if len(happened) < FEWEST_TIMES[period]:
-        return {}
+        return None
     # A pattern may begin or end within the data. But two times make one only if there was no third chance.
     chances = starts[happened[0] : happened[-1] + 1]
     if 2 * len(happened) < len(chances) or len(happened) == 2 < len(starts):
-        return {}
+        return None
     during = Pattern(period, tuple(chances), length).covers(hits.slot)
     worst = Pattern(period, (starts[np.argmax(hit - visits * usual)],), length).covers(hits.slot)
     # Trouble that also fills the time in between is one long incident.
     between = hits.count((hits.slot > chances[0]) & (hits.slot < chances[-1]) & ~during)
     again = hits.count(during & ~worst)
-    if not is_far_above(again, between, bar.ratio) or again.log_chance_against(between) > bar.log_chance:
-        return {}
-    pattern = Pattern(period, tuple(starts[happened].tolist()), length)
-    return {pattern: hits.count(during).log_chance_against(hits.count(~during))}
+    if not is_far_above(again, between, ratio) or again.log_chance_against(between) > threshold:
+        return None
+    return Pattern(period, tuple(starts[happened].tolist()), length)
 
 
 def _clock_changes(fit: Floats) -> Integers:

@@ -16,13 +16,13 @@ import numpy as np
 from appalens.analysis.stats.arrays import Flags, Integers, first_of
 from appalens.analysis.stats.patterns import (
     HOUR,
-    Bar,
     Hits,
     Pattern,
     best_run,
     find_pattern,
     is_far_above,
     log_ratio,
+    pattern_like,
     raised_runs,
 )
 from appalens.analysis.stats.shares import AffectedShare
@@ -31,8 +31,6 @@ SHORT_PAUSE = HOUR  # stretches with no more between them are one
 
 FALSE_ALARMS = 0.03  # shared among all series, and all the slots at which a stretch could begin
 CLEARLY_WORSE_PART = log(0.001)
-# Once a stretch is clear, its other times need show less to make it a pattern: it may be the worst by chance.
-CLEARLY_AGAIN = Bar(log(0.001), ratio=1.3)
 CLEAR_OUTPOST = log(0.005)  # hits beyond a pause as long as the rest of a stretch need evidence of their own
 SURE_SHARES = (0.001, 0.98)  # no share of events is taken to be nearer to 0 or 1
 ENOUGH_BEFORE = 30  # conversations, to know the usual level from the past alone
@@ -94,14 +92,12 @@ class _Search:
         # Where some trouble is usual, an outage stands out by the visits in which most trials fail.
         self._hits = (visits.events > 0, 2 * visits.events > visits.trials)
         self._unexplained = np.ones(len(self._slots), bool)  # outside every stretch that was found
+        self._patterns: list[Pattern] = []
 
     def run(self) -> Iterator[Stretch]:
         unsearched, in_vain = self._unexplained.copy(), 0
         found: list[_Candidate] = []
-        patterns: list[Pattern] = []
-        for hit in self._hits:
-            while pattern := self._take_pattern(hit, Bar(self._threshold)):
-                patterns.append(pattern)
+        self._take_patterns()
         while in_vain < MOST_IN_VAIN:
             unsearched &= self._unexplained
             candidates = [
@@ -113,28 +109,36 @@ class _Search:
             if best.log_p >= self._threshold:
                 in_vain += 1
                 unsearched &= ~best.during
-            elif pattern := self._take_pattern(best.hit, CLEARLY_AGAIN):
-                patterns.append(pattern)
+            elif pattern := pattern_like(self._rest(best.hit), *self._slots[best.during][[0, -1]]):
+                self._take(pattern)
+                unsearched &= ~best.during
             else:
                 unsearched &= ~best.during
                 best = replace(best, during=self._with_sharp_ends(best))
                 best = replace(best, during=self._without_outposts(best))
                 self._unexplained &= ~best.during
                 found.append(best)
+                self._take_patterns()  # which that stretch may have outshone
         for each in found:
             slots, usual = self._slots[each.during], each.usual & self._unexplained
             usual_slots = self._slots[usual if usual.any() else each.usual]
             yield Stretch(int(slots[0]), int(slots[-1]), usual_slots, each.has_past, each.log_p)
-        if patterns:
-            yield from self._recurring(tuple(patterns))
+        if self._patterns:
+            yield from self._recurring(tuple(self._patterns))
 
-    def _take_pattern(self, hit: Flags, bar: Bar) -> Pattern | None:
-        """Finds a pattern among the unexplained slots, and marks its own as explained."""
+    def _take_patterns(self) -> None:
+        for hit in self._hits:
+            while pattern := find_pattern(self._rest(hit), self._threshold):
+                self._take(pattern)
+
+    def _take(self, pattern: Pattern) -> None:
+        self._patterns.append(pattern)
+        self._unexplained &= ~pattern.covers(self._slots)
+
+    def _rest(self, hit: Flags) -> Hits:
+        """The visits in the slots that nothing explains yet."""
         rest = self._unexplained[self._place]
-        pattern = find_pattern(Hits(self._all.slot[rest], self._all.conversation[rest], hit[rest]), bar)
-        if pattern:
-            self._unexplained &= ~pattern.covers(self._slots)
-        return pattern
+        return Hits(self._all.slot[rest], self._all.conversation[rest], hit[rest])
 
     def _recurring(self, patterns: tuple[Pattern, ...]) -> Iterator[Stretch]:
         """The patterns as one stretch, and any of their times that was far worse than the others."""

@@ -65,7 +65,7 @@ class History(NamedTuple):
     tried: Bits  # from `markers_tried`
     call: Integers  # which call of its conversation this is, without the retries
 
-    def only(self, rows: Flags | Integers) -> History:
+    def only(self, rows: Flags | Integers | slice) -> History:
         return History(self.action[rows], self.side[rows], self.tried[rows], self.call[rows])
 
 
