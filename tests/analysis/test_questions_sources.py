@@ -91,6 +91,39 @@ def test_metrics_alone_make_appa_the_default_producer(load):
     assert rows(lens.denials(), "denied source") == [(7, "metrics")]
 
 
+def test_metrics_count_a_store_fault_in_a_check_once(load):
+    counted = [
+        ("store", "storage", 3),
+        ("policy_check", "storage", 2),
+        ("policy_check", "undeclared_tool", 4),
+    ]
+    points = [
+        {
+            "timeUnixNano": "5",
+            "asInt": str(n),
+            "attributes": attributes({"component": part, "error_type": error}),
+        }
+        for part, error, n in counted
+    ]
+    counter = {"aggregationTemporality": 2, "isMonotonic": True, "dataPoints": points}
+    lens = load(request("Metrics", [{"name": "appa.runtime.failures", "sum": counter}]))
+    assert rows(lens.failures(), "component failures") == [("policy_check", 4), ("store", 3)]
+
+
+def test_the_stuck_rates_interval_allows_for_conversations_that_lack_records(load):
+    """Of 100 conversations 10 are stuck, and 40 end in an error whose type was lost."""
+    traffic = Traffic()
+    for n in range(100):
+        if n < 10:
+            traffic.block(f"c{n}", "Send")
+        elif n < 50:
+            traffic.check(f"c{n}", "Fax", error="undeclared_tool").lose("events")
+        else:
+            traffic.check(f"c{n}", "Read")
+    [(low, high)] = rows(load(traffic.traces()).denials(), "stuck_rate_low stuck_rate_high")
+    assert low < 0.1 < 0.5 < high
+
+
 def test_attempts_are_unknown_without_the_records_that_would_show_them(load, cli):
     traffic = Traffic().block("a", "Send", offers=["0" * 16]).lose("events")
     assert load(traffic.traces()).remedies()["attempts"].item() is None

@@ -91,6 +91,7 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         all_errors=pl.when(log_only_share <= TOLERATED_SHARE).then(pl.col("errors").sum()),
         conversations=pl.when(seen.any()).then(seen.sum().cast(pl.Int64)),
         stuck_conversations=pl.when(stuck_known).then(pl.col("stuck").sum().cast(pl.Int64)),
+        unknown_share=(seen & pl.col("stuck").is_null()).sum() / pl.col("known").sum(),
         refused_conversations=pl.when(stuck_known).then(pl.col("refused").sum().cast(pl.Int64)),
         **{
             name: pl.when(seen.any()).then((seen & (pl.col(outcome) > 0)).sum().cast(pl.Int64))
@@ -113,6 +114,9 @@ def _figures(sums: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
                 _with_intervals(rate.name), (found.value, found.low, found.high), strict=True
             )
         )
+    # A conversation that lacks the records to tell may be stuck, so the interval reaches that much higher.
+    highest = pl.col("stuck_rate_high") + pl.col("unknown_share").fill_nan(0)
+    rows = rows.with_columns(stuck_rate_high=highest.clip(upper_bound=1))
     conversations_with = [
         pl.when(pl.col(outcome).is_not_null()).then(name) for outcome, name in _CONVERSATIONS_WITH.items()
     ]
@@ -168,7 +172,7 @@ def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Gro
                 "block rate is taken over the decisions that have a span."
             )
         if sums["stuck"].has_nulls():
-            yield "Some conversations lack the records to show whether they got stuck, and count as not."
+            yield "Records do not show whether some conversations got stuck. The interval allows for them."
     if log_only := int(sums["log_only"].sum()):
         yield (
             f"Only the event log shows {log_only:,} of {checks:,} checks. It records no errors, so the error "

@@ -34,11 +34,21 @@ class _Counter:
     attributes: tuple[str, ...]
     total: str  # the column for its total
     outcomes: tuple[str, ...] = ()  # values of its attribute `outcome` that get a column each
+    is_repeat: pl.Expr | None = None  # marks the totals that count an event a second time
 
 
 _ATTEMPTS = _Counter(appa_metrics.REMEDIES, ("outcome",), "attempts", REMEDY_OUTCOMES)
 _CALLS = _Counter(appa_metrics.EXTERNALS, ("role", "outcome"), "calls", ("answered", "no_answer"))
-_FAILURES = _Counter(appa_metrics.FAILURES, ("component", "error_type"), "failures")
+# A store fault that ends a check is counted by the store, and again by the check as one of these errors.
+_FROM_THE_STORE = ["storage", "contended", "untrusted_log", "policy_unavailable"]
+_FAILURES = _Counter(
+    appa_metrics.FAILURES,
+    ("component", "error_type"),
+    "failures",
+    is_repeat=pl.col("component").eq_missing("policy_check")
+    & pl.col("error_type").is_in(_FROM_THE_STORE, nulls_equal=True)
+    & (pl.col("component") == "store").any(),
+)
 
 
 def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -115,11 +125,7 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
             grouping = Grouping(_FAILURES.attributes)
         totals = _from_metrics(db, scope, grouping, _FAILURES)
         if totals is not None:
-            twice = (
-                "In metrics, a store fault that ends a check counts under both components: "
-                "do not add them up."
-            )
-            return Table.of(shaped_like(rows, totals), *totals.notes, twice)
+            return Table.of(shaped_like(rows, totals), *totals.notes)
     if untyped := db.query("denials/unknowns", scope=scope.value)["error_type"].item():
         return Table.of(rows, f"Checks that ended in error but have no failure record: {untyped:,}.")
     if rows.is_empty():
@@ -191,7 +197,8 @@ def _from_metrics(db: Database, scope: Scope, grouping: Grouping, counter: _Coun
         return Table.of(grouping.or_zeros(no_rows), *counts.notes)
     if not counts["total"].sum():
         return None
-    rows = counts.group_by(*grouping.keys, source=pl.lit("metrics")).agg(
+    once = counts if counter.is_repeat is None else counts.filter(~counter.is_repeat)
+    rows = once.group_by(*grouping.keys, source=pl.lit("metrics")).agg(
         pl.sum("total").alias(counter.total),
         *(pl.col("total").filter(pl.col("outcome") == name).sum().alias(name) for name in counter.outcomes),
     )
