@@ -1,2 +1,2 @@
--- Write the chosen view to the one file $target.
-COPY _exported TO $target (FORMAT parquet, COMPRESSION zstd);
+-- Write $view to the one file $target.
+COPY (FROM query_table($view)) TO $target (FORMAT parquet, COMPRESSION zstd);

@@ -14,4 +14,4 @@ SELECT kind, row_id
 FROM _records
 WHERE name IS NULL AND NOT EXISTS (FROM _went_on AS w WHERE by_age AND w.conversation = _records.conversation)
   AND (record IN (FROM _marks)
-       OR conversation IS NULL AND (_mark('trace', trace) IN (FROM _marks) OR link IN (FROM _marks)));
+       OR conversation IS NULL AND (_mark('trace', trace) IN (FROM _marks) OR link IN (FROM _marks) OR moment IN (FROM _marks)));

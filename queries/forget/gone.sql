@@ -26,7 +26,7 @@ WITH ids AS (
 ), others AS (
     SELECT _mark('trace', trace) AS mark FROM (SELECT DISTINCT trace FROM _gone WHERE with_trace)
     UNION SELECT link FROM _gone WHERE link_goes
-    UNION SELECT record FROM _gone WHERE name IS NULL AND NOT with_trace
+    UNION SELECT unnest([record, moment]) FROM _gone WHERE name IS NULL AND NOT with_trace
     UNION SELECT arg_min(record, (time_ns, record)) FROM _gone WHERE name IS NOT NULL GROUP BY conversation, kind, source_id
 )
 FROM (FROM ids UNION ALL BY NAME FROM others) ANTI JOIN _marks USING (mark)

@@ -45,7 +45,7 @@ WITH span_keys AS NOT MATERIALIZED (
     SELECT 'documents', rowid, NULL, NULL, identity, fidelity, source_id, length(data), hash(data, position), NULL
     FROM raw_documents
     UNION ALL
-    SELECT 'content', rowid, NULL, NULL, identity, fidelity, source_id, length(text), hash(text), NULL
+    SELECT 'content', rowid, NULL, NULL, concat_ws(' ', signal, record, field), fidelity, source_id, length(text), hash(text), NULL
     FROM raw_content
 )
 SELECT kind, row_id, source_id,

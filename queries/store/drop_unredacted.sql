@@ -27,7 +27,7 @@ UPDATE raw_sources SET warnings = [] WHERE source_id IN (SELECT source_id FROM _
 SELECT EXISTS (FROM _outranked_content) OR EXISTS (
     FROM (
         SELECT source_id, dropped FROM _copies UNION ALL SELECT source_id, dropped FROM _record_copies
-        UNION ALL SELECT source_id, dropped FROM _call_copies
+        UNION ALL SELECT source_id, dropped FROM _call_copies UNION ALL SELECT own_source_id, true FROM _keyed_copies
     )
     WHERE dropped AND _is_outranked(source_id)
 );

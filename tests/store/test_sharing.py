@@ -13,6 +13,7 @@ import pytest
 from log_rows import ACCEPT, POLICY, READ, RUN, SEND, Root, answer, database, label
 
 import appalens
+from appalens.datasets.acp_writer import Run
 from appalens.datasets.simulator import simulate
 from appalens.errors import InputError
 from appalens.ingest.records import keyed
@@ -76,12 +77,65 @@ def test_exports_give_the_figures_of_the_folders_and_count_once_beside_them(expo
     assert figures(lens) == expected
 
 
-def test_an_export_has_no_plain_hash_of_a_record_with_content(exported):
-    folder, together = exported
-    query = "SELECT identity FROM raw_logs WHERE event IS NULL UNION SELECT identity FROM raw_documents"
-    plain = set(re.findall(r"([0-9a-f]{32}):\d", str(together.sql(query).rows())))
-    assert len(plain) > 100
-    assert plain.isdisjoint(values_under(folder / "shared"))
+def with_a_word(folder, word):
+    """An ACP prompt, an AWP manifest and the task in an audit trail all hold the word."""
+    folder.mkdir(exist_ok=True)
+    run = Run("s", 1_790_000_000_000).open()
+    run.turn(f"the PIN is {word}")
+    (folder / "acp.jsonl").write_text("".join(json.dumps(log) + "\n" for log in run.logs))
+    manifest = {"run_id": "r", "started": "2026-09-21T12:00:00", "models": {}, "task": word}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    entry = {"seq": 1, "timestamp": "2026-09-21T12:00:00", "event_type": "workflow.start", "agent_id": None}
+    entry |= {"details": {"run_id": "d", "task": word}, "prev_hash": "0" * 64}
+    entry["hash"] = hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest()
+    (folder / "audit.jsonl").write_text(json.dumps(entry) + "\n")
+    return folder
+
+
+def test_another_secret_adds_no_record_and_loses_no_content(lens, tmp_path, monkeypatch):
+    folder = with_a_word(tmp_path / "in", "481516")
+    counts = """SELECT (SELECT count(*) FROM logs), (SELECT count(*) FROM awp_records),
+                       (SELECT count(*) FROM awp_audit WHERE NOT rewritten)"""
+    lens.ingest(folder)
+    once = lens.sql(counts).rows()
+    for secret, content in [("second", "full"), ("third", "none")]:
+        monkeypatch.setenv(keyed.VARIABLE, secret)
+        assert lens.ingest(folder, content=content)["new"].sum() == 0
+        assert lens.sql(counts).rows() == once
+        prompts = lens.sql(
+            "SELECT text FROM content JOIN logs USING (record) WHERE name = 'acp.turn.started'"
+        )
+        assert prompts["text"].to_list() == ["the PIN is 481516"]
+    monkeypatch.setenv(keyed.VARIABLE, "fourth")
+    lens.ingest(folder, content="full", redact=["481516"])
+    assert lens.sql(counts).rows() == once
+    assert b"481516" not in lens.path.read_bytes()
+
+
+@pytest.mark.parametrize("forgotten_by", ["format 2", "another secret"])
+def test_a_forgotten_record_of_no_conversation_stays_out(forgotten_by, lens, tmp_path, monkeypatch):
+    def log_file(name, time_ns):
+        record = {"timeUnixNano": str(time_ns), "body": {"stringValue": "hello"}}
+        (tmp_path / name).write_text(
+            json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+        )
+        return tmp_path / name
+
+    old, new = log_file("old.json", 10**18), log_file("new.json", 2 * 10**18)
+    lens.ingest(new)
+    if forgotten_by == "format 2":
+        text = json.dumps([10**18, None, None, None, "hello", {}, {}], separators=(",", ":"))
+        plain = hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+        with duckdb.connect(lens.path) as store:
+            store.execute(
+                "INSERT INTO raw_forgotten (mark) SELECT md5_number_lower(?)", [f"record:::{plain}:1"]
+            )
+    else:
+        lens.ingest(old)
+        lens.forget(before="2010-01-01", yes=True)
+        monkeypatch.setenv(keyed.VARIABLE, "another")
+    lens.ingest(old, new)
+    assert lens.sql("SELECT year(time) FROM logs").rows() == [(2033,)]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +172,7 @@ def test_the_right_guess_looks_like_a_wrong_one(tmp_path, monkeypatch):
     def stored(name, secret, pin):
         monkeypatch.setenv(keyed.VARIABLE, secret)
         lens = appalens.open(tmp_path / f"{name}.duckdb")
-        lens.ingest(with_a_pin(tmp_path / "ann" / "appa.db", pin))
+        lens.ingest(with_a_pin(tmp_path / "ann" / "appa.db", pin), with_a_word(tmp_path / "agents", pin))
         lens.export(tmp_path / name)
         return values_in(lens) | values_under(tmp_path / name)
 
@@ -169,6 +223,11 @@ def test_an_upgrade_leaves_no_plain_hash_and_gives_those_of_a_new_load(tmp_path)
     with duckdb.connect(path) as old:
         old.execute("UPDATE raw_proposals SET principal = ? WHERE rowid = 0", [name])
         numbers = [number for (number,) in old.sql(hashes).fetchall()]
+        of_content = """
+            SELECT identity FROM raw_logs UNION SELECT identity FROM raw_content
+            UNION SELECT data ->> 'hash' FROM raw_documents
+            UNION SELECT identity FROM raw_documents WHERE kind <> 'place'"""
+        plain = set(re.findall(r"[0-9a-f]{32,}", str(old.sql(of_content).fetchall())))
 
     def in_the_file():
         data = path.read_bytes()
@@ -177,12 +236,18 @@ def test_an_upgrade_leaves_no_plain_hash_and_gives_those_of_a_new_load(tmp_path)
     assert in_the_file()
     upgraded, fresh = appalens.open(path), appalens.open(tmp_path / "fresh.duckdb")
     assert values_in(upgraded).isdisjoint([name, *map(str, numbers)])
+    assert len(plain) > 100
+    assert values_in(upgraded).isdisjoint(plain)
     assert not in_the_file()
     assert name.encode() not in path.read_bytes()
     assert upgraded.sql("SELECT max(principal) FROM raw_proposals").item() == stand_in("ann@x.example")
     assert upgraded.sql("FROM duckdb_columns() WHERE column_name = 'last_row'").is_empty()
 
-    fresh.ingest(tmp_path / "inputs" / "data")
+    fresh.ingest(tmp_path / "inputs" / "data", tmp_path / "inputs" / "awp", content="full")
+    documents = (
+        "SELECT identity, data, field FROM raw_documents LEFT JOIN content ON record = identity ORDER BY ALL"
+    )
+    assert upgraded.sql(documents).rows() == fresh.sql(documents).rows()
     rows = """
         SELECT history, step, follows, dispatch, call, policy_key, label, evidence, plans
         FROM (FROM raw_proposals UNION ALL BY NAME FROM raw_facts) ORDER BY ALL"""

@@ -211,7 +211,7 @@ def _digest(file: BinaryIO, part: Part, job: Job) -> str:
     hashed, read = xxhash.xxh3_128(reading.encode()), _reader(file, part)
     while block := read(limits.MIB):
         hashed.update(block)
-    return hashed.hexdigest()
+    return f"{keyed.number(hashed.hexdigest()):016x}"  # the bytes may hold content
 
 
 def _read(

@@ -9,12 +9,10 @@ from pathlib import Path
 
 import msgspec
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.formats import export as layout
-from appalens.ingest.records import keyed
 from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import loading, model
 from appalens.store.database import Database
@@ -38,8 +36,7 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
     if taken := [name for name in chosen if name not in ours and (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists and is no earlier export; give another folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with db.using(hashing=pa.table({"secret": [keyed.secret()]})):
-        db.execute("export/records")
+    db.execute("export/records")
     rows = []
     for name in chosen:
         with tempfile.TemporaryDirectory(prefix=".appalens-", dir=folder) as scratch:
@@ -62,11 +59,12 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
 
 def _write_view(db: Database, view: str, time_column: str | None, folder: Path, even_if_empty: bool) -> int:
     ((count,),) = db.rows("export/count", view=view)
-    db.run_statements("export/choose_view", view=view)
     if count and time_column:
-        db.execute("export/by_day", time_column=time_column, target=str(folder), name=layout.VIEW_FILE)
+        db.execute(
+            "export/by_day", view=view, time_column=time_column, target=str(folder), name=layout.VIEW_FILE
+        )
     elif count or even_if_empty:
-        db.execute("export/whole", target=str(folder / f"{layout.VIEW_FILE.format(i=0)}.parquet"))
+        db.execute("export/whole", view=view, target=str(folder / f"{layout.VIEW_FILE.format(i=0)}.parquet"))
     return int(count)
 
 

@@ -62,12 +62,16 @@ class Admission(NamedTuple):
     resumed: int  # conversations that were forgotten for their age, and are back
 
 
-def admit(db: Database, append: Callable[[], None], finish: Callable[[], None]) -> Admission:
+def admit(
+    db: Database, rows_of: Callable[[str], object], append: Callable[[], None], finish: Callable[[], None]
+) -> Admission:
     """Let `append` fill raw tables in memory, and copy to the store the records that were not forgotten.
 
-    `finish` runs on the store, in the same transaction.
+    `rows_of` gives a table of the import as it was read. `finish` runs on the store, in the same transaction.
     """
     db.execute("forget/marks")
+    with db.using(**{f"incoming_{name}": rows_of(name) for name in ("spans", "logs", "documents")}):
+        db.execute("forget/marks_of_format_2")
     db.execute("forget/origins_held", is_import=True)
     with rewriting.attached(db, ":memory:"):
         store = rewriting.use(db, rewriting.OTHER)

@@ -15,6 +15,14 @@ from appalens.store.database import Database, sql_names
 FORMAT_VERSION = 3
 
 
+def define_keying(db: Database) -> None:
+    """Define the macros that key hashes. The secret goes in as a table, since bound values are logged."""
+    import pyarrow as pa
+
+    with db.using(hashing=pa.table({"secret": [keyed.secret()]})):
+        db.execute("store/keying")
+
+
 def upgrade(db: Database, version: int) -> None:
     """Take a store from `version`, 0 for an empty file, to the current format. Call it in a transaction."""
     import pyarrow as pa  # here, so that a question does not wait for it
@@ -24,7 +32,8 @@ def upgrade(db: Database, version: int) -> None:
     file_machines = pa.table(
         {"path": pa.array(paths, pa.string()), "machine": pa.array(machines, pa.string())}
     )
-    with db.using(file_machines=file_machines, hashing=pa.table({"secret": [keyed.secret()]})):
+    define_keying(db)
+    with db.using(file_machines=file_machines):
         for step in range(version + 1, FORMAT_VERSION + 1):
             for name in sql_names(f"schema/format_{step}"):
                 db.execute(name)

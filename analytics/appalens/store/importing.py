@@ -128,10 +128,10 @@ def _load(store: Store, files: list[Decoded], options: Options) -> loading.Loade
 
 
 def _as_read_now(source: sources.Source, machine: str | None) -> sources.Source:
-    """A file is read again if it is given another machine, or was hashed with another secret."""
+    """A file is read again if it is given another machine."""
     if source.signature is None:
         return source
-    return replace(source, signature=identity.digest(source.signature, machine, keyed.secret_id()))
+    return replace(source, signature=identity.digest(source.signature, machine))
 
 
 def _decode(found: list[sources.Source], job: Job, options: Options) -> list[Decoded]:

@@ -17,7 +17,7 @@ from appalens.ingest.decoding import Decoded, LoadedPart
 from appalens.ingest.files.sources import Source
 from appalens.ingest.records import keyed
 from appalens.ingest.records.tables import SCHEMAS
-from appalens.store import forgetting, settling
+from appalens.store import forgetting, formats, settling
 from appalens.store.database import Database
 
 COUNTED = ("spans", "logs", "metric_points", "documents")
@@ -87,16 +87,20 @@ def load(db: Database, files: Sequence[Decoded], options: dict[str, Any]) -> Loa
     streams = _streams(numbered)
     added = [name for name in SCHEMAS if name in streams]
     masks = np.array([machine_mask(file.tally.machine) for file in files], np.uint64)
+    formats.define_keying(db)
+
+    def rows_of(name: str) -> pa.RecordBatchReader:
+        schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
+        batches = (
+            with_origins_masked(batch, masks[batch["source_id"].to_numpy() - first])
+            for batch in _batches(streams.get(name, {}))
+        )
+        return pa.RecordBatchReader.from_batches(schema, batches)
 
     def append() -> None:
         _add_sources(db, numbered, options)
         for name in added:
-            schema = SCHEMAS[name].append(pa.field("source_id", pa.int32()))
-            batches = (
-                with_origins_masked(batch, masks[batch["source_id"].to_numpy() - first])
-                for batch in _batches(streams[name])
-            )
-            with db.using(incoming=pa.RecordBatchReader.from_batches(schema, batches)):
+            with db.using(incoming=rows_of(name)):
                 db.execute(f"store/add_{name}")
 
     def finish() -> None:
@@ -110,7 +114,7 @@ def load(db: Database, files: Sequence[Decoded], options: dict[str, Any]) -> Loa
 
     resumed = 0
     if forgetting.anything_forgotten(db):
-        left_out, resumed = forgetting.admit(db, append, finish)
+        left_out, resumed = forgetting.admit(db, rows_of, append, finish)
         for number, file in numbered:
             file.forgotten = left_out.get(number, 0)
     else:

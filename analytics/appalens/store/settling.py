@@ -90,7 +90,7 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
     with db.transaction():
         db.execute("store/rank_machines")
         repeats: Counter[int] = Counter()
-        for kind in ("copies", "record_copies", "transcript_copies", "exported_copies"):
+        for kind in ("copies", "record_copies", "transcript_copies", "keyed_copies"):
             repeats.update(dict(db.rows(f"store/drop_{kind}", first_source=first_source)))
         ((outranks_others,),) = db.rows("store/otherwise_redacted", first_source=first_source)
         if outranks_others and db.rows("store/drop_unredacted")[0][0]:

@@ -4,8 +4,9 @@ SELECT run_id, _awp_count(data, 'seq') AS seq, time, event AS event_type, worker
        coalesce(_awp_number(data, 'duration_s'), duration_ms / 1000) AS duration_s, confidence,
        data ->> 'hash' AS hash, _awp_flag(data, 'hash_ok') AS hash_ok,
        -- A rewrite may also move times and numbers. Only a restarted writer, a broken link, uses a number twice.
-       count(DISTINCT hash) OVER versions > 1
-           OR (count(DISTINCT hash) OVER (PARTITION BY run_id, seq) > 1 AND seq IS NOT NULL AND run_id IS NOT NULL
+       -- Hashes are keyed, and begin with their secret's id. Those of different secrets cannot be compared.
+       count(DISTINCT hash) OVER versions > count(DISTINCT left(hash, 7)) OVER versions
+           OR (count(DISTINCT hash) OVER numbered > count(DISTINCT left(hash, 7)) OVER numbered AND seq IS NOT NULL AND run_id IS NOT NULL
                AND run_id NOT IN (SELECT run_id FROM _awp_records
                                   WHERE kind = 'chain' AND starts_with(reason, 'link') AND run_id IS NOT NULL))
            AS rewritten,
@@ -13,7 +14,7 @@ SELECT run_id, _awp_count(data, 'seq') AS seq, time, event AS event_type, worker
 FROM _awp_records
 WHERE kind = 'audit'
 -- An entry that was edited between two imports is one entry: take the version that matches its hash.
-WINDOW versions AS (PARTITION BY run_id, time, coalesce(seq::VARCHAR, identity))
+WINDOW versions AS (PARTITION BY run_id, time, coalesce(seq::VARCHAR, identity)), numbered AS (PARTITION BY run_id, seq)
 QUALIFY row_number() OVER (versions ORDER BY hash_ok DESC, identity) = 1;
 
 COMMENT ON TABLE awp_audit IS 'One entry of an AWP audit trail.';
@@ -29,9 +30,9 @@ COMMENT ON COLUMN awp_audit.tool IS 'The tool that the entry names, if any.';
 COMMENT ON COLUMN awp_audit.security_type IS 'The sort of a security.event.';
 COMMENT ON COLUMN awp_audit.duration_s IS 'Seconds that the agent, tool or workflow took.';
 COMMENT ON COLUMN awp_audit.confidence IS 'The confidence that the agent reported.';
-COMMENT ON COLUMN awp_audit.hash IS 'The hash that the entry states.';
+COMMENT ON COLUMN awp_audit.hash IS 'A keyed hash of the hash that the entry states, which would confirm a guess at its content.';
 COMMENT ON COLUMN awp_audit.hash_ok IS 'Whether AWP''s way of hashing gives that hash. False throughout a chain of unknown scheme.';
-COMMENT ON COLUMN awp_audit.rewritten IS 'Whether the entry was also loaded with another hash.';
+COMMENT ON COLUMN awp_audit.rewritten IS 'Whether the entry was also loaded with another hash, under the same secret.';
 COMMENT ON COLUMN awp_audit.line IS 'Line in the trail.';
 COMMENT ON COLUMN awp_audit.record IS 'Key of this entry in the view content.';
 
@@ -54,4 +55,4 @@ COMMENT ON COLUMN awp_chains.reason IS 'hash, link, link (writer restarted), unr
 COMMENT ON COLUMN awp_chains.detail IS 'The reason as a sentence.';
 COMMENT ON COLUMN awp_chains.closed IS 'Whether the last entry is workflow.complete.';
 COMMENT ON COLUMN awp_chains.torn_line IS 'The last line, if it is incomplete. The verdict covers the lines before it.';
-COMMENT ON COLUMN awp_chains.head IS 'Hash of the last entry.';
+COMMENT ON COLUMN awp_chains.head IS 'The last entry''s hash, keyed as in awp_audit. `audit verify` prints the plain one.';

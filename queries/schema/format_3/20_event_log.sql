@@ -8,11 +8,9 @@
 -- database is of the machine's runtime for that program.
 --
 -- `call`, `dispatch` and the stand-ins for readers could confirm a guess at an argument. They are now keyed, as in
--- ingest/records/keyed.py, and old values are keyed here with the `secret` in the table `hashing`.
+-- ingest/records/keyed.py, and old values are keyed here with the macros of ../../store/keying.sql.
 -- `batch` and the offers need no key: the runtime derives them from random bytes that are not stored.
 
-SET VARIABLE secret = (SELECT secret FROM hashing);
-CREATE OR REPLACE TEMP MACRO _keyed_hex(text) AS left(sha256(getvariable('secret') || ':' || text), 16);
 CREATE OR REPLACE TEMP MACRO _keyed(number) AS ('0x' || _keyed_hex(number::VARCHAR))::UBIGINT;
 CREATE OR REPLACE TEMP MACRO _with_keyed_names(text) AS CASE WHEN text NOT LIKE '%hidden-%' THEN text ELSE array_to_string(
     list_transform(
@@ -80,4 +78,3 @@ CREATE TABLE raw_unenforced (kind VARCHAR, identity UBIGINT, time_ns UBIGINT, so
 
 DROP TABLE _only_texts;
 DROP TABLE _old_batches;
-RESET VARIABLE secret;

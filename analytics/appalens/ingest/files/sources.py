@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +17,7 @@ from appalens.errors import InputError
 from appalens.ingest.files import frames, limits, sqlite_file
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.privacy.redaction import CHUNK
-from appalens.ingest.records import identity
+from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.context import WorkerShare
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
@@ -131,10 +130,9 @@ def _source(file: Path, named: bool, rules: ContentRules) -> Source:
     return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
 
 
-@cache
 def reading_key(rules: ContentRules) -> str:
-    """Equal where the same bytes would give the same rows."""
-    return identity.digest(READER_VERSION, rules.level, rules.patterns, rules.fields)
+    """Equal where the same bytes would give the same rows. It is keyed, as a pattern may spell a password."""
+    return f"{keyed.number(repr((READER_VERSION, rules.level, rules.patterns, rules.fields))):016x}"
 
 
 def parts_of(source: Source, rules: ContentRules) -> list[Part]:

@@ -178,7 +178,10 @@ class Rows:
         return key
 
     def occurrence(self, content_hash: str) -> str:
-        """The hash with its count so far in this request or file: equal records can be separate events."""
+        """The hash with its count so far in this request or file: equal records can be separate events.
+
+        The hash covers content, so the store keys it: `queries/store/keying.sql` finds it by this form.
+        """
         self._seen[content_hash] += 1
         return f"{content_hash}:{self._seen[content_hash]}"
 
@@ -280,7 +283,6 @@ class Rows:
                 self.warn(f"content of over {limits.RECORD_TEXT // limits.MIB} MiB was left out")
             elif text:
                 row: dict[str, Any] = {"signal": signal, "record": record, "field": name, "text": text}
-                row["identity"] = identity.digest(signal, record, name)
                 row["fidelity"] = LEVELS.index(self.rules.level) + (len(LEVELS) if self.rules.redacts else 0)
                 self._rows["content"].append(row)
 

@@ -130,6 +130,8 @@ SCHEMAS = {
             *_KEPT,
         ]
     ),
-    "content": pa.schema([("signal", TEXT), ("record", TEXT), ("field", TEXT), ("text", TEXT), *_KEPT]),
+    "content": pa.schema(
+        [("signal", TEXT), ("record", TEXT), ("field", TEXT), ("text", TEXT), ("fidelity", pa.uint8())]
+    ),
     **runtime_tables.SCHEMAS,
 }

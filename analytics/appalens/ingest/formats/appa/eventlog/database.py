@@ -56,9 +56,7 @@ class EventLogDatabase(FileReader):
     def read(self, file: Path | bytes) -> None:
         self._output, context = Output(self.out), self.out.context
         self._archived_ms = local.archived_ms(self.out.path)
-        self._reading = identity.digest(
-            context.reading, context.machine, self._archived_ms, keyed.secret_id()
-        )
+        self._reading = identity.digest(context.reading, context.machine, self._archived_ms)
         try:
             with closing(sqlite_file.connect(file)) as self._connection:
                 self._read_roots()
