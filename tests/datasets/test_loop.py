@@ -1,0 +1,61 @@
+"""The demo's closed loop, as a user types it: review, decide, patch, and simulate the week after."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from appalens.datasets.simulator import simulate_week
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=pytest.fail.Exception,
+    reason="the drafted push rule also takes the requirement of the curl rule below it",
+)
+def test_the_demos_patch_repairs_its_guards_and_lets_honest_work_run(demo_lens, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo_lens.path.parent / "coding", tmp_path / "coding"))
+    monkeypatch.delenv("APPALENS_DB")
+
+    def run(*words):
+        done = cli(*words)
+        assert done.exit_code == 0, done.output
+        return done.stdout
+
+    def broken_guards():
+        findings = json.loads(run("review", "data", "--format", "json"))
+        return [finding["id"] for finding in findings if finding["kind"] == "broken_guard"]
+
+    unpatched = simulate_week("appa.toml", seed=2, conversations=300)
+    to_fix = broken_guards()
+    assert len(to_fix) == sum(map(bool, unpatched["conversations_that_broke"].values())) == 3
+    run(
+        "decide",
+        *to_fix,
+        "stuck_conversations:mcp/claude_ai_Slack/slack_send_message",
+        "--as",
+        "fix",
+        "--reason",
+        "A test.",
+    )
+    run("policy", "change", "appa.toml", "--tests", "policy-tests", "-o", "change")
+    subprocess.run(["git", "apply", "change/change.patch"], check=True)
+    changed = [line for line in Path("change/change.patch").read_text().splitlines() if line[:1] in "+-"]
+    assert len(changed) <= 90
+    run("policy", "test", "appa.toml", "policy-tests", "change/tests")
+    run("policy", "verify", "appa.toml")
+
+    patched = simulate_week("appa.toml", seed=2, conversations=300)
+    assert patched["breaches"] == []
+    assert patched["untrusted_to_chat_unasked"] == 0
+    assert patched["approvals_asked"] <= 1.5 * unpatched["approvals_asked"]
+
+    simulate_week("appa.toml", data="data", week=2, seed=2)
+    assert broken_guards() == []
+    assert "stuck_rate" in {row["metric"] for row in json.loads(run("compare", "--format", "json"))}
+    if not patched["clean_pushes_unasked"] >= 0.9 * patched["clean_pushes"] > 0:
+        pytest.fail(
+            f"{patched['clean_pushes_unasked']} of {patched['clean_pushes']} clean pushes ran unasked"
+        )
