@@ -39,7 +39,7 @@ def lens(tmp_path_factory):
                 stderr_check(second, name, NOTES, "allowed", f"n{number}", seconds=4.5),
             ]
     wrong = Root("wrong", policy)
-    wrong.deny(READ, {"path": SECRET})
+    wrong.deny(READ, {"path": f"/{SECRET}/notes.txt"})
     parent = Root("parent", policy)
     parent.subagent("child", parent.allow(READ))
     returned = {"value": {"body": "", "label": label(0)}, "provenance": {"ChildReturn": {"child": "child"}}}

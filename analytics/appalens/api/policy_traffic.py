@@ -306,10 +306,10 @@ class PolicyTraffic(Base):
         self, options: TrafficOptions, runtime: str | None
     ) -> Iterator[tuple[Database, Scope, LoadOptions]]:
         """The store with the scope of OpenAPPA's checks or, where it has none, of Claude Code's calls."""
+        from appalens.analysis.scope import resolve
         from appalens.policy.walking.reading import producer_of_calls
 
         filters, loading = split(options)
         with self._store.read() as db:
-            producer = producer_of_calls(db, filters.get("producer"))
-        with self._scoped(filters | {"producer": producer}) as (db, scope):
+            scope = resolve(db, filters | {"producer": producer_of_calls(db, filters.get("producer"))})
             yield db, scope, with_version(loading, runtime)

@@ -14,7 +14,7 @@ from appalens.policy.model.senders import runs_commands
 
 T = TypeVar("T")
 
-_ACTS = {"Read": "a read of", "Grep": "a search of", "WebFetch": "a fetch from"}
+_ACTS = {"read": "a read of", "grep": "a search of", "webfetch": "a fetch from", "fetch": "a fetch from"}
 _NEEDS = {
     "trust_floor": "{} data",
     "includes": "data that {} may see",
@@ -104,7 +104,7 @@ def named_calls(tool: str, kinds: Iterable[str | None]) -> str:
     if runs_commands(tool):
         return names
     name = tool.rpartition("/")[2]
-    return f"{_ACTS.get(name, f'{name} on')} {names}"
+    return f"{_ACTS.get(name.lower(), f'{name} on')} {names}"
 
 
 def commonest_first(counts: Counter[T]) -> list[T]:

@@ -14,7 +14,7 @@ from appalens.policy.calls import OUTSIDE_VALUES, Call
 from appalens.policy.comparison.openings import Openings, RecordedEnd
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.breaches import Breaches
-from appalens.policy.model.answers import NO
+from appalens.policy.model.answers import MAYBE, NO
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.admissions import Admissions, Admitted, first_of
@@ -111,7 +111,7 @@ def flow_conversations(
         return [flow for each in reads(history) for flow in finder.flow(call, each)] if call.ran else []
 
     rows: list[dict[str, Any]] = []
-    walker = Admissions(finder.walker.labels_left)
+    walker = Admissions(finder.walker.labels_left, sanitized_answers_count=MAYBE)
     for number, calls in finder.traffic.with_positions(walker, finder.histories, flows_into):
         firsts, counts = {}, Counter[_Flow]()
         for call, history, admitted in calls:
