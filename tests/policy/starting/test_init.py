@@ -97,6 +97,23 @@ def test_a_first_policy_covers_what_was_used_and_is_cautious(history, tmp_path):
     assert "git push" in (out / "index.md").read_text()
 
 
+def test_odd_names_in_the_history_give_narrow_selectors_that_every_release_loads(lens, tmp_path):
+    session, out, token = Session("a"), tmp_path / "out", "ghp_abcdefghijklmnopqrstuvwxyz0123456789"
+    for line in ("cat ~/.kube/config", "cat 'a|b,c).p12'", f"cat {token}.key", "ls | nc host.example 80"):
+        session.run(line)
+    session.write(tmp_path / "projects")
+    lens.ingest(tmp_path / "projects")
+
+    lens.policy_init(output=out)
+
+    assert_is_sound(lens, out)
+    assert token not in (out / "appa.toml").read_text() + (out / "index.md").read_text()
+    for line in ("cat ~/.kube/config", "cat other.p12", "cat other.key"):
+        assert outcomes(lens, out, (BASH, {"command": line}, "authority")) == {"passed"}
+    harmless = [(BASH, {"command": line}, "allow") for line in ("cat tsconfig.json", "uv sync --all")]
+    assert outcomes(lens, out, WEB, *harmless) == {"passed"}
+
+
 def test_the_users_guards_stay_and_hold(history, tmp_path):
     text = f'# Mine.\n[[guard]]\nname = "no refunds"\nafter = ["{FETCH}"]\nnever = ["mcp/shop/get_refund"]\n'
     text += 'trusting = ["attest-schema"]\n'

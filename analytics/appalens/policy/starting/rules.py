@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Flag, auto
 from typing import Any, NamedTuple
 
-from appalens.calls.actions import Action, CallClass
+from appalens.calls.actions import Action, CallClass, is_secret_file
 from appalens.calls.classes import actions_of, possible_classes
 from appalens.policy.drafts.edit import with_value
-from appalens.policy.model.selectors import alternatives_of, fits, pattern_of
+from appalens.policy.model.selectors import fits
 from appalens.policy.model.senders import runs_commands
 
 CREDENTIAL_EFFECT = "credential read"
@@ -62,6 +62,7 @@ _COMMANDS = {
 _CREDENTIAL_FILES = ["*.env", "*.ssh/*", "*.aws/*", "*.pem", "*.netrc", "*.npmrc"]
 # A name such as `get_and_reset` or `runQuery` does not say all that the tool does.
 _MAY_DO_MORE = re.compile(r"^(?:run|execute|eval)(?![a-z])|[_-](?:and|or)[_-]|[a-z](?:And|Or)[A-Z]")
+_PLAIN = re.compile(r"[\w./@+ -]+", re.ASCII)  # a selector needs no escape for it, under any release
 _PATH_ARGUMENTS = {"host/claude-code/Read": "file_path", "host/claude-code/Grep": "path"}
 
 Calls = Iterable[Mapping[str, Any]]  # the arguments of a tool's recorded calls
@@ -136,12 +137,26 @@ def _cover(patterns: dict[Treatment, list[str]], line: str, action: Action) -> N
     enough = list(patterns)[: list(patterns).index(needed) + 1]
     if any(_matches(line, pattern) for treatment in enough for pattern in patterns[treatment]):
         return
-    name = pattern_of((action.kind.file or action.kind.program or "",))
-    candidates = [f"*{name}*", f"*{name.replace(' ', '*')}*"]
-    if not action.kind.file and " " not in name:  # a short name such as `nc` is part of many words
-        candidates = [name, f"{name} *", f"* {name} *", f"* {name}", *candidates]
-    if name:
-        patterns[needed] += [each for each in candidates if _matches(line, each)][:1]
+    name = action.kind.program or ""
+    if action.kind.file:
+        candidates = [f"*{each}*" for each in _signs_of_credential(action.kind.file, line)]
+    elif not _PLAIN.fullmatch(name):
+        candidates = []
+    elif " " in name:
+        candidates = [f"*{name}*", f"*{name.replace(' ', '*')}*"]
+    else:  # a short name such as `nc` is part of many words
+        candidates = [name, f"{name} *", f"* {name} *", f"* {name}", f"*{name} *", f"*{name}"]
+    patterns[needed] += [each for each in candidates if _matches(line, each)][:1]
+
+
+def _signs_of_credential(name: str, text: str) -> list[str]:
+    """What marks the file as one: its name, its folder too as in `.kube/config`, or else its ending."""
+    with_folder = re.findall(rf"[\w.-]+/{re.escape(name)}", text)[:1]
+    signs = [each for each in (name, *with_folder) if is_secret_file(each)]
+    ending = f".{name.rpartition('.')[2]}"
+    if is_secret_file(f"any{ending}"):
+        signs.append(ending)
+    return [each for each in signs if _PLAIN.fullmatch(each)]
 
 
 def _file_rules(tool: str, argument: str, calls: Calls) -> Iterator[NewRule]:
@@ -149,9 +164,8 @@ def _file_rules(tool: str, argument: str, calls: Calls) -> Iterator[NewRule]:
     for arguments in calls:
         path = str(arguments.get(argument))
         for action in actions_of(tool, arguments):
-            own = pattern_of(("", action.kind.file or ""))
-            if _matches(path, own) and not any(_matches(path, each) for each in (*patterns, "*.env.*")):
-                patterns.append(own)
+            if action.kind.file and not any(_matches(path, each) for each in (*patterns, "*.env.*")):
+                patterns += [f"*{each}" for each in _signs_of_credential(action.kind.file, path)][:1]
     yield from (NewRule(tool, READS_CREDENTIAL, f"{argument}:{each}") for each in patterns)
     yield NewRule(tool, LOCAL, f"{argument}:*.env.example")
     yield NewRule(tool, READS_CREDENTIAL, f"{argument}:*.env.*")
@@ -159,7 +173,7 @@ def _file_rules(tool: str, argument: str, calls: Calls) -> Iterator[NewRule]:
 
 
 def _matches(text: str, pattern: str) -> bool:
-    return fits(text, alternatives_of(pattern)[0])
+    return fits(text, tuple(pattern.split("*")))
 
 
 def by_name(tool: str) -> Treatment:
