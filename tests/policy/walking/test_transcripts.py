@@ -195,6 +195,19 @@ def test_two_policies_are_compared_on_transcripts(lens, tmp_path):
     assert result.opened.select("source", "sink", "conversations").rows() == [(FETCH, BASH, 1)]
 
 
+def test_impact_and_tighten_price_an_edit_on_transcripts(lens, tmp_path):
+    load(lens, tmp_path, web_then_push("a"))
+    loose = policy(tmp_path, name="loose.toml", **{"Bash(command:*git push*)": ""})
+
+    impact = lens.policy_impact(loose, policy(tmp_path))
+    rows = impact.filter(part="effect", subject=BASH)
+    assert rows.select("detail", "checks", "conversations").rows() == [("git push", 1, 1)]
+    assert impact.markdown.count("gone on differently") == 1
+
+    drafts = lens.policy_tighten(loose, config=save(tmp_path, GUARD, "guards.toml"), top=0)
+    assert drafts.select("blocked_checks", "blocked_conversations").rows() == [(1, 1)]
+
+
 def test_a_guard_needs_no_policy(lens, tmp_path):
     load(lens, tmp_path, web_then_push("a"))
     config = save(tmp_path, GUARD, "appalens.toml")
@@ -205,7 +218,7 @@ def test_a_guard_needs_no_policy(lens, tmp_path):
     ]
     finding = lens.review(config=config).findings.row(0, named=True)
     assert finding["id"] == "broken_guard:no-push"
-    assert "ran “git push” after a fetch from “docs.example”" in finding["cause"]
+    assert "ran “git push” after a fetch from “docs.example”" in finding["detail"]
     with pytest.raises(UsageError, match="give a policy's file"):
         lens.policy_flows()
 

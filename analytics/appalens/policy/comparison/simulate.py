@@ -11,7 +11,7 @@ import polars as pl
 
 from appalens.policy.calls import SELECTOR_MISS, UNDECLARED, UNUSABLE_ARGUMENTS, Call, PolicyDecision
 from appalens.policy.comparison.changes import CLOSING, IN_DOUBT, CheckChange
-from appalens.policy.comparison.impact import Impact
+from appalens.policy.comparison.impact import Impact, OnTool, Reevaluation, effect_of
 from appalens.policy.comparison.reevaluation import Reevaluated
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.model.answers import YES
@@ -124,6 +124,21 @@ def simulate_first(past: Past) -> Simulated:
     tables = (changes, pl.DataFrame(schema=_OPENED_COLUMNS), fidelity)
     on_calls = f"{policy.root} was tried on {cost.total}."
     return Simulated._make([*(Table.of(each, *notes) for each in tables), on_calls, str(cost)])
+
+
+def kinds_affected(reevaluation: Reevaluation) -> dict[OnTool, list[str]]:
+    """For each row of `Reevaluation.by_tool`, its kinds of call, commonest first."""
+
+    def keys(call: Call, verdict: Reevaluated) -> list[tuple[OnTool, str]]:
+        effect = effect_of(call, verdict)
+        return [(OnTool(effect, call.tool), call.kind)] if effect and call.kind else []
+
+    kinds = {key: Counter[str]() for key in reevaluation.by_tool}
+    tools = {key.tool for key in kinds}
+    named = reevaluation.traffic.with_kinds(lambda call: call.tool in tools)
+    for (key, kind), count in named.count(keys, reevaluation.verdicts).items():
+        kinds[key][kind] = count.checks
+    return {key: commonest_first(each) for key, each in kinds.items()}
 
 
 class Cost(NamedTuple):

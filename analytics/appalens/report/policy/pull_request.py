@@ -12,6 +12,7 @@ from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.comparison.gate import Gate
 from appalens.policy.comparison.impact import Effect, GuardChange, Impact, Reevaluation
 from appalens.policy.comparison.openings import Opened
+from appalens.policy.comparison.simulate import kinds_affected
 from appalens.policy.guards import telling
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.walking.fidelity import Agreement
@@ -134,8 +135,10 @@ def table(gate: Gate) -> pl.DataFrame:
     ]
     if reevaluation := impact.reevaluation:
         rows += [_Row("effect", None, each.value, None, *n) for each, n in reevaluation.effects.items()]
+        kinds = kinds_affected(reevaluation)  # not on the page, which quotes no more than its patch
         rows += [
-            _Row("effect", key.tool, key.effect.value, None, *n) for key, n in reevaluation.by_tool.items()
+            _Row("effect", key.tool, key.effect.value, listed(kinds[key]) or None, *count)
+            for key, count in reevaluation.by_tool.items()
         ]
         rows += [
             _Row("fidelity", None, each, None, *reevaluation.fidelity.get(each, NOTHING))
