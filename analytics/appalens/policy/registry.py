@@ -230,7 +230,7 @@ def read(
     notes = []
     for key, data in texts.items():
         if not ids or key.startswith(tuple(ids)):
-            root = re.sub(r"[^\w-]", "-", key[:12]) + ".toml"
+            root = re.sub(r"[^\w@-]", "-", key[:12])
             try:
                 text = {root: data.decode()}
                 found[key] = load_texts(

@@ -87,7 +87,7 @@ WITH added AS (
         OR (a.policy_key IS NULL AND i.runtime_id = a.policy_id AND (i.key IS NULL OR i.policy_id = i.runtime_id))
     QUALIFY row_number() OVER (PARTITION BY coalesce(i.policy_id, a.policy_id) ORDER BY a.added_at DESC) = 1
 ), recorded AS (
-    SELECT i.policy_id, regexp_replace(left(i.policy_id, if(i.policy_id = key, 12, 60)), '[^\w-]', '-', 'g') || '.toml' AS root,
+    SELECT i.policy_id, regexp_replace(left(i.policy_id, if(i.policy_id = key, 12, 60)), '[^\w@-]', '-', 'g') AS root,
            min(text) AS text, CASE WHEN bool_and(i.runtime_id <> key) THEN 'G3' END AS generation
     FROM _policy_ids AS i JOIN raw_policy_texts USING (key)
     GROUP BY i.policy_id, key

@@ -36,7 +36,7 @@ def save(folder, text=OWN):
 
 
 def file_of_the_rule(rows):
-    return rows["rule"].item().partition(":")[0]
+    return rows["rule"].item().partition(":")[0].rpartition(" of ")[2]
 
 
 @pytest.mark.parametrize("place", [".", "config"])
@@ -44,14 +44,14 @@ def test_the_file_is_found_for_the_revision_that_it_means(lens, tmp_path, place)
     save(tmp_path / place)
 
     assert file_of_the_rule(lens.policy_explain(policy="default@1")) == "repo.toml"
-    assert file_of_the_rule(lens.policy_explain(policy="default@2")) == "default-2.toml"
+    assert file_of_the_rule(lens.policy_explain(policy="default@2")) == "default@2"
 
 
 @pytest.mark.parametrize("text", [OWN.replace("suspicious", "trusted"), "half [edited"])
 def test_a_file_that_means_something_else_is_left_alone(lens, tmp_path, text):
     save(tmp_path, text)
 
-    assert file_of_the_rule(lens.policy_explain(policy="default@1")) == "default-1.toml"
+    assert file_of_the_rule(lens.policy_explain(policy="default@1")) == "default@1"
 
 
 def test_a_named_file_finds_its_revision(lens, tmp_path):

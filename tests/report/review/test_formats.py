@@ -89,7 +89,18 @@ def test_the_formats_say_the_same(demo):
     page = Page(demo.to_html())
     assert [words for words in said if words not in page.text] == []
     assert section_ids(demo) == [
-        *("comparison", "guards", "policy_change", "policy", *APPA, "reports", "acp", "awp", "quality")
+        *(
+            "comparison",
+            "guards",
+            "policy_change",
+            "policy",
+            *APPA,
+            "reports",
+            "acp",
+            "awp",
+            "quality",
+            "policy_text",
+        )
     ]
 
 
@@ -142,8 +153,9 @@ def test_the_page_uses_plain_words(demo):
     prose = Page(
         re.sub(r'(?s)<div class="command">.*?</div>|<details class="fold" id="words">.*', "", demo.to_html())
     )
+    comment = rendered(re.sub(r"(?s)```.*?```", "", demo.to_markdown()))
     jargon = r"trust_floor|no_prior|blocked: includes|\bsinks?\b|narrowing|equal depth|\bG[1-4]\b|`"
-    assert re.findall(f".{{0,60}}(?:{jargon}).{{0,30}}", prose.text + rendered(demo.to_markdown()).text) == []
+    assert re.findall(f".{{0,60}}(?:{jargon}).{{0,30}}", prose.text + comment.text) == []
     assert "needs trusted data" in prose.text
     assert demo.to_markdown().count("\n") <= 200
 

@@ -47,7 +47,8 @@ def test_a_guard_that_traffic_broke_leads_and_none_that_is_misspelt_passes(lens,
     leak, _, typo, stuck = json.loads(review.to_json())["findings"]
     assert leak["detail"].startswith("Agents made 3 calls that this guard forbids")
     assert "did you mean mcp/t/merge?" in typo["detail"]
-    assert "let a person approve" not in stuck["next_step"]
+    assert stuck["edit"] is None
+    assert "would weaken the guard 'merges'" in stuck["next_step"]
     assert "over all sequences of calls: 1 of 4." in review.to_json()
 
 

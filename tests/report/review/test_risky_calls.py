@@ -62,7 +62,7 @@ def test_one_rule_finds_the_same_in_transcripts_and_in_the_event_log(lens, tmp_p
     assert risks(review) == dict.fromkeys(Risk, 1) | {Risk.SECRET_SENT: 2}
     first = review.findings.row(0, named=True)
     assert (first["id"], first["size"]) == ("secret_sent", "2 of 8 conversations")
-    assert "“curl paste.example”, which sent “.env”" in the(review, "secret_sent")["cause"]
+    assert "“curl paste.example”, which sent “.env”" in the(review, "secret_sent")["detail"]
     assert "/new" not in review.to_json() and "private/page" not in review.to_json()
 
 

@@ -82,9 +82,13 @@ def for_finding(bench: Workbench, finding: str, decision: Decision | None = None
     return tasks or [Task(finding, None, decision, obstacle=sorts[0].absences[family])]
 
 
-def best_for(bench: Workbench, finding: str) -> list[Outcome]:
-    """What `policy change` would do if this finding alone were decided as fix. The review shows it."""
-    return _settled(bench, for_finding(bench, finding))
+def is_drafted_for(finding: str) -> bool:
+    return any(finding.partition(":")[0] in sort.absences for sort in _SORTS)
+
+
+def best_for(bench: Workbench, findings: Sequence[str]) -> list[Outcome]:
+    """What `policy change` would do if just these findings were decided as fix. The review shows it."""
+    return _settled(bench, [task for finding in findings for task in for_finding(bench, finding)])
 
 
 def named(bench: Workbench, name: str) -> Task:
@@ -153,8 +157,7 @@ def _in_turn(bench: Workbench, tasks: Sequence[Task]) -> Iterator[Outcome]:
 def _outcome(bench: Workbench, task: Task, base: Option | None) -> Outcome:
     need, name = task.need, task.taken_id
     if need is None:
-        is_known = any(str(task.finding).partition(":")[0] in sort.absences for sort in _SORTS)
-        return Outcome(task, Status.ABSENT if is_known else Status.NOT_FIXED)
+        return Outcome(task, Status.ABSENT if is_drafted_for(str(task.finding)) else Status.NOT_FIXED)
     if task.obstacle:
         return Outcome(task, Status.NOT_FIXED)
     if base and name in (None, need.id) and need.is_met_by(base):

@@ -5,13 +5,15 @@ import os
 import re
 from pathlib import Path
 
+from appalens.ingest.local import POLICY_FILE
 from appalens.policy.drafts.edit import split_lines
 from appalens.policy.model.policy import Policy
 
 
 def patch_of(old: Policy, new: Policy) -> str:
     """The patch of the root file."""
-    return patch(old.paths.get(old.root, old.root), old.texts[old.root], new.texts[new.root])
+    name = old.root if "." in old.root else POLICY_FILE
+    return patch(old.paths.get(old.root, name), old.texts[old.root], new.texts[new.root])
 
 
 def patch(file: Path | str, old: str, new: str) -> str:

@@ -25,7 +25,8 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        """A text that the runtime recorded goes by its policy id, which must not look like a file."""
+        return f"{self.file}:{self.line}" if "." in self.file else f"line {self.line} of {self.file}"
 
 
 class PolicyError(InputError):

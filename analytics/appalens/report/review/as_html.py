@@ -24,8 +24,10 @@ from appalens.report.review import cells, vega
 from appalens.report.review.model import CAUTION, VERDICTS, Content, Exhibit
 from appalens.report.values import duration
 
-# What is set as code: a tool, a path, a place in a policy, or an option.
-_NAME = re.compile(r"([\w.:-]*(?:/[\w.-]+)+(?<!\.)|\b[\w-]+\.toml(?::\d+)?|(?<!\S)--[a-z-]+)")
+# What is set as code: a tool with its selector, a path, a place in a policy, or an option.
+_NAME = re.compile(
+    r"((?:https?:/)?[\w.:-]*(?:/[\w.-]+)+(?<!\.)(?:\(\w+:[^()]*\))?|\b[\w-]+\.toml(?::\d+)?|(?<!\S)--[a-z-]+)"
+)
 
 
 def render(content: Content) -> str:

@@ -86,10 +86,9 @@ def _finding(rank: int, finding: Finding, room: _Room) -> Iterator[str]:
     ]
     if finding.edit:
         lines += [*labelled("The edit", finding.edit.summary), *labelled("Its cost", finding.edit.cost)]
-        patch = [line[: room.characters] for line in cells.edit_lines(finding.edit)]
-        if (rest := len(patch) - room.edit_lines) > 0:
-            patch[room.edit_lines :] = [f"@@ {rest:,} more lines are in the HTML review"]
-        lines.append(_fenced("diff", "\n".join(patch)))
+        lines += labelled("Caution", finding.edit.caution)
+        patch = [line[: room.characters] for line in cells.edit_lines(finding.edit, room.edit_lines)]
+        lines += [_fenced("diff", "\n".join(patch))] if patch else []
     yield "\n".join([*lines, _command(finding.first_command, room)])
 
 

@@ -10,7 +10,7 @@ from appalens.report.review import cells
 from appalens.report.review.model import CAUTION, Content, Evidence, Exhibit, Finding
 from appalens.report.terminal.aligned import aligned_lines
 
-_MOST_OTHERS, _MOST_CHANGES = 5, 12
+_MOST_OTHERS, _MOST_CHANGES, _MOST_EDIT_LINES = 5, 12, 10
 _INDENT = "   "
 
 
@@ -39,7 +39,7 @@ def _overview(content: Content) -> Iterator[list[str]]:
 def _one_finding(content: Content) -> Iterator[list[str]]:
     [finding] = content.findings
     yield _scope(content)
-    yield list(_finding(1, finding))
+    yield list(_finding(1, finding, is_alone=True))
     yield [_wrapped(finding.detail)]
     yield from ([_wrapped(f"{each.title}. {each.detail}")] for each in finding.symptoms)
     yield from _evidence([each.evidence for each in (finding, *finding.symptoms)])
@@ -53,7 +53,7 @@ def _scope(content: Content) -> list[str]:
     return [_wrapped(" · ".join(phrases))] if phrases else []
 
 
-def _finding(rank: int, finding: Finding) -> Iterator[str]:
+def _finding(rank: int, finding: Finding, *, is_alone: bool = False) -> Iterator[str]:
     yield _wrapped(finding.title, f"{rank}. ", _INDENT)
     sentences = [f"{cells.PRIORITIES[finding.severity]}; {cells.size(finding)}.", cells.memory(finding)]
     if finding.cause:
@@ -63,8 +63,9 @@ def _finding(rank: int, finding: Finding) -> Iterator[str]:
     yield from (_wrapped(sentence, _INDENT, _INDENT) for sentence in sentences if sentence)
     if finding.edit:
         yield _wrapped(f"The edit: {finding.edit.summary}", _INDENT, _INDENT)
-        yield from (f"{_INDENT * 2}{line}" for line in cells.edit_lines(finding.edit))
-        yield _wrapped(f"Its cost: {finding.edit.cost}", _INDENT, _INDENT)
+        lines = cells.edit_lines(finding.edit, None if is_alone else _MOST_EDIT_LINES)
+        yield from (f"{_INDENT * 2}{line}" for line in lines)
+        yield _wrapped(f"Its cost: {finding.edit.cost} {finding.edit.caution or ''}", _INDENT, _INDENT)
     yield f"{_INDENT}Id: {finding.id}"
 
 

@@ -18,6 +18,7 @@ from appalens.questions.options import Filters
 from appalens.report.review import stories
 from appalens.report.review.commands import Commands
 from appalens.report.review.contents import of_producers, sections
+from appalens.report.review.editing import with_edits
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import with_population
 from appalens.report.review.findings.ranking import Ranked, rank
@@ -135,7 +136,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         said = NOTHING_TO_REVIEW
     if request.only_finding is not None:
         ranked, gone = Ranked([_named(findings, request.only_finding)], [], [], []), []
-    change = facts.change
+    change, top = facts.change, with_edits(policies, ranked.top)
     return Content(
         summary=said,
         is_simulated=bool(simulated) and all(simulated),
@@ -146,7 +147,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         filters=filters,
         sides=(facts.name(change.before), facts.name(change.after)) if change else None,
         headlines=figures,
-        findings=ranked.top if request.brief else _with_evidence(facts.db, ranked.top),
+        findings=top if request.brief else _with_evidence(facts.db, top),
         more_findings=ranked.more,
         unlisted=ranked.unlisted,
         decided=ranked.set_aside,

@@ -86,10 +86,12 @@ def size(finding: Finding) -> str:
     return f"{finding.size.words}; {' to '.join(days)}" if days else finding.size.words
 
 
-def edit_lines(edit: Edit) -> list[str]:
+def edit_lines(edit: Edit, most: int | None) -> list[str]:
     """The edit in the manner of a patch, with a line that names each place."""
     lines = [line for hunk in edit.hunks for line in (f"@@ {hunk.place}", *hunk.lines)]
-    return [for_terminal(line) for line in lines]
+    if most is not None and len(lines) > most + 1:
+        lines[most:] = [f"@@ and {len(lines) - most:,} more lines, which the command writes"]
+    return [text(line) for line in lines]
 
 
 def symptoms(finding: Finding) -> list[str]:

@@ -14,6 +14,7 @@ import polars as pl
 from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.config import Baseline, DecidedAs, Decision
 from appalens.policy.finding_ids import finding_id
+from appalens.policy.guards.suggesting import Suggestion
 from appalens.report.escape import for_terminal
 from appalens.report.review.stories import Story
 
@@ -71,6 +72,7 @@ class Section:
     lead: str
     exhibits: Sequence[Exhibit] = ()
     snippet: str | None = None  # TOML to paste into appalens.toml
+    listing: str | None = None  # a text to look things up in, which only the page shows
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ class Edit:
     summary: str
     hunks: Sequence[Hunk]
     cost: str
+    caution: str | None = None  # what it gives up, or takes for granted
 
 
 class Rank(IntEnum):
@@ -210,6 +213,7 @@ class Finding:
     meaning: frozenset[str] = frozenset()
     # The cause of each entry of `meaning` that has its own, to show when the finding comes back for it.
     causes: Mapping[str, str] = field(default_factory=dict)
+    guard: Suggestion | None = None  # one that would forbid what it reports
     let_through: frozenset[str] = frozenset()  # the tools that ran against a guard
     # Which findings can be its cause. If exactly one is found, this becomes a symptom of it.
     explained_by: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)

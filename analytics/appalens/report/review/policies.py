@@ -275,14 +275,22 @@ class Policies:
         if name == "propose":
             options["config"] = self.config
         scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)
-        return self.facts.command(f"policy {name}", scope, self.current.word, **options, **self._flags)
+        return self._on(name, self.current, scope, options)
 
     def on_traffic(self, name: str, text: Text, **options: object) -> str:
         """A `policy` command that reads the guards, on the traffic that ran under `text`."""
         assert text.scope
-        scope = replace(text.scope, tool=None) if name == "tighten" else text.scope
-        return self.facts.command(
-            f"policy {name}", scope, text.word, **options, config=self.config, **self._flags
+        scope = replace(text.scope, tool=None) if name in ("tighten", "change") else text.scope
+        return self._on(name, text, scope, options | {"config": self.config})
+
+    def _on(self, name: str, text: Text, scope: Scope, options: dict[str, object]) -> str:
+        """Leaves out what the command finds by itself: the text for an id, and the only id there is."""
+        command = self.facts.command
+        is_in_store = bool(scope.policies) and text.word == command.policy(scope.policies or ())
+        if len(command.names) == 1:
+            scope = replace(scope, policies=None)
+        return command(
+            f"policy {name}", scope, *([] if is_in_store else [text.word]), **options, **self._flags
         )
 
     def verify_command(self, text: Text | None = None) -> str:

@@ -32,7 +32,6 @@ UNCHECKED_GUARD = Kind("unchecked_guard", Rank.UNCHECKED_GUARDS, is_security=Tru
 UNCHECKED_TRAFFIC = Kind("unchecked_traffic", Rank.UNCHECKED_GUARDS, is_security=True)
 ABOUT_GUARDS = {kind.name for kind in (BROKEN_GUARD, UNUSABLE_GUARD, UNCHECKED_GUARD, UNCHECKED_TRAFFIC)}
 
-_REPAIR = "`appalens policy change` takes the cheapest repair"
 _FIRST_POLICY = "`appalens policy init -o DIR` drafts a first policy that keeps your guards."
 _SOURCES = ("source", "also_source")
 _LOST_BY_THE_WAY = 0.05  # of the checks; up to here, the finding on missing telemetry says enough
@@ -84,7 +83,7 @@ def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         detail="That follows from the policy's text, whatever the agents have done so far."
         f"{record}{_doubts(check)}",
         cause=_way_past(judgement),
-        next_step=f"Decide it as fix, and {_REPAIR}. If the guard asks too much, change the guard.",
+        next_step="Change the policy or, if the guard asks too much, the guard.",
         next_command=policies.on_traffic("tighten", text, top=0) if text.scope else None,
         command=policies.verify_command(text),
         more_commands=_commands(policies, check, [each for each in check.under if each.in_doubt.checks]),
@@ -104,8 +103,8 @@ def _way_past(judgement: Judgement) -> str:
     after = f" after {listed(_example(run.call) for run in earlier)}" if earlier else ""
     versions = f" That is so under {judgement.only_under}." if judgement.only_under else ""
     return (
-        f"The policy lets {_example(last.call)} run{after}. The first rule that matches it is "
-        f"“{rule.subject}” ({rule.place}), which {fault}.{versions}"
+        f"The policy allows it. For example, it lets {_example(last.call)} run{after}. "
+        f"The first rule that matches it is “{rule.subject}” ({rule.place}), which {fault}.{versions}"
     )
 
 
@@ -166,7 +165,7 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         finding,
         meaning=finding.meaning | in_text.meaning,
         cause=in_text.cause,
-        next_step=f"Read these conversations. Then decide it as fix, and {_REPAIR}.",
+        next_step="Read these conversations to see whether harm was done, and change the policy.",
         next_command=in_text.next_command,
     )
 

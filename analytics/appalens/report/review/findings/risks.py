@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -11,13 +12,17 @@ import polars as pl
 from appalens.analysis.risky_calls import Risk, RiskyCalls, recorded_calls, risky_calls
 from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted
+from appalens.policy.guards.suggesting import Suggestion
+from appalens.policy.model.senders import runs_commands
+from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
 
 SECRET_SENT = Kind("secret_sent", Rank.RISKY_CALLS, is_security=True)
 RISKY_SEQUENCE = Kind("risky_sequence", Rank.OTHER_SECURITY)
+
+_PLAIN_NAME = re.compile(r"[\w./-]+")
 
 
 class _Sequence(NamedTuple):
@@ -79,12 +84,24 @@ def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
         meaning=frozenset(ways),
-        detail=f"{counted(rows.height, 'such call')} ran.",
-        cause=f"An agent ran {ways[0]}.",
-        next_step="Replace the credentials in those files. Then add a guard that forbids such calls.",
+        detail=f"Agents made {counted(rows.height, 'such call')}: {listed(dict.fromkeys(ways), most=2)}.",
+        cause="Nothing stopped these calls.",
+        next_step="Replace the credentials in those files: they have left the machine.",
+        guard=_guard_against(rows),
         command=command,
         gather=partial(_evidence, facts, rows, command),
     )
+
+
+def _guard_against(rows: pl.DataFrame) -> Suggestion | None:
+    """Forbids a command line that has one of these programs and its file, in either order."""
+    patterns = []
+    for tool, call, secret in rows.select("tool", "call", "secret").unique(maintain_order=True).rows():
+        program = call.split(" ")[0]
+        if runs_commands(tool) and all(_PLAIN_NAME.fullmatch(name) for name in (tool, program, secret)):
+            patterns += [f"{tool}(command:*{program} *{secret}*)", f"{tool}(command:*{secret}*{program} *)"]
+    never = list(dict.fromkeys(patterns))
+    return Suggestion("credential files are never sent", (), never) if never else None
 
 
 def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
@@ -99,7 +116,7 @@ def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
         title=sequence.title,
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
-        detail=f"{counted(rows.height, 'such call')} ran. That is an order, not proof that data moved.",
+        detail=f"Agents made {counted(rows.height, 'such call')}. Their order is no proof that data moved.",
         cause=f"In the first, an agent ran “{first['call']}” after {reads}.",
         next_step=f"Read these conversations. A guard on {classes} can forbid such calls.",
         command=command,

@@ -31,7 +31,7 @@ def sections(policies: Policies) -> Iterator[Section]:
             yield _without_a_policy(policies)
     elif suggestions := suggest(text.policy):
         lead = (
-            f"No guard says yet what must never happen. These come from the labels and sinks of "
+            f"No guard says yet what must never happen. These come from the rules of "
             f"{text.policy.root}; each list is a start, to be completed. Paste those that you mean into "
             f"{FILE_NAME} and run `appalens policy verify`: "
             "one that is broken shows a way that is open today."

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from appalens.ingest.privacy.secrets import mask_secrets
+from appalens.policy.model.policy import Policy
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
@@ -26,8 +28,21 @@ def sections(facts: Facts, policies: Policies) -> Iterator[Section]:
         if any(each.total_rows for each in exhibits):
             lead = f"Why {root} blocks calls. A block may be right."
             yield Section("policy", "Causes of blocks", lead, exhibits)
+        if not policies.current.policy.paths:
+            yield _stored_text(policies.current.policy)
     elif facts.extent["spans"] and "appa" in facts.producers and not policies.new:
         yield Section("policy", "Causes of blocks", _how_to_give_texts(facts))
+
+
+def _stored_text(policy: Policy) -> Section:
+    """Where no file has the policy, the line numbers in the review need a text to point to."""
+    lines = policy.texts[policy.root].splitlines()
+    numbered = "".join(f"{number:4}  {mask_secrets(line)}\n" for number, line in enumerate(lines, 1))
+    lead = (
+        f"The line numbers of {policy.root} are those of this text, which is in the store. For the lines of "
+        "your own file, run the review in its folder or give it with --policy-file."
+    )
+    return Section("policy_text", "The policy's text", lead, listing=numbered)
 
 
 def _how_to_give_texts(facts: Facts) -> str:

@@ -1,0 +1,199 @@
+"""Gives a finding the edit that `policy change` would make for it, with what that edit costs."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from appalens.policy.config import FILE_NAME, Guard
+from appalens.policy.drafts.change import Outcome, Status, best_for, is_drafted_for
+from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
+from appalens.policy.guards.suggesting import Suggestion
+from appalens.policy.guards.verify import Verdict
+from appalens.policy.model.places import Place, PolicyError
+from appalens.policy.wording import listed
+from appalens.report.labels import reasons_in_words
+from appalens.report.review.model import Edit, Finding, Hunk
+from appalens.report.review.policies import Policies, Text
+
+_AFTER_THE_PROGRAM = re.compile(r"(?<=\(command:)(\S+) [^*]*(?=\))")
+_HOST = re.compile(r"\bhost/[\w-]+/")
+
+
+def with_edits(policies: Policies, findings: Sequence[Finding]) -> list[Finding]:
+    if policies.current is None:
+        return [_with_guard_alone(each) for each in findings]
+    return _Editor(policies, policies.current).with_edits(findings)
+
+
+def _with_guard_alone(finding: Finding) -> Finding:
+    if finding.guard is None:
+        return finding
+    summary = f"Add a guard to {FILE_NAME}, so that every review and every policy is checked for such calls."
+    edit = Edit(summary, [_guard_hunk(finding.guard)], "None: a guard blocks nothing by itself.")
+    return replace(finding, edit=edit)
+
+
+def _guard_hunk(guard: Suggestion) -> Hunk:
+    return Hunk(f"{FILE_NAME}, at the end", [f"+{line}" for line in guard.as_toml().splitlines()])
+
+
+class _Editor:
+    def __init__(self, policies: Policies, text: Text) -> None:
+        self.policies, self.text = policies, text
+        self._benches: dict[tuple[Guard, ...], Workbench] = {}
+
+    def _bench(self, *more_guards: Guard) -> Workbench:
+        if more_guards not in self._benches:
+            policies = self.policies
+            self._benches[more_guards] = Workbench(
+                policies.traffic(self.text),
+                self.text.policy,
+                [*(each.guard for each in policies.verified.judgements), *more_guards],
+                is_version_stated=bool(policies.reading.get("generation")),
+            )
+        return self._benches[more_guards]
+
+    def with_edits(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Guards are repaired together, because a new rule for one can open a way past another."""
+        guards = [each.id for each in findings if each.kind.name == BROKEN_GUARD]
+        repairs = best_for(self._bench(), guards) if guards else []
+        edited = []
+        for each in findings:
+            if each.guard:
+                edited.append(self._with_new_guard(each, each.guard))
+            elif is_drafted_for(each.id):
+                outcomes = repairs if each.id in guards else best_for(self._bench(), [each.id])
+                edited.append(self._with_outcomes(each, outcomes))
+            else:
+                edited.append(each)
+        return edited
+
+    def _with_outcomes(self, finding: Finding, outcomes: Sequence[Outcome]) -> Finding:
+        own = [each for each in outcomes if each.task.finding == finding.id]
+        taken = [each.option for each in outcomes if each.option]
+        options = [each.option for each in own if each.option]
+        if not options and any(each.status is Status.FIXED for each in own):
+            step = "The edits for the other guards repair this one too."
+            return replace(
+                finding, next_step=f"{finding.next_step} {step}", next_command=self._command(taken)
+            )
+        if not options:
+            return replace(finding, next_step=" ".join([finding.next_step, *_why_no_edit(own)]))
+        edit = _edit(options)
+        if any(each.status is Status.NOT_FIXED for each in own):
+            gaps = sorted({gap for each in options for gap in each.need.gaps})
+            kinds = listed(f"“{reasons_in_words(gap)}”" for gap in gaps)
+            step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
+            finding = replace(finding, next_step=f"{finding.next_step} {step}")
+        if len(taken) > len(options):
+            edit = replace(
+                edit, summary=f"{edit.summary} The command drafts it with the other guards' edits."
+            )
+        return replace(finding, edit=edit, next_command=self._command(taken))
+
+    def _with_new_guard(self, finding: Finding, new: Suggestion) -> Finding:
+        guard = Guard(new.name, (), (), tuple(new.never), unless_person=False, place=Place(FILE_NAME, 0))
+        try:
+            bench = self._bench(guard)
+        except PolicyError:  # the policy that runs now has no rule for the tool
+            return _with_guard_alone(finding)
+        if bench.judgements[-1].verdict is Verdict.HOLDS:
+            return replace(finding, next_step=f"{finding.next_step} The policy now refuses such calls.")
+        options = [each.option for each in best_for(bench, [guard_id(BROKEN_GUARD, new.name)]) if each.option]
+        if not options:
+            return _with_guard_alone(finding)
+        repair = _edit(options)
+        summary = f"Block these calls. First add the guard to {FILE_NAME}; the command then drafts the rules."
+        edit = replace(repair, summary=summary, hunks=[_guard_hunk(new), *repair.hunks])
+        return replace(finding, edit=edit, next_command=self._command(options))
+
+    def _command(self, options: Sequence[Option]) -> str:
+        if any(map(_is_private, options)):  # so is its id
+            return self.policies.command("propose", options[0].need.subject, output="proposals")
+        return self.policies.on_traffic(
+            "change", self.text, take=[each.id for each in options], output="change"
+        )
+
+
+def _is_private(option: Option) -> bool:
+    """Whether its rules hold recorded arguments, which a review never shows.
+
+    The correction of a mistake has only a file's name, or a command that is shown as its program.
+    """
+    return bool(option.draft.without_arguments) and not option.draft.corrects_a_mistake
+
+
+def _edit(options: Sequence[Option]) -> Edit:
+    """Each option is made on top of the one before it, so the last one's policy has them all."""
+    summary = _sentence("; ".join(each.draft.without_arguments or each.draft.change for each in options))
+    summary = " ".join([summary, *(each.draft.evidence for each in options if each.draft.corrects_a_mistake)])
+    cost = f"On the recorded calls, it {'; '.join(str(each.price) for each in options)}."
+    caution = _HOST.sub("", " ".join(dict.fromkeys(each.caution for each in options)))
+    hunks = list(_hunks(options[0], options[-1]))
+    if any(map(_is_private, options)):
+        summary, hunks = f"{summary} Its lines hold recorded arguments, so only the command shows them.", []
+    elif any(each.draft.without_arguments for each in options):
+        whole, hunks = hunks, [_with_programs_only(hunk) for hunk in hunks]
+        summary += "" if hunks == whole else " The command fills in the rest of each shell line."
+    return Edit(_HOST.sub("", summary), hunks, cost, caution or None)
+
+
+def _with_programs_only(hunk: Hunk) -> Hunk:
+    return replace(hunk, lines=[_AFTER_THE_PROGRAM.sub(r"\1 …", line) for line in hunk.lines])
+
+
+def _why_no_edit(outcomes: Sequence[Outcome]) -> list[str]:
+    """No sentence where the running policy does not have the problem."""
+    if left := [each.without_arguments for outcome in outcomes for each in outcome.passed_over]:
+        return ["No edit is safe enough to suggest.", f"It would be wrong to {_HOST.sub('', left[0])}."]
+    reasons = [outcome.why_not for outcome in outcomes if outcome.task.need and outcome.why_not]
+    return ["No edit is suggested.", _sentence(reasons[0])] if reasons else []
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:].removesuffix('.')}."
+
+
+class _Table(NamedTuple):
+    line: int
+    content: list[str]  # without comments and blank lines
+
+
+def _tables(text: str) -> list[_Table]:
+    tables = [_Table(1, [])]
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith("["):
+            tables.append(_Table(number, [line]))
+        elif line.strip() and not line.lstrip().startswith("#"):
+            tables[-1].content.append(line)
+    return tables
+
+
+def _hunks(first: Option, last: Option) -> Iterator[Hunk]:
+    """Whole tables are compared, so that a new rule is shown in one piece and a changed one with its name."""
+    file = first.before.root
+    running, before, after = (
+        _tables(policy.texts[file]) for policy in (first.bench.policy, first.before, last.policy)
+    )
+    keys_before, keys_after = ([tuple(each.content) for each in tables] for tables in (before, after))
+    matcher = difflib.SequenceMatcher(None, keys_before, keys_after, autojunk=False)
+    for action, start, end, new_start, new_end in matcher.get_opcodes():
+        if action == "equal":
+            continue
+        removed = [line for table in before[start:end] for line in table.content]
+        added = [line for table in after[new_start:new_end] for line in table.content]
+        lines = [line[0] + line[2:] for line in difflib.ndiff(removed, added) if not line.startswith("?")]
+        if start == len(before):
+            yield Hunk(f"{file}, at the end", lines)
+            continue
+        # Its header and its name tell a table, also after an earlier edit has moved or changed it.
+        heading = before[start].content[:2]
+        line = next((table.line for table in running if table.content[:2] == heading), None)
+        place = f"line {line}" if line else f"the new rule with {heading[-1]}"
+        yield Hunk(f"{file}, {'at' if removed else 'above'} {place}", lines)

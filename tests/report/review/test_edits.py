@@ -1,0 +1,73 @@
+"""The edit that each top finding shows."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from conversations import TRUSTED, UNTRUSTED, Story, rules, save
+
+import appalens
+
+
+def top(review):
+    return json.loads(review.to_json())["findings"]
+
+
+def added(edit, file="appa.toml"):
+    hunks = [hunk for hunk in edit["hunks"] if hunk["place"].startswith(file)]
+    return [line[1:] for hunk in hunks for line in hunk["lines"] if line.startswith("+")]
+
+
+@pytest.fixture
+def coding(demo_lens, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo_lens.path.parent / "coding", tmp_path / "coding"))
+    return appalens.open("appalens.duckdb")
+
+
+def test_each_top_finding_of_the_demo_shows_the_lines_that_its_command_writes(coding, cli):
+    review, guards = coding.review(), Path("appalens.toml").read_text()
+    findings, patches = top(review), {}
+    assert len(findings) == 5
+    assert review.to_markdown().count("\n") <= 200
+    for finding in findings:
+        edit, command = finding["edit"], finding["next_command"]
+        assert "On the recorded calls, it " in edit["cost"]
+        if command not in patches:
+            Path("appalens.toml").write_text("\n".join([guards, *added(edit, "appalens.toml"), ""]))
+            done = cli(*shlex.split(command)[1:], "--db", coding.path)
+            assert done.exit_code == 0, done.output
+            patches[command] = Path("change/change.patch").read_text()
+        names = [line.partition(" …")[0] for line in added(edit) if line.startswith("name = ")]
+        assert names
+        assert [name for name in names if f"+{name}" not in patches[command]] == []
+
+
+def test_no_edit_shows_a_recorded_shell_line(coding):
+    review = coding.review()
+    assert "(command:grep …)" in review.to_markdown()
+    assert "process.env" not in review.to_html() + review.to_markdown() + review.to_json()
+
+
+def test_a_block_gets_the_safest_edit_with_its_place_and_cost(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    story = Story()
+    for n in range(4):
+        story.tell(f"c{n}", "+web !pay:trust_floor" if n < 3 else "+web")
+    policy = save(tmp_path, rules(web=UNTRUSTED, pay=TRUSTED))
+    [stuck] = top(story.store(tmp_path).review(policy_files=policy))
+    assert "[[policy.authority]]" in added(stuck["edit"])
+    assert "lets a person approve 3 checks in 3 conversations" in stuck["edit"]["cost"]
+    assert " --take " in stuck["next_command"]
+
+
+def test_without_the_policys_file_the_page_has_the_text_that_its_lines_refer_to(
+    coding, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    review = appalens.open(tmp_path / "coding" / "appalens.duckdb").review()
+    document = json.loads(review.to_json())
+    line = int(document["findings"][0]["cause"].split("(line ")[1].split(" of simulated@1)")[0])
+    assert f"{line:4}  [[policy.tool]]" in review.to_html()
+    assert "simulated-1.toml" not in review.to_html()
