@@ -2,7 +2,7 @@
 WITH timed AS (
     SELECT item, if(item = 'permission', wait_s, duration_s) AS seconds, without_wait_s
     FROM _acp_activity
-    WHERE item <> 'open' AND _selected($scope, time, resource_id, NULL, NULL)
+    WHERE item IN ('turn', 'tool_call', 'permission') AND _selected($scope, time, resource_id, NULL, NULL)
 )
 SELECT item, count(*) AS items, count(seconds) AS timed,
        quantile_cont(seconds, 0.5) AS p50_s, quantile_cont(seconds, 0.95) AS p95_s, max(seconds) AS max_s,

@@ -6,9 +6,7 @@ WITH requests AS (
 SELECT _side_by_traits($before, $after, session_id, time, resource_id, NULL, NULL) AS side,
        CASE WHEN session_id IS NULL THEN 0 ELSE dense_rank() OVER (ORDER BY session_id NULLS LAST) END AS conversation,
        outcome = 'failed' AS failed, total_tokens, cost_usd, coalesce(requests, 0) AS requests, wait_s, duration_s,
-       CASE WHEN tokens_reported_as = 'unclear' THEN 'some sessions'' token counts may be running totals, which overstates them' END AS tokens_doubt,
-       CASE WHEN cost_currency <> 'USD' THEN 'cost in other currencies is left out'
-            WHEN cost_reported_as = 'running_total' AND session_id IN (FROM _acp_continued)
-            THEN 'a session whose start was not loaded has its earlier cost in its first turn' END AS cost_doubt
+       CASE WHEN tokens_reported_as = 'unclear' THEN 'leaves out the sessions whose token counts may be running totals' END AS tokens_doubt,
+       CASE WHEN cost_currency <> 'USD' THEN 'cost in other currencies is left out' END AS cost_doubt
 FROM acp_turns LEFT JOIN requests USING (turn_id)
 ORDER BY conversation, time, turn_id;

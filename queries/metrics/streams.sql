@@ -26,8 +26,8 @@ totals AS (
                 THEN coalesce(fsum(sum ORDER BY time_ns, start_ns, sum), 0) END AS sum,
            arg_max(struct_pack(amount, quantiles, quantile_values),
                    (coalesce(time_ns, 0), coalesce(start_ns, 0), amount)) AS latest,
-           count(*) AS points, count(DISTINCT coalesce(start_ns, 0)) AS starts,
-           min(time) AS first_time, max(time) AS last_time,
+           count(*) AS points, count(*) - count(time_ns) AS untimed_points, count(DISTINCT coalesce(start_ns, 0)) AS starts,
+           _timestamp(min(time_ns)) AS first_time, _timestamp(max(time_ns)) AS last_time,
            coalesce(max(zero_threshold), 0) AS zero_threshold,
            bool_or(start_unknown) AS start_unknown, bool_or(temporality_unknown) AS temporality_unknown
     FROM selected

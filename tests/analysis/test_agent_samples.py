@@ -28,6 +28,7 @@ def spans(samples):
             for span in scope["spans"]:
                 values = {each["key"]: next(iter(each["value"].values())) for each in span["attributes"]}
                 took = (int(span["endTimeUnixNano"]) - int(span["startTimeUnixNano"])) / 1e9
+                values["ended"] = int(span["endTimeUnixNano"])
                 found[span["name"]].append(values | {"took": took, "parent": span.get("parentSpanId")})
     return found
 
@@ -55,12 +56,21 @@ def test_requests(store, spans):
 def test_figures_per_turn(store, spans):
     turns = [turn for turn in spans["acp.turn"] if turn["acp.agent.type"] == "scripted-acp"]
     tokens = [int(turn["acp.usage.total_tokens"]) for turn in turns if "acp.usage.total_tokens" in turn]
-    costed = [turn for turn in turns if "acp.usage.cost_usd" in turn]
-    last_totals = {turn["acp.session.id"]: turn["acp.usage.cost_usd"] for turn in costed}
+    # A rise of the running total is a turn's own if the turn before it reported, and no resume lies between.
+    opens = [span for name in ("start", "load", "resume", "fork") for span in spans[f"acp.session.{name}"]]
+    totals, own_costs = {}, []
+    for span in sorted(opens + turns, key=lambda span: span["ended"]):
+        session, total = span.get("acp.session.id"), span.get("acp.usage.cost_usd")
+        if "acp.session.action" in span and not span.get("acp.session.reused"):
+            totals[session] = 0 if span["acp.session.action"] == "start" else None
+        elif span.get("acp.turn.outcome") not in (None, "withdrawn"):
+            if total is not None and totals[session] is not None:
+                own_costs.append(total - totals[session])
+            totals[session] = total
     rows = store.compare("agent=scripted-acp").filter(pl.col("tool").is_null())
     before = dict(rows.select("metric", "before").rows())
     assert before["tokens_per_turn"] == pytest.approx(sum(tokens) / len(tokens))
-    assert before["cost_per_turn_usd"] == pytest.approx(sum(last_totals.values()) / len(costed))
+    assert before["cost_per_turn_usd"] == pytest.approx(sum(own_costs) / len(own_costs))
     failed = sum(turn["acp.turn.outcome"] == "failed" for turn in turns)
     assert before["turn_failure_rate"] == pytest.approx(failed / len(turns))
 

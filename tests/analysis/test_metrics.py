@@ -121,6 +121,24 @@ def test_what_a_process_counted_before_the_files_is_set_apart(lens):
     assert "from the start of each process" in found.notes[0]
 
 
+def test_what_was_counted_before_the_files_is_in_no_period(lens, tmp_path):
+    assert lens.metrics("long running", since=START)["total"].to_list() == [3, 2]
+
+    def series(name, first_s, *values):
+        samples = [[START_NS // 10**9 + first_s + 60 * n, str(value)] for n, value in enumerate(values)]
+        return {"metric": {"__name__": name, "job": "gate"}, "values": samples}
+
+    result = [series("old_total", 0, 5000, 5004, 5010), series("new_total", 60, 1, 3)]
+    (tmp_path / "query.json").write_text(json.dumps({"data": {"resultType": "matrix", "result": result}}))
+    scraped = appalens.open(tmp_path / "store.duckdb")
+    scraped.ingest(tmp_path / "query.json")
+    assert scraped.metrics(by="day").select("name", "day", "total").rows() == [
+        ("new_total", START.date(), 3),
+        ("old_total", START.date(), 10),
+        ("old_total", None, 5000),
+    ]
+
+
 def test_periods_select_increments(lens):
     assert lens.metrics("restart", since=START + timedelta(seconds=15))["total"].item() == 11
     assert lens.metrics("restart", until=START + timedelta(seconds=20))["total"].item() == 2
@@ -200,7 +218,7 @@ def test_metrics_alone_are_compared_without_intervals(lens):
     [
         ({"name": "absent"}, "no instrument is named"),
         ({"by": "tool"}, "choose from"),
-        ({"tool": "x"}, "carry no"),
+        ({"tool": "x"}, "cannot be filtered by tool"),
     ],
 )
 def test_unusable_arguments(lens, arguments, message):

@@ -62,6 +62,24 @@ def test_debug_text_is_of_lower_trust_until_a_better_copy_arrives(lens, load, tm
     assert rows(load(traffic.traces()).status().filter(section="lower_trust"), "name count") == [("logs", 2)]
 
 
+def test_no_gate_passes_on_debug_text_in_which_an_agent_wrote(lens, load, tmp_path):
+    traffic = Traffic()
+    for n in range(20):
+        traffic.check(f"c{n}", "Read", policy="p1" if n < 10 else "p2")
+    traffic.report("c0", "r1", "This could hold whole batches of records.")
+    (tmp_path / "collector.log").write_text(exports.debug_text(with_bodies(traffic)))
+
+    def gate():
+        return (
+            lens.compare("p1", "p2", fail_on=["denial_rate"]).filter(metric="denial_rate").row(0, named=True)
+        )
+
+    lens.ingest(tmp_path / "collector.log")
+    assert (gate()["gate"], "debug text" in gate()["reason"]) == ("not_computable", True)
+    load(*traffic.documents())
+    assert gate()["gate"] != "not_computable"
+
+
 @pytest.mark.parametrize("producer", ["acp", "awp"])
 def test_other_producers_have_rates_but_no_kinds(load, producer):
     lens = load(*Traffic().check("a", "Read").documents())

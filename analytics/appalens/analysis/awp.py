@@ -24,7 +24,8 @@ _NO_TOOLS = "The DAG engine records no tool calls, model calls or gates."
 # Each view of `runs`, with what a reader of it must know.
 VIEWS = {
     "workflow": "Top-level runs, each with its sub-runs. Tokens are those of the final budget or, without "
-    "one, the traced. A run whose end is not recorded counts as failed, and has no tokens or time.",
+    "one, the traced. A run with no recorded end was killed or is still going. It counts only in runs and "
+    "runs_without_end.",
     "status": "The DAG engine records no status; it is derived from the audit trail and the state files.",
     "model": "Only traced calls count. Critics, judges and validators are never traced, so more was spent.",
     "budget": "A run's use includes its sub-runs. Where is_final is false, used is a lower bound.",
@@ -74,7 +75,8 @@ def runs(
         frame = db.query(query, scope=scope.value, run=run_id, workflow=workflow)
     notes: list[str] = [VIEWS[by]] if by else [_TOKENS]
     if by == "workflow" and frame.height > 1:
-        notes.append(f"In all, {frame['failed_runs'].sum():,} of {frame['runs'].sum():,} runs failed.")
+        failed, unended, every = frame.select("failed_runs", "runs_without_end", "runs").sum().row(0)
+        notes.append(f"In all, {failed:,} of {every:,} runs failed, and {unended:,} have no recorded end.")
     if by is None and "dag" in frame["engine"]:
         notes.append(f"{_NO_TOOLS} Its status is derived.")
     if by is None and "no_completion_file" in frame["status"]:

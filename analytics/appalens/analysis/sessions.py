@@ -17,8 +17,7 @@ from appalens.table import Table
 
 _HOW_COSTS_ARE_JUDGED = (
     "A session is held against the median of its agent's sessions, and an agent against the other agents. "
-    "Not judged are sessions that cost nothing, and those whose start is missing, as their cost may hold "
-    "earlier turns."
+    "Sessions whose turns cost nothing, or whose turns' own cost is unknown, are not judged."
 )
 
 _DETAILS = ("turn", "tool", "permission", "request", "latency", "open")
@@ -43,8 +42,10 @@ _USAGE_NOTES = {
     "usage.",
     "token_totals": "Sessions whose token counts keep rising, and are read as session totals and not added "
     "up: {token_totals}.",
-    "tokens_unclear": "Sessions whose token counts may be session totals, which their sums would overstate: "
-    "{tokens_unclear}. They rise from turn to turn, but too few turns show it.",
+    "tokens_unclear": "Sessions whose tokens are unknown, because their counts may be session totals: "
+    "{tokens_unclear}. They rise from turn to turn, but too few turns show it. Load more of that agent.",
+    "unassigned": "Turns whose cost or tokens cannot be told from those of earlier turns: {unassigned}. They "
+    "count for the session, but in no figure per turn. What is from before a resume is in no period.",
     "cost_per_turn": "Sessions whose cost is summed, as the agent reports no running total: {cost_per_turn}.",
     "cost_restarted": "Sessions whose running cost fell and is read as restarted, so that its parts are "
     "added: {cost_restarted}.",

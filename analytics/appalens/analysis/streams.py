@@ -46,6 +46,7 @@ class Stream:
     sum: float | None
     latest: dict[str, Any]
     points: int
+    untimed_points: int
     starts: int
     first_time: datetime | None
     last_time: datetime | None
@@ -107,13 +108,13 @@ def one_source(streams: Sequence[Stream]) -> tuple[list[Stream], list[str]]:
     if any(stream.opening for stream in counted):
         caveats.append(
             "Metric totals run from the start of each process, so they include what a process had counted by "
-            "its first export in the files."
+            "its first export in the files. Unless it had just started, that part is in no period."
         )
     if any(stream.start_unknown for stream in counted):
         caveats.append("A first point whose start equals its time counts as 0, since its start is unknown.")
     if any(stream.temporality_unknown for stream in counted):
         caveats.append("Points of unknown temporality were read as cumulative.")
-    if any(stream.last_time is None and stream.points > 1 for stream in kept):
+    if any(stream.untimed_points > 1 for stream in kept):
         caveats.append("Snapshots without a time cannot be ordered, so the largest stands for them all.")
     return kept, caveats
 

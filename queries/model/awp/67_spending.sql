@@ -1,13 +1,13 @@
 -- Each top-level run with its sub-runs: what the figures per run are made of. A run whose end is not recorded
--- has not succeeded, and has no tokens or time, as those would be lower bounds.
+-- was killed or is still going. So it has neither succeeded nor failed, and its tokens and time are unknown.
 CREATE OR REPLACE TABLE _awp_top_runs AS
 WITH trees AS (
     SELECT root_run_id AS run_id, sum(traced_tokens)::BIGINT AS traced_tokens, sum(gate_rejections)::BIGINT AS gate_rejections
     FROM awp_runs
     GROUP BY root_run_id
 ), judged AS (
-    SELECT *, status IN ('clean', 'finished', 'complete', 'completed', 'success', 'ok') AS succeeded,
-           status NOT IN ('no_completion_file', 'unfinished', 'crashed_nothing_flushed') AS has_ended
+    SELECT *, status NOT IN ('no_completion_file', 'unfinished', 'crashed_nothing_flushed') AS has_ended,
+           CASE WHEN has_ended THEN status IN ('clean', 'finished', 'complete', 'completed', 'success', 'ok') END AS succeeded
     FROM awp_runs
     WHERE depth = 0
 )

@@ -4,6 +4,9 @@
 -- points of one stream with one start time. The first of a run counts in full, as does one after a fall,
 -- which is the only sign of a restart where there is no start time. An unknown temporality is read as
 -- cumulative, which is also right for delta points, as each of those has a start of its own.
+--
+-- Where the files begin while a process is running, its first point holds all that it had counted by then. That is
+-- part of its total, but of no known time, so no period includes it.
 
 -- The buckets of an exponential histogram, each count multiplied by `factor`.
 CREATE OR REPLACE MACRO _exponential_side(sign, scale, first, counts, factor) AS list_transform(
@@ -17,7 +20,7 @@ CREATE OR REPLACE MACRO _exponential_buckets(p, factor) AS
 
 CREATE OR REPLACE TABLE _metric_increments AS
 WITH points AS (
-    SELECT p.stream, p.name, p.type, p.unit, p.temporality, p.attributes, p.origin_id, p.start_ns, p.time_ns,
+    SELECT p.stream, p.name, p.type, p.unit, p.temporality, p.attributes, p.origin_id, p.source_id, p.start_ns, p.time_ns,
            o.service, o.env, o.resource_id, p.zero_threshold, p.quantiles, p.quantile_values,
            CASE WHEN o.format IN ('prometheus-json', 'prometheus-text') THEN o.format ELSE 'otlp' END AS source,
            p.temporality IS NOT DISTINCT FROM 'delta' AS is_delta,
@@ -48,6 +51,7 @@ paired AS (
            lag({amount: amount, sum: sum, bounds: bounds, counts: counts, exponential: exponential})
                OVER (PARTITION BY stream, source, start_ns ORDER BY time_ns, amount, sum, counts) AS previous,
            min(time_ns) OVER (PARTITION BY origin_id) AS files_begin_ns,
+           min(time_ns) OVER (PARTITION BY origin_id, source_id) AS own_file_begins_ns,
            min(time_ns) OVER (PARTITION BY origin_id, start_ns, CASE WHEN start_ns IS NULL THEN name END)
                AS first_export_ns
     FROM valued
@@ -67,11 +71,15 @@ based AS (
     FROM paired
 )
 SELECT stream, source, name, type, unit, attributes, service, env, resource_id, start_ns, time_ns,
-       _timestamp(time_ns) AS time, is_level, start_unknown,
+       is_level, start_unknown,
        temporality IS NULL AND type NOT IN ('gauge', 'summary') AS temporality_unknown,
        -- The first export in the files of a process that was running already: it holds earlier events.
        is_first AND coalesce(start_ns < files_begin_ns, true) AND time_ns IS NOT DISTINCT FROM first_export_ns
            AS is_opening,
+       CASE WHEN NOT is_opening OR based.amount = 0 OR _seconds(start_ns, time_ns) <= 300
+                 -- Prometheus had scraped the process before, and the series was not there yet.
+                 OR (start_ns IS NULL AND time_ns > own_file_begins_ns)
+            THEN _timestamp(time_ns) END AS time,
        CASE WHEN NOT (is_delta OR is_level) THEN based.amount END AS running_total,
        amount - coalesce(base.amount, 0) AS amount,
        CASE WHEN base IS NULL THEN sum ELSE sum - base.sum END AS sum,

@@ -137,7 +137,7 @@ def test_a_review_reports_what_got_worse(store):
     assert "Tokens per turn" in review.to_html()
 
 
-def test_runs_that_fail_or_are_killed_fail_the_gate_without_any_tool_call(lens, cli, tmp_path):
+def test_runs_that_fail_or_are_killed_never_pass_the_gate(lens, cli, tmp_path):
     flow = Workflow(tmp_path / "flow", datetime(2026, 3, 1, tzinfo=UTC), Random(1))
     for number in range(16):
         flow.tick(3600)
@@ -150,7 +150,11 @@ def test_runs_that_fail_or_are_killed_fail_the_gate_without_any_tool_call(lens, 
     lens.ingest(flow.folder)
     row = by_metric(lens.compare())["run_success_rate"]
     assert (row["before"], row["after"]) == (1, 0)
-    assert cli("compare", "--fail-on", "run_success_rate").exit_code == 1
+    assert cli("compare", "--fail-on", "run_success_rate").exit_code == 2
+    outcomes = lens.runs(by="workflow").select("runs", "failed_runs", "runs_without_end", "run_success_rate")
+    assert outcomes.rows() == [(16, 4, 4, 8 / 12)]
+    ended = ("--before", "..2026-03-01T08:30", "--after", "2026-03-01T08:30..2026-03-01T12:30")
+    assert cli("compare", *ended, "--fail-on", "run_success_rate").exit_code != 2
 
 
 @pytest.mark.parametrize(
@@ -161,9 +165,7 @@ def test_runs_that_fail_or_are_killed_fail_the_gate_without_any_tool_call(lens, 
         (2, 0, 2, "2 of 20 runs before have no recorded end"),
     ],
 )
-def test_no_gate_on_an_amount_passes_over_many_unended_runs(
-    lens, tmp_path, killed_before, killed_after, code, said
-):
+def test_no_gate_passes_over_many_unended_runs(lens, tmp_path, killed_before, killed_after, code, said):
     for month, killed in ((3, killed_before), (4, killed_after)):
         flow = Workflow(tmp_path / "flow", datetime(2026, month, 5, tzinfo=UTC), Random(month))
         for number in range(20):
@@ -177,6 +179,6 @@ def test_no_gate_on_an_amount_passes_over_many_unended_runs(
     done = command(lens, f"--before {APRIL} --fail-on tokens_per_run")
     assert (done.exit_code, said in " ".join(done.output.split())) == (code, True), done.output
     amounts = ["tokens_per_run_mix_adjusted", "run_time_s", "iterations_per_run", "gate_rejections_per_run"]
-    rows = by_metric(lens.compare(APRIL, fail_on=[*amounts, "run_success_rate"]))
+    amounts.append("run_success_rate")
+    rows = by_metric(lens.compare(APRIL, fail_on=amounts))
     assert [rows[name]["gate"] == "not_computable" for name in amounts] == [code == 2] * len(amounts)
-    assert rows["run_success_rate"]["gate"] != "not_computable"

@@ -26,7 +26,7 @@ class Figure:
     reason: str | None = None
     tool: str | None = None
     presence: str | None = None  # "new" or "gone"
-    is_partial: bool = False  # it rests on a sample, or on too many unended runs, so no gate may pass on it
+    is_partial: bool = False  # no gate may pass on it: it rests on a sample, unended runs or forgeable text
     # For a figure as counted: the same change in like traffic, which has to bear out its verdict.
     like_for_like: Difference | None = None
 

@@ -37,6 +37,7 @@ from appalens.table import Table
 FAMILIES = (outcome_figures, stuck_figures)
 
 SEEN_BEFORE = "a week earlier, under one policy, the same days and hours differed in the same way"
+FORGEABLE = "rests on the Collector's debug text, in which an agent's own text can imitate records"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def compare(
         figures = [_within_sample(figure, sample, side) for figure in figures]
         if log_only(db, side.scope).hides_failures:
             figures = [_without_failures(figure) for figure in figures]
+        if db.rows("compare/forgeable", scope=side.scope.value)[0][0]:
+            figures = [replace(figure, is_partial=True, reason=FORGEABLE) for figure in figures]
         notes += notes_on_period(db, side.scope)
     rows = judged(figures, margin, latency_margin, fail_on)
     rows = rows.with_columns(before_side=pl.lit(first.label), after_side=pl.lit(second.label))

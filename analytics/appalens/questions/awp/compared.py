@@ -32,27 +32,26 @@ def _of_runs(
     return plain, adjusted
 
 
-_runs = partial(OverItems, "compare/runs")
-_ended_runs = partial(_runs, unended="unended")
+_ended_runs = partial(OverItems, "compare/runs", unended="unended")
 _METRICS = (
     *_of_runs(
         "run_success_rate",
         "Run success rate",
         Quantity.RATE,
-        _runs("succeeded", "runs", doubt="end_doubt"),
+        _ended_runs("succeeded", "ended runs", doubt="end_doubt"),
         "down",
     ),
     *_of_runs(
         "tokens_per_run",
         "Tokens per run",
         Quantity.TOKENS,
-        _ended_runs("tokens", "runs with tokens", doubt="amount_doubt"),
+        _ended_runs("tokens", "runs with tokens", doubt="end_doubt"),
     ),
     *_of_runs(
         "run_time_s",
         "Run time",
         Quantity.SECONDS,
-        _ended_runs("run_time_s", "ended runs", doubt="amount_doubt"),
+        _ended_runs("run_time_s", "ended runs", doubt="end_doubt"),
     ),
     *_of_runs(
         "iterations_per_run", "Iterations per run", Quantity.COUNT, _ended_runs("iterations", "ended loops")

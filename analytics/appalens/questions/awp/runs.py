@@ -59,6 +59,7 @@ RUNS_BY_WORKFLOW = replace(
     short=(
         "runs",
         "failed_runs",
+        "runs_without_end",
         "run_success_rate",
         "tokens",
         "tokens_per_run",

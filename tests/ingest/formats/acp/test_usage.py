@@ -29,6 +29,9 @@ def test_tokens_as_session_totals(signal, load):
         session("restart", tokens=totals(9) + totals(3), agent="b"),
         session("resumed", tokens=totals(6), agent="c"),
         session("resumed", tokens=totals(2), agent="c", start=NOON_MS + 60_000, action="resume"),
+        session("long", tokens=totals(11), agent="f"),
+        session("short, of that agent", tokens=totals(2), agent="f"),
+        session("continued", tokens=totals(9)[3:], agent="g", action="resume"),
         session("short", tokens=totals(2), agent="d"),
         session("growing context", tokens=[(100 * n, 10 + n % 2) for n in range(1, 9)], agent="e"),
         session("by chance", tokens=totals(2), agent="e"),
@@ -39,15 +42,19 @@ def test_tokens_as_session_totals(signal, load):
         usage.select("session_id", "total_tokens", "output_tokens", "tokens_reported_as").rows()
     ) == [
         ("by chance", 300, 90, "per_turn"),
+        ("continued", 900, 270, "running_total"),
         ("growing context", 3684, 84, "per_turn"),
+        ("long", 1100, 330, "running_total"),
         ("restart", 1200, 360, "running_total"),
         ("resumed", 800, 240, "running_total"),
-        ("short", 300, 90, "unclear"),
+        ("short", None, None, "unclear"),
+        ("short, of that agent", 200, 60, "running_total"),
         ("totals", 600, 180, "running_total"),
     ]
+    assert usage.filter(session_id="continued")["tokens_per_turn"].item() == 100  # its first report is 400
     notes = " ".join(usage.notes)
-    assert "read as session totals and not added up: 3" in notes
-    assert "may be session totals, which their sums would overstate: 1" in notes
+    assert "read as session totals and not added up: 6" in notes
+    assert "because their counts may be session totals: 1" in notes
 
 
 def test_a_running_cost_that_restarts(load):
@@ -55,6 +62,18 @@ def test_a_running_cost_that_restarts(load):
     assert lens.sessions().select("cost_usd", "cost_reported_as").rows() == [(12.5, "running_total")]
     assert rows(lens, "SELECT cost_usd FROM acp_turns WHERE cost_restarted") == [(1,)]
     assert "read as restarted" in " ".join(lens.sessions().notes)
+
+
+@pytest.mark.parametrize("signal", ["logs", "spans"])
+def test_a_cost_that_may_hold_other_turns_counts_only_for_the_session(signal, load):
+    resumed = session("resumed", costs=[50, 52, 54], action="resume")
+    gap = session("gap", costs=[2, 4, None, 8, 10], start=NOON_MS + 60_000)
+    lens = load(*getattr(resumed, signal), *getattr(gap, signal))
+    columns = ("session_id", "cost_usd", "turns_with_cost", "cost_per_turn_usd")
+    assert lens.sessions().select(columns).rows() == [("resumed", 54, 2, 2), ("gap", 10, 3, 2)]
+    assert lens.sessions("day")["cost_usd"].to_list() == [14, 50]  # the second row has no day
+    assert lens.sessions("total", since="2020-01-01")["cost_usd"].item() == 14
+    assert "cannot be told from those of earlier turns: 2" in " ".join(lens.sessions().notes)
 
 
 def without_usage(spans):

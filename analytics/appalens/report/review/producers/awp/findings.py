@@ -110,10 +110,10 @@ def _of_cases(facts: Facts, wording: _Wording, cases: pl.DataFrame) -> Finding:
 
 
 def unfinished(facts: Facts) -> Iterator[Finding]:
-    """One finding on all failed runs. It is minor if the workflows' own findings cover them."""
+    """One finding on all runs that failed or have no recorded end. Minor if other findings cover them."""
     top_level = facts.query("top_runs", facts.of("awp"))
-    failed = top_level.filter(succeeded=False)["run_id"].to_list()
-    runs = _runs(facts).filter(pl.col("run_id").is_in(failed))
+    unclean = top_level.filter(~pl.col("succeeded") | ~pl.col("has_ended"))["run_id"].to_list()
+    runs = _runs(facts).filter(pl.col("run_id").is_in(unclean))
     if runs.is_empty():
         return
     untold = runs.height - failures_told(facts)
@@ -121,7 +121,7 @@ def unfinished(facts: Facts) -> Iterator[Finding]:
     yield Finding(
         kind=UNFINISHED,
         severity="medium" if untold >= HIGH_SHARE * top_level.height else "low",
-        title="Some AWP runs did not finish cleanly",
+        title="Some AWP runs failed or have no recorded end",
         size=Size(f"{runs.height:,} of {counted(top_level.height, 'run')}", runs.height, _share(facts, runs)),
         seen=_during(runs),
         meaning=frozenset(statuses["status"]),
