@@ -6,7 +6,7 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -28,7 +28,7 @@ from appalens.ingest.records import keyed
 from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
-from appalens.ingest.spool import Misfit, RowRange, RowSpool, spool_in
+from appalens.ingest.spool import Misfit, RowRange, RowSpool
 from appalens.startup import skip_unused_libraries
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
@@ -61,6 +61,10 @@ class LoadedPart:
     logs: int
     metric_points: int
 
+    def tally(self, machine: str | None) -> Tally:
+        read = Counter(spans=self.spans, logs=self.logs, metric_points=self.metric_points)
+        return Tally(set(self.formats), read, already_loaded=read.total(), machine=machine)
+
 
 @dataclass
 class Decoded:
@@ -71,7 +75,6 @@ class Decoded:
     lines: int = 0
     row_ranges: list[RowRange] = field(default_factory=list)  # where its rows are
     clean_parts: dict[str, LoadedPart] = field(default_factory=dict)  # by a hash of the part's bytes
-    already_loaded: int = 0  # records in parts that were recognised and so not decoded
     forgotten: int = 0  # records that the store left out, as their conversations were forgotten
     refusal: NotTelemetry | None = None
     members: list[Decoded] = field(default_factory=list)  # of an archive
@@ -82,7 +85,6 @@ class Decoded:
         self.lines += part.lines
         self.row_ranges += part.row_ranges
         self.clean_parts |= part.clean_parts
-        self.already_loaded += part.already_loaded
         self.refusal = self.refusal or part.refusal
         self.members += part.members
 
@@ -150,8 +152,11 @@ def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
 
 
 def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> list[Decoded]:
-    with keyed.using(job.context.secret), spool_in(job.scratch, holds_rows=holds_rows) as spool:
-        return [_released(_decode_part(part, job, spool)) for part in parts]
+    with keyed.using(job.context.secret), ExitStack() as open_files:
+        spool = RowSpool(job.scratch, open_files, holds_rows=holds_rows)
+        results = [_released(_decode_part(part, job, spool)) for part in parts]
+        spool.flush()
+        return results
 
 
 def _released(result: Decoded) -> Decoded:
@@ -171,9 +176,7 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
             if not part.whole and not part.share:
                 digest = _digest(file, part, job)
                 if known := job.known.get(digest):
-                    read = Counter(spans=known.spans, logs=known.logs, metric_points=known.metric_points)
-                    tally = Tally(set(known.formats), read, machine=job.machine_of(part.source))
-                    return Decoded(part.source, tally, known.lines, already_loaded=read.total())
+                    return Decoded(part.source, known.tally(job.machine_of(part.source)), known.lines)
             if part.source.is_pipe:
                 content, on_disk = Unwrapped.of_file(file), None
             else:
@@ -183,13 +186,10 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
     except NotTelemetry as refusal:
         return Decoded(part.source, refusal=refusal)
     except MemoryError:
-        return Decoded(
-            part.source, refusal=OverLimit("it needs more memory than there is; unpack or split it")
-        )
+        return Decoded(part.source, refusal=OverLimit(limits.OUT_OF_MEMORY))
     except OSError as error:
         raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
     tally = result.tally
-    result.already_loaded = tally.already_loaded
     tally.rejects = [
         replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
     ]

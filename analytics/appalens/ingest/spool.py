@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +31,7 @@ class Misfit(Exception):
 
 
 class RowSpool:
-    """Building a table takes far longer than reading one record, so the rows of small files are held."""
+    """Building a table takes far longer than reading one record, so small files share tables (`hold`)."""
 
     def __init__(self, folder: Path, open_files: ExitStack, *, holds_rows: bool) -> None:
         self.holds_rows = holds_rows
@@ -99,11 +98,3 @@ class RowSpool:
             stream = pa.ipc.new_stream(file, SCHEMAS[name], options=_OPTIONS)
             self._writers[name] = self._open_files.enter_context(stream)
         return self._writers[name]
-
-
-@contextmanager
-def spool_in(folder: Path, *, holds_rows: bool) -> Iterator[RowSpool]:
-    with ExitStack() as open_files:
-        spool = RowSpool(folder, open_files, holds_rows=holds_rows)
-        yield spool
-        spool.flush()

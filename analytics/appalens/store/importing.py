@@ -97,7 +97,7 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
         )
         pipes = {source.name for source in found if source.is_pipe} | {sources.STDIN}
         on_disk = [path for path in paths if path not in pipes]
-        if on_disk and (earlier or any(file.already_loaded for file in files)):
+        if on_disk and (earlier or any(file.tally.already_loaded for file in files)):
             import_files(store, on_disk, options)  # their earlier records may be in what was passed over
 
     rows = {s: _row(s, row, None) for s, row in unchanged.items()}

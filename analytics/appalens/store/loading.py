@@ -122,7 +122,7 @@ def load(db: Database, files: Sequence[Decoded], options: dict[str, Any]) -> Loa
     repeats = settling.settle(db)
     if 5 * sum(repeats.values()) > sum(file.tally.read.total() for file in files):
         db.execute("store/allow_vacuum")
-    not_new = {file.source: repeats.get(n, 0) + file.already_loaded + file.forgotten for n, file in numbered}
+    not_new = {f.source: repeats.get(n, 0) + f.tally.already_loaded + f.forgotten for n, f in numbered}
     return Loaded(not_new, resumed, bool(dict(db.rows("store/meta")).get(settling.HAS_OLD_TEXT)))
 
 

@@ -12,7 +12,7 @@ from appalens.errors import CutShort
 from appalens.ingest.files import limits
 
 _DECODER = json.JSONDecoder()
-_NOT_FILLER = re.compile(r"[^ \t\r\n\0\ufeff]")  # each of several joined files may begin with a BOM
+_NOT_FILLER = re.compile(r"[^ \t\r\n\0]")
 _NOT_BLANK = re.compile(rb"[^ \t\r\n\0]")
 _NOT_INDENTED = re.compile(rb"\n[}\]]?(?=[^ \t\r\n}\],])")  # where a pretty-printed document has ended
 _REQUEST = re.compile(rb'(?=\{ ?"resource(?:Spans|Logs|Metrics)")')
@@ -143,6 +143,8 @@ def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
         return _SAVE_AS_UTF8
     if error.msg.startswith("Unterminated") or not text[stop : stop + 80].strip():
         return CutShort("the JSON is cut short")
+    if error.msg == "Expecting value" and not text[stop].isprintable():
+        return f"not valid JSON (it has the invisible character U+{ord(text[stop]):04X}, as joined files may)"
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()})"
 
 

@@ -29,6 +29,7 @@ TOO_LARGE = (
     "export smaller batches"
 )
 TOO_WIDE = f"a line with emoji is over the limit of {WIDE_MESSAGE_BYTES // MIB} MiB; export smaller batches"
+OUT_OF_MEMORY = "it needs more memory than there is; unpack or split it"
 TOO_MANY_RECORDS = f"a request has more than the limit of {MESSAGE_RECORDS:,} records; export smaller batches"
 
 

@@ -143,9 +143,9 @@ class Unwrapped:
             self._add_layer(stream)
         while layer := decompressor(self.stream, head_of(self.stream)):
             self._add_layer(layer)
-        self.start = self._skip_nuls()
+        self.start = self._skip_nuls()  # the number of bytes before the first record
         if head_of(self.stream).startswith(codecs.BOM_UTF8):
-            self.stream.read(len(codecs.BOM_UTF8))
+            self.start += len(self.stream.read(len(codecs.BOM_UTF8)))
 
     @classmethod
     def of_bytes(cls, data: bytes) -> Unwrapped:

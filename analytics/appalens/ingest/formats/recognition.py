@@ -179,7 +179,7 @@ class _FileReading:
         with self.out.record():
             reader = kind(self.out)
             reader.label_rows()
-            reader.read(self.file or self.held_in_memory())
+            reader.read(self.file if self.file and not self.source.start else self.held_in_memory())
 
     def held_in_memory(self) -> bytes:
         """The whole file. It may hold content that must never reach the disk, so no copy is written."""

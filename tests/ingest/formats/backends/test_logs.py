@@ -186,16 +186,17 @@ def test_a_yell_report_is_one_document():
         read({"$schema": "openappa.yell.v1", "report_id": "r1"})
 
 
-@pytest.mark.parametrize("between", ["", "\r\n"])
-def test_joined_csv_downloads_are_each_read_by_their_own_header(between):
+def test_joined_csv_downloads_are_each_read_by_their_own_header():
     first = '\ufeff"Time","Line","appa_outcome","appa_tool_name"\r\n1790000000000,time,denied,line'
     second = '\ufeff"Time","Line","appa_tool_name","x"\r\n1790000000001,b,Read,"\ufeff"""\r\nsoon,c,d,e'
-    got = read(first + between + second)
+    with pytest.raises(NotTelemetry, match="line 2 runs into another file's header"):
+        read(first + second)
+    got = read(first + "\r\n" + second)
     assert [(log["outcome"], log["tool"], log["other"]) for log in got.logs] == [
         ("denied", "line", []),
         (None, "Read", [("x", '\ufeff"')]),
     ]
-    assert [number for number, _ in got.rejects] == [5 if between else 4]
+    assert [number for number, _ in got.rejects] == [5]
 
 
 def test_a_csv_cut_inside_an_id_makes_no_second_check():

@@ -12,12 +12,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from appalens.ingest.formats.readers import NotTelemetry, TextReader
+from appalens.ingest.formats.readers import NotTelemetry, TextReader, Unread
 
 _LINES_BEFORE_HEADER = 10
 _LONGEST_FIRST_LINE = 100_000
 _LONGEST_CELL = 2**27
-_BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,11 @@ class CsvReader(TextReader):
             if not any(cell[:1].isdigit() for cell in cells) and (following := self.columns_of(cells)):
                 self.finish_table()
                 columns = following
-                continue
-            with self.out.record(cells):
-                if len(cells) < len(columns) or any(cells[len(columns) :]):
-                    raise ValueError(f"the row has {len(cells)} cells where the header has {len(columns)}")
-                self.read_row(dict(zip(columns, cells, strict=False)))
+            elif len(cells) < len(columns) or any(cells[len(columns) :]):
+                self._reject(f"the row has {len(cells)} cells where the header has {len(columns)}", cells)
+            else:
+                with self.out.record(cells):
+                    self.read_row(dict(zip(columns, cells, strict=False)))
         self.finish_table()
 
     @classmethod
@@ -98,33 +97,33 @@ class CsvReader(TextReader):
 
     def _cells_by_row(self, text: Iterable[str]) -> Iterator[list[str]]:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        next_line = self.layout.lines_before_rows + 1
-
-        def lines() -> Iterator[str]:
-            """A download has no final newline, so the next one's header can begin on its last line."""
-            nonlocal next_line
-            for line in text:
-                glued = line.rfind(_BOM)
-                if glued > 0 and self._find_layout([line[glued + 1 :]]):
-                    yield line[:glued]
-                    line = line[glued:]
-                next_line += 1
-                yield line
-
         reader = csv.reader(
-            lines(), delimiter=self.layout.separator, skipinitialspace=self.layout.spaced, strict=True
+            self._remembered(text),
+            delimiter=self.layout.separator,
+            skipinitialspace=self.layout.spaced,
+            strict=True,
         )
         while True:
-            self.out.line = next_line
+            self.out.line = self.layout.lines_before_rows + reader.line_num + 1
             try:
                 cells = next(reader, None)
             except csv.Error:
-                self.out.reject("a quoted cell is not closed properly")
+                self._reject("a quoted cell is not closed properly")
                 continue
             if cells is None:
                 return
             if any(cell.strip() for cell in cells):
                 yield cells
+
+    def _remembered(self, lines: Iterable[str]) -> Iterator[str]:
+        for self._last_line in lines:
+            yield self._last_line
+
+    def _reject(self, reason: str, cells: list[str] | None = None) -> None:
+        """If the row runs on into another file's header, the rows below would be read under the wrong one."""
+        if self._find_layout([self._last_line]):
+            raise Unread(f"line {self.out.line} runs into another file's header; load the files separately")
+        self.out.reject(reason, cells)
 
 
 def by_spelling(names: Iterable[str]) -> dict[str, str]:
@@ -134,14 +133,14 @@ def by_spelling(names: Iterable[str]) -> dict[str, str]:
 
 def header_names(cells: list[str], known: Mapping[str, str]) -> list[str]:
     """The names in a header. Those in `known` are found whatever their case, spaces and punctuation."""
-    names = [cell.strip(f'{_BOM}" \t') for cell in cells]
+    names = [cell.strip('" \t') for cell in cells]
     while names and not names[-1]:
         names.pop()
     return [known.get(_spelling(name), name) for name in names]
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[ ._-]", "", name.lower())
+    return re.sub(r'[ ._"-]|[^\x00-\x7f]', "", name.lower())
 
 
 def _first_row(lines: list[str], separator: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
 import re
@@ -84,7 +83,7 @@ decode_record = msgspec.json.Decoder(Record).decode
 def is_transcript(head: bytes) -> bool:
     if not any(key in head for key in (b'"sessionId"', b'"parentUuid"', b'"leafUuid"', b'"messageId"')):
         return False
-    for line in head.removeprefix(codecs.BOM_UTF8).split(b"\n", 50)[:50]:
+    for line in head.split(b"\n", 50)[:50]:
         if _RECORD_START.match(line[:64].decode(errors="replace")):
             return True
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
@@ -117,7 +116,7 @@ def _salvaged(line: bytes) -> tuple[list[Record], bool]:
     """
     if limits.has_too_many_values(line):
         return [], False
-    text = line.decode("utf-8-sig", errors="replace").strip()
+    text = line.decode(errors="replace").strip()
     records: list[Record] = []
     is_whole, position = True, 0
     while position < len(text):

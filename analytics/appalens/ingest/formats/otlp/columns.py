@@ -88,7 +88,7 @@ def table(signal: str, columns: Columns, origins: Sequence[Origin], counts: Any,
 
 
 def require_small(size: int) -> None:
-    """Only `Rows` holds records to the limits on text, so whatever might be past them is left to it."""
+    """Only the record-by-record path enforces the limits on text, so anything that large is sent there."""
     if size > limits.RECORD_TEXT:
         raise NotPlain
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ class OtlpJson(DocumentReader):
         groups = [request[key] for key in _GROUPS if key in request]
         if not groups or not all(isinstance(group, list | None) for group in groups):
             return False
-        return not _is_console_output(request) and all(map(_has_spans, request.get("batches") or ()))
+        return all(map(_has_spans, request.get("batches") or ()))
 
     def read(self, document: Any) -> None:
         request, self.out.format = _unwrapped(document)
@@ -72,14 +73,10 @@ class OtlpJson(DocumentReader):
 def _has_cut_text(value: Any) -> bool:
     """Whether a text is as long as Tempo allows, give or take a character that was cut in two."""
     if isinstance(value, str):
-        return len(value) >= TEMPO_TEXT_BYTES // 4 and abs(_size(value) - TEMPO_TEXT_BYTES) <= 3
+        return len(value) >= TEMPO_TEXT_BYTES // 4 and abs(len(value.encode()) - TEMPO_TEXT_BYTES) <= 3
     if isinstance(value, dict):
         return any(map(_has_cut_text, value.values()))
     return isinstance(value, list) and any(map(_has_cut_text, value))
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
 
 
 def _is_grafanas(request: Json) -> bool:
@@ -97,13 +94,6 @@ def _has_spans(batch: Any) -> bool:
     return isinstance(batch, dict) and any(
         key == "resource" or key.lower().endswith("spans") for key in batch
     )
-
-
-def _is_console_output(request: Json) -> bool:
-    """The Python SDK's console exporter uses OTLP's outer names, but its attributes are plain objects."""
-    groups = request.get("resourceMetrics") or [None]
-    resource = groups[0].get("resource") if isinstance(groups[0], dict) else None
-    return isinstance(resource, dict) and isinstance(resource.get("attributes"), dict)
 
 
 def _unwrapped(document: Json) -> tuple[Json, str]:
@@ -135,9 +125,7 @@ def read_request(request: Json, out: Rows, *, is_piece: bool = False) -> None:
 
 
 def _read_group(group: Json, signal: str, out: Rows) -> None:
-    for scoped in map(
-        _object, _list(group.get(f"scope{signal}") or group.get(f"instrumentationLibrary{signal}"))
-    ):
+    for scoped in _objects(group.get(f"scope{signal}") or group.get(f"instrumentationLibrary{signal}")):
         origin = origin_of(group.get("resource"), scoped.get("scope") or scoped.get("instrumentationLibrary"))
         records = _list(scoped.get("logRecords") or scoped.get(signal.lower()))
         if len(records) > limits.MESSAGE_RECORDS:
@@ -184,7 +172,7 @@ def _span(span: Json, origin: Origin) -> Span:
         attributes=attributes,
         events=[
             SpanEvent(time_ns=_integer(e.get("timeUnixNano")), name=e.get("name"), attributes=_attributes(e))
-            for e in map(_object, _list(span.get("events")))
+            for e in _objects(span.get("events"))
         ],
         links=[
             {
@@ -192,7 +180,7 @@ def _span(span: Json, origin: Origin) -> Span:
                 "span_id": id_of(link.get("spanId"), 8),
                 "attributes": _attributes(link),
             }
-            for link in map(_object, _list(span.get("links")))
+            for link in _objects(span.get("links"))
         ],
         origin=origin,
     )
@@ -242,7 +230,7 @@ def _filled(point: Point, raw: Json) -> Point:
         point.bounds = [float(bound) for bound in _list(raw.get("explicitBounds"))]
         point.bucket_counts = [_integer(count) for count in _list(raw.get("bucketCounts"))]
     elif point.type == "summary":
-        quantiles = [_object(quantile) for quantile in _list(raw.get("quantileValues"))]
+        quantiles = list(_objects(raw.get("quantileValues")))
         point.sum = point.sum or 0.0
         point.quantiles = [float(quantile.get("quantile") or 0) for quantile in quantiles]
         point.quantile_values = [float(quantile.get("value") or 0) for quantile in quantiles]
@@ -300,6 +288,10 @@ def _list(value: Any) -> list[Any]:
     if not isinstance(value, list | None):
         raise TypeError
     return value or []
+
+
+def _objects(value: Any) -> Iterator[Json]:
+    return map(_object, _list(value))
 
 
 def _integer(value: Any) -> int:

@@ -77,12 +77,8 @@ class _Stretch:
         self._escapes = np.fromiter(_escapes(self._text), np.int32)
         starts, ends = _value_places(np.frombuffer(self._text, np.uint8), self._escapes)
         self._cuts = np.empty(2 * len(starts) + 2, np.int32)
-        self._cuts[0], self._cuts[1:-1:2], self._cuts[2:-1:2], self._cuts[-1] = (
-            0,
-            starts,
-            ends,
-            len(self._text),
-        )
+        self._cuts[0], self._cuts[-1] = 0, len(self._text)
+        self._cuts[1:-1:2], self._cuts[2:-1:2] = starts, ends
         # Both have one entry more than there are objects, for the end of the last.
         self._edges = np.concatenate([[0], np.cumsum(sizes)])
         self.first_value = np.searchsorted(starts, self._edges)

@@ -79,12 +79,9 @@ def decode(signal: str, messages: Sequence[bytes], out: Rows) -> pa.Table:
     scopes_by_group = groups.field(f"scope_{signal}")
     scopes = scopes_by_group.flatten()
     group_of_scope = pc.list_parent_indices(scopes_by_group)
-    columns.require_small(
-        max(map(len, messages))
-    )  # a larger message comes in pieces, unless it is one record
-    columns.require_small(
-        pc.sum(pc.binary_length(groups.field("resource")).take(group_of_scope)).as_py() or 0
-    )
+    columns.require_small(max(map(len, messages)))  # a larger one comes in pieces, unless it is one record
+    resource_sizes = pc.binary_length(groups.field("resource")).take(group_of_scope)
+    columns.require_small(pc.sum(resource_sizes).as_py() or 0)
     resources = groups.field("resource").take(group_of_scope)
     origins = list(map(_origin, resources.to_pylist(), scopes.field("scope").to_pylist()))
     records_by_scope = scopes.field("spans" if signal == "spans" else "log_records")
@@ -103,11 +100,8 @@ def _origin(resource: bytes, scope: bytes) -> Origin:
 def _spans(spans: pa.StructArray) -> Columns:
     if len(spans.field("links").flatten()) or pc.not_equal(spans.field("trace_state"), "").true_count:
         raise NotPlain
-    parents, status, events = (
-        spans.field("parent_span_id"),
-        spans.field("status"),
-        spans.field("events").flatten(),
-    )
+    parents, status = spans.field("parent_span_id"), spans.field("status")
+    events = spans.field("events").flatten()
     own = _ids(spans) | {name: spans.field(name) for name in ("name", "kind")}
     own["start_ns"], own["end_ns"] = spans.field("start_time_unix_nano"), spans.field("end_time_unix_nano")
     own["parent"] = columns.span_ids(columns.joined(pc.if_else(pc.equal(parents, b""), bytes(8), parents), 8))

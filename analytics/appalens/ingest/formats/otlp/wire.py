@@ -1,6 +1,7 @@
-"""Just enough of protobuf's wire format to tell which signal a message holds.
+"""Just enough of protobuf's wire format to tell which signal a message holds, and to cut it into pieces.
 
-The three signals share their outer layout, and one often parses without error as another.
+The library cannot do either. The three signals share their outer layout, so one often parses without error
+as another, and a message that is parsed whole takes many times its size in memory.
 """
 
 from __future__ import annotations
@@ -31,24 +32,38 @@ def varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
     raise ValueError("not protobuf")
 
 
+def _field_at(data: bytes | memoryview, at: int) -> tuple[int, int, int, int]:
+    """The number and wire type of the field at `at`, and where its value starts and ends."""
+    try:
+        tag, at = varint(data, at)
+        kind = tag & 7
+        if kind == BYTES:
+            size, at = varint(data, at)
+        else:
+            size = varint(data, at)[1] - at if kind == VARINT else {FIXED64: 8, FIXED32: 4}[kind]
+    except LookupError:
+        raise ValueError("not protobuf") from None
+    return tag >> 3, kind, at, at + size
+
+
 def field_length(head: bytes) -> int | None:
     """The size of the field that `head` starts with, its tag included. None if it starts with no field."""
     try:
-        tag, at = varint(head, 0)
-        number, kind = tag >> 3, tag & 7
-        if kind == BYTES:
-            size, at = varint(head, at)
-        else:
-            size = varint(head, at)[1] - at if kind == VARINT else {FIXED64: 8, FIXED32: 4}[kind]
-    except (LookupError, ValueError):
+        number, _, _, end = _field_at(head, 0)
+    except ValueError:
         return None
-    return at + size if number else None
+    return end if number else None
 
 
 def count_records(message: bytes, most: int) -> int:
     """The number of records in a request, counted no further than `most`."""
-    scopes = (scope for group in _inside(memoryview(message), 1) for scope in _inside(group, 2))
-    return sum(1 for _ in islice((record for scope in scopes for record in _inside(scope, 2)), most))
+    return sum(1 for _ in islice(_records(message), most))
+
+
+def _records(request: bytes) -> Iterator[memoryview]:
+    for group in groups(request):
+        for scope in _inside(group, 2):
+            yield from _inside(scope, 2)
 
 
 def count_fields(message: memoryview, schema: Descriptor, most: int) -> int:
@@ -100,30 +115,19 @@ def fields(data: memoryview) -> Iterator[tuple[int, int, memoryview]]:
     """The number, wire type and bytes of each field of a message."""
     at = 0
     while at < len(data):
-        try:
-            tag, at = varint(data, at)
-            kind = tag & 7
-            if kind == BYTES:
-                size, at = varint(data, at)
-            else:
-                size = varint(data, at)[1] - at if kind == VARINT else {FIXED64: 8, FIXED32: 4}[kind]
-        except LookupError:
-            raise ValueError("not protobuf") from None
-        if at + size > len(data):
+        number, kind, start, at = _field_at(data, at)
+        if at > len(data):
             raise ValueError("a protobuf field runs past the end of its message")
-        yield tag >> 3, kind, data[at : at + size]
-        at += size
+        yield number, kind, data[start:at]
 
 
 def signal_of(message: bytes) -> str | None:
     """spans, logs or metrics, by the first record that settles it; None if there is no record."""
     undecided = False
-    for group in _inside(memoryview(message), 1):
-        for scope in _inside(group, 2):
-            for record in _inside(scope, 2):
-                if signal := _signal_of_record(record):
-                    return signal
-                undecided = True
+    for record in _records(message):
+        if signal := _signal_of_record(record):
+            return signal
+        undecided = True
     if undecided:
         raise ValueError("cannot tell whether the protobuf holds spans, logs or metrics")
     return None
