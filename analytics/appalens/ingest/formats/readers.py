@@ -37,6 +37,9 @@ class Reader:
         """Mark the rows that follow as this format's."""
         self.out.format, self.out.fidelity = self.format, self.fidelity
 
+    def finish(self) -> None:
+        """Called after a file's last JSON document, or after each table of a CSV file."""
+
 
 class DocumentReader(Reader, ABC):
     """Reads a JSON shape, one top-level value at a time. Readers are asked in turn about every value."""
@@ -48,9 +51,6 @@ class DocumentReader(Reader, ABC):
     @abstractmethod
     def read(self, document: Any) -> None:
         """Add the document's records to `self.out`. It runs inside `out.record()`."""
-
-    def finish(self) -> None:
-        """Called once, after the file's last document."""
 
 
 class TextReader(Reader, ABC):

@@ -2,7 +2,7 @@
 
 from appalens.ingest.formats.backends import grafana, jaeger, loki, prometheus, signoz, unloadable, zipkin
 from appalens.ingest.formats.backends.clickhouse.parquet import ClickHouseParquet
-from appalens.ingest.formats.backends.clickhouse.text_formats import ClickHouseCsv, ClickHouseJson
+from appalens.ingest.formats.backends.clickhouse.table_rows import ClickHouseCsv, ClickHouseJson
 from appalens.ingest.formats.backends.debug.reader import DebugText
 from appalens.ingest.formats.readers import Reader
 

@@ -50,9 +50,6 @@ class CsvReader(TextReader):
     @abstractmethod
     def read_row(self, row: dict[str, str]) -> None: ...
 
-    def finish_table(self) -> None:
-        """Called after the last row under each header."""
-
     @classmethod
     def recognises(cls, head: str, path: Path) -> bool:
         lines = list(islice(io.StringIO(head, newline=""), 2 * _LINES_BEFORE_HEADER))
@@ -72,14 +69,14 @@ class CsvReader(TextReader):
         for cells in self._cells_by_row(chain(first_lines[layout.lines_before_rows :], text)):
             # Downloads joined into one file each have a header. A row differs from one in having a time.
             if not any(cell[:1].isdigit() for cell in cells) and (following := self.columns_of(cells)):
-                self.finish_table()
+                self.finish()
                 columns = following
             elif len(cells) < len(columns) or any(cells[len(columns) :]):
                 self._reject(f"the row has {len(cells)} cells where the header has {len(columns)}", cells)
             else:
                 with self.out.record(cells):
                     self.read_row(dict(zip(columns, cells, strict=False)))
-        self.finish_table()
+        self.finish()
 
     @classmethod
     def _find_layout(cls, lines: list[str]) -> CsvLayout | None:

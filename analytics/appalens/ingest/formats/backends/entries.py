@@ -1,15 +1,20 @@
-"""Turns the entries of Loki and SigNoz back into log records, whichever tool exported them."""
+"""Turns the entries of Loki and SigNoz back into log records, whichever tool exported them.
+
+An entry's line is the record's body or, as the Collector's Loki exporter writes it, the whole record as JSON.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from appalens.errors import CutShort
-from appalens.ingest.formats.backends.json_lines import LogEntry, json_object, unpacked
-from appalens.ingest.formats.backends.names import dotted, split_resource, typed
-from appalens.ingest.formats.backends.values import epoch_ns
+from appalens.ingest.files import json_text
+from appalens.ingest.formats.backends.names import dotted, flattened, split_resource, typed
+from appalens.ingest.formats.backends.values import RowLimit, epoch_ns, flat_attributes
 from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
+from appalens.ingest.formats.readers import Reader
 from appalens.ingest.records import mentions
 from appalens.ingest.records.identity import CHUNK_INDEX, EVENT_NAME
 from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin, text_of
@@ -64,25 +69,108 @@ _MILLISECOND_NS, _SECOND_NS = 10**6, 10**9
 _LOKI_OWN = ("detected_level", "flags", "scope_dropped_attributes_count")
 
 
-class LogEntries:
-    """The entries of one file. `fix` tells the user how to export them with all their labels."""
+# The fields of the record itself, as the exporter names them, and as Loki's OTLP endpoint would.
+_RECORD_FIELDS = {
+    "traceid": "trace_id",
+    "spanid": "span_id",
+    "severity": "severity_text",
+    "instrumentation_scope_name": "scope_name",
+    "instrumentation_scope_version": "scope_version",
+}
+_EXPORTER_LABELS = ("exporter", "level", "job", "instance")  # they repeat what the record says
+_ATTRIBUTE_PREFIX, _RESOURCE_PREFIX = "attributes_", "resources_"
 
-    def __init__(self, out: Rows, fix: str) -> None:
-        self.out, self.fix, self.count = out, fix, 0
+
+@dataclass
+class LogEntry:
+    body: Any
+    labels: dict[str, Any]
+    resource: Attributes = field(default_factory=dict)  # what is known to be of the resource
+
+
+def _json_object(line: str | None) -> dict[str, Any]:
+    """The object that is the whole of `line`; empty for any other line."""
+    if not line or not line.lstrip().startswith("{"):
+        return {}
+    try:
+        parsed: dict[str, Any] = json_text.loads(line)
+    except ValueError:
+        return {}
+    return parsed
+
+
+def _unpacked(line: str | None, parsed: dict[str, Any], labels: Mapping[str, Any]) -> LogEntry:
+    """The entry as Loki's OTLP endpoint would have stored it. `parsed` is the line's `_json_object`."""
+    if _is_record(parsed):
+        return _from_line(parsed, labels)
+    if any(name.startswith((_ATTRIBUTE_PREFIX + "appa_", _RESOURCE_PREFIX + "service_")) for name in labels):
+        return _from_extracted_labels(line, labels)
+    return LogEntry(line, dict(labels))
+
+
+def _is_record(parsed: dict[str, Any]) -> bool:
+    if "body" in parsed and isinstance(parsed.get("resources"), dict):
+        return True
+    groups = (parsed, parsed.get("attributes"))
+    return any(isinstance(group, dict) and EVENT_NAME in flat_attributes(group) for group in groups)
+
+
+def _from_line(parsed: dict[str, Any], labels: Mapping[str, Any]) -> LogEntry:
+    """The exporter moves chosen attributes out to labels, so those count. What `| json` added does not."""
+    extracted = {flattened(name) for name in flat_attributes(parsed)}
+    own = {
+        name: value
+        for name, value in labels.items()
+        if name not in _EXPORTER_LABELS and name.lower().removesuffix("_extracted") not in extracted
+    }
+    rest = dict(parsed)
+    body = rest.pop("body", None)
+    attributes = rest.pop("attributes", None) or {}
+    resource = rest.pop("resources", None) or rest.pop("resource", None) or {}
+    for name, value in flat_attributes(rest).items():
+        own[_RECORD_FIELDS.get(flattened(name), name)] = value
+    if EVENT_NAME not in attributes and EVENT_NAME in flat_attributes(attributes):
+        attributes = flat_attributes(attributes)  # a shipper nested the names at their dots
+    return LogEntry(body, own | attributes, dict(resource))
+
+
+def _from_extracted_labels(line: str | None, labels: Mapping[str, Any]) -> LogEntry:
+    """After `| json | line_format`, only the labels hold the record."""
+    entry = LogEntry(labels.get("body", line), {})
+    for name, value in labels.items():
+        if name.startswith(_RESOURCE_PREFIX):
+            entry.resource[dotted(name.removeprefix(_RESOURCE_PREFIX))] = value
+        elif name not in (*_EXPORTER_LABELS, "body"):
+            entry.labels[_RECORD_FIELDS.get(name, name.removeprefix(_ATTRIBUTE_PREFIX))] = value
+    return entry
+
+
+class LogEntryReader(Reader):
+    """The part of a reader that does not depend on the export's layout."""
+
+    fidelity = Fidelity.TEXT
+    all_labels: ClassVar[str]  # tells the user how to export the entries with all their labels
+    limit: ClassVar[RowLimit | None] = None
+
+    def __init__(self, out: Rows) -> None:
+        super().__init__(out)
+        self._begin_export()
+
+    def _begin_export(self) -> None:
+        self.count = self._previous_time = 0
         self._missing: set[str] = set()
-        self._previous_time = 0
         self._previous_values: Attributes = {}
-        out.new_request()
+        self.out.new_request()
 
     def add_loki(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
         """Add an entry whose line is the record's body, the whole record, or a line of a file exporter."""
-        parsed = json_object(line)
+        parsed = _json_object(line)
         if OtlpJson.recognises(parsed, self.out.path):
             self.out.fidelity = Fidelity.RELAYED
             read_request(parsed, self.out)
             self.count += 1
         else:
-            self.add(time_ns, unpacked(line, parsed, labels))
+            self.add(time_ns, _unpacked(line, parsed, labels))
 
     def add(self, time_ns: int, entry: LogEntry) -> None:
         self.count += 1
@@ -112,7 +200,12 @@ class LogEntries:
     def finish(self) -> None:
         if self._missing:
             labels = ", ".join(sorted(name.replace(".", "_") for name in self._missing))
-            self.out.warn(f"some entries lack {labels}, so what depends on that is unknown; {self.fix}")
+            self.out.warn(
+                f"some entries lack {labels}, so what depends on that is unknown; {self.all_labels}"
+            )
+        if self.limit:
+            self.limit.warn_if_reached(self.out, self.count)
+        self._begin_export()
 
 
 def _named_values(labels: Mapping[str, Any]) -> Attributes:

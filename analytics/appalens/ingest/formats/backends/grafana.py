@@ -8,15 +8,12 @@ from typing import Any
 
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
-from appalens.ingest.formats.backends.entries import LogEntries
+from appalens.ingest.formats.backends.entries import LogEntryReader
 from appalens.ingest.formats.backends.loki import LOGCLI_FLAGS
 from appalens.ingest.formats.backends.names import dotted
-from appalens.ingest.formats.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
+from appalens.ingest.formats.backends.values import RowLimit, epoch_ns, first_object, iso_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
-from appalens.ingest.records.model import Fidelity
-from appalens.ingest.records.rows import Rows
 
-_ALL_FIELDS = "Grafana writes only the displayed fields, so choose none before you download"
 _TIME_COLUMNS = ("tsns", "timestamp", "time", "date")  # the most exact first
 _OWN_COLUMNS = by_spelling([*_TIME_COLUMNS, "id", "line", "body", "labels", "labeltypes"])
 _FREE_TEXT = ("appa.report.message", "appa.report.chunk")
@@ -26,15 +23,13 @@ _ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)")
 _NUMBER_OR_NOTHING = re.compile(r"[-+\d.,eE ]*")
 
 
-def _finish(out: Rows, entries: LogEntries) -> None:
-    entries.finish()
-    fix = f"raise the line limit in Grafana, or use logcli with {LOGCLI_FLAGS}"
-    warn_if_cut(out, entries.count, "rows", fix, default=1000)
+class _Download(LogEntryReader):
+    all_labels = "Grafana writes only the displayed fields, so choose none before you download"
+    limit = RowLimit(1000, "rows", f"raise the line limit in Grafana, or use logcli with {LOGCLI_FLAGS}")
 
 
-class GrafanaLogsJson(DocumentReader):
+class GrafanaLogsJson(_Download, DocumentReader):
     format = "grafana-logs-json"
-    fidelity = Fidelity.TEXT
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
@@ -50,21 +45,15 @@ class GrafanaLogsJson(DocumentReader):
             raise NotTelemetry(
                 "this Grafana download has no fields, which hold all the facts; download CSV instead"
             )
-        entries = LogEntries(self.out, _ALL_FIELDS)
         for row in document:
             with self.out.record(row):
                 # An array of logcli's lines differs only in calling them labels.
-                entries.add_loki(_time(row), row["line"], row.get("fields") or row.get("labels") or {})
-        _finish(self.out, entries)
+                self.add_loki(_time(row), row["line"], row.get("fields") or row.get("labels") or {})
+        self.finish()
 
 
-class GrafanaLogsCsv(CsvReader):
+class GrafanaLogsCsv(_Download, CsvReader):
     format = "grafana-logs-csv"
-    fidelity = Fidelity.TEXT
-
-    def __init__(self, out: Rows) -> None:
-        super().__init__(out)
-        self._entries = LogEntries(out, _ALL_FIELDS)
 
     @staticmethod
     def columns_of(cells: list[str]) -> list[str] | None:
@@ -87,11 +76,7 @@ class GrafanaLogsCsv(CsvReader):
     def read_row(self, row: dict[str, str]) -> None:
         if _is_totals_row(row):
             raise ValueError("the row is no log entry: it holds only numbers, as a row of totals does")
-        self._entries.add_loki(_time(row), row.get("line", row.get("body")), _labels(row))
-
-    def finish_table(self) -> None:
-        _finish(self.out, self._entries)
-        self._entries = LogEntries(self.out, _ALL_FIELDS)
+        self.add_loki(_time(row), row.get("line", row.get("body")), _labels(row))
 
 
 def _is_totals_row(row: dict[str, str]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from appalens.ingest.formats.backends.tags import tagged_span
-from appalens.ingest.formats.backends.values import first_object, micros_ns, warn_if_cut
+from appalens.ingest.formats.backends.values import RowLimit, first_object, micros_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
 from appalens.ingest.records.model import Attributes, Fidelity, Span, SpanEvent, id_of
 
@@ -36,18 +36,16 @@ class Jaeger(DocumentReader):
             with self.out.record(trace):
                 for span in trace["spans"]:
                     with self.out.record(span):
-                        process = span.get("process") or (trace.get("processes") or {}).get(
-                            span.get("processID")
-                        )
-                        self.out.span(_span(span, process or {}))
-        warn_if_cut(self.out, len(traces), "traces", "search again with a higher limit", default=20)
+                        self.out.span(_span(span, trace.get("processes") or {}))
+        RowLimit(20, "traces", "search again with a higher limit").warn_if_reached(self.out, len(traces))
 
 
 def _traces(document: Any) -> Any:
     return document.get("data", [document]) if isinstance(document, dict) else document
 
 
-def _span(source: dict[str, Any], process: dict[str, Any]) -> Span:
+def _span(source: dict[str, Any], processes: dict[Any, Any]) -> Span:
+    process = source.get("process") or processes.get(source.get("processID")) or {}
     resource = _tags(process.get("tags")) | {"service.name": process.get("serviceName")}
     span = tagged_span(_tags(source.get("tags")), resource)
     span.trace_id, span.span_id = id_of(source["traceID"], 16), source["spanID"]

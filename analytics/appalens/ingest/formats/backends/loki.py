@@ -5,22 +5,16 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from appalens.ingest.formats.backends.entries import LogEntries
-from appalens.ingest.formats.backends.values import epoch_ns, first_object, iso_ns, warn_if_cut
+from appalens.ingest.formats.backends.entries import LogEntryReader
+from appalens.ingest.formats.backends.values import RowLimit, epoch_ns, first_object, iso_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
-from appalens.ingest.records.model import Fidelity
-from appalens.ingest.records.rows import Rows
 
 LOGCLI_FLAGS = "--output=jsonl --include-common-labels --limit=0"
 
 
-class LokiStreams(DocumentReader):
+class LokiStreams(LogEntryReader, DocumentReader):
     format = "loki-json"
-    fidelity = Fidelity.TEXT
-
-    def __init__(self, out: Rows) -> None:
-        super().__init__(out)
-        self._entries = LogEntries(out, "query again without a keep or drop stage")
+    all_labels = "query again without a keep or drop stage"
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
@@ -32,7 +26,7 @@ class LokiStreams(DocumentReader):
         return False
 
     def read(self, document: Any) -> None:
-        pushed, before = "streams" in document, self._entries.count
+        pushed, before = "streams" in document, self.count
         self.out.new_request()
         for stream in document["streams"] if pushed else document["data"]["result"] or ():
             with self.out.record(stream):
@@ -42,13 +36,10 @@ class LokiStreams(DocumentReader):
                         labels = dict(stream.get("stream") or {})
                         if metadata:
                             labels |= _own_labels(metadata[0])
-                        self._entries.add_loki(epoch_ns(time), line, labels)
+                        self.add_loki(epoch_ns(time), line, labels)
         if not pushed:
             fix = f"query shorter periods, or use logcli with {LOGCLI_FLAGS}"
-            warn_if_cut(self.out, self._entries.count - before, "entries", fix, default=100)
-
-    def finish(self) -> None:
-        self._entries.finish()
+            RowLimit(100, "entries", fix).warn_if_reached(self.out, self.count - before)
 
 
 def _own_labels(item: dict[str, Any] | None) -> dict[str, Any]:
@@ -60,14 +51,10 @@ def _own_labels(item: dict[str, Any] | None) -> dict[str, Any]:
     return labels
 
 
-class Logcli(DocumentReader):
+class Logcli(LogEntryReader, DocumentReader):
     format = "logcli-jsonl"
-    fidelity = Fidelity.TEXT
-
-    def __init__(self, out: Rows) -> None:
-        super().__init__(out)
-        fix = "logcli drops the labels that entries share unless it is given --include-common-labels"
-        self._entries = LogEntries(out, fix)
+    all_labels = "logcli drops the labels that entries share unless it is given --include-common-labels"
+    limit = RowLimit(30, "entries", "run logcli with --limit=0")
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
@@ -77,13 +64,9 @@ class Logcli(DocumentReader):
         return False
 
     def read(self, document: Any) -> None:
-        if "labels" not in document and not self._entries.count:
+        if "labels" not in document and not self.count:
             raise NotTelemetry(
                 "this is logcli output without labels, which hold all the facts; "
                 f"leave out --no-labels and use {LOGCLI_FLAGS}"
             )
-        self._entries.add_loki(iso_ns(document["timestamp"]), document["line"], document["labels"] or {})
-
-    def finish(self) -> None:
-        self._entries.finish()
-        warn_if_cut(self.out, self._entries.count, "entries", "run logcli with --limit=0", default=30)
+        self.add_loki(iso_ns(document["timestamp"]), document["line"], document["labels"] or {})

@@ -9,15 +9,12 @@ from typing import Any
 
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.csv_table import CsvReader, by_spelling, header_names
-from appalens.ingest.formats.backends.entries import LogEntries
-from appalens.ingest.formats.backends.json_lines import LogEntry
-from appalens.ingest.formats.backends.values import first_object, time_ns, warn_if_cut
+from appalens.ingest.formats.backends.entries import LogEntry, LogEntryReader
+from appalens.ingest.formats.backends.values import RowLimit, first_object, rows_in, time_ns
 from appalens.ingest.formats.readers import DocumentReader
 from appalens.ingest.records.identity import EVENT_NAME
-from appalens.ingest.records.model import Attributes, Fidelity
-from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.model import Attributes
 
-_ALL_COLUMNS = "download from SigNoz with all columns"
 _ATTRIBUTE_MAPS = ("attributes_string", "attributes_number", "attributes_bool")
 _RESOURCE_MAP = "resources_string"
 _NO_ATTRIBUTES = ("timestamp", "id", "body", "trace_flags", "scope_string", _RESOURCE_MAP, *_ATTRIBUTE_MAPS)
@@ -38,39 +35,33 @@ def _is_signoz_row(row: dict[str, Any]) -> bool:
     return "attributes_string" in row or bool(_ROW_ID.fullmatch(str(row["id"])))
 
 
-def _rows_in(document: Any) -> list[Any]:
-    """One line, or all of them as `jq --slurp` leaves them."""
-    return document if isinstance(document, list) else [document]
+class _Download(LogEntryReader):
+    all_labels = "download from SigNoz with all columns"
+    limit = RowLimit(10_000, "rows", "download shorter periods from SigNoz")
+
+    def add_row(self, row: dict[str, Any]) -> None:
+        time = time_ns(row["timestamp"])
+        labels = {name: value for name, value in row.items() if name not in _NO_ATTRIBUTES}
+        for column in _ATTRIBUTE_MAPS:
+            labels |= _map(row, column)
+        self.add(time, LogEntry(row.get("body"), labels, _map(row, _RESOURCE_MAP)))
 
 
-class SigNozLogsJson(DocumentReader):
+class SigNozLogsJson(_Download, DocumentReader):
     format = "signoz-logs-jsonl"
-    fidelity = Fidelity.TEXT
-
-    def __init__(self, out: Rows) -> None:
-        super().__init__(out)
-        self._entries = LogEntries(out, _ALL_COLUMNS)
 
     @staticmethod
     def recognises(document: Any, path: Path) -> bool:
-        return _is_signoz_row(first_object(_rows_in(document)))
+        return _is_signoz_row(first_object(rows_in(document)))
 
     def read(self, document: Any) -> None:
-        for row in _rows_in(document):
+        for row in rows_in(document):
             with self.out.record(row):
-                _add(self._entries, row)
-
-    def finish(self) -> None:
-        _finish(self.out, self._entries)
+                self.add_row(row)
 
 
-class SigNozLogsCsv(CsvReader):
+class SigNozLogsCsv(_Download, CsvReader):
     format = "signoz-logs-csv"
-    fidelity = Fidelity.TEXT
-
-    def __init__(self, out: Rows) -> None:
-        super().__init__(out)
-        self._entries = LogEntries(out, _ALL_COLUMNS)
 
     @staticmethod
     def columns_of(cells: list[str]) -> list[str] | None:
@@ -82,20 +73,7 @@ class SigNozLogsCsv(CsvReader):
         return _is_signoz_row(first_row)
 
     def read_row(self, row: dict[str, str]) -> None:
-        cells = {name: _FORMULA_GUARD.sub("", cell.strip()) for name, cell in row.items() if name}
-        _add(self._entries, cells)
-
-    def finish_table(self) -> None:
-        _finish(self.out, self._entries)
-        self._entries = LogEntries(self.out, _ALL_COLUMNS)
-
-
-def _add(entries: LogEntries, row: dict[str, Any]) -> None:
-    time = time_ns(row["timestamp"])
-    labels = {name: value for name, value in row.items() if name not in _NO_ATTRIBUTES}
-    for column in _ATTRIBUTE_MAPS:
-        labels |= _map(row, column)
-    entries.add(time, LogEntry(row.get("body"), labels, _map(row, _RESOURCE_MAP)))
+        self.add_row({name: _FORMULA_GUARD.sub("", cell.strip()) for name, cell in row.items() if name})
 
 
 def _map(row: dict[str, Any], column: str) -> Attributes:
@@ -104,8 +82,3 @@ def _map(row: dict[str, Any], column: str) -> Attributes:
         return dict(json_text.loads(value) or {}) if isinstance(value, str) else dict(value)
     except ValueError:
         raise ValueError(f"{column} is not a JSON object") from None
-
-
-def _finish(out: Rows, entries: LogEntries) -> None:
-    entries.finish()
-    warn_if_cut(out, entries.count, "rows", "download shorter periods from SigNoz", default=10_000)

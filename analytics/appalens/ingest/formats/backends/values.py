@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, tzinfo
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from appalens.ingest.records.model import Attributes
 from appalens.ingest.records.rows import Rows
@@ -18,9 +18,10 @@ _EPOCH_NUMBER = re.compile(r"\d{9,20}(\.\d+)?")
 _EPOCH_UNITS = ((10**17, 1), (10**14, 10**3), (10**11, 10**6), (0, 10**9))
 
 
-def iso_ns(text: str) -> int:
+def iso_ns(text: str, *, default_zone: tzinfo | None = None) -> int:
     """An RFC 3339 time in epoch nanoseconds. `datetime` alone would keep only microseconds."""
     moment = datetime.fromisoformat(text.strip())
+    moment = moment.replace(tzinfo=moment.tzinfo or default_zone)
     if moment.tzinfo is None:
         raise ValueError("the time has no zone; export it in UTC or with its offset")
     fraction = _FRACTION.search(text)
@@ -54,6 +55,14 @@ def micros_ns(number: Any) -> int | None:
     return int(whole) * 1000 + round(fraction * 1000)
 
 
+def rows_in(document: Any) -> list[Any]:
+    """One line of JSON Lines, all lines as `jq --slurp` leaves them, or ClickHouse's format JSON."""
+    match document:
+        case {"meta": list(), "data": list(rows)} | list(rows):
+            return rows
+    return [document]
+
+
 def first_object(document: Any) -> dict[str, Any]:
     """The first object of an array, by which its format is recognised; empty for anything else."""
     items = document if isinstance(document, list) else []
@@ -71,7 +80,16 @@ def flat_attributes(values: Mapping[str, Any], prefix: str = "") -> Attributes:
     return flat
 
 
-def warn_if_cut(out: Rows, count: int, things: str, fix: str, *, default: int) -> None:
-    """No back end marks a result that it cut short, so a count that equals a usual limit is the only sign."""
-    if count == default or count in _ROUND_LIMITS:
-        out.warn(f"it holds exactly {count} {things}, so it was probably cut at that limit; {fix}")
+class RowLimit(NamedTuple):
+    """How many results a tool gives unless it is asked for more, and how to get them all."""
+
+    default: int
+    things: str
+    fix: str
+
+    def warn_if_reached(self, out: Rows, count: int) -> None:
+        """No back end marks a result that it cut short, so a count at a usual limit is the only sign."""
+        if count == self.default or count in _ROUND_LIMITS:
+            out.warn(
+                f"it holds exactly {count} {self.things}, so it was probably cut at that limit; {self.fix}"
+            )

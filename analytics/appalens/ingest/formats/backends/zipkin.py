@@ -9,7 +9,7 @@ from typing import Any
 
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.tags import tagged_span
-from appalens.ingest.formats.backends.values import first_object, micros_ns, warn_if_cut
+from appalens.ingest.formats.backends.values import RowLimit, first_object, micros_ns
 from appalens.ingest.formats.readers import DocumentReader, NotTelemetry
 from appalens.ingest.records.model import Attributes, Fidelity, Span, SpanEvent
 
@@ -46,7 +46,7 @@ class Zipkin(DocumentReader):
                 for span in trace:
                     with self.out.record(span):
                         self.out.span(_span(span))
-        warn_if_cut(self.out, len(traces), "traces", "search again with a higher limit", default=10)
+        RowLimit(10, "traces", "search again with a higher limit").warn_if_reached(self.out, len(traces))
 
 
 def _is_search(document: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -161,5 +161,4 @@ def _bytes(value: str | dict[str, str]) -> bytes:
 
 def _time_ns(text: str) -> int:
     """A column of the type `timestamp` has no zone, and is taken for UTC."""
-    moment = datetime.fromisoformat(text)
-    return iso_ns(text if moment.tzinfo else moment.replace(tzinfo=UTC).isoformat())
+    return iso_ns(text, default_zone=UTC)

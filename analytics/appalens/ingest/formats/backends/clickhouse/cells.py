@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from datetime import UTC
 from typing import Any
 
 from appalens.ingest.files import json_text
@@ -35,7 +36,7 @@ def lacks_zone(cell: Any) -> bool:
 
 def time_in(cell: Any) -> int:
     """By default ClickHouse prints the server's local time without its zone. That is read as UTC."""
-    return iso_ns(cell.strip() + "Z") if lacks_zone(cell) else time_ns(cell)
+    return iso_ns(cell, default_zone=UTC) if lacks_zone(cell) else time_ns(cell)
 
 
 def unescaped(cell: str) -> str:

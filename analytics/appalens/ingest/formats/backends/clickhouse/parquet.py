@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from appalens.errors import CutShort
 from appalens.ingest.files import limits
 from appalens.ingest.formats.backends.clickhouse import columns
-from appalens.ingest.formats.backends.clickhouse.table_rows import ExporterRows
+from appalens.ingest.formats.backends.clickhouse.table_rows import ExporterTable
 from appalens.ingest.formats.readers import FileReader, OverLimit, Unrecognised
 
 _MAGIC = b"PAR1"
@@ -24,7 +24,7 @@ _BYTES_PER_VALUE = 8  # what even an empty value takes
 _DAMAGED = CutShort("the Parquet file is damaged or cut short")
 
 
-class ClickHouseParquet(FileReader):
+class ClickHouseParquet(ExporterTable, FileReader):
     format = "clickhouse-parquet"
 
     @staticmethod
@@ -45,7 +45,6 @@ class ClickHouseParquet(FileReader):
                 "it is a Parquet file, but not of ClickHouse's otel_traces or otel_logs; "
                 "export those with SELECT *"
             )
-        self._rows, self._rows_passed = ExporterRows(self.out), 0
         self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
         self._check_declared_sizes(metadata)
         wanted = [name for name in names if name in columns.KNOWN_COLUMNS.values()]
@@ -98,13 +97,12 @@ class ClickHouseParquet(FileReader):
             pa.schema([field.with_type(_plain(field.type)) for field in batch.schema]), safe=False
         )
         for row in _python_rows(plain):
-            self._rows_passed += 1
-            self.out.line = self._rows_passed
+            self.out.line = (self.out.line or 0) + 1
             if row is None:
                 self.out.reject("the row holds text that is not UTF-8")
                 continue
             with self.out.record(row):
-                self._rows.add(row)
+                self.add(row)
 
 
 def _python_rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any] | None]:

@@ -1,14 +1,24 @@
-"""Turns the exporter's rows back into spans and logs, whichever format they were saved in."""
+"""Turns the exporter's rows back into spans and logs, and reads them from JSON, CSV and TabSeparated."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from appalens.ingest.formats.backends.clickhouse import columns
-from appalens.ingest.formats.backends.clickhouse.cells import array_in, attributes_in, lacks_zone, time_in
+from appalens.ingest.formats.backends.clickhouse.cells import (
+    array_in,
+    attributes_in,
+    lacks_zone,
+    time_in,
+    unescaped,
+)
+from appalens.ingest.formats.backends.csv_table import CsvReader, header_names
 from appalens.ingest.formats.backends.names import typed
 from appalens.ingest.formats.backends.tags import SPAN_KINDS, STATUS_CODES
+from appalens.ingest.formats.backends.values import first_object, rows_in
+from appalens.ingest.formats.readers import DocumentReader, Reader
 from appalens.ingest.records.identity import CHUNK_INDEX
 from appalens.ingest.records.model import Fidelity, Log, Origin, Span, SpanEvent, id_of
 from appalens.ingest.records.rows import Rows
@@ -21,9 +31,9 @@ _ORIGIN_COLUMNS = ("ResourceAttributes", "ServiceName", "ScopeName", "ScopeVersi
 _READ_AS_UTC = "its times name no zone and were read as UTC; SETTINGS date_time_output_format='iso' names it"
 
 
-class ExporterRows:
+class ExporterTable(Reader):
     def __init__(self, out: Rows) -> None:
-        self.out = out
+        super().__init__(out)
         self._previous_time = 0
         self._origin_cells: list[Any] | None = None
         self._origin = Origin()
@@ -152,3 +162,42 @@ def _whole_number(row: Row, name: str) -> int | None:
     if not (digits := re.fullmatch(r"(\d+)(\.0)?", str(row[name]).strip())):
         raise ValueError(f"{name} is not a plain whole number")
     return int(digits[1])
+
+
+class ClickHouseJson(ExporterTable, DocumentReader):
+    format = "clickhouse-json"
+
+    @staticmethod
+    def recognises(document: Any, path: Path) -> bool:
+        return columns.are_of_a_table(first_object(rows_in(document)))
+
+    def read(self, document: Any) -> None:
+        for row in rows_in(document):
+            with self.out.record(row):
+                self.add(row)
+
+
+class ClickHouseCsv(ExporterTable, CsvReader):
+    format = "clickhouse-csv"
+
+    @staticmethod
+    def columns_of(cells: list[str]) -> list[str] | None:
+        names = header_names(cells, columns.KNOWN_COLUMNS)
+        return names if columns.are_of_a_table(names) else None
+
+    @staticmethod
+    def implied_columns(cells: list[str]) -> list[str] | None:
+        return columns.of_a_whole_row(cells)
+
+    def read_row(self, row: dict[str, str]) -> None:
+        if row["Timestamp"].startswith("DateTime"):  # the second line of CSVWithNamesAndTypes
+            return
+        if self.layout.separator == "\t":
+            row = {name: _from_tab_separated(name, cell) for name, cell in row.items()}
+        self.add(row)
+
+
+def _from_tab_separated(column: str, cell: str) -> str:
+    """Strings and JSON are escaped there. Maps and arrays are the same literals as in CSV."""
+    is_literal = column.startswith(("Events", "Links")) or (column != "Body" and cell.startswith("{'"))
+    return cell if is_literal else unescaped(cell)

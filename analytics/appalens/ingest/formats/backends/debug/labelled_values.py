@@ -68,12 +68,9 @@ def read_fields(kind: str, lines: list[str]) -> Fields:
             end = index
             if value["type"] == "Str":
                 is_host = FREE_TEXT.match(line) or not line.rstrip().endswith(")")
-                earliest = (
-                    _past_imitation(lines, imitated[-1])
-                    if is_host and imitated and imitated[-1] > index
-                    else index
-                )
-                end = _string_end(lines, earliest, value["key"] is None)
+                if is_host and imitated and imitated[-1] > index:
+                    end = _past_imitation(lines, imitated[-1])
+                end = _string_end(lines, end, value["key"] is None)
             text = "\n".join([line[value.end() :], *lines[index + 1 : end + 1]]).rstrip()
             if not text.endswith(")"):
                 raise ValueError("the record ends in the middle of a value")

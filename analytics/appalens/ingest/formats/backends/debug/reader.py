@@ -9,9 +9,8 @@ from typing import TextIO
 from msgspec.structs import replace
 
 from appalens.errors import CutShort
-from appalens.ingest.formats.backends.debug.blocks import Batch, Splitter
+from appalens.ingest.formats.backends.debug.blocks import Batch, Splitter, is_collector_log, unwrap
 from appalens.ingest.formats.backends.debug.labelled_values import Fields, imitations, read_fields
-from appalens.ingest.formats.backends.debug.lines import is_collector_log, unwrap
 from appalens.ingest.formats.backends.exponential import set_buckets
 from appalens.ingest.formats.backends.values import iso_ns
 from appalens.ingest.formats.readers import NotTelemetry, TextReader
@@ -85,9 +84,8 @@ class DebugText(TextReader):
                 elif batch.doubtful_from is not None and index >= batch.doubtful_from:
                     raise ValueError("the batch has more records than announced, and this one may be forged")
                 elif batch.is_cut and block is batch.blocks[-1] and block.kind != "LogRecord":
-                    raise ValueError(
-                        CutShort("the record is cut short")
-                    )  # only a log has a last line of its own
+                    # A log needs no such guess, as it always ends with the line `Flags`.
+                    raise ValueError(CutShort("the record is cut short"))
                 elif block.kind == "Span":
                     self.out.span(_span(fields, origin))
                 elif block.kind == "LogRecord":
