@@ -94,7 +94,7 @@ class Agents(Base):
         """
         import polars as pl
 
-        from appalens.ingest.formats.awp.verify import verify
+        from appalens.ingest.formats.awp.audit import verify
 
         verdicts = verify(listed(*paths), expect_head)
         rows = pl.DataFrame([{"file": file} | asdict(verdict) for file, verdict in verdicts], _VERDICT)

@@ -8,14 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
-from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from appalens.errors import CutShort
 from appalens.ingest.files.sources import STDERR_LOG
-from appalens.ingest.formats.appa.eventlog.output import Output, table_of
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.readers import TextReader
-from appalens.ingest.records.rows import BATCH_ROWS
+from appalens.ingest.records.runtime_tables import StderrLine
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
@@ -54,29 +53,6 @@ _LAST_FIELDS = {
 }
 
 
-class StderrLine(Struct, gc=False):
-    time_ns: int
-    event: str
-    root: str | None
-    trajectory: str | None
-    tool: str | None
-    call_id: str | None
-    policy_id: str | None
-    outcome: str | None
-    gaps: str | None
-    narrowing: bool | None
-    offer_ids: str | None
-    duration_s: float | None
-    subject: str | None
-    role: str | None
-    component: str | None
-    error_type: str | None
-    operation: str | None
-    hook_event: str | None
-    identity: int
-    fidelity: int
-
-
 class StderrLog(TextReader):
     format = "appa-stderr-log"
 
@@ -85,27 +61,19 @@ class StderrLog(TextReader):
         return bool(_OWN_LINE.search(_COLOUR.sub("", head))) or path.name == STDERR_LOG
 
     def read(self, text: TextIO) -> None:
-        out, self._name = self.out, Output(self.out).name
-        lines: list[StderrLine] = []
-        found_any = False
+        out, output = self.out, Output(self.out)
+        self._name = output.name
         for out.line, written in enumerate(text, 1):
             if "appa_telemetry" not in written:  # lines of other targets may hold values
                 continue
             with out.record(out.line):
                 if line := self._line(written):
-                    lines.append(line)
-                    found_any = True
-            if len(lines) >= BATCH_ROWS:
-                self._flush(lines)
-        self._flush(lines)
+                    output.add(line)
+            output.flush_if_full()
+        output.flush()
         self.lines = out.line or 0
-        if not found_any and not out.tally.rejected:
+        if not out.tally.handled:
             out.skip("it has no telemetry lines: the runtime is too old for them, or RUST_LOG hides them")
-
-    def _flush(self, lines: list[StderrLine]) -> None:
-        if lines:
-            self.out.table("stderr_lines", table_of("stderr_lines", lines))
-            lines.clear()
 
     def _line(self, written: str) -> StderrLine | None:
         plain = _COLOUR.sub("", written)

@@ -1,4 +1,4 @@
-"""Stores the records of one file under their run."""
+"""What AWP's readers share: storing the records of one file under their run."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 from appalens.ingest.formats.awp.places import FilePlace, place_of
 from appalens.ingest.formats.awp.structure import Record
+from appalens.ingest.formats.readers import Reader
 from appalens.ingest.records.identity import digest
 from appalens.ingest.records.model import Document
 from appalens.ingest.records.rows import Rows
@@ -13,22 +14,25 @@ from appalens.ingest.records.rows import Rows
 NO_RUN = "some records name no run, nor does the file's path; load the workflow's folder to place them"
 
 
-class RunDocuments:
+class AwpReader(Reader):
+    format = "awp"
+
     def __init__(self, out: Rows) -> None:
-        self.out, self.place = out, place_of(out.path)
+        super().__init__(out)
+        self.place = place_of(out.path)
         self._noted: set[tuple[str, str | None]] = set()
 
-    def add(
+    def store(
         self, kind: str, run: str | None, source: Any, time_ns: int | None, data: Record, content: Record
     ) -> None:
         """Store what was read from `source`.
 
-        The identity is a hash of `source`, then `@`, then a hash of its place. By the first part the
-        model knows a record that was loaded both with its run and, from a stray copy, without.
+        The identity is a hash of `source`, then `@`, then a hash of its place. A file that was copied
+        out of its folder names no run, and the first part still matches its records to the originals.
         """
         within = [run, data.get("iteration"), data.get("worker")] if run else []
         same = self.out.occurrence(digest(kind, source)) + "@" + digest(within)[:16]
-        self._store(kind, same, run, time_ns, data, content)
+        self._add_document(kind, same, run, time_ns, data, content)
         # An iteration's files would only repeat the manifest's path, and a sub-run's gates lie elsewhere.
         if run is None or not (self.place.iteration or kind in ("gate", "scorecard")) or self.place.parent:
             self.note(run)
@@ -43,9 +47,9 @@ class RunDocuments:
             facts = {"workflow": workflow, "folder": place.workflow}
             facts |= {"parent_run_id": place.parent, "parent_worker": place.parent_worker}
             if data := {key: value for key, value in facts.items() if value}:
-                self._store("place", digest(run, data), run, None, data, {})
+                self._add_document("place", digest(run, data), run, None, data, {})
 
-    def _store(
+    def _add_document(
         self, kind: str, same: str, run: str | None, time_ns: int | None, data: Record, content: Record
     ) -> None:
         document = Document(producer="awp", kind=kind, identity=same, subject=run, time_ns=time_ns, data=data)

@@ -10,23 +10,19 @@ from appalens.errors import CutShort
 from appalens.ingest.files import json_text
 from appalens.ingest.formats.awp import signals
 from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
-from appalens.ingest.formats.awp.recorder import RunDocuments
+from appalens.ingest.formats.awp.recorder import AwpReader
 from appalens.ingest.formats.awp.shapes import CONTAINERS, OTHER, SHAPES, kind_at, kind_of
 from appalens.ingest.formats.awp.structure import Record, name, nanoseconds, opened, split
 from appalens.ingest.formats.readers import DocumentReader, TextReader
 from appalens.ingest.records.rows import Rows
 
 _TIMES = ("ts", "timestamp", "started", "completed", "generated_at")
-_BY_MODEL = (
-    "decision",
-    "envelope",
-    "result",
-    "critique",
-)  # these may hold any field, so none is a time or id
+# A model wrote these, and they may hold any field. So no field of theirs is taken for a time or an id.
+_BY_MODEL = ("decision", "envelope", "result", "critique")
 
 
 class RunFileReader(TextReader):
-    """Takes the files that their path identifies. Models write many, so their shape proves nothing."""
+    """Reads the files that are known by their path. Models write many of them, in any shape."""
 
     format = "awp"
 
@@ -64,15 +60,11 @@ class RunFileReader(TextReader):
                 records.add(kind, record)
 
 
-class RunRecordReader(DocumentReader):
-    """Takes the records that their fields identify, wherever their file lies."""
-
-    format = "awp"
+class RunRecordReader(AwpReader, DocumentReader):
+    """Reads the records that are known by their fields, wherever their file lies."""
 
     def __init__(self, out: Rows) -> None:
         super().__init__(out)
-        self.recorder = RunDocuments(out)
-        self.place = self.recorder.place
         self._stated: str | None = None
         self._spans: list[tuple[int | None, Record]] = []
 
@@ -96,7 +88,7 @@ class RunRecordReader(DocumentReader):
             self._stated = name(document["run_id"])
             for point in signals.points_of(document, self.run):
                 self.out.point(point)
-                self.recorder.note(self.run, point.attributes.get("workflow"))
+                self.note(self.run, point.attributes.get("workflow"))
         elif kind == "completion" and document.get("orphan_finalized") and not self.place.run:
             self.out.skip("written by AWP's web server, under an id that is no run's")
         elif kind:
@@ -107,7 +99,7 @@ class RunRecordReader(DocumentReader):
         for self.out.line, record in spans:
             with self.out.record(record):
                 self.out.span(signals.span_of(record, self.run))
-                self.recorder.note(self.run)
+                self.note(self.run)
 
     def add(self, kind: str, source: Record) -> None:
         record = dict(opened(source, "fields" if kind.startswith("event.") else CONTAINERS.get(kind, "")))
@@ -125,7 +117,7 @@ class RunRecordReader(DocumentReader):
                 data.setdefault("failure", "other")
         by_path = {"iteration": self.place.iteration, "worker": self.place.worker}
         data |= {key: value for key, value in by_path.items() if value is not None}
-        self.recorder.add(kind, self.run, source, time_ns, data, content)
+        self.store(kind, self.run, source, time_ns, data, content)
         for step in steps or ():
             self.add("evaluation_step", step)
         if kind in ("checkpoint", "final_state"):
@@ -137,7 +129,7 @@ class RunRecordReader(DocumentReader):
             is_agent = isinstance(result, dict) and not agent.startswith("_") and agent != "task"
             if is_agent and only in (None, agent) and result.keys() & {"confidence", "error"}:
                 data = split(result, SHAPES["agent_state"])[0] | {"worker": name(agent)}
-                self.recorder.add("agent_state", self.run, [agent, time_ns, result], time_ns, data, {})
+                self.store("agent_state", self.run, [agent, time_ns, result], time_ns, data, {})
 
     def _span(self, record: Record) -> None:
         """Only the root names the run, and it comes last, so the others wait for it."""
@@ -145,6 +137,6 @@ class RunRecordReader(DocumentReader):
         if not record["parent_id"]:
             attributes = record.get("attributes") or {}
             self._stated = name(attributes.get("run_id"))
-            self.recorder.note(self.run, name(attributes.get("workflow.name")))
+            self.note(self.run, name(attributes.get("workflow.name")))
             self.finish()
             self._stated = None

@@ -11,9 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-from msgspec import Raw, Struct
-from msgspec.structs import astuple, replace
+from msgspec import Raw
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from appalens.ingest.files import limits
@@ -32,9 +31,7 @@ from appalens.ingest.formats.readers import FileReader
 from appalens.ingest.records import keyed
 from appalens.ingest.records.model import Origin
 from appalens.ingest.records.rows import BATCH_ROWS, MALFORMED, Rows
-from appalens.ingest.records.tables import SCHEMAS
-
-TABLE = "transcript_calls"
+from appalens.ingest.records.runtime_tables import TranscriptCall, table_of
 
 _HOST = "host/claude-code/"
 _BASH = f"{_HOST}Bash"
@@ -48,34 +45,6 @@ class Lane(NamedTuple):
 
     session: str
     agent: str | None
-
-
-class Call(Struct, gc=False):
-    """`queries/schema/format_3/50_transcripts.sql` explains the fields."""
-
-    identity: int
-    session: str
-    agent: str | None
-    call_id: str
-    tool: str | None = None
-    time_ns: int | None = None
-    order_ns: int = 0
-    line: int = 0
-    is_inherited: bool = False
-    is_relayed: bool = False
-    outcome: str | None = None
-    refused_by: str | None = None
-    ended_ns: int | None = None
-    started_agent: str | None = None
-    answered_ns: int | None = None
-    arguments: str | None = None
-    arguments_redacted: bool | None = None
-    call: int | None = None
-    origin_id: int | None = None
-    fidelity: int = 0
-
-
-_ROW = pa.struct([SCHEMAS[TABLE].field(name) for name in Call.__struct_fields__])
 
 
 @lru_cache(maxsize=4096)
@@ -92,13 +61,12 @@ class ClaudeCodeTranscript(FileReader):
 
     def __init__(self, out: Rows) -> None:
         super().__init__(out)
-        self._calls: dict[tuple[str, str], Call] = {}  # by session and call id
+        self._calls: dict[tuple[str, str], TranscriptCall] = {}  # by session and call id
         self._lanes: dict[str | None, Lane] = {}  # by the uuid of each record so far
         self._latest_ns: defaultdict[Lane, int] = defaultdict(int)
         self._last_hook: dict[str | None, str] = {}  # by call id
-        self._in_background: dict[
-            tuple[str, str], Call
-        ] = {}  # by session and task id, the call that began it
+        # By session and task id, the call that began the task.
+        self._in_background: dict[tuple[str, str], TranscriptCall] = {}
         self._fetching: dict[str, str] = {}  # by call id, the task whose answer it asks for
         self._origins: dict[str | None, int] = {}
         self._sessions: set[str] = set()
@@ -246,9 +214,11 @@ class ClaudeCodeTranscript(FileReader):
         if starter := self._in_background.pop((lane.session, task), None):
             starter.answered_ns = now_ns
 
-    def _add_call(self, lane: Lane, call_id: str) -> Call:
+    def _add_call(self, lane: Lane, call_id: str) -> TranscriptCall:
         session, agent = lane
-        call = self._calls[session, call_id] = Call(_identity(session, call_id), session, agent, call_id)
+        call = self._calls[session, call_id] = TranscriptCall(
+            _identity(session, call_id), session, agent, call_id
+        )
         call.fidelity = self._fidelity
         return call
 
@@ -270,10 +240,9 @@ class ClaudeCodeTranscript(FileReader):
         if out.rules.redacts:
             calls = [self._redacted(call) for call in calls]
         for start in range(0, len(calls), BATCH_ROWS):
-            rows = pa.array(map(astuple, calls[start : start + BATCH_ROWS]), _ROW)
-            out.table(TABLE, pa.Table.from_struct_array(rows).select(SCHEMAS[TABLE].names))
+            out.table(*table_of(calls[start : start + BATCH_ROWS]))
 
-    def _redacted(self, call: Call) -> Call:
+    def _redacted(self, call: TranscriptCall) -> TranscriptCall:
         """Names are hidden as OpenAPPA's records hide them, so that the two still join."""
         hide = self.out.rules.redactor.structure
         return replace(

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from appalens.ingest.formats.appa.eventlog import facts
-from appalens.ingest.formats.appa.eventlog.denials import denial_of
 from appalens.ingest.formats.appa.eventlog.offers import Remedy
-from appalens.ingest.formats.appa.eventlog.output import Output, Proposal
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.state import RootState
 from appalens.ingest.records.check_values import Annotation, MembershipEvidence, Plan, RecordedLabel
-from appalens.ingest.records.judging import RecordedCall
+from appalens.ingest.records.judging import CallJudgement, RecordedCall
 from appalens.ingest.records.rows import MALFORMED
+from appalens.ingest.records.runtime_tables import Proposal
 
 
 class OpenCheck(Struct, gc=False):
@@ -72,7 +74,7 @@ def finished(check: OpenCheck, state: RootState, principal: str | None, output: 
         row.detail = judgement.detail and state.policy.with_spelled_names(judgement.detail)
         row.reproduction = output.text(judgement.reproduction)
     if row.dispatch is None:
-        row.denial_kind, row.gaps, row.narrowing = denial_of(check.plans, judgement)
+        row.denial_kind, row.gaps, row.narrowing = _denial_of(check.plans, judgement)
     return row
 
 
@@ -100,3 +102,30 @@ def _restricts_nothing(answer: Annotation, chain: tuple[str, ...]) -> bool:
             return False
     requires = answer.trust_floor or answer.includes or answer.caps or answer.attention
     return not (requires or answer.prior or answer.no_prior or answer.emits)
+
+
+class Denial(NamedTuple):
+    kind: str
+    gaps: tuple[str, ...] | None
+    narrowing: bool | None
+
+
+def _denial_of(plans: tuple[Plan, ...], judgement: CallJudgement | None) -> Denial:
+    """Why a call was denied. The log has no list of gaps, so this follows from the evaluator or the offers.
+
+    The record wins wherever the evaluator contradicts it or is in doubt.
+    """
+    narrows = any(plan.accepts or plan.output_sanitizer or plan.withholds for plan in plans)
+    if any(not plan.authorities and not plan.input_sanitizer for plan in plans):
+        # The agent could go on by itself, so no requirement was unmet.
+        return Denial("narrowing" if narrows else "spawn", (), narrows)
+    if judgement and judgement.agreement != "contradicted":
+        narrowing = True if narrows else judgement.narrowing
+        if judgement.gaps:
+            return Denial("blocked", judgement.gaps, narrowing)
+        if judgement.gaps is not None and narrowing:
+            return Denial("narrowing", (), True)
+    for plan in plans:
+        if plan.covers and not plan.input_sanitizer:  # such a plan rules on every gap
+            return Denial("blocked", tuple(sorted({need.kind for need in plan.covers})), narrows)
+    return Denial("blocked", None, True if narrows else None)

@@ -16,12 +16,13 @@ from xxhash import xxh3_64, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from appalens.ingest import local
 from appalens.ingest.files import sqlite_file
-from appalens.ingest.formats.appa.eventlog.output import Cursor, Output
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
 from appalens.ingest.formats.appa.eventlog.walking import RootPlace, UnreadableRow
 from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unread, Unrecognised
 from appalens.ingest.records import identity, keyed
+from appalens.ingest.records.runtime_tables import Cursor
 
 ROWS_AT_ONCE = 200
 
@@ -161,7 +162,7 @@ class EventLogDatabase(FileReader):
                 lasting=walk.lasting(),
                 records=walk.records,
             )
-            self._output.cursors.append(cursor)
+            self._output.add(cursor)
 
     def _resumed(self, root: str, place: RootPlace, cursor: Cursor) -> RootReading | None:
         """A reading as it stood at the cursor, or None if the cursor is of another history."""

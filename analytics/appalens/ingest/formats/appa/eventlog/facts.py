@@ -12,6 +12,10 @@ ENCRYPTED = b"\0appa-storage-v1\0"
 NULL = Raw(b"null")
 
 
+class _Fact(Struct, gc=False):
+    """Each subclass decodes the facts of the kind that it is named after."""
+
+
 class DispatchId(Struct, gc=False):
     trajectory: str
     digest: str
@@ -51,7 +55,7 @@ class ForkedFrom(Struct):
     reservations: Any = None
 
 
-class TrajectoryOpened(Struct):
+class TrajectoryOpened(_Fact):
     trajectory: str
     profile: Profile
     policy_file_key: str | None = None
@@ -61,7 +65,7 @@ class TrajectoryOpened(Struct):
     forked_from: ForkedFrom | None = None
 
 
-class BasisAdvanced(Struct, gc=False):
+class BasisAdvanced(_Fact):
     revision: int | None = None
 
 
@@ -69,7 +73,7 @@ class Spawn(Struct, gc=False):
     index: int
 
 
-class ProposalBatchDecided(Struct, gc=False):
+class ProposalBatchDecided(_Fact):
     trajectory: str
     batch: str
     proposals: list[Call]
@@ -77,7 +81,7 @@ class ProposalBatchDecided(Struct, gc=False):
     evidence: Raw = NULL
 
 
-class DispatchOpened(Struct, gc=False):
+class DispatchOpened(_Fact):
     trajectory: str
     dispatch: DispatchId
     subject: Subject
@@ -85,7 +89,7 @@ class DispatchOpened(Struct, gc=False):
     proposed_effects: tuple[str, ...] = ()
 
 
-class DispatchSucceeded(Struct, gc=False):
+class DispatchSucceeded(_Fact):
     trajectory: str
     dispatch: DispatchId
     effects: tuple[str, ...] = ()
@@ -95,7 +99,7 @@ class Effects(Struct, gc=False):
     effects: tuple[str, ...] = ()
 
 
-class DispatchClosed(Struct, gc=False):
+class DispatchClosed(_Fact):
     trajectory: str
     dispatch: DispatchId
     outcome: str | dict[str, Raw]
@@ -114,40 +118,40 @@ class Provenance(Struct, gc=False):
     effects: tuple[str, ...] = ()
 
 
-class ValueAdmitted(Struct, gc=False):
+class ValueAdmitted(_Fact):
     trajectory: str
     value: Labelled
     provenance: str | dict[str, Provenance]
 
 
-class OfferOpened(Struct, gc=False):
+class OfferOpened(_Fact):
     offer: str
     subject: Subject | str
     plan: Raw
 
 
-class OfferAccepted(Struct, gc=False):
+class OfferAccepted(_Fact):
     trajectory: str
     offer: str
     initiator: Any = None
 
 
-class OfferDenied(Struct, gc=False):
+class OfferDenied(_Fact):
     trajectory: str
     offer: str
     authority: str | None = None
 
 
-class OfferInvalidated(Struct, gc=False):
+class OfferInvalidated(_Fact):
     offer: str
 
 
-class CallApprovalConsumed(Struct, gc=False):
+class CallApprovalConsumed(_Fact):
     offer: str
     dispatch: DispatchId
 
 
-class CandidateConsumed(Struct, gc=False):
+class CandidateConsumed(_Fact):
     subject: Subject | str
     dispatch: DispatchId
 
@@ -158,7 +162,7 @@ class OutputBound(Struct, gc=False):
     dispatch: DispatchId
 
 
-class CandidateDerived(Struct):
+class CandidateDerived(_Fact):
     derived: dict[str, Provenance]
 
 
@@ -166,23 +170,23 @@ class Seeded(Struct):
     seed: Raw
 
 
-class ForkPrepared(Struct):
+class ForkPrepared(_Fact):
     trajectory: str
     fork: dict[str, Any]
     snapshot: Seeded
 
 
-class ForkOpened(Struct):
+class ForkOpened(_Fact):
     trajectory: str
     fork: dict[str, Any]
 
 
-class ChildReturn(Struct):
+class ChildReturn(_Fact):
     trajectory: str
     derivation: str | dict[str, Raw] = "Raw"
 
 
-class Boundary(Struct):
+class Boundary(_Fact):
     trajectory: str
     kind: str | dict[str, Raw]
 
@@ -206,19 +210,7 @@ class _Row(Struct, gc=False):
     host: Host | None = None
 
 
-_READ = (
-    *(
-        TrajectoryOpened,
-        BasisAdvanced,
-        ProposalBatchDecided,
-        DispatchOpened,
-        DispatchSucceeded,
-        DispatchClosed,
-    ),
-    *(ValueAdmitted, OfferOpened, OfferAccepted, OfferDenied, OfferInvalidated, CallApprovalConsumed),
-    *(CandidateConsumed, CandidateDerived, ForkPrepared, ForkOpened, ChildReturn, Boundary),
-)
-_DECODERS: dict[str, Decoder[Any]] = {kind.__name__: Decoder(kind) for kind in _READ}
+_DECODERS: dict[str, Decoder[Any]] = {kind.__name__: Decoder(kind) for kind in _Fact.__subclasses__()}
 _DECODERS["OutputSanitizerBound"] = _DECODERS["OutputWithheld"] = Decoder(OutputBound)
 
 # These move no label, or repeat what an offer's plan already says.

@@ -7,11 +7,12 @@ import re
 from functools import lru_cache, partial
 
 from appalens.ingest.formats.appa.eventlog import parsing
-from appalens.ingest.formats.appa.eventlog.output import Output, RecordedText
-from appalens.ingest.formats.appa.eventlog.storing import stored_text
+from appalens.ingest.formats.appa.eventlog.labels import stored_text
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.records import keyed
 from appalens.ingest.records.check_values import HIDDEN, stand_in
 from appalens.ingest.records.judging import Judge, Judges
+from appalens.ingest.records.runtime_tables import RecordedText
 
 REMEMBERED = 4096  # a log repeats few labels, answers and plans very often
 
@@ -84,7 +85,7 @@ class RecordedPolicies:
             policy = self._by_id[policy_id] = self._of_file(key)
             if policy_id and key and policy.text is not None:
                 stored_id = self._output.name("appa.policy.id", policy_id)
-                self._output.policy_texts.append(RecordedText(stored_id, key, policy.text, published_ns))
+                self._output.add(RecordedText(stored_id, key, policy.text, published_ns))
         return self._by_id[policy_id]
 
     def _of_file(self, key: str | None) -> RecordedPolicy:

@@ -12,13 +12,14 @@ from typing import Any, TextIO
 from xxhash import xxh3_64_intdigest
 
 from appalens.ingest.files import limits
-from appalens.ingest.formats.appa.eventlog.output import Output, Receipt, Unenforced
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
 from appalens.ingest.formats.appa.eventlog.walking import RootPlace
 from appalens.ingest.formats.backends.values import iso_ns
 from appalens.ingest.formats.readers import DocumentReader, TextReader
 from appalens.ingest.records.rows import Rows
+from appalens.ingest.records.runtime_tables import Receipt, Unenforced
 
 # The tables in the order in which they are read, and the columns by which each is known in CSV.
 TABLES = {
@@ -72,7 +73,7 @@ class Tables:
             decision = decision.get("json") or decision.get("decision")
         if found := _DECISION.search(decision or ""):
             name = self._output.name
-            self._output.receipts.append(
+            self._output.add(
                 Receipt(
                     root=name("appa.trajectory.root", row["root"]),
                     call_id=name("appa.tool.call.id", row["operation_id"]),
@@ -84,9 +85,7 @@ class Tables:
     def _add_unenforced(self, kind: str, row: Mapping[str, Any]) -> None:
         """Only their number and times are of use, as Archestra does not record which tool ran."""
         ids = repr([row["organization_id"], row["session_id"], row.get("tool_call_id")])
-        self._output.unenforced.append(
-            Unenforced(kind, xxh3_64_intdigest(ids.encode()), _time_ns(row["created_at"]))
-        )
+        self._output.add(Unenforced(kind, xxh3_64_intdigest(ids.encode()), _time_ns(row["created_at"])))
 
     def finish(self) -> None:
         for reading in self._roots.values():

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from appalens.ingest.formats.appa.eventlog.labels import meet, ranked
+from appalens.ingest.formats.appa.eventlog.labels import Storable, meet, ranked, stored_text
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicy
-from appalens.ingest.formats.appa.eventlog.storing import Storable, stored_text
 from appalens.ingest.records.check_values import RecordedLabel, stand_in
 
 

@@ -12,12 +12,13 @@ from appalens.ingest.formats.appa.eventlog import facts, parsing
 from appalens.ingest.formats.appa.eventlog.checks import OpenCheck, finished
 from appalens.ingest.formats.appa.eventlog.labels import meet
 from appalens.ingest.formats.appa.eventlog.offers import Offers, Remedy
-from appalens.ingest.formats.appa.eventlog.output import Fact, Output, Proposal
+from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.state import RootState
 from appalens.ingest.records import keyed
 from appalens.ingest.records.check_values import RecordedLabel
 from appalens.ingest.records.rows import MALFORMED
+from appalens.ingest.records.runtime_tables import Fact, Proposal
 
 STEPS_PER_ROW = 2**20
 OFFER_DIGITS = 16  # as in telemetry
@@ -123,14 +124,14 @@ class RootWalk:
     def _hand_over_facts(self) -> None:
         for fact in self._facts:
             fact.history = self.history  # the opening comes before the batch that this is a hash of
-        self.output.facts += self._facts
+            self.output.add(fact)
         self.records += len(self._facts)
         self._facts.clear()
 
     def _fact(self, trajectory: str | None, kind: str) -> Fact:
         self._step += 1
         trajectory = trajectory and self.output.name("appa.trajectory.id", trajectory)
-        fact = Fact(self.root, self.history, self._step, trajectory, kind, self.follows)
+        fact = Fact(self.root, self.history, self._step, trajectory, kind, self.follows, self.output.fidelity)
         if not self._recalling:
             self._facts.append(fact)
         return fact
@@ -213,6 +214,7 @@ class RootWalk:
                 spawn=position == spawn,
                 effects=state.effects,
                 reserved_effects=state.reserved_effects,
+                fidelity=self.output.fidelity,
             )
             self._checks.append(OpenCheck(row, call, label, evidence))
 
@@ -224,7 +226,7 @@ class RootWalk:
         principal = self._opening.principal if self._opening else None
         for check in checks:
             try:
-                self.output.proposals.append(finished(check, self.state, principal, self.output))
+                self.output.add(finished(check, self.state, principal, self.output))
                 self.records += 1
             except MALFORMED:
                 self.output.lose(self.root, self.batch_seq, "has a call of an unknown shape", 1)
