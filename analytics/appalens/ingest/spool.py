@@ -27,7 +27,7 @@ class RowRange(NamedTuple):
 
 
 class Misfit(Exception):
-    """A held row has a value that does not fit its column. Only its own file's reader can reject it."""
+    """A held row does not fit its table. The files are read again without holding, which rejects that row."""
 
 
 class RowSpool:

@@ -31,7 +31,7 @@ def frame_length(head: bytes) -> int | None:
         return None
     if body.startswith((ZSTD, GZIP, b'{"res')):
         return length
-    if _group_length(head):  # a raw body whose own length takes three bytes
+    if _group_length(head):  # these four bytes begin a request with no frame around it
         return None
     group = _group_length(_after_unknown_fields(body))
     return length if group and group <= length else None
@@ -107,7 +107,7 @@ def _next_header(data: bytes, end: int) -> int | None:
 
 
 def _holds_groups(data: bytes, at: int, end: int) -> bool:
-    """Whether protobuf at `at` goes on as a message does. Many a field inside one starts like a frame."""
+    """Whether `at` to `end` looks like a whole request. A field inside one can look like a frame header."""
     if data[at] != 0x0A:
         return True
     for _ in range(_GROUPS_CHECKED):

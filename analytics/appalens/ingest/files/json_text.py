@@ -118,7 +118,7 @@ def _parse(text: str, number: int, lines: Lines) -> Iterator[Found]:
             if stop == len(text) > limits.MESSAGE_BYTES:
                 fault = limits.TOO_LARGE
             elif stop == len(text) and (more := lines.read(min(3 * stop, limits.MESSAGE_BYTES + 1 - stop))):
-                text += _text(more)  # it grows fourfold, so the failed attempts cost little in all
+                text += _text(more)  # the text grows fourfold each time, so few parses are wasted
                 if not limits.has_too_many_values(_bytes(text)):
                     continue
                 fault = limits.TOO_LARGE
@@ -149,7 +149,7 @@ def _fault(error: json.JSONDecodeError, text: str, stop: int) -> str:
 
 
 def _recover(data: bytes, lines: Lines) -> bytes:
-    """Give back to `lines` all of `data` that may belong to later documents, and return the bad part."""
+    """After a syntax error: return the damaged part of `data`, and put the rest back into `lines`."""
     end = data.find(b"\n") + 1 or len(data)
     lines.unread(data[end:])
     if data[:end].strip() in (b"{", b"[", b"[{"):  # pretty-printed: the indented lines belong to it

@@ -74,7 +74,7 @@ class JsonDocuments:
             self.readers[kind].read(document)
         except OverLimit:
             raise
-        except NotTelemetry as refusal:  # one such document does not condemn a file that holds others
+        except NotTelemetry as refusal:  # the file's other documents may still load
             self.refusal = self.refusal or refusal
             out.reject(str(refusal), document)
         else:

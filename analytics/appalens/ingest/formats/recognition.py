@@ -115,8 +115,8 @@ class _FileReading:
         self.watch = mentions.Watch()
         self.head = ""
         self.is_text = False
-        self.is_telemetry = False  # by its looks, whether or not any record can be read
-        self.is_export = False  # the same, but only if its JSON is damaged
+        self.is_telemetry = False  # it looks like telemetry, even if no record can be read
+        self.is_export = False  # it has a back end's keys, which counts only if its JSON is damaged
 
     def read(self) -> None:
         source, out = self.source, self.out
@@ -124,7 +124,7 @@ class _FileReading:
         if kind := next((kind for kind in FILE_READERS if kind.recognises(head, out.path)), None):
             self.read_file(kind)
         elif head.startswith(_DUCKDB, _DUCKDB_MARK_AT):
-            source.stream = stream_of(lambda size: b"")  # a store mentions APPA's records, but none is lost
+            source.stream = stream_of(lambda size: b"")  # so that it is not searched for APPA's names
             raise Unrecognised("it is a DuckDB database; give a store with --db")
         elif frames.frame_length(head):
             self.read_frames(frames.length_frames(source.stream, source.start))
@@ -156,6 +156,7 @@ class _FileReading:
                 self.give_up()
 
     def give_up(self) -> None:
+        """No record could be read. Raises an error that says whether the file is damaged, or no telemetry."""
         first = self.out.tally.rejects[0]
         if self.documents.refusal:
             raise self.documents.refusal

@@ -79,13 +79,13 @@ class ContentRules:
 
     @property
     def needs_arguments(self) -> bool:
-        """Whether `keep_arguments` has anything to say."""
+        """Whether readers must call `keep_arguments`."""
         return self.level == "full" or self.redacts
 
     def keep_arguments(self, text: str) -> tuple[str | None, bool]:
         """What to store of a call's arguments, and whether redaction hides any of them.
 
-        The patterns are not stored, so it is the second answer that stops a later reading from the file.
+        The second answer is stored, so that no later command reads such arguments from the file.
         """
         hidden = str(self.redactor.content(text, "arguments")) if self.redacts else text
         return hidden if self.level == "full" else None, hidden != text

@@ -21,7 +21,7 @@ class Context:
     judges: Judges | None = None
     machine: str | None = None  # whose records the file holds
     secret: str = field(default_factory=keyed.secret, repr=False)
-    # If given, the file was loaded before: readers only hand it the tool and the arguments of each call.
+    # If set, readers produce no rows, and only call this with the tool and the arguments of each call.
     only_calls_to: Callable[[str, str], None] | None = None
 
 

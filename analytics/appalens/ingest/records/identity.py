@@ -33,7 +33,7 @@ def origin_id(origin: Origin, format: str) -> int:
 
 
 def appa_log(event: str, chunk_index: str | None, time_ns: int | None) -> str:
-    """What tells an APPA log from the others in its span."""
+    """The part of an APPA log's identity that tells it from the other logs of its span."""
     if event in ONE_PER_SPAN:
         return event
     return f"{event}@{time_ns}" if chunk_index is None else f"{event}#{chunk_index}"

@@ -1,4 +1,4 @@
-"""Finds the names of APPA's records in text that gave none, so that none is lost in silence."""
+"""Looks for APPA's names in text from which no record was read, so that the user is warned of the loss."""
 
 import re
 

@@ -19,7 +19,7 @@ Attributes = dict[str, Any]
 class Fidelity(IntEnum):
     """How much of a record a format keeps. Where two copies differ, the higher one is kept."""
 
-    FORGEABLE = 10  # nothing is escaped, so text from an agent can imitate a record
+    FORGEABLE = 10  # the format escapes nothing, so text from an agent can imitate a record
     PARTIAL = 20  # attributes may be missing
     TEXT = 30  # every attribute, but as text, with resource and record attributes mixed
     ROUNDED = 40  # typed attributes, times rounded

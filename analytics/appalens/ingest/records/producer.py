@@ -10,7 +10,7 @@ from appalens.ingest.records.model import Log, Origin, Span
 
 
 class Marks(NamedTuple):
-    """All that may be used to tell whose a span or log is."""
+    """The parts of a span or log by which its producer is recognised."""
 
     name: str  # the span's, or the log's event name
     keys: Collection[str]  # of its attributes
@@ -31,9 +31,9 @@ class Producer:
     name: str  # in `--producer` and in the column `producer`
     label: str  # in sentences
 
-    # How its spans and logs are recognised, in whatever format they arrive. One key must be sign enough.
+    # How its spans and logs are recognised, in any format. A test may be given only one attribute key.
     is_named_in: Callable[[Marks], bool] = _never  # the record is this producer's, and no other's
-    has_marked: Callable[[Marks], bool] = _never  # it may be another's too; asked if no producer is named
+    has_marked: Callable[[Marks], bool] = _never  # a weaker sign, tried if no producer is named
 
     # Removes the content from one of its records and returns it by field. None if they hold none.
     take_content: Callable[[Span | Log], dict[str, Any]] | None = None
@@ -49,7 +49,7 @@ class Producer:
     has_decision_metrics: bool = False  # counters and histograms can stand in for its decisions
     has_runtime_events: bool = False  # remedies, external calls, failures, hooks and reports
     times_decisions: bool = True
-    has_lone_refusals: bool = False  # a denial with no duration was loaded without the requests around it
+    has_lone_refusals: bool = False  # a file may hold only its refusals, which then have no duration
     latency_note: str | None = None  # what its durations are, if not the time that a check took
 
     @property

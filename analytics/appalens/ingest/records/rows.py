@@ -58,7 +58,7 @@ class Rows:
         self.offset: int | None = None
         self.producers, self._emit = producers, emit
         self.context, self.share = Context(), WorkerShare()
-        # For a small file: takes its rows in place of `emit`, to make one table of them and other files'.
+        # Set for a small file. It takes the rows in place of `emit`, so that many files share one table.
         self.hold: Callable[[str, list[dict[str, Any]]], None] | None = None
         self.spend_text: Callable[[int], None] = lambda length: None  # raises past the file's limit
         self._rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -118,7 +118,7 @@ class Rows:
         self._add("logs", row, same, log.origin)
 
     def _check_log_times(self, log: Log) -> None:
-        """No figure uses another program's log, so one with an impossible time is stored without it."""
+        """An impossible time rejects a producer's log. Any other log only loses it, as no figure uses it."""
         is_undatable = _is_impossible_time(log.time_ns) and identity.EVENT_NAME not in log.attributes
         if is_undatable and not owners(self.producers, Marks.of(log)):
             log.time_ns = None
@@ -212,7 +212,7 @@ class Rows:
             )
 
     def passed_over(self, text: str) -> None:
-        """For each line or record that a reader ignores. It is rejected if it names one of APPA's records."""
+        """Call this for text that a reader ignores. If it names one of APPA's records, it is rejected."""
         if mentions.names_a_record(text):
             self.reject(f"it names APPA's records but gives none; {mentions.EXPORT_INSTEAD}", text)
 
@@ -342,7 +342,7 @@ def _reason(error: Exception) -> str:
     return "a field has the wrong type or an unreadable value"
 
 
-# The checks below find what no real record holds. Each raises ValueError, which rejects the record.
+# The checks below find values that no real record has. Each raises ValueError, which rejects the record.
 
 
 def _check_times(*times_ns: int | None) -> None:

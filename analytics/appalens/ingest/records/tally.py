@@ -19,7 +19,7 @@ class Reject:
 
 @dataclass
 class Tally:
-    """What reading a file, or a part of one, came to."""
+    """The counts, rejections and warnings from reading a file, or a part of one."""
 
     formats: set[str] = field(default_factory=set)
     read: Counter[str] = field(default_factory=Counter)
@@ -27,7 +27,7 @@ class Tally:
     rejected: int = 0
     rejects: list[Reject] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # for the summary's rows; nothing is amiss
+    remarks: list[str] = field(default_factory=list)  # shown in the import's summary, but not as warnings
     skipped: str | None = None
     machine: str | None = None  # whose records it holds, if that is known
 
@@ -37,7 +37,7 @@ class Tally:
         return self.read.total() + self.rejected
 
     def extend(self, more: Tally) -> None:
-        """Add what another part of the same file came to."""
+        """Add the tally of another part of the same file."""
         self.formats |= more.formats
         self.read.update(more.read)
         self.already_loaded += more.already_loaded

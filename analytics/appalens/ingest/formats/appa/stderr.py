@@ -20,7 +20,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _SPAN_FIELDS = rf'\{{(?:[^"{{}}]++|{_QUOTED}|\{{[^{{}}]*+\}})*+\}}'
 _TIME_AND_LEVEL = r"(\d{4}-\d\d-\d\dT[\d:.]+Z) +(?:TRACE|DEBUG|INFO|WARN|ERROR) "
-# The target follows the spans directly. So a value in another target's line cannot pass for it.
+# The logger's target must follow the spans at once, so a value in another line cannot imitate it.
 _SPANS = rf"(?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?"
 _LINE = re.compile(rf"{_TIME_AND_LEVEL}({_SPANS}appa_telemetry: .*)")
 _OF_ANY_TARGET = re.compile(rf"{_TIME_AND_LEVEL}{_SPANS}\w+(?:::\w+)*: ")

@@ -129,7 +129,7 @@ def judge(lines: list[AuditLine], expect_head: str | None = None) -> ChainVerdic
 
 
 def _confirm_head(verdict: ChainVerdict, lines: list[AuditLine], expected: str) -> None:
-    """A head vouches for a trail only if every entry's hash is recomputed and leads up to it."""
+    """The expected head proves a trail only if every entry's hash is recomputed and leads up to it."""
     if verdict.head != expected:
         verdict.valid, verdict.reason = False, "head"
         earlier = [line.number for line in lines if line.entry and line.entry.get("hash") == expected]

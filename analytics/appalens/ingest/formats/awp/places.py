@@ -120,7 +120,7 @@ def _as_written(path: Path) -> Path:
 
 
 def _run_of(folder: Path, naming: str, *others: str) -> str | None:
-    """The one run that the file `naming` states. Without the `others`, the folder may be a pile of strays."""
+    """The run that the file `naming` states, if it is one. The `others` show that the folder is a run's."""
     with suppress(OSError, NotTelemetry, StopIteration):
         file, *_ = [next(folder.glob(f"{name}*")) for name in (naming, *others)]
         with file.open("rb") as stream:

@@ -11,7 +11,7 @@ from appalens.ingest.records.model import Attributes, Log, Span, SpanEvent
 from appalens.ingest.records.producer import Marks, Producer
 from appalens.notes import Note
 
-# What is learnt from content before it is removed is kept in these attributes.
+# The class of an error and the manager's decision are read from content, and kept in these attributes.
 FAILURE, DECISION = "appalens.failure", "appalens.decision"
 
 # The entries of the manager's journal, each with a field that no other has.
@@ -83,7 +83,7 @@ def _none(value: Any) -> None:
 
 
 def _take_from_event(event: SpanEvent) -> dict[str, Any]:
-    """How a journal event and its fields are named is open, so only the last part of each name counts."""
+    """AWP does not specify a prefix for journal events or their fields, so only a name's last part counts."""
     fields = {key.rpartition(".")[2]: value for key, value in event.attributes.items()}
     names = [re.split(r"[.:/ ]", event.name or "")[-1]]
     names += [fields.get(key) for key in ("type", "decision", "decision_type", "kind", "event")]

@@ -33,7 +33,7 @@ class AwpReader(Reader):
         within = [run, data.get("iteration"), data.get("worker")] if run else []
         same = self.out.occurrence(digest(kind, source)) + "@" + digest(within)[:16]
         self._add_document(kind, same, run, time_ns, data, content)
-        # An iteration's files would only repeat the manifest's path, and a sub-run's gates lie elsewhere.
+        # Two kinds of path are not noted: an iteration's adds nothing, and a gate's may be the parent's.
         if run is None or not (self.place.iteration or kind in ("gate", "scorecard")) or self.place.parent:
             self.note(run)
 

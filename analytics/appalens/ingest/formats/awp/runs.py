@@ -74,7 +74,7 @@ class RunRecordReader(AwpReader, DocumentReader):
 
     @property
     def run(self) -> str | None:
-        """A loop's files go by their folder, as the id in an orphan's completion is not the run's."""
+        """In a loop's folder, the folder names the run: AWP's web server can write another id into a file."""
         by_folder = self.place.area == "run" or (self.place.area == "logs" and self.place.names_a_run)
         return self.place.run if by_folder else self._stated or self.place.run
 

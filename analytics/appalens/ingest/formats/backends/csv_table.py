@@ -44,7 +44,7 @@ class CsvReader(TextReader):
 
     @staticmethod
     def confirms(first_row: dict[str, str]) -> bool:
-        """Whether the first row bears out a header whose names other tables have too."""
+        """Whether the first row fits this format too. The header alone may be that of another table."""
         return True
 
     @abstractmethod
@@ -67,7 +67,7 @@ class CsvReader(TextReader):
             raise NotTelemetry("the header of this CSV file cannot be read")
         self.layout, columns = layout, layout.columns
         for cells in self._cells_by_row(chain(first_lines[layout.lines_before_rows :], text)):
-            # Downloads joined into one file each have a header. A row differs from one in having a time.
+            # Downloads that were joined each have a header. Unlike a row, a header has no time in it.
             if not any(cell[:1].isdigit() for cell in cells) and (following := self.columns_of(cells)):
                 self.finish()
                 columns = following
@@ -124,7 +124,7 @@ class CsvReader(TextReader):
 
 
 def by_spelling(names: Iterable[str]) -> dict[str, str]:
-    """For `header_names`."""
+    """The names by their simplified spelling, as `header_names` takes them."""
     return {_spelling(name): name for name in names}
 
 

@@ -116,7 +116,7 @@ def _is_record(parsed: dict[str, Any]) -> bool:
 
 
 def _from_line(parsed: dict[str, Any], labels: Mapping[str, Any]) -> LogEntry:
-    """The exporter moves chosen attributes out to labels, so those count. What `| json` added does not."""
+    """The exporter moves some attributes to labels, so labels count, but not those that `| json` added."""
     extracted = {flattened(name) for name in flat_attributes(parsed)}
     own = {
         name: value
@@ -225,7 +225,7 @@ def _check_ids(values: Attributes) -> None:
 
 
 def _fidelity(missing_labels: int, time_ns: int) -> int:
-    """Of two copies, the one that lost less is kept. Odd ranks are left to redacted copies."""
+    """Of two copies, the one that lost less is kept. It falls in twos, since redaction adds one."""
     losses = missing_labels
     if time_ns % _MILLISECOND_NS == 0:
         losses += 1

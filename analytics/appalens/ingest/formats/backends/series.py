@@ -68,7 +68,7 @@ class _DistributionSamples:
 
     line: int | None
     totals: dict[str, float] = field(default_factory=dict)  # sum and count
-    marks: dict[float, float] = field(default_factory=dict)  # by `le` or by `quantile`
+    marks: dict[float, float] = field(default_factory=dict)  # buckets by `le`, or values by `quantile`
 
 
 def is_known(name: str) -> bool:
@@ -135,7 +135,7 @@ class PrometheusSeries:
             for time_ns, parts in snapshots:
                 self.out.line = parts.line
                 with self.out.record((key.name, sorted(key.labels), time_ns)):
-                    if parts.marks and parts.marks.keys() < widest:  # it would pass for a restart
+                    if parts.marks and parts.marks.keys() < widest:  # that would look like a restart
                         raise ValueError("some buckets of this histogram are missing")
                     self._write_distribution(key, time_ns, parts)
         self.out.fidelity = Fidelity.TEXT
@@ -170,7 +170,7 @@ class PrometheusSeries:
     def _add_mark(self, family: str, labels: Labels, label: str, time_ns: int | None, value: float) -> None:
         mark = float(labels.pop(label))
         marks = self._samples_at(_key(family, labels), time_ns, mark).marks
-        # With a time, a mark comes again as `le` spelt in two ways, 1 and 1.0. The stale one is the lower.
+        # One bucket can be two series, with `le` spelt 1 and 1.0. The lower count is the outdated one.
         marks[mark] = max(value, marks.get(mark, value))
 
     def _add_total(self, family: str, labels: Labels, suffix: str, time_ns: int | None, value: float) -> None:
@@ -178,7 +178,7 @@ class PrometheusSeries:
         totals[suffix] = max(value, totals.get(suffix, value))
 
     def _samples_at(self, key: _SeriesKey, time_ns: int | None, part: str | float) -> _DistributionSamples:
-        """Those that `part` belongs with. Without a time, a part that comes again begins the next scrape."""
+        """The samples of the point that `part` is of. With no time, a repeated part begins a new scrape."""
         scrapes = self._parts.setdefault(key, {}).setdefault(time_ns, [])
         if not scrapes or (time_ns is None and (part in scrapes[-1].marks or part in scrapes[-1].totals)):
             scrapes.append(_DistributionSamples(self.out.line))

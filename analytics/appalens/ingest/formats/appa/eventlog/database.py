@@ -124,7 +124,7 @@ class EventLogDatabase(FileReader):
         return (found[0][1] or b"") if found else b""
 
     def _tail(self, root: str, tail_seq: int, next_seq: int) -> int:
-        """A hash of the rows from the last batch on. Its id is random, so they are of this history alone."""
+        """A hash of the rows from the last batch on. Batch ids are random, so no other history has it."""
         hashed = xxh3_64()
         for _, data in self._rows("rows", root=root, first=tail_seq, last=next_seq - 1, most=-1):
             hashed.update(data or b"")

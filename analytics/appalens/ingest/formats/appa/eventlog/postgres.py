@@ -30,7 +30,7 @@ TABLES = {
     "openappa_unenforced_calls": {"organization_id", "session_id", "tool_call_id", "reason", "created_at"},
     "openappa_unenforced_sessions": {"organization_id", "session_id", "created_at"},
 }
-_OF_OTHER_TABLES = {"caller_id", "actor", "message_id"}  # which have all the columns of the last table above
+_OF_OTHER_TABLES = {"caller_id", "actor", "message_id"}  # tables with these could pass for the last one
 _OUTCOMES = {"allow_call": "allowed", "deny_call": "denied"}
 _DECISION = re.compile(r"\b(allow_call|deny_call)\b")
 

@@ -10,7 +10,7 @@ from appalens.ingest.records.check_values import RecordedLabel, stand_in
 
 
 class RootState:
-    """Each change sets `changed`, by which the reader knows the rows that later ones depend on."""
+    """Each change sets `changed`, which tells the reader that a later load must read this row again."""
 
     def __init__(self, policy: RecordedPolicy) -> None:
         self.policy = policy
@@ -70,7 +70,7 @@ class RootState:
         self.changed = True
 
     def note_arguments(self, arguments: str) -> None:
-        """With no policy text to say which names are safe to store, those are that no argument held."""
+        """Without the policy's text, a name is stored as it is only if no argument so far has held it."""
         self._arguments.append(arguments.lower())
 
     def stored_text(self, value: Storable) -> str:

@@ -69,7 +69,7 @@ class RootWalk:
         self.provisional = False  # a policy's text was missing, so a later load may know better
         self.root = output.name("appa.trajectory.root", root)
         self._real_root = root
-        self.history = 0
+        self.history = 0  # a hash of the root and its first batch, which differs after a reset
         self.records = 0
         self.follows: int | None = None  # the last batch, as later rows name it
         self.batch_seq = -1  # its row
@@ -84,7 +84,8 @@ class RootWalk:
         self._checks: list[OpenCheck] = []  # of that batch
         self._offers = Offers()
         self._remedies: dict[int, Remedy | None] = {}  # by the dispatch that is about to open
-        self._softened: dict[int | str, int] = {}  # the row that said so, by dispatch or by subagent
+        # The dispatches and subagents whose result is sanitized or withheld, each with the row that says so.
+        self._softened: dict[int | str, int] = {}
         self._forks: dict[bytes, _Fork] = {}
 
     def read(self, seq: int, data: bytes | str) -> None:
@@ -123,7 +124,7 @@ class RootWalk:
 
     def _hand_over_facts(self) -> None:
         for fact in self._facts:
-            fact.history = self.history  # the opening comes before the batch that this is a hash of
+            fact.history = self.history  # known only from the first batch, which follows the opening
             self.output.add(fact)
         self.records += len(self._facts)
         self._facts.clear()
@@ -234,7 +235,7 @@ class RootWalk:
     def _dispatch_opened(self, fact: facts.DispatchOpened) -> None:
         state, dispatch = self.state, self._dispatch(fact.dispatch)
         remedy = self._remedies.pop(dispatch, None)
-        if fact.receiving is not facts.NULL:  # the engine's word on the label is the last
+        if fact.receiving is not facts.NULL:  # the label that the engine recorded overrides ours
             receiving = self._label(fact.receiving)
             if receiving.trust != state.labels[fact.trajectory].trust:
                 self.output.warn(

@@ -48,7 +48,7 @@ class ClickHouseParquet(ExporterTable, FileReader):
         self._allowance = max(limits.EXPANDED_BYTES, limits.EXPANSION * size)
         self._check_declared_sizes(metadata)
         wanted = [name for name in names if name in columns.KNOWN_COLUMNS.values()]
-        # As dictionaries, texts take no room for their repeats until their size has been checked.
+        # Texts are read as dictionaries, so that their full size is known before it is allocated.
         leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
         texts = [index for index, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
         with pq.ParquetFile(

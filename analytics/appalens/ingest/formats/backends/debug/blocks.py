@@ -131,7 +131,7 @@ class Batch:
             yield block, self.lines[block.start : end]
 
     def settle(self) -> None:
-        """Take back the records beyond the announced count, if only one text can have held them."""
+        """Turn records beyond the announced count back into text, if only one text can have held them."""
         records = [index for index, block in enumerate(self.blocks) if block.is_record]
         excess = 0 if self.announced is None else len(records) - self.announced
         if excess <= 0:

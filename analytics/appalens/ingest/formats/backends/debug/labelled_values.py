@@ -115,7 +115,7 @@ def _string_end(lines: list[str], start: int, is_body: bool) -> int:
 
 
 def _past_imitation(lines: list[str], header: int) -> int:
-    """Where a text that imitates records ends at the earliest: past all that cannot be its record's own."""
+    """The earliest end of a text that imitates records: the last line that the real record cannot have."""
     for index in range(len(lines) - 1, header, -1):
         line = lines[index].rstrip()
         is_own = _VALUE.match(line) and line.count(")") <= line.count("(") and not _FOREIGN.match(line)
