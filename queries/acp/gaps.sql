@@ -9,6 +9,8 @@ SELECT count(*) FILTER (item = 'turn') AS turns,
            AS unassigned,
        count(DISTINCT session_id) FILTER (cost_restarted) AS cost_restarted,
        count(DISTINCT session_id) FILTER (tokens_reported_as = 'running_total') AS token_totals,
-       count(DISTINCT session_id) FILTER (tokens_reported_as = 'unclear') AS tokens_unclear
+       count(DISTINCT session_id) FILTER (tokens_reported_as = 'unclear') AS tokens_unclear,
+       coalesce(sum(unclear_tokens), 0)::BIGINT AS unclear_sum
 FROM _acp_activity
+LEFT JOIN (SELECT turn_id, 'turn' AS item, total_tokens AS unclear_tokens FROM _acp_tokens WHERE is_own IS NULL) USING (turn_id, item)
 WHERE _selected($scope, time, resource_id, NULL, NULL);

@@ -43,7 +43,8 @@ _USAGE_NOTES = {
     "token_totals": "Sessions whose token counts keep rising, and are read as session totals and not added "
     "up: {token_totals}.",
     "tokens_unclear": "Sessions whose tokens are unknown, because their counts may be session totals: "
-    "{tokens_unclear}. They rise from turn to turn, but too few turns show it. Load more of that agent.",
+    "{tokens_unclear}. They rise from turn to turn, but too few turns show it. If they are per turn, they "
+    "add up to {unclear_sum:,}. More sessions of that agent would tell.",
     "unassigned": "Turns whose cost or tokens cannot be told from those of earlier turns: {unassigned}. They "
     "count for the session, but in no figure per turn. What is from before a resume is in no period.",
     "cost_per_turn": "Sessions whose cost is summed, as the agent reports no running total: {cost_per_turn}.",

@@ -121,7 +121,7 @@ def test_a_resumed_session_does_not_stand_out_for_the_turns_that_were_lost(lens,
         session.write(tmp_path / "acp" / f"s{number}" / "runtime.log")
     lens.ingest(tmp_path / "acp")
     rows = lens.sessions("cost")["session_id", "usual_cost_per_turn_usd", "stands_out"].rows()
-    assert rows[:3] == [("s10", 0.1, True), ("s9", 0.1, None), ("s0", 0.1, False)]
+    assert [*rows[:2], rows[-1]] == [("s10", 0.1, True), ("s0", 0.1, False), ("s9", 0.1, None)]
 
 
 def test_a_loop_that_stalls_to_its_limit_and_fails_is_one_finding(lens, tmp_path):

@@ -55,6 +55,7 @@ def test_tokens_as_session_totals(signal, load):
     notes = " ".join(usage.notes)
     assert "read as session totals and not added up: 6" in notes
     assert "because their counts may be session totals: 1" in notes
+    assert "If they are per turn, they add up to 300." in notes
 
 
 def test_a_running_cost_that_restarts(load):

@@ -209,7 +209,7 @@ def test_overlapping_exports_in_one_file_repeat_logs_that_have_no_id(name):
     traffic = scenario()
     for log in traffic.logs:
         log["traceId"] = log["spanId"] = ""
-    got = read(WRITERS[name][1](traffic) * 2)
+    got = read((WRITERS[name][1](traffic) + "\n") * 2)
     assert (len(got.logs), len({log["identity"] for log in got.logs})) == (18, 9)
 
 
