@@ -112,13 +112,13 @@ def test_three_weeks(run):
 
     third = review(run, 3)
     top = by_id(third["findings"])
-    assert (list(top), list(by_id(third["decided"]))) == ([EDIT, PAY, COHORT], [BOOK])
+    # One more tool follows the intended edit's read in this week, which does not bring the edit back.
+    assert (list(top), set(by_id(third["decided"]))) == ([PAY, COHORT], {EDIT, BOOK})
     assert (top[COHORT]["trend"], top[COHORT]["conversations"]) == ("new", CONVERSATIONS * 2 // 7)
     compared = run(f"compare --since {STARTS[3]} --before version=0.31.1 --after version=0.32.0")
     [stuck] = [row for row in compared if row["metric"] == "stuck_rate" and row["tool"] is None]
     assert (stuck["before"], stuck["after"]) == (72 / 192, pytest.approx(96 / 144))
     assert stuck["verdict"] == "inconclusive"  # pay is blocked under both, and the new version calls it more
-    assert "mcp/t/mail -> mcp/t/post" in top[EDIT]["came_back"]
     assert (top[PAY]["trend"], top[PAY]["conversations"]) == ("worse", CONVERSATIONS * 3 // 7)
     assert set(by_id(third["gone"])) == {FX, second["findings"][0]["id"]}
     assert [each["finding"] for each in third["unmatched_decisions"]] == [FX]

@@ -98,7 +98,9 @@ def test_other_producers_have_rates_but_no_kinds(load, producer):
 
 def test_an_errors_file_alone_is_flagged(lens):
     lens.ingest(DEMO / "acp" / "runtime.log.errors.jsonl")
-    assert any("may be overstated" in note for note in lens.denials().notes)
+    rows = lens.denials()
+    assert rows["denial_rate"].item() is None
+    assert any("holds no allowed requests" in note for note in rows.notes)
 
 
 def test_metrics_alone_make_appa_the_default_producer(load):
