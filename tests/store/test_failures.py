@@ -28,10 +28,10 @@ def test_an_impossible_end_is_rejected_and_harmless_if_already_stored(load, monk
 def test_an_import_that_cannot_settle(cli, load, tmp_path, monkeypatch, error, code, checks):
     lens, execute = load(Traffic().check("a", "Read").traces()), Database.execute
 
-    def failing(self, name, /, **values):
+    def failing(self, name, *part, **values):
         if name == "model/appa/30_checks":
             raise error
-        return execute(self, name, **values)
+        return execute(self, name, *part, **values)
 
     (tmp_path / "more").write_bytes(lines([Traffic(first_id=50).check("b", "Read").traces()]))
     with monkeypatch.context() as patch:
@@ -52,12 +52,12 @@ def test_a_loop_of_links_given_by_name(cli, tmp_path):
 def test_an_import_that_meets_the_memory_limit_is_tried_with_more(load, monkeypatch):
     execute, lifted = Database.execute, []
 
-    def limited(self, name, /, **values):
+    def limited(self, name, *part, **values):
         if name == "store/raise_memory_limit":
             lifted.append(name)
         if name == "store/add_logs" and not lifted:
             raise duckdb.TransactionException("Failed to commit: failed to pin block of size 15.0 MiB")
-        return execute(self, name, **values)
+        return execute(self, name, *part, **values)
 
     monkeypatch.setattr(Database, "execute", limited)
     lens = load(*Traffic().check("a", "Read").documents())

@@ -84,7 +84,9 @@ def test_small_additions_equal_a_full_build(seed, load, tmp_path, monkeypatch):
     turn |= {id(r): rng.choice([1, 2, 3]) for r in made.spans[-20:] + made.logs[-20:]}
     turn |= {id(s): 0 for s in made.spans if "offer" in str(s["events"]) and seed % 2}
     ran, execute = [], Database.execute
-    monkeypatch.setattr(Database, "execute", lambda db, name, **v: ran.append(name) or execute(db, name, **v))
+    monkeypatch.setattr(
+        Database, "execute", lambda db, *query, **v: ran.append(query[0]) or execute(db, *query, **v)
+    )
     for number in range(4):
         spans, logs = ([r for r in records if turn[id(r)] == number] for records in (made.spans, made.logs))
         lens = load(request("Spans", spans), request("Logs", logs, scope="appa_telemetry"))
@@ -98,7 +100,13 @@ def test_a_partial_build_merges_every_table_of_the_appa_model():
     merged = model.sql_text("store/merge_affected")
     assert tables
     # A store with an event log is always built whole.
-    of_event_logs = {"_histories", "_branch_steps", "_repeated_dispatches", "_policy_ids"}
+    of_event_logs = {
+        "_histories",
+        "_branch_steps",
+        "_repeated_dispatches",
+        "_policy_ids",
+        "_origins_on_machines",
+    }
     assert {table for table in tables if f"affected.{table}" not in merged} == of_event_logs
 
 

@@ -155,8 +155,8 @@ KILL = """
 import os, sys, appalens
 from appalens.store.database import Database
 execute = Database.execute
-def dying(self, name, /, **values):
-    result = execute(self, name, **values)
+def dying(self, name, *part, **values):
+    result = execute(self, name, *part, **values)
     if name == sys.argv[3]:
         os.kill(os.getpid(), 9)
     return result

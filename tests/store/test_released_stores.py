@@ -21,8 +21,8 @@ KILLED = """
 import os, sys, appalens
 from appalens.store.database import Database
 execute = Database.execute
-def execute_and_die(db, name, /, **values):
-    result = execute(db, name, **values)
+def execute_and_die(db, name, *part, **values):
+    result = execute(db, name, *part, **values)
     if name == sys.argv[2]:
         os._exit(9)
     return result

@@ -20,6 +20,8 @@ log = logging.getLogger("appalens.sql")
 
 T = TypeVar("T")
 
+_parsed: dict[str, list[duckdb.Statement]] = {}  # by their text. Any connection can run them.
+
 
 @cache
 def sql_text(name: str) -> str:
@@ -27,10 +29,16 @@ def sql_text(name: str) -> str:
     return files("appalens.queries").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
 
-def sql_names(folder: str) -> list[str]:
-    """The queries in `queries/<folder>/`, in the order of their names."""
-    found = (entry.name for entry in files("appalens.queries").joinpath(folder).iterdir())
-    return sorted(f"{folder}/{name.removesuffix('.sql')}" for name in found if name.endswith(".sql"))
+@cache
+def sql_names(folder: str) -> tuple[str, ...]:
+    """The queries in `queries/<folder>/` and the folders within it, in the order of their names."""
+    found: list[str] = []
+    for entry in files("appalens.queries").joinpath(folder).iterdir():
+        if entry.is_dir():
+            found += sql_names(f"{folder}/{entry.name}")
+        elif entry.name.endswith(".sql"):
+            found.append(f"{folder}/{entry.name.removesuffix('.sql')}")
+    return tuple(sorted(found))
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -64,9 +72,9 @@ class Database:
             self._of_threads[thread] = self._connection.cursor()
         return self._of_threads[thread]
 
-    def execute(self, name: str, /, **values: Any) -> duckdb.DuckDBPyConnection:
-        """Run each statement of a query with those of `values` that it names."""
-        with self._running(name, values) as (last, bound):
+    def execute(self, name: str, part: str | None = None, /, **values: Any) -> duckdb.DuckDBPyConnection:
+        """Run each statement of a query, or of a `part` of its text, with those of `values` that it names."""
+        with self._running(name, values, part) as (last, bound):
             return self.connection.execute(last, bound)
 
     def query(self, name: str, /, **values: Any) -> pl.DataFrame:
@@ -83,19 +91,29 @@ class Database:
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         return self.execute(name, **values).fetchall()
 
+    def holds(self, name: str, /, **values: Any) -> bool:
+        """The answer of a query that gives one yes or no."""
+        ((answer,),) = self.rows(name, **values)
+        return bool(answer)
+
     def run_statements(self, name: str, /, **values: Any) -> None:
         """Run the statements that a query writes, for what SQL cannot take as a parameter."""
         for (statement,) in self.rows(name, **values):
             self.connection.execute(statement)
 
     @contextmanager
-    def _running(self, name: str, values: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    def _running(
+        self, name: str, values: dict[str, Any], part: str | None = None
+    ) -> Iterator[tuple[Any, dict[str, Any]]]:
         """Runs all statements but the last, which it hands over with its values."""
         log.debug("%s.sql with %s", name, values)
+        text = part or sql_text(name)
         try:
+            if text not in _parsed:
+                _parsed[text] = self.connection.extract_statements(text)
             *first, last = (
                 (statement, {key: values[key] for key in statement.named_parameters})
-                for statement in self.connection.extract_statements(sql_text(name))
+                for statement in _parsed[text]
             )
             for statement, bound in first:
                 self.connection.execute(statement, bound)
@@ -120,7 +138,7 @@ class Database:
         except duckdb.Error as error:
             if not is_past_memory_limit(error):
                 raise
-        ((has_many_records,),) = self.rows("store/has_many_records")
+        has_many_records = self.holds("store/has_many_records")
         self.execute("store/lift_memory_limit" if has_many_records else "store/raise_memory_limit")
         return transaction()
 

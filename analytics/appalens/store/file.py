@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import math
 import os
@@ -16,10 +17,11 @@ from typing import Any
 
 import duckdb
 
+from appalens import __version__, user_cache
 from appalens.errors import StoreError
 from appalens.ingest import local
 from appalens.store import formats, model, rewriting, settling
-from appalens.store.database import Database, is_interruption
+from appalens.store.database import Database, is_interruption, sql_names, sql_text
 from appalens.store.formats import FORMAT_VERSION
 
 LOCK_WAIT_S = 5.0
@@ -97,19 +99,18 @@ class Store:
             yield db
 
     @contextmanager
-    def write(self, *, for_import: bool = False) -> Iterator[Database]:
-        """The store, created or brought up to date first. A new store's model is left to its first import."""
+    def write(self) -> Iterator[Database]:
+        """The store, created or brought up to date first."""
         if not self.path.exists():
             self._create()
         with _private_files(self.path), self._connect(read_only=False, **_write_settings()) as db:
             meta = self._meta(db)
             if int(meta["format_version"]) == FORMAT_VERSION and not meta.get(settling.HAS_OLD_TEXT):
-                if not (for_import and settling.is_new(db)):
-                    settling.bring_up_to_date(db)
+                settling.bring_up_to_date(db)
                 yield db
                 return
             self._upgrade(db, int(meta["format_version"]))
-        with self.write(for_import=for_import) as db:
+        with self.write() as db:
             yield db
 
     def _upgrade(self, db: Database, version: int) -> None:
@@ -124,18 +125,22 @@ class Store:
                 copy.execute("store/set_meta", key=settling.HAS_OLD_TEXT, value=None)
 
     def _create(self) -> None:
-        """Build the store beside its place and link it in, so that a kill never leaves half of one."""
+        """Write the store beside its place and link it in, so that a kill never leaves half of one."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        wal = self.path.with_name(f"{self.path.name}.wal")
         with tempfile.TemporaryDirectory(dir=self.path.parent, prefix=".appalens-") as folder:
-            fresh = Store(Path(folder, "new.duckdb"))
-            with fresh._connect(read_only=False) as db, db.transaction():
-                formats.upgrade(db, 0)
-            fresh.path.chmod(0o600)
+            fresh = Path(folder, "new.duckdb")
+            fresh.write_bytes(user_cache.kept(_empty_store_name(), lambda: _make_empty_store(fresh)))
+            fresh.chmod(0o600)
+            if (
+                wal.exists() and not self.path.exists()
+            ):  # of a deleted store, whose records it would bring back
+                wal.unlink(missing_ok=True)
             try:
-                os.link(fresh.path, self.path)  # unlike a rename, it cannot replace another process's store
+                os.link(fresh, self.path)  # unlike a rename, it cannot replace another process's store
             except OSError:
                 if not self.path.exists():  # a file system without links
-                    fresh.path.rename(self.path)
+                    fresh.rename(self.path)
 
     def _meta(self, db: Database) -> dict[str, str]:
         try:
@@ -184,3 +189,16 @@ class Store:
                         getattr(error, "__notes__", ["in SQL"])
                     )
                 raise StoreError(f"cannot use {self.path} ({reason}); {advice}") from error
+
+
+def _empty_store_name() -> str:
+    """Defining all the views takes longer than a small load, so a new store is a copy of an empty one."""
+    made_from = [__version__, duckdb.__version__, model.version(), *map(sql_text, sql_names("schema"))]
+    return f"empty-store-{hashlib.sha256(repr(made_from).encode()).hexdigest()[:16]}"
+
+
+def _make_empty_store(path: Path) -> bytes:
+    with Store(path)._connect(read_only=False) as db, db.transaction():
+        formats.upgrade(db, 0)
+        model.build(db)
+    return path.read_bytes()

@@ -54,7 +54,7 @@ def remove(db: Database, path: Path) -> None:
 
 
 def anything_forgotten(db: Database) -> bool:
-    return bool(db.rows("forget/any")[0][0])
+    return db.holds("forget/any")
 
 
 class Admission(NamedTuple):

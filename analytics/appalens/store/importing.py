@@ -115,7 +115,7 @@ def import_files(store: Store, paths: Sequence[str], options: Options) -> Table:
 def _load(store: Store, files: list[Decoded], options: Options) -> loading.Loaded:
     rules = options.rules
     redaction = str(keyed.number(repr((rules.patterns, rules.fields)))) if rules.redacts else None
-    with store.write(for_import=True) as db:
+    with store.write() as db:
         growth = rewriting.Growth(db, store.path)
         shared = {"machine_was_given": options.machine is not None, "redaction": redaction}
         loaded = loading.load(db, files, shared)

@@ -1,8 +1,11 @@
-"""Builds the derived tables and views from the raw tables."""
+"""Builds the derived tables and views from the raw tables.
+
+`build` runs all of `queries/model/`. After an import, `update` runs only what can have changed. It leaves out
+the views and macros, which hold no rows, and each folder whose `when.sql` says that it has nothing to do.
+"""
 
 import hashlib
 import re
-from collections.abc import Collection
 from functools import cache
 
 from appalens.ingest import producers
@@ -16,13 +19,18 @@ FOLDERS = ("core", *_OF_PRODUCERS, "shared")
 # all producers' rows of a part as `_gathered_PART`.
 _PARTS = ("decisions", "work", "traits", "timeline", "steps")
 _GATHER = "store/gather"
+_CONDITION = "when"
 
 _CREATED = re.compile(r"^CREATE OR REPLACE (?:TABLE|VIEW|MACRO) (\w+)", re.MULTILINE)
+_STATEMENT = re.compile(r"^\w.*?;$", re.MULTILINE | re.DOTALL)
+_DEFINED = re.compile(r"^CREATE OR REPLACE (?:VIEW|MACRO) (\w+)", re.MULTILINE)
+_SUBJECT = re.compile(r"(?:CREATE OR REPLACE|COMMENT ON) \w+ (\w+)")
 
 
 def files(*folders: str) -> list[str]:
     """The queries of these folders of the model, in the order in which they run."""
-    return [name for folder in folders for name in sql_names(f"model/{folder}")]
+    found = (name for folder in folders for name in sql_names(f"model/{folder}"))
+    return [name for name in found if not name.endswith(f"/{_CONDITION}")]
 
 
 @cache
@@ -37,24 +45,15 @@ def is_current(db: Database) -> bool:
 
 def build(db: Database) -> None:
     """Run `queries/model/` folder by folder, each in the order of its file names."""
-    _run(db)
+    for folder in FOLDERS:
+        if folder == "shared":
+            for part in _PARTS:
+                db.run_statements(_GATHER, view=_gathered(part), part=part, producers=producers_of(part))
+        for name in files(folder):
+            db.execute(name)
     made = _made_by(*FOLDERS) | {_gathered(part) for part in _PARTS}
     db.execute("store/set_meta", key="derived", value=" ".join(sorted(made)))
     db.execute("store/set_meta", key="model", value=version())
-
-
-def _run(db: Database, up_to_date: Collection[str] = ()) -> None:
-    for folder in FOLDERS:
-        if folder == "shared":
-            _gather(db)
-        if folder not in up_to_date:
-            for name in files(folder):
-                db.execute(name)
-
-
-def _gather(db: Database) -> None:
-    for part in _PARTS:
-        db.run_statements(_GATHER, view=_gathered(part), part=part, producers=producers_of(part))
 
 
 def producers_of(part: str) -> list[str]:
@@ -79,30 +78,58 @@ def derived(db: Database) -> list[str]:
 def rebuild(db: Database) -> None:
     """Replace what other SQL built. Only that is dropped: a user's own tables stay."""
     with db.transaction():
-        for (statement,) in db.rows("store/drop_statements", names=derived(db)):
-            db.connection.execute(statement)
+        db.run_statements("store/drop_statements", names=derived(db))
         build(db)
 
 
 def update(db: Database, first_source: int) -> None:
-    """Bring the model up to date with the sources from `first_source` on, as `build` would.
+    """Make the model what `build` would. No record of a source before `first_source` may have changed."""
+    for folder in FOLDERS:
+        if not (folder == "appa" and _update_affected_conversations(db, first_source)):
+            _refill(db, folder, first_source)
 
-    APPA's part, the only one that gets large, is built for the affected conversations alone where that is
-    safe. A table added to its files must also be named in `queries/store/merge_affected.sql`.
+
+def _update_affected_conversations(db: Database, first_source: int) -> bool:
+    """APPA's part is the only one that gets large. Gives False where updating some of it would not be safe.
+
+    A table added to its files must also be named in `queries/store/merge_affected.sql`.
     """
-    partial = _holds(db, "small_addition", first_source) and _holds(db, "affected", first_source)
-    if partial:
-        db.execute("store/enter_affected")
-        for name in files("appa"):
-            db.execute(name)
-        if partial := _holds(db, "leave_affected", first_source):
-            db.execute("store/merge_affected")
-    up_to_date = []
-    if partial:
-        unaffected = _OF_PRODUCERS if _holds(db, "only_appa_added", first_source) else ["appa"]
-        up_to_date = ["core", *unaffected]
-    _run(db, up_to_date)
+    if db.holds(
+        f"model/appa/25_own_records/{_CONDITION}"
+    ):  # those have no traces, by which to find the affected
+        return False
+    for condition in ("store/small_addition", f"model/appa/{_CONDITION}", "store/affected"):
+        if not db.holds(condition, first_source=first_source):
+            return False
+    db.execute("store/enter_affected")
+    _refill(db, "appa", first_source)
+    if not db.holds("store/leave_affected"):
+        return False
+    db.execute("store/merge_affected")
+    return True
 
 
-def _holds(db: Database, condition: str, first_source: int) -> bool:
-    return bool(db.rows(f"store/{condition}", first_source=first_source)[0][0])
+def _refill(db: Database, folder: str, first_source: int) -> None:
+    conditions = [name for name in sql_names(f"model/{folder}") if name.endswith(f"/{_CONDITION}")]
+    idle = tuple(
+        name.removesuffix(_CONDITION) for name in conditions if not db.holds(name, first_source=first_source)
+    )
+    for name in files(folder):
+        if not name.startswith(idle) and (statements := _without_definitions(name)):
+            db.execute(name, statements)
+
+
+def statements_in(name: str) -> list[str]:
+    """DuckDB's parser would take long to tell this. A statement begins a line, and its semicolon ends one."""
+    return _STATEMENT.findall(sql_text(name))
+
+
+def _without_definitions(name: str) -> str:
+    """The file without its lasting views and macros, and the comments on them."""
+    defined = _DEFINED.findall(sql_text(name))
+    kept = []
+    for statement in statements_in(name):
+        subject = _SUBJECT.match(statement)
+        if not subject or subject[1] not in defined:
+            kept.append(statement)
+    return "\n".join(kept)

@@ -16,7 +16,6 @@ from pathlib import Path
 import duckdb
 
 from appalens.errors import StoreError
-from appalens.store import settling
 from appalens.store.database import Database, is_interruption
 
 OTHER = "_other"  # the name of an attached database in `queries/rewrite/`
@@ -118,7 +117,7 @@ class Growth:
 
     def __init__(self, db: Database, path: Path) -> None:
         self._db, self._path = db, path
-        self._is_first = settling.is_new(db)
+        self._is_first = db.rows("store/next_source") == [(1,)]
         self._size_before = path.stat().st_size
         remembered = dict(db.rows("store/meta")).get(_NEEDED) or "0"
         self._needed = (

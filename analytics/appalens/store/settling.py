@@ -30,11 +30,6 @@ def mark(db: Database, first_source: int) -> None:
     db.execute("store/set_meta", key=UNSETTLED, value=str(first_source))
 
 
-def is_new(db: Database) -> bool:
-    """Whether nothing was ever built in the store, and no import waits in it."""
-    return not model.derived(db) and not _first_unsettled(db)
-
-
 def bring_up_to_date(db: Database) -> None:
     """Rebuild a model that other SQL built, and finish or undo an import that was left unsettled."""
     outdated = not model.is_current(db)
@@ -92,13 +87,11 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
         repeats: Counter[int] = Counter()
         for kind in ("copies", "record_copies", "transcript_copies", "keyed_copies"):
             repeats.update(dict(db.rows(f"store/drop_{kind}", first_source=first_source)))
-        ((outranks_others,),) = db.rows("store/otherwise_redacted", first_source=first_source)
-        if outranks_others and db.rows("store/drop_unredacted")[0][0]:
+        outranks_others = db.holds("store/otherwise_redacted", first_source=first_source)
+        if outranks_others and db.holds("store/drop_unredacted"):
             db.execute("store/set_meta", key=HAS_OLD_TEXT, value="yes")
-        if whole or not model.is_current(db):
-            model.build(db)
-        else:
-            model.update(db, first_source)
+        whole = whole or db.holds("store/changed_older", first_source=first_source)
+        model.update(db, 0 if whole else first_source)
         db.execute("store/set_meta", key=UNSETTLED, value=None)
     db.execute("store/drop_affected")  # DuckDB cannot drop it in the transaction that filled it
     return repeats

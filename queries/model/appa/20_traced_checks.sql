@@ -44,7 +44,11 @@ SELECT trace, span,
        coalesce(l.duration_s, s.event_duration_s, _seconds(s.start_ns, s.end_ns)) AS duration_s,
        CASE WHEN s.has_span THEN coalesce(x.seconds, 0) END AS external_s,
        s.has_span IS NOT NULL AS has_span, l.has_log IS NOT NULL AS has_decision_log,
-       coalesce(s.origin_id, l.origin_id, f.origin_id) AS origin_id
+       coalesce(s.origin_id, l.origin_id, f.origin_id) AS origin_id,
+       -- 25_own_records/ fills in the rest. `step` is the check's place in the event log. One that is not in it follows
+       -- the step `after_step`.
+       NULL::VARCHAR AS machine, NULL::BIGINT AS step, NULL::BIGINT AS after_step, NULL::VARCHAR AS recorded_kind,
+       NULL::BOOLEAN AS log_only, NULL::VARCHAR AS policy_key, NULL::VARCHAR AS runtime_policy_id
 FROM from_spans AS s
 FULL JOIN decision_logs AS l USING (trace, span)
 FULL JOIN check_errors AS f USING (trace, span)

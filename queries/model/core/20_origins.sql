@@ -1,6 +1,7 @@
 -- The runtime's own records have no resource, only a machine, and telemetry of the same conversations may have a
--- resource and no machine. So each machine is an origin, and so is each pair that queries/model/appa/27_machines.sql lists.
-CREATE OR REPLACE TABLE _origins_on_machines (origin_id UBIGINT, machine VARCHAR);
+-- resource and no machine. So each machine is an origin, and so is each pair that
+-- ../appa/25_own_records/60_machines.sql puts in this table.
+CREATE TABLE IF NOT EXISTS _origins_on_machines (origin_id UBIGINT, machine VARCHAR);
 CREATE OR REPLACE MACRO _origin_on(origin_id, machine) AS if(machine IS NULL, origin_id, hash(origin_id, machine));
 
 -- Each resource and scope. A resource with more attributes has a greater id, so where several records show

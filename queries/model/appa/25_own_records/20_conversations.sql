@@ -71,7 +71,7 @@ GROUP BY ALL;
 CREATE OR REPLACE TABLE _repeated_dispatches AS
 SELECT dispatch FROM raw_proposals SEMI JOIN _branch_steps USING (history) GROUP BY dispatch HAVING count(dispatch) > 1;
 
--- Each id that a runtime gave to a text, with the id under which the views show that text. 28_policies.sql fills it.
+-- Each id that a runtime gave to a text, with the id under which the views show that text. 70_policies.sql fills it.
 CREATE OR REPLACE TABLE _policy_ids (runtime_id VARCHAR, key VARCHAR, policy_id VARCHAR);
 
 -- `root` is the conversation, and `logged_root` and `seq` name the row in the runtime's database. Machines hash with

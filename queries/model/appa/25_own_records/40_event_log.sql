@@ -122,13 +122,6 @@ FROM denials
 SEMI JOIN retries USING (conversation, call_id, offer)
 ANTI JOIN (SELECT root AS conversation, offer FROM _logged_facts WHERE kind = 'remedy' AND other = 'agent') USING (conversation, offer);
 
--- `step` is the check's place in the event log. One that is not in it follows the step `after_step`.
-ALTER TABLE _traced_checks ADD COLUMN step BIGINT;
-ALTER TABLE _traced_checks ADD COLUMN after_step BIGINT;
-ALTER TABLE _traced_checks ADD COLUMN recorded_kind VARCHAR;
-ALTER TABLE _traced_checks ADD COLUMN log_only BOOLEAN;
-ALTER TABLE _traced_checks ADD COLUMN policy_key VARCHAR;
-
 CREATE OR REPLACE TEMP VIEW _recorded AS
 SELECT pair.other_id, p.id, p.conversation, p.step, r.trajectory, p.tool, p.call_id, p.outcome,
        r.runtime_policy_id AS policy_id, r.policy_key, r.machine,

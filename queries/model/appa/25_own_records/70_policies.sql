@@ -60,7 +60,6 @@ FROM (
     WHERE policy_key IS NULL AND policy_id IN (SELECT runtime_id FROM _logged_policies)
 );
 
-ALTER TABLE _traced_checks ADD COLUMN runtime_policy_id VARCHAR;
 UPDATE _traced_checks AS c
 SET runtime_policy_id = i.runtime_id, policy_id = i.policy_id
 FROM _policy_ids AS i

@@ -1,7 +1,5 @@
 -- Adds what only the stderr log shows, and fills in from it what telemetry lost.
 
-ALTER TABLE _traced_checks ADD COLUMN machine VARCHAR;
-
 CREATE OR REPLACE TEMP TABLE _check_lines AS
 SELECT row_id AS id, * REPLACE (if(event = 'appa.runtime.failure', 'error', outcome) AS outcome),
        coalesce(try(time_ns - (duration_s * 1e9)::UBIGINT), time_ns) AS start_ns
@@ -70,11 +68,6 @@ INSERT INTO _traced_checks BY NAME
 SELECT * EXCLUDE (other_id), true AS has_span, false AS has_decision_log FROM _stderr_checks WHERE other_id IS NULL;
 
 -- The other events. Each knows its check's tool and policy, as it has no ids by which to find the check.
-ALTER TABLE _rare_events ADD COLUMN tool VARCHAR;
-ALTER TABLE _rare_events ADD COLUMN policy_id VARCHAR;
-ALTER TABLE _rare_events ADD COLUMN check_outcome VARCHAR;
-ALTER TABLE _rare_events ADD COLUMN machine VARCHAR;
-
 CREATE OR REPLACE TEMP TABLE _event_pairs AS
 WITH sightings AS (
     SELECT row_id AS id, true AS is_own, time_ns,
@@ -108,6 +101,19 @@ UPDATE _rare_events AS e SET tool = l.tool, policy_id = l.policy_id, machine = l
 FROM _stderr_events AS l WHERE e.rowid = l.other_id;
 INSERT INTO _rare_events BY NAME SELECT * EXCLUDE (paired, other_id) FROM _stderr_events WHERE NOT paired;
 
+INSERT INTO _stderr_hooks
+WITH sightings AS (
+    SELECT row_id AS id, hash(root, hook_event, outcome) AS key, true AS is_own, time_ns
+    FROM _stderr_lines
+    WHERE event = 'appa.hook.completed'
+    UNION ALL
+    SELECT NULL, hash(root, hook_event, outcome), false, time_ns FROM _exported_hooks WHERE _during_stderr(time_ns)
+)
+SELECT time_ns, root, hook_event, outcome, machine
+FROM _stderr_lines AS line ANTI JOIN _paired_in_time('sightings') AS pair ON pair.own_id = line.row_id
+WHERE event = 'appa.hook.completed';
+
+DROP VIEW _stderr_lines;
 DROP VIEW _stderr_events;
 DROP VIEW _stderr_checks;
 DROP TABLE _event_pairs;
