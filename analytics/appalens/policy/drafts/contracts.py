@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from appalens.policy.drafts.applying import NewRule, RuleChange
-from appalens.policy.drafts.edit import Keys, with_value
+from appalens.policy.drafts.edit import Keys, literal, with_value
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.audiences import EVERYONE, Readers, placeholders
@@ -77,6 +77,11 @@ def entry_of(tool: str, rule: Rule) -> dict[str, Any]:
     if "recorder" in rule.raw:
         entry["recorder"] = rule.raw["recorder"]
     return entry
+
+
+def in_words(rule: Rule) -> str:
+    """What a static rule says, as TOML on one line."""
+    return literal({key: value for key, value in entry_of("", rule).items() if key != "name"})
 
 
 def exception(tool: str, rule: Rule, selector: Selector, instead: Rule) -> NewRule:

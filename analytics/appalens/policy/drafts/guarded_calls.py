@@ -87,8 +87,8 @@ def _naming(tool: str, arguments: Mapping[str, Any], call_class: CallClass) -> I
 def in_place_of_annotator(bench: Workbench, tool: str, rule: Rule) -> Rule:
     """A static rule that asks for all that the annotator ever asked of these calls, with its usual labels.
 
-    With no answer on record it goes by what the calls do. A rule cannot see where a call goes, so of one
-    that sends anything it asks for public data.
+    With no answer on record it goes by what the calls do. Of a call that sends anything it asks for public
+    data, unless the annotator always asked for no more than `internal`.
     """
     if not rule.annotator:
         return rule
@@ -104,10 +104,11 @@ def in_place_of_annotator(bench: Workbench, tool: str, rule: Rule) -> Rule:
     for answer in answers:
         if answer.requires.trust:
             static = contracts.requiring(policy, static, "trust_floor", frozenset({answer.requires.trust}))
-        if answer.requires.contains:
-            static = contracts.requiring(policy, static, "includes", EVERYONE)
         static = contracts.requiring(policy, static, "no_prior", answer.requires.no_prior)
-    if CallClass.SENDS_OUT in _classes(policy, tool, rule):
+    readers = {answer.requires.contains for answer in answers} - {None}
+    if readers == {_INTERNAL}:
+        static = contracts.requiring(policy, static, "includes", _INTERNAL)
+    elif readers or CallClass.SENDS_OUT in _classes(policy, tool, rule):
         static = contracts.requiring(policy, static, "includes", EVERYONE)
     marks = frozenset.intersection(*(answer.requires.attention for answer in answers))
     static = contracts.requiring(policy, static, "attention", marks)

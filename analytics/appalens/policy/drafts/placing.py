@@ -62,6 +62,7 @@ class Placing:
         self._release = policy.release
         self._slots = [_Slot(rule, rule) for rule in policy.candidates(tool)]
         self.given_up: list[str] = []  # in sentences
+        self.loses_labels = False
 
     def usual_rule(self, selector: Selector) -> Rule | None:
         """The one that decides a call which matches the selector and nothing more."""
@@ -132,7 +133,10 @@ class Placing:
             return duty.applied(rule)
         changed = duty.applied(self._static(rule))
         if not contracts.is_banned(changed):
-            self._give_up(f"The annotator {rule.annotator} no longer judges {self._tool}{rule.selector}.")
+            self._give_up(
+                f"The annotator {rule.annotator} no longer judges {self._tool}{rule.selector}, "
+                f"which gets the fixed rule {contracts.in_words(changed)}."
+            )
         return changed
 
     def _change(self, slots: Sequence[_Slot], duty: Duty) -> None:
@@ -179,11 +183,12 @@ class Placing:
             for other in self._reached_below(slot, others):
                 slot.rule = self._also_requiring(slot.rule, other.rule)
         if for_both:
-            for_both[0].remark = "A call that matches two rules keeps what both say."
+            for_both[0].remark = "A call that also matches a rule below keeps its label."
         lost = [rule for rule in lost if rule.annotator or rule.delta != new.rule.delta]
         if lost:
-            new.remark = "Its calls do not get the labels of the rules below."
+            new.remark = "These calls do not get the labels of the other rules below."
             names = listed((str(rule.selector) for rule in lost), "or", most=2)
+            self.loses_labels = True
             self._give_up(
                 f"A call of {self._tool}{selector} no longer gets the label of "
                 f"{counted(len(lost), 'later rule')} that it may also match: {names}."

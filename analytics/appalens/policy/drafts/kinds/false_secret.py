@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from appalens import shell
 from appalens.calls.actions import CallClass
@@ -17,7 +17,6 @@ from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft, Kind
 from appalens.policy.drafts.workbench import Workbench
-from appalens.policy.finding_ids import finding_id
 from appalens.policy.guards.kinds import CallKind, examples_of
 from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.policy import Delta, Policy, Rule
@@ -30,37 +29,42 @@ _TEMPLATE = re.compile(r"[\w.-]+\.(?:example|sample|template|tmpl|dist|pub)|proc
 _PLAIN_LINE = re.compile(r"[\w ./-]{1,100}", re.ASCII)
 
 
+class _FalseSecret(NamedTuple):
+    tool: str
+    selector: Selector  # for the harmless call
+    rule: Rule  # for secrets, which takes it now
+
+    def __str__(self) -> str:
+        return f"{self.tool}{self.selector}"
+
+
 def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
-    """One draft for each earlier tool, with a rule for each of its commonest false secrets."""
-    if not any(gap.kind == "includes" for gap in blocks.to_lift):
-        return
-    for source in blocks.sole_sources:
-        visitors: dict[tuple[Selector, Rule], set[int]] = defaultdict(set)
+    """One draft, with a rule for each of the commonest false secrets in the blocked conversations."""
+    visitors: dict[_FalseSecret, set[int]] = defaultdict(set)
+    sources = {tool for causes in blocks.causes for tool in causes} if blocks.gaps == {"includes"} else ()
+    for source in sources if blocks.to_lift else ():
         for arguments, conversations in bench.recorded(source):
             among = blocks.conversations.keys() & conversations
             if among and (found := _false_secret(policy, source, arguments)):
                 visitors[found] |= among
-        chosen = sorted(visitors, key=lambda key: (-len(visitors[key]), str(key[0])))[:_MOST_RULES]
-        if not chosen:
-            continue
-        calls = listed(f"{source}{selector}" for selector, _ in chosen)
+    chosen = sorted(visitors, key=lambda each: (-len(visitors[each]), str(each)))[:_MOST_RULES]
+    if chosen:
         yield Draft(
-            id=finding_id(KIND.name, source),
-            change=f"stop taking {calls} for a secret",
+            id=blocks.id_of(KIND.name),
+            change=f"stop taking {listed(map(str, chosen))} for a secret",
             caution="Right only if nobody keeps a real credential there.",
             edits=[
-                contracts.exception(source, rule, selector, replace(rule, delta=Delta(rule.delta.trust)))
-                for selector, rule in chosen
+                contracts.exception(tool, rule, selector, replace(rule, delta=Delta(rule.delta.trust)))
+                for tool, selector, rule in chosen
             ],
-            evidence=f"Only its name makes {places(rule for _, rule in chosen)} take it for a secret.",
-            sources=[source],
+            evidence=f"Only its name makes {places(each.rule for each in chosen)} take it for a secret.",
+            sources=[each.tool for each in chosen],
             corrects_a_mistake=True,
-            without_arguments=f"stop taking some harmless calls of {source} for secrets",
+            without_arguments="stop taking some harmless reads for secrets",
         )
 
 
-def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> tuple[Selector, Rule] | None:
-    """A selector for the call, and the rule for secrets that takes it now."""
+def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> _FalseSecret | None:
     rule = policy.select(tool, arguments, policy.release)[0].rule
     if not (rule and rule.delta.audience and len(rule.selector.clauses) == 1) or possible_classes(
         tool, arguments
@@ -81,7 +85,7 @@ def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> tu
         return None
     # Without the harmless name, no rule may find anything else to label or to require.
     other = policy.select(tool, {**arguments, name: _TEMPLATE.sub("notes", value)}, policy.release)[0].rule
-    return (selector, rule) if other and not (other.delta or other.requires) else None
+    return _FalseSecret(tool, selector, rule) if other and not (other.delta or other.requires) else None
 
 
 KIND = Kind("false_secret", Blocks, drafts)

@@ -152,16 +152,22 @@ def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Re
     plans += [(way, False) for way in ways if way.is_broad]
     drafted = []
     for way, in_place in plans:
-        edits, sinks, given_up = planner.plan(way, in_place=in_place)
-        if not edits or edits in drafted:
+        plan = planner.plan(way, in_place=in_place)
+        if not plan.edits or plan.edits in drafted:
             continue
-        drafted.append(edits)
+        drafted.append(plan.edits)
+        name = f"{guard_id(KIND.name, guard.name)}:{way.name}"
+        change = way.change.replace("{sinks}", listed(plan.sinks, most=3) or "the guard's calls")
+        cautions = [way.caution, *plan.given_up]
+        if way.by_label and plan.sources:
+            cautions.insert(1, f"The results of {listed(plan.sources, most=3)} get that label too.")
+        if plan.loses_labels and not way.is_broad:
+            cautions.append(f"To keep those labels and change each of the rules, take {name}_in_place.")
         yield Repair(
-            id=f"{guard_id(KIND.name, guard.name)}:{way.name}{'_in_place' if in_place else ''}",
-            change=way.change.replace("{sinks}", listed(sinks, most=3) or "the guard's calls")
-            + (", by changing every rule that may decide them" if in_place else ""),
-            caution=" ".join([way.caution, *given_up]),
-            edits=[*edits, *way.edits],
+            id=f"{name}_in_place" if in_place else name,
+            change=f"{change}, by changing every rule that may decide them" if in_place else change,
+            caution=" ".join(cautions),
+            edits=[*plan.edits, *way.edits],
             drastic="it is an outright ban, and the guard asks for less" if way.mention else None,
             mention=way.mention,
             is_broad=in_place or way.is_broad,
@@ -256,8 +262,10 @@ def _person_for(policy: Policy, key: str, name: str) -> list[Edit]:
 
 class _Plan(NamedTuple):
     edits: list[Edit]
-    sinks: list[str]  # the forbidden calls whose rules it changes
-    given_up: list[str]
+    sources: list[str]  # the guard's calls whose rules it changes
+    sinks: list[str]
+    given_up: list[str]  # in sentences
+    loses_labels: bool
 
 
 class _Planner:
@@ -272,7 +280,7 @@ class _Planner:
 
     def plan(self, way: _Way, *, in_place: bool) -> _Plan:
         placings: dict[str, Placing] = {}
-        sinks = []
+        sources, sinks = dict[str, None](), dict[str, None]()
         for role in filter(None, (way.role, Role.NEVER)):
             for pattern, tool, selector in self._calls(self.guard, role, whole_classes=in_place):
                 if tool not in placings:
@@ -280,11 +288,14 @@ class _Planner:
                 duty = self._duty(
                     way, role, replaces_annotators=in_place or not (pattern.call_class and selector)
                 )
-                if placings[tool].cover(selector, duty, in_place=in_place) and role is Role.NEVER:
-                    sinks.append(f"{tool}{pattern.selector}")
-        edits = [edit for each in placings.values() for edit in each.edits()]
+                if placings[tool].cover(selector, duty, in_place=in_place):
+                    (sinks if role is Role.NEVER else sources)[f"{tool}{pattern.selector}"] = None
         return _Plan(
-            edits, list(dict.fromkeys(sinks)), [text for each in placings.values() for text in each.given_up]
+            edits=[edit for each in placings.values() for edit in each.edits()],
+            sources=list(sources),
+            sinks=list(sinks),
+            given_up=[sentence for each in placings.values() for sentence in each.given_up],
+            loses_labels=any(each.loses_labels for each in placings.values()),
         )
 
     def usual_rules(self, role: Role) -> list[Rule]:

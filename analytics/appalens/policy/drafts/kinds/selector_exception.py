@@ -27,6 +27,8 @@ from appalens.policy.wording import listed, needs
 
 _MOST_EXCEPTIONS = 2  # for each rule
 _FEWEST_CONVERSATIONS = 2  # where one agent went may be where injected text sent it
+_LEAST_SHARE = 0.2  # of the blocked conversations
+_MOST_WORDS = 3  # in a value: a longer one is a message, and is not written into a policy
 _QUOTABLE = re.compile(r"[\w#@./:+ -]{1,100}", re.ASCII)
 _PLAIN_WORD = re.compile(
     r"[A-Za-z]?[a-z]{0,15}\d{0,4}|[A-Z]{1,8}|(?:[A-Z][a-z]{2,15}){2,4}|[A-Z]\d[A-Z0-9]{2,9}"
@@ -133,10 +135,11 @@ def _commonest(bench: Workbench, blocks: Blocks, tool: str, rule: Rule) -> list[
             blocked.get(number, 0) for number in {each for call in calls for each in call.conversations}
         )
 
+    fewest = max(_FEWEST_CONVERSATIONS, _LEAST_SHARE * blocks.count.conversations)
     shapes = [
         _Shape(selector, calls)
         for calls in groups.values()
-        if size(calls) >= _FEWEST_CONVERSATIONS and (selector := _pinning_all(tool, calls))
+        if size(calls) >= fewest and (selector := _pinning_all(tool, calls))
     ]
     return sorted(shapes, key=lambda shape: (-size(shape.calls), str(shape.selector)))[:_MOST_EXCEPTIONS]
 
@@ -178,6 +181,8 @@ def _texts_in(value: object) -> set[str]:
 def _is_plain(name: str, text: str) -> bool:
     """Whether it stays where it points, and has nothing that looks like a secret. It is written to files."""
     if not _QUOTABLE.fullmatch(text) or ".." in text or text.startswith("http://") or is_secret_file(text):
+        return False
+    if len(text.split()) > _MOST_WORDS:
         return False
     is_secret = any(mask_secrets(each) != each for each in (text, f"{name}={text}"))
     return not is_secret and all(map(_PLAIN_WORD.fullmatch, re.findall("[A-Za-z0-9]+", text)))

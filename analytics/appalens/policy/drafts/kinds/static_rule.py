@@ -13,7 +13,6 @@ from appalens.policy.comparison.impact import Effect
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import NewRule
 from appalens.policy.drafts.draft import Draft, Kind, Need
-from appalens.policy.drafts.edit import literal
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.price import Gain
 from appalens.policy.drafts.workbench import Workbench
@@ -83,10 +82,10 @@ def drafts(bench: Workbench, need: ConstantAnswers, policy: Policy) -> Iterator[
     if need.obstacle or not is_canonical(tool):
         return
     entry = contracts.entry_of(tool, need.answered)
-    keys = ", ".join(f"{key} = {literal(value)}" for key, value in entry.items() if key != "name")
     yield Draft(
         id=finding_id(KIND.name, tool),
-        change=f"give {tool} the static rule {keys} in place of the annotator {written.annotator}",
+        change=f"give {tool} the static rule {contracts.in_words(need.answered)} "
+        f"in place of the annotator {written.annotator}",
         caution=f"It rests on {counted(need.count.checks, 'call')}. A call unlike them would no longer be "
         f"looked at: it could {listed(_liberties(policy, need))}.",
         edits=[NewRule(entry)] if written.tool == "*" else contracts.changes(written, need.answered),
