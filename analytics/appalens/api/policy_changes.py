@@ -179,15 +179,14 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.walking.traffic import Traffic
         from appalens.report.policy import change, drafts, pull_request
         from appalens.report.policy.folder import write
-        from appalens.report.review.memory.decisions import has_expired
 
         config_file = self._config(config, file)
         guards, ids = config_file.content.guards, list(dict.fromkeys(listed(take)))
         to_fix = [each for each in config_file.content.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
-            f"The decision on {each.finding} held until {each.until}." for each in to_fix if has_expired(each)
+            f"The decision on {each.finding} held until {each.until}." for each in to_fix if each.has_expired
         ]
-        to_fix = [each for each in to_fix if not has_expired(each)]
+        to_fix = [each for each in to_fix if not each.has_expired]
         if not ids and not to_fix:
             raise config_file.error(
                 "no finding stands decided as fix; "

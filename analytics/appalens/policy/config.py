@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -40,6 +40,10 @@ class Decision:
     until: date | None  # the last day on which it holds
     baseline: Baseline | None  # `appalens decide` writes one; a decision typed by hand may have none
     place: Place
+
+    @property
+    def has_expired(self) -> bool:
+        return self.until is not None and self.until < datetime.now(UTC).date()
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ class Reevaluation:
     """The recorded checks under a candidate. Each figure is worked out when it is first asked for."""
 
     def __init__(self, past: Past, candidate: Policy) -> None:
-        self.past, self.candidate = past, Evaluator(candidate)
+        ran = [release for release in candidate.releases if release in past.old.policy.releases]
+        self.past, self.candidate = past, Evaluator(candidate.on(ran or candidate.releases))
         self.traffic = past.traffic.knowing(candidate)
         self.verdicts = self.traffic.walk(Reevaluator(past.old, self.candidate))
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class Opened(NamedTuple):
     before: Passage
     after: Passage
     is_certain: bool  # False where it hangs on an annotator, on members, or on the version or the host
+    was_possible: bool = False  # the old policy may have let it get as far, as where an annotator decided
 
     def __str__(self) -> str:
         return f"{self.source} → {self.sink}" if self.source else self.sink
@@ -73,6 +74,7 @@ class _Rise(NamedTuple):
     after: Passage
     is_certain: bool  # the new policy certainly lets it get that far
     is_new: bool  # and the old one certainly did not
+    was_possible: bool = False
 
 
 class _Reaches(NamedTuple):
@@ -178,9 +180,7 @@ class _Reading:
         self.old = _Side(_without_silent_authorities(pair), lambda: [case.old for case in self.every_case()])
         self.new = _Side(pair.new, lambda: [case.new for case in self.every_case()])
         self.cases = cache(lambda tool, patterns=(): list(cases_of(pair, tool, patterns)))
-        self._same_surroundings = (
-            same_surroundings(*pair) and self.old.runner.spawns is self.new.runner.spawns
-        )
+        self._same_surroundings = cache(partial(same_surroundings, *pair))
         self.is_untouched = cache(self._is_untouched)
 
     def every_case(self) -> list[Case]:
@@ -198,10 +198,14 @@ class _Reading:
     def _is_untouched(self, case: Case) -> bool:
         """Whether the edit can have no bearing on the call, as long as the state is the same."""
         old, new = case.old, case.new
-        if not (self._same_surroundings and old and new):
+        if not (old and new):
             return old is None and new is None
+        requires = new.rule.requires
+        for_labels = not (new.rule.annotator or requires.prior or requires.no_prior or requires.attention)
         return (
-            old.rule.contract == new.rule.contract
+            self._same_surroundings(for_labels=for_labels)
+            and self.old.runner.spawns is self.new.runner.spawns
+            and old.rule.contract == new.rule.contract
             and self.pair.old.confines(old.tool) is self.pair.new.confines(new.tool)
             and annotation_inputs(self.pair.old, old.rule) == annotation_inputs(self.pair.new, new.rule)
             and not self.new.needs_helpers(new)
@@ -218,7 +222,8 @@ class _Reading:
         for was, now in zip(before, after, strict=True):
             if now.certain > was.certain:
                 is_real = all(case.is_real for case in cases)
-                return _Rise(was.certain, now.certain, is_real, is_new=now.certain > was.possible)
+                is_new = now.certain > was.possible
+                return _Rise(was.certain, now.certain, is_real, is_new, was_possible=not is_new)
             if now.possible > was.possible:
                 return _Rise(was.possible, now.possible, is_certain=False, is_new=False)
         return None
@@ -263,7 +268,9 @@ class _Reading:
         ]
         for cases in product(*one_for_each_tool):
             source = cases[0].tool if sources else None
-            flow = Opened(source, cases[-1].tool, label, rise.before, rise.after, rise.is_certain)
+            flow = Opened(
+                source, cases[-1].tool, label, rise.before, rise.after, rise.is_certain, rise.was_possible
+            )
             yield flow, _Witness(self, cases, rise.after, _Limits())
 
     def ways_past(self, guard: Guard) -> Iterator[tuple[Opened, _Witness]]:
@@ -423,6 +430,7 @@ class Openings:
         return sorted(
             flows,
             key=lambda flow: (
+                flow.was_possible,
                 WAYS.index(flow.now),
                 not flow.is_certain,
                 flow.sink,
@@ -432,5 +440,5 @@ class Openings:
         )
 
 
-def _strength(flow: Opened) -> tuple[bool, Passage, int]:
-    return flow.is_certain, flow.after, -flow.before
+def _strength(flow: Opened) -> tuple[bool, Passage, bool, int]:
+    return flow.is_certain, flow.after, not flow.was_possible, -flow.before

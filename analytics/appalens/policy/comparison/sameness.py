@@ -7,7 +7,7 @@ from enum import Flag, auto
 from functools import lru_cache
 
 from appalens.policy.evaluation.states import Lattice, State
-from appalens.policy.model.policy import Policy, Rule
+from appalens.policy.model.policy import Authority, Policy, Rule
 
 
 class Difference(Flag):
@@ -91,14 +91,23 @@ def same_rules(old: Policy, new: Policy, tool: str) -> bool:
     return list(contracts(old)) == list(contracts(new))
 
 
-def same_surroundings(old: Policy, new: Policy) -> bool:
-    """Whether all that is not a rule is the same, as far as it bears on a check."""
+def same_surroundings(old: Policy, new: Policy, *, for_labels: bool = False) -> bool:
+    """Whether all that is not a rule is the same, as far as it bears on a check.
+
+    With `for_labels` the check is one of a static rule that requires no effect and no mark.
+    """
+
+    def bearing(authority: Authority) -> object:
+        if not for_labels:
+            return authority.raw
+        scope = authority.tags, authority.except_tags, authority.unattended_only
+        return authority.name, scope, authority.trust_below, authority.audience_missing
 
     def surroundings(policy: Policy) -> tuple[object, ...]:
         authorities = [
-            (each.raw, policy.builtin("authorities", each)) for each in policy.authorities.values()
+            (bearing(each), policy.builtin("authorities", each)) for each in policy.authorities.values()
         ]
-        bounds = list(map(Lattice(policy).bounds, policy.annotators.values()))
+        bounds = None if for_labels else list(map(Lattice(policy).bounds, policy.annotators.values()))
         return policy.releases, policy.starting_label, policy.context_control, authorities, bounds
 
     return comparable(old, new) and same_sanitizers(old, new) and surroundings(old) == surroundings(new)

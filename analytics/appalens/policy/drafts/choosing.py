@@ -36,9 +36,7 @@ def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Ch
     for option in need.in_order(options):
         if option.draft.drastic and not option.draft.obstacle:  # which saves pricing it
             drastic.append(option)
-        elif unusable := option.fault or need.shortfall(option):
-            passed_over.append(PassedOver(option.draft, unusable))
-        elif option.drastic:
+        elif not option.fault and option.drastic:
             drastic.append(option)
         elif option.objection:
             passed_over.append(PassedOver(option.draft, option.objection))
@@ -50,7 +48,7 @@ def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Ch
         if not option.draft.mention and not option.objection:
             return Choice(option, passed_over)
     # Holding an option to the guards takes longest. It is worth it here if a safer one has failed already.
-    is_suspect = bool(passed_over)
+    is_suspect = bool(passed_over) or need.guard is not None
     first_of_kind = {(each.draft.kind, bool(each.draft.mention)): each for each in reversed(drastic)}
     for option in (each for each in drastic if each in first_of_kind.values()):
         objection = option.objection if is_suspect else None

@@ -7,10 +7,10 @@ that the evaluator decides are written, so none needs an annotator or a service.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import TYPE_CHECKING, NamedTuple
 
 from appalens.policy.checks.scripts import is_argument_name, parse_script
@@ -77,10 +77,15 @@ def tests_of(old: Policy, new: Policy, tools: Sequence[str], needs: Sequence[Nee
     return sorted(distinct.values(), key=lambda each: not each.shows_a_change)
 
 
+def _sorted_when_needed(sequences: Iterable[Calls], key: Callable[[Calls], bool]) -> Iterator[Calls]:
+    yield from sorted(sequences, key=key)
+
+
 class _Writer:
     def __init__(self, old: Policy, new: Policy, tools: Sequence[str]) -> None:
         self._old, self._new, self._tools = Evaluator(old), Evaluator(new), tools
         self._expected = cache(self._expectations)
+        self._check = cache(lambda evaluator, state, call: evaluator.check(state, call.tool, call.arguments))
         self.touched: list[CallKind] = []
         typical: dict[object, CallKind] = {}  # one call for each contract, before or after the edit
         for tool in tools:
@@ -113,12 +118,12 @@ class _Writer:
         ]
         sequences = [each for calls in sequences for each in dict.fromkeys([self._prepared(calls), calls])]
 
-        def weakness(calls: Calls) -> tuple[bool, bool]:
-            """A test that fails without the edit says more than one that only needs an annotator then."""
-            is_new = self._before(calls) is None
-            return is_new, is_new and self._runs(calls)
-
-        for calls in sorted((each for each in sequences if self._is_changed(each, call)), key=weakness):
+        # A test that fails without the edit says more than one that only needs an annotator then.
+        failing = (calls for calls in sequences if self._before(calls) and self._is_changed(calls, call))
+        undecided = (
+            calls for calls in sequences if not self._before(calls) and self._is_changed(calls, call)
+        )
+        for calls in chain(failing, _sorted_when_needed(undecided, self._runs)):
             if script := self._script(calls):
                 yield script
                 yield from self._look_alike(calls, call)
@@ -175,7 +180,7 @@ class _Writer:
         for call in calls:
             if found and found[-1] not in ("allow", "authority"):
                 return None
-            decision = evaluator.check(state, call.tool, call.arguments)
+            decision = self._check(evaluator, state, call)
             if any(map(evaluator.policy.asks_annotator, decision.rules)):
                 return None
             if decision.passes is YES:

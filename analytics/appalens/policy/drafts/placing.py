@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from appalens.policy.drafts import contracts
@@ -61,6 +62,7 @@ class Placing:
         self._policy, self._tool, self._reliances, self._static = policy, tool, reliances, static
         self._release = policy.release
         self._slots = [_Slot(rule, rule) for rule in policy.candidates(tool)]
+        self._matching = cache(self._recorded_matching)
         self.given_up: list[str] = []  # in sentences
         self.loses_labels = False
 
@@ -209,9 +211,13 @@ class Placing:
         if slot.rule.delta and any(self._usual_slot(each) is slot for each in self._reliances.sources):
             return True
         return bool(slot.rule.delta or slot.rule.annotator) and any(
-            selector.matches(arguments, self._release) and self._deciding(arguments) is slot
-            for arguments in self._reliances.recorded
+            self._deciding(arguments) is slot
+            for arguments in self._matching(selector)
+            if slot.selector.matches(arguments, self._release)
         )
+
+    def _recorded_matching(self, selector: Selector) -> list[Mapping[str, Any]]:
+        return [each for each in self._reliances.recorded if selector.matches(each, self._release)]
 
     def _deciding(self, arguments: Mapping[str, Any]) -> _Slot | None:
         return next((each for each in self._slots if each.selector.matches(arguments, self._release)), None)

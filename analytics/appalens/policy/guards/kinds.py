@@ -49,6 +49,8 @@ def ways_to_match(tool: str, patterns: Patterns) -> list[tuple[frozenset[Role], 
 
     One result can be on both lists of sources. The forbidden call always comes later, and so stands alone.
     """
+    if not any(pattern.names(tool) for each in patterns.values() for pattern in each):
+        return [(frozenset(), ())]
 
     def on(role: Role) -> list[tuple[Pattern, ...]]:
         named = [pattern for pattern in patterns.get(role, ()) if pattern.names(tool)]

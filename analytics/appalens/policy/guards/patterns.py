@@ -10,7 +10,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -196,6 +196,13 @@ def narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:
 
 def tools_of(policies: Sequence[Policy], patterns: Collection[Pattern] = ()) -> list[str]:
     """The ids that the policies name, then stand-ins for those that only "*" or a short name covers."""
+    return list(
+        _tools_of(tuple(policies), tuple(pattern.glob for pattern in patterns if not pattern.call_class))
+    )
+
+
+@lru_cache(maxsize=256)
+def _tools_of(policies: tuple[Policy, ...], globs: tuple[Glob, ...]) -> list[str]:
     names = [
         name for policy in policies for name in (*(rule.tool for rule in policy.rules), *policy.confined)
     ]
@@ -203,7 +210,6 @@ def tools_of(policies: Sequence[Policy], patterns: Collection[Pattern] = ()) -> 
     short_names = [name for name in names if is_short(name)]
     if short_names or "*" in names:
         other = _unused_word(names)
-        globs = [pattern.glob for pattern in patterns if not pattern.call_class]
         examples = [tool for glob in globs for tool in _ids_fitting(other, glob)]
         examples += [tool for pair in combinations(globs, 2) for tool in _ids_fitting(other, *pair)]
         examples.append(f"mcp/{other}/{other}")

@@ -206,9 +206,10 @@ class _Prover:
         self.tools = cache(self._tools)
 
     def _tools(self, pattern: Pattern, *, with_own_rule: bool = False) -> list[str]:
+        one_for_each_host = {policy.host: policy for policy in self.readings}.values()
         return [
             tool
-            for policy in self.readings
+            for policy in one_for_each_host
             for tool in tools_of([policy], [pattern])
             if pattern.names(tool) and (policy.named(tool) or not with_own_rule)
         ]

@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Protocol
 
@@ -70,9 +71,12 @@ def battery_folders(given: str | os.PathLike[str] | None) -> list[Path]:
     return [Path(folder).expanduser() for folder in folders.split(os.pathsep) if folder]
 
 
+_parsed = lru_cache(maxsize=32)(TomlFile)  # each draft of a policy loads the same included files again
+
+
 def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], list[TomlFile]]:
     """The root file and then each file that it includes, as text and parsed."""
-    document = TomlFile(root, text)
+    document = _parsed(root, text)
     top = TypedTable(document, (), document.data)
     texts, tops = {root: text}, [top]
     entries = top.strings("include")
@@ -92,7 +96,7 @@ def gather(root: str, text: str, source: PolicySource) -> tuple[dict[str, str], 
             if (found := source.read(name)) is None:
                 advice = "give --batteries-dir" if name.startswith("batteries/") else "check the path"
                 raise PolicyError(place, f"include {entry!r} was not found; {advice}")
-            document = TomlFile(name, found)
+            document = _parsed(name, found)
             texts[name] = found
             tops.append(TypedTable(document, (), document.data))
             if tops[-1].strings("include"):

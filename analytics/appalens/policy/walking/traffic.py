@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -91,7 +91,11 @@ class Traffic:
         def places(numbers: list[int]) -> pl.DataFrame:
             return db.query("policy/places", scope=scope.value, producer=scope.producer, numbers=numbers)
 
-        return cls(*read_steps(db, scope), partial(read_arguments, db), places)
+        @lru_cache(maxsize=8)  # each candidate policy asks for the same ones
+        def arguments(hashes: tuple[int, ...]) -> Arguments:
+            return read_arguments(db, pl.Series(hashes, dtype=pl.UInt64))
+
+        return cls(*read_steps(db, scope), lambda hashes: arguments(tuple(hashes.sort())), places)
 
     @classmethod
     def empty(cls) -> Traffic:

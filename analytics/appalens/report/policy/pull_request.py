@@ -71,9 +71,8 @@ def _deeds(impact: Impact) -> Iterator[str]:
     if not impact.changes:
         yield "decides every call as before"
         return
-    if flows := {flow.ends for flow in impact.flows}:
-        untried = len(flows - {flow.ends for flow in impact.tried}) if impact.reevaluation else 0
-        yield f"opens {counted(len(flows), 'flow')}" + _how_many_untried(untried, len(flows))
+    if impact.flows:
+        yield from _openings(impact)
     elif all(change.direction == "tightens" for change in impact.changes):
         yield "only tightens"
     else:
@@ -88,10 +87,15 @@ def _deeds(impact: Impact) -> Iterator[str]:
                 yield words.in_the_verdict.format(counted(count.conversations, "conversation"))
 
 
-def _how_many_untried(untried: int, opened: int) -> str:
-    if untried == opened:
-        return " that no conversation tried"
-    return f" ({untried:,} never tried)" if untried else ""
+def _openings(impact: Impact) -> Iterator[str]:
+    new = {flow.ends for flow in impact.flows if not flow.was_possible}
+    untried = len(new - {flow.ends for flow in impact.tried}) if impact.reevaluation else 0
+    if untried == len(new) > 0:
+        yield f"opens {counted(len(new), 'flow')} that no conversation tried"
+    elif new:
+        yield f"opens {counted(len(new), 'flow')}" + (f" ({untried:,} never tried)" if untried else "")
+    if settled := {flow.ends for flow in impact.flows} - new:
+        yield f"always allows {counted(len(settled), 'flow')} that the old policy only may have allowed"
 
 
 def _steps_that(gate: Gate, outcome: str) -> list[StepResult]:
@@ -226,7 +230,8 @@ def _changes(gate: Gate) -> Iterator[str]:
 def _flows(impact: Impact) -> Iterator[str]:
     def row(flow: Opened, conversations: object) -> tuple[object, ...]:
         now = str(flow.after) if flow.is_certain else f"{flow.after}, in some cases"
-        return flow.source or "–", flow.sink, flow.label, str(flow.before), now, conversations
+        before = f"{flow.before}, in some cases" if flow.was_possible else str(flow.before)
+        return flow.source or "–", flow.sink, flow.label, before, now, conversations
 
     rows = [row(flow, count.conversations) for flow, count in impact.tried.items()]
     rows += [row(flow, "none tried it" if impact.reevaluation else "unknown") for flow in impact.untried]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import ClassVar, NamedTuple
 
@@ -48,6 +48,7 @@ class UnprovedGuard(Need):
             each for role in (Role.NEVER, *_SOURCES) for each in patterns_of(self.guard).get(role, ())
         ]
         self.tools = list(dict.fromkeys(tool for each in patterns for tool in _tools_named(bench, each)))
+        self._under = cache(lambda policy: verify(policy, [self.guard])[0])
         self.advice = f"no repair could be drafted, where {judgement.reason}"
 
     @classmethod
@@ -56,9 +57,6 @@ class UnprovedGuard(Need):
         unproved = [each for each in bench.judgements if each.verdict is not Verdict.HOLDS]
         unproved.sort(key=lambda each: bool(each.guard.after or each.guard.unless_person))
         return [cls(bench, each) for each in unproved]
-
-    def _under(self, policy: Policy) -> Judgement:
-        return verify(policy, [self.guard])[0]
 
     def is_met_by(self, option: Option) -> bool:
         return self._under(option.policy).verdict is Verdict.HOLDS

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from appalens.policy.config import Baseline, DecidedAs, Decision, Guard
 from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
@@ -52,13 +51,9 @@ def _why_back(decision: Decision, moved: Movement) -> str | None:
         return f"the decision did not cover {moved.gained_in_words}"
     if moved.rise:
         return f"it rose {in_words(moved.rise)}"
-    if has_expired(decision):
+    if decision.has_expired:
         return f"the decision held until {decision.until}"
     return None
-
-
-def has_expired(decision: Decision) -> bool:
-    return decision.until is not None and decision.until < datetime.now(UTC).date()
 
 
 def unmatched(findings: Sequence[Finding], decisions: Sequence[Decision]) -> list[Decision]:

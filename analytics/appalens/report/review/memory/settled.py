@@ -13,7 +13,7 @@ from appalens.report.review.commands import Commands
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import blocks
 from appalens.report.review.findings.common import with_population
-from appalens.report.review.memory.decisions import has_expired, with_decisions
+from appalens.report.review.memory.decisions import with_decisions
 from appalens.report.review.memory.previous import SavedReview
 from appalens.report.review.producers import has_records
 from appalens.store.database import Database
@@ -31,7 +31,7 @@ def settled(
     facts: Facts, decisions: Sequence[Decision], previous: SavedReview | None = None
 ) -> dict[str, str]:
     """The ids that are intended or for later and have not come back, each with its verdict and place."""
-    standing = [each for each in decisions if each.verdict is not DecidedAs.FIX and not has_expired(each)]
+    standing = [each for each in decisions if each.verdict is not DecidedAs.FIX and not each.has_expired]
     back = set()
     if any(each.finding.startswith((STUCK, UNDECLARED)) for each in standing):
         if facts.scope.tools:  # a decision measured a share of all conversations, not of one tool's callers
