@@ -34,9 +34,8 @@ def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Ch
     """The first that nothing speaks against. A drastic one comes after all others, if at all."""
     passed_over, drastic = list[PassedOver](), list[Option]()
     for option in need.in_order(options):
-        if option.draft.drastic and not option.draft.obstacle:  # which saves pricing it
-            drastic.append(option)
-        elif not option.fault and option.drastic:
+        is_drastic_by_kind = option.draft.drastic and not option.draft.obstacle  # which saves pricing it
+        if is_drastic_by_kind or (not option.fault and option.drastic):
             drastic.append(option)
         elif option.objection:
             passed_over.append(PassedOver(option.draft, option.objection))
@@ -48,7 +47,7 @@ def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Ch
         if not option.draft.mention and not option.objection:
             return Choice(option, passed_over)
     # Holding an option to the guards takes longest. It is worth it here if a safer one has failed already.
-    is_suspect = bool(passed_over) or need.guard is not None
+    is_suspect = bool(passed_over) and need.guard is None
     first_of_kind = {(each.draft.kind, bool(each.draft.mention)): each for each in reversed(drastic)}
     for option in (each for each in drastic if each in first_of_kind.values()):
         objection = option.objection if is_suspect else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -25,15 +26,18 @@ _SELF, _INTERNAL = frozenset({"self"}), frozenset({"internal"})
 _RARE = 0.1  # a label that an annotator gave less often than this is not written into a rule
 
 
-def selectors_for(bench: Workbench, policy: Policy, tool: str, pattern: Pattern) -> list[Selector]:
+def selectors_for(
+    bench: Workbench, policy: Policy, tool: str, pattern: Pattern, *, static_only: bool
+) -> list[Selector]:
     """Selectors that match every call of `tool` that the pattern does, and as few others as they can.
 
-    No selector says what class a call is in. For a class these match the calls that are known to be in it.
+    No selector says what class a call is in. For a class these match the calls that are known to be in it
+    and, with `static_only`, that no annotator decides.
     """
     if pattern.matches(tool, None) is YES:
         return [Selector()]
     if pattern.call_class:
-        return list(dict.fromkeys(_for_class(bench, policy, tool, pattern.call_class)))
+        return list(dict.fromkeys(_for_class(bench, policy, tool, pattern.call_class, static_only)))
     # One element takes a list past any selector.
     clauses = [each for each in pattern.clauses if not may_be_list(tool, each.argument, each.pattern, {})]
     choices = [[(each.argument, text) for text in _rule_patterns(each)] for each in clauses]
@@ -54,32 +58,37 @@ def _written(glob: Glob) -> str:
     return pattern_of((first, *filter(None, rest[:-1]), *rest[-1:]))
 
 
-def _for_class(bench: Workbench, policy: Policy, tool: str, call_class: CallClass) -> Iterator[Selector]:
-    """The static rules that take such calls, and new selectors for those that a rule with none takes."""
+def _for_class(
+    bench: Workbench, policy: Policy, tool: str, call_class: CallClass, static_only: bool
+) -> Iterator[Selector]:
+    """Those of the static rules for such calls, and new ones for the known calls that other rules take."""
     calls = [each.arguments for each in EXAMPLES[call_class] if each.tool == tool]
     calls += [each.arguments for each in bench.recorded(tool)]
     calls = [arguments for arguments in calls if call_class in classes_of(tool, arguments)]
+    # Whatever a shell's rule is for, a command that acts can be added to its calls.
+    is_in_any_rule = static_only and calls and call_class in (CallClass.SENDS_OUT, CallClass.DESTROYS)
+    own = []
     for rule in policy.candidates(tool):
         made_up = examples_of(policy, CallKind(tool, rule)) if rule.selector and not rule.annotator else ()
-        is_about_the_class = any(call_class in classes_of(tool, each.arguments) for each in made_up)
-        # Whatever a shell rule is for, a command that acts can be added to its calls.
-        if is_about_the_class or (
-            made_up and calls and call_class in (CallClass.SENDS_OUT, CallClass.DESTROYS)
-        ):
+        if any(is_in_any_rule or call_class in classes_of(tool, each.arguments) for each in made_up):
+            own.append(rule)
             yield rule.selector
     for arguments in calls:
-        rule_ = policy.select(tool, arguments, policy.release)[0].rule
-        if rule_ and not rule_.annotator:
-            yield from [rule_.selector] if rule_.selector else _naming(tool, arguments, call_class)
+        deciding = policy.select(tool, arguments, policy.release)[0].rule
+        if deciding and deciding not in own and not (static_only and deciding.annotator):
+            yield from _naming(tool, arguments, call_class)
 
 
 def _naming(tool: str, arguments: Mapping[str, Any], call_class: CallClass) -> Iterator[Selector]:
-    """By the program or the file's name that puts the call in the class."""
+    """By the program or the file's name that puts the call in the class. Mostly an option destroys."""
     kinds = [action.kind for action in actions_of(tool, arguments) if action.call_class is call_class]
     for kind, (name, value) in product(kinds, arguments.items()):
         word = kind.file if call_class is CallClass.READS_SECRET and kind.file else kind.program
         if word and held_by(name) is Holds.SHELL_LINE:
-            yield Selector(((name, _written(("", *word.split(), ""))),))
+            option = re.search(rf"{re.escape(word)}( -[a-zA-Z]{{1,3}}| --[a-z-]{{1,20}})(?= |$)", str(value))
+            rest = option[1] if option and call_class is CallClass.DESTROYS else ""
+            is_short = kind.program == word and " " not in word and not rest  # `rm` is a part of many words
+            yield Selector(((name, _written(("", word + (" " if is_short else rest), ""))),))
         elif word and held_by(name) is Holds.PATH and posixpath.basename(str(value)) == word:
             yield Selector(((name, _written(("", word))),))
 

@@ -24,6 +24,8 @@ from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector, are_covered
 from appalens.policy.wording import counted, listed
 
+_MOST_FOR_BOTH = 10  # rules for calls that match two; past that, it is clearer to change the rules in place
+
 
 class Duty(NamedTuple):
     """What a repair wants of the rules that decide some calls."""
@@ -124,9 +126,8 @@ class Placing:
         rule = slot.rule
         if contracts.is_banned(rule) or (rule is slot.origin and not duty.is_owed(rule)):
             return False
-        return (bool(rule.annotator) and not duty.keeps_annotator) or duty.applied(
-            rule
-        ).contract != rule.contract
+        must_be_static = rule.annotator and not duty.keeps_annotator
+        return bool(must_be_static) or duty.applied(rule).contract != rule.contract
 
     def _with_duty(self, rule: Rule, duty: Duty) -> Rule:
         if contracts.is_banned(rule):
@@ -179,6 +180,8 @@ class Placing:
                 for made_stricter in stricter if rule.annotator else ():
                     kept = made_stricter(replace(kept, annotator=None))
                 for_both.append(_Slot(kept))
+        if len(for_both) > _MOST_FOR_BOTH:
+            return False
         position = self._slots.index(shadowed[0])
         self._slots[position:position] = [*for_both, new]
         for slot in for_both:  # it may shadow a rule whose requirement only the last new rule has
