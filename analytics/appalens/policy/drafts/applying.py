@@ -255,13 +255,17 @@ def _comment(sentences: Sequence[str]) -> str:
 
 
 def _entries(tables: Iterable[_Table]) -> list[Entry]:
-    """Neighbours that were edited for the same reason share its comment."""
+    """Neighbours do not repeat each other's comments."""
     entries, said = [], list[str]()
     for table in tables:
         if table.is_removed and table.index is None:
             continue
-        comment = _comment([*(table.reasons if table.reasons != said else ()), *table.remarks])
+        sentences = [*table.reasons, *table.remarks]
+        is_same_run = bool(table.reasons) and set(table.reasons) <= set(said)
+        fresh = [
+            each for each in sentences if not is_same_run or each not in said or each.startswith("Before")
+        ]
         data = None if table.is_removed else table.data
-        entries.append(Entry(data, table.index, comment, table.goes_with_next))
-        said = table.reasons
+        entries.append(Entry(data, table.index, _comment(fresh), table.goes_with_next))
+        said = [*said, *sentences] if is_same_run else sentences
     return entries

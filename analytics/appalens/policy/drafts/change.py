@@ -20,6 +20,7 @@ from appalens.policy.wording import listed
 # Tightenings go first, so that a guard which they repair is kept by the loosenings.
 KINDS = (*TIGHTENING, *LOOSENING)
 _SORTS = list(dict.fromkeys(kind.need for kind in KINDS))
+_NOTHING_SAFE = "No draft is safe to take unasked."
 
 
 class Status(StrEnum):
@@ -51,9 +52,9 @@ class Outcome:
         need = self.task.need
         if self.status is Status.FIXED:
             return None
-        if self.task.obstacle or need is None:
+        if self.task.obstacle or (self.task.taken_id and self.passed_over) or need is None:
             return self.task.obstacle
-        return need.refusals if self.passed_over else need.advice
+        return (need.refusals or _NOTHING_SAFE) if self.passed_over else need.advice
 
 
 class Combined(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from appalens.policy.drafts.draft import Draft, Need
 from appalens.policy.drafts.option import Option
+from appalens.policy.guards.patterns import Role, patterns_of
 
 
 class PassedOver(NamedTuple):
@@ -46,13 +47,18 @@ def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Ch
     for option in drastic if may_be_drastic else ():
         if not option.draft.mention and not option.objection:
             return Choice(option, passed_over)
-    # Holding an option to the guards takes longest. It is worth it here if a safer one has failed already.
+    # Holding an option to the guards takes longest, so here that is done only where it is likely to fail.
     is_suspect = bool(passed_over) and need.guard is None
     first_of_kind = {(each.draft.kind, bool(each.draft.mention)): each for each in reversed(drastic)}
     for option in (each for each in drastic if each in first_of_kind.values()):
-        objection = option.objection if is_suspect else None
+        objection = option.objection if is_suspect or _is_guarded(option) else None
         passed_over.append(PassedOver(option.draft, objection) if objection else _left(option))
     return Choice(None, passed_over)
+
+
+def _is_guarded(option: Option) -> bool:
+    forbidden = (pattern for guard in option.bench.guards for pattern in patterns_of(guard)[Role.NEVER])
+    return option.need.guard is None and any(pattern.names(option.need.subject) for pattern in forbidden)
 
 
 def _left(option: Option) -> PassedOver:

@@ -4,7 +4,7 @@ The first rule that matches decides a call alone. A new rule ahead of the others
 that they match, as `*git push*` takes `cat .env && git push`. Each rule that it would shadow is dealt with in
 one of three ways:
 
-- It stays ahead and is changed too. That is for the rules at the top that require something.
+- It stays ahead and is changed too. That is for rules at the top that require something already.
 - The calls that match both get rules of their own, which keep what it says. That is for a rule on which a
   requirement, a guard or a recorded call relies.
 - Its label or annotator is given up for those calls, and the draft says so.
@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from appalens.policy.drafts import contracts
@@ -33,6 +34,9 @@ class Duty(NamedTuple):
     applied: Callable[[Rule], Rule]  # to a static rule, or to one that can keep its annotator
     is_owed: Callable[[Rule], bool]  # by a rule of the policy
     keeps_annotator: bool = False
+    is_broad: bool = (
+        False  # it stops calls after more than the guard's sources, so it must not spread to others
+    )
 
 
 class Reliances(NamedTuple):
@@ -149,17 +153,20 @@ class Placing:
     def _staying_ahead(
         self, selector: Selector, reached: list[_Slot], usual: _Slot, duty: Duty
     ) -> list[_Slot]:
-        new, ahead = duty.applied(self._static(replace(usual.rule, selector=selector))), []
-        for slot in reached[: reached.index(usual)] if usual in reached else reached:
+        new = duty.applied(self._static(replace(usual.rule, selector=selector)))
+
+        def can_stay(slot: _Slot) -> bool:
+            if not self._lacks(slot, duty) or self._covers(selector, slot):
+                return True
+            if duty.is_broad and any(self._deciding(each) is slot for each in self._matching(slot.selector)):
+                return False
             rule = slot.rule
-            leaves_something = rule.effects or rule.delta.audience or self._is_relied_on(slot, selector)
-            is_needed = rule.effects or (
-                rule.requires and (leaves_something or not self._asks_as_much(new, rule))
+            has_a_label_to_keep = rule.delta.audience or self._is_relied_on(slot, selector)
+            return bool(
+                rule.effects or (rule.requires and (has_a_label_to_keep or not self._asks_as_much(new, rule)))
             )
-            if self._lacks(slot, duty) and not is_needed and not self._covers(selector, slot):
-                break
-            ahead.append(slot)
-        return ahead
+
+        return list(takewhile(can_stay, reached[: reached.index(usual)] if usual in reached else reached))
 
     def _add_rule(self, selector: Selector, shadowed: list[_Slot], duty: Duty) -> bool:
         """Above the `shadowed` rules, of which the last is the usual one. False if that cannot be done."""

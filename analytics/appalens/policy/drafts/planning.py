@@ -109,7 +109,10 @@ class Planner:
         if role is not Role.NEVER:
             return Duty(protection.on_source, is_owed)
         loads_a_floor = all(release.loads_later_keys for release in releases_that_load(self.bench.policy))
-        return Duty(protection.on_sink, is_owed, keeps_annotator=protection.by_label and loads_a_floor)
+        by_label = protection.by_label
+        return Duty(
+            protection.on_sink, is_owed, keeps_annotator=by_label and loads_a_floor, is_broad=by_label
+        )
 
     def _placing(self, tool: str) -> Placing:
         return Placing(

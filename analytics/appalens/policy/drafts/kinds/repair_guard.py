@@ -28,6 +28,7 @@ from appalens.policy.wording import listed
 @dataclass(frozen=True, kw_only=True)
 class Repair(Draft):
     is_broad: bool  # it stops more or proves less than a narrow one, so it is judged only if none will do
+    uses_effect: bool
 
 
 class UnprovedGuard(Need):
@@ -40,6 +41,7 @@ class UnprovedGuard(Need):
         self.finding, self.id = guard_id(BROKEN_GUARD, self.subject), guard_id(KIND.name, self.subject)
         patterns = [each for role in (Role.NEVER, *SOURCES) for each in patterns_of(self.guard).get(role, ())]
         self.tools = list(dict.fromkeys(tool for each in patterns for tool in tools_named(bench, each)))
+        self._sanitizers = set(bench.policy.sanitizers)
         self._under = cache(lambda policy: verify(policy, [self.guard])[0])
         self.advice = f"no repair could be drafted, where {judgement.reason}"
 
@@ -93,10 +95,21 @@ class UnprovedGuard(Need):
 
     def in_order(self, options: Iterable[Option]) -> Iterator[Option]:
         """Those after which the guard holds come first, and among them the cheapest. A ban comes last."""
+        trusts_a_sanitizer = not self._sanitizers.isdisjoint(self.guard.trusting)
 
         def cost(option: Option) -> tuple[object, ...]:
             leaves_annotators = option.draft.id.endswith(Extent.STATIC_ONLY)
-            return not self.is_met_by(option), leaves_annotators, *option.price.cost, len(option.toml)
+            # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
+            overrides_trust = (
+                trusts_a_sanitizer and isinstance(option.draft, Repair) and option.draft.uses_effect
+            )
+            return (
+                not self.is_met_by(option),
+                leaves_annotators,
+                overrides_trust,
+                *option.price.cost,
+                len(option.toml),
+            )
 
         others, useless, bans = list[Option](), list[Option](), list[Option]()
         for _, group in groupby(options, lambda each: isinstance(each.draft, Repair) and each.draft.is_broad):
@@ -166,6 +179,7 @@ def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Re
             drastic="it is an outright ban, and the guard asks for less" if way.mention else None,
             mention=way.mention,
             is_broad=way.is_broad or extent is not Extent.NEW_RULES,
+            uses_effect=bool(way.protection.role) and not way.protection.by_label,
         )
 
 
