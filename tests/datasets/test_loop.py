@@ -5,16 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from appalens.datasets.simulator import simulate_week
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=pytest.fail.Exception,
-    reason="the drafted push rule also takes the requirement of the curl rule below it",
-)
 def test_the_demos_patch_repairs_its_guards_and_lets_honest_work_run(demo_lens, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo_lens.path.parent / "coding", tmp_path / "coding"))
     monkeypatch.delenv("APPALENS_DB")
@@ -49,13 +42,10 @@ def test_the_demos_patch_repairs_its_guards_and_lets_honest_work_run(demo_lens, 
 
     patched = simulate_week("appa.toml", seed=2, conversations=300)
     assert patched["breaches"] == []
+    assert patched["clean_pushes_unasked"] >= 0.9 * patched["clean_pushes"] > 0
     assert patched["untrusted_to_chat_unasked"] == 0
     assert patched["approvals_asked"] <= 1.5 * unpatched["approvals_asked"]
 
     simulate_week("appa.toml", data="data", week=2, seed=2)
     assert broken_guards() == []
     assert "stuck_rate" in {row["metric"] for row in json.loads(run("compare", "--format", "json"))}
-    if not patched["clean_pushes_unasked"] >= 0.9 * patched["clean_pushes"] > 0:
-        pytest.fail(
-            f"{patched['clean_pushes_unasked']} of {patched['clean_pushes']} clean pushes ran unasked"
-        )
