@@ -109,6 +109,8 @@ class Recorder:
             status, answer = refusal.status, _error_status(str(refusal), content_type)
         answer_type = _JSON if content_type == _JSON else _PROTOBUF
         fields = [("Content-Type", answer_type), ("Content-Length", str(len(answer))), ("Allow", "POST")]
+        if status is HTTPStatus.HTTP_VERSION_NOT_SUPPORTED:
+            fields.append(("Connection", "close"))  # the bytes that follow are no HTTP/1 request either
         await send({"type": "http.response.start", "status": status, "headers": fields})
         await send({"type": "http.response.body", "body": answer})
 

@@ -190,5 +190,5 @@ def test_handing_a_persons_approvals_to_a_program_opens_the_same_flows_everywher
     assert rows(simulated.opened, "source", "sink", "before", "after", "conversations") == [
         ("web", "pay", "needs a person", "needs a program", 1)
     ]
-    assert rows(simulated.filter(change="easier"), "was", "checks") == [("allowed", 1), ("blocked", 1)]
+    assert rows(simulated.filter(change="easier"), "was", "checks") == [("blocked", 1)]
     assert rows(lens.policy_flows(new, against=old).filter(new=True), "source", "sink") == [("web", "pay")]

@@ -205,7 +205,9 @@ def test_unknown_keys_warn_at_every_level():
 
 
 def test_a_snippet_without_the_policy_header_loads():
-    assert listed(load_texts({"a": 'version = 2\n[[tool]]\nname = "mcp/a/b"'}, "a")) == ["mcp/a/b a:2"]
+    assert listed(load_texts({"a.toml": 'version = 2\n[[tool]]\nname = "mcp/a/b"'}, "a.toml")) == [
+        "mcp/a/b a.toml:2"
+    ]
 
 
 @pytest.mark.parametrize(

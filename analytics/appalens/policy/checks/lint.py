@@ -104,7 +104,7 @@ def lint_policy(
                 terminal="--against OLD tells which are newly declared.",
             )
         )
-    if not rows:
+    if not rows and not notes:
         notes.append("nothing to report")
     return Table.of(
         pl.DataFrame(rows, schema=dict.fromkeys(LintFinding._fields, pl.String), orient="row"), *notes
