@@ -45,6 +45,7 @@ def test_a_guard_that_traffic_broke_leads_and_none_that_is_misspelt_passes(lens,
         ("stuck_conversations:mcp/t/merge", "high", 1),
     ]
     leak, _, typo, stuck = json.loads(review.to_json())["findings"]
+    assert "no conversation so far" in review.to_markdown()
     assert leak["detail"].startswith("Agents made 3 calls that this guard forbids")
     assert "did you mean mcp/t/merge?" in typo["detail"]
     assert stuck["edit"] is None

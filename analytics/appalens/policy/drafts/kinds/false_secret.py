@@ -66,9 +66,9 @@ def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
 
 def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> _FalseSecret | None:
     rule = policy.select(tool, arguments, policy.release)[0].rule
-    if not (rule and rule.delta.audience and len(rule.selector.clauses) == 1) or possible_classes(
-        tool, arguments
-    ):
+    if not (rule and rule.delta.audience and len(rule.selector.clauses) == 1):
+        return None
+    if possible_classes(tool, arguments) - {CallClass.READS_UNTRUSTED}:  # the exception keeps the trust label
         return None
     [(name, pattern)], examples = rule.selector.clauses, examples_of(policy, CallKind(tool, rule))
     value, holds = arguments[name], held_by(name, pattern)

@@ -91,9 +91,12 @@ def seen_in(rows: pl.DataFrame, first: str = "first_time", last: str = "last_tim
     return Seen.over([*rows[first], *rows[last]])
 
 
-def seen_on_days(facts: Facts, days: Iterable[date]) -> Seen:
-    """For what metrics count by the day: those whole days, within the period."""
-    known, period = sorted(days), facts.period(facts.scope)
+def seen_on_days(facts: Facts, days: Iterable[date | None]) -> Seen:
+    """For what metrics count by the day: those whole days, within the period.
+
+    What a counter held before the files begin has no day.
+    """
+    known, period = sorted(day for day in days if day is not None), facts.period(facts.scope)
     if not known or period.first is None or period.last is None:
         return Seen()
     first, last = datetime.combine(known[0], time.min), datetime.combine(known[-1], time(23, 59, 59))

@@ -70,14 +70,17 @@ def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     assert text and judgement
     is_everywhere = len(failing) == sum(ran.still_runs for ran in policies.ran)
     policy = "The policy" if is_everywhere else f"The policy {listed(each.ran.words for each in failing)}"
-    record = " No recorded conversation is known to have done so." if text.scope else ""
+    record = " No recorded conversation is known to have broken it." if text.scope else ""
+    is_checked = all(ran.text for ran in policies.ran) and all(
+        each.breaches and not each.in_doubt.checks for each in check.under
+    )
     return Finding(
         kind=BROKEN_GUARD,
         about=guard_id(BROKEN_GUARD.name, name),
         subject=name,
         severity="high",
         title=f"{policy} does not keep the guard “{name}”",
-        size=Size("conversations unknown"),
+        size=Size("no conversation so far" if is_checked else "conversations unknown"),
         seen=facts.period(text.scope) if text.scope else Seen(),
         meaning=frozenset(" -> ".join(each.judgement.steps) for each in failing if each.judgement),
         detail="That follows from the policy's text, whatever the agents have done so far."
