@@ -15,7 +15,7 @@ import appalens
 ROOT = Path(__file__).parents[1]
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for pattern in ("README.md", "datasets/README.md", "docs/*.md", "analytics/appalens/skills/*/SKILL.md")
+    for pattern in ("*.md", "datasets/README.md", "docs/*.md", "analytics/appalens/skills/*/SKILL.md")
     for path in sorted(ROOT.glob(pattern))
 }
 generate = SimpleNamespace(**runpy.run_path(str(ROOT / "docs" / "generate.py")))
@@ -30,8 +30,13 @@ def blocks(text, language):
 
 
 def command_lines(text):
+    """The words of each command with its exit status, which is 0 unless the line ends in `# exits 1`."""
     lines = "".join(blocks(text, "sh")).replace("\\\n", "").splitlines()
-    return [words for line in lines if (words := shlex.split(line, comments=True)) and words[0] not in SET_UP]
+    return [
+        (words, 1 if line.endswith("# exits 1") else 0)
+        for line in lines
+        if (words := shlex.split(line, comments=True)) and words[0] not in SET_UP
+    ]
 
 
 def serves(words):
@@ -41,16 +46,16 @@ def serves(words):
 
 @pytest.fixture
 def run(cli, demo_lens, tmp_path, monkeypatch):
-    """Runs a command line in a copy of the demo's folder, and expects it to succeed."""
+    """Runs a command line in a copy of the demo's folder, and checks its exit status."""
     monkeypatch.chdir(shutil.copytree(demo_lens.path.parent, tmp_path / "demo"))
     monkeypatch.delenv("APPALENS_DB")
 
-    def run(words):
+    def run(words, status=0):
         assert words[0] == "appalens", f"{shlex.join(words)} belongs in a text block"
         if words[1] == "demo":
             shutil.copytree(demo_lens.path.parent, "appalens-demo", dirs_exist_ok=True)  # saves the loading
         done = cli(*words[1:], *["--help"] * serves(words), input="n\n")  # the answer if `forget` asks
-        assert done.exit_code == 0, f"{shlex.join(words)}\n{done.output}"
+        assert done.exit_code == status, f"{shlex.join(words)}\n{done.output}"
         assert done.output.strip()
 
     return run
@@ -66,13 +71,16 @@ def test_a_command_has_a_method_and_an_example_that_works(name, run):
         run(shlex.split(example))
 
 
-# commands.md holds the examples above, and nothing else.
-@pytest.mark.parametrize("page", [p for p in PAGES if command_lines(PAGES[p]) and p != "docs/commands.md"])
+# commands.md holds only the examples above, and test_tutorial.py walks the tutorial.
+RUN_ELSEWHERE = ("docs/commands.md", "docs/tutorial.md")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if command_lines(PAGES[p]) and p not in RUN_ELSEWHERE])
 def test_the_commands_of_a_page_work(page, run, monkeypatch):
     if page.endswith("SKILL.md"):
         monkeypatch.chdir("coding")
-    for words in command_lines(PAGES[page]):
-        run(words)
+    for words, status in command_lines(PAGES[page]):
+        run(words, status)
 
 
 def test_the_python_page_runs(run, demo_lens):
@@ -90,7 +98,7 @@ def test_the_skill_has_the_format_of_agent_skills_and_leaves_decisions_to_a_pers
     assert (nothing, fields["name"]) == ("", copy.parent.name)
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", fields["name"])
     assert 0 < len(fields["description"]) <= 1024
-    assert {words[1] for words in command_lines(body)}.isdisjoint({"decide", "forget"})
+    assert {words[1] for words, _ in command_lines(body)}.isdisjoint({"decide", "forget"})
 
 
 @pytest.mark.parametrize("page", PAGES)

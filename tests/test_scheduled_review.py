@@ -1,4 +1,4 @@
-"""The workflow in docs/maintenance-cycle.md, run by bash in a repository of the demo's policies."""
+"""The weekly workflow in docs/guards.md, run by bash in a repository of the demo's policies."""
 
 import json
 import os
@@ -12,12 +12,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-PAGE = Path(__file__).parents[1] / "docs" / "maintenance-cycle.md"
-[WORKFLOW] = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE.read_text(encoding="utf-8"))
+PAGE = Path(__file__).parents[1] / "docs" / "guards.md"
+PULL_REQUEST, WEEKLY = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE.read_text(encoding="utf-8"))
 STEPS = {
-    each["name"]: each["run"]
-    for each in yaml.safe_load(WORKFLOW)["jobs"]["review"]["steps"]
-    if "name" in each
+    each["name"]: each["run"] for each in yaml.safe_load(WEEKLY)["jobs"]["review"]["steps"] if "name" in each
 }
 DATA = Path(str(files("appalens.datasets")))
 
@@ -80,8 +78,7 @@ def test_the_job_gives_the_texts_carries_the_review_and_gates(tmp_path, demo_len
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
-@pytest.mark.parametrize("page", [PAGE.name, "pull-requests.md"])
-def test_each_workflow_passes_actionlint(page):
-    [workflow] = re.findall(r"(?ms)^```yaml\n(.*?)^```", PAGE.with_name(page).read_text(encoding="utf-8"))
+@pytest.mark.parametrize("workflow", [PULL_REQUEST, WEEKLY], ids=["pull request", "weekly"])
+def test_each_workflow_passes_actionlint(workflow):
     done = subprocess.run(["actionlint", "-"], input=workflow, text=True, capture_output=True)
     assert done.returncode == 0, done.stdout

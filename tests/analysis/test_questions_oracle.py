@@ -1,4 +1,4 @@
-"""Random untidy traffic, counted again in plain Python from the definitions in docs/definitions.md."""
+"""Random untidy traffic, counted again in plain Python from the definitions in docs/method.md."""
 
 import random
 import statistics

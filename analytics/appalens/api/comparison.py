@@ -30,8 +30,8 @@ class Comparing(Base):
     ) -> Result:
         """Show whether a change helped: each metric before and after, with a verdict.
 
-        By default the sides are the two newest policies or, where there are no policy ids, the two halves
-        of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
+        By default the sides are the newest policy and the one that it replaced or, with no policy ids, the
+        halves of the recorded time. END is exclusive, and either end of a period can be left open. NAME is
         version, env, service or resource.NAME; for ACP also agent, and for AWP workflow, model, manager_model
         or worker_model. Alone, such a side is compared with all the rest.
 

@@ -55,7 +55,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         longer decided, a guard or test is dropped or changed, APPA would refuse the file, or the edit loosens
         something that nothing checks.
 
-        Example: appalens policy impact after.toml before.toml -o pr.md
+        Example: appalens policy impact after.toml before.toml -o pr.md --accept 666d8acddd05
         """
         from appalens.api.policy_results import PullRequest
         from appalens.api.safeguards import checkouts

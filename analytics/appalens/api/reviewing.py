@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from appalens.report.review.memory.previous import SavedReview
     from appalens.report.review.model import Content
 
-Before = Annotated[str | None, Option("As in compare. Default: the second newest policy.", "SIDE")]
+Before = Annotated[str | None, Option("As in compare. Default: the policy that was replaced.", "SIDE")]
 After = Annotated[str | None, Option("The side that findings are about. Default: the newest.", "SIDE")]
 PolicyFiles = Annotated[
     Paths,

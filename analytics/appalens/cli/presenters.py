@@ -51,7 +51,7 @@ def demo(call: Invocation) -> None:
         print("  unset APPALENS_DB")
     if broken_guards:
         print(f'  appalens decide {" ".join(broken_guards)} --as fix --reason "These must hold."')
-        print("  appalens policy change appa.toml --tests policy-tests -o change")
+        print("  appalens policy change appa.toml -o change")
         print("  git apply change/change.patch")
     simulator = f"{shlex.quote(sys.executable)} -m appalens.datasets.simulator"
     print(f"  {simulator} --policy appa.toml --data data --week 2 --seed 2 > truth.json")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from log_rows import ACCEPT, FETCH, POLICY, PUSH, READ, Root, browsing, sha
 
-DOCS = Path(__file__).parents[4] / "docs" / "event-log.md"
+DOCS = Path(__file__).parents[4] / "docs" / "loading.md"
 TABLES = """
 CREATE TABLE openappa_events (root text, seq bigint, payload bytea, PRIMARY KEY (root, seq));
 CREATE TABLE openappa_policy_files (hash text PRIMARY KEY, bytes bytea);
