@@ -151,6 +151,13 @@ def test_worker_processes_need_no_main_guard(lens, tmp_path):
     assert checks(lens) == 3
 
 
+def test_the_command_forks_its_workers(lens, tmp_path):
+    paths = [write(tmp_path / f"{n}.json", n, 9) for n in (1, 2)]
+    command = [sys.executable, "-m", "appalens", "ingest", *paths, "-", "--workers", "2", "--db", lens.path]
+    done = subprocess.run(command, input=write(tmp_path / "piped", 3).read_bytes(), capture_output=True)
+    assert (done.returncode, checks(lens)) == (0, 4), done.stderr
+
+
 KILL = """
 import os, sys, appalens
 from appalens.store.database import Database

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import multiprocessing
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
@@ -29,7 +31,7 @@ from appalens.ingest.records.context import Context, WorkerShare
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
 from appalens.ingest.spool import Misfit, RowRange, RowSpool
-from appalens.startup import skip_unused_libraries
+from appalens.startup import is_own_process, prepare_worker
 
 TASK_BYTES = 8 * limits.MIB  # small files are sent to a worker together, up to this size
 TASK_FILES = 500
@@ -37,18 +39,10 @@ TASK_FILES = 500
 SMALL_JSON_BYTES = 16 * 1024
 SMALL_PROTOBUF_BYTES = 4 * 1024
 
-WORTH_PROCESSES = 48 * limits.MIB  # below this, starting workers takes longer than they save
+# Below these sizes, starting workers takes longer than they save. A forked one has nothing to import.
+WORTH_SPAWNING, WORTH_FORKING = 48 * limits.MIB, 8 * limits.MIB
 CONNECT_S = 10.0
 MAX_WORKERS = 8  # by default: each takes about 150 MB
-
-_WORKER_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    # Each batch needs the memory that the last one freed. Left alone, the allocators of glibc and Arrow
-    # hand it back to the system in between, and every page is faulted in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * limits.MIB),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * limits.MIB),
-    "MIMALLOC_PURGE_DELAY": "5000",  # milliseconds
-}
 
 
 @dataclass(frozen=True)
@@ -273,10 +267,12 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
     """An executor that suits `size` bytes of input."""
     if workers is not None and workers < 1:
         raise UsageError(f"workers cannot be {workers}; give 1 or more")
+    # Only on Linux is forking safe, and only where no thread of the user's program can hold a lock.
+    forks = sys.platform == "linux" and is_own_process()
     if scheduler:
         with _cluster(scheduler) as executor:
             yield executor
-    elif workers == 1 or (workers is None and size < WORTH_PROCESSES):
+    elif workers == 1 or (workers is None and size < (WORTH_FORKING if forks else WORTH_SPAWNING)):
         with ThreadPoolExecutor(1) as executor:
             yield executor
     else:
@@ -285,9 +281,9 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
 
         pool = loky.ProcessPoolExecutor(
             workers or min(loky.cpu_count(), MAX_WORKERS),
+            context=multiprocessing.get_context("fork") if forks else None,
             timeout=10,
-            initializer=skip_unused_libraries,
-            env=_WORKER_ENVIRONMENT,
+            initializer=prepare_worker,
         )
         try:
             yield pool

@@ -60,19 +60,20 @@ class Part:
 
 def find(paths: Iterable[str], rules: ContentRules) -> list[Source]:
     """Each file once, in a fixed order."""
-    found: dict[Path, Source] = {}
+    found: dict[str, Source] = {}
+    reading = reading_key(rules)
     for given in paths:
         path = Path(given).expanduser()
         if given == STDIN or path.is_fifo() or path.is_char_device():
             name = "<stdin>" if given == STDIN else given
-            found[path] = Source(path, name, named=True, size=0, signature=None, is_pipe=True)
+            found[str(path)] = Source(path, name, named=True, size=0, signature=None, is_pipe=True)
             continue
         matches = [path] if os.path.lexists(path) else _matches(path)
         if not matches:
             raise InputError(f"{given}: no such file or folder")
         for match in matches:
             for file in _files_under(match) if match.is_dir() else [match]:
-                found.setdefault(Path(os.path.realpath(file)), _source(file, file == match, rules))
+                found.setdefault(os.path.realpath(file), _source(file, file == match, reading))
     return list(found.values())
 
 
@@ -112,7 +113,7 @@ def _is_candidate(file: Path) -> bool:
         return True  # to be named as unreadable
 
 
-def _source(file: Path, named: bool, rules: ContentRules) -> Source:
+def _source(file: Path, named: bool, reading: str) -> Source:
     path = Path(os.path.abspath(file))  # noqa: PTH100 (links stay as they are: AWP's paths carry meaning)
     name = os.fsencode(path).decode(errors="replace")
     try:
@@ -127,7 +128,7 @@ def _source(file: Path, named: bool, rules: ContentRules) -> Source:
     state = (str(path), facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
     if written := sqlite_file.wal_state(path):
         state = (f"{path} {written}", *state[1:])
-    return Source(path, name, named, facts.st_size, identity.digest(reading_key(rules), state))
+    return Source(path, name, named, facts.st_size, identity.digest(reading, state))
 
 
 def reading_key(rules: ContentRules) -> str:

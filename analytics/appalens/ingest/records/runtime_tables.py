@@ -187,4 +187,5 @@ SCHEMAS = {
 def table_of(rows: Sequence[Struct]) -> tuple[str, pa.Table]:
     """The name of the table that these rows are of, and the table. There must be some, all of one class."""
     name = TABLE_NAMES[type(rows[0])]
-    return name, pa.Table.from_struct_array(pa.array(map(astuple, rows), pa.struct(SCHEMAS[name])))
+    values = [astuple(row) for row in rows]
+    return name, pa.Table.from_struct_array(pa.array(values, pa.struct(SCHEMAS[name])))
