@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appalens.policy.model.releases import FROM_0_29
-from appalens.policy.model.selectors import Selector, are_covered
+from appalens.policy.model.releases import FROM_0_29, FROM_0_44
+from appalens.policy.model.selectors import Selector, are_covered, perhaps_matching
 
 PATTERNS = st.text("ab*", min_size=1, max_size=4)
 
@@ -33,3 +33,10 @@ def test_both_orders_take_every_call_that_two_selectors_share():
     assert not covered("*.netrc*", "*curl*", ["*.netrc*curl*", "*curl*.netrc*"])  # .netrcurl
     # The list ["a b", "b a"] matches both selectors, and neither order.
     assert not covered("*a*", "*b*", ["*a*b*", "*b*a*"], "recipients")
+
+
+@given(st.text("ab*|", max_size=5), st.text("ab|", max_size=5))
+def test_no_selector_that_matches_is_left_untried(pattern, text):
+    for value in (text, [text]):
+        if any(on(pattern).matches({"command": value}, release) for release in (FROM_0_29, FROM_0_44)):
+            assert perhaps_matching(frozenset({on(pattern)}), {"command": value}) == {on(pattern)}

@@ -13,7 +13,7 @@ from appalens.policy.model.answers import MAYBE, NO, YES, Answer
 from appalens.policy.model.audiences import Readers, filled, placeholders
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.releases import FROM_0_29, FROM_0_44, Release
-from appalens.policy.model.selectors import Selector
+from appalens.policy.model.selectors import Selector, perhaps_matching
 
 # Any other question about a call's arguments. Equal questions must compare equal.
 Test = Callable[[Mapping[str, Any]], Answer]
@@ -87,7 +87,7 @@ class KnownCall(NamedTuple):
     def learning(self, arguments: Mapping[str, Any], questions: Questions) -> KnownCall:
         """This call, with the answers that its arguments give to the questions."""
         matches = set(self.matches)
-        for selector in questions.selectors - self.tried:
+        for selector in perhaps_matching(questions.selectors, arguments) - self.tried:
             matches.update(_matches(selector, arguments))
         fillings = {Filling(template, _filled(template, arguments)) for template in questions.templates}
         return self._replace(

@@ -107,6 +107,28 @@ class Selector:
         return [Selector(tuple(zip(clauses, chosen, strict=True))) for chosen in product(*clauses.values())]
 
 
+def perhaps_matching(selectors: frozenset[Selector], arguments: Mapping[str, Any]) -> set[Selector]:
+    """Leaves out, far faster than trying them, most of the selectors that match under no release."""
+    found: set[Selector] = set()
+    for name, needs in _needed_texts(selectors).items():
+        value = arguments.get(name)
+        if isinstance(value, str):
+            found.update([selector for text, selector in needs if text in value])
+        else:
+            found.update(selector for _, selector in needs)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _needed_texts(selectors: frozenset[Selector]) -> dict[str, list[tuple[str, Selector]]]:
+    """By argument, the selectors with texts of which the argument must contain one for them to match."""
+    needs: dict[str, list[tuple[str, Selector]]] = {}
+    for selector in selectors:
+        name, pattern = selector.clauses[0] if selector else ("", "")
+        needs.setdefault(name, []).extend((max(glob, key=len), selector) for glob in alternatives_of(pattern))
+    return needs
+
+
 @cache
 def globs_of(pattern: str, release: Release) -> tuple[Glob, ...]:
     """The alternatives of a pattern."""

@@ -6,8 +6,9 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from appalens.errors import CutShort
@@ -19,12 +20,15 @@ from appalens.ingest.records.runtime_tables import StderrLine
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _QUOTED = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _SPAN_FIELDS = rf'\{{(?:[^"{{}}]++|{_QUOTED}|\{{[^{{}}]*+\}})*+\}}'
-_TIME_AND_LEVEL = r"(\d{4}-\d\d-\d\dT[\d:.]+Z) +(?:TRACE|DEBUG|INFO|WARN|ERROR) "
+_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+Z"
+_LEVEL = r" +(?:TRACE|DEBUG|INFO|WARN|ERROR) "
+_OF_THE_RUNTIME = rf"{_LEVEL}(?:appa\.\w+[:{{.]|appa_(?:telemetry|runtime)\b)"
+_OWN_LINE = re.compile(rf"^{_TIME}{_OF_THE_RUNTIME}", re.MULTILINE)
+_TIME_AT_START = re.compile(rf"(?:{_COLOUR.pattern})*({_TIME})")
 # The logger's target must follow the spans at once, so a value in another line cannot imitate it.
 _SPANS = rf"(?:[\w.]++(?:{_SPAN_FIELDS})?:(?!:))* ?"
-_LINE = re.compile(rf"{_TIME_AND_LEVEL}({_SPANS}appa_telemetry: .*)")
-_OF_ANY_TARGET = re.compile(rf"{_TIME_AND_LEVEL}{_SPANS}\w+(?:::\w+)*: ")
-_OWN_LINE = re.compile(rf"^{_TIME_AND_LEVEL}(?:appa\.\w+[:{{.]|appa_(?:telemetry|runtime)\b)", re.MULTILINE)
+_AFTER_TIME = re.compile(rf"{_LEVEL}({_SPANS}appa_telemetry: .*)")
+_OF_ANY_TARGET = re.compile(rf"{_LEVEL}{_SPANS}\w+(?:::\w+)*: ")
 _FIELD = re.compile(rf"(?<![\w.])([\w.]++)=({_QUOTED}|\{{[^}}]*+\}}|\[[^\]]*+\]|[^ }}]*+)")
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,6})\}|(.))")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
@@ -52,6 +56,15 @@ _LAST_FIELDS = {
     "appa.hook.completed": "appa.outcome",
 }
 
+_REMEMBERED_LINES, _LONGEST_REMEMBERED = 1024, 2048
+
+
+class _Untimed(NamedTuple):
+    """What a line says after its time."""
+
+    line: StderrLine  # without `time_ns` and `identity`
+    telling: str  # with the time, this tells the line from any other
+
 
 class StderrLog(TextReader):
     format = "appa-stderr-log"
@@ -63,6 +76,8 @@ class StderrLog(TextReader):
     def read(self, text: TextIO) -> None:
         out, output = self.out, Output(self.out)
         self._name = output.name
+        # Most lines are of hooks, and differ from an earlier one only in their time.
+        self._remembered = lru_cache(maxsize=_REMEMBERED_LINES)(self._untimed)
         for out.line, written in enumerate(text, 1):
             if "appa_telemetry" not in written:  # lines of other targets may hold values
                 continue
@@ -76,14 +91,26 @@ class StderrLog(TextReader):
             out.skip("it has no telemetry lines: the runtime is too old for them, or RUST_LOG hides them")
 
     def _line(self, written: str) -> StderrLine | None:
+        start = _TIME_AT_START.match(written)
+        if not start:
+            return None
+        time, rest = start[1], written[start.end() :]
+        untimed = self._remembered(rest) if len(rest) <= _LONGEST_REMEMBERED else self._untimed(rest)
+        if not untimed:
+            return None
+        time_ns = (datetime.fromisoformat(time) - _EPOCH) // _MICROSECOND * 1000
+        identity = xxh3_64_intdigest(f"{time}{untimed.telling}".encode())
+        return replace(untimed.line, time_ns=time_ns, identity=identity)
+
+    def _untimed(self, written: str) -> _Untimed | None:
         plain = _COLOUR.sub("", written)
-        found = _LINE.match(plain)
+        found = _AFTER_TIME.match(plain)
         if not found:
             is_an_event = " appa_telemetry: " in plain and 'appa.event.name="' in plain
-            if is_an_event and _OWN_LINE.match(plain) and not _OF_ANY_TARGET.match(plain):
+            if is_an_event and re.match(_OF_THE_RUNTIME, plain) and not _OF_ANY_TARGET.match(plain):
                 raise ValueError("the line is damaged")
             return None
-        time, rest = found.groups()
+        rest = found[1]
         fields = dict(_FIELD.findall(rest.rstrip()))
         event = fields.get("appa.event.name", "").strip('"') or _event_by_message(rest)
         if event not in _LAST_FIELDS:
@@ -98,12 +125,11 @@ class StderrLog(TextReader):
         if self.out.rules.redacts:
             texts = {key: text and self._name(key, text) for key, text in texts.items()}
         value = texts.get
-        since_epoch = datetime.fromisoformat(time) - _EPOCH
         seconds, millis = fields.get("appa.duration.seconds"), fields.get("appa.duration.ms")
         narrowing = fields.get("appa.policy.narrowing")
         who = tuple(map(fields.get, _TELLING_FIELDS))
-        return StderrLine(
-            time_ns=since_epoch // _MICROSECOND * 1000,
+        line = StderrLine(
+            time_ns=0,
             event=event,
             root=value("appa.trajectory.root"),
             trajectory=value("appa.trajectory.id"),
@@ -121,10 +147,11 @@ class StderrLog(TextReader):
             error_type=value("appa.error.type"),
             operation=value("appa.operation"),
             hook_event=value("appa.hook.event"),
-            identity=xxh3_64_intdigest(f"{time}{event}{who}".encode()),
+            identity=0,
             # A last line with no end may lack digits of its duration, so a later copy replaces it.
             fidelity=(2 if self.out.rules.redacts else 0) + (1 if ended else 0),
         )
+        return _Untimed(line, f"{event}{who}")
 
 
 def _event_by_message(rest: str) -> str | None:
