@@ -12,7 +12,7 @@ from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_without_guess
 from appalens.policy.comparison.diff import DiffRow, digest
-from appalens.policy.comparison.directions import TIGHTENS, UNKNOWN, meaning_of
+from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.config import Guard
 from appalens.policy.guards.verify import Verdict, verify_usable
@@ -163,7 +163,7 @@ class Gate:
         """These have the id of their row in `policy diff`."""
         for row in self.impact.changes:
             if row.direction != TIGHTENS and row.subject not in _LIMITS and not self._is_checked(row):
-                verb = "may loosen" if row.direction == UNKNOWN else "loosens"
+                verb = "loosens" if row.direction == LOOSENS else "may loosen"
                 words = f"the edit of {row.subject} {verb} the policy, and no guard or test checks it"
                 yield Objection(Fault.UNCHECKED, row.subject, words, row.id)
 
