@@ -53,7 +53,7 @@ def _load(data: Simulated, store: Path, work: Path) -> tuple[Run, list[Ratio]]:
     return first, [
         Ratio("JSON ingest / ClickHouse's load", first.seconds / clickhouse.seconds),
         Ratio("JSON ingest / DuckDB's flatten", first.seconds / duckdb.seconds),
-        Ratio("Peak memory of ingest / of ClickHouse's load", first.peak_bytes / clickhouse.peak_bytes),
+        Ratio("Peak memory of JSON ingest, in GB", first.peak_bytes / 1e9),
         Ratio("Store size / JSON size", store.stat().st_size / data.size),
     ]
 
@@ -76,9 +76,12 @@ def _load_in_other_ways(protobuf: Simulated, tenth: Simulated, work: Path, first
 
 def _load_more(data: Simulated, more: Simulated, store: Path, first: Run) -> list[Ratio]:
     again = measure("appalens ingest, the same again", APPALENS, "ingest", data.folder, "--db", store)
-    command = [APPALENS, "ingest", more.folder, "--db", store]
-    (added,) = interleaved(Job("appalens ingest, 1% more", command, reads=more.folder), rounds=1)
-    require_totals(store, data, more)
+    grown = store.with_name("grown.duckdb")
+    command = [APPALENS, "ingest", more.folder, "--db", grown]
+    (added,) = interleaved(
+        Job("appalens ingest, 1% more", command, makes=grown, reads=more.folder, starts_from=store)
+    )
+    require_totals(grown, data, more)
     return [
         Ratio("The same again / the first ingest", again.seconds / first.seconds),
         Ratio("1% more / the first ingest", added.seconds / first.seconds),

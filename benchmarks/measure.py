@@ -32,6 +32,8 @@ class Job:
     command: Sequence[object]
     makes: Path | None = None  # a file or folder that is removed before each run
     reads: Path | None = None  # a file or folder that is put in the page cache before each run
+    starts_from: Path | None = None  # a store that is copied to `makes` before each run
+    exit_code: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ def require(holds: bool, what: str) -> None:
 def _once(job: Job) -> Run:
     if job.makes is not None:
         _remove(job.makes)
+        if job.starts_from is not None:
+            shutil.copy(job.starts_from, job.makes)
+            os.sync()  # or the command's first commit would wait for the copy to reach the disk
     if job.reads is not None:
         _cache(job.reads)
     command = [str(word) for word in job.command]
@@ -88,7 +93,7 @@ def _once(job: Job) -> Run:
         output, errors = process.communicate()
     seconds = time.perf_counter() - started
     ended.set()
-    if process.returncode:
+    if process.returncode != job.exit_code:
         sys.exit(f"{' '.join(command)} failed:\n{errors}")
     return Run(seconds, peak, output)
 

@@ -64,7 +64,7 @@ def test_a_chart_shows_the_figures_and_passes_the_schema(load):
     [bars, totals] = sorted(chart_for("denials", rows).to_dict()["datasets"].values(), key=len, reverse=True)
     assert [(bar["label"], bar["series"], bar["start"], bar["end"]) for bar in bars] == [
         ("pay", "blocked", 0, 2),
-        ("pay", "narrowing", 2, 3),
+        ("pay", "routine warnings", 2, 3),
     ]
     assert [total["text"] for total in totals] == ["3"]
 
