@@ -1,7 +1,11 @@
+import json
 from datetime import date
 
 import polars as pl
+import pyarrow.parquet as pq
 from telemetry import Traffic
+
+import appalens
 
 DAY = 86_400
 
@@ -39,3 +43,32 @@ def test_foreign_folders_and_unknown_views_are_refused(load, cli, tmp_path):
         == 2
     )
     assert (tmp_path / "logs" / "mine").exists()
+
+
+def test_no_file_of_an_export_has_a_password_that_a_report_quotes(tmp_path):
+    quoted, harmless = "blocked: psql --password hunter2x orders", "the push was blocked"
+    traffic = Traffic().check("a", "Read").report("a", "leaky", quoted)
+    traffic.snapshot("a", "leaky", ['{"message": "blocked: psql --password hun', 'ter2x orders"}'])
+    traffic.report("a", "plain", harmless).snapshot("a", "plain", [json.dumps({"message": harmless})])
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/traffic.jsonl").write_text("\n".join(map(json.dumps, traffic.documents())))
+    saved = {"schema": "openappa.yell.v1", "report_id": "saved", "message": quoted}
+    (tmp_path / "in/yell.json").write_text(json.dumps(saved))
+    own = appalens.open(tmp_path / 'a "quoted" name.duckdb')
+    own.ingest(tmp_path / "in")
+    own.export(tmp_path / "shared")
+
+    written = "".join(
+        str(pq.read_table(file).to_pylist()) for file in (tmp_path / "shared").rglob("*.parquet")
+    )
+    assert harmless in written
+    assert "hun" not in written.replace("chunk", "") and "ter2x" not in written
+
+    team = appalens.open(tmp_path / "team.duckdb")
+    team.ingest(tmp_path / "shared")
+    assert team.sql("SELECT report_id, message, snapshot FROM reports ORDER BY 1").rows() == [
+        ("leaky", "blocked: psql --password *** orders", "incomplete"),
+        ("plain", harmless, "complete"),
+        ("saved", "blocked: psql --password *** orders", "complete"),
+    ]
+    assert own.sql("SELECT message FROM reports WHERE report_id = 'leaky'").item() == quoted

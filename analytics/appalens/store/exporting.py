@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.formats import export as layout
+from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.ingest.records.tables import SCHEMAS
 from appalens.store import loading, model
 from appalens.store.database import Database
@@ -36,6 +37,7 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
     if taken := [name for name in chosen if name not in ours and (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists and is no earlier export; give another folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _mask_reports(db)
     db.execute("export/records")
     rows = []
     for name in chosen:
@@ -55,6 +57,14 @@ def export(db: Database, folder: Path, views: Sequence[str]) -> Table:
                 rows.append((name, count, files, str(folder / name)))
     schema = {"view": pl.String, "rows": pl.Int64, "files": pl.Int64, "path": pl.String}
     return Table.of(pl.DataFrame(rows, pl.Schema(schema), orient="row"))
+
+
+def _mask_reports(db: Database) -> None:
+    """An agent may quote a password in a report. The store keeps it, and an export must not."""
+    pairs = [(message, mask_secrets(message)) for (message,) in db.rows("export/messages")]
+    if masks := [(message, masked) for message, masked in pairs if masked != message]:
+        with db.using(masks=pl.DataFrame(masks, ["message", "masked"], orient="row")):
+            db.execute("export/masking")
 
 
 def _write_view(db: Database, view: str, time_column: str | None, folder: Path, even_if_empty: bool) -> int:
