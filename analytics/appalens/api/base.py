@@ -49,7 +49,7 @@ class Base:
 
         given = os.fspath(path or os.environ.get("APPALENS_DB") or "appalens.duckdb")
         self.path = Path(paths.find(given, paths.search_folders())).expanduser()
-        in_notebook = "ipykernel" in sys.modules
+        in_notebook = _runs_in_a_kernel()
         self._store = Store(self.path, waits_out_locks=in_notebook)
         if in_notebook:  # where the user's own charts must draw offline too
             from appalens.report.charts.offline import draw_offline
@@ -148,3 +148,9 @@ def _find_inputs(arguments: dict[str, Any], parameters: Iterable[Parameter]) -> 
                 arguments[name] = [find(each) for each in listed(*given)]
             if kind is Reads.POLICY:
                 policies += [Path(each).expanduser() for each in listed(arguments.get(name))]
+
+
+def _runs_in_a_kernel() -> bool:
+    """A script may import IPython too, so only a shell that has a kernel counts."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
