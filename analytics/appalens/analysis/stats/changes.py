@@ -11,6 +11,7 @@ from scipy.special import stdtr
 
 from appalens.analysis.stats.arrays import Floats, Groups
 from appalens.analysis.stats.rates import NO_VARIANCE, TAIL, Rates, known, rates, t_critical
+from appalens.analysis.stats.shares import AffectedShare
 
 
 class Difference(NamedTuple):
@@ -121,3 +122,22 @@ def benjamini_hochberg(p_values: Sequence[float | None]) -> list[float | None]:
 
 def is_discovery(q_value: float | None) -> bool:
     return q_value is not None and q_value < 2 * TAIL
+
+
+def share_change(earlier: AffectedShare, later: AffectedShare) -> Difference:
+    """With the interval that `compare` gives a rate of conversations.
+
+    Two countings that begin at the same time are of one store that has grown, so the earlier one is
+    compared with what was added to it. Any other overlap only makes the interval wider than it need be.
+    """
+    if earlier.since is not None and earlier.since == later.since:
+        later = AffectedShare(later.affected - earlier.affected, later.among - earlier.among)
+    if not all(0 <= each.affected <= each.among and each.among > 0 for each in (earlier, later)):
+        return Difference()
+    trials = np.zeros((2, earlier.among + later.among))
+    trials[0, : earlier.among] = 1
+    trials[1, earlier.among :] = 1
+    events = np.zeros_like(trials)
+    events[0, : earlier.affected] = 1
+    events[1, earlier.among : earlier.among + later.affected] = 1
+    return rate_change(events, trials)

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from scipy.special import gammaln
 
 from appalens.analysis.stats.arrays import Floats, Integers
-from appalens.analysis.stats.changes import Difference, rate_change
 
 
 @dataclass(frozen=True)
@@ -32,23 +30,6 @@ class AffectedShare:
 
 
 def _log_choose(n: int, k: Integers | int) -> Floats:
+    from scipy.special import gammaln  # slow to import, and the policy commands need only the class above
+
     return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
-
-
-def share_change(earlier: AffectedShare, later: AffectedShare) -> Difference:
-    """With the interval that `compare` gives a rate of conversations.
-
-    Two countings that begin at the same time are of one store that has grown, so the earlier one is
-    compared with what was added to it. Any other overlap only makes the interval wider than it need be.
-    """
-    if earlier.since is not None and earlier.since == later.since:
-        later = AffectedShare(later.affected - earlier.affected, later.among - earlier.among)
-    if not all(0 <= each.affected <= each.among and each.among > 0 for each in (earlier, later)):
-        return Difference()
-    trials = np.zeros((2, earlier.among + later.among))
-    trials[0, : earlier.among] = 1
-    trials[1, earlier.among :] = 1
-    events = np.zeros_like(trials)
-    events[0, : earlier.affected] = 1
-    events[1, earlier.among : earlier.among + later.affected] = 1
-    return rate_change(events, trials)

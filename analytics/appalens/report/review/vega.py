@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 
@@ -26,5 +26,8 @@ def prepare() -> Future[str]:
 
 
 def script() -> str:
-    bundle = partial(subprocess.check_output, [sys.executable, "-P", "-c", _PROGRAM])
-    return user_cache.kept(f"vega-{version('vl-convert-python')}", bundle).decode()
+    return user_cache.kept(f"vega-{version('vl-convert-python')}", _bundled).decode()
+
+
+def _bundled() -> bytes:
+    return subprocess.check_output([sys.executable, "-P", "-c", _PROGRAM])

@@ -168,7 +168,8 @@ def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Re
         cautions += plan.given_up
         if plan.loses_labels and not way.is_broad and extent is Extent.NEW_RULES:
             cautions.append(
-                f"To keep those labels and change each rule instead, take {name}{Extent.IN_PLACE}."
+                f"The option {name}{Extent.IN_PLACE} keeps those labels by changing each rule. It stops more "
+                "calls, so your tests and guards may rule it out."
             )
         sinks = listed(plan.sinks, most=3) or "the guard's calls"
         yield Repair(

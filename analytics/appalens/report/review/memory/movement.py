@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery
-from appalens.analysis.stats.shares import share_change
+from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery, share_change
 from appalens.policy.config import Baseline
 from appalens.policy.finding_ids import gap_entry
 from appalens.policy.wording import listed
