@@ -30,7 +30,8 @@ SELECT DISTINCT root AS conversation FROM _roots_in('_affected.raw_spans', '_aff
 SET VARIABLE affected_from_ns = (
     SELECT greatest(min(coalesce(time_ns, 0)), 3600000000000) - 3600000000000
     FROM (
-        SELECT conversation, time_ns FROM _checks UNION ALL SELECT conversation, time_ns FROM _hooks
+        SELECT conversation, epoch_ns(first_time)::UBIGINT AS time_ns FROM _check_days
+        UNION ALL SELECT conversation, time_ns FROM _hooks
         UNION ALL SELECT conversation, time_ns FROM _remedies UNION ALL SELECT conversation, time_ns FROM _failures
         UNION ALL SELECT conversation, time_ns FROM _external_calls UNION ALL SELECT conversation, time_ns FROM _reports
     )

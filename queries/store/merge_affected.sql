@@ -18,6 +18,10 @@ DELETE FROM _episodes WHERE conversation IN (FROM _affected.conversations);
 INSERT INTO _episodes FROM _affected._episodes;
 DELETE FROM _reports WHERE conversation IN (FROM _affected.conversations);
 INSERT INTO _reports FROM _affected._reports;
+DELETE FROM _check_days WHERE conversation IN (FROM _affected.conversations) OR trace IN (FROM _affected.traces);
+INSERT INTO _check_days FROM _affected._check_days;
+DELETE FROM _declared_samples WHERE trace IN (FROM _affected.traces);
+INSERT INTO _declared_samples FROM _affected._declared_samples;
 
 UPDATE _span_period AS old SET start_ns = least(old.start_ns, new.start_ns), end_ns = greatest(old.end_ns, new.end_ns)
 FROM _affected._span_period AS new;

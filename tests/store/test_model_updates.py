@@ -67,6 +67,25 @@ def test_an_import_runs_nothing_for_other_producers(load, monkeypatch):
     assert not set(ran).intersection(model.files("acp", "awp", "claude_code", "appa/25_own_records"))
 
 
+def test_a_replaced_metric_point_leaves_the_import_partial(lens, tmp_path, monkeypatch):
+    simulate(json=tmp_path / "many", checks=200, seed=1)
+    simulate(json=tmp_path / "few", checks=5, seed=2)
+    lens.ingest(tmp_path / "many")
+    with Store(lens.path).write() as db:
+        db.connection.execute("UPDATE raw_metric_points SET fidelity = 0")
+    ran, execute = [], Database.execute
+    monkeypatch.setattr(
+        Database, "execute", lambda db, *query, **v: ran.append(query[0]) or execute(db, *query, **v)
+    )
+    lens.ingest(tmp_path / "few", shutil.copy(tmp_path / "many/metrics.jsonl", tmp_path))
+    assert "store/merge_affected" in ran
+    with Store(lens.path).write() as db:
+        assert db.connection.execute("FROM raw_metric_points WHERE fidelity = 0").fetchall() == []
+        updated = tables_of(db)
+        model.rebuild(db)
+        assert updated == tables_of(db)
+
+
 def test_a_damaged_empty_store_in_the_cache_is_made_anew(load, tmp_path, monkeypatch):
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: tmp_path / "cache")
     load(Traffic().check("a", "Read").traces()).path.unlink()

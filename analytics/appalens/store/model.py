@@ -94,19 +94,21 @@ def _update_affected_conversations(db: Database, first_source: int) -> bool:
 
     A table added to its files must also be named in `queries/store/merge_affected.sql`.
     """
-    if db.holds(
-        f"model/appa/25_own_records/{_CONDITION}"
-    ):  # those have no traces, by which to find the affected
+    # The runtime's own records have no traces, by which to find the affected.
+    if db.holds(f"model/appa/25_own_records/{_CONDITION}"):
         return False
-    for condition in ("store/small_addition", f"model/appa/{_CONDITION}", "store/affected"):
+    for condition in ("store/small_addition", f"model/appa/{_CONDITION}"):
         if not db.holds(condition, first_source=first_source):
             return False
-    db.execute("store/enter_affected")
-    _refill(db, "appa", first_source)
-    if not db.holds("store/leave_affected"):
-        return False
-    db.execute("store/merge_affected")
-    return True
+    is_safe = db.holds("store/affected", first_source=first_source)
+    if is_safe:
+        db.execute("store/enter_affected")
+        _refill(db, "appa", first_source)
+        is_safe = db.holds("store/leave_affected")
+    if is_safe:
+        db.execute("store/merge_affected")
+    db.run_statements("store/drop_affected")
+    return is_safe
 
 
 def _refill(db: Database, folder: str, first_source: int) -> None:

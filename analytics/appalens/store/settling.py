@@ -81,7 +81,6 @@ def _undone_on_failure(db: Database) -> Iterator[None]:
 
 
 def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
-    db.execute("store/drop_affected")
     with db.transaction():
         db.execute("store/rank_machines")
         repeats: Counter[int] = Counter()
@@ -93,5 +92,4 @@ def _settle(db: Database, first_source: int, whole: bool) -> dict[int, int]:
         whole = whole or db.holds("store/changed_older", first_source=first_source)
         model.update(db, 0 if whole else first_source)
         db.execute("store/set_meta", key=UNSETTLED, value=None)
-    db.execute("store/drop_affected")  # DuckDB cannot drop it in the transaction that filled it
     return repeats

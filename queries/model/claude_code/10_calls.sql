@@ -91,10 +91,11 @@ CREATE OR REPLACE VIEW claude_code_calls AS
 SELECT session AS conversation, position, agent AS subagent, tool, call_id, _timestamp(time_ns) AS time,
        _timestamp(ended_ns) AS ended, outcome, outcome IN ('succeeded', 'failed', 'interrupted') AS ran, refused_by,
        started_by, parent AS parent_subagent, answered_after, nullif(made_in, session) AS copied_from,
-       call_id IN (SELECT call_id FROM _checks WHERE call_id IS NOT NULL)
+       call_id IN (SELECT call_id FROM _checks SEMI JOIN _transcript_calls USING (call_id))
            -- Some runtimes record no call id for a denial, which the transcript shows as an error.
            OR coalesce(outcome IN ('failed', 'stopped') OR refused_by = 'hook', false) AND hash('cc:' || session, tool) IN (
-               SELECT hash(conversation, tool) FROM _checks AS k WHERE k.outcome = 'denied' AND k.call_id IS NULL
+               SELECT hash(conversation, tool) FROM _checks AS k
+               WHERE k.outcome = 'denied' AND k.call_id IS NULL AND EXISTS (FROM _transcript_calls)
            ) AS checked,
        service, env, resource_id
 FROM _transcript_calls LEFT JOIN _subagent_calls USING (session, position) LEFT JOIN _origins USING (origin_id);

@@ -6,9 +6,11 @@
 CREATE OR REPLACE TABLE _periods AS
 WITH days AS (
     SELECT producer AS source, time::DATE AS day, count(*) AS records, min(time) AS first_time, max(time) AS last_time
-    FROM (SELECT producer, time FROM decisions UNION ALL SELECT producer, time FROM _work)
+    FROM (SELECT producer, time FROM _gathered_decisions UNION ALL SELECT producer, time FROM _work)
     WHERE time IS NOT NULL
     GROUP BY ALL
+    UNION ALL
+    SELECT 'appa', day, sum(checks), min(first_time), max(last_time) FROM _check_days WHERE day IS NOT NULL GROUP BY day
     UNION ALL
     SELECT 'appa metrics', time::DATE, count(*), min(time), max(time)
     FROM _metric_increments

@@ -14,39 +14,45 @@ WITH log_order AS (
     FROM _logged_checks
     GROUP BY ALL
 ), stints AS (
-    SELECT machine, conversation, policy_id, runtime_policy_id, _is_stray('appa', time) AS is_stray,
-           min(time) AS first_time, max(time) AS last_time, bool_or(shown_by <> 'telemetry') AS is_installed
-    FROM checks
+    SELECT machine, conversation, policy_id, runtime_policy_id, is_stray,
+           min(first_time) AS first_time, max(last_time) AS last_time, bool_or(is_installed) AS is_installed
+    FROM (SELECT *, _is_stray('appa', d.first_time) AS is_stray FROM _check_days AS d)  -- a period has whole days
     WHERE policy_id IS NOT NULL
     GROUP BY machine, conversation, policy_id, runtime_policy_id, is_stray
     QUALIFY NOT is_stray OR bool_and(is_stray) OVER (PARTITION BY machine, policy_id)
-), in_lines AS (
+), in_lines AS MATERIALIZED (
     -- `line` is one of a machine's runtimes, or the pool. `version` is a policy under one runtime id, as a rollback may
     -- get a new one. A conversation that the event log lacks goes with the others under its policy.
     SELECT s.* EXCLUDE (machine, installation, runtime_policy_id), is_pooled, if(is_pooled, NULL, s.machine) AS machine,
            if(is_pooled, NULL, s.installation) AS installation, if(is_pooled, NULL, runtime_policy_id) AS runtime_id,
-           if(is_pooled, 0, hash(s.machine, s.installation)) AS line,
-           hash(line, policy_id, runtime_id) AS version, count(first_time) OVER (PARTITION BY version) > 0 AS is_dated
+           if(is_pooled, 0, hash(s.machine, s.installation)) AS line, hash(line, policy_id, runtime_id) AS version
     FROM (
         SELECT * REPLACE (if(log_place IS NULL, min(installation) OVER (PARTITION BY machine, policy_id), installation) AS installation)
         FROM stints LEFT JOIN log_order USING (conversation, runtime_policy_id)
     ) AS s
     CROSS JOIN (VALUES (false), (true)) AS lines (is_pooled)
-), timed AS (
-    SELECT *, bool_and(is_dated) OVER (PARTITION BY line) AS goes_by_time FROM in_lines
-    QUALIFY first_time IS NOT NULL OR NOT goes_by_time
-), placed AS MATERIALIZED (
-    SELECT *, row_number() OVER (
-               PARTITION BY line ORDER BY if(goes_by_time, first_time, NULL), log_place, first_time, policy_id, conversation
-           ) AS place,
-           count(*) OVER (PARTITION BY version) AS all_conversations,
+), versions AS MATERIALIZED (
+    SELECT line, version, is_pooled, machine, installation, policy_id, runtime_id,
+           bool_and(count(first_time) > 0) OVER (PARTITION BY line) AS goes_by_time,
+           if(goes_by_time, count(first_time), count(*)) AS all_conversations,
            if(goes_by_time, least((all_conversations + 5) // 10, 5), 0) AS few
-    FROM timed
+    FROM in_lines
+    GROUP BY line, version, is_pooled, machine, installation, policy_id, runtime_id
+), placed AS MATERIALIZED (
+    SELECT c.line, version, conversation, first_time, last_time, is_installed, few,
+           row_number() OVER turn AS place, version IS DISTINCT FROM lag(version) OVER turn AS starts_run
+    FROM in_lines AS c JOIN versions USING (version)
+    WHERE first_time IS NOT NULL OR NOT goes_by_time
+    WINDOW turn AS (
+        PARTITION BY c.line ORDER BY if(goes_by_time, first_time, NULL), log_place, first_time, c.policy_id, conversation
+    )
 ), runs AS (
     -- Conversations in a row under one version.
-    SELECT line, version, min(place) AS place, count(*) AS conversations, all_conversations, few
-    FROM (SELECT *, place - row_number() OVER (PARTITION BY version ORDER BY place) AS run FROM placed)
-    GROUP BY line, version, run, all_conversations, few
+    SELECT p.line, version, place, all_conversations, p.few,
+           coalesce(lead(place) OVER (PARTITION BY p.line ORDER BY place), last_place + 1) - place AS conversations
+    FROM placed AS p JOIN versions USING (version)
+    JOIN (SELECT line, max(place) AS last_place FROM placed GROUP BY line) AS ends ON ends.line = p.line
+    WHERE starts_run
 ), long_runs AS (
     -- A run that only interrupts another, or comes before all others, must be longer to be believed.
     FROM runs
@@ -74,12 +80,13 @@ WITH log_order AS (
     FROM (FROM runs QUALIFY place = max(place) OVER (PARTITION BY line)) AS last JOIN newest USING (line)
     WHERE last.version <> newest.version AND last.conversations * newest.share > 5
 )
-SELECT p.is_pooled, p.machine, p.installation, s.place, p.policy_id, p.runtime_id, count(DISTINCT p.conversation) AS conversations,
+SELECT v.is_pooled, v.machine, v.installation, s.place, v.policy_id, v.runtime_id, count(DISTINCT p.conversation) AS conversations,
        min(p.first_time) AS first_time, min(p.first_time) FILTER (p.place >= s.place) AS took_over,
        max(p.last_time) AS last_time, bool_or(p.is_installed) AS is_installed
 FROM placed AS p
 ASOF JOIN (SELECT *, if(is_first, 0, place) AS from_place FROM starts) AS s ON s.version = p.version AND s.from_place <= p.place
-GROUP BY p.is_pooled, p.machine, p.installation, s.place, p.policy_id, p.runtime_id;
+JOIN versions AS v ON v.version = p.version
+GROUP BY v.is_pooled, v.machine, v.installation, s.place, v.policy_id, v.runtime_id;
 
 -- The order of the policies, by when each last took over.
 CREATE OR REPLACE VIEW _policy_order AS

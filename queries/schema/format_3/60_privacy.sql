@@ -15,3 +15,6 @@ SET quiet_from_ns = (SELECT epoch_ns(max(loaded_at)) FROM raw_sources), checks =
 
 -- A keyed hash of the redaction options with which the file was read; NULL if there were none.
 ALTER TABLE raw_sources ADD COLUMN redaction VARCHAR;
+
+-- An import of format 2 that was killed could leave copies of some records here.
+DROP SCHEMA IF EXISTS _affected CASCADE;

@@ -17,6 +17,7 @@ CREATE OR REPLACE MACRO _paired_in_time(sightings) AS TABLE
     WITH marked AS (
         SELECT *, time_ns - lag(time_ns) OVER (PARTITION BY key ORDER BY time_ns) > 1000000000 AS starts_burst
         FROM query_table(sightings)
+        WHERE key IN (SELECT key FROM query_table(sightings) WHERE NOT is_own)  -- most stores have only one side
     ), in_bursts AS (
         SELECT id, is_own, time_ns AS place,
                hash(key, count(*) FILTER (starts_burst) OVER (PARTITION BY key ORDER BY time_ns)) AS key
