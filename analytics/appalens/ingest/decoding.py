@@ -20,7 +20,7 @@ import xxhash
 from appalens.errors import AppalensError, InputError, UsageError
 from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
-from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of
+from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of, tapped
 from appalens.ingest.formats import recognition
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.local import machine_of
@@ -162,19 +162,21 @@ def _released(result: Decoded) -> Decoded:
 
 
 def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
-    result, digest = Decoded(part.source), None
+    result, is_cut = Decoded(part.source), not part.whole and not part.share
     if part.source.obstacle:
         return Decoded(part.source, refusal=Unread(part.source.obstacle))
     try:
         with part.source.open() as file:
-            if not part.whole and not part.share:
-                digest = _digest(file, part, job)
-                if known := job.known.get(digest):
-                    return Decoded(part.source, known.tally(job.machine_of(part.source)), known.lines)
+            if is_cut and (known := _loaded_before(file, part, job)):
+                return Decoded(part.source, known.tally(job.machine_of(part.source)), known.lines)
             if part.source.is_pipe:
                 content, on_disk = Unwrapped.of_file(file), None
             else:
-                content = Unwrapped(stream_of(_reader(file, part)), Allowance(part.end - part.start))
+                read = _reader(file, part)
+                if is_cut:
+                    digest = _Digest(part, job)
+                    read = tapped(read, digest.add)
+                content = Unwrapped(stream_of(read), Allowance(part.end - part.start))
                 on_disk = None if content.layers else part.source.path
             _read(content, on_disk, part.share or WorkerShare(), job, spool, result)
     except NotTelemetry as refusal:
@@ -187,9 +189,9 @@ def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
     tally.rejects = [
         replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
     ]
-    if digest and not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
+    if is_cut and not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
         counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
-        result.clean_parts[digest] = LoadedPart(sorted(tally.formats), result.lines, *counts)
+        result.clean_parts[digest.text()] = LoadedPart(sorted(tally.formats), result.lines, *counts)
     return result
 
 
@@ -200,12 +202,24 @@ def _reader(file: BinaryIO, part: Part) -> Callable[[int], bytes]:
     return lambda size: file.read(min(size, end - file.tell()))
 
 
-def _digest(file: BinaryIO, part: Part, job: Job) -> str:
-    reading = f"{reading_key(job.rules)} {job.machine_of(part.source)!r}"
-    hashed, read = xxhash.xxh3_128(reading.encode()), _reader(file, part)
+class _Digest:
+    """Tells a part by its bytes, and by how they are read."""
+
+    def __init__(self, part: Part, job: Job) -> None:
+        self._hash = xxhash.xxh3_128(f"{reading_key(job.rules)} {job.machine_of(part.source)!r}".encode())
+        self.add = self._hash.update
+
+    def text(self) -> str:
+        return f"{keyed.number(self._hash.hexdigest()):016x}"  # the bytes may hold content
+
+
+def _loaded_before(file: BinaryIO, part: Part, job: Job) -> LoadedPart | None:
+    if not job.known:
+        return None
+    digest, read = _Digest(part, job), _reader(file, part)
     while block := read(limits.MIB):
-        hashed.update(block)
-    return f"{keyed.number(hashed.hexdigest()):016x}"  # the bytes may hold content
+        digest.add(block)
+    return job.known.get(digest.text())
 
 
 def _read(

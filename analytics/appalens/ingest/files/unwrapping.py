@@ -13,7 +13,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from appalens.ingest.files import limits
 from appalens.ingest.files.frames import GZIP, ZSTD, frame_length
@@ -39,7 +39,7 @@ class _Pulled(io.RawIOBase):
     """A file object over a function that gives up to so many bytes."""
 
     def __init__(self, pull: Callable[[int], bytes]) -> None:
-        self._pull = pull
+        self.pull = pull
 
     def readable(self) -> bool:
         return True
@@ -47,7 +47,7 @@ class _Pulled(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         # Filled as far as possible, so that one `peek` sees a whole head.
         filled = 0
-        while filled < len(buffer) and (data := self._pull(len(buffer) - filled)):
+        while filled < len(buffer) and (data := self.pull(len(buffer) - filled)):
             buffer[filled : filled + len(data)] = data
             filled += len(data)
         return filled
@@ -56,6 +56,21 @@ class _Pulled(io.RawIOBase):
 def stream_of(pull: Callable[[int], bytes]) -> Stream:
     # No larger, since each `peek` fills the whole buffer and copies it.
     return io.BufferedReader(_Pulled(pull), 2 * HEAD_BYTES)
+
+
+def tap(stream: Stream, look_at: Callable[[bytes], object]) -> None:
+    """Show `look_at` all that is still to come from `stream`. Another stream around it would copy it all."""
+    look_at(stream.peek())
+    raw = cast(_Pulled, stream.raw)
+    raw.pull = tapped(raw.pull, look_at)
+
+
+def tapped(pull: Callable[[int], bytes], look_at: Callable[[bytes], object]) -> Callable[[int], bytes]:
+    def pull_and_show(size: int) -> bytes:
+        look_at(data := pull(size))
+        return data
+
+    return pull_and_show
 
 
 def head_of(stream: Stream) -> bytes:

@@ -184,7 +184,8 @@ class _FileReading:
 
     def held_in_memory(self) -> bytes:
         """The whole file. It may hold content that must never reach the disk, so no copy is written."""
-        data = self.watched(self.source.stream).read()
+        unwrapping.tap(self.source.stream, self.watch.look_at)
+        data = self.source.stream.read()
         if data.startswith(sqlite_file.MAGIC) and (wal := sqlite_file.find_wal(self.out.path, Path.exists)):
             with wal.open("rb") as file:
                 newest = Unwrapped.of_file(file)
@@ -211,11 +212,9 @@ class _FileReading:
             elif not messages.add_json(data, None, offset):
                 self.documents.read_message(data)
 
-    def watched(self, stream: Stream) -> Stream:
-        return stream_of(lambda size: self.watch.look_at(stream.read(size)))
-
     def read_text(self) -> None:
-        stream = self.source.stream = self.watched(self.source.stream)
+        stream = self.source.stream
+        unwrapping.tap(stream, self.watch.look_at)
         self.is_text, self.head = True, head_text(stream)
         if kind := next((kind for kind in TEXT_READERS if kind.recognises(self.head, self.out.path)), None):
             self.read_with(kind, stream)

@@ -26,11 +26,10 @@ class Watch:
         self.seen = False
         self._tail = b""
 
-    def look_at(self, block: bytes) -> bytes:
+    def look_at(self, block: bytes) -> None:
         if not self.seen:
             joined = self._tail + block
             self.seen, self._tail = speaks_of_records(joined), joined[-LONGEST:]
-        return block
 
 
 def names_a_record(text: str) -> bool:

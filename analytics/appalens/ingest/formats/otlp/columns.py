@@ -125,6 +125,8 @@ def _require_ids(columns: Columns) -> None:
 
 def _require_short(entries: Entries, names: dict[str, str]) -> None:
     is_long = pc.binary_length(entries.texts).fill_null(0).to_numpy() > limits.NAME_LENGTH
+    if not is_long.any():
+        return
     keys_of_long = entries.keys.take(entries.key_codes[is_long[entries.text_codes]])
     if any(key in names for key in keys_of_long.to_pylist()):
         raise NotPlain  # to be rejected with its place
@@ -152,18 +154,16 @@ def _spread(entries: Entries, names: dict[str, str]) -> Columns:
     _require_short(entries, names)
     size, key, codes = len(entries.counts), entries.key_codes, entries.text_codes
     row = np.repeat(np.arange(size), entries.counts)
-    cell = row * len(entries.keys) + key
-    if not np.diff(np.sort(cell)).all():
-        last = np.sort(len(cell) - 1 - np.unique(cell[::-1], return_index=True)[1])
-        row, key, codes = row[last], key[last], codes[last]
-
     place = pc.index_in(entries.keys, pa.array(list(names))).fill_null(len(names)).to_numpy()[key]
     chosen = np.full((len(names) + 1, size), ABSENT, np.int32)
-    chosen[place, row] = codes
+    chosen.ravel()[place * np.int64(size) + row] = codes  # NumPy keeps the last value for an index
     columns = {
         name: taken(entries.texts, picked) for name, picked in zip(names.values(), chosen, strict=False)
     }
-    rest = place == len(names)
+    rest = np.flatnonzero(place == len(names))
+    cell = row[rest] * len(entries.keys) + key[rest]
+    if not np.diff(np.sort(cell)).all():
+        rest = rest[np.sort(len(cell) - 1 - np.unique(cell[::-1], return_index=True)[1])]
     offsets = _offsets(np.bincount(row[rest], minlength=size))
     other = pa.MapArray.from_arrays(offsets, entries.keys.take(key[rest]), entries.texts.take(codes[rest]))
     return columns | {"other": other}
