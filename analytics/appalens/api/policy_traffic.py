@@ -211,7 +211,7 @@ class PolicyTraffic(Base):
         from appalens.policy.starting.tool_lists import ToolList, read_tool_list
         from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
-        from appalens.report import first_policy as report
+        from appalens.report.policy import first_policy as report
         from appalens.report.policy.folder import write
 
         if (tools is None) != (server is None):
@@ -265,7 +265,7 @@ class PolicyTraffic(Base):
         Example: appalens policy propose after.toml --policy after -o proposals
         """
         from appalens.policy.drafts.propose import propose
-        from appalens.report import proposals
+        from appalens.report.policy import proposals
         from appalens.report.policy.folder import write
         from appalens.report.review.memory.settled import settled_in
 

@@ -51,9 +51,6 @@ class Reach(NamedTuple):
     certain: Passage
     possible: Passage
 
-    def exceeds(self, other: Reach) -> bool:
-        return self.certain > other.certain or self.possible > other.possible
-
 
 class Way(NamedTuple):
     """One way in which a call runs: the remedies that it takes, in their order."""

@@ -32,10 +32,6 @@ class SelectorIndex:
         ]
         self.first_covering = cache(self._first_covering)
 
-    def is_hidden(self, position: int) -> bool:
-        """Whether an earlier selector takes every call of the one at `position`."""
-        return self.first_covering(self.selectors[position]) < position
-
     def takes_all(self, first: Selector, second: Selector, *, before: int) -> bool:
         """Whether the selectors ahead of `before` match every call that matches both."""
         if min(self.first_covering(first), self.first_covering(second)) < before:
