@@ -13,12 +13,20 @@ from appalens.questions.store import VIEWS_WITH_AGENT_TEXT
 
 if TYPE_CHECKING:
     from appalens.api.result import Result
+    from appalens.ingest.records.judging import Judge
     from appalens.recorder.server import Recorder
 
 Local = Annotated[bool, Option("Ingest this machine's OpenAPPA records, or else Claude Code's transcripts.")]
 ContentKept = Annotated[
     Literal["none", "summary", "full"], Option("How much of prompts, replies and arguments to store.")
 ]
+
+
+def _judge_of(policy_text: str) -> Judge | None:
+    """Only an event log needs the evaluator, so no other load waits for its import."""
+    from appalens.policy.walking.judge import judge_of
+
+    return judge_of(policy_text)
 
 
 class Loading(Base):
@@ -75,14 +83,20 @@ class Loading(Base):
         """
         from appalens.ingest.local import local_records
         from appalens.ingest.privacy.options import ContentRules
-        from appalens.policy.walking.judge import judge_of
         from appalens.store.importing import Options, import_files
 
         found, said = local_records() if local else ([], [])
         sources = listed(*paths, found)
         rules = ContentRules(content, tuple(listed(redact)), tuple(listed(redact_fields)))
         options = Options(
-            rules, strict, workers, scheduler, Path(scratch) if scratch else None, progress, judge_of, machine
+            rules,
+            strict,
+            workers,
+            scheduler,
+            Path(scratch) if scratch else None,
+            progress,
+            _judge_of,
+            machine,
         )
         return answer("ingest", import_files(self._store, sources, options).led_by(*said))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -87,6 +88,9 @@ class RootWalk:
         # The dispatches and subagents whose result is sanitized or withheld, each with the row that says so.
         self._softened: dict[int | str, int] = {}
         self._forks: dict[bytes, _Fork] = {}
+        # Several facts in a row name one dispatch. Format 2 stored its plain hash, so that is what is keyed,
+        # and an upgrade can key the old ones.
+        self._keyed = lru_cache(maxsize=16)(lambda plain: keyed.number(str(plain)))
 
     def read(self, seq: int, data: bytes | str) -> None:
         if isinstance(data, bytes) and data.startswith(facts.ENCRYPTED):
@@ -139,8 +143,7 @@ class RootWalk:
 
     def _dispatch(self, dispatch: facts.DispatchId) -> int:
         key = f"{dispatch.trajectory}/{dispatch.digest}/{dispatch.occurrence}"
-        # Format 2 stored the inner hash. Keying that, and not the text, lets an upgrade key the old ones.
-        return keyed.number(str(xxh3_64_intdigest(key.encode(), self.history)))
+        return self._keyed(xxh3_64_intdigest(key.encode(), self.history))
 
     def _label(self, raw: msgspec.Raw) -> RecordedLabel:
         return self.state.policy.label(bytes(raw))
