@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 # Arrow and DuckDB import pandas for their first table, which takes half a second. Altair's jsonschema would
@@ -31,6 +32,7 @@ def is_own_process() -> bool:
 
 def prepare_worker() -> None:
     skip_unused_libraries()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the main process ends its workers
     gc.freeze()  # sweeping the objects that a forked worker inherits would copy their pages
     # Once glibc has freed a block this large, it keeps smaller ones for reuse, as Arrow is told to above.
     bytes(31 * 2**20)

@@ -158,6 +158,20 @@ def test_the_command_forks_its_workers(lens, tmp_path):
     assert (done.returncode, checks(lens)) == (0, 4), done.stderr
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_interrupted_import_ends_its_workers_quietly(lens, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "TASK_FILES", 1)
+    paths = [write(tmp_path / f"{n}.json", n) for n in range(1, 60)]
+
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        lens.ingest(paths, workers=2, progress=interrupt)
+    assert not lens.path.exists()
+
+
 KILL = """
 import os, sys, appalens
 from appalens.store.database import Database

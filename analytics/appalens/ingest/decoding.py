@@ -117,16 +117,11 @@ def decode(
         tasks[-1].append(part)
         size += part.end - part.start
     futures = {executor.submit(decode_parts, task, job): task for task in tasks}
-    try:
-        pipes = [Part(source, 0, 0) for source in sources if source.is_pipe]
-        piped = _decode_together(pipes, job, holds_rows=False)
-        for future in as_completed(futures):
-            future.result()
-            advance(sum(part.end - part.start for part in futures[future]))
-    except BaseException:
-        for future in futures:
-            future.cancel()
-        raise
+    pipes = [Part(source, 0, 0) for source in sources if source.is_pipe]
+    piped = _decode_together(pipes, job, holds_rows=False)
+    for future in as_completed(futures):
+        future.result()
+        advance(sum(part.end - part.start for part in futures[future]))
     files = {source: Decoded(source) for source in sources}
     for result in chain(piped, *(future.result() for future in futures)):
         files[result.source].extend(result)
@@ -278,7 +273,7 @@ def _decode_member(
 
 @contextmanager
 def executor_for(size: int, workers: int | None, scheduler: str | None) -> Iterator[Executor]:
-    """An executor that suits `size` bytes of input."""
+    """An executor that suits `size` bytes of input. Tasks that still wait at the end are dropped."""
     if workers is not None and workers < 1:
         raise UsageError(f"workers cannot be {workers}; give 1 or more")
     # Only on Linux is forking safe, and only where no thread of the user's program can hold a lock.
@@ -287,8 +282,11 @@ def executor_for(size: int, workers: int | None, scheduler: str | None) -> Itera
         with _cluster(scheduler) as executor:
             yield executor
     elif workers == 1 or (workers is None and size < (WORTH_FORKING if forks else WORTH_SPAWNING)):
-        with ThreadPoolExecutor(1) as executor:
-            yield executor
+        thread = ThreadPoolExecutor(1)
+        try:
+            yield thread
+        finally:
+            thread.shutdown(cancel_futures=True)
     else:
         # Unlike the standard pool, loky's works from a notebook or a script with no __main__ guard.
         import loky
