@@ -123,8 +123,8 @@ answers = {
     "review": review(""),
     "review of sides": review(sides),
 }
-run("review --output review.md")
-answers["page"] = open("review.md", encoding="utf-8").read()
+run("review --output review.html")
+answers["page"] = open("review.html", encoding="utf-8").read()
 run("forget --conversation s3 --yes")
 answers["forgotten"] = ask("denials")
 run("ingest more.json")

@@ -108,7 +108,7 @@ def test_the_review_reports_both_troubles_of_annotators(review):
 
 
 def test_the_review_says_how_many_decisions_were_reproduced(review):
-    assert "reproduces 30 of 31 recorded decisions, and contradicts 1" in " ".join(review.findings.notes)
+    assert "arrives at 30 of 31 recorded decisions, and contradicts 1" in " ".join(review.findings.notes)
 
 
 def test_a_contradiction_is_a_finding_with_its_reproduction(review):

@@ -124,7 +124,10 @@ APPROVALS = Question(
         **counts("per_conversation"),
         **seconds("wait_p50_s", "wait_total_s"),
     },
-    short=("asked", "approved", "refused", "no_answer", "conversations", "per_conversation", "wait_total_s"),
+    short=(
+        *("asked", "approved", "refused", "no_answer"),
+        *("conversations", "per_conversation", "wait_p50_s", "wait_total_s"),
+    ),
     chart=Counts("asked", parts=("approved", "refused", "no_answer")),
     producer="appa",
 )

@@ -136,7 +136,9 @@ def pairs(rows):
 
 def test_the_four_commands_agree(tmp_path):
     tally = Counter()
-    for number, (seed, maker, old, new) in enumerate(edits(range(SEEDS // 10), known_from_the_tool_alone)):
+    for number, (seed, maker, old, new) in enumerate(edits(range(SEEDS // 2), known_from_the_tool_alone)):
+        if seed >= SEEDS // 30 and not compare(old, new).flows:
+            continue  # most edits open nothing, and each one that is tried takes two stores
         folder, files = tmp_path / str(number), []
         for name, policy in (("old", old), ("new", new)):
             (folder / name).mkdir(parents=True)

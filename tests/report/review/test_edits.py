@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conversations import TRUSTED, UNTRUSTED, Story, rules, save
+from conversations import PRIVATE, PUBLIC, TRUSTED, UNTRUSTED, Story, rules, save
+from log_rows import Root, database, label
 
 import appalens
 
@@ -31,21 +32,30 @@ def test_each_top_finding_of_the_demo_shows_the_lines_that_its_command_writes(co
     findings, patches = top(review), {}
     assert len(findings) == 5
     assert review.to_markdown().count("\n") <= 200
-    for finding in findings:
+    *with_edits, refused_by_people = findings
+    assert refused_by_people["edit"] is None
+    assert "No edit is safe enough to suggest" in refused_by_people["next_step"]
+    for finding in with_edits:
         edit, command = finding["edit"], finding["next_command"]
         assert "On the recorded calls, it " in edit["cost"]
         if command not in patches:
             Path("appalens.toml").write_text("\n".join([guards, *added(edit, "appalens.toml"), ""]))
             done = cli(*shlex.split(command)[1:], "--db", coding.path)
             assert done.exit_code == 0, done.output
-            patches[command] = Path("change/change.patch").read_text()
+            patches[command] = Path(command.partition("--output ")[2].split()[0], "change.patch").read_text()
         names = [line.partition(" …")[0] for line in added(edit) if line.startswith("name = ")]
         assert names
         assert [name for name in names if f"+{name}" not in patches[command]] == []
 
 
-def test_no_edit_shows_a_recorded_shell_line(coding):
-    review = coding.review()
+def test_no_edit_shows_a_recorded_shell_line(lens, tmp_path):
+    text = rules(shell=[("(command:*.env*)", PRIVATE), ("", "delta = {}")], fetch=PUBLIC)
+    roots = [Root(f"cc:{number}", text) for number in range(3)]
+    for root in roots:
+        search = root.allow("mcp/t/shell", {"command": "grep -rn process.env src"})
+        root.result(search, label(1, "hr@example.com")).deny("mcp/t/fetch")
+    lens.ingest(database(tmp_path / "data/appa.db", *roots))
+    review = lens.review()
     assert "(command:grep …)" in review.to_markdown()
     assert "process.env" not in review.to_html() + review.to_markdown() + review.to_json()
 

@@ -74,8 +74,8 @@ def test_a_slow_approver_is_one_finding(demo):
 
 
 def test_drafts_for_two_findings_go_to_two_folders(demo):
-    folders = [re.search(r"--output (\S+)", each["next_command"] or "") for each in every(demo)]
-    folders = [found[1] for found in folders if found]
+    commands = {each["next_command"] or "" for each in every(demo)}
+    folders = [found[1] for command in commands if (found := re.search(r"--output (\S+)", command))]
     assert len(set(folders)) == len(folders) > 2
 
 

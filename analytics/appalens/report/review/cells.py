@@ -90,6 +90,8 @@ def edit_lines(edit: Edit, most: int | None) -> list[str]:
     """The edit in the manner of a patch, with a line that names each place."""
     lines = [line for hunk in edit.hunks for line in (f"@@ {hunk.place}", *hunk.lines)]
     if most is not None and len(lines) > most + 1:
+        while most and lines[most - 1].startswith(("@@", "+[")):  # a heading belongs with what follows it
+            most -= 1
         lines[most:] = [f"@@ and {len(lines) - most:,} more lines, which the command writes"]
     return [text(line) for line in lines]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 import shlex
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -75,6 +77,12 @@ class Commands:
             return name
         short = short_policy(ids[0])
         return short if sum(key.startswith(short) for key in self.names) == 1 else ids[0]
+
+
+def folder_for(parent: str, subject: str) -> str:
+    """One for each subject, since a command replaces the drafts that it finds in its folder."""
+    words = "-".join(re.findall("[A-Za-z0-9]+", subject))[:50]
+    return f"{parent}/{words}-{hashlib.sha256(subject.encode()).hexdigest()[:6]}"
 
 
 def quoted(word: str) -> str:

@@ -18,6 +18,7 @@ from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place, PolicyError
 from appalens.policy.wording import listed
 from appalens.report.labels import reasons_in_words
+from appalens.report.review.commands import folder_for
 from appalens.report.review.model import Edit, Finding, Hunk
 from appalens.report.review.policies import Policies, Text
 
@@ -81,7 +82,7 @@ class _Editor:
         if not options and any(each.status is Status.FIXED for each in own):
             step = "The edits for the other guards repair this one too."
             return replace(
-                finding, next_step=f"{finding.next_step} {step}", next_command=self._command(taken)
+                finding, next_step=f"{finding.next_step} {step}", next_command=self._command(finding, taken)
             )
         if not options:
             return replace(finding, next_step=" ".join([finding.next_step, *_why_no_edit(own)]))
@@ -95,7 +96,7 @@ class _Editor:
             edit = replace(
                 edit, summary=f"{edit.summary} The command drafts it with the other guards' edits."
             )
-        return replace(finding, edit=edit, next_command=self._command(taken))
+        return replace(finding, edit=edit, next_command=self._command(finding, taken))
 
     def _with_new_guard(self, finding: Finding, new: Suggestion) -> Finding:
         guard = Guard(new.name, (), (), tuple(new.never), unless_person=False, place=Place(FILE_NAME, 0))
@@ -111,13 +112,15 @@ class _Editor:
         repair = _edit(options)
         summary = f"Block these calls. First add the guard to {FILE_NAME}; the command then drafts the rules."
         edit = replace(repair, summary=summary, hunks=[_guard_hunk(new), *repair.hunks])
-        return replace(finding, edit=edit, next_command=self._command(options))
+        return replace(finding, edit=edit, next_command=self._command(finding, options))
 
-    def _command(self, options: Sequence[Option]) -> str:
+    def _command(self, finding: Finding, options: Sequence[Option]) -> str:
         if any(map(_is_private, options)):  # so is its id
-            return self.policies.command("propose", options[0].need.subject, output="proposals")
+            tool = options[0].need.subject
+            return self.policies.command("propose", tool, output=folder_for("proposals", tool))
+        folder = "change" if finding.kind.name == BROKEN_GUARD else folder_for("changes", finding.id)
         return self.policies.on_traffic(
-            "change", self.text, take=[each.id for each in options], output="change"
+            "change", self.text, take=[each.id for each in options], output=folder
         )
 
 
@@ -131,7 +134,8 @@ def _is_private(option: Option) -> bool:
 
 def _edit(options: Sequence[Option]) -> Edit:
     """Each option is made on top of the one before it, so the last one's policy has them all."""
-    summary = _sentence("; ".join(each.draft.without_arguments or each.draft.change for each in options))
+    changes = dict.fromkeys(each.draft.without_arguments or each.draft.change for each in options)
+    summary = _sentence("; ".join(changes))
     summary = " ".join([summary, *(each.draft.evidence for each in options if each.draft.corrects_a_mistake)])
     cost = f"On the recorded calls, it {'; '.join(str(each.price) for each in options)}."
     caution = _HOST.sub("", " ".join(dict.fromkeys(each.caution for each in options)))
@@ -151,7 +155,7 @@ def _with_programs_only(hunk: Hunk) -> Hunk:
 def _why_no_edit(outcomes: Sequence[Outcome]) -> list[str]:
     """No sentence where the running policy does not have the problem."""
     if left := [each.without_arguments for outcome in outcomes for each in outcome.passed_over]:
-        return ["No edit is safe enough to suggest.", f"It would be wrong to {_HOST.sub('', left[0])}."]
+        return ["No edit is safe enough to suggest.", f"Passed over: {_HOST.sub('', left[0])}."]
     reasons = [outcome.why_not for outcome in outcomes if outcome.task.need and outcome.why_not]
     return ["No edit is suggested.", _sentence(reasons[0])] if reasons else []
 

@@ -31,7 +31,7 @@ def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
             cautions.append("It then runs after any source of that rank.")
         elif gap.kind == "includes" and readers and not placeholders(readers | gap.need):
             eased = contracts.requiring(policy, eased, gap.kind, readers)
-            words.append(f"data that may reach {describe(readers)}")
+            words.append(f"data that {describe(readers)} may see")
             cautions.append(f"Right only if nobody but {describe(readers)} can see what it sends.")
         else:
             dropped.append(gap)

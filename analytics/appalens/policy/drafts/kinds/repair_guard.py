@@ -229,14 +229,14 @@ def _by_label(planner: Planner, role: Role) -> Iterator[_Way]:
     if is_labelled_on_trust or any(untrusted(rule) is rule for rule in rules):
         yield _Way(
             "trust",
-            f"make {{sinks}} require {highest}",
+            f"make {{sinks}} require {highest} data",
             "That applies after any untrusted content.",
             Protection(_requiring(policy, "trust_floor", highest), role, untrusted, by_label=True),
         )
     if is_labelled_on_trust or audiences:
         yield _Way(
             "audience",
-            "make {sinks} require data that may reach public",
+            "make {sinks} require data that anyone may see",
             "That applies after any private data.",
             Protection(_requiring(policy, "includes", *EVERYONE), role, private, by_label=True),
         )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,6 +15,7 @@ from appalens.policy import finding_ids
 from appalens.policy.calls import SELECTOR_MISS
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
+from appalens.report.review.commands import folder_for
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
 from appalens.report.review.findings.common import (
     evidence,
@@ -188,13 +187,7 @@ def _next_step(policies: Policies | None, kind: Kind, tool: str | None, step: st
         return "None, while the decision on it holds.", None
     if policies.current is None:
         return f"{step} Give the review --policy-file to see the cause and an edit.", None
-    return step, policies.command("propose", tool, output=_drafts_folder(tool))
-
-
-def _drafts_folder(tool: str) -> str:
-    """One for each tool, since `propose` replaces the drafts that it finds in its folder."""
-    words = "-".join(re.findall("[A-Za-z0-9]+", tool))[:50]
-    return f"proposals/{words}-{hashlib.sha256(tool.encode()).hexdigest()[:6]}"
+    return step, policies.command("propose", tool, output=folder_for("proposals", tool))
 
 
 def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
