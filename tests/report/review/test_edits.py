@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from conversations import PRIVATE, PUBLIC, TRUSTED, UNTRUSTED, Story, rules, save
-from log_rows import Root, database, label
+from log_rows import ACCEPT, Root, database, label
 
 import appalens
 
@@ -50,9 +50,13 @@ def test_each_top_finding_of_the_demo_shows_the_lines_that_its_command_writes(co
 
 def test_no_edit_shows_a_recorded_shell_line(lens, tmp_path):
     text = rules(shell=[("(command:*.env*)", PRIVATE), ("", "delta = {}")], fetch=PUBLIC)
+    text += '[[policy.authority]]\nname = "desk"\npermits = { audience_missing = ["public"] }\n'
+    text += '[externals.authorities.desk]\nbuiltin = "hitl"\n'
     roots = [Root(f"cc:{number}", text) for number in range(3)]
     for root in roots:
-        search = root.allow("mcp/t/shell", {"command": "grep -rn process.env src"})
+        line = {"command": "grep -rn process.env src"}
+        offer = root.accept(root.deny("mcp/t/shell", line, plan=ACCEPT))
+        search = root.allow("mcp/t/shell", line, using=offer)
         root.result(search, label(1, "hr@example.com")).deny("mcp/t/fetch")
     lens.ingest(database(tmp_path / "data/appa.db", *roots))
     review = lens.review()
