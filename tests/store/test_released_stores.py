@@ -63,8 +63,8 @@ def test_its_records_keep_their_identity(folder):
     assert_true_figures(folder)
 
 
-def test_only_the_newest_format_may_lack_a_frozen_store():
-    assert FROZEN in (list(range(1, FORMAT_VERSION)), list(range(1, FORMAT_VERSION + 1)))
+def test_each_format_has_a_frozen_store():
+    assert list(range(1, FORMAT_VERSION + 1)) == FROZEN
 
 
 def test_it_gets_the_raw_tables_of_a_new_store(folder):

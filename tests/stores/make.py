@@ -12,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import appalens
+from appalens.datasets.claude_code_writer import simulate_history
 from appalens.datasets.simulator import simulate
 from appalens.store.file import FORMAT_VERSION
 
@@ -21,6 +22,7 @@ def fill(folder):
     truth = simulate(json=inputs / "telemetry", data=inputs / "data", checks=200, seed=1)
     for name in ("acp", "awp"):
         shutil.copytree(bundle / name, inputs / name)
+    simulate_history(inputs / "transcripts", 100_000)
     lens = appalens.open(folder / "store.duckdb")
     lens.ingest(inputs, content="full")
     for name, policy_id in truth["policy_ids"].items():
