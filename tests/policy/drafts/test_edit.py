@@ -85,6 +85,14 @@ def test_a_new_entry_parts_no_rule_from_its_comment_or_its_tables():
     assert with_entry(TEXT, "tool", "n").startswith(TEXT)
 
 
+def test_new_entries_keep_their_order_where_another_table_parts_their_neighbours():
+    file = EditableFile(TEXT)
+    a, b = file.entries("tool")
+    new = [Entry({"name": "first"}, goes_with_next=True), Entry({"name": "second"})]
+    tools = tomllib.loads(file.rewritten({"tool": [a, *new, b]}))["policy"]["tool"]
+    assert [tool["name"] for tool in tools] == ["a", "first", "second", "b"]
+
+
 @pytest.mark.parametrize("head", ["[policy]\nversion = 2\n", "version = 2\n", "policy.version = 2\npolicy."])
 def test_an_inline_array_keeps_its_comments_and_its_other_entries(head):
     body = 'tool = [\n  # first\n  {name="a"},\n  { name = "b" },  # why\n]\n'

@@ -157,3 +157,21 @@ def test_the_reference_drafts_trust_no_site_and_use_no_unreleased_key(case, tmp_
     added = [line for line in lines if line.startswith("+")]
     assert added
     assert [line for line in added if unwanted in line] == []
+
+
+def test_a_repair_that_must_keep_many_labels_still_leaves_the_shells_other_calls_alone(lens, tmp_path):
+    secrets = [(f"(command:*secret{letter}*)", PRIVATE) for letter in "abcdef"]
+    text = rules(web=UNTRUSTED, shell=[*secrets, ("", "delta = {}")], post=PUBLIC)
+    sources = json.dumps([f"mcp/t/shell(command:cat secret{letter})" for letter in "abcdef"])
+    guards = f'[[guard]]\nname = "kept"\nafter = {sources}\nnever = ["mcp/t/post"]\n'
+    guards += '[[guard]]\nname = "g"\nafter = ["mcp/t/web"]\nnever = ["mcp/t/shell(command:npm publish*)"]\n'
+    root = Root("cc:1", text)
+    root.result(root.allow("mcp/t/shell", {"command": "ls"}))
+    lens.ingest(database(tmp_path / "data/appa.db", root), workers=1)
+    config, policy = save(tmp_path, guards, "appalens.toml"), save(tmp_path, text)
+    lens.policy_change(policy, take="repair_guard:g", config=config, output=tmp_path / "out")
+
+    policy = patched(policy, {"patch": tmp_path / "out/change.patch"}, tmp_path / "copy")
+    steps = 'mcp/t/web {}\nexpect allow\nmcp/t/shell {\n  command: "ls"\n}\nexpect allow\n'
+    assert set(lens.policy_test(policy, save(tmp_path, steps, "t.appa"))["outcome"]) == {"passed"}
+    assert lens.policy_verify(policy, config=config)["verdict"].to_list() == ["holds", "holds"]

@@ -128,10 +128,12 @@ class EditableFile:
         path, written = self._path(kind), self.entries(kind)
         spans = self._spans(path)
         passed = 0  # how many of the file's own entries lie above
+        goes_with_next = True  # once a new entry stands with the next one, those after it must too
         for entry in edited:
             if entry.index is None:
                 text = f"{_comment(entry.comment)}[[{'.'.join(path)}]]\n{_pairs(entry.data or {})}"
-                if passed < len(spans) and (entry.goes_with_next or passed == 0):
+                goes_with_next = goes_with_next or entry.goes_with_next
+                if passed < len(spans) and goes_with_next:
                     line = self._above_comments(spans[passed][0])
                     yield _Splice(line, line, f"{text}\n")
                 else:
@@ -139,6 +141,7 @@ class EditableFile:
                     yield _Splice(line, line, f"\n{text}")
                 continue
             (start, end), passed = spans[entry.index], entry.index + 1
+            goes_with_next = False
             if entry.data is None and entry.comment:
                 yield self._commented_out(start, end, entry.comment)
             elif entry.data is None:

@@ -83,13 +83,15 @@ class Placing:
         lacking = [slot for slot in reached if self._lacks(slot, duty)]
         usual = self._usual_slot(selector)
         if not in_place and usual:
-            ahead = self._staying_ahead(selector, reached, usual, duty)
-            shadowed = [slot for slot in reached if slot not in ahead]
-            needs_a_rule = any(not self._covers(selector, slot) for slot in shadowed if slot in lacking)
-            if needs_a_rule and self._add_rule(selector, shadowed, duty):
-                lacking_ahead = [slot for slot in lacking if slot in ahead]
-                self._change(lacking_ahead, duty)
-                return True
+            # Where too many labels must be kept, all static rules at the top stay ahead and are changed.
+            static = list(takewhile(lambda slot: slot is not usual and not slot.rule.annotator, reached))
+            for ahead in (self._staying_ahead(selector, reached, usual, duty), static):
+                shadowed = [slot for slot in reached if slot not in ahead]
+                if all(self._covers(selector, slot) for slot in shadowed if slot in lacking):
+                    break
+                if self._add_rule(selector, shadowed, duty):
+                    self._change([slot for slot in lacking if slot in ahead], duty)
+                    return True
         self._change(lacking, duty)
         return bool(lacking)
 
