@@ -42,7 +42,15 @@ class Passage(IntEnum):
     RUNS = 3  # the agent needs nobody, though it may have to accept a narrowing
 
     def __str__(self) -> str:
-        return ("refused", "needs a person", "needs a program", "runs")[self]
+        return _IN_WORDS[self]
+
+
+_IN_WORDS = {
+    Passage.REFUSED: "refused",
+    Passage.PERSON: "needs a person",
+    Passage.PROGRAM: "needs a program",
+    Passage.RUNS: "runs",
+}
 
 
 class Reach(NamedTuple):
