@@ -143,7 +143,7 @@ def test_a_floor_stands_beside_an_annotator_only_if_every_release_loads_it(
     (row,) = lens.policy_tighten("appa.toml", output="out", top=0, generation=generation).to_dicts()
     policy = applied(folder, row["patch"])
     assert ('\nannotator = "log"' in policy.read_text()) == keeps_it
-    assert ("The annotator log no longer judges mcp/t/wiki" in row["caution"]) != keeps_it
+    assert ("The annotator “log” no longer judges mcp/t/wiki" in row["caution"]) != keeps_it
     assert lens.policy_verify(policy, generation=generation)["verdict"].to_list() == ["holds"]
     assert "refused" not in lens.policy_lint(policy, generation=generation or "0.25.0", traffic=False)["code"]
 

@@ -143,8 +143,8 @@ class Placing:
         changed = duty.applied(self._static(rule))
         if not contracts.is_banned(changed):
             self._give_up(
-                f"The annotator {rule.annotator} no longer judges {self._tool}{rule.selector}, "
-                f"which gets the fixed rule {contracts.in_words(changed)}."
+                f"The annotator “{rule.annotator}” no longer judges {self._tool}{rule.selector} "
+                f"call by call. All such calls get the rule {contracts.in_words(changed)}."
             )
         return changed
 

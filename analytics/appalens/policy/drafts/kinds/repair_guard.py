@@ -164,12 +164,12 @@ def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Re
         drafted.append(plan.edits)
         name, cautions = f"{need.id}:{way.name}", [way.caution]
         if way.protection.by_label and plan.sources:
-            cautions.append(f"The results of {listed(plan.sources, most=3)} get that label too.")
+            cautions.append(f"The results of {listed(plan.sources, most=3)} now count as such too.")
         cautions += plan.given_up
         if plan.loses_labels and not way.is_broad and extent is Extent.NEW_RULES:
             cautions.append(
-                f"The option {name}{Extent.IN_PLACE} keeps those labels by changing each rule. It stops more "
-                "calls, so your tests and guards may rule it out."
+                f"The option {name}{Extent.IN_PLACE} keeps those labels, but stops more calls. "
+                "It is refused if one of your tests or guards then fails."
             )
         sinks = listed(plan.sinks, most=3) or "the guard's calls"
         yield Repair(
