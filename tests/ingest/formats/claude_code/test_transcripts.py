@@ -81,6 +81,8 @@ def test_a_refusal_is_a_denial_and_a_failure_is_not(lens, tmp_path):
     endings = [
         (REFUSAL, {}, "refused", "person", "denied"),
         ("Permission to use Bash with command rm x has been denied.", {}, "refused", "rule", "denied"),
+        ("Permission to read /srv/a.txt has been denied.", {}, "refused", "rule", "denied"),
+        ("Permission to drop table orders denied", {}, "failed", None, "allowed"),
         ("PreToolUse:Bash hook error: not on Fridays", {}, "refused", "hook", "denied"),
         ("No.", {"toolDenialKind": "user-rejected"}, "refused", "person", "denied"),
         ("No.", {"toolDenialKind": "permission-rule"}, "refused", "rule", "denied"),

@@ -28,7 +28,9 @@ _BY_TEXT = [
         (r"Permission for this tool use was denied", Outcome("refused", "person")),  # of a subagent's call
         (r"Permission for this action .{0,60}(?:classifier|Reason:)", Outcome("refused", "classifier")),
         (
-            r"Permission (?:to|for this action) (?s:.*)denied|Permission to use |Claude requested permissions"
+            # A server's own error can also begin with "Permission to", and that call ran.
+            r"Permission (?:to (?:read|edit|write) (?s:.*) has been|for this action (?s:.*))\s*denied"
+            r"|Permission to use |Claude requested permissions"
             r"|This (?:Bash )?command .{0,80}requires? approval|File is in a directory that is denied",
             Outcome("refused", "rule"),
         ),
