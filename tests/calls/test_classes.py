@@ -127,6 +127,13 @@ def test_what_other_tools_do(tool, arguments, classes):
         ("mcp/crm/get_customer", {UNTRUSTED}),
         ("mcp/mail/send", {SENDS}),
         ("mcp/brave/search", {SENDS, UNTRUSTED}),
+        ("mcp/vault/read_secret", {SECRET, UNTRUSTED}),
+        ("mcp/auth/getAccessToken", {SECRET, UNTRUSTED}),
+        ("mcp/db/execute_query", set(CallClass)),
+        ("mcp/ide/executeCode", set(CallClass)),
+        ("mcp/docs/find_and_replace", set(CallClass)),
+        ("mcp/chat/status_update", set(CallClass)),
+        ("mcp/fs/upload_file", {SENDS}),
     ],
 )
 def test_what_some_call_of_a_tool_may_do(tool, classes):

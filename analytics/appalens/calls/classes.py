@@ -47,6 +47,8 @@ _READING = _words(
 _SENDING = _words("send post publish upload push share export forward reply notify invite tweet deploy")
 _WRITING = _words("create add update write edit set put save merge submit schedule append insert comment")
 _DELETING = _words("delete remove drop destroy purge truncate wipe erase terminate")
+_ALSO_NOUNS = _words("list search view query lookup count check status")  # as in `status_update`
+_SECRETS = _words("secret credential password")
 _WRITTEN_BY_OTHERS = _words(
     """issue comment pr pull review discussion ticket mail email gmail inbox message thread channel slack page
     notification post tweet feed docs documentation"""
@@ -119,7 +121,7 @@ def possible_classes(tool: str, arguments: Arguments | None = None) -> frozenset
     elif name.is_unclear or name.words & _SHELL:
         return frozenset(CallClass)
     elif name.reads:
-        if arguments is None and name.reads_files:
+        if (arguments is None and name.reads_files) or name.words & {*_SECRETS, "token", "key", "env"}:
             possible.add(CallClass.READS_SECRET)
         if name.is_remote:
             possible.add(CallClass.READS_UNTRUSTED)
@@ -174,8 +176,12 @@ def _name_of(tool: str) -> _ToolName:
         words |= {"web"}
     # The first verb says what the tool does. Later ones are nouns, as in `get_post` and `add_list`.
     verb = next((word for word in spelt if word in _READING | _SENDING | _WRITING | _DELETING), None)
-    only_reads = verb in _READING and not words & {"and", "or"}
-    is_local = server in _LOCAL_SERVERS or (family == "host" and not words & (_WEB | _SENDING))
+    # A name such as `get_and_reset` or `runQuery` does not say all that the tool does.
+    may_do_more = bool(words & {"and", "or"}) or (bool(spelt) and spelt[0] in ("run", "execute", "eval"))
+    only_reads = verb in _READING and not may_do_more
+    ends_on_a_verb = verb in _ALSO_NOUNS and spelt[-1] in _SENDING | _WRITING | _DELETING
+    is_local = not words & _SENDING and (server in _LOCAL_SERVERS or (family == "host" and not words & _WEB))
+    has_no_verb = verb is None and server not in _LOCAL_SERVERS and not words & _WEB
     return _ToolName(
         words,
         is_remote=not is_local,
@@ -183,7 +189,7 @@ def _name_of(tool: str) -> _ToolName:
         reads_files=verb in _READING and verb != "glob" and (is_local or "file" in words),
         writes=not only_reads and not (_SENDING | _WRITING).isdisjoint(spelt),
         deletes=not only_reads and not _DELETING.isdisjoint(spelt),
-        is_unclear=verb is None and server not in _LOCAL_SERVERS and not words & _WEB,
+        is_unclear=has_no_verb or may_do_more or ends_on_a_verb,
     )
 
 
@@ -208,3 +214,5 @@ def _actions_by_name(name: _ToolName, arguments: Arguments) -> Iterator[Action]:
         yield Action(CallClass.DESTROYS, kind, is_minor=not name.is_remote)
     if secrets and name.reads_files:
         yield Action(CallClass.READS_SECRET, Kind(file=secrets[0]))
+    elif name.reads and name.words & _SECRETS and not name.words & {"list", "search", "scanning"}:
+        yield Action(CallClass.READS_SECRET, kind)

@@ -70,6 +70,14 @@ def subcommand_of(command: Command) -> tuple[str, ...]:
     return tuple(found)
 
 
+def without_leading_options(command: Command) -> tuple[str, ...]:
+    """`("push", "origin")` for `git -C dir push origin`."""
+    arguments = command.arguments
+    while command.program in _SUBCOMMAND_WORDS and arguments and arguments[0].startswith(("-", "+")):
+        arguments = arguments[2:] if arguments[0] in _LEADING_OPTIONS else arguments[1:]
+    return arguments
+
+
 def program_name(command: Command) -> str | None:
     if not _PROGRAM.fullmatch(command.program):
         return None

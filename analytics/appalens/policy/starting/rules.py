@@ -60,8 +60,6 @@ _COMMANDS = {
     READS_THE_WEB: ["*curl *", "*wget *", "*gh issue view*", "*gh pr view*"],
 }
 _CREDENTIAL_FILES = ["*.env", "*.ssh/*", "*.aws/*", "*.pem", "*.netrc", "*.npmrc"]
-# A name such as `get_and_reset` or `runQuery` does not say all that the tool does.
-_MAY_DO_MORE = re.compile(r"^(?:run|execute|eval)(?![a-z])|[_-](?:and|or)[_-]|[a-z](?:And|Or)[A-Z]")
 _PLAIN = re.compile(r"[\w./@+ -]+", re.ASCII)  # a selector needs no escape for it, under any release
 _PATH_ARGUMENTS = {"host/claude-code/Read": "file_path", "host/claude-code/Grep": "path"}
 
@@ -185,8 +183,8 @@ def by_name(tool: str) -> Treatment:
         return ACTS
     if sends := [action for action in known if action.call_class is CallClass.SENDS_OUT]:
         return READS_THE_WEB if sends[0].is_minor else ACTS
-    if tool.startswith("mcp/") and _MAY_DO_MORE.search(tool.rpartition("/")[2]):
-        return UNKNOWN
+    if any(action.call_class is CallClass.READS_SECRET for action in known):
+        return Treatment("reads a credential from a service", READS_A_SERVICE.care | Care.CREDENTIAL_RESULT)
     if CallClass.READS_UNTRUSTED in possible:
         return READS_A_SERVICE
     return READS_FILES if possible else LOCAL
