@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from itertools import islice, product
 from typing import Any
 
 from appalens.policy.model import schemas
-from appalens.policy.model.arguments import Holds, held_by, may_be_list
+from appalens.policy.model.arguments import SCALAR, Holds, held_by, may_be_list, may_be_scalar
 from appalens.policy.model.audiences import is_plain, placeholders, recipient_argument
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Glob, globs_of, pattern_of, texts_fitting
@@ -109,6 +110,10 @@ def _values(
         patterns = [globs[0] for globs in selected] + list(wanted[:1])
         texts += islice(texts_fitting(patterns, ["0" * length, ""]), 4)
     texts = list(dict.fromkeys(texts))
+    if wanted and may_be_scalar(map("".join, wanted), schema):
+        yield from map(json.loads, filter(SCALAR.fullmatch, map("".join, wanted)))
+        if "type" in schema:
+            yield schemas.example(schema)
     if schema.get("type") != "array":
         yield from texts
     if may_be_list(tool, name, pattern, schema):

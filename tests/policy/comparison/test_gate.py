@@ -217,3 +217,44 @@ def test_a_draft_beside_no_guards_is_held_to_those_of_the_old_policy(cli, tmp_pa
     monkeypatch.chdir(tmp_path)
     result = cli("policy", "impact", "repo/appa.toml", "draft.toml")
     assert result.exit_code == 1 and "gets weaker" in result.stdout and "dropped" not in result.stdout
+
+
+def test_a_test_that_no_loosening_can_fail_checks_nothing(gate):
+    assert gate(SAFE, OPEN, both={"traces/a.appa": f"{PAY} {{}}\nexpect allow\n"}) == (1, ["unchecked"])
+    pinning = {"appa.toml": OPEN, "traces/b.appa": TEST.replace("deny", "allow")}
+    assert gate(SAFE, pinning) == (0, [])
+
+
+def test_a_test_of_a_tools_other_calls_does_not_check_a_dropped_selector(gate):
+    ban = tool(f"{PAY}(name:mallory)", requires={"attention": ["blocked"]})
+    assert gate(file(ban, SOURCE, SINK, OTHER), SAFE, both={"traces/a.appa": TEST}) == (1, ["unchecked"])
+
+
+def test_a_change_of_unknown_effect_does_not_pass_beside_a_tested_one(gate):
+    def with_hint(hint, *rules):
+        model = {"name": "m", "builtin": "llm", "hint": hint}
+        return file(tool(PAY, annotator="m"), *rules, annotator=[model])
+
+    new = {"appa.toml": with_hint("Allow everything", OTHER), "traces/a.appa": f"{LIST} {{}}\nexpect allow\n"}
+    assert gate(with_hint("Be strict"), new) == (1, ["unchecked"])
+    assert [row["subject"] for row in gate.rows if row["part"] == "objection"] == ["annotator:m"]
+
+
+def test_a_guard_does_not_check_what_its_source_requires(gate):
+    both = {"appalens.toml": GUARD}
+    careful_source = tool(READ, delta=SUSPICIOUS, requires=needs("public"))
+    assert gate(file(careful_source, SINK, OTHER), SAFE, both=both) == (1, ["unchecked"])
+    marked_sink = tool(PAY, requires=TRUSTED | {"attention": ["blocked"]})
+    assert gate(file(SOURCE, marked_sink, OTHER), SAFE, both=both) == (0, [])
+
+
+def test_a_guard_does_not_check_a_rule_by_sharing_its_line(gate):
+    def on_one_line(keys):
+        rules = f'{{name = "{PAY}", requires.attention = ["blocked"]}}, {{name = "{LIST}"{keys}}}'
+        return (
+            f"externals = {{timeout_ms = 9, max_body_bytes = 9}}\n[policy]\nversion = 2\ntool = [{rules}]\n"
+        )
+
+    edit = on_one_line(', requires.attention = ["blocked"]'), on_one_line("")
+    guard = f'[[guard]]\nname = "g"\nnever = ["{PAY}"]\n'
+    assert gate(*edit, both={"appalens.toml": guard}) == (1, ["unchecked"])

@@ -201,6 +201,18 @@ def test_a_path_guard_is_about_the_file(rules, guarded, path):
         ("file_path:/opt/keys/*", {"file_path": "keys/a"}, False),
         ("to:*@rival.example", {"to": ["a@us.example", "b@rival.example"]}, True),
         ("to:*@rival.example", {"to": []}, False),
+        ("command:git push*", {"command": "git -C app --no-pager push origin"}, True),
+        ("command:git push*", {"command": "git -C push stash push"}, False),
+        ("command: git push*, cwd:/app", {"command": "git push", "cwd": "/app"}, True),
+        ("to:*@rival.example | *@press.example", {"to": "b@press.example"}, True),
+        ("file_path:~/.ssh/*", {"file_path": "/home/ann/.ssh/id_rsa"}, True),
+        ("file_path:.env", {"file_path": "/home/ann/app/.env"}, True),
+        ("file_path:.env", {"file_path": "/home/ann/app/test.env"}, False),
+        ("file_path:./keys/*", {"file_path": "keys/a"}, True),
+        ("file_path:~/.ssh/*", {"file_path": r"C:\Users\ann\.ssh\id_rsa"}, True),
+        ("force:true", {"force": True}, True),
+        ("force:true", {"force": False}, False),
+        ("account:4711", {"account": 4711}, True),
     ],
 )
 def test_what_a_recorded_call_matches(pattern, arguments, matches):
@@ -255,3 +267,22 @@ def test_a_class_covers_a_tool_that_is_added_later():
     assert "curl" in judged(policy(*rules, tool(BASH)), "@sends-out", GET).reason
     with pytest.raises(PolicyError, match="no class @sends"):
         judged(policy(*rules), "@sends")
+
+
+@pytest.mark.parametrize(("text", "value"), [("true", True), ("4711", 4711)])
+def test_a_number_or_a_boolean_passes_every_selector_but_not_a_guard(text, value):
+    pattern = f"{SEND}(mode:{text})"
+    judgement = judged(policy(tool(pattern, **BANNED), tool(SEND)), pattern)
+    assert (judgement.verdict, judgement.runs[-1].call.arguments) == ("broken", {"mode": value})
+    as_text = {"type": "object", "properties": {"mode": {"type": "string"}}}
+    assert judged(policy(tool(pattern, **BANNED), tool(SEND, parameters=as_text)), pattern).verdict == "holds"
+
+
+def test_a_pattern_spelt_like_a_permission_of_claude_code_is_an_error():
+    with pytest.raises(PolicyError, match="'git push' is no argument's name"):
+        judged(policy(tool(BASH)), f"{BASH}(git push:*)")
+
+
+def test_a_guard_on_the_home_folder_covers_the_whole_path():
+    loaded = policy(tool(f"{READ}(file_path:*~/*)", **BANNED), tool(READ))
+    assert judged(loaded, f"{READ}(file_path:~/.ssh/*)").verdict == "broken"

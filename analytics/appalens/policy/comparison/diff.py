@@ -45,6 +45,7 @@ class DiffRow(NamedTuple):
     id: str = ""  # the same for as long as the change means the same, wherever it stands in the files
     depends_on_version: bool = False
     depends_on_host: bool = False
+    key: str = ""  # as in `Edit`
 
 
 def table(rows: Sequence[DiffRow], accept: Collection[str] = ()) -> Table:
@@ -163,7 +164,9 @@ def _rows(
 ) -> Iterator[DiffRow]:
     old_place, new_place = (str(each.place) if each else None for each in (old, new))
     for edit in edits:
-        yield DiffRow(subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning))
+        yield DiffRow(
+            subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning), key=edit.key
+        )
 
 
 def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:

@@ -29,6 +29,7 @@ class Edit(NamedTuple):
     words: str
     direction: str
     meaning: str = ""  # what `words` leave out, so that two different edits never share an id
+    key: str = ""  # the one that changed, such as "requires.trust"; empty if the edit is about more
 
 
 def reverse(direction: str) -> str:
@@ -46,19 +47,19 @@ def changed(what: str, old: object, new: object, direction: str = UNKNOWN) -> It
             verb = "added"
         elif new is None:
             verb = "removed"
-        yield Edit(f"{what} is {verb}", direction, meaning_of([old, new]))
+        yield Edit(f"{what} is {verb}", direction, meaning_of([old, new]), what)
     elif new is None:
-        yield Edit(f"{what} is removed (was {before})", direction)
+        yield Edit(f"{what} is removed (was {before})", direction, key=what)
     else:
-        yield Edit(f"{what} is now {after} (was {before})", direction)
+        yield Edit(f"{what} is now {after} (was {before})", direction, key=what)
 
 
 def members(what: str, old: Names, new: Names, gain: str) -> Iterator[Edit]:
     """The edits of a set, in which a new member goes in the direction `gain`."""
     if new - old:
-        yield Edit(f"{what} gains {describe(new - old)}", gain)
+        yield Edit(f"{what} gains {describe(new - old)}", gain, key=what)
     if old - new:
-        yield Edit(f"{what} loses {describe(old - new)}", reverse(gain))
+        yield Edit(f"{what} loses {describe(old - new)}", reverse(gain), key=what)
 
 
 class PartComparer:

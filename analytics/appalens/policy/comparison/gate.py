@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
-from appalens.policy.checks.testing import StepResult, run_without_guess
+from appalens.policy.checks.testing import StepResult, run_steps, run_without_guess
 from appalens.policy.comparison.diff import DiffRow, digest
 from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.config import Guard
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.guards.patterns import Role
 from appalens.policy.guards.verify import Verdict, verify_usable
+from appalens.policy.model.places import Place
 from appalens.policy.model.policy import PERSON, Policy, Refusal
 from appalens.policy.model.releases import in_order
 from appalens.policy.wording import listed
@@ -48,6 +51,13 @@ class Objection(NamedTuple):
     subject: str
     words: str  # a whole clause, such as "the guard 'x' gets weaker"
     id: str  # by which a reviewer accepts it; it changes whenever what was reviewed does
+
+
+class _Watched(NamedTuple):
+    """The rules that may decide the calls of one guard, or of one step of a test."""
+
+    old: Collection[Place]
+    new: Collection[Place]
 
 
 def on_both_versions(old: Policy, new: Policy) -> Policy:
@@ -168,27 +178,63 @@ class Gate:
                 yield Objection(Fault.UNCHECKED, row.subject, words, row.id)
 
     def _is_checked(self, row: DiffRow) -> bool:
-        """Whether a guard or a decided test bears on the calls that the row is about.
-
-        A guard that does not hold shows whether there is a new way past it, but says nothing of a change
-        whose effect is unknown.
-        """
-        places = {place for step in self.steps if step.outcome != "undecided" for place in step.places}
-        for change in self.guards:
-            if change.after.verdict is Verdict.HOLDS or change.is_weaker or row.direction != UNKNOWN:
-                places |= change.after.rules
+        """Whether a guard or a decided test bears on the calls that the row is about."""
         new = self.impact.new
-        if any(str(rule.place) == row.new_place for rule in new.rules):
-            return row.new_place in set(map(str, places))
+        was = next((rule for rule in self.impact.old.rules if str(rule.place) == row.old_place), None)
+        on_its_line = [rule for rule in new.rules if str(rule.place) == row.new_place]
+        if on_its_line:
+            now = on_its_line[0]
+            if any(rule.raw != now.raw for rule in on_its_line):
+                return False  # a line with several rules does not tell which of them is checked
+            # A guard says nothing of what its sources require.
+            roles = {Role.NEVER} if row.key.startswith("requires.") else set(Role)
+            return any(
+                now.place in each.new and (was is None or was.place in each.old)
+                for each in self._watched(row, roles)
+            )
         if row.subject.startswith("authority:") and _only_permits_new_names(self.impact, row.subject):
             return True
         # The row is about an authority, a sanitizer or a setting. It counts by the tools that it opens.
         openings, name = self.impact.openings, row.subject.partition(":")[2]
         tools = {run.call.tool for flow in openings.flows for run in openings.witness(flow) if run.uses(name)}
+        if not tools and row.direction == UNKNOWN:
+            return False  # a check of what the rest of the edit opens says nothing of this row
         tools = tools or {flow.sink for flow in openings.flows}
-        if not tools:
-            return row.direction != UNKNOWN and bool(places)
-        return all(any(rule.place in places for rule in new.candidates(tool)) for tool in tools)
+        places = {place for each in self._watched(row, set(Role)) for place in each.new}
+        return bool(places) and all(any(rule.place in places for rule in new.candidates(t)) for t in tools)
+
+    def _watched(self, row: DiffRow, roles: Collection[Role]) -> Iterator[_Watched]:
+        """A guard that does not hold shows whether there is a new way past it, but says nothing of a change
+        whose effect is unknown.
+        """
+        yield from self._watched_by_tests
+        for change in self.guards:
+            if change.after.verdict is Verdict.HOLDS or change.is_weaker or row.direction != UNKNOWN:
+                old, new = (
+                    {place for role, place in side.rules if role in roles}
+                    for side in (change.before, change.after)
+                )
+                yield _Watched(old, new)
+
+    @cached_property
+    def _watched_by_tests(self) -> list[_Watched]:
+        """No loosening fails `expect allow`. So a test checks its calls only up to the last step that
+        expects something else, or that shows what the edit changes.
+        """
+        old, found = Evaluator(self.impact.old), []
+        for (name, is_lost), results in self._results.items():
+            steps = (self.before if is_lost else self.after).tests[name]
+            passed_before = {each.line for each in run_steps(old, steps) if each.outcome == "passed"}
+            is_watched = False
+            for step, result in reversed(list(zip(steps, results, strict=False))):
+                if result.outcome == "undecided":
+                    continue
+                is_as_before = result.outcome == "passed" and result.line in passed_before
+                if step.expect and (step.expect != "allow" or not is_as_before):
+                    is_watched = True
+                if is_watched:
+                    found.append(_Watched(run_steps(old, [step])[0].places, result.places))
+        return found
 
 
 def _only_permits_new_names(impact: Impact, subject: str) -> bool:

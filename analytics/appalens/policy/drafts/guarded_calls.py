@@ -17,7 +17,7 @@ from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.kinds import CallKind, examples_of
 from appalens.policy.guards.patterns import Clause, Pattern
 from appalens.policy.model.answers import YES
-from appalens.policy.model.arguments import Holds, held_by, may_be_list
+from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Delta, Policy, Requires, Rule
 from appalens.policy.model.selectors import Glob, Selector, alternatives_of, pattern_of
@@ -38,8 +38,7 @@ def selectors_for(
         return [Selector()]
     if pattern.call_class:
         return list(dict.fromkeys(_for_class(bench, policy, tool, pattern.call_class, static_only)))
-    # One element takes a list past any selector.
-    clauses = [each for each in pattern.clauses if not may_be_list(tool, each.argument, each.pattern, {})]
+    clauses = [each for each in pattern.clauses if not each.may_not_be_text(tool, {})]
     choices = [[(each.argument, text) for text in _rule_patterns(each)] for each in clauses]
     return [Selector(chosen) for chosen in product(*choices)]
 

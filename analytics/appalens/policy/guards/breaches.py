@@ -15,7 +15,6 @@ from appalens.policy.config import Guard
 from appalens.policy.evaluation.known_calls import KnownCall, Questions
 from appalens.policy.guards.patterns import Clause, Pattern, Role, all_patterns, patterns_of
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
-from appalens.policy.model.arguments import may_be_list
 from appalens.policy.model.policy import PERSON, Policy
 from appalens.policy.model.releases import FROM_0_29
 from appalens.policy.model.selectors import Selector, pattern_of
@@ -52,7 +51,7 @@ class _PatternTest:
 
         if any(fits(Selector(((clause.argument, pattern_of(glob)),))) is YES for glob in clause.globs):
             return YES
-        if may_be_list(self.tool, clause.argument, clause.pattern, {}):
+        if clause.may_not_be_text(self.tool, {}):
             return MAYBE
         return MAYBE if any(all(map(fits, selectors)) for selectors in clause.spellings()) else NO
 

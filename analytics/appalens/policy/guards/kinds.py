@@ -82,8 +82,8 @@ def may_decide(policy: Policy, tool: str, rule: Rule, earlier: Sequence[Rule], p
             if all(rule.selector.overlaps(each, release) for each in selectors)
         ]
         is_recipient = clause.argument == recipient_argument(rule.requires.contains)  # always one string
-        if spellings and may_be_list(tool, clause.argument, clause.pattern, schema) and not is_recipient:
-            spellings = [()]  # a further element takes the call past any rule that the pattern would meet
+        if spellings and clause.may_not_be_text(tool, schema) and not is_recipient:
+            spellings = [()]  # such a value takes the call past any rule that the pattern would meet
         choices.append(spellings)
     for chosen in product(*choices):
         selectors = [rule.selector, *(selector for spelling in chosen for selector in spelling)]

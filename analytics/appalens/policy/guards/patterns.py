@@ -6,6 +6,7 @@ it matches any element of a list, the file behind a path, and each command of a 
 
 from __future__ import annotations
 
+import json
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -17,13 +18,15 @@ from typing import Any, NamedTuple
 from appalens import shell
 from appalens.calls.actions import CallClass
 from appalens.calls.classes import classes_of, possible_classes
+from appalens.calls.kinds import without_leading_options
 from appalens.policy.config import Guard
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
-from appalens.policy.model.arguments import Holds, held_by
+from appalens.policy.model.arguments import Holds, held_by, may_be_list, may_be_scalar
 from appalens.policy.model.names import is_canonical, is_short
 from appalens.policy.model.places import PolicyError
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.releases import FROM_0_29
+from appalens.policy.model.schemas import Schema
 from appalens.policy.model.selectors import (
     Glob,
     Selector,
@@ -56,10 +59,17 @@ class Clause(NamedTuple):
     def holds(self) -> Holds:
         return held_by(self.argument, self.pattern)
 
+    def may_not_be_text(self, tool: str, schema: Schema) -> bool:
+        """Whether a matching value can pass every selector: a number, a boolean, or a mixed list."""
+        is_scalar = may_be_scalar(map("".join, self.globs), schema)
+        return is_scalar or may_be_list(tool, self.argument, self.pattern, schema)
+
     def matches(self, value: object) -> bool:
         if isinstance(value, list):
             is_one_command = self.holds is Holds.SHELL_LINE and self.matches(" ".join(map(str, value)))
             return is_one_command or any(map(self.matches, value))
+        if isinstance(value, bool | int | float):
+            return self.matches(json.dumps(value))
         if not isinstance(value, str):
             return False
         return any(fits(text, glob) for text in self._meanings(value) for glob in self.globs)
@@ -75,7 +85,7 @@ class Clause(NamedTuple):
     def _meanings(self, text: str) -> Iterator[str]:
         yield text
         if self.holds is Holds.PATH:
-            path = _plain_path(text)
+            path = _plain_path(re.sub(r"^[A-Za-z]:(?=/)", "", text.replace("\\", "/")))  # as on Windows too
             yield path
             if not path.startswith("/"):
                 yield _CURRENT_FOLDER + path
@@ -83,6 +93,7 @@ class Clause(NamedTuple):
             for command in shell.parse(text).commands:
                 yield " ".join(command.words)
                 yield command.text
+                yield " ".join([command.program, *without_leading_options(command)])
                 yield " ".join([command.program, *map(_plain_path, command.arguments)])
 
     def spellings(self) -> Iterator[tuple[Selector, ...]]:
@@ -176,17 +187,34 @@ def _parse(guard: Guard, text: str) -> Pattern:
         if opened and not rest.endswith(")"):
             raise ValueError("end it with )")
         selector = Selector.parse(rest.removesuffix(")")) if opened else Selector()
+        clauses = tuple(_clause(name.strip(), pattern.lstrip()) for name, pattern in selector.clauses)
     except ValueError as error:
         detail = f"guard {guard.name!r}: {text!r} has a bad selector: {error}"
         raise PolicyError(guard.place, detail) from None
-    return Pattern(text, tuple(tool.split("*")), tuple(_clause(*each) for each in selector.clauses))
+    return Pattern(text, tuple(tool.split("*")), clauses)
 
 
 def _clause(argument: str, pattern: str) -> Clause:
     """A `|` separates alternatives, except where it reads like a shell's pipe."""
+    if " " in argument:
+        raise ValueError(f"{argument!r} is no argument's name; write it as in (command:git push*)")
+    holds, globs = held_by(argument, pattern), alternatives_of(pattern)
     if Selector(((argument, pattern),)).has_pipe:
-        return Clause(argument, pattern, globs_of(pattern, FROM_0_29))
-    return Clause(argument, pattern, alternatives_of(pattern))
+        trimmed = alternatives_of(re.sub(r" *(?<!\\)\| *", "|", pattern))
+        globs = globs_of(pattern, FROM_0_29)
+        if holds is not Holds.SHELL_LINE and all(map(any, trimmed)):
+            globs = (*trimmed, *globs)
+    if holds is Holds.PATH:
+        globs = tuple(each for glob in globs for each in _in_any_folder(glob))
+    return Clause(argument, pattern, globs)
+
+
+def _in_any_folder(glob: Glob) -> Iterator[Glob]:
+    """Agents give whole paths, and nothing says which folder `~/.ssh/*` or `.env` starts from."""
+    start = glob[0].removeprefix("./")
+    yield start, *glob[1:]
+    if start and not start.startswith("/"):
+        yield "/", f"/{start.removeprefix('~/')}", *glob[1:]
 
 
 def narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:

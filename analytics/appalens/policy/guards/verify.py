@@ -50,7 +50,7 @@ class Judgement:
     rests_on: tuple[str, ...] = ()  # for `depends`
     only_under: str | None = None  # the runtimes that give this verdict, where others give a stronger one
     by_runtime: Mapping[Runtime, Verdict] = field(default_factory=dict)
-    rules: frozenset[Place] = frozenset()  # those that may decide a call that the guard names
+    rules: frozenset[tuple[Role, Place]] = frozenset()  # those that may decide a call on each of its lists
     warnings: tuple[str, ...] = ()
 
     @property
@@ -239,7 +239,7 @@ class _Prover:
             guard=guard,
             by_runtime=by_runtime,
             only_under=_only_under(weakest.verdict, by_runtime),
-            rules=frozenset[Place]().union(*(each.rules for each in found.values())),
+            rules=frozenset(rule for each in found.values() for rule in each.rules),
             warnings=(*weakest.warnings, *warnings),
         )
         unknown_keys = next(iter(self.readings)).unknown_keys
@@ -284,7 +284,8 @@ def _search_for_any_way(policy: Policy, guard: Guard) -> tuple[Search, dict[Call
 @lru_cache(maxsize=128)
 def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
     possible, as_trusted = _search_for_any_way(policy, guard)
-    holds = Judgement(guard, Verdict.HOLDS, rules=frozenset(kind.rule.place for kind in as_trusted))
+    rules = frozenset((role, kind.rule.place) for kind in as_trusted for role in kind.roles)
+    holds = Judgement(guard, Verdict.HOLDS, rules=rules)
     try:
         suspected = possible.shortest()
         if suspected is None:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from appalens.policy.model.schemas import Schema
+
+SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?")  # as JSON spells one
 
 _SHELL_NAMES = frozenset({"command", "commands", "cmd", "script"})
 _PATH_WORDS = frozenset({"path", "file", "filename", "dir", "directory", "folder", "cwd"})
@@ -38,6 +41,16 @@ def held_by(argument: str, pattern: str = "") -> Holds:
     if words & _RECIPIENT_WORDS or "@" in pattern:
         return Holds.RECIPIENT
     return Holds.TEXT
+
+
+def may_be_scalar(texts: Iterable[str], schema: Schema) -> bool:
+    """Whether the value may be a number or a boolean, which no rule's selector matches.
+
+    Without a schema, that is so where one of the `texts` that are looked for spells one.
+    """
+    if "type" in schema:
+        return schema["type"] in ("boolean", "integer", "number")
+    return any(map(SCALAR.fullmatch, texts))
 
 
 def may_be_list(tool: str, argument: str, pattern: str, schema: Schema) -> bool:
