@@ -78,9 +78,9 @@ def test_in_a_notebooks_frame(visit, demo):
     expect(frame.locator("#latency .chart svg").first).to_be_visible()
 
 
-def test_unopened_it_fills_at_most_four_screens(visit, demo, demo_lens):
-    coding = demo_lens.path.parent / "coding"
-    for review in (demo, appalens.open(coding / "appalens.duckdb").review(config=coding / "appalens.toml")):
+def test_unopened_it_fills_at_most_four_screens(visit, demo, demo_lens, monkeypatch):
+    monkeypatch.chdir(demo_lens.path.parent / "coding")  # or each command would hold the test's long paths
+    for review in (demo, appalens.open("appalens.duckdb").review()):
         page = visit(review.to_html(), unfold="nothing", viewport={"width": 1280, "height": 800})
         assert page.evaluate("document.documentElement.scrollHeight") <= 4 * 800
         assert page.locator("[data-copy]:visible").count() <= 6
