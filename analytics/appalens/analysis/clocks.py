@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from appalens.once import only_once
 from appalens.store.database import Database
 
 
@@ -25,5 +26,6 @@ class Strays:
         )
 
 
+@only_once
 def strays(db: Database) -> list[Strays]:
     return [Strays(*row) for row in db.rows("status/strays")]

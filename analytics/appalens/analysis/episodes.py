@@ -5,6 +5,7 @@ from __future__ import annotations
 from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
 from appalens.errors import UsageError
+from appalens.once import only_once
 from appalens.questions.appa import EPISODES
 from appalens.store.database import Database
 from appalens.table import Table
@@ -57,5 +58,6 @@ def _blind_spots(db: Database, scope: Scope) -> list[str]:
     return [f"Denials that name no conversation, and so are in no episode: {unplaced:,}."] if unplaced else []
 
 
+@only_once
 def _unknowns(db: Database, scope: Scope) -> dict[str, int]:
     return db.query("denials/unknowns", scope=scope.value).row(0, named=True)

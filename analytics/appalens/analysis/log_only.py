@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
 from appalens.notes import Note
+from appalens.once import only_once
 from appalens.store.database import Database
 
 TOLERATED_SHARE = 0.05  # of the checks; more would hide a notable part of the errors
@@ -30,6 +31,7 @@ class LogOnly(NamedTuple):
         return self.log_only > TOLERATED_SHARE * self.checks
 
 
+@only_once
 def log_only(db: Database, scope: Scope) -> LogOnly:
     if not scope.abilities.has_runtime_events:
         return LogOnly()

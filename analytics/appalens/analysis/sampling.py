@@ -13,6 +13,7 @@ from math import sqrt
 import polars as pl
 
 from appalens.analysis.scope import Scope
+from appalens.once import only_once
 from appalens.questions.metric import Needs
 from appalens.store.database import Database
 from appalens.table import Table
@@ -87,6 +88,7 @@ class Sample:
         return Table.of(rows, *notes)
 
 
+@only_once
 def sample_of(db: Database, scope: Scope) -> Sample:
     if scope.producer != "appa":
         return Sample()

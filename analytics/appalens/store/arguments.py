@@ -16,7 +16,6 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -30,6 +29,7 @@ from appalens.ingest.records import keyed
 from appalens.ingest.records.context import Context
 from appalens.ingest.records.rows import Rows
 from appalens.notes import Note
+from appalens.once import only_once
 from appalens.store.database import Database
 
 
@@ -78,21 +78,27 @@ def read_arguments(db: Database, calls: pl.Series) -> Arguments:
     counts = calls.drop_nulls().cast(pl.UInt64).rename("call").value_counts()
     if counts.is_empty():
         return Arguments({}, {})
-    with db.using(chosen=counts):
-        chosen = db.query("calls/arguments").join(counts, on="call")
+    files = _loaded_files(db)
+    with files.lock:
+        if new := [call for call in counts["call"] if call not in files.found]:
+            with db.using(chosen=pl.DataFrame({"call": new}, {"call": pl.UInt64})):
+                chosen = db.query("calls/arguments")
+            for call, digest, is_redacted, stored, paths in chosen.iter_rows():
+                files.found[call] = Obstacle.REDACTED if is_redacted else stored or files.find(digest, paths)
     texts: dict[int, str] = {}
     unread: Counter[Obstacle] = Counter()
-    with _LOCK:
-        if db not in _FILES:
-            _FILES[db] = _LoadedFiles(frozenset(path for (path,) in db.rows("calls/sources")))
-        files = _FILES[db]
-        for call, digest, is_redacted, stored, paths, count in chosen.iter_rows():
-            found = Obstacle.REDACTED if is_redacted else stored or files.find(digest, paths)
-            if isinstance(found, Obstacle):
-                unread[found] += count
-            else:
-                texts[call] = found
+    for call, count in counts.iter_rows():
+        found = files.found.get(call)
+        if isinstance(found, Obstacle):
+            unread[found] += count
+        elif found is not None:
+            texts[call] = found
     return Arguments(texts, {obstacle: unread[obstacle] for obstacle in Obstacle if unread[obstacle]})
+
+
+@only_once
+def _loaded_files(db: Database) -> _LoadedFiles:
+    return _LoadedFiles(frozenset(path for (path,) in db.rows("calls/sources")))
 
 
 @dataclass
@@ -101,6 +107,8 @@ class _LoadedFiles:
     texts: dict[int, str] = field(default_factory=dict)  # by hash, of all the calls in the files read so far
     exists: dict[str, bool] = field(default_factory=dict)  # by the path of each file that was tried
     has_tried_all: bool = False
+    found: dict[int, str | Obstacle] = field(default_factory=dict)  # by `call`, for those asked for so far
+    lock: threading.Lock = field(default_factory=threading.Lock)  # a review asks from several threads
 
     def find(self, digest: int, paths: Collection[str]) -> str | Obstacle:
         for path in paths:
@@ -151,7 +159,3 @@ def _files_in(
     for member in archives.members(content, on_disk):
         if isinstance(member.content, Unwrapped):
             yield from _files_in(f"{name}/{member.path}", member.content, None)
-
-
-_LOCK = threading.Lock()  # a review asks from two threads
-_FILES: WeakKeyDictionary[Database, _LoadedFiles] = WeakKeyDictionary()

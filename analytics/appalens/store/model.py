@@ -62,6 +62,12 @@ def producers_of(part: str) -> list[str]:
     return [each.name for each in producers.PRODUCERS if f"_{each.identifier}_{part}" in made]
 
 
+def is_empty(db: Database, folder: str) -> bool:
+    """Whether a producer's folder is sure to have had no records to work on."""
+    condition = f"model/{folder}/{_CONDITION}"
+    return condition in sql_names(f"model/{folder}") and not db.holds(condition, first_source=0)
+
+
 def _gathered(part: str) -> str:
     return f"_gathered_{part}"
 

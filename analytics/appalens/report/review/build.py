@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -74,28 +73,28 @@ class Request:
 
 
 def build(db: Database, request: Request) -> Content:
-    facts = _facts(db, request)
-    with _working_ahead(facts, with_sections=request.has_sections):
-        return _content(facts, _policies(facts, request), request)
+    """Other threads work ahead on what needs no policy's text, while this one walks the recorded traffic.
 
-
-@contextmanager
-def _working_ahead(facts: Facts, *, with_sections: bool) -> Iterator[None]:
-    """Run on a second thread what needs no policy's text, while this one walks the recorded traffic.
-
-    The answers are kept in `facts`. An error on that thread is raised when its answer is asked for.
+    `facts` and `policies` keep the answers. An error on those threads is raised when its answer is asked for.
     """
-    rules = [rule for rule in rules_for(facts) if isinstance(rule, FactsRule)]
-    thread = ThreadPoolExecutor(1)
-    thread.submit(lambda: facts.status)
-    if with_sections:  # the main thread begins with the comparison, which these do not need
-        thread.submit(facts.once, of_producers)
-    for rule in reversed(rules):  # the main thread starts with the first rule
-        thread.submit(facts.once, rule.findings)
+    facts = _facts(db, request)
+    # Each of these runs one thing at a time, which bounds the memory that they take.
+    for_rules, for_traffic = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
     try:
-        yield
+        for_rules.submit(lambda: facts.status)
+        if request.has_sections:  # this thread begins with the comparison, which these do not need
+            for_rules.submit(facts.once, of_producers)
+        for rule in reversed(rules_for(facts)):  # this thread starts with the first rule
+            if isinstance(rule, FactsRule):
+                for_rules.submit(facts.once, rule.findings)
+        policies = _policies(facts, request)
+        for text in (policies.old, policies.new):
+            if text and text.scope:
+                for_traffic.submit(policies.traffic, text)
+        return _content(facts, policies, request)
     finally:
-        thread.shutdown(cancel_futures=True)
+        for_rules.shutdown(cancel_futures=True)
+        for_traffic.shutdown(cancel_futures=True)
 
 
 def _content(facts: Facts, policies: Policies, request: Request) -> Content:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import polars as pl
@@ -17,6 +15,7 @@ from appalens.analysis.scope import PRODUCERS, Scope
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
+from appalens.once import only_once
 from appalens.report.review.commands import Commands
 from appalens.report.review.model import Seen
 from appalens.store.database import Database
@@ -43,38 +42,24 @@ class Facts:
         has_records: Callable[[Facts, str], bool],
     ) -> None:
         self.db, self.scope, self.command, self._only = db, scope, command, only
-        self._answers: dict[Hashable, Future[Any]] = {}
         self._sides, self._has_records = sides, has_records
         self.no_comparison = ""  # why there is none, if there is none
         self.policies = db.query("review/policies", scope=scope.value)  # read now, for charts drawn later
 
-    def _answer(self, key: Hashable, work_out: Callable[[], T]) -> T:
-        """Work out each answer once. A second thread that asks waits for it, and gets any error too."""
-        own: Future[T] = Future()
-        answer: Future[T] = self._answers.setdefault(key, own)
-        if answer is own:
-            try:
-                own.set_result(work_out())
-            except BaseException as error:
-                own.set_exception(error)
-        return answer.result()
+    def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
+        return only_once(question)(self.db, scope or self.scope, **options)
 
     def once(self, work_out: Callable[[Facts], T]) -> T:
         """The result of `work_out(self)`, which runs only the first time that it is asked for."""
-        return self._answer(work_out, lambda: work_out(self))
-
-    def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
-        asked = scope or self.scope
-        key = (question, asked, *options.items())
-        return self._answer(key, lambda: question(self.db, asked, **options))
+        return only_once(work_out)(self)
 
     def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
         return self.ask(question, scope, **options).row(0, named=True)
 
+    @only_once
     def query(self, name: str, scope: Scope, **values: Any) -> pl.DataFrame:
         """The rows of one of the review's own queries."""
-        key = (name, scope, *values.items())
-        return self._answer(key, lambda: self.db.query(f"review/{name}", scope=scope.value, **values))
+        return self.db.query(f"review/{name}", scope=scope.value, **values)
 
     def conversations(self, scope: Scope) -> int | None:
         count: int | None = self.row(denials, scope)["conversations"]
@@ -93,29 +78,30 @@ class Facts:
 
     @property
     def status(self) -> Table:
-        return self._answer(status, lambda: status(self.db))
+        return only_once(status)(self.db)
 
-    @cached_property
+    @property
+    @only_once
     def thresholds(self) -> Row:
         return self.db.query("review/thresholds").row(0, named=True)
 
-    @cached_property
+    @property
+    @only_once
     def extent(self) -> Row:
         """How many of APPA's records are in scope, and from when to when."""
         return self.query("extent", self.scope).row(0, named=True)
 
-    @cached_property
+    @property
+    @only_once
     def producers(self) -> list[str]:
         """The producers with records in scope. A filter by policy or tool leaves only APPA."""
         wanted = ["appa"] if self.scope.policies or self.scope.tool is not None else PRODUCERS
         return [name for name in wanted if self._only in (None, name) and self._has_records(self, name)]
 
     @property
+    @only_once
     def comparison(self) -> Comparison | None:
         """The comparison of APPA's traffic, or of the only producer's if sides were named."""
-        return self.once(Facts._compare)
-
-    def _compare(self) -> Comparison | None:
         named = any(side is not None for side in self._sides)
         if not named and "appa" not in self.producers:
             return None
@@ -128,7 +114,8 @@ class Facts:
             self.no_comparison = str(error)
             return None
 
-    @cached_property
+    @property
+    @only_once
     def change(self) -> Comparison | None:
         """The comparison, unless its sides are merely the two halves of the period."""
         found = self.comparison
@@ -138,12 +125,14 @@ class Facts:
     def later(self) -> Side | None:
         return self.change.after if self.change else None
 
-    @cached_property
+    @property
+    @only_once
     def now(self) -> Scope:
         """APPA's traffic since the change, which is what findings are about."""
         return replace(self.change.after.scope, producer="appa") if self.change else self.scope
 
-    @cached_property
+    @property
+    @only_once
     def earlier(self) -> list[Side]:
         """The traffic that findings are not about, newest first: the other side, and other live policies."""
         if not self.change or self.change.before.scope.producer != "appa":
@@ -190,7 +179,8 @@ class Facts:
         sides = {"before": self.name(before), "after": self.name(after)}
         return self.command("compare --wide" if wide else "compare", self.scope, **sides, producer=producer)
 
-    @cached_property
+    @property
+    @only_once
     def reports(self) -> Table:
         """What agents reported, newest first."""
         rows = self.ask(reports)

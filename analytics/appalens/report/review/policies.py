@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from appalens.analysis.comparison import Side
 from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope
 from appalens.errors import InputError, UsageError
+from appalens.once import only_once
 from appalens.policy import registry
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.flows import flows
@@ -34,7 +35,7 @@ from appalens.table import Table
 class Text:
     """A policy, the word that names it in a command, and the traffic that ran under it if there is any."""
 
-    policy: Policy
+    policy: Policy = field(compare=False)  # the word names it, however often it was loaded
     word: str
     scope: Scope | None = None
 
@@ -75,9 +76,6 @@ class Policies:
         self.facts, self.reading, self.settled, self.config = facts, reading, settled, config
         self.guards, self._flags = guards, flags
         self.notes: list[str] = []
-        self._traffic: dict[Scope, Traffic] = {}
-        self._verified: dict[str, Verified] = {}
-        self._simulations: dict[tuple[str, str, Scope], Simulated] = {}
         self.old: Text | None = None
         self.new: Text | None = None
         if len(files) > 2:
@@ -194,10 +192,9 @@ class Policies:
         assert text.scope
         return self.traffic_in(text.scope)
 
+    @only_once
     def traffic_in(self, scope: Scope) -> Traffic:
-        if scope not in self._traffic:
-            self._traffic[scope] = Traffic.read(self.facts.db, scope)
-        return self._traffic[scope]
+        return Traffic.read(self.facts.db, scope)
 
     @property
     def unchecked_scope(self) -> Scope | None:
@@ -212,12 +209,9 @@ class Policies:
         )
         return f"{policy.root} was tried on the transcripts. {cost} `{command}` shows the calls."
 
+    @only_once
     def simulation(self, ran: Text, candidate: Text) -> Simulated:
-        assert ran.scope
-        if (key := (ran.word, candidate.word, ran.scope)) not in self._simulations:
-            past = Past(self.traffic(ran), ran.policy)
-            self._simulations[key] = simulate(compare(ran.policy, candidate.policy, past))
-        return self._simulations[key]
+        return simulate(compare(ran.policy, candidate.policy, Past(self.traffic(ran), ran.policy)))
 
     @cached_property
     def diff(self) -> Table | None:
@@ -259,9 +253,11 @@ class Policies:
         return self.verified_under(self.guarded) if self.guarded else Verified([], {})
 
     def verified_under(self, text: Text) -> Verified:
-        if text.word not in self._verified:
-            self._verified[text.word] = verify_usable(text.policy, self.guards)
-        return self._verified[text.word]
+        return self._verified(replace(text, scope=None))
+
+    @only_once
+    def _verified(self, text: Text) -> Verified:
+        return verify_usable(text.policy, self.guards)
 
     @property
     def _previous(self) -> Text | None:

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from appalens.ingest.producers import producer_named
 from appalens.report.review.facts import Facts
 from appalens.report.review.producers.base import ProducerReview
+from appalens.store import model
 
 
 @cache
@@ -19,4 +20,8 @@ def review_of(producer: str) -> ProducerReview:
 
 
 def has_records(facts: Facts, producer: str) -> bool:
+    abilities = producer_named(producer)
+    # Asking each absent producer its questions would take a twentieth of a small review.
+    if not abilities.has_decision_metrics and model.is_empty(facts.db, abilities.identifier):
+        return False
     return review_of(producer).has_records(facts)
