@@ -91,11 +91,9 @@ def test_a_runtimes_database_gives_all_its_policies_and_is_only_read(store, tmp_
         runtime.commit()
         if not running:
             runtime.close()
-        before = {path: path.stat().st_mtime_ns for path in folder.iterdir() if "shm" not in path.name}
+        before = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
         result = cli("policy", "add", folder / "appa.db", "--format", "json")
-        assert before == {
-            path: path.stat().st_mtime_ns for path in folder.iterdir() if "shm" not in path.name
-        }
+        assert before == {path: path.stat().st_mtime_ns for path in folder.iterdir()}
     assert [row["policy_id"] for row in json.loads(result.stdout)] == [FIRST, SECOND]
     assert "older was left out" in result.stderr
     assert store.policy_add(folder / "appa.db", id="ab1", name="old")["policy_id"].to_list() == [FIRST]

@@ -18,6 +18,7 @@ from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope, policy_ids
 from appalens.errors import InputError, UsageError
 from appalens.ingest import local
+from appalens.ingest.files import sqlite_file
 from appalens.policy.comparison.diff import changes
 from appalens.policy.loading.load import after_cap_gap, load_policy, load_texts
 from appalens.policy.model.policy import Policy
@@ -57,7 +58,7 @@ class _KnownPolicy(NamedTuple):
             with suppress(InputError):  # it may be another project's, or half edited
                 own = load_policy(path, **self._options(reading), batteries_dir=reading.get("batteries_dir"))
                 if self.holds(own):
-                    return _as_it_ran(_with_its_place(own, path), [self])
+                    return _with_its_place(_as_it_ran(own, [self]), path)
         return _as_it_ran(self._stored(reading), [self])
 
     def holds(self, policy: Policy) -> bool:
@@ -71,7 +72,10 @@ class _KnownPolicy(NamedTuple):
         reading = {"host": policy.host}
         try:
             own = load_texts(policy.texts, policy.root, **self._options(reading))
-            return not changes(self._stored(reading), own)
+            stored = self._stored(reading)
+            if self.saw_cap:
+                stored, own = after_cap_gap(stored), after_cap_gap(own)
+            return not changes(stored, own)
         except InputError:
             return False
 
@@ -82,12 +86,13 @@ class _KnownPolicy(NamedTuple):
         return {
             "generation": reading.get("generation") or self.generation,
             "host": reading.get("host") or self.host,
-            "saw_cap": self.saw_cap,
         }
 
 
 def _as_it_ran(policy: Policy, ran: Sequence[_KnownPolicy]) -> Policy:
     """The policy on the releases that telemetry says ran it, unless its text or its record rules them out."""
+    if any(each.saw_cap for each in ran):
+        policy = after_cap_gap(policy)
     if policy.is_version_known or not ran or not all(each.versions for each in ran):
         return policy
     releases = in_order(
@@ -190,8 +195,6 @@ def choose(
     if same and (same.host or same.generation):
         generation = reading.get("generation") or same.generation
         hinted = load_texts(policy.texts, policy.root, generation=generation, host=policy.host or same.host)
-    if any(each.saw_cap for each in chosen):
-        hinted = after_cap_gap(hinted)
     hinted = _as_it_ran(hinted, chosen)
     warnings = hinted.warnings
     if not same and any(each.files for each in chosen):
@@ -220,7 +223,7 @@ def read(
     """What `add` takes from a policy file or an appa.db, and a note on each text that it cannot take."""
     if name is not None and (not name.strip() or ".." in name):
         raise UsageError("a name cannot be empty or hold '..', which `compare` reads as a range of time")
-    if not _is_sqlite(path):
+    if not (path.is_file() and sqlite_file.is_database(path)):
         policy = load_policy(path, **reading)
         return dict.fromkeys(ids or (None,), policy), list(policy.warnings)
     texts = _runtime_texts(path)
@@ -243,19 +246,9 @@ def read(
     return found, notes
 
 
-def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-
-
 def _runtime_texts(path: Path) -> dict[str, bytes]:
-    path = path.resolve()
-    # Even a read-only connection would leave -wal and -shm files beside a database that has none.
-    mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
+        with closing(sqlite_file.connect(path)) as connection:
             rows = connection.execute(sql_text("policy/runtime_files")).fetchall()
     except sqlite3.Error as error:
         raise InputError(f"cannot read policies from {path} ({error}); give the runtime's appa.db") from None

@@ -18,7 +18,10 @@ def last(loaded, *tools, arguments=None):
 
 
 def offers(decision):
-    return [str(offer) + ("" if offer.certain else "?") for offer in decision.offers]
+    """With a question mark on each that some branch may not make."""
+    certain = [{str(offer) for offer in branch.offers if offer.certain} for branch in decision.branches]
+    names = dict.fromkeys(map(str, decision.offers))
+    return [name if all(name in each for each in certain) else f"{name}?" for name in names]
 
 
 def test_all_gaps_are_collected_in_order_beside_a_narrowing():
@@ -65,7 +68,10 @@ def test_the_generations_decide_differently(rules, passes_in_g2, passes_in_g3):
 
 def test_forwards_is_tested_and_leaves_the_label_alone():
     decision = last(policy(tool(SEND, requires=TRUSTED, forwards=SUSPICIOUS)), SEND)
-    assert (decision.raises("trust_floor"), decision.narrows) == (YES, NO)
+    assert ([(gap.kind, gap.certain) for gap in decision.gaps], decision.narrows) == (
+        [("trust_floor", True)],
+        NO,
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +129,9 @@ def test_rules_that_disagree_leave_a_doubt_until_something_settles_it():
     doubtful, settled = last(loaded, READ, SEND), last(loaded, READ, "mcp/mail/read", SEND)
     assert (doubtful.blocked, doubtful.depends_on) == (MAYBE, ("selector",))
     assert (settled.blocked, settled.depends_on) == (YES, ())
-    blame = [Evaluator(loaded).blames(name, settled.gaps[0]) for name in (READ, "mcp/mail/read", SEND)]
+    evaluator, gap = Evaluator(loaded), settled.gaps[0]
+    results = map(evaluator.result, (READ, "mcp/mail/read", SEND))
+    blame = [evaluator.unmet(gap.kind, gap.need, result) for result in results]
     assert blame == [MAYBE, YES, NO]
 
 

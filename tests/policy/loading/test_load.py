@@ -6,7 +6,7 @@ from policy_texts import SUSPICIOUS, TRUSTED, bound, needs, policy, text, tool
 
 from appalens.errors import InputError, UsageError
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.loading.load import load_policy, load_texts
+from appalens.policy.loading.load import after_cap_gap, load_policy, load_texts
 from appalens.policy.model.answers import MAYBE, NO, YES
 from appalens.policy.model.releases import FROM_0_25, FROM_0_44, versions
 from appalens.policy.model.selectors import Selector
@@ -189,7 +189,7 @@ def test_a_version_says_which_release_runs(given, meant):
 
 
 def test_a_recorded_cap_gap_tells_of_the_version():
-    assert versions(load_texts({"a": text()}, "a", saw_cap=True).releases) == "OpenAPPA 0.25 to 0.43"
+    assert versions(after_cap_gap(load_texts({"a": text()}, "a")).releases) == "OpenAPPA 0.25 to 0.43"
     with pytest.raises(UsageError, match=r"such as 0\.35\.1"):
         policy(generation="G1")
 

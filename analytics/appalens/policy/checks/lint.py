@@ -11,7 +11,14 @@ from typing import NamedTuple
 import polars as pl
 
 from appalens.notes import Note
-from appalens.policy.checks.refusals import features, is_battery, is_root, lacks_binding, refusals
+from appalens.policy.checks.refusals import (
+    features,
+    is_battery,
+    is_root,
+    lacks_binding,
+    refusals,
+    stands_alone,
+)
 from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, PartComparer
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
@@ -78,7 +85,6 @@ def lint_policy(
         *_version_traps(policy, live),
         *_taken_from_stricter_rules(policy, live),
         *_components(policy),
-        *_unbound_sanitizers(policy),
         *_newly_declared(policy, live, against, under_any_policy or traffic),
         *(_traffic(policy, live, traffic) if traffic else ()),
     ]
@@ -128,15 +134,8 @@ def _under(policy: Policy, releases: Sequence[Release]) -> str:
     return "" if len(releases) == len(policy.releases) else f" under {versions(releases)}"
 
 
-def _earlier(policy: Policy, rule: Rule) -> list[Rule]:
-    """The rules before `rule` that name every tool that it names."""
-    above = policy.rules[: policy.rules.index(rule)]
-    return [each for each in above if reaches(each.tool, rule.tool, policy.hosts) is YES]
-
-
 def _hider(policy: Policy, rule: Rule, release: Release) -> Rule | None:
-    found = (each for each in _earlier(policy, rule) if each.selector.covers(rule.selector, release=release))
-    return next(found, None)
+    return policy.hiders(rule.tool, release).get(rule)
 
 
 def _weakens(policy: Policy, first: Rule, rule: Rule) -> bool:
@@ -165,7 +164,9 @@ def _outranked(policy: Policy) -> Iterator[LintFinding]:
     taken: dict[tuple[Rule, bool], list[Rule]] = {}
     for rule in (rule for rule in policy.rules if rule.place.file != policy.root):
         hiders = [_hider(policy, rule, each) for each in policy.releases]
-        for first in (each for each in _earlier(policy, rule) if _weakens(policy, each, rule)):
+        above = policy.rules[: policy.rules.index(rule)]
+        earlier = [each for each in above if reaches(each.tool, rule.tool, policy.hosts) is YES]
+        for first in (each for each in earlier if _weakens(policy, each, rule)):
             overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.releases)
             # An exception to a plain rule is the usual way to tune a battery, unless that rule is a ban.
             guards = rule.selector or "blocked" in rule.requires.attention
@@ -320,24 +321,18 @@ def _shadows(comparer: PartComparer, first: Rule, later: Rule) -> bool:
 
 
 def _components(policy: Policy) -> Iterator[LintFinding]:
-    for name, authority in policy.authorities.items():
-        builtin = policy.builtin("authorities", authority)
-        if builtin == "approve":
+    for authority in policy.authorities.values():
+        if authority.builtin == "approve":
             message = "always approves, so what it permits is not checked at all; bind it to hitl"
-            yield LintFinding("warning", "always-approves", f"authority:{name}", message, authority.place)
-        elif builtin is None and not policy.hosted and not is_battery(policy):
+            yield LintFinding("warning", "always-approves", authority.subject, message, authority.place)
+        elif authority.builtin is None and stands_alone(policy):
             message = "has no entry under [externals.authorities], so it is offered and never answers"
-            yield LintFinding("warning", "unbound-authority", f"authority:{name}", message, authority.place)
-
-
-def _unbound_sanitizers(policy: Policy) -> Iterator[LintFinding]:
-    """In a file that may be a root, which needs the binding, or a battery, which does not."""
-    if is_root(policy) or is_battery(policy):
-        return
-    for name, sanitizer in policy.sanitizers.items():
-        if lacks_binding(policy, sanitizer):
+            yield LintFinding("warning", "unbound-authority", authority.subject, message, authority.place)
+    for sanitizer in policy.sanitizers.values():
+        # The file may be a root, which needs the binding, or a battery, which does not.
+        if lacks_binding(policy, sanitizer) and not is_root(policy):
             message = "has no entry under [externals.sanitizers], so APPA will not load this file as a root"
-            yield LintFinding("warning", "unbound-sanitizer", f"sanitizer:{name}", message, sanitizer.place)
+            yield LintFinding("warning", "unbound-sanitizer", sanitizer.subject, message, sanitizer.place)
 
 
 def _is_open(rule: Rule) -> bool:
@@ -348,13 +343,10 @@ def _newly_declared(
     policy: Policy, live: list[Rule], against: Policy | None, traffic: Sequence[Usage]
 ) -> Iterator[LintFinding]:
     if against:
-        new = {rule: "the old policy has no rule for it" for rule in live if not against.named(rule.tool)}
         # A short name is not new where the old policy spelled it out.
-        new = {
-            rule: why
-            for rule, why in new.items()
-            if not any(rule in policy.named(old.tool) for old in against.rules)
-        }
+        spelled_out = {rule for old in against.rules for rule in policy.named(old.tool)}
+        unknown = [rule for rule in live if not against.named(rule.tool) and rule not in spelled_out]
+        new = dict.fromkeys(unknown, "the old policy has no rule for it")
     else:
         new = {
             rule: f"it was refused as undeclared {counted(usage.undeclared, 'time')}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,7 +13,17 @@ from appalens.policy.model import schemas
 from appalens.policy.model.audiences import LEVELS, placeholders, readers_of, recipient_argument
 from appalens.policy.model.names import is_short
 from appalens.policy.model.places import Place
-from appalens.policy.model.policy import ATTEST_SCHEMA, Feature, Policy, Refusal, Rule, Sanitizer
+from appalens.policy.model.policy import (
+    ATTEST_SCHEMA,
+    Annotator,
+    Authority,
+    Component,
+    Feature,
+    Policy,
+    Refusal,
+    Rule,
+    Sanitizer,
+)
 from appalens.policy.model.releases import EVERY_RELEASE, Release, versions
 
 _LONGEST_HINT = 512
@@ -30,17 +40,21 @@ def refusals(policy: Policy, releases: Sequence[Release] | None = None) -> list[
             reason = f"has {feature.words}, which needs {versions(feature.releases)}"
             found.append(Refusal(feature.place.file, reason, feature.place))
     for rule in policy.written_rules:
-        found += [Refusal(rule.subject, reason, rule.place) for reason in _of_rule(policy, rule)]
-    for of_part in (
-        _repeated_readers,
-        _of_components,
-        _of_bindings,
-        _of_audiences,
-        _of_provider_run_tools,
-        _of_deployment,
-    ):
+        found += _about(rule, _of_rule(policy, rule))
+    found += _repeated_readers(policy)
+    for authority in policy.authorities.values():
+        found += _about(authority, _of_authority(policy, authority))
+    for annotator in policy.annotators.values():
+        found += _about(annotator, _of_annotator(policy, annotator))
+    for sanitizer in policy.sanitizers.values():
+        found += _about(sanitizer, _of_sanitizer(policy, sanitizer))
+    for of_part in (_of_bindings, _of_audiences, _of_provider_run_tools, _of_deployment):
         found += of_part(policy)
     return found
+
+
+def _about(entry: Rule | Component, reasons: Iterable[str]) -> list[Refusal]:
+    return [Refusal(entry.subject, reason, entry.place) for reason in reasons]
 
 
 def features(policy: Policy) -> list[Feature]:
@@ -50,7 +64,7 @@ def features(policy: Policy) -> list[Feature]:
     snippets and drafts leave them out too.
     """
     missing = [key for key in ("timeout_ms", "max_body_bytes") if f"externals.{key}" not in policy.settings]
-    if not missing or policy.hosted or is_battery(policy):
+    if not missing or not stands_alone(policy):
         return list(policy.features)
     loading = tuple(release for release in EVERY_RELEASE if release.has_default_limits)
     words = f"no {' and no '.join(missing)} under [externals]"
@@ -72,6 +86,11 @@ def is_battery(policy: Policy) -> bool:
     return folder.parent.name == "batteries" or folder.name.endswith("-battery")
 
 
+def stands_alone(policy: Policy) -> bool:
+    """Whether neither a host nor a root supplies what the file leaves out."""
+    return not policy.hosted and not is_battery(policy)
+
+
 def is_root(policy: Policy) -> bool:
     """Whether the file has something that an included file cannot have."""
     root_only = ("trust_chain", "starting_label", "context_control")
@@ -79,7 +98,7 @@ def is_root(policy: Policy) -> bool:
 
 
 def lacks_binding(policy: Policy, sanitizer: Sanitizer) -> bool:
-    return not (sanitizer.name == ATTEST_SCHEMA or policy.hosted or policy.builtin("sanitizers", sanitizer))
+    return sanitizer.name != ATTEST_SCHEMA and not sanitizer.builtin and stands_alone(policy)
 
 
 def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
@@ -95,7 +114,7 @@ def _of_rule(policy: Policy, rule: Rule) -> Iterator[str]:
         }
         yield from (f"has {key} beside an annotator" for key, value in static.items() if value)
         is_declared = bool(policy.annotators[rule.annotator].raw)
-        if not is_declared and not policy.hosted and not is_battery(policy):
+        if not is_declared and stands_alone(policy):
             yield f"names the annotator {rule.annotator}, which no [[policy.annotator]] declares"
     for effect, times in Counter(rule.raw.get("effects", ())).items():
         if times > 1:
@@ -161,7 +180,7 @@ def _of_bindings(policy: Policy) -> Iterator[Refusal]:
             yield Refusal(subject, f"has {' and '.join(ways)}, but takes only one of them", binding.place)
         if (kind, name) == ("sanitizers", ATTEST_SCHEMA):
             yield Refusal(subject, "binds a sanitizer that is part of APPA", binding.place)
-        elif name not in components.get(kind, [name]) and not policy.hosted and not is_battery(policy):
+        elif name not in components.get(kind, [name]) and stands_alone(policy):
             yield Refusal(subject, "binds a component that is not declared", binding.place)
         yield from (Refusal(subject, reason, binding.place) for reason in _of_address(binding.value))
 
@@ -188,78 +207,62 @@ def _is_loopback(url: str) -> bool:
         return False
 
 
-def _of_sanitizer(sanitizer: Sanitizer) -> Iterator[str]:
+def _of_sanitizer(policy: Policy, sanitizer: Sanitizer) -> Iterator[str]:
     if not sanitizer.on:
         yield "lists nothing in on"
     if "tool_input" in sanitizer.on and sanitizer.target.trust:
         yield "permits a change of trust on tool_input, where only the audience can change"
     if sanitizer.name == ATTEST_SCHEMA and (sanitizer.tags or not sanitizer.target.trust):
         yield "takes no tags, and can permit only a change of trust"
+    if is_root(policy) and lacks_binding(policy, sanitizer):
+        yield "has no entry under [externals.sanitizers]"
+    has_a_place = policy.confined or (policy.context_control and sanitizer.serves_subagents)
+    if "tool_output" in sanitizer.on and not has_a_place and stands_alone(policy):
+        yield "has nowhere to apply: no tool is in confined_results, and it serves no subagent"
 
 
-def _of_components(policy: Policy) -> Iterator[Refusal]:
-    tags = {tag for rule in policy.written_rules for tag in rule.tags}
-    for name, authority in policy.authorities.items():
-        reasons = []
-        if not any(authority.raw.get("permits", {}).values()):
-            reasons.append("permits nothing")
-        if "blocked" in authority.attention:
-            reasons.append("permits the mark blocked, which nobody may grant")
-        if "*" in authority.attention and len(authority.attention) > 1:
-            reasons.append('lists marks beside "*" in permits.attention')
-        reasons += [
-            f"excepts the tag {tag}, which no rule has" for tag in sorted(authority.except_tags - tags)
-        ]
-        reasons += [
-            f"both serves and excepts {tag}" for tag in sorted(authority.except_tags & authority.tags)
-        ]
-        yield from (Refusal(f"authority:{name}", reason, authority.place) for reason in reasons)
-    for name, annotator in policy.annotators.items():
-        if len(annotator.raw.get("hint", "")) > _LONGEST_HINT:
-            reason = f"has a hint of more than {_LONGEST_HINT} characters"
-            yield Refusal(f"annotator:{name}", reason, annotator.place)
-    for name, sanitizer in policy.sanitizers.items():
-        yield from (Refusal(f"sanitizer:{name}", each, sanitizer.place) for each in _of_sanitizer(sanitizer))
-    if is_battery(policy):
-        return
-    for name, annotator in policy.annotators.items():
-        if annotator.raw and not policy.builtin("annotators", annotator) and not policy.hosted:
-            reason = "has neither a builtin nor an entry under [externals.annotators]"
-            yield Refusal(f"annotator:{name}", reason, annotator.place)
-    for name, sanitizer in policy.sanitizers.items():
-        reasons = []
-        if is_root(policy) and lacks_binding(policy, sanitizer):
-            reasons.append("has no entry under [externals.sanitizers]")
-        has_a_place = policy.confined or (policy.context_control and sanitizer.serves_subagents)
-        if "tool_output" in sanitizer.on and not has_a_place and not policy.hosted:
-            reasons.append("has nowhere to apply: no tool is in confined_results, and it serves no subagent")
-        yield from (Refusal(f"sanitizer:{name}", reason, sanitizer.place) for reason in reasons)
+def _of_authority(policy: Policy, authority: Authority) -> Iterator[str]:
+    if not any(authority.raw.get("permits", {}).values()):
+        yield "permits nothing"
+    if "blocked" in authority.attention:
+        yield "permits the mark blocked, which nobody may grant"
+    if "*" in authority.attention and len(authority.attention) > 1:
+        yield 'lists marks beside "*" in permits.attention'
+    for tag in sorted(authority.except_tags.difference(*(rule.tags for rule in policy.written_rules))):
+        yield f"excepts the tag {tag}, which no rule has"
+    for tag in sorted(authority.except_tags & authority.tags):
+        yield f"both serves and excepts {tag}"
+
+
+def _of_annotator(policy: Policy, annotator: Annotator) -> Iterator[str]:
+    if len(annotator.raw.get("hint", "")) > _LONGEST_HINT:
+        yield f"has a hint of more than {_LONGEST_HINT} characters"
+    if annotator.raw and not annotator.builtin and stands_alone(policy):
+        yield "has neither a builtin nor an entry under [externals.annotators]"
 
 
 def _of_audiences(policy: Policy) -> Iterator[Refusal]:
     """Groups and providers that nothing declares. A battery's root, or a host, may supply them."""
-    if policy.hosted or is_battery(policy):
+    if not stands_alone(policy):
         return
     used = [
         (rule.subject, rule.place, readers)
         for rule in policy.written_rules
         for readers in (rule.delta.audience, rule.forwards.audience, rule.requires.contains)
     ]
-    used += [(f"authority:{n}", each.place, each.audience_missing) for n, each in policy.authorities.items()]
-    used += [(f"annotator:{n}", each.place, each.audiences) for n, each in policy.annotators.items()]
+    used += [(each.subject, each.place, each.audience_missing) for each in policy.authorities.values()]
+    used += [(each.subject, each.place, each.audiences) for each in policy.annotators.values()]
     if start := policy.written.get("starting_label"):
         used.append(("starting_label", start.place, policy.starting_label.audience))
-    for name, each in policy.sanitizers.items():
-        used += [(f"sanitizer:{name}", each.place, end.audience) for end in (each.source, each.target)]
+    for each in policy.sanitizers.values():
+        used += [(each.subject, each.place, end.audience) for end in (each.source, each.target)]
     for subject, place, readers in used:
         for entry in sorted(entry for entry in readers or () if entry.startswith("@")):
             if ":" in entry:
-                reason = _unknown_source(policy, entry.removeprefix("@"))
+                if reason := _unknown_source(policy, entry.removeprefix("@")):
+                    yield Refusal(subject, reason, place)
             elif entry not in policy.written:
                 reason = f"names the group {entry}, which [policy.audience.group] does not declare"
-            else:
-                reason = None
-            if reason:
                 yield Refusal(subject, reason, place)
     for name, group in policy.written.items():
         if name.startswith("@") and not group.value.get("from"):

@@ -28,6 +28,7 @@ from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
 _REMEDIES = ("authority", "sanitizer", "withhold")
+_OUTCOMES = {YES: "passed", NO: "failed", MAYBE: "undecided"}
 
 
 class StepResult(NamedTuple):
@@ -56,13 +57,13 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
     notes: list[str] = []
     for path, steps in scripts.items():
         results = run_steps(evaluator, steps)
-        if guessed := _guessed_passes(policy, steps, results):
-            if strict:
-                results = [guessed.get(result.line, result) for result in results]
-            else:
-                first = guessed[min(guessed)]
-                warning = f"{path}:{first.line} passes by a guess: it {first.detail}."
-                notes.append(Note.warning(warning, terminal="Give --host."))
+        without_guess = _without_guess(policy, steps, results)
+        guessed = [now for was, now in zip(results, without_guess, strict=True) if now != was]
+        if strict:
+            results = without_guess
+        elif guessed:
+            warning = f"{path}:{guessed[0].line} passes by a guess: it {guessed[0].detail}."
+            notes.append(Note.warning(warning, terminal="Give --host."))
         rows += results
         if skipped := len(steps) - len(results):
             notes.append(f"{path} stops at its failure on line {results[-1].line}; steps not run: {skipped}")
@@ -81,27 +82,23 @@ def run_scripts(policy: Policy, paths: Sequence[Path], *, strict: bool = False) 
     return Table.of(frame, *notes)
 
 
-def _guessed_passes(
-    policy: Policy, steps: Sequence[Step], results: Sequence[StepResult]
-) -> dict[int, StepResult]:
-    """The passed steps, by line and as undecided, that fail under a host which only a guess rules out."""
-    guessed = {}
+def _without_guess(policy: Policy, steps: Sequence[Step], results: list[StepResult]) -> list[StepResult]:
+    """A passed step is undecided if it does not pass under a host which only a guess rules out."""
+    sure = {each.line for each in results}
     for host in possible_hosts(policy, tools=[step.tool for step in steps]) if policy.host is None else ():
         under_host = run_steps(Evaluator(policy.under_host(host)), steps)
-        passed = {each.line for each in under_host if each.outcome == "passed"}
-        for result in results:
-            if result.outcome == "passed" and result.line not in passed:
-                guessed[result.line] = result._replace(
-                    got=None, outcome="undecided", detail=f"depends on {DOUBTS['host']}", doubts=("host",)
-                )
-    return guessed
+        sure &= {each.line for each in under_host if each.outcome == "passed"}
+    return [
+        each._replace(got=None, outcome="undecided", detail=f"depends on {DOUBTS['host']}", doubts=("host",))
+        if each.outcome == "passed" and each.line not in sure
+        else each
+        for each in results
+    ]
 
 
 def run_without_guess(policy: Policy, steps: Sequence[Step]) -> list[StepResult]:
     """Like `run_steps`, but a step that passes only by a guess at the host is undecided."""
-    results = run_steps(Evaluator(policy), steps)
-    guessed = _guessed_passes(policy, steps, results)
-    return [guessed.get(result.line, result) for result in results]
+    return _without_guess(policy, steps, run_steps(Evaluator(policy), steps))
 
 
 def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
@@ -160,7 +157,7 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         tool=step.tool,
         expected=" ".join(filter(None, (step.expect, step.party))) or None,
         got=None if met is MAYBE else " or ".join(dict.fromkeys(map(_got, decision.branches))),
-        outcome=_outcome(met),
+        outcome=_OUTCOMES[met],
         rule=", ".join(str(rule.place) for rule in decision.rules) or None,
         detail=detail,
         doubts=tuple(doubts) if met is MAYBE else (),
@@ -168,12 +165,6 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
     )
     doubt = doubts[0] if doubts else "remedy"
     return result, evaluator.lattice.join(*afters or [state], doubt=doubt)
-
-
-def _outcome(met: Answer) -> str:
-    if met is MAYBE:
-        return "undecided"
-    return "passed" if met is YES else "failed"
 
 
 def _meets(branch: Branch, step: Step) -> Answer:

@@ -12,7 +12,6 @@ from appalens.policy.evaluation.states import Arguments
 from appalens.policy.examples import arguments_naming_audiences
 from appalens.policy.guards.kinds import CallKind, example_arguments, may_decide
 from appalens.policy.guards.patterns import Pattern
-from appalens.policy.guards.verify import runner_of
 from appalens.policy.loading.readings import ReadingPair
 from appalens.policy.model.audiences import EVERYONE, LEVELS, placeholders
 from appalens.policy.model.policy import Delta, Policy, Requires, Rule
@@ -137,7 +136,7 @@ def with_answers(pair: ReadingPair, case: Case, *, as_source: bool) -> Iterator[
         return
     if annotation_inputs(pair.old, old.rule) != annotation_inputs(pair.new, new.rule):
         return
-    bounds = runner_of(pair.new).lattice.bounds(pair.new.annotators[new.rule.annotator])
+    bounds = pair.new.bounds[new.rule.annotator]
     ranks = [rank for rank in pair.new.trust_chain if rank in bounds.ranks and rank in pair.old.trust_chain]
     answers: list[tuple[Delta, Requires]] = []
     if as_source:

@@ -6,7 +6,6 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from typing import NamedTuple, TypeVar
 
@@ -27,13 +26,13 @@ from appalens.policy.comparison.directions import (
 )
 from appalens.policy.loading.readings import possible_hosts
 from appalens.policy.model.names import hosts_suggested
-from appalens.policy.model.policy import Entry, Policy, Rule, Setting
+from appalens.policy.model.policy import Component, Entry, Policy, Rule, Setting
 from appalens.policy.model.releases import Release, in_order, versions
 from appalens.policy.model.selectors import Selector
 from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
-E = TypeVar("E", bound=Entry)
+C = TypeVar("C", bound=Component)
 
 
 class DiffRow(NamedTuple):
@@ -227,30 +226,9 @@ def _about(prefix: str, edits: Iterable[Edit]) -> Iterator[Edit]:
 
 def _components(comparison: PartComparer) -> Iterator[DiffRow]:
     old, new = comparison.old, comparison.new
-    yield from _named(
-        "authority",
-        old.authorities,
-        new.authorities,
-        comparison.authorities,
-        LOOSENS,
-        partial(_binding, new, "authorities"),
-    )
-    yield from _named(
-        "sanitizer",
-        old.sanitizers,
-        new.sanitizers,
-        comparison.sanitizers,
-        LOOSENS,
-        partial(_binding, new, "sanitizers"),
-    )
-    yield from _named(
-        "annotator",
-        old.annotators,
-        new.annotators,
-        comparison.annotators,
-        UNKNOWN,
-        partial(_binding, new, "annotators"),
-    )
+    yield from _named(old.authorities, new.authorities, comparison.authorities, LOOSENS)
+    yield from _named(old.sanitizers, new.sanitizers, comparison.sanitizers, LOOSENS)
+    yield from _named(old.annotators, new.annotators, comparison.annotators, UNKNOWN)
     for kind, name in sorted({*old.bindings, *new.bindings}):
         declared = {*getattr(old, kind, ()), *getattr(new, kind, ())}
         if name not in declared:  # a component's binding is compared with the component
@@ -258,29 +236,20 @@ def _components(comparison: PartComparer) -> Iterator[DiffRow]:
             yield from _setting(f"externals.{kind}.{name}", old.bindings.get(key), new.bindings.get(key))
 
 
-def _binding(policy: Policy, kind: str, entry: Entry) -> object:
-    binding = policy.bindings.get((kind, entry.name))
-    return binding and binding.value
-
-
 def _named(
-    kind: str,
-    old: Mapping[str, E],
-    new: Mapping[str, E],
-    compare: Callable[[E, E], Iterator[Edit]],
-    added: str,
-    bindings: Callable[[Entry], object],
+    old: Mapping[str, C], new: Mapping[str, C], compare: Callable[[C, C], Iterator[Edit]], added: str
 ) -> Iterator[DiffRow]:
-    for name in sorted({*old, *new}):
+    """The components of one kind. `added` is the direction of adding one."""
+    for name, component in sorted({**old, **new}.items()):
         was, now = old.get(name), new.get(name)
         if was and now:
             edits = list(compare(was, now))
+        elif now:
+            permits = f", and permits {shown(now.raw['permits'])}" if "permits" in now.raw else ""
+            edits = [Edit(f"is added{permits}", added, meaning_of([now.raw, now.binding]))]
         else:
-            permits = f", and permits {shown(now.raw['permits'])}" if now and "permits" in now.raw else ""
             edits = [Edit("is removed", reverse(added))]
-            if now:
-                edits = [Edit(f"is added{permits}", added, meaning_of([now.raw, bindings(now)]))]
-        yield from _rows(f"{kind}:{name}", edits, was, now)
+        yield from _rows(component.subject, edits, was, now)
 
 
 def _deployment(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:

@@ -13,6 +13,7 @@ from appalens.policy.model.policy import (
     MODELS,
     Annotator,
     Authority,
+    Component,
     Delta,
     Entry,
     Names,
@@ -22,7 +23,9 @@ from appalens.policy.model.policy import (
 )
 from appalens.policy.model.releases import Release
 
-LOOSENS, TIGHTENS, MIXED, UNKNOWN = DIRECTIONS = ("loosens", "tightens", "mixed", "unknown")
+LOOSENS, TIGHTENS, MIXED, UNKNOWN = "loosens", "tightens", "mixed", "unknown"
+
+_TAKE_NO_PROMPT = (None, "hitl", "approve", "redact-email", "redact-secrets")  # of the builtins
 
 
 class Edit(NamedTuple):
@@ -136,7 +139,7 @@ class PartComparer:
             yield from changed("permits.attention", old.attention or None, new.attention or None, direction)
         elif "*" not in new.attention:
             yield from members("permits.attention", old.attention, new.attention, LOOSENS)
-        yield from self._implementation("authorities", old, new)
+        yield from _implementation(old, new)
 
     def sanitizers(self, old: Sanitizer, new: Sanitizer) -> Iterator[Edit]:
         yield from _scope(old.tags, new.tags)
@@ -152,28 +155,13 @@ class PartComparer:
             yield from _readers("permits.audience.from", was, now, TIGHTENS, EVERYONE)
             was, now = old.target.audience, new.target.audience
             yield from _readers("permits.audience.to", was, now, self.wider_data, EVERYONE)
-        yield from self._implementation("sanitizers", old, new)
+        yield from _implementation(old, new)
 
     def annotators(self, old: Annotator, new: Annotator) -> Iterator[Edit]:
         for bound in ("ranks", "audiences", "marks", "effects"):
             yield from changed(bound, getattr(old, bound), getattr(new, bound))
-        yield from self._implementation("annotators", old, new)
+        yield from _implementation(old, new)
         yield from changed("inputs", old.raw.get("inputs"), new.raw.get("inputs"))
-
-    def _implementation(self, kind: str, old: Entry, new: Entry) -> Iterator[Edit]:
-        was, now = self.old.builtin(kind, old), self.new.builtin(kind, new)
-        yield from changed("its binding", was, now, _rebound(kind, was, now))
-        if was == now:
-            yield from changed("its binding", _address(self.old, kind, old), _address(self.new, kind, new))
-        fixed = (
-            None,
-            "hitl",
-            "approve",
-            "redact-email",
-            "redact-secrets",
-        )  # to all others a hint is a prompt
-        prompted = kind == "annotators" or now not in fixed
-        yield from _opaque(old, new, *(["hint"] if prompted else []))
 
     def _rank(
         self, what: str, old: str | None, new: str | None, higher: str, *, absent: int
@@ -215,13 +203,21 @@ def _scope(old: Names, new: Names) -> Iterator[Edit]:
         yield Edit(f"now serves only tools tagged {describe(new)} (was every tool)", TIGHTENS)
 
 
+def _implementation(old: Component, new: Component) -> Iterator[Edit]:
+    yield from changed("its binding", old.builtin, new.builtin, _rebound(new.kind, old.builtin, new.builtin))
+    if old.builtin == new.builtin:
+        yield from changed("its binding", _address(old), _address(new))
+    hint_is_a_prompt = new.kind == "annotator" or new.builtin not in _TAKE_NO_PROMPT
+    yield from _opaque(old, new, *(["hint"] if hint_is_a_prompt else []))
+
+
 def _rebound(kind: str, old: str | None, new: str | None) -> str:
     """The direction of handing a component to another implementation."""
-    if kind == "annotators":
+    if kind == "annotator":
         return UNKNOWN
     if old is None or new is None:
         return TIGHTENS if new is None else LOOSENS
-    if kind == "authorities":
+    if kind == "authority":
         if new == "approve" or (old == "hitl" and new in MODELS):
             return LOOSENS
         if old == "approve" or (new == "hitl" and old in MODELS):
@@ -229,9 +225,8 @@ def _rebound(kind: str, old: str | None, new: str | None) -> str:
     return UNKNOWN
 
 
-def _address(policy: Policy, kind: str, entry: Entry) -> dict[str, Any] | None:
-    binding = policy.bindings.get((kind, entry.name))
-    table = binding.value if binding else {}
+def _address(component: Component) -> dict[str, Any] | None:
+    table = component.binding or {}
     return {key: value for key, value in table.items() if key not in ("builtin", "uses")} or None
 
 

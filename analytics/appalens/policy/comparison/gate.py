@@ -244,9 +244,7 @@ def _only_permits_new_names(impact: Impact, subject: str) -> bool:
     """
     old, new, name = impact.old, impact.new, subject.removeprefix("authority:")
     was, now = old.authorities.get(name), new.authorities.get(name)
-    if now is None or new.builtin("authorities", now) != PERSON:
-        return False
-    if was and old.builtin("authorities", was) != PERSON:
+    if now is None or now.builtin != PERSON or (was and was.builtin != PERSON):
         return False
     old_text = "".join(repr(file.data) for file in old.files)
     permits = dict(now.raw.get("permits", {}))

@@ -38,7 +38,6 @@ class Effect(StrEnum):
     UNKNOWN = "unknown"
 
 
-GAINS = (Effect.FREED, Effect.REMEDIABLE, Effect.MAYBE_FREED)
 _EFFECT_ON_ANY_CHECK = {
     CheckChange.NOW_BLOCKED: Effect.NEWLY_BLOCKED,
     CheckChange.HARDER: Effect.HARDER,

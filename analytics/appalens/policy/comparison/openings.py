@@ -161,7 +161,7 @@ def _without_silent_authorities(pair: ReadingPair) -> Policy:
     """The old policy without the authorities that never answered, and that the edit binds or removes."""
 
     def unbound(policy: Policy) -> set[str]:
-        return {name for name, each in policy.authorities.items() if not policy.builtin("authorities", each)}
+        return {name for name, each in policy.authorities.items() if not each.builtin}
 
     silent = set() if pair.old.hosted else unbound(pair.old) - unbound(pair.new)
     kept = {name: each for name, each in pair.old.authorities.items() if name not in silent}

@@ -75,8 +75,7 @@ def annotation_inputs(policy: Policy, rule: Rule) -> tuple[object, ...] | None:
     """All that goes into an annotator's answer for this rule."""
     if rule.annotator is None or (annotator := policy.annotators[rule.annotator]).inert:
         return None
-    binding = policy.bindings.get(("annotators", rule.annotator))
-    return annotator.raw, binding.value if binding else None, rule.raw.get("description")
+    return annotator.raw, annotator.binding, rule.raw.get("description")
 
 
 @lru_cache(maxsize=4096)
@@ -104,10 +103,8 @@ def same_surroundings(old: Policy, new: Policy, *, for_labels: bool = False) -> 
         return authority.name, scope, authority.trust_below, authority.audience_missing
 
     def surroundings(policy: Policy) -> tuple[object, ...]:
-        authorities = [
-            (bearing(each), policy.builtin("authorities", each)) for each in policy.authorities.values()
-        ]
-        bounds = None if for_labels else list(map(Lattice(policy).bounds, policy.annotators.values()))
+        authorities = [(bearing(each), each.builtin) for each in policy.authorities.values()]
+        bounds = None if for_labels else list(policy.bounds.values())
         return policy.releases, policy.starting_label, policy.context_control, authorities, bounds
 
     return comparable(old, new) and same_sanitizers(old, new) and surroundings(old) == surroundings(new)

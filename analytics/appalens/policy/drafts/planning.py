@@ -149,7 +149,7 @@ def tools_named(bench: Workbench, pattern: Pattern) -> list[str]:
 
 def person_for(policy: Policy, key: str, name: str) -> list[Edit]:
     """Lets a person approve over the new effect or mark. Nothing else has that name, so no more opens."""
-    people = [each for each in policy.authorities.values() if policy.builtin("authorities", each) == PERSON]
+    people = [each for each in policy.authorities.values() if each.builtin == PERSON]
     if key == "attention" and any(each.grants(name) for each in people):
         return []
     for person in people:

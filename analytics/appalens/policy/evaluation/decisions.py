@@ -84,9 +84,6 @@ class Offer(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind} {'+'.join(self.names)}".strip()
 
-    def is_the_same_remedy_as(self, other: Offer) -> bool:
-        return self.kind == other.kind and self.names == other.names
-
 
 @dataclass(frozen=True, eq=False)
 class Branch:
@@ -175,7 +172,7 @@ class CallDecision:
         """Whether the agent can run it by itself: it is allowed, or only a narrowing must be accepted."""
         return agreed(branch.passes for branch in self.branches)
 
-    @cached_property
+    @property
     def allowed(self) -> Answer:
         return agreed(min(branch.passes, branch.narrows.negated) for branch in self.branches)
 
@@ -194,22 +191,8 @@ class CallDecision:
 
     @cached_property
     def offers(self) -> tuple[Offer, ...]:
-        """The offers of all branches. Here `certain` means that every branch makes it."""
-
-        def everywhere(offer: Offer) -> bool:
-            return all(
-                any(each.certain and each.is_the_same_remedy_as(offer) for each in branch.offers)
-                for branch in self.branches
-            )
-
-        found = (
-            each._replace(certain=everywhere(each)) for branch in self.branches for each in branch.offers
-        )
-        return tuple(dict.fromkeys(found))
-
-    def raises(self, *kinds: str) -> Answer:
-        """Whether it has a gap of one of these kinds."""
-        return agreed(branch.raises(*kinds) for branch in self.branches)
+        """Those of any branch. `offered` says whether every branch makes one."""
+        return tuple(dict.fromkeys(offer for branch in self.branches for offer in branch.offers))
 
     def offered(self, *kinds: str, name: str | None = None) -> Answer:
         return agreed(branch.offered(*kinds, name=name) for branch in self.branches)

@@ -11,10 +11,9 @@ from appalens.policy.evaluation.decisions import Branch, CallDecision, Gap, Pass
 from appalens.policy.evaluation.remedies import Remedies
 from appalens.policy.evaluation.states import Arguments, Lattice, State
 from appalens.policy.model import schemas
-from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
+from appalens.policy.model.answers import MAYBE, YES, Answer, agreed
 from appalens.policy.model.audiences import EVERYONE, filled, placeholders
-from appalens.policy.model.names import reaches
-from appalens.policy.model.policy import Annotator, Names, Policy, Rule
+from appalens.policy.model.policy import AnnotatorBounds, Names, Policy, Rule
 from appalens.policy.model.releases import Release
 
 DOUBTS = {
@@ -55,13 +54,6 @@ class Evaluator:
     def result(self, tool: str) -> State:
         """What one successful call of `tool` adds to a conversation, by itself."""
         return self.check(self.lattice.top, tool).after
-
-    def blames(self, source: str, gap: Gap) -> Answer:
-        """Whether one earlier result of `source` alone raises `gap`: certainly, possibly, or not at all."""
-        if gap.kind not in ("trust_floor", "includes", "no_prior"):
-            return NO
-        answer = self.unmet(gap.kind, gap.need, self.result(source))
-        return min(answer, MAYBE) if gap.annotated else answer
 
     def _unmet(self, kind: str, need: Names, state: State) -> Answer:
         """Whether `state` fails one requirement."""
@@ -108,11 +100,9 @@ class Evaluator:
     def branch(
         self, state: State, tool: str, arguments: Arguments, rule: Rule | None, release: Release
     ) -> Branch:
-        """The check of a call, supposing that `rule` decides it and that `generation` reads the policy."""
+        """The check of a call, supposing that `rule` decides it and that `release` reads the policy."""
         if rule is None:
-            has_rules = any(
-                reaches(each.tool, tool, self.policy.hosts) is YES for each in self.policy.named(tool)
-            )
+            has_rules = self.policy.declares(tool) is YES
             return Branch(release, None, state, invalid=SELECTOR_MISS if has_rules else None)
         try:
             checked = arguments is None or _validate(rule.parameters, arguments)
@@ -151,13 +141,12 @@ class Evaluator:
                 unanswerable = any(self.policy.directory.unanswerable(need, each) for each in lists)
                 yield Gap(kind, need, rule, answer is YES, unanswerable=unanswerable)
         if rule.annotator and self.policy.asks_annotator(rule):
-            for kind, need in self._most_asked(self.policy.annotators[rule.annotator], release):
+            for kind, need in self._most_asked(self.policy.bounds[rule.annotator], release):
                 if self.unmet(kind, need, tested):
                     yield Gap(kind, need, rule, certain=False, annotated=True)
 
-    def _most_asked(self, annotator: Annotator, release: Release) -> Iterator[tuple[str, Names]]:
+    def _most_asked(self, bounds: AnnotatorBounds, release: Release) -> Iterator[tuple[str, Names]]:
         """The hardest requirements that an annotator may answer with."""
-        bounds = self.lattice.bounds(annotator)
         if bounds.ranks:
             yield from _each("trust_floor", [max(bounds.ranks, key=self.policy.rank)])
         yield "includes", EVERYONE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -35,18 +35,8 @@ class Spelling:
         return self._written.get(hidden, hidden)
 
 
-def _readers_in(policy: Policy) -> Iterator[str]:
-    lists = [policy.starting_label.audience]
-    for rule in policy.rules:
-        lists += [rule.delta.audience, rule.forwards.audience, rule.requires.contains, rule.requires.within]
-    lists += [authority.audience_missing for authority in policy.authorities.values()]
-    lists += [annotator.audiences for annotator in policy.annotators.values()]
-    for sanitizer in policy.sanitizers.values():
-        lists += [sanitizer.source.audience, sanitizer.target.audience]
-    for readers in lists:
-        yield from readers or ()
-    yield from policy.directory.within
-    yield from _sources(policy)
+def _readers_in(policy: Policy) -> list[str]:
+    return sorted(policy.readers.union(_sources(policy)))
 
 
 def _sources(policy: Policy) -> dict[str, list[str]]:

@@ -168,12 +168,10 @@ class Remedies:
 
     def _approvals(self, gaps: Sequence[Gap]) -> Iterator[Way]:
         """With no help, with programs alone, and with people too: each only where it may get further."""
-        builtins = {
-            name: self.policy.builtin("authorities", each) for name, each in self.policy.authorities.items()
-        }
-        people = [name for name, builtin in builtins.items() if builtin == PERSON]
-        unbound = [name for name, builtin in builtins.items() if builtin is None]
-        programs = [name for name in builtins if name not in people and name not in unbound]
+        every = self.policy.authorities.items()
+        people = [name for name, each in every if each.builtin == PERSON]
+        unbound = [name for name, each in every if each.builtin is None]
+        programs = [name for name, each in every if each.builtin not in (PERSON, None)]
         tried = set()
         for passage, names, at_most in (
             (Passage.RUNS, [], YES),

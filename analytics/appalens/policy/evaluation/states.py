@@ -16,7 +16,7 @@ from appalens.policy.model.audiences import (
     placeholders,
     readers_of,
 )
-from appalens.policy.model.policy import Annotator, Delta, Names, Policy, Rule
+from appalens.policy.model.policy import Delta, Names, Policy, Rule
 
 Arguments = Mapping[str, Any] | None  # None when they are unknown
 
@@ -46,15 +46,6 @@ class State(NamedTuple):
         return self._replace(effects=frozenset(), possible_effects=frozenset())
 
 
-class AnnotatorBounds(NamedTuple):
-    """What an annotator may answer with."""
-
-    ranks: Names
-    audiences: Names | None  # None for any
-    marks: Names
-    effects: Names
-
-
 class Lattice:
     """The states of one policy, and the operations on them."""
 
@@ -63,7 +54,7 @@ class Lattice:
         top = Label(len(policy.trust_chain) - 1, PUBLIC)
         self.top = State(top, top)
         # A re-evaluation asks these of the same few states over and over.
-        self.meet, self._lower, self.bounds = cache(self._meet), cache(self._lower_of), cache(self._bounds)
+        self.meet, self._lower = cache(self._meet), cache(self._lower_of)
         self._either = cache(self._either_of)
 
     def of(self, delta: Delta, arguments: Arguments = None) -> State:
@@ -78,7 +69,7 @@ class Lattice:
         state = self.of(rule.delta, arguments)._replace(effects=rule.effects, possible_effects=rule.effects)
         if not rule.annotator:
             return state
-        bounds = self.bounds(self.policy.annotators[rule.annotator])
+        bounds = self.policy.bounds[rule.annotator]
         lowest = min(map(self.policy.rank, bounds.ranks), default=self.top.best.trust)
         narrowest = NOBODY
         if bounds.audiences is not None:
@@ -95,27 +86,6 @@ class Lattice:
     def effects_only(self, state: State) -> State:
         """What is left of a result that is held back."""
         return state._replace(best=self.top.best, worst=self.top.best)
-
-    def _bounds(self, annotator: Annotator) -> AnnotatorBounds:
-        """An omitted bound allows everything that the policy names."""
-        rules, authorities = self.policy.rules, self.policy.authorities.values()
-        others = self.policy.annotators.values()
-        marks = frozenset[str]().union(
-            *(rule.requires.attention for rule in rules),
-            *(each.attention - {"*"} for each in authorities),
-            *(each.marks or () for each in others),
-        )
-        effects = frozenset[str]().union(
-            *(rule.effects | rule.requires.prior | rule.requires.no_prior for rule in rules),
-            *(each.effects | each.prior_effects for each in authorities),
-            *(each.effects or () for each in others),
-        )
-        return AnnotatorBounds(
-            frozenset(self.policy.trust_chain) if annotator.ranks is None else annotator.ranks,
-            annotator.audiences,
-            marks if annotator.marks is None else annotator.marks,
-            effects if annotator.effects is None else annotator.effects,
-        )
 
     def _meet(self, first: State, second: State) -> State:
         """The state after both."""

@@ -207,7 +207,7 @@ class Breaches:
         policy = self.policy
         if policy is None:
             return MAYBE
-        builtins = {name: policy.builtin("authorities", each) for name, each in policy.authorities.items()}
+        builtins = {name: each.builtin for name, each in policy.authorities.items()}
         if call.record:
             approvers: Sequence[str] = call.record.remedy.authorities if call.record.remedy else ()
             return YES if any(builtins.get(name) == PERSON for name in approvers) else NO

@@ -217,11 +217,6 @@ def _in_any_folder(glob: Glob) -> Iterator[Glob]:
         yield "/", f"/{start.removeprefix('~/')}", *glob[1:]
 
 
-def narrowed(patterns: Sequence[Pattern], tool: str) -> tuple[str, ...]:
-    """What the patterns say of one tool, as a guard would write it."""
-    return tuple(f"{tool}{pattern.selector}" for pattern in patterns if pattern.names(tool))
-
-
 def tools_of(policies: Sequence[Policy], patterns: Collection[Pattern] = ()) -> list[str]:
     """The ids that the policies name, then stand-ins for those that only "*" or a short name covers."""
     return list(

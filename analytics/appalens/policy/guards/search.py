@@ -155,7 +155,7 @@ def _minded_effects(runner: Runner, calls: Sequence[CallKind]) -> Names:
     for call in calls:
         effects |= call.rule.requires.no_prior
         if call.rule.annotator:
-            effects |= runner.lattice.bounds(runner.policy.annotators[call.rule.annotator]).effects
+            effects |= runner.policy.bounds[call.rule.annotator].effects
     return frozenset(effects)
 
 

@@ -42,7 +42,7 @@ class Suggestion(NamedTuple):
 
 def suggest(policy: Policy) -> list[Suggestion]:
     """A suggestion need not hold: one that is broken shows a way out that the policy leaves open."""
-    has_person = any(policy.builtin("authorities", each) == PERSON for each in policy.authorities.values())
+    has_person = any(each.builtin == PERSON for each in policy.authorities.values())
     return [
         each._replace(unless="person" if has_person else None)
         for each in _Suggester(policy).suggestions()

@@ -88,7 +88,7 @@ def _doubts_of(policy: Policy, run: Run) -> Iterator[str]:
     if run.works is not YES:
         yield from (f"the members of {audience}" for audience in _audiences_compared(run))
     for name in run.way.authorities:
-        if policy.builtin("authorities", policy.authorities[name]) is None:
+        if policy.authorities[name].builtin is None:
             yield f"authority {name}, which nothing binds"
         elif policy.authorities[name].unattended_only:
             yield f"whether the session is unattended, for authority {name}"

@@ -172,7 +172,7 @@ def with_trusted_annotator(policy: Policy, guard: Guard, call: CallKind) -> Call
     rule = call.rule
     if not call.roles or rule.annotator not in guard.trusting or not policy.asks_annotator(rule):
         return call
-    bounds = runner_of(policy).lattice.bounds(policy.annotators[rule.annotator])
+    bounds = policy.bounds[rule.annotator]
     if Role.NEVER in call.roles:
         floors = [*bounds.ranks, *filter(None, [rule.requires.trust])]
         requires = replace(

@@ -32,10 +32,10 @@ from appalens.policy.model.names import (
     is_short,
 )
 from appalens.policy.model.places import Place, PolicyError, TomlFile
-from appalens.policy.model.policy import ATTEST_SCHEMA, Annotator, Entry, Feature, Policy, Setting
+from appalens.policy.model.policy import ATTEST_SCHEMA, Annotator, Component, Feature, Policy, Setting
 from appalens.policy.model.releases import CURRENT_RELEASES, EVERY_RELEASE, releases_of
 
-E = TypeVar("E", bound=Entry)
+C = TypeVar("C", bound=Component)
 
 _BINDINGS = ("authorities", "sanitizers", "annotators", "audience", "context", "inputs", "recorders")
 _BINDING_KEYS = ("url", "command", "builtin", "uses", "token_env", "selectors", "lookup", "readers")
@@ -49,39 +49,31 @@ def load_policy(
     batteries_dir: str | os.PathLike[str] | None = None,
     generation: str | None = None,
     host: str | None = None,
-    saw_cap: bool = False,
 ) -> Policy:
     """The policy whose root file is `path`, in all the ways in which a runtime may read it.
 
-    `generation` is the runtime's version, if known. `saw_cap` says that traffic under it had a `cap` gap.
+    `generation` is the runtime's version, if known.
     """
     root = Path(path).expanduser()
     disk = FilesOnDisk(root, battery_folders(batteries_dir))
     text = read_text(root, as_saved=True)
     try:
-        return _load(root.name, text, disk, generation, host, saw_cap)
+        return _load(root.name, text, disk, generation, host)
     except PolicyError as error:
         file, line = error.place
         raise PolicyError(Place(str(disk.paths.get(file, file)), line), error.detail) from None
 
 
 def load_texts(
-    texts: Mapping[str, str],
-    root: str,
-    *,
-    generation: str | None = None,
-    host: str | None = None,
-    saw_cap: bool = False,
+    texts: Mapping[str, str], root: str, *, generation: str | None = None, host: str | None = None
 ) -> Policy:
     """The policy in `texts`, which maps file names to their text as `Policy.texts` does."""
     if root not in texts:
         raise InputError(f"the policy's root file {root!r} is not among its texts")
-    return _load(root, texts[root], TextsInMemory(texts), generation, host, saw_cap)
+    return _load(root, texts[root], TextsInMemory(texts), generation, host)
 
 
-def _load(
-    root: str, text: str, source: PolicySource, generation: str | None, host: str | None, saw_cap: bool
-) -> Policy:
+def _load(root: str, text: str, source: PolicySource, generation: str | None, host: str | None) -> Policy:
     if host is not None:
         check_choice("host", host, HOSTS)
     texts, files = gather(root, text, source)
@@ -93,7 +85,7 @@ def _load(
         policy = replace(policy, spellings=spellings)
     if generation is not None:
         return replace(policy, releases=releases_of(generation), is_version_known=True)
-    return after_cap_gap(policy) if saw_cap else policy
+    return policy
 
 
 def after_cap_gap(policy: Policy) -> Policy:
@@ -155,8 +147,14 @@ def _composed(
     settings = aliases.settings | _settings(tops, bodies, reader)
     features = (*reader.features, *_context_features(bindings))
     rules = tuple(copy for rule in written for copy in aliases.rules(rule))
+    # An included sanitizer that nothing implements is dropped and never offered.
+    usable = {
+        name: each
+        for name, each in _bound(sanitizers, "sanitizers", bindings).items()
+        if each.place.file == root or name == ATTEST_SCHEMA or each.builtin
+    }
 
-    policy = Policy(
+    return Policy(
         root=root,
         texts=texts,
         files=tuple(files),
@@ -174,9 +172,9 @@ def _composed(
         confined={tool: place for name, place in confined.items() for tool in aliases.tools(name)},
         rules=rules,
         written_rules=tuple(written),
-        annotators=annotators,
-        authorities=authorities,
-        sanitizers=sanitizers,
+        annotators=_bound(annotators, "annotators", bindings),
+        authorities=_bound(authorities, "authorities", bindings),
+        sanitizers=usable,
         bindings=bindings,
         directory=directory,
         settings=settings,
@@ -186,13 +184,6 @@ def _composed(
         warnings=tuple(reader.warnings),
         alias_refusals=tuple(aliases.refusals),
     )
-    # An included sanitizer that nothing implements is dropped and never offered.
-    usable = {
-        name: each
-        for name, each in sanitizers.items()
-        if each.place.file == root or name == ATTEST_SCHEMA or policy.builtin("sanitizers", each)
-    }
-    return replace(policy, sanitizers=usable)
 
 
 def _body(top: TypedTable) -> TypedTable:
@@ -211,14 +202,14 @@ def _body(top: TypedTable) -> TypedTable:
     return body
 
 
+def _root_only_keys(body: TypedTable) -> list[tuple[TypedTable, str]]:
+    deployment = body.table("deployment")
+    return [(body, "trust_chain"), (deployment, "starting_label"), (deployment, "context_control")]
+
+
 def _trust_chain(bodies: list[TypedTable]) -> tuple[str, ...]:
     for body in bodies[1:]:
-        deployment = body.table("deployment")
-        for table, key in (
-            (body, "trust_chain"),
-            (deployment, "starting_label"),
-            (deployment, "context_control"),
-        ):
+        for table, key in _root_only_keys(body):
             if key in table:
                 table.fail(key, "is only allowed in the root file")
     if "trust_chain" not in bodies[0]:
@@ -229,9 +220,9 @@ def _trust_chain(bodies: list[TypedTable]) -> tuple[str, ...]:
     return tuple(chain)
 
 
-def _components(bodies: list[TypedTable], kind: str, read: Callable[[TypedTable], E]) -> dict[str, E]:
+def _components(bodies: list[TypedTable], kind: str, read: Callable[[TypedTable], C]) -> dict[str, C]:
     """Components by name. An annotator or sanitizer of the root replaces an included one whole."""
-    found: dict[str, E] = {}
+    found: dict[str, C] = {}
     root = bodies[0].document.name
     for entry in (read(table) for body in bodies for table in body.tables(kind)):
         first = found.setdefault(entry.name, entry)
@@ -257,6 +248,11 @@ def _bindings(tops: list[TypedTable]) -> dict[tuple[str, str], Setting]:
     return found
 
 
+def _bound(components: dict[str, C], kind: str, bindings: dict[tuple[str, str], Setting]) -> dict[str, C]:
+    tables = {name: binding.value for (of_kind, name), binding in bindings.items() if of_kind == kind}
+    return {name: replace(each, binding=tables.get(name)) for name, each in components.items()}
+
+
 def _directory(
     bodies: list[TypedTable], bindings: dict[tuple[str, str], Setting], host: str | None, *, hosted: bool
 ) -> Directory:
@@ -278,13 +274,8 @@ def _directory(
 
 
 def _written(bodies: list[TypedTable]) -> dict[str, Setting]:
-    root, deployment = bodies[0], bodies[0].table("deployment")
     found = {}
-    for table, key in (
-        (root, "trust_chain"),
-        (deployment, "starting_label"),
-        (deployment, "context_control"),
-    ):
+    for table, key in _root_only_keys(bodies[0]):
         if key in table:
             found[key] = Setting(table.data[key], table.place(key))
     for body in bodies:

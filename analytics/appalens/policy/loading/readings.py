@@ -33,11 +33,6 @@ def possible_hosts(*policies: Policy, tools: Iterable[str] = ()) -> tuple[str, .
     return tuple(host for host in HOSTS if host in SPELLING_HOSTS or host in named)
 
 
-def readings(policy: Policy, *, tools: Iterable[str] = ()) -> list[Policy]:
-    """The policy once for each host and each group of releases that nothing rules out, the newest first."""
-    return [pair.new for pair in paired_readings(policy, policy, tools=tools)]
-
-
 def paired_readings(old: Policy, new: Policy, *, tools: Iterable[str] = ()) -> list[ReadingPair]:
     """One runtime reads both policies. A release that only runs the new one has come with the edit."""
     groups: dict[object, list[tuple[Release, Release]]] = {}

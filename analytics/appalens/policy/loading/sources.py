@@ -8,7 +8,6 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
-from typing import Protocol
 
 from appalens.errors import InputError
 from appalens.policy.loading.typed_table import TypedTable
@@ -26,14 +25,6 @@ def read_text(path: Path, *, as_saved: bool = False) -> str:
         raise PolicyError(Place(str(path), line), "not UTF-8 text; save the file as UTF-8") from None
 
 
-class PolicySource(Protocol):
-    paths: dict[str, Path]  # where each file that was read lies on disk
-
-    def read(self, name: str) -> str | None: ...
-
-    def listing(self, folder: str) -> list[str]: ...
-
-
 class TextsInMemory:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
@@ -49,7 +40,7 @@ class TextsInMemory:
 class FilesOnDisk:
     def __init__(self, root: Path, batteries: Sequence[Path]) -> None:
         self.folder, self.batteries = root.parent, batteries
-        self.paths = {root.name: root}
+        self.paths = {root.name: root}  # where each file that was read lies
 
     def read(self, name: str) -> str | None:
         battery = re.fullmatch(r"batteries/([^/]+/appa\.toml)", name)
@@ -64,6 +55,9 @@ class FilesOnDisk:
         return [
             path.name for path in (self.folder / folder).glob("*") if path.is_file() and not path.is_symlink()
         ]
+
+
+PolicySource = TextsInMemory | FilesOnDisk
 
 
 def battery_folders(given: str | os.PathLike[str] | None) -> list[Path]:

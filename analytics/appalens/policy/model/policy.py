@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from appalens.policy.model.answers import NO, YES, Answer
 from appalens.policy.model.audiences import Directory, Readers
@@ -84,9 +84,40 @@ class Rule(Entry):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Annotator(Entry):
+class Component(Entry):
+    """An annotator, an authority or a sanitizer."""
+
+    kind: ClassVar[str]
+    binding: Mapping[str, Any] | None = None  # its table under [externals]
+
+    @property
+    def subject(self) -> str:
+        """How a row names it."""
+        return f"{self.kind}:{self.name}"
+
+    @cached_property
+    def builtin(self) -> str | None:
+        """The builtin behind it, "external" for a URL or command, None if nothing is bound."""
+        for table in (self.binding or {}, self.raw):
+            if name := table.get("builtin") or table.get("uses"):
+                return str(name)
+        return None if self.binding is None else "external"
+
+
+class AnnotatorBounds(NamedTuple):
+    """What an annotator may answer with."""
+
+    ranks: Names
+    audiences: Names | None  # None for any
+    marks: Names
+    effects: Names
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Annotator(Component):
     """Each bound is None where omitted, which allows everything that the policy names."""
 
+    kind = "annotator"
     ranks: Names | None = None
     audiences: Names | None = None
     marks: Names | None = None
@@ -99,7 +130,8 @@ class Annotator(Entry):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Authority(Entry):
+class Authority(Component):
+    kind = "authority"
     tags: Names
     except_tags: Names
     unattended_only: bool
@@ -122,7 +154,8 @@ class Authority(Entry):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sanitizer(Entry):
+class Sanitizer(Component):
+    kind = "sanitizer"
     on: Names
     tags: Names
     source: Delta  # permits.*.from
@@ -237,6 +270,30 @@ class Policy:
         """Whether the rule has an annotator that can change anything."""
         return rule.annotator is not None and not self.annotators[rule.annotator].inert
 
+    @cached_property
+    def bounds(self) -> Mapping[str, AnnotatorBounds]:
+        """By the annotator's name, with the omitted bounds filled in."""
+        authorities, annotators = self.authorities.values(), self.annotators.values()
+        marks = frozenset[str]().union(
+            *(rule.requires.attention for rule in self.rules),
+            *(each.attention - {"*"} for each in authorities),
+            *(each.marks or () for each in annotators),
+        )
+        effects = frozenset[str]().union(
+            *(rule.effects | rule.requires.prior | rule.requires.no_prior for rule in self.rules),
+            *(each.effects | each.prior_effects for each in authorities),
+            *(each.effects or () for each in annotators),
+        )
+        return {
+            each.name: AnnotatorBounds(
+                frozenset(self.trust_chain) if each.ranks is None else each.ranks,
+                each.audiences,
+                marks if each.marks is None else each.marks,
+                effects if each.effects is None else each.effects,
+            )
+            for each in annotators
+        }
+
     def rank(self, name: str) -> int:
         return self.trust_chain.index(name)
 
@@ -249,12 +306,8 @@ class Policy:
         """Every reader, level and group that its labels, requirements and permits name."""
         lists = [self.starting_label.audience]
         for rule in self.rules:
-            lists += [
-                rule.delta.audience,
-                rule.forwards.audience,
-                rule.requires.contains,
-                rule.requires.within,
-            ]
+            lists += [rule.delta.audience, rule.forwards.audience]
+            lists += [rule.requires.contains, rule.requires.within]
         lists += [authority.audience_missing for authority in self.authorities.values()]
         lists += [annotator.audiences for annotator in self.annotators.values()]
         for sanitizer in self.sanitizers.values():
@@ -309,11 +362,15 @@ class Policy:
             surely_matches = arguments is not None or not rule.selector
             if named is YES and surely_matches:
                 return found
-        return found + self.fallbacks(tool, release)
+        return found + self._fallbacks(tool, release)
 
-    def fallbacks(self, tool: str, release: Release) -> list[Candidate]:
+    def declares(self, tool: str) -> Answer:
+        """Whether the tool has a rule of its own."""
+        return max((reaches(rule.tool, tool, self.hosts) for rule in self.named(tool)), default=NO)
+
+    def _fallbacks(self, tool: str, release: Release) -> list[Candidate]:
         """What may decide a call that none of the tool's own rules matches."""
-        declared = max((reaches(rule.tool, tool, self.hosts) for rule in self.named(tool)), default=NO)
+        declared = self.declares(tool)
         if release.falls_to_wildcard or declared is NO:
             return [Candidate(self.wildcard)]
         if declared is YES or self.wildcard is None:
@@ -331,11 +388,3 @@ class Policy:
     def confines(self, tool: str) -> Answer:
         """Whether the host can hold back this tool's result."""
         return max((reaches(name, tool, self.hosts) for name in self.confined), default=NO)
-
-    def builtin(self, kind: str, entry: Entry) -> str | None:
-        """The builtin behind a component, "external" for a URL or command, None if nothing is bound."""
-        binding = self.bindings.get((kind, entry.name))
-        for table in (binding.value if binding else {}, entry.raw):
-            if name := table.get("builtin") or table.get("uses"):
-                return str(name)
-        return "external" if binding else None

@@ -14,7 +14,7 @@ from appalens.policy.model.policy import Policy
 def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     offered = {authority: gap.rule for gap in blocks.unmet for authority in blocks.approvers(gap)}
     for authority, rule in offered.items():
-        if not policy.builtin("authorities", authority):
+        if not authority.builtin:
             yield Draft(
                 id=blocks.id_of(KIND.name),
                 change=f"let a person answer for the authority {authority.name}",

@@ -22,11 +22,11 @@ def with_approval(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[
         return
     tool, name = blocks.subject, contracts.reviewer_of(bench.policy, blocks.subject)
     others = [each for each in bench.policy.authorities.values() if each.grants(name)]
-    programs = [each.name for each in others if policy.builtin("authorities", each) not in (None, PERSON)]
+    programs = [each.name for each in others if each.builtin not in (None, PERSON)]
     edits: list[Edit] = [
         NewRule({"name": tool, "requires": {"attention": [name]}, "delta": _untrusted(policy)})
     ]
-    if not any(policy.builtin("authorities", each) == PERSON for each in others):
+    if not any(each.builtin == PERSON for each in others):
         edits += [NewAuthority({"name": name, "permits": {"attention": [name]}}), PersonAnswers(name)]
     yield Draft(
         id=blocks.id_of(WITH_APPROVAL.name),

@@ -38,7 +38,7 @@ def _is_a_program(name: str, policies: Policies) -> bool:
     policy = policies.new.policy if policies.new else None
     if policy is None or name not in policy.authorities:
         return False
-    return policy.builtin("authorities", policy.authorities[name]) not in (None, "hitl")
+    return policy.authorities[name].builtin not in (None, "hitl")
 
 
 def _cost(facts: Facts, row: Row, most_asked: Row) -> Finding:
