@@ -41,7 +41,7 @@ def commands(group: Any = None, words: str = "") -> Iterator[tuple[str, Any]]:
     """Each command under its full name, in the order of --help."""
     group = group or typer.main.get_command(app)
     for name in group.list_commands(None):
-        command = group.commands[name]
+        command = group.get_command(None, name)
         if hasattr(command, "commands"):
             yield from commands(command, f"{words}{name} ")
         else:

@@ -59,7 +59,9 @@ def answers(lens, scratch):
 
 def options_of_commands(group=None, words=""):
     found = {}
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    group = group or typer.main.get_command(app)
+    for name in group.commands:
+        command = group.get_command(None, name)
         if hasattr(command, "commands"):
             found |= options_of_commands(command, f"{words}{name} ")
         else:

@@ -85,12 +85,7 @@ def parameters_of(function: Callable[..., Any]) -> tuple[Parameter, ...]:
 
 
 def is_filter(parameter: Parameter) -> bool:
-    return parameter in _filters()
-
-
-@functools.cache
-def _filters() -> list[Parameter]:
-    return list(_keys_of(Filters))
+    return parameter in _keys_of(Filters)
 
 
 def _written(function: Callable[..., Any]) -> Iterator[Parameter]:
@@ -107,9 +102,12 @@ def _written(function: Callable[..., Any]) -> Iterator[Parameter]:
             yield Parameter.of(python, hint)
 
 
-def _keys_of(typed_dict: Any) -> Iterator[Parameter]:
-    for key, hint in typing.get_type_hints(typed_dict, include_extras=True).items():
-        yield Parameter.of(inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None), hint)
+@functools.cache
+def _keys_of(typed_dict: Any) -> list[Parameter]:
+    return [
+        Parameter.of(inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None), hint)
+        for key, hint in typing.get_type_hints(typed_dict, include_extras=True).items()
+    ]
 
 
 def checked_keywords(function: Callable[..., Any], keywords: dict[str, Any]) -> dict[str, Any]:

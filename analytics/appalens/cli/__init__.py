@@ -8,11 +8,11 @@ import sys
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import appalens
 from appalens.cli import policy, presenters  # noqa: F401 (importing them registers the presenters)
-from appalens.cli.commands import add_command
+from appalens.cli.commands import command_for, help_of
 from appalens.startup import skip_unused_libraries
 
 # The commands of each group under the headings of --help, in the order of use.
@@ -43,13 +43,26 @@ _GROUP_HELP = {
 }
 
 
-def _commands_of(group: str) -> list[str]:
-    return [name for names in COMMANDS[group].values() for name in names]
+class _Group(TyperGroup):
+    """Making the options of every command would take as long as importing Typer. So `commands` holds only
+    their help, and `get_command` makes the one that is asked for."""
 
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for names in COMMANDS[str(self.name)].values():
+            for name in names:
+                help = _GROUP_HELP.get(name) or help_of(self._method(name))
+                self.add_command(TyperCommand(name, help=help))
 
-class _UnderHeadings(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return _commands_of(str(self.name))
+    def _method(self, command: str) -> str:
+        return command if self.name == "appalens" else f"{self.name}_{command}"
+
+    def get_command(self, ctx: Any, name: str) -> Any:
+        if name not in self.commands:
+            return None
+        if name in COMMANDS:
+            return typer.main.get_group(_group(name))
+        return command_for(name, self._method(name))
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
@@ -59,10 +72,10 @@ class _UnderHeadings(TyperGroup):
                 formatter.write_dl(summaries)
 
 
-def _group(name: str, method_prefix: str = "") -> typer.Typer:
-    group = typer.Typer(
+def _group(name: str) -> typer.Typer:
+    return typer.Typer(
         name=name,
-        cls=_UnderHeadings,
+        cls=_Group,
         help=_GROUP_HELP[name],
         no_args_is_help=True,
         add_completion=False,
@@ -70,12 +83,6 @@ def _group(name: str, method_prefix: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for command in _commands_of(name):
-        if command in COMMANDS:
-            group.add_typer(_group(command, f"{command}_"))
-        else:
-            add_command(group, command, method_prefix + command.replace("-", "_"))
-    return group
 
 
 app = _group("appalens")

@@ -50,7 +50,7 @@ def _shared(
     """The options that say where the store is and how to print rows. They become fields of `Invocation`."""
 
 
-def add_command(group: typer.Typer, name: str, method_name: str) -> None:
+def command_for(name: str, method_name: str) -> Any:
     method = inspect.unwrap(getattr(Lens, method_name))
     present = _PRESENTERS.get(method_name, _show_rows)
     of_method, of_presenter = _options_of(method), _options_of(present)
@@ -79,18 +79,21 @@ def add_command(group: typer.Typer, name: str, method_name: str) -> None:
     parameters = [_for_typer(each) for each in (*own, *of_presenter, *filters, *shared)]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    group.command(name, cls=_PlainUsage, help=_help(method, of_method))(run)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command(name, cls=_PlainUsage, help=help_of(method_name))(run)
+    return typer.main.get_command(app)
 
 
 def _options_of(function: Callable[..., Any]) -> list[Parameter]:
     return [parameter for parameter in parameters_of(function) if parameter.option is not None]
 
 
-def _help(method: Callable[..., Any], parameters: Sequence[Parameter]) -> str:
-    """The docstring, with options in place of `parameters`, and no paragraph that begins "In Python"."""
+def help_of(method_name: str) -> str:
+    """Its docstring, with options in place of parameters, and no paragraph that begins "In Python"."""
+    method = inspect.unwrap(getattr(Lens, method_name))
     paragraphs = (inspect.getdoc(method) or "").split("\n\n")
     text = "\n\n".join(each for each in paragraphs if not each.startswith("In Python"))
-    flags = {each.name: each.flag for each in parameters if not isinstance(each.option, Argument)}
+    flags = {each.name: each.flag for each in _options_of(method) if not isinstance(each.option, Argument)}
     text = re.sub(r"`(\w+)`", lambda found: flags.get(found[1], found[0]), text)
     return text.replace("\n\nExample", "\n\n\b\nExample")  # \b keeps an example on one line
 
