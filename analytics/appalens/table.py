@@ -7,14 +7,14 @@ from typing import Self
 import polars as pl
 
 from appalens.notes import Note
-from appalens.questions.question import Question
+from appalens.questions.question import ANY_ROWS, Question
 
 
 class Table(pl.DataFrame):
     """A Polars frame with `notes`: caveats, and the reason for each figure that is missing."""
 
     notes: tuple[Note, ...] = ()
-    declaration: Question | None = None  # of the question that the rows answer
+    declaration: Question = ANY_ROWS  # of the question that the rows answer
 
     @classmethod
     def of(cls, frame: pl.DataFrame, *notes: str) -> Self:

@@ -6,6 +6,7 @@ import typer.main
 import appalens
 from appalens.cli import app
 from appalens.questions import catalog
+from appalens.questions.question import ANY_ROWS, Question
 
 SHARED = ("policy", "day", "conversation", "service", "env")
 # Each question, with the values of `by` that it takes.
@@ -71,7 +72,7 @@ def options_of_commands(group=None, words=""):
 
 def test_every_result_describes_itself(demo_lens, tmp_path):
     for name, rows in answers(demo_lens, tmp_path):
-        assert rows.declaration is not None, name
+        assert rows.declaration is not ANY_ROWS, name
         assert "<table" in rows._repr_html_() or rows.is_empty(), name
         for note in rows.notes:
             assert " --" not in note.for_python(), name
@@ -80,7 +81,7 @@ def test_every_result_describes_itself(demo_lens, tmp_path):
 
 SPLIT_BY_DAY = sorted(
     {name for name, splits in SPLITS.items() if "day" in splits}
-    | {each.name for each in catalog.declared() if "day" in each.dimensions}
+    | {each.name for each in catalog.declared(Question) if "day" in each.dimensions}
 )
 
 

@@ -9,7 +9,7 @@ import pytest
 from nbconvert.filters import clean_html
 
 from appalens import Result
-from appalens.questions.question import Question, seconds, shares
+from appalens.questions.question import Question
 from appalens.table import Table
 
 
@@ -43,7 +43,7 @@ def result(*notes, question="sql", **columns):
 
 RATES = result(
     "A caveat.",
-    question=Question("rates", keys=("tool",), figures=shares("block_rate") | seconds("p95_s")),
+    question=Question("rates", keys=("tool",)),
     tool=["send", "read"],
     checks=[12345, 2],
     block_rate=[0.25, None],

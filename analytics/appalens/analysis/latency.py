@@ -15,7 +15,7 @@ from appalens.errors import UsageError
 from appalens.notes import nothing_matches
 from appalens.questions.appa import LATENCY
 from appalens.questions.metric import Needs
-from appalens.questions.question import Unit
+from appalens.questions.units import Unit, unit_of
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -32,7 +32,7 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         *(pl.lit(None, pl.Float64).alias(name) for name in _BUCKETS), source=pl.lit("checks")
     )
     if rows.height:
-        times = {Needs.OUTCOMES: [name for name in rows.columns if LATENCY.unit(name) is Unit.SECONDS]}
+        times = {Needs.OUTCOMES: [name for name in rows.columns if unit_of(name) is Unit.SECONDS]}
         by_policy = scope.policies is not None or "policy" in grouping.chosen
         found = Table.of(rows, *_caveats(db, rows, scope, grouping))
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)

@@ -2,7 +2,7 @@
 
 from appalens.questions.dimensions import SHARED
 from appalens.questions.options import all_filters_but
-from appalens.questions.question import Bars, Counts, Drawn, Question, counts, policies, seconds, shares
+from appalens.questions.question import Bars, Counts, Drawn, Question
 
 DENIAL_KINDS = ("blocked", "narrowing", "spawn", "unexplained")
 REMEDY_OUTCOMES = ("executed", "declined", "no_answer", "refused")
@@ -11,13 +11,6 @@ FUNNEL_STEPS = ("denied", "offered", "attempted", "executed", "allowed")
 DENIALS = Question(
     name="denials",
     dimensions=("tool", "gap", *SHARED),
-    figures={
-        **counts("checks", "conversations", "stuck_conversations", "allowed", "denied", "errors"),
-        **counts(*DENIAL_KINDS, "kind_unknown", "decisions"),
-        **counts("denied_conversations", "blocked_conversations", "error_conversations"),
-        **counts("refused_conversations"),
-        **shares("stuck_rate", "denial_rate", "block_rate", "error_rate"),
-    },
     layout="denials.show",
     chart=Drawn("denials"),
 )
@@ -26,12 +19,6 @@ EPISODES = Question(
     name="episodes",
     dimensions=("tool", *SHARED),
     default_by=("tool",),
-    figures={
-        **counts("episodes", "conversations", "denials", "resolved", "unresolved", "remedied"),
-        **counts("retry_loops", "most_denials"),
-        **shares("resolved_share"),
-        **seconds("resolve_p50_s"),
-    },
     short=("episodes", "conversations", "unresolved", "remedied", "retry_loops", "resolve_p50_s"),
     chart=Counts("episodes", parts=("resolved", "unresolved")),
     producer="appa",
@@ -40,7 +27,6 @@ EPISODES = Question(
 RETRY_LOOPS = Question(
     name="retry_loops",
     keys=("conversation", "tool"),
-    figures=counts("denials", "blocked") | seconds("duration_s"),
     short=("denial_kind", "denials", "resolved", "duration_s"),
     chart=Bars(("denials",), "denials in a row", names=("tool", "conversation")),
     producer="appa",
@@ -49,7 +35,6 @@ RETRY_LOOPS = Question(
 STUCK_CONVERSATIONS = Question(
     name="stuck_conversations",
     keys=("conversation", "tool"),
-    figures=counts("attempts"),
     short=("attempts", "reason", "refused_by"),
     chart=Drawn("stuck_conversations"),
     producer="appa",
@@ -58,7 +43,6 @@ STUCK_CONVERSATIONS = Question(
 UNDECLARED_TOOLS = Question(
     name="undeclared_tools",
     keys=("tool",),
-    figures=counts("checks", "conversations", "stuck_conversations") | policies("policy_ids"),
     short=("checks", "conversations", "stuck_conversations", "last_time", "declared_since"),
     chart=Bars(("checks",), "refused calls"),
     untrusted=("tool",),
@@ -68,12 +52,6 @@ UNDECLARED_TOOLS = Question(
 LATENCY = Question(
     name="latency",
     dimensions=("tool", "outcome", "depth", "depth_band", *SHARED),
-    figures={
-        **counts("checks", "conversations", "timed", "external_checks"),
-        **seconds("p50_s", "p95_s", "p99_s", "max_s", "own_p50_s", "own_p95_s", "external_p95_s"),
-        **seconds("p50_low_s", "p50_high_s", "p95_low_s", "p95_high_s", "p99_low_s", "p99_high_s"),
-        **shares("external_share"),
-    },
     short=(
         *("checks", "conversations", "p50_s", "p95_s", "p95_low_s", "p95_high_s", "p99_s"),
         *("own_p50_s", "own_p95_s", "external_share"),
@@ -84,7 +62,6 @@ LATENCY = Question(
 SLOWEST_CHECKS = Question(
     name="slowest_checks",
     keys=("conversation", "tool"),
-    figures=counts("depth") | seconds("duration_s", "own_s", "external_s"),
     short=("outcome", "depth", "duration_s", "own_s", "external_s"),
     chart=Bars(("duration_s",), "check time", names=("tool", "conversation")),
 )
@@ -92,19 +69,12 @@ SLOWEST_CHECKS = Question(
 LATENCY_DISTRIBUTION = Question(
     name="latency_distribution",
     keys=("from_s", "to_s"),
-    figures=seconds("from_s", "to_s") | counts("checks"),
     chart=Drawn("latency_distribution"),
 )
 
 REMEDIES = Question(
     name="remedies",
     dimensions=("tool", "outcome", *SHARED),
-    figures={
-        **counts("attempts", "conversations", *REMEDY_OUTCOMES, "unmatched"),
-        **counts("failed", "failed_conversations", "waiting_conversations"),
-        **shares("success_rate"),
-        **seconds("wait_p50_s", "wait_p95_s", "wait_max_s"),
-    },
     short=(
         *("attempts", "conversations", *REMEDY_OUTCOMES),
         *("success_rate", "unmatched", "failed_conversations", "waiting_conversations"),
@@ -119,11 +89,6 @@ APPROVALS = Question(
     name="approvals",
     dimensions=("tool", "authority", *SHARED),
     default_by=("tool",),
-    figures={
-        **counts("asked", "approved", "refused", "no_answer", "conversations"),
-        **counts("per_conversation"),
-        **seconds("wait_p50_s", "wait_total_s"),
-    },
     short=(
         *("asked", "approved", "refused", "no_answer"),
         *("conversations", "per_conversation", "wait_p50_s", "wait_total_s"),
@@ -135,7 +100,6 @@ APPROVALS = Question(
 REMEDY_FUNNEL = Question(
     name="remedy_funnel",
     dimensions=("tool", "kind", *SHARED),
-    figures=counts(*FUNNEL_STEPS, "conversations", "offers_unknown") | shares("uptake_rate"),
     short=("denied", "conversations", "offered", "attempted", "executed", "allowed"),
     chart=Drawn("remedy_funnel"),
     producer="appa",
@@ -145,12 +109,6 @@ EXTERNALS = Question(
     name="externals",
     dimensions=("name", "role", "outcome", "error_type", "tool", *SHARED),
     default_by=("name", "role"),
-    figures={
-        **counts("calls", "conversations", "answered", "no_answer"),
-        **counts("no_answer_conversations", "slow_conversations"),
-        **shares("no_answer_rate"),
-        **seconds("p50_s", "p95_s", "max_s"),
-    },
     short=(
         *("calls", "conversations", "no_answer", "no_answer_rate", "no_answer_conversations"),
         *("p50_s", "p95_s", "slow_conversations", "error_types"),
@@ -163,7 +121,6 @@ FAILURES = Question(
     name="failures",
     dimensions=("component", "error_type", "operation", "tool", *SHARED),
     default_by=("component", "error_type", "operation"),
-    figures=counts("failures", "conversations", "failed_checks"),
     short=("failures", "conversations", "failed_checks", "last_time"),
     chart=Counts("failures"),
     producer="appa",
@@ -173,10 +130,6 @@ HOOKS = Question(
     name="hooks",
     dimensions=("event", "outcome", *SHARED),
     default_by=("event",),
-    figures={
-        **counts("hooks", "conversations", "denied", "refused", "withheld", "unreadable"),
-        **shares("refusal_rate"),
-    },
     short=("hooks", "conversations", "denied", "refused", "withheld", "unreadable", "refusal_rate"),
     chart=Counts("hooks", parts=("denied", "refused", "withheld", "unreadable")),
     filters=all_filters_but("tool"),
@@ -187,11 +140,6 @@ ANNOTATORS = Question(
     name="annotators",
     dimensions=("annotator", "tool", *SHARED),
     default_by=("annotator", "tool"),
-    figures={
-        **counts("calls", "unrestricted", "inconsistent", "distinct_calls", "answers"),
-        **counts("conversations", "inconsistent_conversations", "untimed"),
-        **seconds("time_s", "p95_s"),
-    },
     short=("calls", "unrestricted", "inconsistent", "answers", "conversations", "time_s", "p95_s"),
     chart=Counts("calls", parts=("unrestricted",)),
     producer="appa",
@@ -200,7 +148,6 @@ ANNOTATORS = Question(
 REPORTS = Question(
     name="reports",
     keys=("conversation",),
-    figures=counts("chunks", "chunks_expected", "denials_before"),
     short=("message", "snapshot", "recent_denials"),
     untrusted=("message",),
     producer="appa",

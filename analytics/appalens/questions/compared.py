@@ -110,7 +110,7 @@ _DECLARED = (
 )
 
 # Of the producers that declare theirs.
-TRAFFIC = {traffic.producer: traffic for traffic in catalog.in_producers_folders(ComparedTraffic)}
+TRAFFIC = {traffic.producer: traffic for traffic in catalog.declared(ComparedTraffic)}
 # By name, in the order of the output.
 METRICS = {metric.name: metric for traffic in TRAFFIC.values() for metric in traffic.metrics}
 METRICS |= {metric.name: metric for metric in _DECLARED}

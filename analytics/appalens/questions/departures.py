@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from appalens.questions.metric import Needs
 from appalens.questions.options import all_filters_but
-from appalens.questions.question import Bars, Question, Unit, counts, shares
+from appalens.questions.question import Bars, Question
+from appalens.questions.units import Unit, unit_of
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,12 @@ class Signal:
     query: str  # has a row per record, with `time conversation subject seconds` and the column `event`
     event: str  # true, false, or NULL where the record cannot show it
     subject_is: str  # "tool" or "external"
-    unit: Unit = Unit.SHARE  # its level is the share of events, or the mean of the seconds
     follows_rules: bool = False  # an edit of the policy can end it
+
+    @property
+    def unit(self) -> Unit:
+        """Its level is the share of events, or the mean of the seconds."""
+        return unit_of(self.name)
 
 
 _CHECKS, _EXTERNALS, _REMEDIES = "incidents/checks", "incidents/externals", "incidents/remedies"
@@ -25,18 +30,16 @@ _CHECKS, _EXTERNALS, _REMEDIES = "incidents/checks", "incidents/externals", "inc
 # Causes come before their effects: an external that is down makes checks fail, and slows them.
 SIGNALS = (
     Signal("external_no_answer_rate", "Unanswered calls", _EXTERNALS, "unanswered", "external"),
-    Signal("external_time_s", "The mean call time", _EXTERNALS, "slow", "external", Unit.SECONDS),
+    Signal("external_time_s", "The mean call time", _EXTERNALS, "slow", "external"),
     Signal("error_rate", "Errors", _CHECKS, "error", "tool", follows_rules=True),
     Signal("block_rate", "Blocks", _CHECKS, "blocked", "tool", follows_rules=True),
     Signal("remedy_failure_rate", "Failed remedies", _REMEDIES, "failed", "tool"),
-    Signal("check_time_s", "The mean check time", _CHECKS, "slow", "tool", Unit.SECONDS),
+    Signal("check_time_s", "The mean check time", _CHECKS, "slow", "tool"),
 )
-SIGNAL_UNITS = {signal.name: signal.unit for signal in SIGNALS}
 
 INCIDENTS = Question(
     name="incidents",
     keys=("start", "metric", "subject"),
-    figures=counts("conversations"),  # the unit of before and during is that of each row's metric
     chart=Bars(("conversations",), "conversations", names=("start", "metric", "subject")),
     layout="lists.incidents",
     untrusted=("subject", "sets_apart", "also"),
@@ -65,10 +68,6 @@ TROUBLES = (
 COHORTS = Question(
     name="cohorts",
     keys=("cohort", "trouble"),
-    figures={
-        **counts("affected", "conversations", "rest_affected", "rest_conversations", "comparisons"),
-        **shares("share", "rest_share"),
-    },
     short=("affected", "conversations", "share", "rest_affected", "rest_conversations", "rest_share"),
     chart=Bars(("share",), "share of conversations"),
     filters=all_filters_but("producer"),

@@ -1,9 +1,8 @@
 """Questions about a policy: its text, its recorded conversations, and edits of it."""
 
 from appalens.questions.options import all_filters_but
-from appalens.questions.question import Bars, Drawn, Question, counts, labels, shares
+from appalens.questions.question import Bars, Drawn, Question
 
-_AMOUNTS = counts("checks", "conversations")
 _FLOW_ENDS = ("source", "sink")  # recorded tools, whose names an agent chooses
 # Going by one tool's checks would hide what an edit does to the others, and make their rules seem unused.
 _OF_ALL_TOOLS = all_filters_but("tool", "producer")
@@ -12,7 +11,6 @@ _OF_ALL_TOOLS_OF_ANY_PRODUCER = all_filters_but("tool")
 POLICY_TEST = Question(
     name="policy_test",
     keys=("file", "line"),
-    figures=labels("line"),
     hidden=("rule",),
     filters=(),
 )
@@ -42,14 +40,12 @@ POLICY_VERIFY = Question(
 POLICY_ADD = Question(
     name="policy_add",
     keys=("policy_id",),
-    figures=counts("rules", "checks"),
     filters=(),
 )
 
 POLICY_EXPLAIN = Question(
     name="policy_explain",
     keys=("tool", "gap", "rule", "causes"),
-    figures=_AMOUNTS,
     short=("certainty", "checks", "conversations", "cause_calls"),
     layout="policy.explanations",
     chart=Bars(("checks",), "blocked checks", names=("tool", "causes"), color_by="gap"),
@@ -59,7 +55,6 @@ POLICY_EXPLAIN = Question(
 POLICY_FLOWS = Question(
     name="policy_flows",
     keys=("source", "sink", "label"),
-    figures=_AMOUNTS,
     short=("checks", "conversations", "new", "certainty", "source_calls", "sink_calls"),
     layout="policy.flows",
     chart=Drawn("policy_flows"),
@@ -70,7 +65,6 @@ POLICY_FLOW_CONVERSATIONS = Question(
     name="policy_flows",
     view="conversations",
     keys=("conversation",),
-    figures=counts("checks") | labels("source_depth", "also_source_depth", "sink_depth"),
     layout="policy.flow_conversations",
     untrusted=(*_FLOW_ENDS, "also_source", "source_call", "also_source_call", "sink_call"),
 )
@@ -78,7 +72,6 @@ POLICY_FLOW_CONVERSATIONS = Question(
 POLICY_SIMULATE = Question(
     name="policy_simulate",
     keys=("tool", "was", "change"),
-    figures=_AMOUNTS,
     chart=Drawn("policy_simulate"),
     untrusted=("calls", "causes"),
 )
@@ -86,7 +79,6 @@ POLICY_SIMULATE = Question(
 POLICY_OPENED = Question(
     name="policy_opened",
     keys=("source", "sink", "label"),
-    figures=_AMOUNTS,
     chart=Drawn("policy_opened"),
     untrusted=_FLOW_ENDS,
 )
@@ -94,14 +86,12 @@ POLICY_OPENED = Question(
 POLICY_FIDELITY = Question(
     name="policy_fidelity",
     keys=("fidelity",),
-    figures=_AMOUNTS | shares("share"),
     chart=Bars(("checks",), "checks"),
 )
 
 POLICY_PROPOSE = Question(
     name="policy_propose",
     keys=("rank", "option"),
-    figures=_AMOUNTS,
     layout="policy_changes.proposals",
     chart=Drawn("policy_propose"),
     untrusted=(
@@ -124,7 +114,6 @@ POLICY_IMPACT = Question(
     name="policy_impact",
     keys=("part", "subject"),
     untrusted=("subject", "detail", "example"),
-    figures=counts("checks", "conversations"),
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
 
@@ -132,7 +121,6 @@ POLICY_TIGHTEN = Question(
     name="policy_tighten",
     keys=("kind", "subject"),
     untrusted=("id", "subject", "closes", "change", "evidence", "caution", "toml"),
-    figures=counts("blocked_checks", "blocked_conversations", "checks", "conversations"),
     short=("closes", "blocked_checks", "patch"),
     layout="policy_changes.tightenings",
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
@@ -142,7 +130,6 @@ POLICY_INIT = Question(
     name="policy_init",
     keys=("tool",),
     untrusted=("tool",),
-    figures=counts("rules", "checks", "stopped_checks"),
     short=("treatment", "rules", "checks", "stopped_checks", "if_confirmed"),
     filters=all_filters_but("tool", "policy"),
 )
@@ -151,7 +138,6 @@ POLICY_CHANGE = Question(
     name="policy_change",
     keys=("finding", "gaps"),
     untrusted=("id", "finding", "change", "caution", "passed_over", "toml"),
-    figures=counts("conversations", "helped_conversations"),
     short=("status", "change", "conversations", "helped_conversations"),
     layout="policy_changes.outcomes",
     filters=_OF_ALL_TOOLS,

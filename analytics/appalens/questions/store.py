@@ -2,12 +2,11 @@
 
 from appalens.questions.dimensions import COHORTS, PERIODS
 from appalens.questions.options import TIME_AND_RESOURCE_FILTERS
-from appalens.questions.question import Drawn, Question, Unit, counts, labels, policies, seconds
+from appalens.questions.question import Drawn, Question
 
 TIMELINE = Question(
     name="timeline",
     keys=("time",),
-    figures=seconds("duration_s"),
     short=("trajectory", "event", "name", "call", "outcome", "duration_s", "rule", "label", "detail"),
     layout="lists.timeline",
     chart=Drawn("timeline"),
@@ -19,7 +18,6 @@ METRICS = Question(
     name="metrics",
     keys=("name", "attributes"),
     dimensions=("name", *PERIODS, *COHORTS),
-    figures=counts("total", "total_in_files", "last", "sum", "mean", "p50", "p95", "p99", "points"),
     short=("type", "unit", "total", "total_in_files", "last", "mean", "p50", "p95", "p99"),
     chart=Drawn("metrics"),
     filters=TIME_AND_RESOURCE_FILTERS,
@@ -28,7 +26,6 @@ METRICS = Question(
 STATUS = Question(
     name="status",
     keys=("section", "name"),
-    figures=counts("count", "conversations") | labels("line", "offset") | policies("name"),
     layout="store.status",
     filters=(),
 )
@@ -40,9 +37,9 @@ INGEST = Question(
     filters=(),
 )
 
-FORGET = Question(name="forget", keys=("conversation",), figures=counts("decisions", "records"), filters=())
+FORGET = Question(name="forget", keys=("conversation",), filters=())
 
-EXPORT = Question(name="export", keys=("view",), figures=counts("rows", "files"), filters=())
+EXPORT = Question(name="export", keys=("view",), filters=())
 
 NOTEBOOK = Question(name="notebook", keys=("file",), filters=())
 
@@ -53,7 +50,7 @@ VIEWS_WITH_AGENT_TEXT = ("reports", "content", "timeline", "logs", "spans")
 # The user names the columns, so a name says nothing about a unit.
 SQL = Question(
     name="sql",
-    other_columns=Unit.LABEL,
+    has_units=False,
     chart=Drawn("any_rows"),
     filters=(),
 )

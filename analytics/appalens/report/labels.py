@@ -3,7 +3,6 @@
 import re
 
 from appalens.questions import compared
-from appalens.questions.question import Question, Unit
 
 METRICS = {name: metric.label for name, metric in compared.METRICS.items() if not metric.is_detail}
 
@@ -57,13 +56,11 @@ def reasons_in_words(text: str) -> str:
     return _REASON.sub(lambda found: REASONS[found[1]], text)
 
 
-def heading(column: str, question: Question | None = None) -> str:
+def heading(column: str) -> str:
     """A column's name in words. A duration loses its `_s`, as its values carry their unit."""
     if column in _COLUMNS:
         return _COLUMNS[column]
-    if question is None or question.unit(column) is Unit.SECONDS:
-        column = column.removesuffix("_s")
-    return column.replace("_", " ")
+    return column.removesuffix("_s").replace("_", " ").strip()
 
 
 def clipped(text: str, length: int) -> str:

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 
 import polars as pl
 
 from appalens.notes import Level, Note
-from appalens.questions.question import Question, Unit
+from appalens.questions.question import ANY_ROWS, Question
+from appalens.questions.review import COMPARE
+from appalens.questions.units import Unit, unit_of
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.escape import for_terminal
-from appalens.report.values import formatter, is_numeric, short_policy, unit_of
+from appalens.report.values import formatter, is_numeric, short_policy
 
 MOST_ROWS = 300
 _COMPARED = {"metric", "tool", "before", "after", "change", "low", "high", "verdict", "reason"}
@@ -42,42 +44,26 @@ class _CellStyle(StrEnum):
 
 
 def answer_html(rows: pl.DataFrame, notes: Sequence[str], question: Question, *, is_whole: bool) -> str:
-    """An answer, in its question's layout or else as one table. `is_whole`: no row or column was picked."""
-    if question.notebook_layout is None:
-        return table_html(rows, notes, question)
-    layout: Callable[..., str] = globals()[question.notebook_layout]
-    return layout(rows, notes, question, is_whole=is_whole)
+    """The first rows in their units, and then the notes. `is_whole`: no row or column was picked."""
+    if question is COMPARE and is_whole:
+        return _framed(_whole_comparison(rows) + _notes(notes))
+    if question is COMPARE and _COMPARED.issubset(rows.columns):  # each row has the unit of its metric
+        rows = readable(rows).with_columns(rows["reason"])
+    return _framed(_table(rows, question) + _notes(notes))
 
 
-def table_html(frame: pl.DataFrame, notes: Sequence[str] = (), question: Question | None = None) -> str:
-    """The first rows in their units, with each rate's interval under it, and then the notes."""
-    return _framed(_table(frame, question) + _notes(notes))
-
-
-def comparison_html(rows: pl.DataFrame, notes: Sequence[str], question: Question, *, is_whole: bool) -> str:
-    """A comparison, with each row in its metric's unit. Rows that the user picked are all shown."""
-    if is_whole:
-        return _whole_comparison(rows, notes)
-    if _COMPARED.issubset(rows.columns):
-        return _framed(_table(readable(rows).with_columns(rows["reason"])) + _notes(notes))
-    return table_html(rows, notes, question)
-
-
-def _whole_comparison(rows: pl.DataFrame, notes: Sequence[str]) -> str:
+def _whole_comparison(rows: pl.DataFrame) -> str:
     """The overall metrics, and then the tools that moved."""
     overall, moved = rows.filter(pl.col("tool").is_null()), moved_tools(rows)
     metrics = readable(overall).drop("tool")
     if overall["reason"].count():
         metrics = metrics.with_columns(overall["reason"])
     sides = rows["before_side", "after_side"].head(1).rows()
-    parts = [
-        _notes([short_policy(f"From “{before}” to “{after}”:") for before, after in sides]),
-        _table(metrics, scrolls_from=MOST_ROWS),
-        _notes(["Tools that moved; the frame has the others too:"]) + _table(readable(moved))
-        if moved.height
-        else "",
-    ]
-    return _framed("".join(parts) + _notes(notes))
+    shown = _notes([short_policy(f"From “{before}” to “{after}”:") for before, after in sides])
+    shown += _table(metrics, scrolls_from=MOST_ROWS)
+    if moved.height:
+        shown += _notes(["Tools that moved; the frame has the others too:"]) + _table(readable(moved))
+    return shown
 
 
 def notes_html(notes: Sequence[str]) -> str:
@@ -100,7 +86,7 @@ def _note(note: Note) -> str:
     return f'<div class="note" style="{_NOTE_STYLE}">{label}{_text(note.for_python())}</div>'
 
 
-def _table(frame: pl.DataFrame, question: Question | None = None, *, scrolls_from: int = 18) -> str:
+def _table(frame: pl.DataFrame, question: Question = ANY_ROWS, *, scrolls_from: int = 18) -> str:
     if frame.is_empty():
         return _notes(["No rows."])
     empty = [column.name for column in frame if not column.count()]
@@ -122,14 +108,14 @@ def _table(frame: pl.DataFrame, question: Question | None = None, *, scrolls_fro
     return f'<div style="{style}"><table>{rows}</table></div>{_notes([" ".join(remarks)])}'
 
 
-def _has_interval(frame: pl.DataFrame, name: str, question: Question | None) -> bool:
-    is_share = unit_of(name, question) is Unit.SHARE
+def _has_interval(frame: pl.DataFrame, name: str, question: Question) -> bool:
+    is_share = question.has_units and unit_of(name) is Unit.SHARE
     return is_share and all(f"{name}_{end}" in frame.columns for end in _ENDS)
 
 
-def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[str]:
+def _column(frame: pl.DataFrame, name: str, question: Question) -> list[str]:
     """A column's heading, then its cells."""
-    show = formatter(name, question)
+    show = formatter(name, has_unit=question.has_units)
     texts = [show(value) for value in frame[name].to_list()]
     if is_numeric(frame[name]):
         style = _CellStyle.NUMBER
@@ -143,7 +129,7 @@ def _column(frame: pl.DataFrame, name: str, question: Question | None) -> list[s
             if low is not None and high is not None:
                 cells[index] += _small(show(low).removesuffix("%") + "–" + show(high))
     heading = _heading(name)
-    if question is not None and name in question.untrusted:  # so a tool's name gets no such label
+    if name in question.untrusted:  # so a tool's name gets no such label
         heading += _small("untrusted text")
     return [
         f'<td role="columnheader" style="{style};{_HEADING_STYLE}">{heading}</td>',

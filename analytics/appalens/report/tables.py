@@ -9,8 +9,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from appalens.errors import check_choice
-from appalens.questions.question import Question
+from appalens.questions.question import ANY_ROWS, Question
 from appalens.report.escape import for_csv, for_json, for_markdown
 from appalens.report.terminal.aligned import write_aligned
 from appalens.report.values import formatter, is_numeric, plain, to_json
@@ -18,32 +17,27 @@ from appalens.report.values import formatter, is_numeric, plain, to_json
 UNTRUSTED = "untrusted"  # the field that names a row's untrusted fields
 
 
-def write_table(frame: pl.DataFrame, format: str, out: TextIO, question: Question | None = None) -> None:
+def write_table(frame: pl.DataFrame, format: str, out: TextIO, question: Question = ANY_ROWS) -> None:
     """Write `frame`, which answers `question`, to `out` as `table`, `json`, `csv` or `markdown`."""
     writers = {"table": write_aligned, "json": _write_json, "csv": _write_csv, "markdown": _write_markdown}
-    check_choice("format", format, writers)
     writers[format](frame, out, question)
 
 
-def _untrusted(frame: pl.DataFrame, question: Question | None) -> list[str]:
-    return [] if question is None else question.untrusted_in(frame.columns)
-
-
-def _marked(frame: pl.DataFrame, question: Question | None) -> pl.DataFrame:
-    untrusted = _untrusted(frame, question)
+def _marked(frame: pl.DataFrame, question: Question) -> pl.DataFrame:
+    untrusted = question.untrusted_in(frame.columns)
     if not untrusted or UNTRUSTED in frame.columns:
         return frame
     return frame.with_columns(pl.lit(untrusted).alias(UNTRUSTED))
 
 
-def _write_json(frame: pl.DataFrame, out: TextIO, question: Question | None) -> None:
+def _write_json(frame: pl.DataFrame, out: TextIO, question: Question) -> None:
     out.write("[")
     for index, row in enumerate(_marked(frame, question).iter_rows(named=True)):
         out.write((",\n " if index else "") + for_json(to_json(row)))
     out.write("]\n")
 
 
-def _write_csv(frame: pl.DataFrame, out: TextIO, question: Question | None) -> None:
+def _write_csv(frame: pl.DataFrame, out: TextIO, question: Question) -> None:
     frame = _marked(frame, question)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(for_csv, frame.columns))
@@ -57,12 +51,12 @@ def _csv_cell(value: Any) -> Any:
     return for_csv(value) if isinstance(value, str) else value
 
 
-def _write_markdown(frame: pl.DataFrame, out: TextIO, question: Question | None) -> None:
+def _write_markdown(frame: pl.DataFrame, out: TextIO, question: Question) -> None:
     if not frame.width:
         return
-    untrusted = _untrusted(frame, question)
+    untrusted = question.untrusted_in(frame.columns)
     headings = [f"{name} (untrusted text)" if name in untrusted else name for name in frame.columns]
-    columns = [map(formatter(column.name, question), column.to_list()) for column in frame]
+    columns = [map(formatter(column.name, has_unit=question.has_units), column.to_list()) for column in frame]
     numeric = [is_numeric(column) for column in frame]
     out.write(markdown_table(headings, zip(*columns, strict=True), numeric) + "\n")
 

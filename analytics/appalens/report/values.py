@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from appalens.questions import catalog
-from appalens.questions.question import Question, Unit
+from appalens.questions.units import Unit, unit_of
 
 MISSING = "–"
 
@@ -91,9 +90,9 @@ def display(value: Any) -> str:
     return str(plain(value))
 
 
-def formatter(column: str, question: Question | None = None) -> Callable[[Any], str]:
-    """The function that displays the values of a column, in the unit that its question declares."""
-    match unit_of(column, question):
+def formatter(column: str, *, has_unit: bool = True) -> Callable[[Any], str]:
+    """The function that displays the values of a column, in the unit of its name or else as they are."""
+    match unit_of(column) if has_unit else Unit.LABEL:
         case Unit.SHARE:
             return _numbers_as(percent)
         case Unit.SECONDS:
@@ -106,11 +105,6 @@ def formatter(column: str, question: Question | None = None) -> Callable[[Any], 
             return lambda value: short_policy(display(value))
         case Unit.PLAIN:
             return display
-
-
-def unit_of(column: str, question: Question | None) -> Unit:
-    """The column's unit. Rows that answer no single question get the unit that the name has elsewhere."""
-    return (question or catalog.every_figure()).unit(column)
 
 
 def is_numeric(column: pl.Series) -> bool:

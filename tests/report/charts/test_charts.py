@@ -10,7 +10,8 @@ import vl_convert
 from telemetry import Traffic
 
 from appalens import UsageError
-from appalens.questions.question import Counts, Question, seconds, shares
+from appalens.questions.question import Counts, Question
+from appalens.questions.units import UNITS, Unit
 from appalens.report.charts import chart_for
 from appalens.table import Table
 
@@ -86,9 +87,10 @@ def test_where_there_is_no_chart_the_error_says_why(demo_lens):
 
 
 @pytest.mark.parametrize("key", ["tool", "day", "hour"])
-@pytest.mark.parametrize(("units", "sign"), [(shares, "%"), (seconds, " ms")])
-def test_a_declared_chart_takes_the_declared_unit_whatever_the_column_is_called(key, units, sign):
-    question = Question(name="waits", keys=(key,), figures=units("waiting"), chart=Counts("waiting"))
+@pytest.mark.parametrize(("unit", "sign"), [(Unit.SHARE, "%"), (Unit.SECONDS, " ms")])
+def test_a_declared_chart_takes_the_declared_unit_whatever_the_column_is_called(key, unit, sign, monkeypatch):
+    monkeypatch.setitem(UNITS, "waiting", unit)
+    question = Question(name="waits", keys=(key,), chart=Counts("waiting"))
     places = {"tool": ["a", "b"], "day": [date(2026, 9, 1), date(2026, 9, 2)]}
     places["hour"] = [datetime(2026, 9, 1, 8), datetime(2026, 9, 1, 9)]
     rows = Table.of(pl.DataFrame({key: places[key], "waiting": [0.25, 0.5]})).declared_as(question)
@@ -98,3 +100,4 @@ def test_a_declared_chart_takes_the_declared_unit_whatever_the_column_is_called(
 def test_a_chart_of_the_users_sql_takes_no_unit_from_a_name():
     texts = drawn("sql", pl.DataFrame({"name": ["a"], "wait_s": [0.25]}))
     assert {"0.25", "wait s"} < set(texts)
+    assert {"12.5", "source"} < set(drawn("sql", pl.DataFrame({"gap": ["cap"], "source": [12.5]})))

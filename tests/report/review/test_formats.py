@@ -33,7 +33,7 @@ from telemetry import Traffic, store_of
 
 from appalens.datasets import awp_runs
 from appalens.datasets.acp_writer import Call, Run
-from appalens.questions import catalog
+from appalens.questions import units
 from appalens.report.review import cells, findings, producers
 from appalens.report.review.model import Kind
 
@@ -126,10 +126,9 @@ def test_each_kind_is_declared_once_and_documented(request):
     assert [name for name in names if f"`{name}`" not in docs] == []
 
 
-def test_a_figure_has_one_unit_in_all_questions():
-    """The review's tables look a unit up by the figure's name."""
-    units = {(name, unit) for question in catalog.declared() for name, unit in question.figures.items()}
-    assert len(units) == len({name for name, _ in units}) > 100
+def test_a_figure_has_one_unit():
+    names = [name for names in units.COLUMNS.values() for name in names]
+    assert len(names) == len(set(names))
 
 
 def test_the_fractions_in_its_tables_are_declared_figures(demo):
@@ -138,7 +137,7 @@ def test_the_fractions_in_its_tables_are_declared_figures(demo):
     fractions = {column.name for rows in of_no_metric for column in rows if column.dtype.is_float()}
     figures = {name.removesuffix("_low").removesuffix("_high") for name in fractions}
     assert {"denial_rate", "p95_s", "cost_usd"} <= figures
-    assert figures - set(catalog.every_figure().figures) == set()
+    assert figures - set(units.UNITS) == set()
 
 
 def test_every_command_runs(demo, tmp_path, monkeypatch):

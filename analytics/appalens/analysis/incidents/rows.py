@@ -11,7 +11,7 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.notes import Note
 from appalens.questions.metric import Needs
-from appalens.questions.question import Unit
+from appalens.questions.units import Unit
 from appalens.store.database import Database
 from appalens.table import Table
 

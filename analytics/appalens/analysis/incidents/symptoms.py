@@ -13,7 +13,7 @@ from appalens.analysis.scope import Scope
 from appalens.analysis.stats.patterns import SLOT
 from appalens.analysis.stats.stretches import Stretch, Visits, stretches
 from appalens.questions.departures import SIGNALS, Signal
-from appalens.questions.question import Unit
+from appalens.questions.units import Unit
 from appalens.store.database import Database
 
 FEWEST_AFFECTED = 3  # visits; a series with fewer is not searched

@@ -15,7 +15,7 @@ from appalens.errors import UsageError
 from appalens.questions import catalog
 from appalens.questions.appa import DENIAL_KINDS, FUNNEL_STEPS
 from appalens.questions.dimensions import PERIODS
-from appalens.questions.question import Bars, Counts, Drawn, Question
+from appalens.questions.question import Bars, Counts, Drawn
 from appalens.report.charts.points import nothing, present
 from appalens.report.charts.rows import bars, changes, grid, quantiles, steps
 from appalens.report.charts.series import daily, events, histogram, lines
@@ -26,53 +26,35 @@ from appalens.table import Table
 
 DENIED = (*DENIAL_KINDS, "kind_unknown", "errors")
 _SCORES = ("confidence", "critique_score", "evaluation_score")
-_NO_UNITS = Question(name="any_rows")  # the user named the columns, so a name says nothing about a unit
 
 
 def chart_for(name: str, rows: pl.DataFrame) -> Chart:
     """An Altair chart of what the method `name` of `Lens` returned."""
-    question = rows.declaration if isinstance(rows, Table) and rows.declaration else catalog.find(name)
+    question = rows.declaration if isinstance(rows, Table) and rows.declaration.chart else catalog.find(name)
     if question is None or question.chart is None:
         raise UsageError(f"the result of {name or 'this call'} has no chart; read it as a table")
     if rows.is_empty():
         return nothing()
     try:
-        return _draw(question, question.chart, pl.DataFrame(rows.get_columns()))
+        return _draw(question.chart, pl.DataFrame(rows.get_columns()), question.keys_in(rows.columns))
     except pl.exceptions.ColumnNotFoundError as error:
         missing = str(error).splitlines()[0]
         raise UsageError(f"the chart of {name} needs all the result's columns ({missing})") from None
 
 
-def _draw(question: Question, chart: Bars | Counts | Drawn, rows: pl.DataFrame) -> Chart:
-    keys = question.keys_in(rows.columns)
+def _draw(chart: Bars | Counts | Drawn, rows: pl.DataFrame, keys: list[str]) -> Chart:
     match chart:
         case Bars():
-            return bars(
-                rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by, question=question
-            )
+            return bars(rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by)
         case Counts():
-            return counts(
-                rows,
-                keys,
-                total=chart.total,
-                parts=chart.parts,
-                unit=heading(chart.total, question),
-                question=question,
-            )
+            return counts(rows, keys, total=chart.total, parts=chart.parts, unit=heading(chart.total))
         case Drawn():
             drawn: Chart = globals()[chart.function](rows, keys)
             return drawn
 
 
 def counts(
-    rows: pl.DataFrame,
-    keys: list[str],
-    *,
-    total: str,
-    parts: Sequence[str],
-    unit: str,
-    line: str = "",
-    question: Question | None = None,
+    rows: pl.DataFrame, keys: list[str], *, total: str, parts: Sequence[str], unit: str, line: str = ""
 ) -> Chart:
     """Counts made of `parts`. By a period and something else, a line of `line` (or `total`) for each name."""
     if not keys:
@@ -81,14 +63,14 @@ def counts(
     parts = present(rows, parts) or [followed]
     period = _period(keys)
     if period is None:
-        return bars(rows, keys, parts, unit, question=question)
+        return bars(rows, keys, parts, unit)
     if keys == ["day"]:
-        return daily(rows, parts, unit, question=question)
+        return daily(rows, parts, unit)
     others = [key for key in keys if key != period]
     if not others:
-        return lines(rows, period, [], parts, unit, question=question)
+        return lines(rows, period, [], parts, unit)
     heaviest = rows.sort(pl.col(followed).sum().over(others), descending=True, maintain_order=True)
-    return lines(heaviest, period, others, [followed], f"{line} checks" if line else unit, question=question)
+    return lines(heaviest, period, others, [followed], f"{line} checks" if line else unit)
 
 
 def _period(keys: list[str]) -> str | None:
@@ -244,16 +226,18 @@ def iterations(rows: pl.DataFrame, keys: list[str]) -> Chart:
 
 def any_rows(rows: pl.DataFrame, keys: list[str]) -> Chart:
     """The first number of each row: along its time if it has one, else beside its other columns."""
+    # The user named the columns, so a name says nothing about a unit. With a space, none is a known name.
+    rows = rows.rename(lambda name: f"{name} ")
     numbers = [column.name for column in rows if column.dtype.is_numeric()]
     times = [column.name for column in rows if column.dtype in (pl.Date, pl.Datetime)]
     names = [name for name in rows.columns if name not in (*numbers, *times)]
     if not numbers:
         raise UsageError("these rows hold no number to draw; select one, such as count(*)")
     if times:
-        return lines(rows, times[0], names, numbers[:1], heading(numbers[0], _NO_UNITS), question=_NO_UNITS)
+        return lines(rows, times[0], names, numbers[:1], heading(numbers[0]))
     if names:
-        return bars(rows, names, numbers[:1], heading(numbers[0], _NO_UNITS), question=_NO_UNITS)
+        return bars(rows, names, numbers[:1], heading(numbers[0]))
     if rows.height > 1 and numbers[1:]:
-        return lines(rows, numbers[0], [], numbers[1:2], heading(numbers[1], _NO_UNITS), question=_NO_UNITS)
+        return lines(rows, numbers[0], [], numbers[1:2], heading(numbers[1]))
     values = rows.cast(pl.Float64).unpivot(variable_name="column", value_name="value")
     return bars(values, ["column"], ["value"], "value")

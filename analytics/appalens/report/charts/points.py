@@ -11,7 +11,6 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from appalens.questions.question import Question
 from appalens.report.charts.theme import GREY, WIDTH, Chart, themed
 from appalens.report.direction import isolated
 from appalens.report.escape import for_terminal
@@ -28,13 +27,12 @@ LONGEST_LABEL = 84  # characters that fit above a row
 class Points:
     """Collects records, each with a tooltip that shows `tips` of the row that it came from."""
 
-    def __init__(self, *tips: str, question: Question | None = None) -> None:
-        self.question = question
+    def __init__(self, *tips: str) -> None:
         self.tips = list(dict.fromkeys(tips))[:_MOST_TIPS]
         self.records: list[Row] = []
 
     def add(self, row: Row, **fields: Any) -> None:
-        shown = {f"tip{n}": text_of(row, [name], 300, self.question) for n, name in enumerate(self.tips)}
+        shown = {f"tip{n}": text_of(row, [name], 300) for n, name in enumerate(self.tips)}
         self.records.append(fields | shown)
 
     def values(self, *fields: str) -> list[Any]:
@@ -46,7 +44,7 @@ class Points:
 
     def chart(self, height: int) -> Chart:
         # The space keeps a column called "image" or "title" from meaning something to the tooltip.
-        titles = [f"{heading(name, self.question)} " for name in self.tips]
+        titles = [f"{heading(name)} " for name in self.tips]
         tips = [alt.Tooltip(f"tip{n}:N", title=title) for n, title in enumerate(titles)]
         return chart_of(self.records).properties(width=WIDTH, height=height).encode(tooltip=tips)
 
@@ -66,13 +64,13 @@ def amount(value: Any) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def text_of(row: Row, columns: Sequence[str], length: int = 110, question: Question | None = None) -> str:
-    return isolated(clipped(_whole_text(row, columns, question), length))
+def text_of(row: Row, columns: Sequence[str], length: int = 110) -> str:
+    return isolated(clipped(_whole_text(row, columns), length))
 
 
-def _whole_text(row: Row, columns: Sequence[str], question: Question | None = None) -> str:
+def _whole_text(row: Row, columns: Sequence[str]) -> str:
     known = [name for name in columns if row[name] is not None or len(columns) == 1]
-    shown = {name: formatter(name, question)(row[name]) for name in known}
+    shown = {name: formatter(name)(row[name]) for name in known}
     parts = [reasons_in_words(text) if name in COLUMNS_WITH_REASONS else text for name, text in shown.items()]
     return for_terminal(short_policy(" · ".join(filter(None, parts)))) or "–"
 

@@ -9,7 +9,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from appalens.questions.question import Question, Unit
+from appalens.questions.units import Unit, unit_of
 from appalens.report.charts.points import (
     Points,
     amount,
@@ -24,7 +24,7 @@ from appalens.report.charts.points import (
 from appalens.report.charts.theme import GREY, RED, Chart, colors, measure, names_above, themed
 from appalens.report.comparison import Axis, readable
 from appalens.report.labels import METRICS, heading
-from appalens.report.values import formatter, number, unit_of
+from appalens.report.values import formatter, number
 
 MOST_ROWS = 10
 _ROW = 40
@@ -33,30 +33,24 @@ _INTERVAL = ("change", "low", "high")
 
 
 def bars(
-    rows: pl.DataFrame,
-    keys: Sequence[str],
-    parts: Sequence[str],
-    unit: str,
-    *,
-    color_by: str | None = None,
-    question: Question | None = None,
+    rows: pl.DataFrame, keys: Sequence[str], parts: Sequence[str], unit: str, *, color_by: str | None = None
 ) -> Chart:
     """A bar for each row, made of its `parts`. `unit` names the axis."""
     legend = len(parts) > 1 or color_by is not None
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     shown, note = first(rows, MOST_ROWS)
-    points, totals = Points(*keys, *parts, *present(rows, ["conversations"]), question=question), []
+    points, totals = Points(*keys, *parts, *present(rows, ["conversations"])), []
     for row, label in zip(shown, labels_of(shown, keys), strict=True):
         end: float = 0
         for part in parts:
             if (value := amount(row[part])) is not None:
-                series = text_of(row, [color_by]) if color_by else heading(part, question)
+                series = text_of(row, [color_by]) if color_by else heading(part)
                 points.add(row, label=label, series=series, start=end, end=(end := end + value))
         if points.records and points.records[-1]["label"] == label:
-            totals.append({"label": label, "end": end, "text": formatter(parts[0], question)(end)})
+            totals.append({"label": label, "end": end, "text": formatter(parts[0])(end)})
     if not any(total["end"] for total in totals):
         return nothing()
-    x = alt.X("end:Q", title=unit, **measure(unit_of(parts[0], question), points.values("end")))
+    x = alt.X("end:Q", title=unit, **measure(unit_of(parts[0]), points.values("end")))
     drawn = points.rows(_ROW).mark_bar(size=14)
     drawn = drawn.encode(x, names_above(), colors(points.values("series"), legend=legend), x2="start:Q")
     figures = chart_of(totals).mark_text(align="left", dx=5).encode(x, names_above(), text="text:N")

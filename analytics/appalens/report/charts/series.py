@@ -9,8 +9,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from appalens.questions.departures import SIGNAL_UNITS
-from appalens.questions.question import Question, Unit
+from appalens.questions.units import Unit, unit_of
 from appalens.report.charts.points import (
     Points,
     amount,
@@ -23,43 +22,33 @@ from appalens.report.charts.points import (
 )
 from appalens.report.charts.theme import BLUE, GREY, Chart, colors, measure, names_above, themed
 from appalens.report.labels import heading
-from appalens.report.values import duration, unit_of
+from appalens.report.values import duration
 
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
 _MOST_DAYS, _MOST_LINES, _MOST_POLICIES, _MOST_POINTS = 120, 6, 4, 2000
 _HEIGHT = 170
-_SIGNALS = Question(name="signals", figures=SIGNAL_UNITS)
 
 
-def daily(
-    rows: pl.DataFrame,
-    parts: Sequence[str],
-    unit: str,
-    policies: pl.DataFrame | None = None,
-    *,
-    question: Question | None = None,
-) -> Chart:
+def daily(rows: pl.DataFrame, parts: Sequence[str], unit: str, policies: pl.DataFrame | None = None) -> Chart:
     """A column for each day, made of its `parts`, under a line for the time of each of `policies`."""
     rows = rows.drop_nulls("day").sort("day")
     legend = len(parts) > 1
     parts = present(rows, parts) or [name for name in parts[:1] if rows[name].count()]
     note = f"The last {_MOST_DAYS} of {rows.height:,} days" if rows.height > _MOST_DAYS else None
-    points = Points("day", *parts, *present(rows, ["checks", "conversations"]), question=question)
+    points = Points("day", *parts, *present(rows, ["checks", "conversations"]))
     for row in rows.tail(_MOST_DAYS).to_dicts():
         start, top = _ms(row["day"]), 0
         for part in parts:
             if row[part] is not None:
                 place = {"start": start + _DAY_MS // 10, "end": start + _DAY_MS * 9 // 10}
-                points.add(
-                    row, **place, series=heading(part, question), bottom=top, top=(top := top + row[part])
-                )
+                points.add(row, **place, series=heading(part), bottom=top, top=(top := top + row[part]))
     if not points.records:
         return nothing()
     spans = _spans(policies, min(points.values("start")) if note else 0)
     x = _days("start", [*points.values("start"), *(span[end] for span in spans for end in ("start", "end"))])
-    y = alt.Y("top:Q", title=unit, **measure(unit_of(parts[0], question), points.values("top")))
-    color = colors([heading(part, question) for part in parts], legend=legend)
+    y = alt.Y("top:Q", title=unit, **measure(unit_of(parts[0]), points.values("top")))
+    color = colors([heading(part) for part in parts], legend=legend)
     chart = points.chart(_HEIGHT).mark_rect().encode(x, y, color, x2="end:Q", y2="bottom:Q")
     for lane, span in enumerate(spans):
         base, height = chart_of([span]).encode(x, tooltip="tip:N"), -10 - 22 * lane
@@ -88,15 +77,7 @@ def _spans(policies: pl.DataFrame | None, earliest: int) -> list[dict[str, Any]]
     return spans
 
 
-def lines(
-    rows: pl.DataFrame,
-    along: str,
-    keys: Sequence[str],
-    columns: Sequence[str],
-    unit: str,
-    *,
-    question: Question | None = None,
-) -> Chart:
+def lines(rows: pl.DataFrame, along: str, keys: Sequence[str], columns: Sequence[str], unit: str) -> Chart:
     """Lines along a day, a depth or another number: one for each of `columns`, or else for each name."""
     columns = present(rows, columns[-1:] if keys else columns) or columns[-1:]
     rows, note = rows.drop_nulls(along), None
@@ -104,9 +85,9 @@ def lines(
     if keys:
         names, note = first(rows.select(keys).unique(maintain_order=True), _MOST_LINES, "lines")
         labels = dict(zip((str(name) for name in names), labels_of(names, keys), strict=True))
-    measured_in = unit_of(columns[0], question)
+    measured_in = unit_of(columns[0])
     log = measured_in is Unit.SECONDS
-    points = Points(along, *keys, *columns, *present(rows, ["checks", "conversations"]), question=question)
+    points = Points(along, *keys, *columns, *present(rows, ["checks", "conversations"]))
     for row in rows.iter_rows(named=True):
         if keys and not (label := labels.get(str({key: row[key] for key in keys}))):
             continue
@@ -116,7 +97,7 @@ def lines(
         place = _ms(row[along]) if isinstance(row[along], date) else amount(row[along])
         for name in columns:
             if (value := amount(row[name])) is not None and (value > 0 or not log):
-                points.add(row, place=place, series=label if keys else heading(name, question), value=value)
+                points.add(row, place=place, series=label if keys else heading(name), value=value)
     if not points.records:
         return nothing()
     title = f"{unit} (log scale)" if log else unit
@@ -130,16 +111,14 @@ def _along(column: pl.Series, points: Points) -> Any:
     if column.dtype == pl.Date:
         return _days("place", places, middle=0)
     if column.dtype.is_temporal():
-        return alt.X(
-            "place:T", title=f"{heading(column.name, points.question)} (UTC)", scale=alt.Scale(type="utc")
-        )
+        return alt.X("place:T", title=f"{heading(column.name)} (UTC)", scale=alt.Scale(type="utc"))
     if column.name == "depth_band":
         axis = alt.Axis(values=sorted(set(places)), format=",d")
         scale = alt.Scale(type="log", base=2, nice=False, padding=10)
         return alt.X("place:Q", title="depth in the conversation (checks)", axis=axis, scale=scale)
     return alt.X(
         "place:Q",
-        title=heading(column.name, points.question),
+        title=heading(column.name),
         scale=alt.Scale(zero=False),
         **measure(Unit.PLAIN, places),
     )
@@ -188,16 +167,14 @@ def events(rows: pl.DataFrame) -> Chart:
 
 def incident(hours: pl.DataFrame, metric: str, start: datetime, end: datetime) -> Chart:
     """An incident among the hours around it: a dot for each hour's value, and a band from start to end."""
-    points = Points("hour", metric, "conversations", question=_SIGNALS)
+    points = Points("hour", metric, "conversations")
     for row in hours.rename({"value": metric}).to_dicts():
         points.add(row, place=_ms(row["hour"]) + _HOUR_MS // 2, value=row[metric])
     if not points.records:
         return nothing()
     axis = alt.Axis(format="%-d %b %H:%M", tickCount=6, grid=False)
     x = alt.X("place:T", title="time (UTC)", scale=alt.Scale(type="utc"), axis=axis)
-    y = alt.Y(
-        "value:Q", title=heading(metric, _SIGNALS), **measure(SIGNAL_UNITS[metric], points.values("value"))
-    )
+    y = alt.Y("value:Q", title=heading(metric), **measure(unit_of(metric), points.values("value")))
     band = chart_of([{"place": _ms(start), "end": _ms(end)}]).mark_rect(color=GREY, opacity=0.25)
     dots = points.chart(_HEIGHT).mark_circle(color=BLUE, size=36, opacity=1)
     return themed(band.encode(x, x2="end:T") + dots.encode(x, y))

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import altair as alt
 
-from appalens.questions.question import Unit
+from appalens.questions.units import Unit
 from appalens.report.charts.offline import self_contained
 
 Chart = Any  # Altair's charts, layers and concatenations share no useful base

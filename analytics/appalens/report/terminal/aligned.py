@@ -32,8 +32,8 @@ class _Column:
     wraps: bool = False
 
     @classmethod
-    def of(cls, column: pl.Series, question: Question | None) -> _Column:
-        show = formatter(column.name, question)
+    def of(cls, column: pl.Series, question: Question) -> _Column:
+        show = formatter(column.name, has_unit=question.has_units)
         cells = [for_terminal(show(value)) for value in column.to_list()]
         numeric = is_numeric(column)
         wraps = not numeric and not column.dtype.is_temporal()
@@ -81,7 +81,7 @@ def _lines(columns: Sequence[_Column]) -> list[str]:
     return [(" " * _GAP).join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
-def write_aligned(frame: pl.DataFrame, out: TextIO, question: Question | None = None) -> None:
+def write_aligned(frame: pl.DataFrame, out: TextIO, question: Question) -> None:
     columns = [_Column.of(column, question) for column in frame]
     if not out.isatty():
         out.writelines(f"{line}\n" for line in _lines(columns))

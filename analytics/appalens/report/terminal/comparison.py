@@ -7,7 +7,6 @@ import polars as pl
 
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
-from appalens.questions.review import COMPARE
 from appalens.report.comparison import moved_tools, readable, sizes_of
 from appalens.report.terminal.screen import Screen
 from appalens.report.values import short_policy
@@ -77,4 +76,4 @@ def _folded(overall: pl.DataFrame) -> Iterator[str]:
 def _table(screen: Screen, text: pl.DataFrame) -> None:
     figures = [pl.col(name) for name in ("before", "after", "change")]
     aligned = text.with_columns(figure.str.pad_start(figure.str.len_chars().max()) for figure in figures)
-    screen.table(aligned, COMPARE)
+    screen.table(aligned)

@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from appalens.questions.appa import DENIALS
-from appalens.questions.question import Question, shares
 from appalens.report.terminal.screen import Screen
 from appalens.table import Table
 
 _RARE_KINDS = ("spawn", "unexplained", "kind_unknown")  # shown only where they occur
-_TOTALS = Question(name="denial_totals", figures=shares("rate"))
 _SHORT_HEADINGS = {
     "conversations": "convs",
     "stuck_conversations": "stuck",
@@ -29,9 +27,9 @@ class _Line(NamedTuple):
 
 def show(screen: Screen, rows: Table) -> None:
     if keys := DENIALS.keys_in(rows.columns):
-        screen.table(_groups(rows, keys), DENIALS)
+        screen.table(_groups(rows, keys))
     else:
-        screen.table(_totals(rows.row(0, named=True)), _TOTALS)
+        screen.table(_totals(rows.row(0, named=True)))
 
 
 def _totals(row: dict[str, Any]) -> pl.DataFrame:

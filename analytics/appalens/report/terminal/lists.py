@@ -3,9 +3,7 @@
 import polars as pl
 
 from appalens.policy.wording import counted
-from appalens.questions.appa import REMEDIES, REMEDY_OUTCOMES
-from appalens.questions.awp.runs import RUNS
-from appalens.questions.store import TIMELINE
+from appalens.questions.appa import REMEDY_OUTCOMES
 from appalens.report.incidents import readable
 from appalens.report.terminal.screen import Screen, short_form
 from appalens.report.values import duration
@@ -18,14 +16,14 @@ def remedies(screen: Screen, rows: Table) -> None:
     shown = short_form(rows)
     if "outcome" in rows.columns:  # these would only repeat each row's outcome
         shown = shown.drop(*REMEDY_OUTCOMES, "success_rate", strict=False)
-    screen.table(shown, REMEDIES)
+    screen.table(shown)
 
 
 def timeline(screen: Screen, rows: Table) -> None:
     shown = short_form(rows)
     if rows["trajectory"].drop_nulls().n_unique() < 2:  # there were no subagents
         shown = shown.drop("trajectory", strict=False)
-    screen.table(shown, TIMELINE)
+    screen.table(shown)
 
 
 def runs(screen: Screen, rows: Table) -> None:
@@ -33,7 +31,7 @@ def runs(screen: Screen, rows: Table) -> None:
     # No-break spaces, so that a narrow terminal does not wrap a branch away from its run.
     branches = ["\xa0\xa0" * (depth - 1) + "└\xa0" if depth else "" for depth in rows["depth"]]
     tree = pl.Series("run_id", branches, pl.String) + rows["run_id"]
-    screen.table(short_form(rows).with_columns(tree), RUNS)
+    screen.table(short_form(rows).with_columns(tree))
 
 
 def incidents(screen: Screen, rows: Table) -> None:

@@ -12,7 +12,7 @@ from typing import TextIO
 import polars as pl
 
 from appalens.notes import Note
-from appalens.questions.question import Question
+from appalens.questions.question import ANY_ROWS, Question
 from appalens.report.escape import for_terminal
 from appalens.report.terminal.aligned import write_aligned
 from appalens.table import Table
@@ -29,7 +29,7 @@ class Screen:
     def show(self, rows: Table) -> None:
         """An answer, in its question's layout or else its short form."""
         question = rows.declaration
-        if question is None or question.layout is None:
+        if question.layout is None:
             self.table(short_form(rows), question)
             return
         module, function = question.layout.split(".")
@@ -43,8 +43,7 @@ class Screen:
         self.notes.append(Note(cut))
         return rows.head(self.limit)
 
-    def table(self, rows: pl.DataFrame, question: Question | None) -> None:
-        """Columns in the units that `question` declares."""
+    def table(self, rows: pl.DataFrame, question: Question = ANY_ROWS) -> None:
         write_aligned(self.first_rows(rows), self.out, question)
 
     def line(self, text: str = "") -> None:
@@ -64,8 +63,6 @@ class Screen:
 def short_form(rows: Table) -> pl.DataFrame:
     """The keys, then the columns of the question's short form that hold a value."""
     question = rows.declaration
-    if question is None:
-        return rows
     if question.short is None:
         return rows.drop(question.hidden, strict=False)
     keys = question.keys_in(rows.columns)

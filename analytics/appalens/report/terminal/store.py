@@ -1,11 +1,7 @@
 """What a store holds, and what an import added to it."""
 
-from dataclasses import replace
-
 import polars as pl
 
-from appalens.questions.question import policies
-from appalens.questions.store import STATUS
 from appalens.report.terminal.screen import Screen
 from appalens.table import Table
 
@@ -30,7 +26,6 @@ _SECTIONS = {
     "lost": ("Lost telemetry", {"name": "what", "count": "count", "detail": "detail"}),
     "lower_trust": ("Records of lower trust", {"name": "kind", "count": "records", "detail": "why"}),
 }
-_UNITS = replace(STATUS, figures={**STATUS.figures, **policies("policy text")})
 _MOST_SOURCES = 40
 _KINDS_OF_RECORD = ("spans", "logs", "metric_points", "documents")
 
@@ -43,7 +38,7 @@ def status(screen: Screen, rows: Table) -> None:
             screen.line()
         screen.line(title)
         shown = part.head(_MOST_SOURCES) if section == "sources" else part
-        screen.table(shown.select(*headings).rename(headings), _UNITS)
+        screen.table(shown.select(*headings).rename(headings))
         if shown.height < part.height:
             screen.line(f"and {part.height - shown.height:,} more files, which --format csv lists")
 
@@ -52,7 +47,5 @@ def ingest(screen: Screen, files: Table) -> None:
     """The totals of each format."""
     kinds = [name for name in _KINDS_OF_RECORD if files[name].sum()]
     sums = pl.col(*kinds, "new", "repeated", "rejected").sum()
-    screen.table(
-        files.group_by("status", "format").agg(pl.len().alias("files"), sums).sort("status", "format"),
-        files.declaration,
-    )
+    totals = files.group_by("status", "format").agg(pl.len().alias("files"), sums)
+    screen.table(totals.sort("status", "format"))

@@ -13,7 +13,7 @@ from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.questions.metric import Needs
-from appalens.report.incidents import readable, shown_as
+from appalens.report.incidents import readable
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import externals, failures, remedies
 from appalens.report.review.findings.blocks import STUCK, UNDECLARED
@@ -21,7 +21,7 @@ from appalens.report.review.findings.cohorts import COHORT
 from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.findings.regressions import REGRESSION
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
-from appalens.report.values import duration
+from appalens.report.values import duration, formatter
 from appalens.store.database import Database
 
 INCIDENT = Kind("incident", Rank.BLOCKS)
@@ -97,7 +97,7 @@ def _as_pattern(finding: Finding, incident: Incident) -> Finding:
 
 
 def _rise(lead: Symptom) -> str:
-    show = shown_as(lead.signal.name)
+    show = formatter(lead.signal.name)
     what = lead.signal.label if lead.subject is None else f"{lead.signal.label} of {lead.subject}"
     return f"{what} rose from {show(lead.before)} to {show(lead.during)}"
 
