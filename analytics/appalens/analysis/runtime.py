@@ -145,7 +145,7 @@ def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
             "Denied hooks include some check errors and calls stopped before any check, "
             "so they are more than the denials."
         )
-    return Table.of(rows, *notes).declared_as(HOOKS)
+    return Table.of(rows, *notes)
 
 
 def annotators(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -163,7 +163,7 @@ def annotators(db: Database, scope: Scope, *, by: By = None) -> Table:
         )
     if rows["untimed"].sum():
         notes.append("The event log has no times. The runtime's stderr log or its telemetry would give them.")
-    return Table.of(rows, *notes).declared_as(ANNOTATORS)
+    return Table.of(rows, *notes)
 
 
 def _nothing_seen(db: Database, scope: Scope, what: str) -> str:

@@ -6,8 +6,6 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from appalens.api.base import Base, Paths, answer, listed
-from appalens.questions.acp.sessions import session_view
-from appalens.questions.awp.runs import run_view
 from appalens.questions.options import Argument, Filters, Option, Reads
 
 if TYPE_CHECKING:
@@ -53,9 +51,7 @@ class Agents(Base):
         """
         from appalens.analysis.sessions import sessions
 
-        question = session_view(by)
-        with self._scoped(filters, question) as (db, scope):
-            return answer(question, sessions(db, scope, by=by))
+        return self._ask(sessions, filters, by=by)
 
     def runs(
         self,
@@ -75,9 +71,7 @@ class Agents(Base):
         """
         from appalens.analysis.awp import runs
 
-        question = run_view(by)
-        with self._scoped(filters, question) as (db, scope):
-            return answer(question, runs(db, scope, by=by, run=run, workflow=workflow))
+        return self._ask(runs, filters, by=by, run=run, workflow=workflow)
 
     def audit_verify(
         self,

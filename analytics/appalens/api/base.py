@@ -20,6 +20,7 @@ from appalens import paths
 from appalens.api.parameters import Parameter, checked_keywords, parameters_of
 from appalens.api.wording import METHODS, in_python
 from appalens.errors import AppalensError
+from appalens.questions import catalog
 from appalens.questions.options import Filters, Reads
 from appalens.questions.question import Question
 
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from appalens.api.config_file import FoundConfig
     from appalens.api.result import Result
     from appalens.store.database import Database
+    from appalens.table import Table
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Iterable[StrPath]
@@ -68,6 +70,17 @@ class Base:
             filters = filters | {"producer": question.producer}
         with self._store.read() as db:
             yield db, resolve(db, filters)
+
+    def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
+        """Run a function of `analysis/`, which has the same name as its question."""
+        from appalens.analysis.log_only import notes_on_period
+
+        question = catalog.get(analysis.__name__)
+        with self._scoped(filters, question) as (db, scope):
+            rows = analysis(db, scope, **options)
+            if rows.declaration.view is not None:
+                question = rows.declaration
+            return answer(question, rows, *notes_on_period(db, scope))
 
     def _config(self, given: StrPath | None, *policies: Paths | None, local: bool = False) -> FoundConfig:
         """The `appalens.toml` that is `given`, else the first where the user started, beside one of the

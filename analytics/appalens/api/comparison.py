@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from appalens.api.base import Base, Names, answer, listed
-from appalens.questions.departures import COHORTS, INCIDENTS
 from appalens.questions.options import Filters, Option
 
 if TYPE_CHECKING:
@@ -56,9 +55,8 @@ class Comparing(Base):
                 check_trait(db, scope, condition)
                 scope = scope.narrowed(condition)
             rows = compare(db, scope, before, after, fail_on=gates, **given).table
-        return answer("compare", rows).failing_if(
-            "failed" in rows["gate"] or "not_computable" in rows["gate"]
-        )
+        has_failed = "failed" in rows["gate"] or "not_computable" in rows["gate"]
+        return answer("compare", rows).failing_if(has_failed)
 
     def incidents(self, **filters: Unpack[Filters]) -> Result:
         """When check time, errors, blocks, externals or remedies left their usual level.
@@ -71,8 +69,7 @@ class Comparing(Base):
         """
         from appalens.analysis.incidents import incidents
 
-        with self._scoped(filters, INCIDENTS) as (db, scope):
-            return answer(INCIDENTS, incidents(db, scope))
+        return self._ask(incidents, filters)
 
     def cohorts(self, **filters: Unpack[Filters]) -> Result:
         """The versions, teams or other cohorts that are clearly worse than the rest.
@@ -85,5 +82,4 @@ class Comparing(Base):
         """
         from appalens.analysis.cohorts import cohorts
 
-        with self._scoped(filters, COHORTS) as (db, scope):
-            return answer(COHORTS, cohorts(db, scope))
+        return self._ask(cohorts, filters)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from appalens.api.base import Base, answer
-from appalens.questions import catalog
 from appalens.questions.options import Argument, Filters, Option
 
 if TYPE_CHECKING:
     from appalens.api.result import Result
-    from appalens.table import Table
 
 # The help begins with the dimensions that the question declares.
 By = Annotated[str | Sequence[str] | None, Option("Commas join several, as in day,policy.", "NAME")]
@@ -175,11 +173,3 @@ class Asking(Base):
         # Metrics belong to no producer, so a store with several needs no choice between them.
         with self._scoped({"producer": "appa", **filters}) as (db, scope):
             return answer("metrics", metrics(db, scope, name, by=by))
-
-    def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
-        """Run a function of `analysis/`, which has the same name as its question."""
-        from appalens.analysis.log_only import notes_on_period
-
-        question = catalog.get(analysis.__name__)
-        with self._scoped(filters, question) as (db, scope):
-            return answer(question, analysis(db, scope, **options), *notes_on_period(db, scope))

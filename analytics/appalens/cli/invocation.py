@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from appalens.api import Lens
 from appalens.notes import Note
-from appalens.questions.options import ALL_FILTERS
 from appalens.report.escape import for_terminal
 
 if TYPE_CHECKING:
@@ -39,10 +38,6 @@ class Invocation:
         return Lens(None if self.db is None else Path(self.db))
 
     @property
-    def filters(self) -> Any:
-        return {name: value for name, value in self.arguments.items() if name in ALL_FILTERS}
-
-    @property
     def is_laid_out(self) -> bool:
         """Whether a person gets the answer in its own layout, and not as plain rows."""
         return self.format == "table" and not self.wide
@@ -64,12 +59,10 @@ class Invocation:
 
         rows = frame if isinstance(frame, Table) else Table.of(frame)
         screen = self.screen()
-        if self.format != "table":
-            write_table(screen.first_rows(rows), self.format, sys.stdout, rows.declaration)
-        elif self.wide:
-            screen.table(rows, rows.declaration)
-        else:
+        if self.is_laid_out:
             screen.show(rows)
+        else:
+            write_table(screen.first_rows(rows), self.format, sys.stdout, rows.declaration)
         self.tell([*rows.notes, *screen.notes])
 
     def tell(self, notes: Iterable[str]) -> None:

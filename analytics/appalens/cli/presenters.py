@@ -212,12 +212,11 @@ def latency(
     if ("by" in call.arguments) + (slowest is not None) + distribution > 1:
         raise UsageError("--by, --slowest and --distribution each give another table; give one of them")
     if distribution:
-        call.show(call.lens.latency_distribution(**call.filters))
-    elif slowest is not None:
+        call.method = "latency_distribution"
+    if slowest is not None:
+        call.method, call.arguments["count"] = "slowest_checks", slowest
         call.limit = call.limit or slowest
-        call.show(call.lens.slowest_checks(slowest, **call.filters))
-    else:
-        call.show(call.run())
+    call.show(call.run())
 
 
 @presenter
@@ -234,20 +233,16 @@ def remedies(
 ) -> None:
     if funnel and approvals:
         raise UsageError("give --funnel or --approvals, not both")
-    if approvals:
-        call.show(call.lens.approvals(**call.arguments))
-        return
-    if funnel:
-        call.show(call.lens.remedy_funnel(**call.arguments))
-        return
+    if funnel or approvals:
+        call.method = "remedy_funnel" if funnel else "approvals"
     rows = call.run()
     call.show(rows)
-    if "by" in call.arguments or call.format != "table":
+    if call.method != "remedies" or "by" in call.arguments or call.format != "table":
         return
     totals = rows.row(0, named=True)
     if totals["source"] != "metrics" and totals["attempts"]:
         print("\nFrom a denial to an allowed call (--funnel)")
-        call.show(call.lens.remedy_funnel(**call.filters))
+        call.show(call.lens.remedy_funnel(**call.arguments))
 
 
 @presenter
