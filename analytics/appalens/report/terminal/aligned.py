@@ -1,7 +1,7 @@
 """A table of aligned columns.
 
-rich lays it out on a terminal. It would cut or squeeze columns that do not fit, so what fits is settled here.
-A pipe gets every row whole on one line, which needs no layout: rich takes about a millisecond a row.
+On a terminal, long text wraps and columns that do not fit continue below. A pipe gets every row whole on one
+line.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TextIO
 
 import polars as pl
@@ -59,11 +60,13 @@ class _Column:
         lines = textwrap.wrap(words, max(_widest(self.cells), 1), break_long_words=False)
         return replace(self, heading=[line.replace("_ ", "_") for line in lines])
 
-    def padded(self) -> list[str]:
+    def padded(self, heading_height: int) -> list[str]:
         """The heading, a rule and the cells, all of one width."""
         width = self.widest()
+        above = [""] * (heading_height - len(self.heading))
+        rule = ["─" * width] if heading_height else []
         lines = []
-        for text in (*self.heading, "─" * width, *self.cells):
+        for text in (*above, *self.heading, *rule, *self.cells):
             padding = " " * (width - cell_len(text))
             lines.append(padding + text if self.numeric else text + padding)
         return lines
@@ -77,7 +80,8 @@ def aligned_lines(
 
 
 def _lines(columns: Sequence[_Column]) -> list[str]:
-    padded = [column.padded() for column in columns]
+    heading_height = max((len(column.heading) for column in columns), default=0)
+    padded = [column.padded(heading_height) for column in columns]
     return [(" " * _GAP).join(cells).rstrip() for cells in zip(*padded, strict=True)]
 
 
@@ -93,7 +97,7 @@ def write_aligned(frame: pl.DataFrame, out: TextIO, question: Question) -> None:
     if frame.height == 1 and _span(column.widest() for column in columns) > room:
         columns = _on_its_side(columns)
     blocks = _in_blocks(_stack_headings(columns, room), room)
-    out.write("\n".join(_laid_out(block, room) for block in blocks))
+    out.write("\n\n".join("\n".join(_lines(_wrapped(block, room))) for block in blocks) + "\n")
 
 
 def _on_its_side(columns: Sequence[_Column]) -> list[_Column]:
@@ -132,25 +136,17 @@ def _widths(columns: Sequence[_Column], room: int) -> list[int]:
     return [column.widest() - less for column, less in zip(columns, saved, strict=True)]
 
 
-def _laid_out(columns: Sequence[_Column], room: int) -> str:
+def _wrapped(columns: Sequence[_Column], room: int) -> list[_Column]:
+    """With a cell for each line that a row takes in `room`."""
     from rich.console import Console
-    from rich.table import Table
     from rich.text import Text
 
-    widths = _widths(columns, room)
-    table = Table.grid(padding=(0, _GAP))
-    for column, width in zip(columns, widths, strict=True):
-        table.add_column(justify="right" if column.numeric else "left", width=width, overflow="fold")
-    if height := max(len(column.heading) for column in columns):
-        blank = [""] * height
-        table.add_row(*(Text("\n".join([*blank, *column.heading][-height:])) for column in columns))
-        table.add_row(*("─" * width for width in widths))
+    console, widths = Console(), _widths(columns, room)
+    lines: list[tuple[str, ...]] = []
     for row in zip(*(column.cells for column in columns), strict=True):
-        table.add_row(*map(Text, row))  # as Text, a cell is never read as markup
-    console = Console(width=_span(widths), color_system=None, force_jupyter=False)
-    with console.capture() as captured:
-        console.print(table)
-    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+        cells = (Text(cell).wrap(console, width) for cell, width in zip(row, widths, strict=True))
+        lines += zip_longest(*([line.plain.rstrip() for line in cell] for cell in cells), fillvalue="")
+    return [replace(column, cells=[line[n] for line in lines]) for n, column in enumerate(columns)]
 
 
 def _span(widths: Iterable[int]) -> int:
