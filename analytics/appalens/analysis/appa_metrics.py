@@ -11,6 +11,7 @@ from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import (
     QUANTILES,
+    SHARED_SERIES,
     Stream,
     grouped,
     key_type,
@@ -30,7 +31,10 @@ EXTERNALS = "appa.external.calls"
 
 
 class Totals(Table):
-    are_unknowable = False  # there are no rows because the metrics cannot be added up, not because none match
+    @property
+    def are_unknowable(self) -> bool:
+        """There are no rows because the metrics cannot be added up, and not because none match."""
+        return SHARED_SERIES in self.notes
 
 
 def check_totals(db: Database, scope: Scope, *, by: By = None) -> Totals:
@@ -40,7 +44,7 @@ def check_totals(db: Database, scope: Scope, *, by: By = None) -> Totals:
     """
     keys = Grouping.of(by, (*PERIODS, *COHORTS)).chosen
     names = (DECISIONS, CHECK_DURATION, FAILURES)
-    streams, notes, is_shared = _read(db, scope, names, keys)
+    streams, notes = one_source(read_streams(db, scope, names, by=keys))
     held = {stream.name for stream in streams}
     decisions = DECISIONS if DECISIONS in held else CHECK_DURATION
     errors_known = bool(held & {CHECK_DURATION, FAILURES})
@@ -56,15 +60,13 @@ def check_totals(db: Database, scope: Scope, *, by: By = None) -> Totals:
             rows.append((*key, checks, allowed, denied, errors if errors_known else None))
     if rows and not errors_known:
         notes.append(f"Errors are unknown without {CHECK_DURATION}, so checks counts decisions only.")
-    return _table(
-        rows, keys, dict.fromkeys(["checks", "allowed", "denied", "errors"], pl.Int64), notes, is_shared
-    )
+    return _table(rows, keys, dict.fromkeys(["checks", "allowed", "denied", "errors"], pl.Int64), notes)
 
 
 def check_latency(db: Database, scope: Scope, *, by: By = None) -> Totals:
     """`checks`, and `p50_s p95_s p99_s` each with its bucket, such as `p95_low_s p95_high_s`."""
     keys = Grouping.of(by, ("outcome", *PERIODS, *COHORTS)).chosen
-    streams, notes, is_shared = _read(db, scope, [CHECK_DURATION], keys)
+    streams, notes = one_source(read_streams(db, scope, [CHECK_DURATION], by=keys))
     rows = []
     for key, group in _groups(streams, keys).items():
         if (checks := _count(group, CHECK_DURATION)) or not keys:
@@ -72,23 +74,14 @@ def check_latency(db: Database, scope: Scope, *, by: By = None) -> Totals:
             rows.append((*key, checks, *(figure for name in QUANTILES for figure in found[name])))
             notes += caveats
     figures = {f"{name}{part}_s": pl.Float64 for name in QUANTILES for part in ("", "_low", "_high")}
-    return _table(rows, keys, {"checks": pl.Int64, **figures}, notes, is_shared)
+    return _table(rows, keys, {"checks": pl.Int64, **figures}, notes)
 
 
 def counter_totals(db: Database, scope: Scope, name: str, *, by: Sequence[str] = ()) -> Totals:
     """The `total` of a counter such as REMEDIES, by any of its attributes, time and resource."""
-    streams, notes, is_shared = _read(db, scope, [name], by)
+    streams, notes = one_source(read_streams(db, scope, [name], by=by))
     rows = [(*key, _count(group, name)) for key, group in _groups(streams, by).items()]
-    return _table(rows, by, {"total": pl.Int64}, notes, is_shared)
-
-
-def _read(
-    db: Database, scope: Scope, names: Sequence[str], by: Sequence[str]
-) -> tuple[list[Stream], list[str], bool]:
-    """The streams to add up, the caveats on them, and whether there are none because a series is shared."""
-    found = read_streams(db, scope, names, by=by)
-    streams, notes = one_source(found)
-    return streams, notes, bool(found) and not streams
+    return _table(rows, by, {"total": pl.Int64}, notes)
 
 
 def _groups(streams: Iterable[Stream], keys: Sequence[str]) -> dict[tuple[Any, ...], list[Stream]]:
@@ -100,11 +93,7 @@ def _count(streams: Iterable[Stream], name: str, **labels: str) -> int:
     return round(sum(stream.amount for stream in chosen if not stream.is_level))
 
 
-def _table(
-    rows: list[Any], keys: Sequence[str], figures: dict[str, Any], notes: list[str], is_shared: bool
-) -> Totals:
+def _table(rows: list[Any], keys: Sequence[str], figures: dict[str, Any], notes: list[str]) -> Totals:
     schema = {key: key_type(key) for key in keys} | figures
     frame = pl.DataFrame(rows, schema, orient="row")
-    totals = Totals.of(frame.sort(keys, nulls_last=True) if keys else frame, *notes)
-    totals.are_unknowable = is_shared
-    return totals
+    return Totals.of(frame.sort(keys, nulls_last=True) if keys else frame, *notes)

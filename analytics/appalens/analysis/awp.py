@@ -69,10 +69,7 @@ def runs(
         return _agents(db, scope).declared_as(run_view(by))
     run_id = None if run is None else _run_id(db, run)
     query = f"awp/by_{by}" if by else "awp/runs"
-    if by == "status":
-        frame = split.arrange(db, split.query(db, query, scope, run=run_id, workflow=workflow))
-    else:
-        frame = db.query(query, scope=scope.value, run=run_id, workflow=workflow)
+    frame = split.arrange(db, split.query(db, query, scope, run=run_id, workflow=workflow))
     notes: list[str] = [VIEWS[by]] if by else [_TOKENS]
     if by == "workflow" and frame.height > 1:
         failed, unended, every = frame.select("failed_runs", "runs_without_end", "runs").sum().row(0)

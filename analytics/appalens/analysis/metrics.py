@@ -46,8 +46,6 @@ def metrics(db: Database, scope: Scope, name: str | None = None, *, by: By = Non
     chosen = Grouping.for_question(METRICS, by).chosen
     splits = [dimension for dimension in chosen if dimension != "name"]
     keys = splits if "name" in chosen else ["attributes", *splits]
-    if scope.policies is not None or scope.tool is not None:
-        raise UsageError("metrics carry no policy or tool; leave that filter out")
     if name is not None and (name,) not in db.rows("metrics/names"):
         raise UsageError(f"no instrument is named {name!r}; `appalens metrics --by name` lists them")
     rows, notes = [], []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from appalens.questions import catalog
-from appalens.questions.metric import RELATIVE_MARGIN, ComparedTraffic, Every, Metric, Needs, Quantity, Share
+from appalens.questions.metric import ComparedTraffic, Every, Metric, Needs, Quantity, Share
 
 
 def _remedies(outcome: str) -> Share:
@@ -94,7 +94,6 @@ _DECLARED = (
         "p95_s",
         "p95 check time",
         Quantity.SECONDS,
-        margin=RELATIVE_MARGIN,
         producers=Every.TIMING_PRODUCER,
         adjusted="p95_depth_adjusted_s",
         watched=True,
@@ -103,7 +102,6 @@ _DECLARED = (
         "p95_depth_adjusted_s",
         "p95 check time, like for like",
         Quantity.SECONDS,
-        margin=RELATIVE_MARGIN,
         producers=Every.TIMING_PRODUCER,
         needs=Needs.CONVERSATIONS,
     ),

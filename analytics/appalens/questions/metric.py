@@ -77,7 +77,6 @@ class Metric:
     label: str
     unit: Quantity = Quantity.RATE
     bad_direction: str = "up"  # the verdict that fails a gate
-    margin: float = RATE_MARGIN
     producers: tuple[str, ...] | Every = ("appa",)
     needs: Needs = Needs.OUTCOMES
     counts_failures: bool = False  # which the event log does not record
@@ -90,8 +89,8 @@ class Metric:
     def margin_at(self, before: float | None, *, rate: float | None, relative: float | None) -> float:
         """How small a change counts as none. `rate` and `relative` are the user's margins, if given."""
         if self.unit in (Quantity.RATE, Quantity.SCORE):
-            return self.margin if rate is None else rate
-        return (self.margin if relative is None else relative) * (before or 0)
+            return RATE_MARGIN if rate is None else rate
+        return (RELATIVE_MARGIN if relative is None else relative) * (before or 0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,19 +2,11 @@
 
 from functools import partial
 
-from appalens.questions.metric import (
-    RATE_MARGIN,
-    RELATIVE_MARGIN,
-    ComparedTraffic,
-    Metric,
-    OverItems,
-    Quantity,
-)
+from appalens.questions.metric import ComparedTraffic, Metric, OverItems, Quantity
 
 
 def _of_turns(name: str, label: str, unit: Quantity, estimator: OverItems) -> Metric:
-    margin = RATE_MARGIN if unit is Quantity.RATE else RELATIVE_MARGIN
-    return Metric(name, label, unit, margin=margin, producers=("acp",), estimator=estimator, watched=True)
+    return Metric(name, label, unit, producers=("acp",), estimator=estimator, watched=True)
 
 
 _turns = partial(OverItems, "compare/turns")

@@ -3,14 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from appalens.questions.metric import (
-    RATE_MARGIN,
-    RELATIVE_MARGIN,
-    ComparedTraffic,
-    Metric,
-    OverItems,
-    Quantity,
-)
+from appalens.questions.metric import ComparedTraffic, Metric, OverItems, Quantity
 
 
 def _of_runs(
@@ -22,7 +15,6 @@ def _of_runs(
         f"{label} at equal workflow mix",
         unit,
         bad_direction,
-        margin=RATE_MARGIN if unit in (Quantity.RATE, Quantity.SCORE) else RELATIVE_MARGIN,
         producers=("awp",),
         estimator=replace(estimator, is_like_for_like=True, noun="a workflow that records it"),
     )
