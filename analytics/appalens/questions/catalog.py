@@ -11,7 +11,6 @@ from appalens.questions.question import Question
 T = TypeVar("T")
 
 
-@cache
 def declared(kind: type[T]) -> list[T]:
     found: list[T] = []
     for module in pkgutil.walk_packages(questions.__path__, f"{questions.__name__}."):
@@ -20,11 +19,13 @@ def declared(kind: type[T]) -> list[T]:
     return found
 
 
+@cache
+def _questions() -> list[Question]:
+    return declared(Question)
+
+
 def find(name: str, view: str | None = None) -> Question | None:
-    for question in declared(Question):
-        if question.name == name and question.view == view:
-            return question
-    return None
+    return next((each for each in _questions() if (each.name, each.view) == (name, view)), None)
 
 
 def get(name: str) -> Question:
