@@ -9,7 +9,8 @@ WITH grouped AS (
            quantile_cont(duration_s - least(external_s, duration_s), [0.5, 0.95]) FILTER (external_s IS NOT NULL) AS own,
            CASE WHEN count(external_s) > 0 THEN count(*) FILTER (external_s > 0) END AS external_checks,
            quantile_cont(external_s, 0.95) FILTER (external_s > 0) AS external_p95_s,
-           sum((least(external_s, duration_s) * 1e6)::BIGINT) FILTER (external_s IS NOT NULL)
+           -- least() skips NULL, so a check with no duration must be left out here too.
+           sum((least(external_s, duration_s) * 1e6)::BIGINT) FILTER (external_s IS NOT NULL AND duration_s IS NOT NULL)
                / nullif(sum((duration_s * 1e6)::BIGINT) FILTER (external_s IS NOT NULL), 0) AS external_share
     FROM _split('_decisions', $by)
     WHERE producer = $producer AND _selected($scope, time, resource_id, policy_id, tool)
