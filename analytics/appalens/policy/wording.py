@@ -76,7 +76,8 @@ def _need(gap: Gap) -> str:
 def _according_to(annotators: Sequence[str | None]) -> str:
     if None in annotators:
         return ""
-    return f" according to the annotator {listed(dict.fromkeys(filter(None, annotators)), 'or')}"
+    names = (f"“{name}”" for name in dict.fromkeys(annotators))
+    return f" according to the annotator {listed(names, 'or')}"
 
 
 def places(rules: Iterable[Rule], *, most: int = 3) -> str:

@@ -126,4 +126,4 @@ def test_a_block_with_a_second_gap_has_no_only_cause(tmp_path):
     found = story.store(tmp_path).policy_explain(policy)
     assert sorted(found["gap"]) == ["includes", "trust_floor"]
     for sentence in (*found["explanation"], *found["summary"]):
-        assert ("only" in sentence, "A second requirement" in sentence) == (False, True)
+        assert ("only" in sentence, "for another reason" in sentence) == (False, True)

@@ -35,9 +35,14 @@ def test_each_top_finding_of_the_demo_shows_the_lines_that_its_command_writes(co
     *with_edits, refused_by_people = findings
     assert refused_by_people["edit"] is None
     assert "No edit is safe enough to suggest" in refused_by_people["next_step"]
+    assert refused_by_people["next_step"].startswith("Leave the policy as it is.")
+    assert "in a new conversation" in refused_by_people["next_step"]
     for finding in with_edits:
         edit, command = finding["edit"], finding["next_command"]
         assert "On the recorded calls, it " in edit["cost"]
+        removes_lines = any(line.startswith("-") for hunk in edit["hunks"] for line in hunk["lines"])
+        assert ("It replaces the old rule for" in edit["summary"]) == removes_lines
+        assert ("It keeps every old rule." in edit["summary"]) != removes_lines
         if command not in patches:
             Path("appalens.toml").write_text("\n".join([guards, *added(edit, "appalens.toml"), ""]))
             done = cli(*shlex.split(command)[1:], "--db", coding.path)
@@ -72,7 +77,7 @@ def test_a_block_gets_the_safest_edit_with_its_place_and_cost(tmp_path, monkeypa
     policy = save(tmp_path, rules(web=UNTRUSTED, pay=TRUSTED))
     [stuck] = top(story.store(tmp_path).review(policy_files=policy))
     assert "[[policy.authority]]" in added(stuck["edit"])
-    assert "lets a person approve 3 checks in 3 conversations" in stuck["edit"]["cost"]
+    assert "lets a person approve 3 calls in 3 conversations" in stuck["edit"]["cost"]
     assert " --take " in stuck["next_command"]
 
 

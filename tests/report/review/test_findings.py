@@ -11,7 +11,7 @@ from reviews import every, run, section_ids, the, with_symptoms
 from telemetry import Traffic, request, store_of
 
 from appalens import UsageError
-from appalens.report.review.findings import blocks, edits
+from appalens.report.review.findings import blocks, edits, guards
 from appalens.report.review.findings.ranking import rank
 from appalens.report.review.model import Finding, Kind, Size
 from appalens.report.review.producers.awp import findings as awp
@@ -204,8 +204,8 @@ def finding(kind, severity="high", conversations=1):
     return Finding(kind=kind, subject=str(conversations), severity=severity, size=size, **words)
 
 
-def test_neither_security_nor_the_rest_is_crowded_out():
-    stuck = [finding(blocks.STUCK, conversations=n) for n in range(100, 200)]
+def test_among_equally_severe_findings_neither_security_nor_the_rest_is_crowded_out():
+    stuck = [finding(blocks.STUCK, "medium", conversations=n) for n in range(100, 200)]
     others = [finding(awp.SECURITY_EVENT, "medium"), finding(Kind("minor"), "low")]
     top, more, unlisted, _ = rank([*stuck, *others])
     assert [(each.kind.name[:5], each.size.conversations) for each in top] == [
@@ -214,8 +214,17 @@ def test_neither_security_nor_the_rest_is_crowded_out():
     ]
     assert (more[-1].kind.name, len(more), len(unlisted)) == ("minor", 30, 67)
     flows = [finding(edits.OPENED_FLOW, conversations=n) for n in range(9)]
-    top = rank([*flows, finding(blocks.STUCK, "medium")]).top
+    top = rank([*flows, finding(blocks.STUCK)]).top
     assert [each.kind.name for each in top] == [*["opened_flow"] * 4, "stuck_conversations"]
+
+
+@pytest.mark.parametrize("broken", [4, 5, 20])
+def test_no_broken_guard_gives_way_to_a_lesser_finding(broken):
+    high = [finding(guards.BROKEN_GUARD, conversations=n) for n in range(broken)]
+    medium = [finding(Kind(f"kind{n}", is_security=n < 2), "medium") for n in range(40)]
+    top, more, unlisted, _ = rank([*medium, *high])
+    assert [each.severity for each in (*top, *more)] == ["high"] * broken + ["medium"] * (35 - broken)
+    assert {each.severity for each in unlisted} == {"medium"}
 
 
 def test_the_demo_warns_of_its_side_effect(demo_lens):

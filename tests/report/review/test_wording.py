@@ -5,9 +5,11 @@ import re
 from importlib.resources import files
 
 import pytest
-from conversations import TRUSTED, UNTRUSTED, Story, rules, save
+from conversations import PRIVATE, TRUSTED, UNTRUSTED, Story, rules, save
 from reviews import every, run, the, with_symptoms
 from telemetry import Traffic, store_of
+
+import appalens
 
 DAY = 86400
 
@@ -127,3 +129,22 @@ def test_checks_that_stay_fast_are_no_finding(tmp_path):
     for n in range(10):
         traffic.check(f"c{n}", "read", seconds=0.0003).check(f"c{n}", "read", seconds=0.007)
     assert every(store_of(tmp_path, *traffic.documents()).review()) == []
+
+
+def test_a_cause_says_how_many_of_the_blocks_it_is_about(tmp_path):
+    story = Story().tell("a", "+web !post:trust_floor !post:trust_floor").tell("b", "+hr !post:includes")
+    both = 'requires = { trust = "trusted", audience = { contains = ["public"] } }'
+    policy = save(tmp_path, rules(web=UNTRUSTED, hr=PRIVATE, post=both))
+    story.tell("c", "+web !post:trust_floor")
+    found = the(story.store(tmp_path).review(policy_files=policy), "stuck_conversations")
+    assert "blocked 4 times" in found["detail"]
+    assert found["cause"].startswith("3 of the 4 blocks share this reason: mcp/t/post needs trusted data")
+
+
+def test_the_share_of_externals_leaves_out_checks_with_no_duration(demo_lens):
+    coding = appalens.open(demo_lens.path.parent / "coding" / "appalens.duckdb")
+    times = coding.sql("SELECT duration_s, external_s FROM checks WHERE external_s IS NOT NULL").rows()
+    timed = [(whole, external) for whole, external in times if whole is not None]
+    assert len(timed) < len(times)
+    share = sum(map(min, timed)) / sum(whole for whole, _ in timed)
+    assert coding.latency()["external_share"][0] == pytest.approx(share, rel=1e-3)

@@ -23,7 +23,7 @@ from appalens.policy.drafts.applying import Edit, NewRule, RemovedRule
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector, are_covered
-from appalens.policy.wording import counted, listed
+from appalens.policy.wording import listed
 
 _MOST_FOR_BOTH = 10  # rules for calls that match two; past that, it is clearer to change the rules in place
 
@@ -204,8 +204,8 @@ class Placing:
             names = listed((str(rule.selector) for rule in lost), "or", most=2)
             self.loses_labels = True
             self._give_up(
-                f"A call of {self._tool}{selector} no longer gets the label of "
-                f"{counted(len(lost), 'later rule')} that it may also match: {names}."
+                f"If a call of {self._tool}{selector} also matches the later rule {names}, that rule no "
+                "longer marks its result as untrusted or private."
             )
         return True
 

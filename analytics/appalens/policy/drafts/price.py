@@ -50,9 +50,12 @@ class Price:
         return self.counts.get(key, NOTHING)
 
     def __str__(self) -> str:
+        return self.in_words("check")
+
+    def in_words(self, noun: str) -> str:
         """Such as "blocks 3 checks in 2 conversations and adds 1 approval in 1 conversation"."""
         parts = [
-            words.format(checks=amount(self[key]), approvals=amount(self[key], "approval"))
+            words.format(checks=amount(self[key], noun), approvals=amount(self[key], "approval"))
             for key, words in _WORDS.items()
             if key in self.counts
         ]

@@ -41,7 +41,7 @@ _COLUMNS: dict[str, Any] = {
 }
 _UNKNOWN_GAP = "unknown"  # of a block whose gaps neither the record nor the policy gives
 _MOST_CAUSES = 4  # that a summary names
-_OTHER_GAPS = "A second requirement was also unmet in some or all of them."
+_OTHER_GAPS = "Some or all of those calls would still have been blocked for another reason."
 
 
 class _Key(NamedTuple):

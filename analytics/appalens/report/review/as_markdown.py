@@ -36,6 +36,8 @@ def _review(content: Content, room: _Room) -> Iterator[str]:
         yield _list([f"**{label}:** {_prose(line, 400)}" for label, line in changed], max(room.items, 3))
     if content.warnings:
         yield _list([f"**Warning:** {_prose(each, room.characters)}" for each in content.warnings], 8)
+    if primer := cells.primer(content):
+        yield _prose(primer)
     for rank, finding in enumerate(content.findings, 1):
         yield from _finding(rank, finding, room)
     groups = {

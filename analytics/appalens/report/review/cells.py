@@ -10,7 +10,18 @@ import polars as pl
 from appalens.report.comparison import readable, shown_as
 from appalens.report.escape import for_terminal
 from appalens.report.labels import COLUMNS_WITH_REASONS, METRICS, clipped, heading, reasons_in_words
-from appalens.report.review.model import Content, Edit, Exhibit, Finding, Gone, Headline, Trend
+from appalens.report.review.model import (
+    HOW_TO_READ_AN_EDIT,
+    WHAT_A_GUARD_IS,
+    Content,
+    Edit,
+    Exhibit,
+    Finding,
+    Gone,
+    Headline,
+    Rank,
+    Trend,
+)
 from appalens.report.values import MISSING, display, formatter, is_numeric, percent
 
 LONGEST_CELL, LONGEST_TEXT = 400, 1200
@@ -116,6 +127,16 @@ def scope_of(content: Content) -> list[str]:
     if content.sides:
         phrases.append("comparing “{}” with “{}”".format(*content.sides))
     return [text(phrase, 200) for phrase in (*phrases, *(f"{k} {v}" for k, v in content.filters.items()))]
+
+
+def primer(content: Content) -> str:
+    """What a newcomer must know to read the top findings."""
+    sentences = []
+    if any(each.kind.rank in (Rank.BROKEN_GUARDS, Rank.UNCHECKED_GUARDS) for each in content.findings):
+        sentences.append(WHAT_A_GUARD_IS)
+    if any(each.edit and each.edit.hunks for each in content.findings):
+        sentences.append(HOW_TO_READ_AN_EDIT)
+    return " ".join(sentences)
 
 
 def unlisted(content: Content) -> str:

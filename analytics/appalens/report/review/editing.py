@@ -12,10 +12,11 @@ from appalens.policy.config import FILE_NAME, Guard
 from appalens.policy.drafts.change import Outcome, Status, best_for, is_drafted_for
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
-from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
+from appalens.policy.finding_ids import BROKEN_GUARD, STUCK, guard_id
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place, PolicyError
+from appalens.policy.model.policy import Policy
 from appalens.policy.wording import listed
 from appalens.report.labels import reasons_in_words
 from appalens.report.review.commands import folder_for
@@ -23,6 +24,7 @@ from appalens.report.review.model import Edit, Finding, Hunk
 from appalens.report.review.policies import Policies, Text
 
 _AFTER_THE_PROGRAM = re.compile(r"(?<=\(command:)(\S+) [^*]*(?=\))")
+_CAUSED_BY_EARLIER_CALLS = frozenset({"trust_floor", "includes", "no_prior"})  # gaps
 _HOST = re.compile(r"\bhost/[\w-]+/")
 
 
@@ -85,7 +87,7 @@ class _Editor:
                 finding, next_step=f"{finding.next_step} {step}", next_command=self._command(finding, taken)
             )
         if not options:
-            return replace(finding, next_step=" ".join([finding.next_step, *_why_no_edit(own)]))
+            return replace(finding, next_step=_without_an_edit(finding, own))
         edit = _edit(options)
         if any(each.status is Status.NOT_FIXED for each in own):
             gaps = sorted({gap for each in options for gap in each.need.gaps})
@@ -93,9 +95,7 @@ class _Editor:
             step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
             finding = replace(finding, next_step=f"{finding.next_step} {step}")
         if len(taken) > len(options):
-            edit = replace(
-                edit, summary=f"{edit.summary} The command drafts it with the other guards' edits."
-            )
+            edit = replace(edit, summary=f"{edit.summary} The command puts all guards' edits in one patch.")
         return replace(finding, edit=edit, next_command=self._command(finding, taken))
 
     def _with_new_guard(self, finding: Finding, new: Suggestion) -> Finding:
@@ -111,7 +111,8 @@ class _Editor:
             return _with_guard_alone(finding)
         repair = _edit(options)
         summary = f"Block these calls. First add the guard to {FILE_NAME}; the command then drafts the rules."
-        edit = replace(repair, summary=summary, hunks=[_guard_hunk(new), *repair.hunks])
+        summary += f" {_old_rules(options[0].before, options[-1].policy)}"
+        edit = replace(repair, summary=_HOST.sub("", summary), hunks=[_guard_hunk(new), *repair.hunks])
         return replace(finding, edit=edit, next_command=self._command(finding, options))
 
     def _command(self, finding: Finding, options: Sequence[Option]) -> str:
@@ -137,7 +138,8 @@ def _edit(options: Sequence[Option]) -> Edit:
     changes = dict.fromkeys(each.draft.without_arguments or each.draft.change for each in options)
     summary = _sentence("; ".join(changes))
     summary = " ".join([summary, *(each.draft.evidence for each in options if each.draft.corrects_a_mistake)])
-    cost = f"On the recorded calls, it {'; '.join(str(each.price) for each in options)}."
+    summary += f" {_old_rules(options[0].before, options[-1].policy)}"
+    cost = f"On the recorded calls, it {'. Its next part '.join(map(_cost, options))}."
     caution = _HOST.sub("", " ".join(dict.fromkeys(each.caution for each in options)))
     hunks = list(_hunks(options[0], options[-1]))
     if any(map(_is_private, options)):
@@ -148,16 +150,49 @@ def _edit(options: Sequence[Option]) -> Edit:
     return Edit(_HOST.sub("", summary), hunks, cost, caution or None)
 
 
+def _old_rules(before: Policy, after: Policy) -> str:
+    """Says whether the edit keeps the rules that were there."""
+    kept = [(rule.subject, rule.contract) for rule in after.rules]
+    lost = dict.fromkeys(rule.subject for rule in before.rules if (rule.subject, rule.contract) not in kept)
+    if not lost:
+        return "It keeps every old rule."
+    verb = "replaces" if lost.keys() <= {subject for subject, _ in kept} else "removes or replaces"
+    return f"It {verb} the old rule for {listed(lost, most=2)}, and keeps the others."
+
+
+def _cost(option: Option) -> str:
+    """Retries are why it can count more calls than the finding does."""
+    words = option.price.in_words("call")
+    may_have_retries = any(count.checks > count.conversations for count in option.price.counts.values())
+    return f"{words}, counting any retries" if may_have_retries else words
+
+
 def _with_programs_only(hunk: Hunk) -> Hunk:
     return replace(hunk, lines=[_AFTER_THE_PROGRAM.sub(r"\1 …", line) for line in hunk.lines])
 
 
-def _why_no_edit(outcomes: Sequence[Outcome]) -> list[str]:
-    """No sentence where the running policy does not have the problem."""
-    if left := [each.without_arguments for outcome in outcomes for each in outcome.passed_over]:
-        return ["No edit is safe enough to suggest.", f"Passed over: {_HOST.sub('', left[0])}."]
-    reasons = [outcome.why_not for outcome in outcomes if outcome.task.need and outcome.why_not]
-    return ["No edit is suggested.", _sentence(reasons[0])] if reasons else []
+def _without_an_edit(finding: Finding, outcomes: Sequence[Outcome]) -> str:
+    """The next step: why there is no edit, and what to do instead."""
+    passed_over = [each.without_arguments for outcome in outcomes for each in outcome.passed_over]
+    if not passed_over:
+        reasons = [outcome.why_not for outcome in outcomes if outcome.task.need and outcome.why_not]
+        if not reasons:  # the running policy does not have the problem
+            return finding.next_step
+        return f"{finding.next_step} No edit is suggested. {_sentence(reasons[0])}"
+    option = _HOST.sub("", passed_over[0])
+    why = f"No edit is safe enough to suggest. appalens passed over the option to {option}."
+    if finding.kind.name != STUCK:
+        return f"{finding.next_step} {why}"
+    sentences = ["Leave the policy as it is.", why]
+    if any(each.task.need and each.task.need.gaps & _CAUSED_BY_EARLIER_CALLS for each in outcomes):
+        sentences.append(
+            "Where the work is needed, start it in a new conversation, without the earlier calls that cause "
+            "the block."
+        )
+    sentences.append(
+        "To accept the blocks, record this finding as `intended`. The command lists the riskier edits."
+    )
+    return " ".join(sentences)
 
 
 def _sentence(words: str) -> str:
@@ -199,5 +234,5 @@ def _hunks(first: Option, last: Option) -> Iterator[Hunk]:
         # Its header and its name tell a table, also after an earlier edit has moved or changed it.
         heading = before[start].content[:2]
         line = next((table.line for table in running if table.content[:2] == heading), None)
-        place = f"line {line}" if line else f"the new rule with {heading[-1]}"
+        place = f"line {line}" if line else f"the rule that another edit adds, with {heading[-1]}"
         yield Hunk(f"{file}, {'at' if removed else 'above'} {place}", lines)

@@ -18,6 +18,14 @@ from appalens.report.review.policies import Policies
 from appalens.report.review.producers import review_of
 
 _VERBS = {"up": "rose", "down": "fell"}
+# What each of APPA's figures counts, for a reader who has not seen the manual.
+_MEANINGS = {
+    "stuck_rate": "never got past a block",
+    "block_rate": "calls that did not meet their rule",
+    "denial_rate": "blocks, plus warnings that the agent accepts to go on",
+    "error_rate": "calls that APPA could not decide",
+    "p95_s": "95 of 100 calls are checked within it",
+}
 _SAME_RULES = "the two policies mean the same"
 
 
@@ -31,14 +39,13 @@ def headlines(facts: Facts, policies: Policies) -> Iterator[Headline]:
         values = {name: value for name, value in totals.items() if value is not None}
     else:
         return
-    for metric in review_of(facts.later.scope.producer if facts.later else "appa").headlines:
+    producer = facts.later.scope.producer if facts.later else "appa"
+    for metric in review_of(producer).headlines:
         if metric not in values:
             continue
-        remarks = []
-        if metric == "denial_rate" and "appa" in facts.producers:
-            remarks.append("includes routine warnings")
-        elif metric == "stuck_rate" and (refused := facts.row(denials, facts.now)["refused_conversations"]):
-            remarks.append(f"includes {refused:,} in which an approval was refused")
+        remarks = [_MEANINGS[metric]] if producer == "appa" else []
+        if metric == "stuck_rate" and (refused := facts.row(denials, facts.now)["refused_conversations"]):
+            remarks.append(f"in {refused:,} of them an approval was refused")
         elif metric == "p95_s" and facts.row(latency)["source"] == "metrics":
             remarks.append("estimated from buckets")
         headline = Headline(metric, METRICS[metric].label, values[metric])

@@ -21,10 +21,17 @@ from appalens.report.review.stories import Story
 MOST_ROWS = 50
 _BY_DAY = ", by day"
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
+HOW_TO_READ_AN_EDIT = (
+    "An edit adds the lines marked + and removes those marked −. A call gets the first rule that matches it. "
+    "In a rule, `requires` is what must hold for the call to run, and `delta` is how its result marks the "
+    "conversation: as untrusted (`trust`), as private (`audience`), or not at all if it is empty. An "
+    "`annotator` is a program that sets both for each call."
+)
+WHAT_A_GUARD_IS = "A guard is a statement in appalens.toml of what must never happen; it blocks nothing."
 VERDICTS = {
-    DecidedAs.FIX: "it should change, and `appalens policy change` drafts the edit",
-    DecidedAs.INTENDED: "it is right as it is, and leaves the top of later reviews",
-    DecidedAs.LATER: "it is a problem, but leaves the top for now",
+    DecidedAs.FIX: "it should change (`appalens policy change` then drafts the edit)",
+    DecidedAs.INTENDED: "it is right as it is (later reviews then set it aside)",
+    DecidedAs.LATER: "it is a problem for another day (it is set aside too)",
 }
 
 Severity = Literal["high", "medium", "low"]

@@ -45,6 +45,8 @@ def _what_is_left(ranked: Ranked) -> str:
     if ranked.top:
         noun = "finding" if len(ranked.top) == 1 else "findings"
         sentence = f"{_NUMBERS[len(ranked.top)]} {noun} to look at"
+        if high := sum(each.severity == "high" for each in (*ranked.more, *ranked.unlisted)):
+            return f"{sentence} first, and then {high:,} more of high severity."
         return f"{sentence} first." if has_more else f"{sentence}."
     apart = ["minor points"] if has_more else []
     if ranked.set_aside:

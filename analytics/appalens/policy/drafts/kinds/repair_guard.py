@@ -168,8 +168,8 @@ def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Re
         cautions += plan.given_up
         if plan.loses_labels and not way.is_broad and extent is Extent.NEW_RULES:
             cautions.append(
-                f"The option {name}{Extent.IN_PLACE} keeps those labels, but stops more calls. "
-                "It is refused if one of your tests or guards then fails."
+                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} instead. That "
+                "stops more calls, and is refused if one of your tests or guards then fails."
             )
         sinks = listed(plan.sinks, most=3) or "the guard's calls"
         yield Repair(
@@ -230,14 +230,14 @@ def _by_label(planner: Planner, role: Role) -> Iterator[_Way]:
         yield _Way(
             "trust",
             f"make {{sinks}} require {highest} data",
-            "That applies after any untrusted content.",
+            "The requirement applies once a conversation has read any untrusted content.",
             Protection(_requiring(policy, "trust_floor", highest), role, untrusted, by_label=True),
         )
     if is_labelled_on_trust or audiences:
         yield _Way(
             "audience",
             "make {sinks} require data that anyone may see",
-            "That applies after any private data.",
+            "The requirement applies once a conversation has read any private data.",
             Protection(_requiring(policy, "includes", *EVERYONE), role, private, by_label=True),
         )
 

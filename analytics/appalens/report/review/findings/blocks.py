@@ -92,13 +92,16 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         for count, total in then.select("stuck_conversations", "conversations").drop_nulls().rows():
             sentences.append(f"That was {count:,} of {total:,}{facts.under(before)}.")
             commands.append(facts.command("denials", replace(before.scope, tool=tool)))
+    gaps = {gap for each in having(facts.query("stuck_tools", scope), tool=tool)["gaps"] for gap in each}
     causes: dict[str, str] = {}
     if policies and policies.causes is not None:
         rows = having(policies.causes, tool=tool)
         rows = rows.sort("stuck_conversations", descending=True, maintain_order=True)
-        causes = {
-            finding_ids.gap_entry(gap): summary for gap, summary in rows.select("gap", "summary").rows()
-        }
+        for gap, summary in rows.select("gap", "summary").rows():
+            blocks = having(rows, gap=gap)["checks"].sum()
+            if gap in gaps and blocks < row["blocked"]:
+                summary = f"{blocks:,} of the {row['blocked']:,} blocks share this reason: {summary}"
+            causes[finding_ids.gap_entry(gap)] = summary
         if causes:
             commands.append(policies.command("explain", tool))
     step, command = _next_step(
@@ -108,7 +111,6 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
     if refused == stuck:
         severity, title = "low", "Conversations {} refused approval for"
         step, command = "None: the block did its job.", None
-    gaps = having(facts.query("stuck_tools", scope), tool=tool)["gaps"].to_list()
     return Finding(
         kind=STUCK,
         subject=tool,
@@ -117,7 +119,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         past_title=f"{title.format('got')} {name}",
         size=size,
         seen=seen_in(having(facts.query("stuck_tools", facts.scope), tool=tool)),
-        meaning=frozenset(finding_ids.gap_entry(gap) for each in gaps for gap in each),
+        meaning=frozenset(map(finding_ids.gap_entry, gaps)),
         detail=" ".join(sentences),
         cause=next(iter(causes.values()), None),
         causes=causes,
@@ -197,7 +199,7 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
     days = facts.ask(denials, own, by="day")
     exhibit = Exhibit.of(
         "tool_by_day",
-        "Checks of this tool, by day",
+        "Calls of this tool, by day",
         days,
         "day checks conversations stuck_conversations allowed blocked narrowing errors",
         facts.command("denials --by day --wide", own),
@@ -245,7 +247,7 @@ def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
         size=sized(facts, affected, facts.now),
         seen=seen_in(rows),
         detail="None of these tools stands out, so they may share a cause, such as a server with no rules.",
-        next_step="Look for a gap, an earlier read or a prefix that they have in common.",
+        next_step="Look for a reason, an earlier read or a server that they have in common.",
         command=facts.command("denials --show stuck", facts.now),
         more_commands=[total_command(facts)],
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),

@@ -71,7 +71,7 @@ def _failure(facts: Facts, scope: Scope, row: Row) -> Finding:
         meaning=frozenset() if ended == 0 else frozenset({"failed checks"}),
         detail="Metrics hold only the count."
         if ended is None
-        else f"{counted(ended, 'tool call')} failed because of it.",
+        else f"Tool calls that failed because of it: {ended:,}.",
         cause=f"In most of these cases {external} had just given no answer." if external else None,
         next_step="Look into the failing component. Loosening a rule is no fix for a failure.",
         command=facts.command(f"failures --by {_BY}", scope),

@@ -129,7 +129,7 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         parts = (
             f"{counted(each.certain.conversations, 'conversation')} under {each.ran.words}" for each in broken
         )
-        where = f" By policy: {'; '.join(parts)}."
+        where = f" By the name of the policy: {'; '.join(parts)}."
     scope = broken[0].ran.scope if len(broken) == 1 else facts.scope
     on_policy = [policies.verify_command(broken[0].text)] if broken[0].text else []
     total = (

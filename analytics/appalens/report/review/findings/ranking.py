@@ -21,7 +21,10 @@ class Ranked(NamedTuple):
 
 
 def rank(findings: Sequence[Finding]) -> Ranked:
-    """The top holds nothing minor, gone or decided. Neither security nor one kind crowds out the rest."""
+    """The top holds nothing minor, gone or decided, and never passes over a finding for a less severe one.
+
+    Among equally severe findings, neither security nor one kind crowds out the rest.
+    """
     set_aside = sorted((each for each in findings if each.is_set_aside), key=gravity)
     ordered = sorted((each for each in findings if not each.is_set_aside), key=gravity)
     place_in_kind = _places_in_kind(ordered)
@@ -29,11 +32,13 @@ def rank(findings: Sequence[Finding]) -> Ranked:
     first_of_security = [each for each in pressing if each.kind.is_security and place_in_kind[each.id] == 1]
     others = [each for each in pressing if not each.kind.is_security]
     varied = [each for each in pressing if place_in_kind[each.id] <= _most_in_top(each.kind)]
-    top, _ = _first(TOP, [*first_of_security[: TOP - 1], *others[:1], *varied, *pressing])
+    candidates = [*first_of_security[: TOP - 1], *others[:1], *varied, *pressing]
+    top, _ = _first(TOP, sorted(candidates, key=lambda each: SEVERITIES.index(each.severity)))
     in_top = {each.id for each in top}
     rest = [each for each in ordered if each.id not in in_top]
+    grave = [each for each in rest if each.kind.is_security and each.severity == "high"]
     varied = [each for each in rest if place_in_kind[each.id] <= MOST_IN_LIST]
-    more, unlisted = _first(MOST_LISTED, [*varied, *rest])
+    more, unlisted = _first(MOST_LISTED, [*grave, *varied, *rest])
     return Ranked(top, more, unlisted, set_aside)
 
 

@@ -14,7 +14,7 @@ from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.model.senders import runs_commands
-from appalens.policy.wording import counted, listed
+from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
@@ -76,6 +76,8 @@ def _found(facts: Facts) -> RiskyCalls:
 
 def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
     ways = [f"“{call}”, which sent “{secret}”" for call, secret in rows.select("call", "secret").rows()]
+    distinct = list(dict.fromkeys(ways))
+    others = f"; and {counted(len(distinct) - 2, 'other')}" if distinct[2:] else ""
     command = _command(facts, SECRET_SENT.name)
     return Finding(
         kind=SECRET_SENT,
@@ -84,7 +86,7 @@ def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
         meaning=frozenset(ways),
-        detail=f"Agents made {counted(rows.height, 'such call')}: {listed(dict.fromkeys(ways), most=2)}.",
+        detail=f"Agents made {counted(rows.height, 'such call')}: {'; '.join(distinct[:2])}{others}.",
         cause="Nothing stopped these calls.",
         next_step="Replace the credentials in those files: they have left the machine.",
         guard=_guard_against(rows),

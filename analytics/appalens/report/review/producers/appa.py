@@ -35,6 +35,7 @@ class AppaReview(ProducerReview):
         FactsRule(runtime.slower_with_depth),
         PolicyRule(annotators.answers),
     )
+    record_name = "APPA-checked call"
     headlines = ("stuck_rate", "block_rate", "denial_rate", "error_rate", "p95_s")
 
     def has_records(self, facts: Facts) -> bool:

@@ -17,6 +17,7 @@ _COLUMNS = "tool checks conversations denied errors denial_rate denial_rate_low 
 class ProducerReview:
     rules: Sequence[FindingRule] = ()
     needs_rules = True  # False where the shared rules find all that its records can show
+    record_name = "{label} check"  # what one of its decisions is called under the title
     # The metrics at the top of the page.
     headlines: Sequence[str] = ("denial_rate", "error_rate", "p95_s")
 
@@ -29,11 +30,11 @@ class ProducerReview:
     def holds(self, facts: Facts) -> str:
         """How much of its traffic is in scope, in words."""
         scope = facts.of(self.name)
-        total, label = facts.row(denials, scope), scope.abilities.label
+        total, record = facts.row(denials, scope), self.record_name.format(label=scope.abilities.label)
         if total["checks"] is None:
-            return f"an unknown number of {label} checks"
+            return f"an unknown number of {record}s"
         within = f" in {counted(total['conversations'], 'conversation')}" if total["conversations"] else ""
-        return counted(total["checks"], f"{label} check") + within
+        return counted(total["checks"], record) + within
 
     def times(self, facts: Facts) -> Sequence[datetime | None]:
         """Times that include the first and the last of its traffic in scope."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from appalens.analysis.denials import denials
 from appalens.analysis.risky_calls import recorded_calls
 from appalens.calls.classes import kind_of, kinds_of
 from appalens.policy.wording import counted
@@ -24,11 +23,7 @@ _COUNTS = "calls conversations refused failed"
 
 class ClaudeCodeReview(ProducerReview):
     needs_rules = False
-
-    def holds(self, facts: Facts) -> str:
-        total = facts.row(denials, facts.of(self.name))
-        calls = counted(total["checks"], "Claude Code call")
-        return f"{calls} in {counted(total['conversations'], 'conversation')}"
+    record_name = "Claude Code call"
 
     def sections(self, facts: Facts) -> Iterator[Section]:
         usage = facts.once(_usage)

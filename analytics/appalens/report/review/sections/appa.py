@@ -90,8 +90,10 @@ def _denials_lead(total: Row) -> str:
     elif total["denied"]:
         kinds = [f"{total[kind]:,} {words}" for kind, words in _KIND_WORDS.items() if total[kind]]
         sentences.append(f"By kind: {listed(kinds)}.")
+    if total["narrowing"]:
+        sentences.append("A routine warning stops nothing: the agent accepts it and goes on.")
     if total["errors"]:
-        sentences.append(f"Ended in an error: {total['errors']:,} of {counted(total['checks'], 'check')}.")
+        sentences.append(f"Ended in an error: {total['errors']:,} of {counted(total['checks'], 'call')}.")
     return " ".join(sentences)
 
 
@@ -167,7 +169,7 @@ def _remedies(facts: Facts) -> Iterator[Section]:
         return
     lead = "No remedy was attempted." if total["attempts"] == 0 else "The files do not show the attempts."
     if total["attempts"]:
-        lead = f"Executed: {total['executed']:,} of {counted(total['attempts'], 'attempt')}."
+        lead = f"Carried out: {total['executed']:,} of {counted(total['attempts'], 'attempt')}."
     columns = "attempts conversations executed declined no_answer refused success_rate wait_p50_s wait_p95_s"
     exhibits = [
         _exhibit(facts, remedies, None, "Attempts", columns)
@@ -177,7 +179,9 @@ def _remedies(facts: Facts) -> Iterator[Section]:
     if denied:
         steps = "denied offered attempted executed allowed"
         exhibits.insert(0, _exhibit(facts, remedy_funnel, None, "From a denial to an allowed call", steps))
-    yield Section("remedies", "Remedies", lead, exhibits)
+    yield Section(
+        "remedies", "Remedies", f"A remedy is a way past a denial, such as an approval. {lead}", exhibits
+    )
 
 
 def _runtime(facts: Facts) -> Iterator[Section]:

@@ -48,7 +48,8 @@ def _verdicts(policies: Policies, running: Mapping[str, Text]) -> Section:
         judgements = policies.verified_under(text).judgements
         holding = sum(each.verdict is Verdict.HOLDS for each in judgements)
         leads.append(
-            f"Proved for {text.policy.root} over all sequences of calls: {holding} of {len(policies.guards)}."
+            f"Guards that {text.policy.root} is proved to keep, over all sequences of calls: "
+            f"{holding} of {len(policies.guards)}."
         )
         id = "guard_verdicts" if number == 1 else f"guard_verdicts_{number}"
         title = "Verdicts" if len(running) == 1 else f"Verdicts under {words}"
