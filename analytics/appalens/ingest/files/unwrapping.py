@@ -124,28 +124,6 @@ class Allowance:
         return max(limits.EXPANDED_BYTES, limits.EXPANSION * self.size)
 
 
-def with_bounded_lines(stream: Stream, allowance: Allowance) -> Stream:
-    """`stream` with limits on the number and length of its lines, for a reader that may keep them all."""
-    lines = line_bytes = line_values = 0
-
-    def pull(wanted: int) -> bytes:
-        nonlocal lines, line_bytes, line_values
-        data = stream.read(wanted)
-        lines += data.count(b"\n")
-        if lines > max(limits.TEXT_LINES, limits.LINES_PER_BYTE * allowance.size):
-            raise OverLimit(f"it expands to more than {limits.TEXT_LINES:,} lines; decompress it first")
-        _, line_end, last_line = data.rpartition(b"\n")
-        if line_end:
-            line_bytes = line_values = 0
-        line_bytes += len(last_line)
-        line_values += limits.count_values(last_line)
-        if line_bytes > limits.MESSAGE_BYTES or line_values > limits.MESSAGE_VALUES:
-            raise OverLimit(limits.TOO_LARGE)
-        return data
-
-    return stream_of(pull)
-
-
 class Unwrapped:
     """A file's bytes, decompressed. Damaged compression ends the stream early, and `damage` then says why."""
 
@@ -178,19 +156,36 @@ class Unwrapped:
 
         return cls(stream_of(pull), allowance)
 
+    def with_bounded_lines(self) -> Stream:
+        """The stream with limits on the number and length of lines, for a reader that may keep them all."""
+        lines = line_bytes = line_values = 0
+
+        def pull(wanted: int) -> bytes:
+            nonlocal lines, line_bytes, line_values
+            data = self.stream.read(wanted)
+            lines += data.count(b"\n")
+            if lines > max(limits.TEXT_LINES, limits.LINES_PER_BYTE * self.allowance.size):
+                raise OverLimit(f"it expands to more than {limits.TEXT_LINES:,} lines; decompress it first")
+            _, line_end, last_line = data.rpartition(b"\n")
+            if line_end:
+                line_bytes = line_values = 0
+            line_bytes += len(last_line)
+            line_values += limits.count_values(last_line)
+            if line_bytes > limits.MESSAGE_BYTES or line_values > limits.MESSAGE_VALUES:
+                raise OverLimit(limits.TOO_LARGE)
+            return data
+
+        return stream_of(pull)
+
     def _add_layer(self, layer: io.BufferedIOBase) -> None:
         if self.layers == limits.COMPRESSION_LAYERS:
             raise OverLimit(f"it is compressed more than {limits.COMPRESSION_LAYERS} times over")
-        self.stream = stream_of(self._guarded(layer.read1))
-        self.layers += 1
-
-    def _guarded(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
         ended = False
 
         def pull(size: int) -> bytes:
             nonlocal ended
             try:
-                data = b"" if ended else read(size)
+                data = b"" if ended else layer.read1(size)
             except (*DAMAGE, OSError) as error:
                 if isinstance(error, OSError) and error.errno:  # bz2 reports damage as one without a number
                     raise
@@ -200,7 +195,8 @@ class Unwrapped:
             self.allowance.spend(len(data))
             return data
 
-        return pull
+        self.stream = stream_of(pull)
+        self.layers += 1
 
     def _skip_nuls(self) -> int:
         """Skip leading NULs and return their number.

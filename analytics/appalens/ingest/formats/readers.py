@@ -32,6 +32,7 @@ class Reader:
 
     def __init__(self, out: Rows) -> None:
         self.out = out
+        self.label_rows()
 
     def label_rows(self) -> None:
         """Mark the rows that follow as this format's."""
