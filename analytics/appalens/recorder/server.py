@@ -15,8 +15,9 @@ from google.protobuf.any_pb2 import Any as AnyMessage
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from appalens.errors import UsageError
+from appalens.ingest.records.tally import Tally
 from appalens.recorder import bodies
-from appalens.recorder.bodies import OtlpSignal, RefusedRequest, TrialReading
+from appalens.recorder.bodies import OtlpSignal, RefusedRequest
 from appalens.recorder.spool import Spool, log
 
 AsgiMessage = dict[str, Any]
@@ -100,8 +101,8 @@ class Recorder:
             signal = self._signal(request["method"], request["path"], content_type)
             body = await _body(receive)
             compression = headers.get(b"content-encoding", "")
-            reading = await asyncio.to_thread(self._save, signal, content_type, body, compression)
-            status, answer = HTTPStatus.OK, _acknowledgement(signal, reading, content_type)
+            tally = await asyncio.to_thread(self._save, signal, content_type, body, compression)
+            status, answer = HTTPStatus.OK, _acknowledgement(signal, tally, content_type)
         except RefusedRequest as refusal:
             log.warning(
                 "refused %s %a with %d: %s", request["method"], request["path"], refusal.status, refusal
@@ -116,31 +117,28 @@ class Recorder:
 
     def _signal(self, method: str, path: str, content_type: str) -> OtlpSignal:
         if method == "PRI" or content_type.startswith("application/grpc"):  # HTTP/2 opens with PRI
-            raise RefusedRequest(
-                HTTPStatus.HTTP_VERSION_NOT_SUPPORTED,
-                f"the sender speaks gRPC or HTTP/2, which is not served; {self._use_http}",
-            )
+            reason = f"the sender speaks gRPC or HTTP/2, which is not served; {self._use_http}"
+            raise RefusedRequest(reason, HTTPStatus.HTTP_VERSION_NOT_SUPPORTED)
         if path not in _SIGNAL_BY_PATH:
-            raise RefusedRequest(HTTPStatus.NOT_FOUND, f"no such path; post to {', '.join(_SIGNAL_BY_PATH)}")
+            raise RefusedRequest(f"no such path; post to {', '.join(_SIGNAL_BY_PATH)}", HTTPStatus.NOT_FOUND)
         if method != "POST":
-            raise RefusedRequest(HTTPStatus.METHOD_NOT_ALLOWED, "only POST is served")
+            raise RefusedRequest("only POST is served", HTTPStatus.METHOD_NOT_ALLOWED)
         if content_type not in _FRAMINGS:
-            raise RefusedRequest(
-                HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Content-Type must be {' or '.join(_FRAMINGS)}"
-            )
+            reason = f"Content-Type must be {' or '.join(_FRAMINGS)}"
+            raise RefusedRequest(reason, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         return _SIGNAL_BY_PATH[path]
 
-    def _save(self, signal: OtlpSignal, content_type: str, body: bytes, compression: str) -> TrialReading:
+    def _save(self, signal: OtlpSignal, content_type: str, body: bytes, compression: str) -> Tally:
         frame, suffix = _FRAMINGS[content_type]
         framed = frame(signal, bodies.decompressed(body, compression))
-        reading = bodies.read_on_trial(signal, framed, suffix) if framed else TrialReading()
-        if reading.records:
+        tally = bodies.read_on_trial(signal, framed, suffix)
+        if tally.read[signal.table]:
             try:
                 self._spool.append(signal.name, suffix, framed)
             except OSError as error:
                 reason = f"cannot save: {error.strerror or error}"
-                raise RefusedRequest(HTTPStatus.SERVICE_UNAVAILABLE, reason) from error
-        return reading
+                raise RefusedRequest(reason, HTTPStatus.SERVICE_UNAVAILABLE) from error
+        return tally
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -167,17 +165,17 @@ async def _body(receive: Receive) -> bytes:
         bodies.check_size(len(body))
         if not message["more_body"]:
             return bytes(body)
-    raise RefusedRequest(HTTPStatus.BAD_REQUEST, "the connection ended before the body did")
+    raise RefusedRequest("the connection ended before the body did")
 
 
-def _acknowledgement(signal: OtlpSignal, reading: TrialReading, content_type: str) -> bytes:
-    response = signal.response()
-    if reading.rejected:
-        log.warning(
-            "saved %s of which %d will not load: %s", signal.name, reading.rejected, reading.first_reason
-        )
-        partial = {signal.rejected_field: reading.rejected, "error_message": reading.first_reason}
-        json_format.ParseDict({"partial_success": partial}, response)
+def _acknowledgement(signal: OtlpSignal, tally: Tally, content_type: str) -> bytes:
+    response: Any = signal.response()
+    if tally.rejects:
+        reason, partial = tally.rejects[0].reason, response.partial_success
+        log.warning("saved %s of which %d will not load: %s", signal.name, tally.rejected, reason)
+        # Each signal has its own name for the first field, which counts the rejected records.
+        setattr(partial, partial.DESCRIPTOR.fields_by_number[1].name, tally.rejected)
+        partial.error_message = reason
     if content_type == _JSON:
         return json.dumps(json_format.MessageToDict(response)).encode()
     return response.SerializeToString()
