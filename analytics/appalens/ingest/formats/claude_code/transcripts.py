@@ -68,9 +68,7 @@ class ClaudeCodeTranscript(FileReader):
         # By session and task id, the call that began the task.
         self._in_background: dict[tuple[str, str], TranscriptCall] = {}
         self._fetching: dict[str, str] = {}  # by call id, the task whose answer it asks for
-        self._origins: dict[str | None, int] = {}
         self._sessions: set[str] = set()
-        self._line = 0
         self._fidelity, self._needs_arguments = out.rules.arguments_fidelity, out.rules.needs_arguments
 
     @staticmethod
@@ -84,11 +82,12 @@ class ClaudeCodeTranscript(FileReader):
             return
         lane = Lane("", None)
         for line, record in records_of(file, self._unreadable):
-            self._line = line
+            self.out.line = line
             try:
                 if record.is_sidechain or record.session_id != lane.session or record.agent_id != lane.agent:
                     if not record.session_id:
-                        self._pass_over(record)
+                        if any(block.type == "tool_use" for block in record.blocks):
+                            self.out.reject("the call names no session", record.uuid)
                         continue
                     lane = self._lane_of(record, record.session_id)
                 self._lanes[record.uuid or ""] = lane
@@ -99,16 +98,8 @@ class ClaudeCodeTranscript(FileReader):
                 elif self._in_background and record.type == "attachment":
                     self._note_finished_tasks(bytes(record.attachment).decode(errors="replace"), record, lane)
             except MALFORMED:
-                self._reject("a field has the wrong type or an unreadable value", record.uuid)
+                self.out.reject("a field has the wrong type or an unreadable value", record.uuid)
         self._emit()
-
-    def _reject(self, reason: str, source: object) -> None:
-        self.out.line = self._line
-        self.out.reject(reason, source)
-
-    def _pass_over(self, record: Record) -> None:
-        if any(block.type == "tool_use" for block in record.blocks):
-            self._reject("the call names no session", record.uuid)
 
     def _unreadable(self, number: int, line: bytes) -> None:
         self.out.line = number
@@ -164,16 +155,16 @@ class ClaudeCodeTranscript(FileReader):
 
     def _read_call(self, block: Block, record: Record, lane: Lane, is_relayed: bool) -> None:
         if not block.id or not block.name or len(block.id) + len(block.name) > limits.NAME_LENGTH:
-            self._reject("a call's id or tool is missing or too long", record.uuid)
+            self.out.reject("a call's id or tool is missing or too long", record.uuid)
             return
-        call = self._calls.get((lane.session, block.id)) or self._add_call(lane, block.id)
+        call = self._call(lane, block.id)
         if call.tool is not None:  # a history that was appended again
             return
-        call.tool, call.line, call.is_relayed = canonical_id(block.name), self._line, is_relayed
+        call.tool, call.line, call.is_relayed = canonical_id(block.name), self.out.line or 0, is_relayed
         call.time_ns = _nanoseconds(record.timestamp)
         call.order_ns = self._advance(lane, call.time_ns)
         call.is_inherited = record.forked_from is not None
-        call.origin_id = self._origins.get(record.version) or self._add_origin(record.version)
+        call.origin_id = self.out.origin(_origin(record.version))
         arguments = str(block.input, errors="replace")
         call.call = keyed.call(call.tool, arguments)
         if self._needs_arguments:
@@ -183,7 +174,7 @@ class ClaudeCodeTranscript(FileReader):
             self._fetching[block.id] = str(members.get("task_id") or members.get("agentId"))
 
     def _read_result(self, call_id: str, block: Block, record: Record, lane: Lane) -> None:
-        call = self._calls.get((lane.session, call_id)) or self._add_call(lane, call_id)
+        call = self._call(lane, call_id)
         if call.outcome is not None:
             return
         met_hook = self._last_hook.pop(call_id, None) == "PreToolUse" and call.tool == _BASH
@@ -214,13 +205,12 @@ class ClaudeCodeTranscript(FileReader):
         if starter := self._in_background.pop((lane.session, task), None):
             starter.answered_ns = now_ns
 
-    def _add_call(self, lane: Lane, call_id: str) -> TranscriptCall:
-        session, agent = lane
-        call = self._calls[session, call_id] = TranscriptCall(
-            _identity(session, call_id), session, agent, call_id
-        )
-        call.fidelity = self._fidelity
-        return call
+    def _call(self, lane: Lane, call_id: str) -> TranscriptCall:
+        """The call of this id, which is added if it is new."""
+        key = (lane.session, call_id)
+        if key not in self._calls:
+            self._calls[key] = TranscriptCall(_identity(*key), *lane, call_id, fidelity=self._fidelity)
+        return self._calls[key]
 
     def _advance(self, lane: Lane, time_ns: int | None) -> int:
         """The latest time of this agent so far, which does not go back when a clock does."""
@@ -228,11 +218,6 @@ class ClaudeCodeTranscript(FileReader):
             self._latest_ns[lane] = time_ns
             return time_ns
         return self._latest_ns[lane]
-
-    def _add_origin(self, version: str | None) -> int:
-        resource = {"service.name": "claude-code"} | ({"service.version": version} if version else {})
-        self._origins[version] = self.out.origin(Origin(resource=resource))
-        return self._origins[version]
 
     def _emit(self) -> None:
         out, calls = self.out, list(self._calls.values())
@@ -274,6 +259,13 @@ def _relayed(record: Record) -> Record | None:
     if record.data is None or not record.data.agent_id or record.data.message == ABSENT:
         return None
     return decode_record(record.data.message)
+
+
+@lru_cache(maxsize=64)  # `Rows` knows at once an origin that is the same object as the last
+def _origin(version: str | None) -> Origin:
+    return Origin(
+        resource={"service.name": "claude-code"} | ({"service.version": version} if version else {})
+    )
 
 
 def _identity(session: str, call_id: str) -> int:
