@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from appalens.ingest.formats.readers import FileReader, Unread
 from appalens.ingest.records.rows import BATCH_ROWS
@@ -46,6 +45,8 @@ class ExportFile(FileReader):
             return
         if self.out.rules.redacts:
             raise Unread("an export cannot be redacted; redact when loading the store that it is made from")
+        import pyarrow.parquet as pq  # only here, as it is slow to import
+
         try:
             with pq.ParquetFile(file if isinstance(file, Path) else pa.BufferReader(file)) as opened:
                 label = msgspec.json.decode(opened.metadata.metadata[LABEL_KEY], type=Label)

@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from appalens.errors import CutShort
 from appalens.ingest.files import limits
@@ -32,6 +31,8 @@ class ClickHouseParquet(ExporterTable, FileReader):
         return head.startswith(_MAGIC)  # the columns are named at the file's end
 
     def read(self, file: Path | bytes) -> None:
+        import pyarrow.parquet as pq  # only here, as it is slow to import
+
         size = file.stat().st_size if isinstance(file, Path) else len(file)
         source = file if isinstance(file, Path) else pa.BufferReader(file)
         try:
@@ -65,7 +66,7 @@ class ClickHouseParquet(ExporterTable, FileReader):
                 except (pa.ArrowException, OSError):
                     self.out.reject(f"{_DAMAGED} in row group {group + 1}, whose later rows are lost")
 
-    def _check_declared_sizes(self, metadata: pq.FileMetaData) -> None:
+    def _check_declared_sizes(self, metadata: Any) -> None:
         for group in map(metadata.row_group, range(metadata.num_row_groups)):
             for chunk in map(group.column, range(group.num_columns)):
                 self._spend(chunk.num_values * _BYTES_PER_VALUE)
