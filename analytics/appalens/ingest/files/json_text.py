@@ -6,6 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from appalens.errors import CutShort
@@ -87,6 +88,14 @@ def _is_wide(data: bytes) -> bool:
 def loads(text: str, **options: Any) -> Any:
     """`json.loads` for JSON that a record holds as text."""
     return json.loads(_without_half_characters(text), **options)
+
+
+def held_in(text: str | None) -> Any:
+    """The JSON object or array that is the whole of `text`. None for any other text, or one cut short."""
+    if text and text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return loads(text)
+    return None
 
 
 def _without_half_characters(text: str) -> str:

@@ -74,7 +74,9 @@ class Redactor:
             return value
         if role(field) is not FieldRole.NAME and (role(field) is not FieldRole.WORD or " " in value):
             return self.content(value, field)
-        if isinstance(_parsed(value), list):  # such as appa.offer.ids, whose items join to appa.offer.id
+        if isinstance(
+            json_text.held_in(value), list
+        ):  # such as appa.offer.ids, whose items join to appa.offer.id
             return self._inside(value, lambda items: self.structure(items, field))
         return _distinct(value, self.content(value, field))
 
@@ -101,13 +103,13 @@ class Redactor:
 
     def document(self, text: str, field: str) -> str:
         """JSON text that must stay readable as JSON."""
-        if self.names(field) or _parsed(text) is None:
+        if self.names(field) or json_text.held_in(text) is None:
             return json.dumps(self.content(text, field), ensure_ascii=False)
         return self._inside(text, self.structure)
 
     def _inside(self, text: str, redact: Callable[[Any], Any]) -> str:
         """JSON text with `redact` applied to its value, so that escapes hide nothing."""
-        value = _parsed(text)
+        value = json_text.held_in(text)
         if value is None:
             return self._loose_members(text)
         try:
@@ -137,15 +139,6 @@ class Redactor:
         """Every pattern is matched on the original text, so that overlapping matches are all hidden."""
         spans = (match.span() for pattern in self._patterns for match in pattern.finditer(text) if match[0])
         return replace_spans(text, spans, MARK)
-
-
-def _parsed(text: str) -> Any:
-    if not text.lstrip().startswith(("{", "[")):
-        return None
-    try:
-        return json_text.loads(text)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _distinct(original: str, hidden: str) -> str:

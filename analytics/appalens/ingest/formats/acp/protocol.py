@@ -67,14 +67,7 @@ def inbound_message(log: Log) -> Any:
     """The JSON-RPC message that the agent sent, or None."""
     if log.attributes.get("acp.protocol.direction") != "inbound":
         return None
-    return _parsed(log.body)
-
-
-def _parsed(text: Any) -> Any:
-    try:
-        return json_text.loads(text)
-    except (TypeError, ValueError):  # left out or cut short by the runtime's captureContent
-        return None
+    return json_text.held_in(log.body)  # the runtime's captureContent may leave it out or cut it short
 
 
 def reported(message: Any, log: Log) -> Attributes:
@@ -104,7 +97,7 @@ def tool_call_in(message: Any) -> dict[str, Any]:
 def asked_for(raw_input: Any) -> str | None:
     """The command, path or URL in a call's raw input, if it has one. A span holds it as JSON text."""
     if isinstance(raw_input, str):
-        raw_input = _parsed(raw_input)
+        raw_input = json_text.held_in(raw_input)
     match raw_input:
         case {"command": str(program), "args": list(arguments)}:
             return " ".join([program, *(shlex.quote(str(argument)) for argument in arguments)])

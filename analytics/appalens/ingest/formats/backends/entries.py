@@ -79,33 +79,16 @@ _RECORD_FIELDS = {
 }
 _EXPORTER_LABELS = ("exporter", "level", "job", "instance")  # they repeat what the record says
 _ATTRIBUTE_PREFIX, _RESOURCE_PREFIX = "attributes_", "resources_"
+_EXTRACTED = (f"{_ATTRIBUTE_PREFIX}appa_", f"{_RESOURCE_PREFIX}service_")  # how labels from `| json` begin
 
 
 @dataclass
 class LogEntry:
+    """An entry as Loki's OTLP endpoint would have stored it."""
+
     body: Any
     labels: dict[str, Any]
     resource: Attributes = field(default_factory=dict)  # what is known to be of the resource
-
-
-def _json_object(line: str | None) -> dict[str, Any]:
-    """The object that is the whole of `line`; empty for any other line."""
-    if not line or not line.lstrip().startswith("{"):
-        return {}
-    try:
-        parsed: dict[str, Any] = json_text.loads(line)
-    except ValueError:
-        return {}
-    return parsed
-
-
-def _unpacked(line: str | None, parsed: dict[str, Any], labels: Mapping[str, Any]) -> LogEntry:
-    """The entry as Loki's OTLP endpoint would have stored it. `parsed` is the line's `_json_object`."""
-    if _is_record(parsed):
-        return _from_line(parsed, labels)
-    if any(name.startswith((_ATTRIBUTE_PREFIX + "appa_", _RESOURCE_PREFIX + "service_")) for name in labels):
-        return _from_extracted_labels(line, labels)
-    return LogEntry(line, dict(labels))
 
 
 def _is_record(parsed: dict[str, Any]) -> bool:
@@ -164,13 +147,17 @@ class LogEntryReader(Reader):
 
     def add_loki(self, time_ns: int, line: str | None, labels: Mapping[str, Any]) -> None:
         """Add an entry whose line is the record's body, the whole record, or a line of a file exporter."""
-        parsed = _json_object(line)
+        parsed = json_text.held_in(line)
         if OtlpJson.recognises(parsed, self.out.path):
             self.out.fidelity = Fidelity.RELAYED
             read_request(parsed, self.out)
             self.count += 1
+        elif isinstance(parsed, dict) and _is_record(parsed):
+            self.add(time_ns, _from_line(parsed, labels))
+        elif any(name.startswith(_EXTRACTED) for name in labels):
+            self.add(time_ns, _from_extracted_labels(line, labels))
         else:
-            self.add(time_ns, _unpacked(line, parsed, labels))
+            self.add(time_ns, LogEntry(line, dict(labels)))
 
     def add(self, time_ns: int, entry: LogEntry) -> None:
         self.count += 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +71,9 @@ def _span(source: dict[str, Any]) -> Span:
 
 def _event(text: str) -> tuple[str, Attributes]:
     for layout in _ANNOTATIONS:
-        if match := layout.fullmatch(text):
-            with suppress(ValueError):
-                return match[1], json_text.loads(match[2])
+        match = layout.fullmatch(text)
+        if match and (attributes := json_text.held_in(match[2])) is not None:
+            return match[1], attributes
     # Attributes that cannot be read may be content, which must not stay behind in the name.
     name = text.lstrip('{"').partition("{")[0].rstrip('":| ') if "{" in text else text
     return name, {}

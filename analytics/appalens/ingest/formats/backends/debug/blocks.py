@@ -70,11 +70,7 @@ def _from_json(text: str, number: int) -> list[Line] | None:
     """The lines in one line of the logger's JSON encoding."""
     if not text.startswith("{") or '"msg"' not in text:
         return None
-    try:
-        entry = json_text.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    match entry:
+    match json_text.held_in(text):
         case {"msg": str(message), "level": _}:
             first, *rest = message.split("\n")
             lines = [Line(number, line, False) for line in rest]
