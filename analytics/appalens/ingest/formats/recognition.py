@@ -10,7 +10,6 @@ from pathlib import Path
 from appalens.errors import CutShort
 from appalens.ingest.files import container_logs, frames, json_text, limits, sqlite_file, unwrapping
 from appalens.ingest.files.unwrapping import Allowance, Stream, Unwrapped, head_of
-from appalens.ingest.formats import backends
 from appalens.ingest.formats.acp.files import LogFileReader, TranscriptReader
 from appalens.ingest.formats.appa.eventlog.database import DatabaseCompanion, EventLogDatabase
 from appalens.ingest.formats.appa.eventlog.postgres import PsqlExport, TableDump
@@ -18,6 +17,10 @@ from appalens.ingest.formats.appa.stderr import StderrLog
 from appalens.ingest.formats.appa.yell import YellReport
 from appalens.ingest.formats.awp.audit import AuditReader
 from appalens.ingest.formats.awp.runs import RunFileReader, RunRecordReader
+from appalens.ingest.formats.backends import grafana, jaeger, loki, prometheus, signoz, unloadable, zipkin
+from appalens.ingest.formats.backends.clickhouse.parquet import ClickHouseParquet
+from appalens.ingest.formats.backends.clickhouse.table_rows import ClickHouseCsv, ClickHouseJson
+from appalens.ingest.formats.backends.debug.reader import DebugText
 from appalens.ingest.formats.claude_code.transcripts import ClaudeCodeTranscript
 from appalens.ingest.formats.export import ExportFile
 from appalens.ingest.formats.json_documents import JsonDocuments
@@ -27,7 +30,6 @@ from appalens.ingest.formats.readers import (
     FileReader,
     NotTelemetry,
     OverLimit,
-    Reader,
     TextReader,
     Unread,
     Unrecognised,
@@ -36,19 +38,29 @@ from appalens.ingest.records import mentions
 from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tally import Tally
 
-# Readers of one kind are asked in this order.
-READERS: list[type[Reader]] = [
-    OtlpJson,
+# Readers are asked in this order.
+FILE_READERS: list[type[FileReader]] = [
     ExportFile,
-    *(EventLogDatabase, DatabaseCompanion, StderrLog, PsqlExport, TableDump, YellReport),
-    *(LogFileReader, TranscriptReader),
-    *(AuditReader, RunFileReader, RunRecordReader),
+    EventLogDatabase,
+    DatabaseCompanion,
     ClaudeCodeTranscript,
-    *backends.READERS,
+    ClickHouseParquet,
 ]
-FILE_READERS = [reader for reader in READERS if issubclass(reader, FileReader)]
-TEXT_READERS = [reader for reader in READERS if issubclass(reader, TextReader)]
-DOCUMENT_READERS = [reader for reader in READERS if issubclass(reader, DocumentReader)]
+TEXT_READERS: list[type[TextReader]] = [
+    *(StderrLog, PsqlExport),
+    TranscriptReader,
+    *(AuditReader, RunFileReader),
+    *(ClickHouseCsv, signoz.SigNozLogsCsv, grafana.GrafanaLogsCsv),
+    *(prometheus.PrometheusText, DebugText, unloadable.UnloadableText),
+]
+DOCUMENT_READERS: list[type[DocumentReader]] = [
+    OtlpJson,
+    *(TableDump, YellReport),
+    LogFileReader,
+    RunRecordReader,
+    *(loki.Logcli, loki.LokiStreams, grafana.GrafanaLogsJson, signoz.SigNozLogsJson, ClickHouseJson),
+    *(jaeger.Jaeger, zipkin.Zipkin, prometheus.PrometheusQueryResult, unloadable.TempoSearch),
+]
 
 _MOST_ENVELOPES = 3  # around one line
 _DUCKDB, _DUCKDB_MARK_AT = b"DUCK", 8
