@@ -25,8 +25,8 @@ _LEVEL = rb"(?:debug|info|warn|error|dpanic|panic|fatal|TRACE|DEBUG|INFO|WARN|ER
 _PROGRAMS_OWN_TIME = re.compile(rb"%b ++%b\s" % (_TIME, _LEVEL))
 _COLOUR = rb"(?:\x1b\[[\d;]*+m)*+"
 _SPACE = rb"(?: |(?=\r?$))"
-_KUBERNETES = re.compile(rb"%b (?P<writer>stdout|stderr) (?P<tag>[PF])%b" % (_TIME, _SPACE))
 _PREFIXES = (
+    rb"%b (?P<writer>stdout|stderr) (?:F|(?P<is_partial>P))%b" % (_TIME, _SPACE),  # Kubernetes
     rb"%b(?P<writer>[\w.-]++) ++\|(?: \x1b\[0m|%b%b)" % (_COLOUR, _COLOUR, _SPACE),  # docker compose
     rb"\[(?P<writer>pod/[^\]\s]++)\]%b" % _SPACE,  # kubectl --prefix
     rb"(?:\w{3} [ \d]\d [\d:.]++|%b) (?P<writer>\S++ [^\s\[]++\[\d++\]):%b" % (_TIME, _SPACE),  # journald
@@ -56,21 +56,16 @@ def _docker(line: bytes) -> Piece | None:
     return Piece(entry.stream, entry.log.encode())
 
 
-def _kubernetes(line: bytes) -> Piece | None:
-    if not (match := _KUBERNETES.match(line)):
+def _prefixed(prefix: re.Pattern[bytes], line: bytes) -> Piece | None:
+    if not (match := prefix.match(line)):
         return None
     text = line[match.end() :]
-    if match["tag"] == b"P":
+    if match.lastgroup == "is_partial":
         text = text.removesuffix(b"\n").removesuffix(b"\r")
-    return Piece(match["writer"].decode(), text)
+    return Piece(ascii(match["writer"])[2:-1], text)
 
 
-def _prefixed(prefix: re.Pattern[bytes], line: bytes) -> Piece | None:
-    match = prefix.match(line)
-    return Piece(ascii(match["writer"])[2:-1], line[match.end() :]) if match else None
-
-
-_ENVELOPES: list[Envelope] = [_docker, _kubernetes, *(partial(_prefixed, re.compile(p)) for p in _PREFIXES)]
+_ENVELOPES: list[Envelope] = [_docker, *(partial(_prefixed, re.compile(p)) for p in _PREFIXES)]
 
 
 def envelope_of(head: bytes) -> Envelope | None:

@@ -98,11 +98,11 @@ class PrometheusSeries:
             raise NotTelemetry(NOT_A_COUNTER)
         if suffix == "bucket" and "le" in labels:
             self.types[family] = "histogram"
-            self._add_mark(family, labels, "le", time_ns, value)
+            self._add_part(family, labels, float(labels.pop("le")), time_ns, value)
         elif suffix in ("sum", "count") and self._kind(family) in ("histogram", "summary"):
-            self._add_total(family, labels, suffix, time_ns, value)
+            self._add_part(family, labels, suffix, time_ns, value)
         elif self._kind(name) == "summary" and "quantile" in labels:
-            self._add_mark(name, labels, "quantile", time_ns, value)
+            self._add_part(name, labels, float(labels.pop("quantile")), time_ns, value)
         elif suffix != "created" or not (family in self.types or f"{family}_total" in self.types):
             self._numbers.append(_NumberSample(_key(name, labels), time_ns, value, self.out.line))
 
@@ -167,22 +167,16 @@ class PrometheusSeries:
         declared = self.types.get(name, "untyped")
         return by_name if declared in ("untyped", "unknown") else declared
 
-    def _add_mark(self, family: str, labels: Labels, label: str, time_ns: int | None, value: float) -> None:
-        mark = float(labels.pop(label))
-        marks = self._samples_at(_key(family, labels), time_ns, mark).marks
-        # One bucket can be two series, with `le` spelt 1 and 1.0. The lower count is the outdated one.
-        marks[mark] = max(value, marks.get(mark, value))
-
-    def _add_total(self, family: str, labels: Labels, suffix: str, time_ns: int | None, value: float) -> None:
-        totals = self._samples_at(_key(family, labels), time_ns, suffix).totals
-        totals[suffix] = max(value, totals.get(suffix, value))
-
-    def _samples_at(self, key: _SeriesKey, time_ns: int | None, part: str | float) -> _DistributionSamples:
-        """The samples of the point that `part` is of. With no time, a repeated part begins a new scrape."""
-        scrapes = self._parts.setdefault(key, {}).setdefault(time_ns, [])
+    def _add_part(
+        self, family: str, labels: Labels, part: str | float, time_ns: int | None, value: float
+    ) -> None:
+        """`part` is "sum", "count" or a mark. With no time, a repeated part begins a new scrape."""
+        scrapes = self._parts.setdefault(_key(family, labels), {}).setdefault(time_ns, [])
         if not scrapes or (time_ns is None and (part in scrapes[-1].marks or part in scrapes[-1].totals)):
             scrapes.append(_DistributionSamples(self.out.line))
-        return scrapes[-1]
+        values: dict[Any, float] = scrapes[-1].totals if isinstance(part, str) else scrapes[-1].marks
+        # One bucket can be two series, with `le` spelt 1 and 1.0. The lower count is the outdated one.
+        values[part] = max(value, values.get(part, value))
 
     def _write_distribution(self, key: _SeriesKey, time_ns: int | None, parts: _DistributionSamples) -> None:
         point = self._point(key, time_ns, "summary" if self._kind(key.name) == "summary" else "histogram")
