@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from appalens.ingest.formats.awp.signals import SCOPE
 from appalens.ingest.formats.awp.structure import Sort, code, failure, name, word
 from appalens.ingest.records.model import Attributes, Log, Span, SpanEvent
 from appalens.ingest.records.producer import Marks, Producer
 from appalens.notes import Note
 
+SCOPE = "awp"  # of the spans, logs and metrics that are read from its own files
 # The class of an error and the manager's decision are read from content, and kept in these attributes.
 FAILURE, DECISION = "appalens.failure", "appalens.decision"
 
@@ -74,12 +74,10 @@ def take_content(record: Span | Log) -> dict[str, Any]:
 
 
 def _take(attributes: Attributes, structure: dict[str, Sort]) -> dict[str, Any]:
-    is_content = [key for key, value in attributes.items() if structure.get(key, _none)(value) is None]
+    is_content = [
+        key for key, value in attributes.items() if key not in structure or structure[key](value) is None
+    ]
     return {key: attributes.pop(key) for key in is_content if not key.startswith(OTHER_PRODUCERS)}
-
-
-def _none(value: Any) -> None:
-    return None
 
 
 def _take_from_event(event: SpanEvent) -> dict[str, Any]:

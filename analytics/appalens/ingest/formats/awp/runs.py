@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from appalens.errors import CutShort
 from appalens.ingest.files import json_text
-from appalens.ingest.formats.awp import signals
 from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
+from appalens.ingest.formats.awp.producer import SCOPE
 from appalens.ingest.formats.awp.recorder import AwpReader
 from appalens.ingest.formats.awp.shapes import CONTAINERS, OTHER, SHAPES, kind_at, kind_of
-from appalens.ingest.formats.awp.structure import Record, name, nanoseconds, opened, split
+from appalens.ingest.formats.awp.structure import Record, name, nanoseconds, opened, split, word
 from appalens.ingest.formats.readers import DocumentReader, TextReader
+from appalens.ingest.records.identity import digest
+from appalens.ingest.records.model import Log, Origin, Point, Span, id_of
 from appalens.ingest.records.rows import Rows
 
 _TIMES = ("ts", "timestamp", "started", "completed", "generated_at")
 # A model wrote these, and they may hold any field. So no field of theirs is taken for a time or an id.
 _BY_MODEL = ("decision", "envelope", "result", "critique")
+_SEVERITIES = {"DEBUG": 5, "INFO": 9, "WARNING": 13, "WARN": 13, "ERROR": 17, "CRITICAL": 21}
 
 
 class RunFileReader(TextReader):
@@ -83,10 +88,10 @@ class RunRecordReader(AwpReader, DocumentReader):
         if kind == "span":
             self._span(document)
         elif kind == "log":
-            self.out.log(signals.log_of(document, self.run))
+            self.out.log(_log_of(document, self.run))
         elif kind == "metrics":
             self._stated = name(document["run_id"])
-            for point in signals.points_of(document, self.run):
+            for point in _points_of(document, self.run):
                 self.out.point(point)
                 self.note(self.run, point.attributes.get("workflow"))
         elif kind == "completion" and document.get("orphan_finalized") and not self.place.run:
@@ -98,7 +103,7 @@ class RunRecordReader(AwpReader, DocumentReader):
         spans, self._spans = self._spans, []
         for self.out.line, record in spans:
             with self.out.record(record):
-                self.out.span(signals.span_of(record, self.run))
+                self.out.span(_span_of(record, self.run))
                 self.note(self.run)
 
     def add(self, kind: str, source: Record) -> None:
@@ -140,3 +145,68 @@ class RunRecordReader(AwpReader, DocumentReader):
             self.note(self.run, name(attributes.get("workflow.name")))
             self.finish()
             self._stated = None
+
+
+# The DAG engine's spans and metrics, and AWP's JSON logs, become the records that every producer shares.
+
+
+def _origin(run: str | None) -> Origin:
+    return Origin(resource={"awp.run.id": run} if run else {}, scope_name=SCOPE)
+
+
+def _span_of(record: Record, run: str | None) -> Span:
+    """AWP writes no trace id. A run is one trace, so the id is derived from the run's."""
+    return Span(
+        trace_id=digest("awp", run) if run else None,
+        span_id=record["span_id"],
+        parent_span_id=id_of(record["parent_id"], 8),
+        name=name(record["name"]),
+        start_ns=nanoseconds(record["start_time"]),
+        end_ns=nanoseconds(record.get("end_time")),
+        status_code={"ok": 1, "error": 2}.get(record.get("status", ""), 0),
+        attributes=dict(record.get("attributes") or {}),
+        origin=_origin(run),
+    )
+
+
+def _points_of(record: Record, run: str | None) -> Iterator[Point]:
+    """A run's counters start at zero and are written once, so each is a delta."""
+
+    def point(key: str, type: str) -> Point:
+        instrument, _, labels = key.removesuffix("}").partition("{")
+        pairs = (pair.partition("=") for pair in re.split(r",(?=\w+=)", labels) if pair)
+        return Point(
+            name=instrument,
+            type=type,
+            unit="s" if instrument.endswith("_s") else None,
+            temporality="delta",
+            time_ns=nanoseconds(record.get("timestamp")),
+            attributes={label: value for label, _, value in pairs},
+            origin=_origin(run),
+        )
+
+    for key, value in record["counters"].items():
+        counter = point(key, "sum")
+        counter.monotonic, counter.value = True, float(value)
+        yield counter
+    for key, summary in record["histograms"].items():
+        histogram = point(key, "histogram")
+        histogram.count, histogram.bucket_counts = summary["count"], [summary["count"]]
+        histogram.sum, histogram.min, histogram.max = (summary.get(part) for part in ("sum", "min", "max"))
+        yield histogram
+
+
+def _log_of(record: Record, run: str | None) -> Log:
+    context = record["ctx"] if isinstance(record["ctx"], dict) else {"ctx": record["ctx"]}
+    fields = context | {k: v for k, v in record.items() if k not in ("timestamp", "level", "message", "ctx")}
+    level = word(record["level"])
+    return Log(
+        trace_id=fields.pop("trace_id", None),
+        span_id=fields.pop("span_id", None),
+        time_ns=nanoseconds(record["timestamp"]),
+        severity_number=_SEVERITIES.get((level or "").upper(), 0),
+        severity_text=level,
+        body=record["message"],
+        attributes=fields,
+        origin=_origin(name(fields.get("run_id") or fields.get("awp.run.id")) or run),
+    )

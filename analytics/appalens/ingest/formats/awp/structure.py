@@ -96,13 +96,12 @@ def nanoseconds(value: Any) -> int | None:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
-def opened(record: Record, *containers: str) -> Record:
-    """`record` with the fields of the objects named in place of those objects. Its own fields prevail."""
-    for container in containers:
-        if isinstance(inner := record.get(container), dict):
-            outer = {key: value for key, value in record.items() if key != container}
-            record = {f"{container}.{k}" if k in outer else k: v for k, v in inner.items()} | outer
-    return record
+def opened(record: Record, container: str) -> Record:
+    """`record` with the fields of the object `container` in place of that object. Its own fields prevail."""
+    if not isinstance(inner := record.get(container), dict):
+        return record
+    outer = {key: value for key, value in record.items() if key != container}
+    return {f"{container}.{k}" if k in outer else k: v for k, v in inner.items()} | outer
 
 
 def split(record: Record, shape: Shape) -> tuple[Record, Record]:

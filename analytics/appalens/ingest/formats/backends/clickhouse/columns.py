@@ -1,12 +1,22 @@
-"""The exporter's columns, in the order in which each of its versions creates them."""
+"""The exporter's columns, and their maps, arrays and times in any of ClickHouse's output formats."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from datetime import UTC
+from typing import Any
 
+from appalens.ingest.files import json_text
 from appalens.ingest.formats.backends.csv_table import by_spelling
+from appalens.ingest.formats.backends.values import flat_attributes, iso_ns, time_ns
+from appalens.ingest.records.model import Attributes
 
+_WITHOUT_ZONE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?")
+_SINGLE_QUOTED = re.compile(r"[\[{]+(?:\}, ?\{)* ?'")
+_ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "0": "\0"}
+
+# In the order in which each version of the exporter creates them.
 _TRACES = """Timestamp TraceId SpanId ParentSpanId TraceState SpanName SpanKind ServiceName ResourceAttributes
     ResourceAttributesKeys ScopeName ScopeVersion SpanAttributes SpanAttributesKeys Duration StatusCode
     StatusMessage Events.Timestamp Events.Name Events.Attributes Links.TraceId Links.SpanId Links.TraceState
@@ -61,3 +71,64 @@ def of_a_whole_row(cells: list[str]) -> list[str] | None:
             if all(look.fullmatch(row[name]) for name, look in _LOOKS.items() if name in row):
                 return columns
     return None
+
+
+def attributes_in(cell: Any) -> Attributes:
+    """From a column of the type Map, or of the type JSON, which nests names at their dots."""
+    if isinstance(cell, str):
+        cell = _parsed(cell)
+    return flat_attributes(dict(cell or {}))
+
+
+def array_in(cell: Any) -> list[Any]:
+    if isinstance(cell, str):
+        cell = _parsed(cell)
+    if not isinstance(cell, list | None):
+        raise ValueError("a column of events or links is no array")
+    return cell or []
+
+
+def lacks_zone(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_WITHOUT_ZONE.fullmatch(cell.strip()))
+
+
+def time_in(cell: Any) -> int:
+    """By default ClickHouse prints the server's local time without its zone. That is read as UTC."""
+    return iso_ns(cell, default_zone=UTC) if lacks_zone(cell) else time_ns(cell)
+
+
+def unescaped(cell: str) -> str:
+    """A string of the format TabSeparated."""
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), cell)
+
+
+def _parsed(text: str) -> Any:
+    text = text.strip()
+    if not text:
+        return None
+    if _SINGLE_QUOTED.match(text):
+        text = _as_json(text)
+    try:
+        return json_text.loads(text, strict=False, object_pairs_hook=_merged)
+    except ValueError:
+        raise ValueError("a map or array is cut short, or not as ClickHouse writes it") from None
+
+
+def _as_json(literal: str) -> str:
+    """CSV has maps and arrays as SQL literals. They differ from JSON in their quotes and in two escapes."""
+    between_backslashes = [
+        part.replace('"', '\\"').replace("\\'", "\\u0027").replace("\\0", "\\u0000").replace("'", '"')
+        for part in literal.split("\\\\")
+    ]
+    return "\\\\".join(between_backslashes)
+
+
+def _merged(pairs: list[tuple[str, Any]]) -> Attributes:
+    """The type JSON repeats a key where `a.b` stands beside `a`, so each is flattened before they meet."""
+    merged: Attributes = {}
+    for key, value in pairs:
+        if isinstance(value, dict):
+            merged |= flat_attributes({key: value})
+        else:
+            merged[key] = value
+    return merged

@@ -7,13 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from appalens.ingest.formats.backends.clickhouse import columns
-from appalens.ingest.formats.backends.clickhouse.cells import (
-    array_in,
-    attributes_in,
-    lacks_zone,
-    time_in,
-    unescaped,
-)
+from appalens.ingest.formats.backends.clickhouse.columns import array_in, attributes_in, time_in
 from appalens.ingest.formats.backends.csv_table import CsvReader, header_names
 from appalens.ingest.formats.backends.names import typed
 from appalens.ingest.formats.backends.tags import SPAN_KINDS, STATUS_CODES
@@ -58,7 +52,7 @@ class ExporterTable(Reader):
     def _rank(self, row: Row, needed: tuple[str, ...]) -> None:
         """Set the row's fidelity, and say what it lacks."""
         self.out.fidelity = Fidelity.RELAYED
-        if lacks_zone(row["Timestamp"]):
+        if columns.lacks_zone(row["Timestamp"]):
             self.out.fidelity = Fidelity.TEXT
             if _READ_AS_UTC not in self.out.tally.remarks:
                 self.out.tally.remarks.append(_READ_AS_UTC)
@@ -200,4 +194,4 @@ class ClickHouseCsv(ExporterTable, CsvReader):
 def _from_tab_separated(column: str, cell: str) -> str:
     """Strings and JSON are escaped there. Maps and arrays are the same literals as in CSV."""
     is_literal = column.startswith(("Events", "Links")) or (column != "Body" and cell.startswith("{'"))
-    return cell if is_literal else unescaped(cell)
+    return cell if is_literal else columns.unescaped(cell)
