@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import uvicorn
 from google.protobuf import json_format
@@ -169,9 +169,9 @@ async def _body(receive: Receive) -> bytes:
 
 
 def _acknowledgement(signal: OtlpSignal, tally: Tally, content_type: str) -> bytes:
-    response: Any = signal.response()
+    response = signal.response()
     if tally.rejects:
-        reason, partial = tally.rejects[0].reason, response.partial_success
+        reason, partial = tally.rejects[0].reason, cast(Any, response).partial_success
         log.warning("saved %s of which %d will not load: %s", signal.name, tally.rejected, reason)
         # Each signal has its own name for the first field, which counts the rejected records.
         setattr(partial, partial.DESCRIPTOR.fields_by_number[1].name, tally.rejected)
