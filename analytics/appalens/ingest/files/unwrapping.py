@@ -105,6 +105,9 @@ class Allowance:
         self.size = size  # for a pipe, the bytes that have arrived so far
         self._expanded = self._text = 0
 
+    def grow(self, data: bytes) -> None:
+        self.size += len(data)
+
     def spend(self, size: int) -> None:
         """Count decompressed bytes."""
         self._expanded += size
@@ -148,13 +151,7 @@ class Unwrapped:
     def of_file(cls, pipe: BinaryIO) -> Unwrapped:
         """Reads an open file from start to end, without knowing its size."""
         allowance = Allowance(0)
-
-        def pull(size: int) -> bytes:
-            data = pipe.read(size)
-            allowance.size += len(data)
-            return data
-
-        return cls(stream_of(pull), allowance)
+        return cls(stream_of(tapped(pipe.read, allowance.grow)), allowance)
 
     def with_bounded_lines(self) -> Stream:
         """The stream with limits on the number and length of lines, for a reader that may keep them all."""

@@ -34,10 +34,8 @@ class ContentRules:
             except re.error as error:
                 raise UsageError(f"--redact {pattern!r} is not a regular expression: {error}") from None
         for field in self.fields:
-            if field.lower().startswith(("appa.", "acp.")) and role(field) in (
-                FieldRole.WORD,
-                FieldRole.FIGURE,
-            ):
+            is_own = field.lower().startswith(("appa.", "acp."))
+            if is_own and role(field) in (FieldRole.WORD, FieldRole.FIGURE):
                 raise UsageError(
                     f"--redact-field {field!r} holds no free text, and figures need it; leave it out"
                 )

@@ -74,9 +74,7 @@ class Redactor:
             return value
         if role(field) is not FieldRole.NAME and (role(field) is not FieldRole.WORD or " " in value):
             return self.content(value, field)
-        if isinstance(
-            json_text.held_in(value), list
-        ):  # such as appa.offer.ids, whose items join to appa.offer.id
+        if isinstance(json_text.held_in(value), list):  # the items of appa.offer.ids join to appa.offer.id
             return self._inside(value, lambda items: self.structure(items, field))
         return _distinct(value, self.content(value, field))
 

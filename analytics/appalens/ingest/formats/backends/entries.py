@@ -15,6 +15,7 @@ from appalens.ingest.formats.backends.names import dotted, flattened, split_reso
 from appalens.ingest.formats.backends.values import RowLimit, epoch_ns, flat_attributes
 from appalens.ingest.formats.otlp.documents import OtlpJson, read_request
 from appalens.ingest.formats.readers import Reader
+from appalens.ingest.privacy.redaction import CHUNK
 from appalens.ingest.records import mentions
 from appalens.ingest.records.identity import CHUNK_INDEX, EVENT_NAME
 from appalens.ingest.records.model import Attributes, Fidelity, Log, Origin, text_of
@@ -44,7 +45,7 @@ _MARKS = {
     "appa.offer.id": _REMEDY,
     "appa.hook.event": _HOOK,
     "appa.report.message": _REPORT,
-    "appa.report.chunk": _SNAPSHOT,
+    CHUNK: _SNAPSHOT,
     CHUNK_INDEX: _SNAPSHOT,
 }
 # What APPA never leaves empty. If one is absent, the export dropped it.
@@ -56,18 +57,10 @@ _EXPECTED = {
     _REMEDY: ("appa.offer.id", "appa.outcome", "appa.duration.ms"),
     _HOOK: ("appa.hook.event", "appa.outcome"),
     _REPORT: ("appa.report.id", "appa.report.message"),
-    _SNAPSHOT: (
-        "appa.report.id",
-        "appa.report.chunk",
-        CHUNK_INDEX,
-        "appa.report.chunk.count",
-        "appa.report.bytes",
-    ),
+    _SNAPSHOT: ("appa.report.id", CHUNK, CHUNK_INDEX, "appa.report.chunk.count", "appa.report.bytes"),
 }
-_CHUNK = "appa.report.chunk"
 _MILLISECOND_NS, _SECOND_NS = 10**6, 10**9
 _LOKI_OWN = ("detected_level", "flags", "scope_dropped_attributes_count")
-
 
 # The fields of the record itself, as the exporter names them, and as Loki's OTLP endpoint would.
 _RECORD_FIELDS = {
@@ -169,7 +162,7 @@ class LogEntryReader(Reader):
             self.out.passed_over(body)
             return
         if _is_next_chunk(values, self._previous_values) and abs(time_ns - self._previous_time) < _SECOND_NS:
-            shared = {name: value for name, value in self._previous_values.items() if name != _CHUNK}
+            shared = {name: value for name, value in self._previous_values.items() if name != CHUNK}
             values = shared | values
         # Exports are in order of time, so an entry that comes again after another time is a second copy.
         if time_ns != self._previous_time:

@@ -100,11 +100,11 @@ def split_resource(values: Mapping[str, Any]) -> tuple[Attributes, Attributes]:
 
 def typed(attributes: Attributes) -> Attributes:
     """Numbers that travelled as text are numbers again, so that 0.00001 equals OTLP's 1e-05."""
-    for name in attributes.keys() & _NUMBERS.keys():
-        if isinstance(text := attributes[name], str):
+    for name, number in _NUMBERS.items():
+        if isinstance(text := attributes.get(name), str):
             try:
                 # A spreadsheet may have saved 0.5 as 0,5 and 12 as 12.0.
-                attributes[name] = _NUMBERS[name](text.replace(",", ".").removesuffix(".0"))
+                attributes[name] = number(text.replace(",", ".").removesuffix(".0"))
             except ValueError:
                 raise ValueError(f"{name} is not a plain number") from None
     return attributes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -97,27 +96,23 @@ class ClickHouseParquet(ExporterTable, FileReader):
         plain = batch.cast(
             pa.schema([field.with_type(_plain(field.type)) for field in batch.schema]), safe=False
         )
-        for row in _python_rows(plain):
+        self._read_rows(plain)
+
+    def _read_rows(self, batch: pa.RecordBatch) -> None:
+        try:
+            rows = batch.to_pylist()
+        except UnicodeDecodeError:  # ClickHouse's strings may hold any bytes
+            if batch.num_rows > 1:
+                for index in range(batch.num_rows):
+                    self._read_rows(batch.slice(index, 1))
+                return
+            rows = [None]
+        for row in rows:
             self.out.line = (self.out.line or 0) + 1
-            if row is None:
-                self.out.reject("the row holds text that is not UTF-8")
-                continue
             with self.out.record(row):
+                if row is None:
+                    raise ValueError("the row holds text that is not UTF-8")
                 self.add(row)
-
-
-def _python_rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any] | None]:
-    """None stands for a row that cannot be decoded. ClickHouse's strings may hold any bytes."""
-    try:
-        rows = batch.to_pylist()
-    except UnicodeDecodeError:
-        if batch.num_rows == 1:
-            yield None
-        else:
-            for index in range(batch.num_rows):
-                yield from _python_rows(batch.slice(index, 1))
-    else:
-        yield from rows
 
 
 def _text_bytes(array: pa.Array) -> int:
