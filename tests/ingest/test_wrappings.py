@@ -56,6 +56,37 @@ def test_archives_are_read_and_never_unpacked(lens, tmp_path):
     assert lens.ingest(folder).select("status", "repeated").rows() == [("unchanged", 1)] * 4
 
 
+def test_an_archive_gives_the_records_that_its_folder_gives(lens, tmp_path):
+    text = {"kind": "text", "observedAt": "2026-09-21T14:13:20Z", "text": "oops"}
+    log = {"hrTime": [1790000000, 0], "eventName": "acp.turn.failed"}
+    telemetry = {
+        "runtime.log.errors.jsonl": lines([text, log]),
+        "other/output/0123456789ab/traces.json": lines([check(1)]),
+        "other/tool-results/traces.json": lines([check(2)]),
+        "other/workspace.old/runs/42/artifacts/traces.json": lines([check(3)]),
+    }
+    left_out = [
+        "projects/session/tool-results/fetched.txt",
+        "flow/output/0123456789ab/written.json",
+        "flow/output/FINAL/output/FINAL/written.json",
+        "flow/workspace/runs/mine/artifacts/written.json",
+        "flow/workspace/runs/mine/artifacts/workspace/runs/42/metrics.jsonl",
+        "flow/workspace/runs/mine/RUN_SUMMARY.md",
+        ".venv/demo/traces.json",
+    ]
+    neighbours = {"projects/session.jsonl": b"", "flow/workspace/runs/mine/iterations/001/notes.md": b"hello"}
+    files = {name: lines([check(n)]) for n, name in enumerate(left_out, 10)} | telemetry | neighbours
+    files["flow/output/FINAL/binary"] = protobuf(check(4))
+    for name, content in files.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_bytes(content)
+    (tmp_path / "in.tar").write_bytes(tarred(files))
+    for given, new in (("in.tar", 4), ("in", 0)):
+        loaded = lens.ingest(tmp_path / given).filter(status="loaded")
+        assert {file.removeprefix(f"{tmp_path / given}/") for file in loaded["file"]} == set(telemetry)
+        assert loaded["new"].sum() == new
+
+
 def test_an_archive_with_an_unread_member_fails_strict_however_often_it_was_loaded(cli, tmp_path):
     (tmp_path / "z").write_bytes(zipped({"good": lines([check(1)]), "bad": "saw appa.policy.check"}))
     assert [cli("ingest", tmp_path / "z", *options).exit_code for options in ([], ["--strict"])] == [0, 2]

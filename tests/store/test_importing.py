@@ -132,9 +132,9 @@ def test_a_large_file_is_read_in_parts_and_only_where_it_is_new(lens, tmp_path, 
     assert counts(lens.ingest(path)) == [("loaded", 20, 0, 0)]
     write(path, *range(1, 24), layout=layout)
     path.write_bytes(path.read_bytes()[:-30])
-    decoded, read = [], decoding._read
+    decoded, read = [], decoding.recognition.read
     monkeypatch.setattr(
-        decoding, "_read", lambda *given: decoded.append(given[0].allowance.size) or read(*given)
+        decoding.recognition, "read", lambda *given: decoded.append(given[0].allowance.size) or read(*given)
     )
     files = lens.ingest(path.rename(tmp_path / "rotated"))
     assert (counts(files), checks(lens)) == ([("loaded", 2, 20, 1)], 22)

@@ -10,18 +10,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import pyarrow as pa
 import xxhash
 
 from appalens.errors import AppalensError, InputError, UsageError
 from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of, tapped
-from appalens.ingest.formats import recognition
+from appalens.ingest.formats import agents_files, recognition
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.local import machine_of
 from appalens.ingest.privacy.options import ContentRules
@@ -142,110 +142,121 @@ def decode_parts(parts: Sequence[Part], job: Job) -> list[Decoded]:
 
 def _decode_together(parts: Sequence[Part], job: Job, *, holds_rows: bool) -> list[Decoded]:
     with keyed.using(job.context.secret), ExitStack() as open_files:
-        spool = RowSpool(job.scratch, open_files, holds_rows=holds_rows)
-        results = [_released(_decode_part(part, job, spool)) for part in parts]
-        spool.flush()
+        decoder = _Decoder(job, RowSpool(job.scratch, open_files, holds_rows=holds_rows))
+        results = [_or_refusal(part.source, partial(decoder.part, part)) for part in parts]
+        decoder.spool.flush()
         return results
 
 
-def _released(result: Decoded) -> Decoded:
-    """Free a file's read buffers now. Reference cycles and the refusal's traceback would keep them alive."""
-    if result.refusal:
-        result.refusal = type(result.refusal)(str(result.refusal))
+def _or_refusal(source: Source, read: Callable[[], Decoded]) -> Decoded:
+    """Also frees the file's buffers, which reference cycles and a refusal's traceback would keep alive."""
+    try:
+        result = read()
+    except NotTelemetry as refusal:
+        result = Decoded(source, refusal=type(refusal)(str(refusal)))
     gc.collect(generation=0)
     return result
 
 
-def _decode_part(part: Part, job: Job, spool: RowSpool) -> Decoded:
-    result, is_cut = Decoded(part.source), not part.whole and not part.share
-    if part.source.obstacle:
-        return Decoded(part.source, refusal=Unread(part.source.obstacle))
-    try:
-        with part.source.open() as file:
-            if is_cut and (known := _loaded_before(file, part, job)):
-                return Decoded(part.source, known.tally(job.machine_of(part.source)), known.lines)
-            if part.source.is_pipe:
-                content, on_disk = Unwrapped.of_file(file), None
-            else:
-                read = _reader(file, part)
-                if is_cut:
-                    digest = _Digest(part, job)
-                    read = tapped(read, digest.add)
-                content = Unwrapped(stream_of(read), Allowance(part.end - part.start))
-                on_disk = None if content.layers else part.source.path
-            _read(content, on_disk, part.share or WorkerShare(), job, spool, result)
-    except NotTelemetry as refusal:
-        return Decoded(part.source, refusal=refusal)
-    except MemoryError:
-        return Decoded(part.source, refusal=OverLimit(limits.OUT_OF_MEMORY))
-    except OSError as error:
-        raise InputError(f"{error.filename or part.source.name}: {error.strerror or error}") from None
-    tally = result.tally
-    tally.rejects = [
-        replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
-    ]
-    if is_cut and not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
-        counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
-        result.clean_parts[digest.text()] = LoadedPart(sorted(tally.formats), result.lines, *counts)
-    return result
+@dataclass(frozen=True)
+class _Decoder:
+    job: Job
+    spool: RowSpool
+
+    def part(self, part: Part) -> Decoded:
+        source = part.source
+        if reason := agents_files.reason_to_skip(source.path.as_posix()):
+            return Decoded(source, Tally(skipped=reason))
+        try:
+            with source.open() as file:
+                if source.is_pipe:
+                    return self._file(source, Unwrapped.of_file(file))
+                if not part.whole and not part.share:
+                    return self._cut_part(part, file)
+                content = Unwrapped(stream_of(_up_to(file, source.size)), Allowance(part.end - part.start))
+                return self._file(source, content, None if content.layers else source.path, part.share)
+        except MemoryError:
+            raise OverLimit(limits.OUT_OF_MEMORY) from None
+        except OSError as error:
+            raise InputError(f"{error.filename or source.name}: {error.strerror or error}") from None
+
+    def _cut_part(self, part: Part, file: BinaryIO) -> Decoded:
+        """A part that was loaded before is known by its bytes and by how they are read, and passed over."""
+        machine = self.job.machine_of(part.source)
+        digest = xxhash.xxh3_128(f"{reading_key(self.job.rules)} {machine!r}".encode())
+        read = _up_to(file, part.end)
+        if self.job.known:
+            ahead = digest.copy()
+            file.seek(part.start)
+            while block := read(limits.MIB):
+                ahead.update(block)
+            if known := self.job.known.get(_keyed(ahead)):
+                return Decoded(part.source, known.tally(machine), known.lines)
+        file.seek(part.start)
+        content = Unwrapped(stream_of(tapped(read, digest.update)), Allowance(part.end - part.start))
+        result = self._file(part.source, content)
+        tally = result.tally
+        tally.rejects = [
+            replace(r, offset=None if r.offset is None else r.offset + part.start) for r in tally.rejects
+        ]
+        if not (tally.rejected or tally.warnings or tally.remarks or tally.read["documents"]):
+            counts = (tally.read[name] for name in ("spans", "logs", "metric_points"))
+            result.clean_parts[_keyed(digest)] = LoadedPart(sorted(tally.formats), result.lines, *counts)
+        return result
+
+    def _file(
+        self,
+        source: Source,
+        content: Unwrapped,
+        on_disk: Path | None = None,
+        share: WorkerShare | None = None,
+    ) -> Decoded:
+        """`on_disk` is where the same bytes lie, if they do."""
+        head = head_of(content.stream)
+        if archives.is_archive(head):
+            return self._archive(source, content, on_disk)
+        ranges: list[RowRange] = []
+        out = Rows(
+            source.path, self.job.rules, lambda *table: ranges.append(self.spool.write(*table)), PRODUCERS
+        )
+        if self.spool.holds_rows and _is_small(head):
+            out.hold = lambda *rows: ranges.append(self.spool.hold(*rows))
+        out.tally.machine = self.job.machine_of(source)
+        out.context, out.share = replace(self.job.context, machine=out.tally.machine), share or WorkerShare()
+        out.spend_text = content.allowance.spend_text
+        lines = recognition.read(content, out, on_disk)
+        return Decoded(source, out.tally, lines, ranges)
+
+    def _archive(self, source: Source, archive: Unwrapped, on_disk: Path | None) -> Decoded:
+        """Reads its members like the files of a folder. Their paths are only names, and are never opened."""
+        members, damage = [], None
+        try:
+            for path, content in archives.members(archive, on_disk):
+                inner = Source(source.path / path, f"{source.name}/{path}", False, 0, source.signature)
+                if isinstance(content, Unread):
+                    members.append(Decoded(inner, refusal=content))
+                else:
+                    members.append(_or_refusal(inner, partial(self._file, inner, content)))
+                archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
+        except Unread as refusal:
+            if isinstance(refusal, OverLimit) or not members:
+                raise
+            damage = Unread(str(refusal))
+        # Only now are all the neighbours known.
+        finds = agents_files.among(member.source.name for member in members)
+        for index, member in enumerate(members):
+            if reason := agents_files.reason_to_skip(member.source.name, finds):
+                members[index] = Decoded(member.source, Tally(skipped=reason))
+        return Decoded(source, refusal=damage, members=members)
 
 
-def _reader(file: BinaryIO, part: Part) -> Callable[[int], bytes]:
-    """Reads the part and no further, even if the file has grown since."""
-    start, end = (0, part.source.size) if part.share else (part.start, part.end)
-    file.seek(start)
+def _up_to(file: BinaryIO, end: int) -> Callable[[int], bytes]:
+    """Reads no further than `end`, even if the file has grown since."""
     return lambda size: file.read(min(size, end - file.tell()))
 
 
-class _Digest:
-    """Tells a part by its bytes, and by how they are read."""
-
-    def __init__(self, part: Part, job: Job) -> None:
-        self._hash = xxhash.xxh3_128(f"{reading_key(job.rules)} {job.machine_of(part.source)!r}".encode())
-        self.add = self._hash.update
-
-    def text(self) -> str:
-        return f"{keyed.number(self._hash.hexdigest()):016x}"  # the bytes may hold content
-
-
-def _loaded_before(file: BinaryIO, part: Part, job: Job) -> LoadedPart | None:
-    if not job.known:
-        return None
-    digest, read = _Digest(part, job), _reader(file, part)
-    while block := read(limits.MIB):
-        digest.add(block)
-    return job.known.get(digest.text())
-
-
-def _read(
-    content: Unwrapped, file: Path | None, share: WorkerShare, job: Job, spool: RowSpool, result: Decoded
-) -> None:
-    """`file` is where the same bytes lie on disk, if they do."""
-    head = head_of(content.stream)
-    if archives.is_archive(head):
-        try:
-            for member in archives.members(content, file):
-                result.members.append(_released(_decode_member(member, content, result.source, job, spool)))
-        except Unread as refusal:
-            if isinstance(refusal, OverLimit) or not result.members:
-                raise
-            result.refusal = refusal
-        return
-
-    def emit(name: str, table: pa.Table) -> None:
-        result.row_ranges.append(spool.write(name, table))
-
-    def hold(name: str, rows: list[dict[str, Any]]) -> None:
-        result.row_ranges.append(spool.hold(name, rows))
-
-    out = Rows(result.source.path, job.rules, emit, PRODUCERS)
-    out.tally.machine = job.machine_of(result.source)
-    out.context, out.share = replace(job.context, machine=out.tally.machine), share
-    out.spend_text = content.allowance.spend_text
-    if spool.holds_rows and _is_small(head):
-        out.hold = hold
-    result.tally = out.tally
-    result.lines = recognition.read(content, out, file)
+def _keyed(digest: xxhash.xxh3_128) -> str:
+    return f"{keyed.number(digest.hexdigest()):016x}"  # the bytes may hold content
 
 
 def _is_small(head: bytes) -> bool:
@@ -253,22 +264,6 @@ def _is_small(head: bytes) -> bool:
     if head.startswith((b"{", b"[")):
         return len(head) < SMALL_JSON_BYTES
     return len(head) < SMALL_PROTOBUF_BYTES and frames.is_raw_protobuf(head)
-
-
-def _decode_member(
-    member: archives.Member, archive: Unwrapped, within: Source, job: Job, spool: RowSpool
-) -> Decoded:
-    """Reads a member like a file in a folder. Its path is only a name for readers, and is never opened."""
-    source = Source(within.path / member.path, f"{within.name}/{member.path}", False, 0, within.signature)
-    if isinstance(member.content, Unread):
-        return Decoded(source, refusal=member.content)
-    result = Decoded(source)
-    try:
-        _read(member.content, None, WorkerShare(), job, spool, result)
-    except NotTelemetry as refusal:
-        archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
-        return Decoded(source, refusal=refusal)
-    return result
 
 
 @contextmanager

@@ -14,8 +14,10 @@ from appalens.ingest.files import limits, sqlite_file
 from appalens.ingest.files.unwrapping import DAMAGE, Unwrapped, head_of, stream_of, zstd
 from appalens.ingest.formats.readers import OverLimit, Unread
 
+TOOL_FOLDERS = frozenset({".git", ".venv"})  # left out, here and on disk; one may hold the demo's data
 _ZIP = b"PK\x03\x04"
 _TAR, _TAR_MARK_AT = (b"ustar\0", b"ustar  \0"), 257
+_SQLITE = (sqlite_file.MAGIC, *sqlite_file.WAL_MAGIC)
 _ENCRYPTED = 0x1
 # The standard library cannot bound the memory that the other methods take.
 _STREAMED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -41,12 +43,9 @@ def members(archive: Unwrapped, file: Path | None) -> Iterator[Member]:
     is_zip = head_of(archive.stream).startswith(_ZIP)
     try:
         for path, content in _zip_members(archive, file) if is_zip else _tar_members(archive):
-            if path.name.startswith("._"):  # what macOS adds to each file
+            if path.name.startswith("._") or TOOL_FOLDERS.intersection(path.parts):  # macOS adds the former
                 continue
-            head = head_of(content.stream) if isinstance(content, Unwrapped) else b""
-            if isinstance(content, Unread) or not head.startswith(
-                (sqlite_file.MAGIC, *sqlite_file.WAL_MAGIC)
-            ):
+            if isinstance(content, Unread) or not (head := head_of(content.stream)).startswith(_SQLITE):
                 yield Member(path, content)
                 continue
             waiting[path] = zstd.compress(content.stream.read(), level=1)
@@ -74,7 +73,6 @@ def _member(path: PurePosixPath, content: IO[bytes], archive: Unwrapped) -> Memb
     try:
         return Member(path, Unwrapped(stream_of(content.read), archive.allowance, archive))
     except OverLimit as refusal:
-        archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         return Member(path, refusal)
 
 

@@ -14,14 +14,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from appalens.errors import InputError
-from appalens.ingest.files import frames, limits, sqlite_file
+from appalens.ingest.files import archives, frames, limits, sqlite_file
+from appalens.ingest.formats.readers import Unread
 from appalens.ingest.privacy.options import ContentRules
 from appalens.ingest.privacy.redaction import CHUNK
 from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.context import WorkerShare
 
 # Raise this whenever a reader's output changes, so that files loaded before are read again.
-READER_VERSION = 3
+READER_VERSION = 4
 PART_BYTES = 32 * limits.MIB
 MAX_SHARES = 16  # the most workers for one database, as each has to list all its conversations
 STDIN = "-"
@@ -43,6 +44,8 @@ class Source:
     is_pipe: bool = False  # then it can be read only once, by this process, and its size is unknown
 
     def open(self) -> AbstractContextManager[BinaryIO]:
+        if self.obstacle:
+            raise Unread(self.obstacle)
         return nullcontext(sys.stdin.buffer) if self.path == Path(STDIN) else self.path.open("rb")
 
 
@@ -93,7 +96,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if name not in (".git", ".venv") and not name.startswith(".appalens-")
+            if name not in archives.TOOL_FOLDERS and not name.startswith(".appalens-")
             if not _is_saved_tool_output(parent, name) and os.path.realpath(f"{parent}/{name}") not in entered
         )
         listed = (Path(parent, name) for name in sorted(files))

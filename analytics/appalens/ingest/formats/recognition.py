@@ -111,7 +111,9 @@ class _FileReading:
         if source.damage and not (out.tally.rejects and out.tally.rejects[-1].is_cut_short):
             out.line, out.offset = (self.lines + 1, None) if self.lines else (None, 0)
             out.reject(source.damage)
-        if not (out.tally.formats or out.tally.skipped or out.tally.rejects):
+        if out.tally.formats:
+            out.tally.skipped = None  # a reader passed over some records, but others loaded
+        elif not (out.tally.skipped or out.tally.rejects):
             out.skip("it holds no records" if head.strip() else "the file is empty")
 
     def names_appas_records(self) -> bool:

@@ -12,6 +12,7 @@ from typing import TextIO
 from appalens.errors import CutShort, InputError, UsageError
 from appalens.ingest.files import json_text, sources
 from appalens.ingest.files.unwrapping import Unwrapped, head_text, text_from
+from appalens.ingest.formats import agents_files
 from appalens.ingest.formats.awp import chain
 from appalens.ingest.formats.awp.places import place_of, plain_name
 from appalens.ingest.formats.awp.recorder import AwpReader
@@ -48,7 +49,7 @@ class AuditReader(AwpReader, TextReader):
     @staticmethod
     def recognises(head: str, path: Path) -> bool:
         place = place_of(path)
-        if place.area in ("output", "run"):
+        if place.area == "run":
             return False
         if (place.area == "audit" and place.names_a_run) or _FIRST_ENTRY.match(head):
             return True
@@ -121,8 +122,6 @@ def verify(paths: list[str], expect_head: str | None = None) -> list[tuple[str, 
 
 def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.AuditLine]]]:
     for source in sources.find(paths, ContentRules()):
-        if source.obstacle:
-            raise InputError(f"{source.name}: {source.obstacle}")
         try:
             yield source.name, _lines(source)
         except NotTelemetry as error:
@@ -131,6 +130,8 @@ def _trails(paths: list[str]) -> Iterator[tuple[str, list[chain.AuditLine]]]:
 
 
 def _lines(source: sources.Source) -> list[chain.AuditLine]:
+    if reason := agents_files.reason_to_skip(source.path.as_posix()):
+        raise NotTelemetry(f"not an AWP audit trail ({reason})")
     with source.open() as file:
         unwrapped = Unwrapped.of_file(file)
         head = head_text(unwrapped.stream)

@@ -12,13 +12,14 @@ from appalens.ingest.formats.readers import NotTelemetry
 
 LOOP_ID = r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_[0-9a-f]{8}"
 DAG_ID = r"[0-9a-f]{12}"
+AGENTS_FOLDERS = "artifacts|history|digest|repair_fixpoint|memory"  # of a run
 
 _COMPRESSED = re.compile(r"\.(gz|zst|zstd|bz2|xz)$")
 _WORKER = r"iterations/\d+/delegations/[^/]+"
 _STREAM = r"(?:events|metrics|tool_calls)\.jsonl|(?:debug|errors|gates|decisions)\.log"
 _RUN_FILE = (
     r"iterations/(?P<iteration>\d+)/(?:delegations/(?P<worker>[^/]+)/)?(?:\w+_trace/)?[^/]+"
-    r"|gates/\d+/[^/]+|(?:artifacts|history|digest|repair_fixpoint|memory)/.+"
+    rf"|gates/\d+/[^/]+|(?:{AGENTS_FOLDERS})/.+"
     r"|(?:run_manifest|run_completion|deliverable_scorecard)\.json|metrics\.jsonl|[^/]+\.md"
 )
 
@@ -26,7 +27,6 @@ _RUN_FILE = (
 _LAYOUTS = [
     (area, re.compile(pattern, re.DOTALL))
     for area, pattern in [
-        ("output", rf"(?P<above>.*)/output/(?:{LOOP_ID}|{DAG_ID}|FINAL)/(?P<name>.+)"),
         ("run", rf"(?P<above>.*/(?:workspace|{_WORKER})/runs)/(?P<run>[^/]+)/(?P<name>{_RUN_FILE})"),
         ("logs", rf"(?P<above>.*)/sub_(?P<pairs>[^/]+)__(?P<run>[^/]+)/(?P<name>{_STREAM})"),
         ("logs", rf"(?P<above>.*/logs)/(?P<run>[^/]+)/(?P<name>{_STREAM})"),
@@ -75,8 +75,6 @@ def place_of(path: Path) -> FilePlace:
     for area, pattern in _LAYOUTS:
         if match := pattern.fullmatch(text):
             parts = match.groupdict()
-            if area == "output" and not _holds_runs(Path(parts["above"])):
-                continue
             workflow = _WORKFLOW.fullmatch(parts["above"])
             parent, parent_worker = _spawner(parts["above"], parts.get("pairs"))
             return FilePlace(
@@ -90,17 +88,6 @@ def place_of(path: Path) -> FilePlace:
                 worker=parts.get("worker"),
             )
     return FilePlace()
-
-
-def lies_in_a_run(path: Path, place: FilePlace) -> bool:
-    """Whether the folder that `place` takes for a run's holds what AWP writes into each."""
-    folder = path.parents[place.name.count("/")]
-    return any(any(folder.glob(part)) for part in ("run_manifest.json*", "iterations/[0-9]*"))
-
-
-def _holds_runs(folder: Path) -> bool:
-    """Whether this is a workflow's folder. Other programs have an `output/<12 hex digits>` too."""
-    return any(any(folder.glob(part)) for part in ("workspace/runs", "data/state", "logs/*/events.jsonl*"))
 
 
 def _as_written(path: Path) -> Path:

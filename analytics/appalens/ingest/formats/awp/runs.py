@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from appalens.errors import CutShort
 from appalens.ingest.files import json_text
-from appalens.ingest.formats.awp.places import lies_in_a_run, place_of
+from appalens.ingest.formats.awp.places import place_of
 from appalens.ingest.formats.awp.producer import SCOPE
 from appalens.ingest.formats.awp.recorder import AwpReader
 from appalens.ingest.formats.awp.shapes import CONTAINERS, OTHER, SHAPES, kind_at, kind_of
@@ -41,15 +41,14 @@ class RunFileReader(TextReader):
             if place.name == "metrics.jsonl":
                 return not head.strip()
             # Other programs have a `workspace/runs/42/artifacts` too.
-            return kind_at(place) is not None or place.names_a_run or lies_in_a_run(path, place)
-        return place.area in ("output", "blackboard") or head.startswith("==== RunLogger")
+            return kind_at(place) is not None or place.names_a_run or place.iteration is not None
+        return place.area == "blackboard" or head.startswith("==== RunLogger")
 
     def read(self, text: TextIO) -> None:
         records = RunRecordReader(self.out)
         kind = kind_at(records.place)
         if kind is None:
-            deliverable = records.place.area == "output"
-            self.out.skip("an AWP deliverable" if deliverable else "adds nothing to the run's other files")
+            self.out.skip("adds nothing to the run's other files")
             return
         self.out.line, source = 1, text.read()
         if not source.strip():
