@@ -6,31 +6,26 @@ from pathlib import Path
 import pytest
 
 from appalens.errors import InputError
-from appalens.policy.config import read_config
+from appalens.policy.config import parse_config
 
 DECISION = '[[decision]]\nfinding = "stuck_conversations:mcp/a/b"\nverdict = "later"\nreason = "Busy."\n'
 GUARD = '[[guard]]\nname = "inside"\nafter = ["mcp/crm/*"]\nnever = ["mcp/mail/send"]\n'
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
-def test_both_tables_are_read(tmp_path, start, newline):
+def test_both_tables_are_read(start, newline):
     text = f'{start}{DECISION}until = 2027-03-01\n{GUARD}unless = "person"\n'
-    (tmp_path / "appalens.toml").write_text(text, encoding="utf-8", newline=newline)
-    config = read_config(Path("appalens.toml"))
+    config = parse_config(Path("appalens.toml"), text.replace("\n", newline))
     [decision], [guard] = config.decisions, config.guards
     assert (decision.verdict, decision.until, decision.baseline) == ("later", date(2027, 3, 1), None)
     assert (guard.after, guard.never, guard.unless_person) == (("mcp/crm/*",), ("mcp/mail/send",), True)
     assert str(guard.place) == "appalens.toml:6"
 
 
-def test_the_file_must_exist():
-    with pytest.raises(InputError, match=r"cannot read appalens\.toml"):
-        read_config(Path("appalens.toml"))
+def test_a_file_that_is_named_must_exist(cli, tmp_path):
+    (tmp_path / "appa.toml").write_text("[policy]\nversion = 2\n")
+    done = cli("policy", "verify", tmp_path / "appa.toml", "--config", tmp_path / "appalens.toml")
+    assert done.exit_code == 2 and "cannot read" in done.stderr and "appalens.toml" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -50,7 +45,6 @@ def test_the_file_must_exist():
         (DECISION + DECISION, ":5: line 1 already has a decision on"),
     ],
 )
-def test_a_mistake_is_an_error_with_its_line(tmp_path, text, message):
-    (tmp_path / "other.toml").write_text(text)
+def test_a_mistake_is_an_error_with_its_line(text, message):
     with pytest.raises(InputError, match=message):
-        read_config(Path("other.toml"))
+        parse_config(Path("other.toml"), text)

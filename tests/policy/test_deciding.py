@@ -9,7 +9,7 @@ import pytest
 
 from appalens.analysis.stats.shares import AffectedShare
 from appalens.errors import InputError
-from appalens.policy.config import Baseline, DecidedAs, read_config
+from appalens.policy.config import Baseline, DecidedAs, parse_config
 from appalens.policy.deciding import write_decision
 
 TEXT = """\
@@ -44,7 +44,7 @@ def test_a_new_decision_goes_after_all_that_was_there(tmp_path, start, newline):
     write_decision(path, "c", DecidedAs.INTENDED, 'It is "meant".\nReally \\ é', date(2030, 1, 2), BASELINE)
     assert path.read_bytes().startswith(saved)
     assert path.read_bytes().count(b"\n") == path.read_bytes().count(newline.encode())
-    last = read_config(path).decisions[-1]
+    last = parse_config(path, path.read_text()).decisions[-1]
     assert (last.finding, last.reason, last.until) == ("c", 'It is "meant".\nReally \\ é', date(2030, 1, 2))
     assert last.baseline == BASELINE
 
@@ -62,7 +62,7 @@ def test_an_earlier_baseline_stays_if_there_is_no_new_one(tmp_path):
     path = tmp_path / "appalens.toml"
     write_decision(path, "a", DecidedAs.LATER, "Busy.", None, BASELINE)
     write_decision(path, "a", DecidedAs.INTENDED, "Meant.", None, None)
-    [decision] = read_config(path).decisions
+    [decision] = parse_config(path, path.read_text()).decisions
     assert (decision.verdict, decision.baseline) == ("intended", BASELINE)
 
 

@@ -18,6 +18,7 @@ from appalens.calls.kinds import (
     host_name,
     paths_in,
     shell_text_in,
+    words_of,
 )
 
 
@@ -170,7 +171,7 @@ def _name_of(tool: str) -> _ToolName:
         return _ToolName()
     if server == "claude-code" and name in _BRINGS_IN_MESSAGES:
         return _ToolName(frozenset({"message"}), is_remote=True, reads=True)
-    spelt = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    spelt = words_of(name)
     words = frozenset({*spelt, *(word.removesuffix("s") for word in spelt)})
     if _WEB_SERVER.search(server):
         words |= {"web"}

@@ -53,6 +53,11 @@ class Kind(NamedTuple):
         return " ".join(filter(None, (self.program, self.file or self.host)))
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a name in snake, kebab or camel case, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
 def subcommand_of(command: Command) -> tuple[str, ...]:
     """`("push",)` for `git -C dir push origin`. Empty for a program that is not known to have subcommands."""
     wanted = _SUBCOMMAND_WORDS.get(command.program, 0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from appalens.ingest.records.check_values import MembershipEvidence, Plan, RecordedLabel
 from appalens.policy.evaluation.known_calls import KnownCall
 from appalens.policy.model.answers import YES, Answer
+from appalens.policy.model.names import CLAUDE_CODE_SPAWNS
 from appalens.policy.model.policy import Names
 
 # These stand alone in `Call.gaps` where no rule decided the call.
@@ -20,8 +21,6 @@ OUTSIDE_VALUES = {
     "peer_message": "a peer message from another conversation",
     "other": "a value from outside the conversation",
 }
-
-_SPAWN_TOOLS = ("host/claude-code/Agent", "host/claude-code/Task", "host/claude-code/Workflow")
 
 
 class PolicyDecision(StrEnum):
@@ -94,7 +93,7 @@ class Call(NamedTuple):
 
     @property
     def starts_subagent(self) -> bool:
-        return self.ran and (self.tool in _SPAWN_TOOLS or self.tool.startswith("agent/"))
+        return self.ran and (self.tool in CLAUDE_CODE_SPAWNS or self.tool.startswith("agent/"))
 
 
 class CallEnded(NamedTuple):

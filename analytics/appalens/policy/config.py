@@ -10,7 +10,6 @@ from pathlib import Path
 
 from appalens.analysis.stats.shares import AffectedShare
 from appalens.errors import UsageError
-from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.places import Place, PolicyError, TomlFile
 from appalens.policy.model.releases import releases_of
@@ -65,10 +64,6 @@ class Config:
     decisions: tuple[Decision, ...] = ()
     guards: tuple[Guard, ...] = ()
     runtime: str | None = None  # the version of OpenAPPA that runs the policy
-
-
-def read_config(path: Path) -> Config:
-    return parse_config(path, read_text(path))
 
 
 def parse_config(path: Path, text: str) -> Config:

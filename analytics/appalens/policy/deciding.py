@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import tomlkit
 from appalens.errors import InputError
 from appalens.policy.config import Baseline, Config, DecidedAs, Decision, parse_config
 from appalens.policy.loading.sources import read_text
+from appalens.policy.model.places import TomlFile
 
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -66,22 +66,8 @@ def _lines_of(decision: Decision, config: Config, lines: list[str]) -> tuple[int
     start = decision.place.line - 1
     places = [each.place for each in config.decisions] + [each.place for each in config.guards]
     end = min((place.line - 1 for place in places if place.line - 1 > start), default=len(lines))
-    while _is_blank_or_comment(lines[end - 1]) and _is_toml(lines[start : end - 1]):
-        end -= 1
-    return start, end
-
-
-def _is_blank_or_comment(line: str) -> bool:
-    return not line.strip() or line.lstrip().startswith("#")
-
-
-def _is_toml(lines: list[str]) -> bool:
-    """False for lines that stop inside a string, whose last line can look like a comment."""
-    try:
-        tomllib.loads("\n".join(lines))
-    except tomllib.TOMLDecodeError:
-        return False
-    return True
+    statements = TomlFile(decision.place.file, "\n".join(lines)).statements
+    return start, max(each.end for each in statements if each.start < end)
 
 
 def _updated(entry: str, values: dict[str, Any]) -> str:

@@ -49,10 +49,7 @@ def candidates(
     for policy, rule in rules:
         for name, pattern in rule.selector.clauses:
             selected.setdefault(name, []).append(globs_of(pattern, policy.release))
-    schema = rules[-1][1].parameters if rules else None
-    if schema is not None and any(schemas.faults(schema)):
-        schema = None
-
+    schema = rules[-1][1].schema if rules else None
     others: dict[str, Any] = schemas.example(schema) if schema else {}
     for policy, rule in rules:
         for name in sorted(arguments_naming_audiences(policy, rule)):

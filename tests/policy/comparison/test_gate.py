@@ -91,6 +91,32 @@ def test_a_new_way_past_a_guard_that_was_already_broken_fails(gate):
     assert gate(new, old) == (0, [])
 
 
+def test_a_forbidden_call_that_another_needs_first_hides_no_new_way(gate):
+    """Staging breaks the guard before and after. Only paying, which needs its effect, is new."""
+    stage, staged = tool("mcp/wallet/stage", effects=["staged"]), {"effects": {"contains": ["staged"]}}
+    old, new = (file(SOURCE, stage, tool(PAY, requires=staged | floor)) for floor in (TRUSTED, {}))
+    guard = GUARD.replace(PAY, "mcp/wallet/*")
+    assert gate(old, new, both={"appalens.toml": guard}) == (1, ["weaker_guard"])
+    assert "new way past" in gate.rows[0]["detail"]
+
+
+def test_an_annotator_can_ask_for_more_than_the_floor_beside_it(gate):
+    """Asked for the top rank, paying was refused after a read. Now a model can approve it."""
+
+    def approving_up_to(rank):
+        return file(
+            tool(READ, delta={"trust": "mid"}),
+            tool(PAY, annotator="judge", requires={"trust": "mid"}),
+            trust_chain=["low", "mid", "high"],
+            annotator=[{"name": "judge", "builtin": "llm", "marks": ["risky"]}],
+            authority=[{"name": "model", "permits": {"trust_below": rank}}],
+            externals={"authorities": {"model": {"builtin": "llm"}}},
+        )
+
+    edit = approving_up_to("mid"), approving_up_to("high")
+    assert gate(*edit, both={"appalens.toml": GUARD}) == (1, ["weaker_guard"])
+
+
 def test_approvals_handed_to_a_program_fail_even_behind_an_annotator(gate):
     def approving(builtin):
         return file(

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 from appalens.policy.comparison.sameness import annotation_inputs
+from appalens.policy.config import Guard
+from appalens.policy.evaluation.annotations import answered, plain_labels, plain_requirements
+from appalens.policy.evaluation.evaluate import Evaluator
+from appalens.policy.evaluation.known_calls import KnownCall
+from appalens.policy.evaluation.members import Spelling
+from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.evaluation.states import Arguments
 from appalens.policy.examples import arguments_naming_audiences
-from appalens.policy.guards.kinds import CallKind, example_arguments, may_decide
-from appalens.policy.guards.patterns import Pattern
+from appalens.policy.guards.kinds import CallKind, example_arguments, may_decide, ways_to_match
+from appalens.policy.guards.limits import with_trusted_annotator
+from appalens.policy.guards.patterns import Pattern, Role, all_patterns, patterns_of, tools_of
 from appalens.policy.loading.readings import ReadingPair
-from appalens.policy.model.audiences import EVERYONE, LEVELS, placeholders
-from appalens.policy.model.policy import Delta, Policy, Requires, Rule
+from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.releases import Release
 from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector, globs_of
@@ -36,18 +42,18 @@ class Case(NamedTuple):
     is_real: bool = True  # False if an annotator's answer is supposed, or no arguments could be made up
 
 
-_PolicyAndRule = tuple[Policy, Rule | None]
+class RecordedEnd(NamedTuple):
+    """The source or the sink of a recorded flow."""
 
-
-def rules_in_order(policy: Policy, tool: str, release: Release) -> list[Rule | None]:
-    return [rule for rule, _ in policy.select(tool, None, release)]
+    tool: str
+    call: KnownCall | None = None  # None where only the tool is known
 
 
 @lru_cache(maxsize=4096)
 def successions(
     old: Policy, new: Policy, tool: str, old_release: Release, release: Release
 ) -> list[Succession]:
-    before, after = rules_in_order(old, tool, old_release), rules_in_order(new, tool, release)
+    before, after = old.rules_in_order(tool, old_release), new.rules_in_order(tool, release)
     if old_release.reads_alternatives != release.reads_alternatives:
         return [Succession(was, now) for was in before for now in after]
     olds, news = (SelectorIndex(list(map(selector_of, rules)), release) for rules in (before, after))
@@ -67,27 +73,107 @@ def selector_of(rule: Rule | None) -> Selector:
     return rule.selector if rule else Selector()
 
 
-def cases_of(pair: ReadingPair, tool: str, patterns: Sequence[Pattern] = ()) -> Iterator[Case]:
-    """Made-up calls of a tool that match all of `patterns`, for each pair of contracts that one can meet."""
-    old, new = pair
-    shown = set()
-    for succession in successions(old, new, tool, old.release, new.release):
-        sides = list(zip(pair, succession, strict=True))
-        contracts = tuple(_all_but_the_selector(policy, rule) for policy, rule in sides)
-        if contracts in shown:
-            continue
-        if not all(_may_decide(policy, tool, rule, each) for policy, rule in sides for each in patterns):
-            continue
-        examples = _examples(tool, sides, patterns)
-        is_real = bool(examples)
-        if is_real:
-            shown.add(contracts)
-        if not examples and (patterns or not _has_few_calls(sides)):
-            # No call was found that both rules decide, but there may be one.
-            examples = _examples(tool, sides[1:], patterns) or [None]
-        for arguments in examples:
-            was, now = (CallKind(tool, rule, arguments=arguments) if rule else None for rule in succession)
-            yield Case(tool, was, now, is_real)
+class Cases:
+    """The cases under one reading of both policies."""
+
+    def __init__(self, pair: ReadingPair) -> None:
+        self.pair = pair
+        self._made_up, self.recorded = cache(self._make_up), cache(self._recorded)
+
+    def of_all_tools(self) -> list[Case]:
+        return [case for tool in tools_of(self.pair) for case in self._made_up(tool, ())]
+
+    def on_list(self, guard: Guard, role: Role) -> Iterator[Case]:
+        """Those that one of the guard's lists names."""
+        as_source = role is not Role.NEVER
+        for tool in tools_of(self.pair, all_patterns(guard)):
+            for roles, patterns in ways_to_match(tool, {role: patterns_of(guard)[role]}):
+                for case in self._made_up(tool, patterns) if roles else ():
+                    old, new = (
+                        call and with_trusted_annotator(policy, guard, call, as_source=as_source)
+                        for policy, call in zip(self.pair, (case.old, case.new), strict=True)
+                    )
+                    trusted = case._replace(old=old, new=new)
+                    if new and new.rule.annotator in guard.trusting:
+                        yield trusted
+                    else:
+                        yield from self.with_answers(trusted, as_source=as_source)
+
+    def with_answers(self, case: Case, *, as_source: bool) -> Iterator[Case]:
+        """The case and, if both policies ask the same annotator, the case with each of a few plain answers.
+
+        Without those, an edit that only bears on some of an annotator's answers would seem to change nothing.
+        """
+        yield case
+        pair, old, new = self.pair, case.old, case.new
+        if not (old and new and new.rule.annotator and pair.new.asks_annotator(new.rule)):
+            return
+        if not self._ask_the_same(old.rule, new.rule):
+            return
+        bounds = pair.new.bounds[new.rule.annotator]
+        bounds = bounds._replace(ranks=bounds.ranks.intersection(pair.old.trust_chain))
+        plain_answers = plain_labels if as_source else plain_requirements
+        for answer in plain_answers(bounds, pair.new.trust_chain):
+            was = replace(old, rule=answered(pair.old, old.rule, answer))
+            now = replace(new, rule=answered(pair.new, new.rule, answer))
+            yield Case(case.tool, was, now, is_real=False)
+
+    def _make_up(self, tool: str, patterns: Sequence[Pattern]) -> list[Case]:
+        """Calls of a tool that match all of `patterns`, for each pair of contracts that one can meet."""
+        found, shown = [], set()
+        for succession in self._successions(tool):
+            sides = list(zip(self.pair, succession, strict=True))
+            contracts = tuple(_all_but_the_selector(policy, rule) for policy, rule in sides)
+            if contracts in shown:
+                continue
+            ruled = [(policy, rule) for policy, rule in sides if rule]
+            if not all(may_decide(policy, tool, rule, each) for policy, rule in ruled for each in patterns):
+                continue
+            examples: list[Arguments] = [*example_arguments(tool, sides, patterns)]
+            is_real = bool(examples)
+            if is_real:
+                shown.add(contracts)
+            elif patterns or not _has_few_calls(sides):
+                # No call was found that both rules decide, but there may be one.
+                examples = [*example_arguments(tool, sides[1:], patterns)] or [None]
+            for arguments in examples:
+                was, now = (
+                    CallKind(tool, rule, arguments=arguments) if rule else None for rule in succession
+                )
+                found.append(Case(tool, was, now, is_real))
+        return found
+
+    def _recorded(self, end: RecordedEnd) -> list[Case]:
+        """Those that a recorded call can be. Its annotator's answer holds if the same is asked of it."""
+        tool, call = end
+        if call is None:
+            return self._made_up(tool, ())
+        old, new = self._with_records
+        olds, news = ({choice.rule for choice in each.choices(tool, call)} for each in (old, new))
+
+        def resolved(evaluator: RecordEvaluator, rule: Rule | None, known: KnownCall) -> CallKind | None:
+            try:
+                return CallKind(tool, evaluator.resolved(rule, known)) if rule else None
+            except ValueError:  # its arguments name no audience
+                return None
+
+        found = []
+        for was, now in self._successions(tool):
+            if was in olds and now in news:
+                known = call if was and now and self._ask_the_same(was, now) else call._replace(answer=None)
+                found.append(Case(tool, resolved(old, was, call), resolved(new, now, known)))
+        return found
+
+    @cached_property
+    def _with_records(self) -> list[RecordEvaluator]:
+        spelling = Spelling(*self.pair)
+        return [RecordEvaluator(Evaluator(policy), spelling) for policy in self.pair]
+
+    def _successions(self, tool: str) -> list[Succession]:
+        return successions(*self.pair, tool, self.pair.old.release, self.pair.new.release)
+
+    def _ask_the_same(self, old: Rule, new: Rule) -> bool:
+        return annotation_inputs(self.pair.old, old) == annotation_inputs(self.pair.new, new)
 
 
 def _all_but_the_selector(policy: Policy, rule: Rule | None) -> object:
@@ -97,15 +183,7 @@ def _all_but_the_selector(policy: Policy, rule: Rule | None) -> object:
     return rule.contract, rule.raw.get("description")
 
 
-def _examples(tool: str, sides: Sequence[_PolicyAndRule], patterns: Sequence[Pattern]) -> list[Arguments]:
-    def is_selected(arguments: Mapping[str, Any]) -> bool:
-        return all(policy.select(tool, arguments, policy.release)[0].rule is rule for policy, rule in sides)
-
-    rules = [(policy, rule) for policy, rule in sides if rule]
-    return list(example_arguments(tool, rules, patterns, is_selected))
-
-
-def _has_few_calls(sides: Sequence[_PolicyAndRule]) -> bool:
+def _has_few_calls(sides: Sequence[tuple[Policy, Rule | None]]) -> bool:
     """Whether the selectors spell out every value that they allow, so that all of those were tried."""
     spelt_out: dict[str, bool] = {}
     for policy, rule in sides:
@@ -116,53 +194,3 @@ def _has_few_calls(sides: Sequence[_PolicyAndRule]) -> bool:
             is_literal = len(globs) <= 2 and all(len(glob) == 1 for glob in globs)
             spelt_out[name] = spelt_out.get(name, False) or is_literal
     return all(spelt_out.values())
-
-
-def _may_decide(policy: Policy, tool: str, rule: Rule | None, pattern: Pattern) -> bool:
-    if rule is None:
-        return True
-    rules = rules_in_order(policy, tool, policy.release)
-    return may_decide(policy, tool, rule, [each for each in rules[: rules.index(rule)] if each], pattern)
-
-
-def with_answers(pair: ReadingPair, case: Case, *, as_source: bool) -> Iterator[Case]:
-    """The case and, if both policies ask the same annotator, the case with each of a few plain answers.
-
-    Without those, an edit that only bears on some of an annotator's answers would seem to change nothing.
-    """
-    yield case
-    old, new = case.old, case.new
-    if not (old and new and new.rule.annotator and pair.new.asks_annotator(new.rule)):
-        return
-    if annotation_inputs(pair.old, old.rule) != annotation_inputs(pair.new, new.rule):
-        return
-    bounds = pair.new.bounds[new.rule.annotator]
-    ranks = [rank for rank in pair.new.trust_chain if rank in bounds.ranks and rank in pair.old.trust_chain]
-    answers: list[tuple[Delta, Requires]] = []
-    if as_source:
-        audiences = [
-            frozenset({each}) for each in sorted(LEVELS if bounds.audiences is None else bounds.audiences)
-        ]
-        answers += [(Delta(trust=rank), Requires()) for rank in ranks if rank != pair.new.trust_chain[-1]]
-        answers += [(Delta(audience=each), Requires()) for each in audiences if not placeholders(each)]
-    else:
-        answers += [(Delta(), Requires(trust=rank)) for rank in ranks if rank != pair.new.trust_chain[0]]
-        answers.append((Delta(), Requires(contains=EVERYONE)))
-        answers += [(Delta(), Requires(attention=frozenset({mark}))) for mark in sorted(bounds.marks)]
-    for delta, requires in answers:
-        was, now = (replace(kind, rule=_answered(kind.rule, delta, requires)) for kind in (old, new))
-        yield Case(case.tool, was, now, is_real=False)
-
-
-def _answered(rule: Rule, delta: Delta, requires: Requires) -> Rule:
-    """Where the rule sets a floor of its own beside the annotator, that stands."""
-    return replace(
-        rule,
-        annotator=None,
-        delta=Delta(rule.delta.trust or delta.trust, delta.audience),
-        requires=replace(
-            requires,
-            trust=rule.requires.trust or requires.trust,
-            contains=requires.contains or rule.requires.contains,
-        ),
-    )

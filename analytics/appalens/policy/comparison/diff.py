@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from appalens.policy.comparison.cases import rules_in_order, selector_of, successions
+from appalens.policy.comparison.cases import selector_of, successions
 from appalens.policy.comparison.directions import (
     LOOSENS,
     MIXED,
@@ -173,7 +173,7 @@ def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow
     edits = comparison.rules(old.wildcard, new.wildcard)
     yield from _rows("*", _about("any tool without a rule: ", edits), old.wildcard, new.wildcard)
     for tool in sorted({_tool(rule.tool, hosts) for rule in (*old.rules, *new.rules)} - {"*"}):
-        before, after = rules_in_order(old, tool, release), rules_in_order(new, tool, release)
+        before, after = old.rules_in_order(tool, release), new.rules_in_order(tool, release)
         old_order, new_order = _Order(before), _Order(after)
         for was, now in successions(old, new, tool, release, release):
             if was is old.wildcard and now is new.wildcard:

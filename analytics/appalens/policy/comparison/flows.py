@@ -11,7 +11,8 @@ import polars as pl
 
 from appalens.notes import Note
 from appalens.policy.calls import OUTSIDE_VALUES, Call
-from appalens.policy.comparison.openings import Openings, RecordedEnd
+from appalens.policy.comparison.cases import RecordedEnd
+from appalens.policy.comparison.openings import Openings
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.breaches import Breaches
 from appalens.policy.model.answers import MAYBE, NO

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from appalens.notes import Note
 from appalens.policy.calls import Call
 from appalens.policy.comparison import diff
+from appalens.policy.comparison.cases import RecordedEnd
 from appalens.policy.comparison.changes import OPENING, CheckChange
-from appalens.policy.comparison.openings import WAYS, Opened, Openings, RecordedEnd
+from appalens.policy.comparison.openings import WAYS, Opened, Openings
 from appalens.policy.comparison.reevaluation import Reevaluated, Reevaluator
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.guards.verify import Judgement, Verdict, shifts
+from appalens.policy.guards.verify import Judgement, Verdict, shift
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.fidelity import MISMATCH, Agreement
 from appalens.policy.walking.history import History
@@ -180,10 +181,11 @@ class Impact:
     def on_guards(self, guards: Sequence[Guard]) -> list[GuardChange]:
         """Raises `PolicyError` for a guard that names what neither policy has."""
         found = []
-        for shift in shifts(self.old, self.new, guards):
-            may_hide_a_way = shift.after.verdict is not Verdict.HOLDS and not shift.has_fallen
-            ways = self.openings.past(shift.after.guard) if may_hide_a_way else []
-            found.append(GuardChange(*shift, shift.has_fallen, ways))
+        for guard in guards:
+            before, after, has_fallen = shift(self.old, self.new, guard)
+            may_hide_a_way = after.verdict is not Verdict.HOLDS and not has_fallen
+            ways = self.openings.past(guard) if may_hide_a_way else []
+            found.append(GuardChange(before, after, has_fallen, ways))
         return found
 
     def _flows_of_check(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -37,7 +37,6 @@ class Evaluator:
         self.lattice = Lattice(policy)
         self.start = self.lattice.of(policy.starting_label)
         self._check_unknown = cache(self._check)
-        self._select_unknown = cache(policy.select)
         self._result_unknown = cache(self.lattice.result)
         self.unmet = cache(self._unmet)
 
@@ -73,10 +72,9 @@ class Evaluator:
         return happened if kind == "no_prior" else happened.negated
 
     def _check(self, state: State, tool: str, arguments: Arguments) -> CallDecision:
-        select = self._select_unknown if arguments is None else self.policy.select
         branches, chooser = [], "selector"
         for release in self.policy.releases:
-            for rule, named in select(tool, arguments, release):
+            for rule, named in self.policy.select(tool, arguments, release):
                 if named is not YES:
                     chooser = "host"
                 branches.append(self.branch(state, tool, arguments, rule, release))
@@ -105,7 +103,7 @@ class Evaluator:
             has_rules = self.policy.declares(tool) is YES
             return Branch(release, None, state, invalid=SELECTOR_MISS if has_rules else None)
         try:
-            checked = arguments is None or _validate(rule.parameters, arguments)
+            _check_schema(rule, arguments)
             result = self._result_unknown(rule) if arguments is None else self.lattice.result(rule, arguments)
             contains = rule.requires.contains and filled(rule.requires.contains, arguments)
         except ValueError as error:
@@ -121,7 +119,7 @@ class Evaluator:
         else:
             branch = replace(branch, ways=(Way(YES, Passage.RUNS, after),))
         doubts = set(self._doubts(branch, tested, state.doubts | result.doubts, result))
-        if not checked:
+        if arguments is not None and rule.parameters is not None and rule.schema is None:
             doubts.add("parameters")
         return replace(branch, doubts=frozenset(doubts))
 
@@ -191,8 +189,7 @@ def _outcome(branch: Branch) -> tuple[Any, ...]:
 def accepts_arguments(rule: Rule, arguments: Arguments) -> bool:
     """Whether they fit the rule's schema, and name an audience wherever it takes one from them."""
     try:
-        if arguments is not None:
-            _validate(rule.parameters, arguments)
+        _check_schema(rule, arguments)
         for readers in filter(None, (rule.requires.contains, rule.delta.audience)):
             filled(readers, arguments)
     except ValueError:
@@ -200,12 +197,6 @@ def accepts_arguments(rule: Rule, arguments: Arguments) -> bool:
     return True
 
 
-def _validate(schema: Mapping[str, Any] | None, arguments: Arguments) -> bool:
-    """Raise `ValueError` if the arguments break a rule's `parameters`. False if that cannot be told."""
-    if schema is None:
-        return True
-    if any(schemas.faults(schema)):
-        return False
-    if violation := schemas.violation(schema, dict(arguments or {})):
-        raise ValueError(violation)
-    return True
+def _check_schema(rule: Rule, arguments: Arguments) -> None:
+    if arguments is not None and rule.schema and (found := schemas.violation(rule.schema, dict(arguments))):
+        raise ValueError(found)

@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 from appalens.ingest.records.check_values import Annotation, MembershipEvidence, RecordedLabel
 from appalens.policy.calls import Call, Record
+from appalens.policy.evaluation.annotations import StaticAnswer, answered
 from appalens.policy.evaluation.decisions import Branch, Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.known_calls import FitsSchema, KnownCall
 from appalens.policy.evaluation.members import ListedDirectory, Spelling
 from appalens.policy.evaluation.states import Label, State
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
-from appalens.policy.model.audiences import Readers, placeholders, readers_of
+from appalens.policy.model.audiences import Readers, placeholders
 from appalens.policy.model.policy import Delta, Names, Requires, Rule
 from appalens.policy.model.releases import Release
 
@@ -40,8 +41,7 @@ class RecordEvaluator:
         self._written = {(rule.place, rule.subject): rule for rule in self.policy.rules}
         remember = lru_cache(maxsize=_REMEMBERED)
         self.state, self._branches = remember(self._state), remember(self._find_branches)
-        self.resolved, self._select = remember(self._resolve), remember(self.policy.select)
-        self.choices = remember(self._choices)
+        self.resolved, self.choices = remember(self._resolve), remember(self._choices)
         self._with_members = lru_cache(maxsize=1024)(self._knowing_members)
 
     def _state(self, label: RecordedLabel | None, effects: Names = frozenset()) -> State:
@@ -78,7 +78,7 @@ class RecordEvaluator:
         """The rules that may be the first to match the call, in the order of its branches."""
         found = []
         for release in self.policy.releases:
-            for rule, named in self._select(tool, None, release):
+            for rule, named in self.policy.select(tool, None, release):
                 fits = known.fits(rule.selector, release) if known and rule else MAYBE
                 if fits is not NO:
                     found.append(RuleChoice(release, rule))
@@ -147,11 +147,8 @@ class RecordEvaluator:
             raise ValueError("the arguments do not fit the rule's parameters")
         audience, contains = self._fill(rule.delta.audience, known), self._fill(rule.requires.contains, known)
         if audience != rule.delta.audience or contains != rule.requires.contains:
-            delta, requires = (
-                replace(rule.delta, audience=audience),
-                replace(rule.requires, contains=contains),
-            )
-            rule = replace(rule, delta=delta, requires=requires)
+            rule = replace(rule, delta=replace(rule.delta, audience=audience))
+            rule = replace(rule, requires=replace(rule.requires, contains=contains))
         if known.answer and known.answer.annotator == rule.annotator:
             return self._answered(rule, known.answer, known.trust_chain or self.policy.trust_chain)
         return rule
@@ -161,8 +158,8 @@ class RecordEvaluator:
         return template if readers is None else self.spelling.readers(readers)
 
     def _answered(self, rule: Rule, answer: Annotation, chain: tuple[str, ...]) -> Rule:
-        """A floor that the rule sets beside its annotator still holds: the stricter of the two counts."""
-        ranks = dict(enumerate(chain))
+        """`chain` is the one in which the answer's ranks are positions."""
+        ranks: dict[int | None, str] = dict(enumerate(chain))
         positions = {answer.delta.trust, answer.forwards.trust, answer.trust_floor}
         has_other_ranks = any(
             ranks.get(at) not in self.policy.trust_chain for at in positions if at is not None
@@ -171,28 +168,17 @@ class RecordEvaluator:
         if has_other_ranks or any(len(each) > 1 for each in lists) or placeholders(rule.requires.contains):
             return rule  # a static rule cannot say this, so the annotator's bounds stand
 
-        def stricter(own: Delta, answered: RecordedLabel) -> Delta:
-            names = [own.trust, None if answered.trust is None else ranks[answered.trust]]
-            trust = min(filter(None, names), key=self.policy.rank, default=None)
-            audience = self.spelling.readers(answered.audience[0]) if answered.audience else own.audience
-            return Delta(trust, audience)
+        def as_delta(label: RecordedLabel) -> Delta:
+            audience = self.spelling.readers(label.audience[0]) if label.audience else None
+            return Delta(ranks.get(label.trust), audience)
 
-        own = rule.requires
-        floors = [own.trust, None if answer.trust_floor is None else ranks[answer.trust_floor]]
-        contains = [*(own.contains or ()), *(self.spelling.name(n) for each in answer.includes for n in each)]
         requires = Requires(
-            trust=max(filter(None, floors), key=self.policy.rank, default=None),
-            contains=readers_of(contains) or None,
-            within=self.spelling.readers(answer.caps[0]) if answer.caps else own.within,
-            prior=own.prior.union(answer.prior),
-            no_prior=own.no_prior.union(answer.no_prior),
-            attention=own.attention.union(answer.attention),
+            trust=ranks.get(answer.trust_floor),
+            contains=self.spelling.readers(name for each in answer.includes for name in each),
+            within=self.spelling.readers(answer.caps[0]) if answer.caps else None,
+            prior=frozenset(answer.prior),
+            no_prior=frozenset(answer.no_prior),
+            attention=frozenset(answer.attention),
         )
-        return replace(
-            rule,
-            annotator=None,
-            delta=stricter(rule.delta, answer.delta),
-            forwards=stricter(rule.forwards, answer.forwards),
-            requires=requires,
-            effects=rule.effects.union(answer.emits),
-        )
+        delta, forwards = as_delta(answer.delta), as_delta(answer.forwards)
+        return answered(self.policy, rule, StaticAnswer(delta, requires, forwards, frozenset(answer.emits)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -35,10 +35,10 @@ def kinds_of_calls(policy: Policy, tools: Sequence[str], patterns: Patterns) -> 
     """Every call that has a rule belongs to one of these. `policy` is one reading."""
     found: dict[tuple[object, ...], CallKind] = {}
     for tool in tools:
-        rules = [rule for rule, _ in policy.select(tool, None, policy.release) if rule]
+        rules = list(filter(None, policy.rules_in_order(tool, policy.release)))
         for roles, narrowing in ways_to_match(tool, patterns):
-            for position, rule in enumerate(rules):
-                if all(may_decide(policy, tool, rule, rules[:position], each) for each in narrowing):
+            for rule in rules:
+                if all(may_decide(policy, tool, rule, each) for each in narrowing):
                     kind = CallKind(tool, rule, roles, narrowing, _pinned_arguments(policy, rule, narrowing))
                     found.setdefault((rule, roles, narrowing, policy.confines(tool)), kind)
     return list(found.values())
@@ -64,7 +64,7 @@ def ways_to_match(tool: str, patterns: Patterns) -> list[tuple[frozenset[Role], 
     return [(frozenset(), ()), *ways]
 
 
-def may_decide(policy: Policy, tool: str, rule: Rule, earlier: Sequence[Rule], pattern: Pattern) -> bool:
+def may_decide(policy: Policy, tool: str, rule: Rule, pattern: Pattern) -> bool:
     """Whether `rule` may be the first to match a call that `pattern` matches. It errs towards yes."""
     release = policy.release
     literals = _literals(policy, rule)
@@ -85,9 +85,11 @@ def may_decide(policy: Policy, tool: str, rule: Rule, earlier: Sequence[Rule], p
         if spellings and clause.may_not_be_text(tool, schema) and not is_recipient:
             spellings = [()]  # such a value takes the call past any rule that the pattern would meet
         choices.append(spellings)
+    rules = policy.rules_in_order(tool, release)
+    earlier = [each.selector for each in rules[: rules.index(rule)] if each]
     for chosen in product(*choices):
         selectors = [rule.selector, *(selector for spelling in chosen for selector in spelling)]
-        if not are_covered(selectors, [each.selector for each in earlier], release):
+        if not are_covered(selectors, earlier, release):
             return True
     return False
 
@@ -118,25 +120,22 @@ def _pinned_arguments(policy: Policy, rule: Rule, patterns: Sequence[Pattern]) -
 
 def examples_of(policy: Policy, kind: CallKind) -> list[CallKind]:
     """Real calls of this kind, if any can be made up: one for each audience that its arguments can name."""
-
-    def is_decided_by_the_rule(arguments: Mapping[str, Any]) -> bool:
-        return policy.select(kind.tool, arguments, policy.release)[0].rule is kind.rule
-
-    found = example_arguments(kind.tool, [(policy, kind.rule)], kind.patterns, is_decided_by_the_rule)
+    found = example_arguments(kind.tool, [(policy, kind.rule)], kind.patterns)
     return [replace(kind, arguments=arguments) for arguments in found]
 
 
 def example_arguments(
-    tool: str,
-    rules: Sequence[tuple[Policy, Rule]],
-    patterns: Sequence[Pattern],
-    is_selected: Callable[[Mapping[str, Any]], bool],
+    tool: str, deciding: Sequence[tuple[Policy, Rule | None]], patterns: Sequence[Pattern]
 ) -> list[dict[str, Any]]:
-    """Arguments that the patterns certainly match, that `is_selected`, and that the last rule accepts."""
+    """Arguments that the patterns certainly match, and for which each policy chooses the rule beside it.
+
+    The last of those rules accepts them.
+    """
+    rules = [(policy, rule) for policy, rule in deciding if rule]
 
     def will_do(arguments: Mapping[str, Any]) -> bool:
         return (
-            is_selected(arguments)
+            all(policy.select(tool, arguments, policy.release)[0].rule is rule for policy, rule in deciding)
             and (not rules or accepts_arguments(rules[-1][1], arguments))
             and all(pattern.matches(tool, arguments) is YES for pattern in patterns)
         )

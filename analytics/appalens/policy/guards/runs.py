@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from appalens.policy.evaluation.decisions import Branch, Way
@@ -134,3 +134,6 @@ class Runner:
             return MAYBE, None
         decisions = [evaluator.check(self.any_future(self.start), tool) for tool in tools]
         return (MAYBE if any(each.passes or each.offers for each in decisions) else NO), None
+
+
+runner_of = lru_cache(maxsize=32)(Runner)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.evaluation.states import State
 from appalens.policy.guards.kinds import CallKind
+from appalens.policy.guards.limits import Limits
 from appalens.policy.guards.patterns import Role
 from appalens.policy.guards.runs import Run, Runner
 from appalens.policy.model.answers import MAYBE, YES, Answer
@@ -63,10 +64,9 @@ class Search:
     runner: Runner
     relevant: Relevant
     sources: frozenset[Role]
-    at_least: Answer
-    with_subagents: bool
-    least_passage: Passage = Passage.PERSON  # of the last call
-    trusted: Names = frozenset()  # sanitizers that are taken to leave nothing of concern
+    limits: Limits
+    at_least: Answer = MAYBE
+    with_subagents: bool = True  # if the policy lets one start
 
     def shortest(self) -> tuple[Run, ...] | None:
         return next((path.runs for path in self.paths()), None)
@@ -95,16 +95,17 @@ class Search:
                 raise TooManyPositionsError
 
     def _last_runs(self, state: State) -> Iterator[Run]:
+        least_passage, trusted = self.limits
         for call in self.relevant.calls:
             if Role.NEVER in call.roles:
                 for run in self.runner.direct(state, call):
-                    if run.way.passage >= self.least_passage and run.way.rewrite not in self.trusted:
+                    if run.way.passage >= least_passage and run.way.rewrite not in trusted:
                         yield run
 
     def _runs(self, state: State) -> Iterator[Run]:
         calls = self.relevant.calls
         runs = [run for call in calls for run in self.runner.direct(state, call)]
-        if self.with_subagents:
+        if self.with_subagents and self.runner.spawns:
             may_narrow_first = self.relevant.narrowing_helps and self.at_least is MAYBE
             runs += [run for call in calls for run in self.runner.delegated(state, call, may_narrow_first)]
         return (run for run in runs if run.works >= self.at_least)
@@ -112,7 +113,7 @@ class Search:
     def _position_after(self, position: Position, run: Run) -> Position:
         after, watched = run.after, self.relevant.watched_effects
         state = State(after.best, after.worst, after.effects & watched, after.possible_effects & watched)
-        if run.call.roles & position.missing and run.admits_result(self.trusted):
+        if run.call.roles & position.missing and run.admits_result(self.limits.trusted):
             is_sanitized = position.is_sanitized or bool(run.sanitizers)
             return Position(state, position.missing - run.call.roles, is_sanitized)
         return position._replace(state=state)

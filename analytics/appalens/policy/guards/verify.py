@@ -1,4 +1,4 @@
-"""Decides guards over all sequences of calls: `verify` for one policy, `shifts` for an edit."""
+"""Decides guards over all sequences of calls: `verify` for one policy, `shift` for an edit."""
 
 from __future__ import annotations
 
@@ -6,21 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from appalens.policy.config import Guard
-from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.guards import telling
 from appalens.policy.guards.kinds import CallKind, examples_of, kinds_of_calls
+from appalens.policy.guards.limits import Limits, with_trusted_annotator
 from appalens.policy.guards.patterns import Pattern, Role, all_patterns, patterns_of, tools_of
-from appalens.policy.guards.runs import Run, Runner
+from appalens.policy.guards.runs import Run, runner_of
 from appalens.policy.guards.search import MOST_POSITIONS, Search, TooManyPositionsError, relevant
 from appalens.policy.loading.readings import ReadingPair, paired_readings
-from appalens.policy.model.answers import MAYBE, NO, YES
-from appalens.policy.model.audiences import EVERYONE, LEVELS
+from appalens.policy.model.answers import MAYBE, YES, Answer
 from appalens.policy.model.places import Place, PolicyError
-from appalens.policy.model.policy import Delta, Policy
+from appalens.policy.model.policy import Policy
 from appalens.policy.model.releases import Release, versions
 from appalens.policy.wording import listed
 
@@ -84,13 +83,7 @@ class Shift(NamedTuple):
 
     before: Judgement
     after: Judgement
-
-    @property
-    def has_fallen(self) -> bool:
-        """Whether its verdict got weaker, as a whole or under one runtime that may read both policies."""
-        old, new = self.before.by_runtime, self.after.by_runtime
-        pairs = [(self.before.verdict, self.after.verdict), *((old[k], new[k]) for k in old if k in new)]
-        return any(now.weakness > was.weakness for was, now in pairs)
+    has_fallen: bool  # its verdict got weaker, as a whole or under one runtime that may read both policies
 
 
 class Verified(NamedTuple):
@@ -111,144 +104,62 @@ def verify_usable(policy: Policy, guards: Sequence[Guard]) -> Verified:
     found = Verified([], {})
     for guard in guards:
         try:
-            _, prover = _provers(policy, policy, guard)
-            _refuse_unknown_names(guard, prover)
+            refuse_unknown_names(policy, guard)
         except PolicyError as error:
             found.unusable[guard] = error
         else:
-            found.judgements.append(prover.judge(guard))
+            found.judgements.append(_judge([pair.new for pair in readings_for(policy, policy, guard)], guard))
     return found
 
 
-def refuse_unknown_names(policy: Policy, guard: Guard) -> None:
-    """Raise `PolicyError` for a pattern that matches no tool, or a trusted component that does not exist."""
-    _refuse_unknown_names(guard, _provers(policy, policy, guard)[1])
-
-
-def shifts(old: Policy, new: Policy, guards: Sequence[Guard]) -> list[Shift]:
-    """Each guard under both policies. A pattern needs a tool in one of them: an edit may add or drop it."""
-    found = []
-    for guard in guards:
-        before, after = _provers(old, new, guard)
-        _refuse_unknown_names(guard, after, before)
-        judgement = after.judge(guard)
-        idle = [pattern.text for pattern in all_patterns(guard) if not after.tools(pattern)]
-        if after.ruled_tools() - before.ruled_tools():  # the edit may have given those tools other names
-            judgement = judgement.doubting(
-                [f"whether a newly declared tool took the place of {text}" for text in idle]
-            )
-        warnings = [f"guard {guard.name!r}: {text} matches no tool of the new policy" for text in idle]
-        found.append(
-            Shift(before.judge(guard), replace(judgement, warnings=(*judgement.warnings, *warnings)))
-        )
-    return found
+def shift(old: Policy, new: Policy, guard: Guard) -> Shift:
+    """The guard under both policies. A pattern needs a tool in one of them: an edit may add or drop it."""
+    refuse_unknown_names(new, guard, old)
+    pairs = readings_for(old, new, guard)
+    olds, news = [pair.old for pair in pairs], [pair.new for pair in pairs]
+    before, after = _judge(olds, guard), _judge(news, guard)
+    idle = [pattern.text for pattern in all_patterns(guard) if not _has_rule(news, pattern)]
+    if idle and _ruled_tools(news) - _ruled_tools(olds):  # the edit may have given those tools other names
+        after = after.doubting([f"whether a newly declared tool took the place of {text}" for text in idle])
+    warnings = [f"guard {guard.name!r}: {text} matches no tool of the new policy" for text in idle]
+    compared = [(before, after)]
+    compared += [(_judge_reading(pair.old, guard), _judge_reading(pair.new, guard)) for pair in pairs]
+    has_fallen = any(now.verdict.weakness > was.verdict.weakness for was, now in compared)
+    return Shift(before, replace(after, warnings=(*after.warnings, *warnings)), has_fallen)
 
 
 def readings_for(old: Policy, new: Policy, guard: Guard) -> Sequence[ReadingPair]:
     """The tools that a guard names can prove the host, as those of a rule do."""
     ids = frozenset("*".join(pattern.glob) for pattern in all_patterns(guard))
-    return _readings(old, new, frozenset(tool for tool in ids if tool.startswith(("host/", "agent/"))))
+    return paired_readings(old, new, frozenset(tool for tool in ids if tool.startswith(("host/", "agent/"))))
 
 
-@lru_cache(maxsize=16)
-def _readings(old: Policy, new: Policy, tools: frozenset[str]) -> Sequence[ReadingPair]:
-    return paired_readings(old, new, tools=tools)
-
-
-runner_of = lru_cache(maxsize=32)(Runner)
-
-
-def least_passage(guard: Guard) -> Passage:
-    """How easily the forbidden call must run to break the guard."""
-    return Passage.PROGRAM if guard.unless_person else Passage.PERSON
-
-
-def with_trusted_annotator(policy: Policy, guard: Guard, call: CallKind) -> CallKind:
-    """The call as an annotator that the guard trusts judges it: as strictly as its bounds allow.
-
-    It labels a source, and asks for trusted and public data before the forbidden call. It sees the call and
-    not the conversation, so it is taken to ask for its marks only where the guard always forbids the call.
-    """
-    rule = call.rule
-    if not call.roles or rule.annotator not in guard.trusting or not policy.asks_annotator(rule):
-        return call
-    bounds = policy.bounds[rule.annotator]
-    if Role.NEVER in call.roles:
-        floors = [*bounds.ranks, *filter(None, [rule.requires.trust])]
-        requires = replace(
-            rule.requires,
-            trust=max(floors, key=policy.rank, default=None),
-            contains=EVERYONE,
-            attention=rule.requires.attention if guard.after else bounds.marks,
-        )
-        return replace(call, rule=replace(rule, requires=requires))
-    audiences = set(LEVELS if bounds.audiences is None else bounds.audiences) - EVERYONE
-    narrowest = [level for level in LEVELS if level in audiences] or sorted(audiences)
-    ranks = [*bounds.ranks, *filter(None, [rule.delta.trust])]
-    delta = Delta(min(ranks, key=policy.rank, default=None), frozenset(narrowest[:1]) or None)
-    return replace(call, rule=replace(rule, delta=delta))
-
-
-def _provers(old: Policy, new: Policy, guard: Guard) -> tuple[_Prover, _Prover]:
-    pairs = readings_for(old, new, guard)
-    runtimes = [[Runtime(release, pair.new.host) for release in pair.new.releases] for pair in pairs]
-    return (
-        _Prover(dict(zip((pair.old for pair in pairs), runtimes, strict=True))),
-        _Prover(dict(zip((pair.new for pair in pairs), runtimes, strict=True))),
+def _judge(readings: Sequence[Policy], guard: Guard) -> Judgement:
+    """Under every runtime that may read one policy. The weakest verdict counts."""
+    found = {policy: _judge_reading(policy, guard) for policy in readings}
+    weakest = max(found.values(), key=lambda each: (each.verdict.weakness, -len(each.steps)))
+    by_runtime = {
+        Runtime(release, policy.host): each.verdict
+        for policy, each in found.items()
+        for release in policy.releases
+    }
+    # Under "*" every id is a tool, a misspelt one too.
+    by_name = [pattern for pattern in all_patterns(guard) if not pattern.call_class]
+    unruled = [pattern.text for pattern in by_name if _has_rule(readings, pattern) is MAYBE]
+    warnings = [
+        f'guard {guard.name!r}: only the "*" rule covers {text}; check its spelling' for text in unruled
+    ]
+    judgement = replace(
+        weakest,
+        guard=guard,
+        by_runtime=by_runtime,
+        only_under=_only_under(weakest.verdict, by_runtime),
+        rules=frozenset(rule for each in found.values() for rule in each.rules),
+        warnings=(*weakest.warnings, *warnings),
     )
-
-
-class _Prover:
-    """Judges a guard under every runtime that may read one policy. The weakest verdict counts."""
-
-    def __init__(self, readings: Mapping[Policy, Sequence[Runtime]]) -> None:
-        self.readings = readings
-        self.tools = cache(self._tools)
-
-    def _tools(self, pattern: Pattern, *, with_own_rule: bool = False) -> list[str]:
-        one_for_each_host = {policy.host: policy for policy in self.readings}.values()
-        return [
-            tool
-            for policy in one_for_each_host
-            for tool in tools_of([policy], [pattern])
-            if pattern.names(tool) and (policy.named(tool) or not with_own_rule)
-        ]
-
-    def ruled_tools(self) -> set[str]:
-        return {rule.tool for policy in self.readings for rule in policy.rules}
-
-    def judge(self, guard: Guard) -> Judgement:
-        found = {policy: _judge_reading(policy, guard) for policy in self.readings}
-        weakest = max(found.values(), key=lambda each: (each.verdict.weakness, -len(each.steps)))
-        by_runtime = {
-            runtime: found[policy].verdict
-            for policy, runtimes in self.readings.items()
-            for runtime in runtimes
-        }
-        # Under "*" every id is a tool, a misspelt one too.
-        unruled = [
-            pattern.text
-            for pattern in all_patterns(guard)
-            if not pattern.call_class and self.tools(pattern) and not self.tools(pattern, with_own_rule=True)
-        ]
-        warnings = [
-            f'guard {guard.name!r}: only the "*" rule covers {text}; check its spelling' for text in unruled
-        ]
-        judgement = replace(
-            weakest,
-            guard=guard,
-            by_runtime=by_runtime,
-            only_under=_only_under(weakest.verdict, by_runtime),
-            rules=frozenset(rule for each in found.values() for rule in each.rules),
-            warnings=(*weakest.warnings, *warnings),
-        )
-        unknown_keys = next(iter(self.readings)).unknown_keys
-        return judgement.doubting(
-            [
-                *(f"the spelling of {text}" for text in unruled),
-                *(f"the unknown key {key} at {place}" for key, place in unknown_keys.items()),
-            ]
-        )
+    doubts = [f"the spelling of {text}" for text in unruled]
+    doubts += [f"the unknown key {key} at {place}" for key, place in readings[0].unknown_keys.items()]
+    return judgement.doubting(doubts)
 
 
 def open_rules(policy: Policy, guard: Guard) -> set[str]:
@@ -267,18 +178,14 @@ def _search_for_any_way(policy: Policy, guard: Guard) -> tuple[Search, dict[Call
     """With each call that the guard names, by the form in which the search takes it."""
     runner, patterns = runner_of(policy), patterns_of(guard)
     kinds = kinds_of_calls(policy, tools_of([policy], all_patterns(guard)), patterns)
-    named, others = [kind for kind in kinds if kind.roles], [kind for kind in kinds if not kind.roles]
-    as_trusted = {with_trusted_annotator(policy, guard, kind): kind for kind in named}
-    possible = Search(
-        runner,
-        relevant(runner, list(as_trusted), lambda: others),
-        sources=frozenset(patterns) - {Role.NEVER},
-        at_least=MAYBE,
-        with_subagents=runner.spawns is not NO,
-        least_passage=least_passage(guard),
-        trusted=frozenset(guard.trusting),
-    )
-    return possible, as_trusted
+    others = [kind for kind in kinds if not kind.roles]
+    as_trusted = {
+        with_trusted_annotator(policy, guard, kind, as_source=Role.NEVER not in kind.roles): kind
+        for kind in kinds
+        if kind.roles
+    }
+    calls = relevant(runner, list(as_trusted), lambda: others)
+    return Search(runner, calls, frozenset(patterns) - {Role.NEVER}, Limits.of(guard)), as_trusted
 
 
 @lru_cache(maxsize=128)
@@ -298,7 +205,7 @@ def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
         certain = replace(possible, relevant=possible.relevant._replace(calls=real_calls), at_least=YES)
         # A sequence with no subagent comes first, as only that can be written as a test.
         runs = replace(certain, with_subagents=False).shortest()
-        if runs is None and certain.with_subagents:
+        if runs is None and certain.runner.spawns:
             runs = certain.shortest()
     except TooManyPositionsError:
         limit = f"states beyond the {MOST_POSITIONS:,} that were searched"
@@ -324,10 +231,13 @@ def _only_under(verdict: Verdict, by_runtime: Mapping[Runtime, Verdict]) -> str 
     return listed(limits) or "some runtimes"
 
 
-def _refuse_unknown_names(guard: Guard, *provers: _Prover) -> None:
+def refuse_unknown_names(policy: Policy, guard: Guard, old: Policy | None = None) -> None:
+    """Raise `PolicyError` for a tool or a trusted component that is neither in `policy` nor in `old`."""
+    pairs = readings_for(old or policy, policy, guard)
+    olds, news = [pair.old for pair in pairs], [pair.new for pair in pairs]
     for pattern in all_patterns(guard):
-        if not pattern.call_class and not any(prover.tools(pattern) for prover in provers):
-            known = sorted(tool for prover in provers for tool in prover.ruled_tools())
+        if not (pattern.call_class or _has_rule(news, pattern) or _has_rule(olds, pattern)):
+            known = sorted(_ruled_tools([*olds, *news]))
             written = "*".join(pattern.glob)
             close = [tool for tool in known if tool.endswith(f"/{written}")]
             close += get_close_matches(written, known, n=1)
@@ -336,9 +246,24 @@ def _refuse_unknown_names(guard: Guard, *provers: _Prover) -> None:
             )
             detail = f"guard {guard.name!r}: {pattern.text!r} matches no tool of the policy; {advice}"
             raise PolicyError(guard.place, detail)
-    policies = [policy for prover in provers for policy in prover.readings]
-    components = sorted({name for policy in policies for name in (*policy.annotators, *policy.sanitizers)})
+    components = sorted({name for each in pairs[0] for name in (*each.annotators, *each.sanitizers)})
     for name in guard.trusting:
         if name not in components:
             detail = f"guard {guard.name!r} is trusting {name!r}, which is no annotator or sanitizer"
             raise PolicyError(guard.place, f"{detail}; the policy has {listed(components) or 'none'}")
+
+
+def _has_rule(readings: Sequence[Policy], pattern: Pattern) -> Answer:
+    """Whether a rule names a tool of the pattern. `MAYBE` if only "*" covers one."""
+    one_for_each_host = {policy.host: policy for policy in readings}.values()
+    has_own_rule = [
+        bool(policy.named(tool))
+        for policy in one_for_each_host
+        for tool in tools_of([policy], [pattern])
+        if pattern.names(tool)
+    ]
+    return Answer.of(certain=any(has_own_rule), possible=has_own_rule)
+
+
+def _ruled_tools(readings: Sequence[Policy]) -> set[str]:
+    return {rule.tool for policy in readings for rule in policy.rules}

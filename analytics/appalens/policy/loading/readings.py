@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from appalens.policy.model.names import HOSTS, SPELLING_HOSTS, host_proven, hosts_named
-from appalens.policy.model.policy import Policy
+from appalens.policy.model.policy import Names, Policy
 from appalens.policy.model.releases import Release
 
 
@@ -33,7 +34,8 @@ def possible_hosts(*policies: Policy, tools: Iterable[str] = ()) -> tuple[str, .
     return tuple(host for host in HOSTS if host in SPELLING_HOSTS or host in named)
 
 
-def paired_readings(old: Policy, new: Policy, *, tools: Iterable[str] = ()) -> list[ReadingPair]:
+@lru_cache(maxsize=16)
+def paired_readings(old: Policy, new: Policy, tools: Names = frozenset()) -> Sequence[ReadingPair]:
     """One runtime reads both policies. A release that only runs the new one has come with the edit."""
     groups: dict[object, list[tuple[Release, Release]]] = {}
     for release in reversed(new.releases):

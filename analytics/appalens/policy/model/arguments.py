@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from enum import Enum, auto
 
+from appalens.calls.kinds import words_of
 from appalens.policy.model.schemas import Schema
 
 SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?")  # as JSON spells one
@@ -22,11 +23,6 @@ class Holds(Enum):
     URL = auto()
     RECIPIENT = auto()
     TEXT = auto()
-
-
-def words_of(name: str) -> list[str]:
-    """The words of a name in snake, kebab or camel case, in lower case."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def held_by(argument: str, pattern: str = "") -> Holds:

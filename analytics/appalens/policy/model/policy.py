@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from appalens.policy.model import schemas
 from appalens.policy.model.answers import NO, YES, Answer
 from appalens.policy.model.audiences import Directory, Readers
 from appalens.policy.model.names import is_canonical, reaches, resolve
@@ -81,6 +82,11 @@ class Rule(Entry):
     def contract(self) -> tuple[object, ...]:
         """All that bears on a call once this rule is chosen and the arguments are accepted."""
         return self.delta, self.forwards, self.requires, self.effects, self.tags, self.annotator
+
+    @cached_property
+    def schema(self) -> schemas.Schema | None:
+        """Its `parameters`, if APPA can load them."""
+        return None if any(schemas.faults(self.parameters)) else self.parameters
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -237,6 +243,7 @@ class Policy:
     _on: dict[tuple[Release, ...], Policy] = field(default_factory=dict, init=False)
     _named: dict[str, list[Rule]] = field(default_factory=dict, init=False)
     _hiders: dict[tuple[str, Release], dict[Rule, Rule]] = field(default_factory=dict, init=False)
+    _selected: dict[tuple[str, Release], Sequence[Candidate]] = field(default_factory=dict, init=False)
     _candidates: dict[str, list[Rule]] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -347,8 +354,15 @@ class Policy:
                 found[rule] = sure[first]
         return found
 
-    def select(self, tool: str, arguments: Mapping[str, Any] | None, release: Release) -> list[Candidate]:
+    def select(self, tool: str, arguments: Mapping[str, Any] | None, release: Release) -> Sequence[Candidate]:
         """The rules that may be the first to match, in order. `arguments` is None when they are unknown."""
+        if arguments is not None:
+            return self._select(tool, arguments, release)
+        if (tool, release) not in self._selected:
+            self._selected[tool, release] = self._select(tool, None, release)
+        return self._selected[tool, release]
+
+    def _select(self, tool: str, arguments: Mapping[str, Any] | None, release: Release) -> list[Candidate]:
         rules = self.named(tool)
         if arguments is None:
             hidden = self.hiders(tool, release)
@@ -363,6 +377,10 @@ class Policy:
             if named is YES and surely_matches:
                 return found
         return found + self._fallbacks(tool, release)
+
+    def rules_in_order(self, tool: str, release: Release) -> list[Rule | None]:
+        """The rules of `select` for a call whose arguments are unknown."""
+        return [rule for rule, _ in self.select(tool, None, release)]
 
     def declares(self, tool: str) -> Answer:
         """Whether the tool has a rule of its own."""
@@ -380,7 +398,7 @@ class Policy:
     def candidates(self, tool: str) -> list[Rule]:
         """The rules that can decide a call of this tool whose arguments are unknown, in order."""
         if tool not in self._candidates:
-            found = {rule for each in self.releases for rule, _ in self.select(tool, None, each)}
+            found = {rule for each in self.releases for rule in self.rules_in_order(tool, each)}
             in_order = [*self.named(tool), self.wildcard]
             self._candidates[tool] = [rule for rule in in_order if rule and rule in found]
         return list(self._candidates[tool])

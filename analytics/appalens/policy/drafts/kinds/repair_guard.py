@@ -86,7 +86,7 @@ class UnprovedGuard(Need):
         """A plain call that matches the pattern, and that a test can decide."""
         for tool in filter(pattern.names, self.tools):
             narrowing = () if pattern.matches(tool, None) is YES else (pattern,)
-            made_up = example_arguments(tool, [], narrowing, lambda arguments: True)
+            made_up = example_arguments(tool, [], narrowing)
             for arguments in made_up[:1]:
                 rule = policy.select(tool, arguments, policy.release)[0].rule
                 if rule and not rule.annotator:
