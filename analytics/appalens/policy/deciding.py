@@ -11,11 +11,9 @@ from typing import Any
 import tomlkit
 
 from appalens.errors import InputError
-from appalens.policy.config import Baseline, Config, DecidedAs, Decision, parse_config
+from appalens.policy.config import Baseline, DecidedAs, parse_config
+from appalens.policy.drafts.edit import EditableFile, EditError, table_text
 from appalens.policy.loading.sources import read_text
-from appalens.policy.model.places import TomlFile
-
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 def write_decision(
@@ -23,27 +21,26 @@ def write_decision(
 ) -> None:
     """Adds the decision, or replaces the one on that finding. With no `baseline`, an earlier one stays."""
     original = read_text(path, as_saved=True) if os.path.lexists(path) else ""
-    config = parse_config(path, original)
+    decided = [each.finding for each in parse_config(path, original).decisions]
     values: dict[str, Any] = {"finding": finding, "verdict": str(verdict), "reason": reason, "until": until}
     if baseline is not None:
         values |= _baseline_values(baseline)
 
-    mark = _BYTE_ORDER_MARK if original.startswith(_BYTE_ORDER_MARK) else ""
-    newline = "\r\n" if "\r\n" in original else "\n"
-    lines = original.removeprefix(mark).replace("\r\n", "\n").split("\n")
-    earlier = next((each for each in config.decisions if each.finding == finding), None)
-    if any(not lines[each.place.line - 1].lstrip().startswith("[[") for each in config.decisions):
+    file = EditableFile(original)
+    if file.is_inline("decision"):
         raise InputError(f"{path} lists its decisions inline; write each under [[decision]]")
-    if earlier is None:
-        kept = "\n".join(lines).rstrip()
-        entry = _updated("[[decision]]\n", values)
-        text = f"{kept}\n\n{entry}\n" if kept else f"{entry}\n"
+    if finding in decided:
+        entries = file.entries("decision")
+        earlier = entries[decided.index(finding)]
+        earlier.data = _given({**(earlier.data or {}), **values})
+        try:
+            text = file.rewritten({"decision": entries})
+        except EditError as error:
+            raise InputError(f"cannot write {path}: {error}; edit the decision by hand") from None
     else:
-        start, end = _lines_of(earlier, config, lines)
-        entry = _updated("\n".join(lines[start:end]) + "\n", values)
-        text = "\n".join([*lines[:start], entry, *lines[end:]])
-
-    text = mark + text.replace("\n", newline)
+        newline = "\r\n" if "\r\n" in original else "\n"
+        entry = table_text("[[decision]]", _given(values)).replace("\n", newline)
+        text = f"{original.rstrip()}{newline * 2}{entry}" if original.strip() else entry
     parse_config(path, text)  # never leave a file that the next command refuses
     _replace(path, text)
 
@@ -51,38 +48,16 @@ def write_decision(
 def _baseline_values(baseline: Baseline) -> dict[str, Any]:
     covers = tomlkit.array().multiline(len(baseline.meaning) > 1)
     covers.extend(sorted(baseline.meaning))
-    measured = tomlkit.inline_table()
-    for name, share in baseline.shares.items():
-        counts = tomlkit.inline_table()
-        counts.update(affected=share.affected, among=share.among)
-        if share.since is not None:
-            counts["since"] = share.since
-        measured[name] = counts
+    measured = {
+        name: _given({"affected": share.affected, "among": share.among, "since": share.since})
+        for name, share in baseline.shares.items()
+    }
     return {"covers": covers, "measured": measured or None}
 
 
-def _lines_of(decision: Decision, config: Config, lines: list[str]) -> tuple[int, int]:
-    """The slice that holds the entry, without the comments that stand above the next one."""
-    start = decision.place.line - 1
-    places = [each.place for each in config.decisions] + [each.place for each in config.guards]
-    end = min((place.line - 1 for place in places if place.line - 1 > start), default=len(lines))
-    statements = TomlFile(decision.place.file, "\n".join(lines)).statements
-    return start, max(each.end for each in statements if each.start < end)
-
-
-def _updated(entry: str, values: dict[str, Any]) -> str:
-    """One `[[decision]]` with these values, of which None removes its key.
-
-    tomlkit gets the entry alone, as it moves the tables of a file in which decisions and guards alternate.
-    """
-    document: Any = tomlkit.parse(entry)
-    table = document["decision"][0]
-    for key, value in values.items():
-        if value is None:
-            table.pop(key, None)
-        else:
-            table[key] = value
-    return tomlkit.dumps(document).rstrip("\n")
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no None, so such a key is left out."""
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def _replace(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Edits to the text of a policy that leave every other byte as it was.
+"""Edits to the text of a policy, or of `appalens.toml`, that leave every other byte as it was.
 
 tomlkit regroups arrays of tables that are interleaved, as rules and annotators are, and moves comments with
 them. So it gets one entry at a time, and the result is checked against the data that it should give.
@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import tomlkit
-from tomlkit.items import InlineTable, Table
+from tomlkit.items import InlineTable, Item, Table
 
 from appalens.errors import InputError
 from appalens.policy.model.places import TomlFile
@@ -35,7 +35,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def literal(value: Any) -> str:
-    """`value` as TOML on one line. Nothing in a string can end it early or hide from a reader."""
+    """`value` as TOML on one line. Nothing in a string can end it early or hide from a reader.
+
+    An item of tomlkit keeps the layout that it was given.
+    """
+    if isinstance(value, Item):
+        return value.as_string()
     if isinstance(value, Mapping):
         pairs = ", ".join(f"{_key(key)} = {literal(item)}" for key, item in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
@@ -44,6 +49,11 @@ def literal(value: Any) -> str:
     if isinstance(value, str):
         return '"' + _visible(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
     return str(tomlkit.item(value).as_string())
+
+
+def table_text(header: str, table: Mapping[str, Any], comment: str = "") -> str:
+    pairs = "".join(f"{_key(key)} = {literal(value)}\n" for key, value in table.items())
+    return f"{_comment(comment)}{header}\n{pairs}"
 
 
 def _key(key: str) -> str:
@@ -93,7 +103,7 @@ class _Splice(NamedTuple):
 
 
 class EditableFile:
-    """The text of one policy file. `kind` is tool, annotator, authority or sanitizer."""
+    """The text of one file. `kind` names an array of tables in it, such as tool, authority or decision."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -111,7 +121,7 @@ class EditableFile:
             if list(edited) == self.entries(kind):
                 continue
             kept = [dict(entry.data) for entry in edited if entry.data is not None]
-            is_inline = self._is_inline(kind)
+            is_inline = self.is_inline(kind)
             wanted = with_value(wanted, self._path(kind), kept if kept or is_inline else None)
             splices += [self._in_inline_array(kind, edited)] if is_inline else self._in_tables(kind, edited)
         for table in tables:
@@ -131,7 +141,7 @@ class EditableFile:
         goes_with_next = True  # once a new entry stands with the next one, those after it must too
         for entry in edited:
             if entry.index is None:
-                text = f"{_comment(entry.comment)}[[{'.'.join(path)}]]\n{_pairs(entry.data or {})}"
+                text = table_text(f"[[{'.'.join(path)}]]", entry.data or {}, entry.comment)
                 goes_with_next = goes_with_next or entry.goes_with_next
                 if passed < len(spans) and goes_with_next:
                     line = self._above_comments(spans[passed][0])
@@ -179,8 +189,8 @@ class EditableFile:
 
     def _of_table(self, table: TableEdit) -> _Splice:
         if table.data is not None:
-            text = f"\n{_comment(table.comment)}[{'.'.join(map(_key, table.keys))}]\n{_pairs(table.data)}"
-            return _Splice(len(self._lines), len(self._lines), text)
+            text = table_text(f"[{'.'.join(map(_key, table.keys))}]", table.data, table.comment)
+            return _Splice(len(self._lines), len(self._lines), f"\n{text}")
         spans = self._spans(table.keys)
         if len(spans) != 1:
             raise EditError(f"[{'.'.join(table.keys)}] has no header of its own in this file")
@@ -203,7 +213,7 @@ class EditableFile:
     def _block(self, start: int, end: int) -> tomlkit.TOMLDocument:
         return tomlkit.parse("".join(self._lines[start:end]).replace("\r\n", "\n").rstrip("\n") + "\n")
 
-    def _is_inline(self, kind: str) -> bool:
+    def is_inline(self, kind: str) -> bool:
         path = self._path(kind)
         return value_at(self.data, path) is not None and all(each.header != path for each in self._statements)
 
@@ -246,10 +256,6 @@ def _noted(comment: str, block: tomlkit.TOMLDocument) -> str:
 def _comment(text: str) -> str:
     lines = textwrap.wrap(_visible(text), _COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
     return "".join(f"# {line}\n" for line in lines)
-
-
-def _pairs(table: Mapping[str, Any]) -> str:
-    return "".join(f"{_key(key)} = {literal(value)}\n" for key, value in table.items())
 
 
 def _update(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from appalens.calls.actions import CallClass
 from appalens.calls.classes import EXAMPLES, Example
 from appalens.errors import UsageError
+from appalens.ingest.local import POLICY_FILE
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
 from appalens.policy.drafts import applying
-from appalens.policy.drafts.edit import literal
+from appalens.policy.drafts.edit import table_text
 from appalens.policy.drafts.tighten import cheapest_repairs
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Role, all_patterns, patterns_of
@@ -30,7 +31,6 @@ from appalens.policy.starting import rules
 from appalens.policy.starting.rules import APPROVAL_MARK, CREDENTIAL_EFFECT, Care, Hints, NewRule, Treatment
 from appalens.policy.walking.traffic import Traffic
 
-POLICY_FILE = "appa.toml"
 _TRUST_CHAIN = ("suspicious", "trusted")
 _BASH, _READ = "host/claude-code/Bash", "host/claude-code/Read"
 _EXAMPLE_TOOLS = sorted({example.tool for examples in EXAMPLES.values() for example in examples})
@@ -177,10 +177,9 @@ def _recorded_arguments(traffic: Traffic, tool: str) -> Iterator[Mapping[str, An
 
 def _as_toml(new_rules: Sequence[NewRule]) -> Iterator[str]:
     for (tool, treatment), alike in groupby(new_rules, lambda rule: (rule.tool, rule.treatment)):
-        heading = f"# {tool.rpartition('/')[2]}: {treatment.words}.\n"
+        heading = f"{tool.rpartition('/')[2]}: {treatment.words}."
         for rule in alike:
-            keys = "".join(f"{key} = {literal(value)}\n" for key, value in rule.entry(_TRUST_CHAIN).items())
-            yield f"\n{heading}[[policy.tool]]\n{keys}"
+            yield "\n" + table_text("[[policy.tool]]", rule.entry(_TRUST_CHAIN), heading)
             heading = ""
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Flag, auto
 from typing import Any, NamedTuple
 
+import msgspec
+
 from appalens.calls.actions import Action, CallClass, is_secret_file
 from appalens.calls.classes import actions_of, possible_classes
 from appalens.policy.drafts.edit import with_value
@@ -94,12 +96,12 @@ class NewRule(NamedTuple):
         return entry
 
 
-class Hints(NamedTuple):
+class Hints(msgspec.Struct, rename="camel"):
     """What a server claims of one of its tools. None where it says nothing."""
 
-    read_only: bool | None = None
-    destructive: bool | None = None
-    open_world: bool | None = None
+    read_only_hint: bool | None = None
+    destructive_hint: bool | None = None
+    open_world_hint: bool | None = None
 
 
 def takes_selectors(tool: str) -> bool:
@@ -193,20 +195,20 @@ def by_name(tool: str) -> Treatment:
 def stricter_by(hints: Hints, treatment: Treatment) -> Treatment:
     """A server's hints are only its claims, so they may add to the care and take nothing from it."""
     words, care = treatment
-    if hints.destructive and Care.NEEDS_APPROVAL not in care:
+    if hints.destructive_hint and Care.NEEDS_APPROVAL not in care:
         words, care = f"{words}; its server says that it destroys", care | Care.NEEDS_APPROVAL
-    if hints.read_only is False and not care & (Care.NEEDS_TRUST | Care.NEEDS_APPROVAL):
+    if hints.read_only_hint is False and not care & (Care.NEEDS_TRUST | Care.NEEDS_APPROVAL):
         words, care = f"{words}; its server says that it writes", care | ACTS.care
-    if hints.open_world and Care.UNTRUSTED_RESULT not in care:
+    if hints.open_world_hint and Care.UNTRUSTED_RESULT not in care:
         words, care = f"{words}; its server says that it reaches outside", care | Care.UNTRUSTED_RESULT
     return Treatment(words, care)
 
 
 def looser_by(hints: Hints, treatment: Treatment) -> Treatment | None:
     """The treatment that the hints would give, once a person has confirmed them. None if it is no looser."""
-    if not hints.read_only or hints.destructive:
+    if not hints.read_only_hint or hints.destructive_hint:
         return None
     looser = READS_A_SERVICE if treatment in (UNKNOWN, ACTS) else treatment
-    if hints.open_world is False and looser == READS_A_SERVICE:
+    if hints.open_world_hint is False and looser == READS_A_SERVICE:
         looser = Treatment("reads trusted data from a service", looser.care & ~Care.UNTRUSTED_RESULT)
     return None if looser == treatment else looser

@@ -14,15 +14,9 @@ from appalens.policy.model.names import is_canonical
 from appalens.policy.starting.rules import Hints
 
 
-class _Annotations(msgspec.Struct, rename="camel"):
-    read_only_hint: bool | None = None
-    destructive_hint: bool | None = None
-    open_world_hint: bool | None = None
-
-
 class _Tool(msgspec.Struct):
     name: str
-    annotations: _Annotations | None = None
+    annotations: Hints | None = None
 
 
 class _Answer(msgspec.Struct, rename="camel"):
@@ -54,13 +48,13 @@ def read_tool_list(path: Path, server: str) -> ToolList:
 
     found = ToolList({}, [])
     for tool in answer.tools:
-        id, said = f"mcp/{server}/{tool.name}", tool.annotations or _Annotations()
+        id = f"mcp/{server}/{tool.name}"
         if not is_canonical(id):
             found.notes.append(Note.warning(f"The tool {tool.name[:80]!r} is left out: no rule can name it."))
         elif id in found.hints:
             raise InputError(f"{path} lists the tool {tool.name} twice; keep one of them")
         else:
-            found.hints[id] = Hints(said.read_only_hint, said.destructive_hint, said.open_world_hint)
+            found.hints[id] = tool.annotations or Hints()
     if answer.next_cursor:
         found.notes.append(Note.warning(f"{path} is one page of a longer list, so some tools get no rule."))
     return found

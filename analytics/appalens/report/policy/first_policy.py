@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from appalens.ingest.local import POLICY_FILE
 from appalens.policy.comparison.simulate import Simulated
 from appalens.policy.config import FILE_NAME
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.policy import Policy
-from appalens.policy.starting.first import POLICY_FILE, Drafted
+from appalens.policy.starting.first import Drafted
 from appalens.policy.starting.rules import Care, NewRule
 from appalens.policy.wording import counted, listed
 from appalens.report.escape import for_markdown
