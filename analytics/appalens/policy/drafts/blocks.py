@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from appalens.policy import finding_ids
 from appalens.policy.calls import OUTSIDE_VALUES, SELECTOR_MISS, UNDECLARED, Call
@@ -18,7 +18,7 @@ from appalens.policy.drafts.contracts import is_banned
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.price import Gain
-from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.drafts.workbench import Recorded, Workbench
 from appalens.policy.evaluation.decisions import GAPS, Gap
 from appalens.policy.evaluation.remedies import covers
 from appalens.policy.finding_ids import finding_id, gap_entry
@@ -30,6 +30,8 @@ from appalens.policy.walking.fidelity import MISMATCH
 from appalens.policy.walking.history import History
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import cite, counted, listed, needs, places
+
+K = TypeVar("K")
 
 MOST_CAUSES = 3
 _GAINS = {Effect.FREED: Gain.FREED, Effect.MAYBE_FREED: Gain.MAYBE_FREED, Effect.REMEDIABLE: Gain.REMEDIABLE}
@@ -151,8 +153,8 @@ class Blocks(Need):
         return (each for each in options if each.draft.drastic or each.fault or each.price.helps)
 
     def shortfall(self, option: Option) -> str | None:
-        if not option.price.helps:
-            return "it frees nothing"
+        if shortfall := super().shortfall(option):
+            return shortfall
         only_binds = all(isinstance(edit, PersonAnswers) for edit in option.draft.edits)  # no test can tell
         is_tested = any(test.shows_a_change or only_binds for test in option.tests)
         return None if is_tested else "no test of it can be decided offline"
@@ -222,9 +224,22 @@ class Blocks(Need):
         return [tool for each in self.causes for tool in each if len(each) == 1 and is_canonical(tool)]
 
     @cached_property
-    def conversations(self) -> dict[int, int]:
+    def _conversations(self) -> dict[int, int]:
         """Those with such a block, as `Traffic.conversations_with` gives them."""
         return self.bench.traffic.conversations_with(lambda call: call.counted and self.has(call))
+
+    def calls_of(self, tool: str) -> list[Recorded]:
+        """Those that any of the blocked conversations made."""
+        blocked = self._conversations.keys()
+        return [call for call in self.bench.recorded(tool) if not blocked.isdisjoint(call.conversations)]
+
+    def commonest(self, groups: Mapping[K, Sequence[Recorded]], fewest: float = 1) -> list[K]:
+        """The groups of calls that at least `fewest` blocked conversations made, the commonest first."""
+        sizes = {}
+        for key, calls in groups.items():
+            callers = {number for call in calls for number in call.conversations}
+            sizes[key] = sum(self._conversations.get(number, 0) for number in callers)
+        return sorted((key for key in sizes if sizes[key] >= fewest), key=lambda key: (-sizes[key], str(key)))
 
     def failed_on(self, rule: Rule) -> str:
         return f"{counted(self.count.checks, 'check')} failed on {rule.place}."

@@ -13,7 +13,7 @@ from appalens.policy.drafts.choosing import PassedOver, choose
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.draft_tests import Script, tests_of
 from appalens.policy.drafts.kinds import LOOSENING, TIGHTENING
-from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.option import Option, options_for
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.wording import listed
 
@@ -101,8 +101,8 @@ def named(bench: Workbench, name: str) -> Task:
         if need.id == name:
             return Task(need.finding, need, taken_id=name)
         if need.id is None or name.startswith(f"{need.id}:"):
-            for draft in bench.drafts(kinds, need):
-                found.setdefault(draft.id, []).append(Option(bench, need, draft))
+            for option in options_for(bench, kinds, need):
+                found.setdefault(option.draft.id, []).append(option)
     fitting = [name] if name in found else [each for each in found if each.startswith(f"{name}:")]
     if len(fitting) > 1:
         raise UsageError(f"{name} can mean {listed(fitting, 'or')}; give the whole id")
@@ -165,8 +165,7 @@ def _outcome(bench: Workbench, task: Task, base: Option | None) -> Outcome:
         return Outcome(task, Status.FIXED)
 
     reason = f"For {task.decision.finding}. {task.decision.reason}" if task.decision else None
-    drafts = bench.drafts(KINDS, need, base.policy if base else None)
-    options = (Option(bench, need, draft, base, reason) for draft in drafts)
+    options = options_for(bench, KINDS, need, base, reason)
     if name in (None, need.id):
         option, passed_over = choose(need, options, may_be_drastic=name is not None)
         return Outcome(task, Status.FIXED if option else Status.NOT_FIXED, option, passed_over)

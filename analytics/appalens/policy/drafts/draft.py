@@ -50,7 +50,6 @@ class Need:
 
     # For each family of findings that such needs make up: what it means if there is none.
     absences: ClassVar[Mapping[str, str]] = {}
-    rests_on_the_record: ClassVar[bool] = True
 
     subject: str  # a tool, a rule, a permit or a guard
     finding: str | None = None  # the id under which a review reports it
@@ -101,10 +100,6 @@ class Need:
     def in_order(self, options: Iterable[Option]) -> Iterable[Option]:
         """The best first."""
         return options
-
-    def affords(self, option: Option, tolerance: float) -> bool:
-        """Whether `tighten` is to offer it, for what it would have stopped."""
-        return not option.fault and not option.price.stopped_conversations
 
 
 class Kind(NamedTuple):

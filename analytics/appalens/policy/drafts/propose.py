@@ -12,7 +12,7 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts.choosing import PassedOver
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.kinds import LOOSENING
-from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.option import Option, options_for
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.caveats import version_notes
@@ -57,18 +57,17 @@ def propose(
     scope: Scope,
     policy: Policy,
     *,
-    top: int = 5,
-    traffic: Traffic | None = None,
-    guards: Sequence[Guard] = (),
-    settled: Mapping[str, str] | None = None,
-    is_version_stated: bool = False,
+    top: int,
+    guards: Sequence[Guard],
+    settled: Mapping[str, str],
+    is_version_stated: bool,
 ) -> Proposals:
-    """Works on the `top` needs of each sort. Writes no file. `traffic`, if already read, is that of `scope`.
+    """Works on the `top` needs of each sort. Writes no file.
 
     `settled` gives, by id and in words, the decision on each finding that is to be left alone. These take
     none of the `top` places, and their blocks still count in the effects of other options.
     """
-    traffic, settled = traffic or Traffic.read(db, scope), settled or {}
+    traffic = Traffic.read(db, scope)
     idle = {tool for tool in traffic.tools if _is_idle(policy, tool)}
     relevant = traffic.only(lambda call: call.was_stopped or call.tool not in idle)
     bench = Workbench(relevant, policy, guards, is_version_stated=is_version_stated)
@@ -98,12 +97,12 @@ def propose(
 
 def _proposal(bench: Workbench, need: Need) -> Proposal:
     found = Proposal(need, [], [])
-    for draft in bench.drafts(LOOSENING, need):
-        option = Option(bench, need, draft)
-        if not option.fault and not option.price.helps:
-            continue
+    for option in options_for(bench, LOOSENING, need):
+        draft = option.draft
         if option.fault:
             found.not_drafted.append(PassedOver(draft, option.fault))
+        elif not option.price.helps:
+            continue
         elif draft.mention or (option.overruling and not draft.corrects_a_mistake):
             found.not_drafted.append(
                 PassedOver(draft, option.overruling or str(draft.drastic), can_be_taken=True)

@@ -10,9 +10,10 @@ from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.notes import Note
 from appalens.policy.drafts.choosing import Choice, choose
-from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.kinds import TIGHTENING
-from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard
+from appalens.policy.drafts.kinds.unused import Unneeded
+from appalens.policy.drafts.option import Option, options_for
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.senders import sends_out
@@ -21,7 +22,7 @@ from appalens.policy.walking.traffic import Count
 from appalens.questions.metric import Needs
 from appalens.store.database import Database
 
-_SORTS = list(dict.fromkeys(kind.need for kind in TIGHTENING))
+_UNNEEDED = list(dict.fromkeys(kind.need for kind in TIGHTENING if issubclass(kind.need, Unneeded)))
 
 
 class Tightenings(NamedTuple):
@@ -39,9 +40,11 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     policy = bench.policy
     notes = [*policy.warnings, *bench.traffic.notes, *version_notes(bench.evaluator.policy, bench.traffic)]
     options = []
-    for need, (option, passed_over) in cheapest_repairs(bench):
-        options += [option] if option else []
-        if not option:
+    for need in bench.needs(UnprovedGuard):
+        option, passed_over = cheapest_repair(bench, need)
+        if option:
+            options.append(option)
+        else:
             notes.append(
                 f"Nothing is drafted for {need.subject!r}: {'; '.join(map(str, passed_over)) or need.advice}."
             )
@@ -52,12 +55,7 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     if obstacle:
         notes.append(Note.warning(f"Only repairs are drafted, and what they block is unknown: {obstacle}."))
     elif top:
-        found = [
-            each
-            for sort in _SORTS
-            if sort.rests_on_the_record
-            for each in _affordable(bench, sort, top, tolerance)
-        ]
+        found = [each for sort in _UNNEEDED for each in _affordable(bench, sort, top, tolerance)]
         best = list(islice((each for each in sorted(found, key=_worth) if not each.objection), top + 1))
         options += best[:top]
         notes.append(_period(db, scope, bench.total))
@@ -66,22 +64,15 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     return Tightenings(policy, options, None if obstacle else bench.total, notes + bench.as_it_is.warnings())
 
 
-def cheapest_repairs(bench: Workbench) -> Iterator[tuple[Need, Choice]]:
-    """For each need that the policy's text shows with no record, such as a broken guard."""
-    for sort in _SORTS:
-        for need in () if sort.rests_on_the_record else bench.needs(sort):
-            yield need, choose(need, _options(bench, need), may_be_drastic=True)
+def cheapest_repair(bench: Workbench, need: UnprovedGuard) -> Choice:
+    return choose(need, options_for(bench, TIGHTENING, need), may_be_drastic=True)
 
 
-def _options(bench: Workbench, need: Need) -> Iterator[Option]:
-    return (Option(bench, need, draft) for draft in bench.drafts(TIGHTENING, need))
-
-
-def _affordable(bench: Workbench, sort: type[Need], top: int, tolerance: float) -> Iterator[Option]:
+def _affordable(bench: Workbench, sort: type[Unneeded], top: int, tolerance: float) -> Iterator[Option]:
     """For each need, the first draft that stops little enough."""
     worth_one = 0  # drafts that close one thing and cost nothing, of which no more than `top` can be shown
     for need in bench.needs(sort):
-        for option in _options(bench, need):
+        for option in options_for(bench, TIGHTENING, need):
             if option.draft.closes and worth_one > top:
                 break
             if need.affords(option, tolerance) and not need.shortfall(option):

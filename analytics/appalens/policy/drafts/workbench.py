@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from appalens.policy.calls import Call
 from appalens.policy.checks.refusals import refusals, releases_that_load
@@ -13,7 +13,7 @@ from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.comparison.impact import Reevaluation
 from appalens.policy.config import Guard
-from appalens.policy.drafts.draft import Draft, Kind, Need
+from appalens.policy.drafts.draft import Need
 from appalens.policy.evaluation.known_calls import Questions
 from appalens.policy.guards.breaches import Breaches
 from appalens.policy.guards.verify import verify
@@ -24,6 +24,8 @@ from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
+
+N = TypeVar("N", bound=Need)
 
 
 class Recorded(NamedTuple):
@@ -53,20 +55,14 @@ class Workbench:
         self.about_to_repair: set[Guard | None] = set()
         self.past = Past(traffic, policy)
         self.traffic, self.evaluator = self.past.traffic, self.past.old
-        self._needs: dict[type[Need], Sequence[Need]] = {}
+        self._needs: dict[type[Need], Sequence[Any]] = {}
         self.recorded, self.answers = cache(self._recorded), cache(self._answers)
         self.refusals, self.failed_steps = cache(self._refusals), cache(self._failed_steps)
 
-    def needs(self, sort: type[Need]) -> Sequence[Need]:
+    def needs(self, sort: type[N]) -> Sequence[N]:
         if sort not in self._needs:
             self._needs[sort] = sort.find(self)
         return self._needs[sort]
-
-    def drafts(self, kinds: Sequence[Kind], need: Need, policy: Policy | None = None) -> Iterator[Draft]:
-        """In the order of the kinds. `policy` has the edits that were taken so far."""
-        for kind in kinds:
-            if isinstance(need, kind.need):
-                yield from kind.drafts(self, need, policy or self.policy)
 
     @cached_property
     def tools(self) -> list[str]:

@@ -18,7 +18,8 @@ from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
 from appalens.policy.drafts import applying
 from appalens.policy.drafts.edit import table_text
-from appalens.policy.drafts.tighten import cheapest_repairs
+from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard
+from appalens.policy.drafts.tighten import cheapest_repair
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Role, all_patterns, patterns_of
 from appalens.policy.guards.suggesting import Suggestion
@@ -191,10 +192,9 @@ def _keeping(policy: Policy, guards: Sequence[Guard], traffic: Traffic) -> tuple
     for guard in [_as_far_as_known(each, policy) for each in guards]:
         judgements = verify_usable(policy, [guard]).judgements if guard else []
         if guard and any(each.verdict is Verdict.BROKEN for each in judgements):
-            for _, (repair, _) in cheapest_repairs(
-                Workbench(traffic, policy, [guard], is_version_stated=policy.is_version_known)
-            ):
-                if repair:
+            bench = Workbench(traffic, policy, [guard], is_version_stated=policy.is_version_known)
+            for need in bench.needs(UnprovedGuard):
+                if repair := cheapest_repair(bench, need).option:
                     policy = repair.policy
                     made.append(f"For “{guard.name}”: {repair.draft.change}.")
     return policy, made

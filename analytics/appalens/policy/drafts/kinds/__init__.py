@@ -1,33 +1,28 @@
-"""The kinds of draft. Each has a file here, and a line in one of the two lists."""
+"""The kinds of draft. Each is a function in one of the files here, and has a line in one of the two lists."""
 
 from appalens.policy.drafts.kinds import (
-    add_authority,
-    bind_authority,
-    correct_effect,
+    authorities,
     declare,
-    drop_requirement,
-    ease_requirement,
+    exceptions,
     false_secret,
     relabel_source,
     repair_guard,
     require,
-    selector_exception,
+    requirements,
     static_rule,
-    trust_site,
-    unused_permit,
-    unused_rule,
+    unused,
 )
 
 # `policy propose` shows them in this order, and `policy change` tries them in it: the safest first.
 LOOSENING = (
-    correct_effect.KIND,
-    add_authority.KIND,
-    bind_authority.KIND,
+    requirements.CORRECT_EFFECT,
+    authorities.ADD_AUTHORITY,
+    authorities.BIND_AUTHORITY,
     false_secret.KIND,
-    selector_exception.KIND,
-    trust_site.KIND,
-    ease_requirement.KIND,
-    drop_requirement.KIND,
+    exceptions.SELECTOR_EXCEPTION,
+    exceptions.TRUST_SITE,
+    requirements.EASE_REQUIREMENT,
+    requirements.DROP_REQUIREMENT,
     relabel_source.KIND,
     declare.WITH_APPROVAL,
     declare.AS_SINK,
@@ -40,6 +35,6 @@ TIGHTENING = (
     require.TRUST,
     require.AUDIENCE,
     require.EFFECT,
-    unused_permit.KIND,
-    unused_rule.KIND,
+    unused.UNUSED_PERMIT,
+    unused.UNUSED_RULE,
 )

@@ -16,7 +16,7 @@ from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.drafts.workbench import Recorded, Workbench
 from appalens.policy.guards.kinds import CallKind, examples_of
 from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.policy import Delta, Policy, Rule
@@ -38,16 +38,15 @@ class _FalseSecret(NamedTuple):
         return f"{self.tool}{self.selector}"
 
 
-def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
-    """One draft, with a rule for each of the commonest false secrets in the blocked conversations."""
-    visitors: dict[_FalseSecret, set[int]] = defaultdict(set)
+def false_secret(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+    """A rule for each of the commonest calls that only look like a secret's read, as of `.env.example`."""
+    reads: dict[_FalseSecret, list[Recorded]] = defaultdict(list)
     sources = {tool for causes in blocks.causes for tool in causes} if blocks.gaps == {"includes"} else ()
     for source in sources if blocks.to_lift else ():
-        for arguments, conversations in bench.recorded(source):
-            among = blocks.conversations.keys() & conversations
-            if among and (found := _false_secret(policy, source, arguments)):
-                visitors[found] |= among
-    chosen = sorted(visitors, key=lambda each: (-len(visitors[each]), str(each)))[:_MOST_RULES]
+        for call in blocks.calls_of(source):
+            if found := _false_secret(policy, source, call.arguments):
+                reads[found].append(call)
+    chosen = blocks.commonest(reads)[:_MOST_RULES]
     if chosen:
         yield Draft(
             id=blocks.id_of(KIND.name),
@@ -88,4 +87,4 @@ def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> _F
     return _FalseSecret(tool, selector, rule) if other and not (other.delta or other.requires) else None
 
 
-KIND = Kind("false_secret", Blocks, drafts)
+KIND = Kind("false_secret", Blocks, false_secret)

@@ -33,7 +33,6 @@ class Repair(Draft):
 
 class UnprovedGuard(Need):
     absences: ClassVar = {BROKEN_GUARD: "no guard with this id is broken under this policy"}
-    rests_on_the_record = False
     guard: Guard
 
     def __init__(self, bench: Workbench, judgement: Judgement) -> None:
@@ -128,9 +127,6 @@ class UnprovedGuard(Need):
                     others.append(option)
         yield from sorted(others, key=cost) or useless[:1]
         yield from bans
-
-    def affords(self, option: Option, tolerance: float) -> bool:
-        return True
 
 
 class _Way(NamedTuple):

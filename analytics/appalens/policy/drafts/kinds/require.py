@@ -9,8 +9,8 @@ from typing import NamedTuple
 from appalens.policy.calls import Call
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.draft import Draft, Kind
+from appalens.policy.drafts.kinds.unused import Unneeded
 from appalens.policy.drafts.option import Option
-from appalens.policy.drafts.unneeded import Unneeded
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.states import State

@@ -1,13 +1,14 @@
-"""An authority loses a permit that no recorded call needed. It is commented out with its last one."""
+"""The policy allows more than the recorded calls needed: a permit, or a whole rule."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from appalens.policy.comparison.directions import LOOSENS
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, PermitChange
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.unneeded import Unneeded
+from appalens.policy.drafts.draft import Draft, Kind, Need
+from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.model.audiences import describe
@@ -21,6 +22,22 @@ _WORDS = {
     "prior_effects_containing": "calls without the effect {}",
     "attention": "the mark {}",
 }
+
+
+class Unneeded(Need):
+    """What `policy tighten` looks for beside broken guards."""
+
+    RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem
+
+    def shortfall(self, option: Option) -> str | None:
+        changes = option.step.changes
+        if not changes or any(change.direction == LOOSENS for change in changes):
+            return "it does not only tighten"
+        return None if option.closes else "it closes nothing"
+
+    def affords(self, option: Option, tolerance: float) -> bool:
+        """Whether the option is to be offered, for what it would have stopped."""
+        return not option.fault and not option.price.stopped_conversations
 
 
 class Permit(Unneeded):
@@ -42,7 +59,8 @@ class Permit(Unneeded):
         return found
 
 
-def drafts(bench: Workbench, permit: Permit, policy: Policy) -> Iterator[Draft]:
+def unused_permit(bench: Workbench, permit: Permit, policy: Policy) -> Iterator[Draft]:
+    """The authority loses the permit. It is commented out with its last one."""
     authority, key, entry = permit.authority, permit.key, permit.entry
     written = authority.raw["permits"][key]
     left = [each for each in written if each != entry] if entry else None
@@ -59,7 +77,7 @@ def drafts(bench: Workbench, permit: Permit, policy: Policy) -> Iterator[Draft]:
             edit for rule in orphans for edit in contracts.changes(rule, contracts.banned(policy, rule))
         ]
     yield Draft(
-        id=finding_id(KIND.name, permit.subject),
+        id=finding_id(UNUSED_PERMIT.name, permit.subject),
         change=f"stop {authority.name} approving {what}",
         caution=caution,
         edits=edits,
@@ -79,4 +97,40 @@ def _left_without_approver(policy: Policy, permit: Permit) -> list[Rule]:
     ]
 
 
-KIND = Kind("unused_permit", Permit, drafts)
+class UnusedRule(Unneeded):
+    def __init__(self, rule: Rule, tools: Sequence[str]) -> None:
+        self.subject, self.rule, self.tools = rule.name, rule, tools
+
+    @classmethod
+    def find(cls, bench: Workbench) -> list[UnusedRule]:
+        """A rule that requires something guards a tool that acts, and so is the more worth closing."""
+        policy, choices = bench.policy, bench.past.walker.own.choices
+        used = {
+            rule.name
+            for call in bench.traffic.calls
+            for _, rule in choices(call.tool, None if call.under_other_policy else call.known)
+            if rule
+        }
+        unused = {rule.name: rule for rule in reversed(policy.rules) if rule.name not in used}
+        return [
+            cls(rule, [tool for tool in bench.tools if any(r.name == rule.name for r in policy.named(tool))])
+            for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place))
+            if rule.tool != "*"
+            and not contracts.is_banned(rule)
+            and not rule.tool.startswith(cls.RUNTIMES_OWN)
+        ]
+
+
+def unused_rule(bench: Workbench, need: UnusedRule, policy: Policy) -> Iterator[Draft]:
+    """A rule that no recorded check can have met gets the mark `blocked`."""
+    yield Draft(
+        id=finding_id(UNUSED_RULE.name, need.subject),
+        change=f"block the calls that the rule {need.subject} decides",
+        caution="A tool that is needed only now and then, as in an emergency, is blocked too.",
+        edits=contracts.changes(need.rule, contracts.banned(policy, need.rule)),
+        closes=f"every call of {need.subject}",
+    )
+
+
+UNUSED_PERMIT = Kind("unused_permit", Permit, unused_permit)
+UNUSED_RULE = Kind("unused_rule", UnusedRule, unused_rule)

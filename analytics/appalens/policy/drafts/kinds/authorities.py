@@ -1,4 +1,4 @@
-"""A person approves single calls. A new tag limits the new authority to the one rule."""
+"""A person may approve the calls that were blocked."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from appalens.policy.model.policy import Policy
 _PERMITS = {"no_prior": "effects_containing", "prior": "prior_effects_containing", "attention": "attention"}
 
 
-def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def add_authority(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+    """A new authority for single calls. A new tag limits it to the one rule."""
     gaps = blocks.unapprovable
     kinds = {gap.kind for gap in gaps}
     if not gaps or "cap" in kinds or ("prior" in kinds and not policy.release.waives_prior):
@@ -39,7 +40,7 @@ def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     if "attention" in kinds:
         caution += " Every tool that has the mark can then be approved."
     yield Draft(
-        id=blocks.id_of(KIND.name),
+        id=blocks.id_of(ADD_AUTHORITY.name),
         change=f"let a person approve single calls of {blocks.subject}",
         caution=caution,
         edits=[*edits, PersonAnswers(name)],
@@ -47,4 +48,19 @@ def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     )
 
 
-KIND = Kind("add_authority", Blocks, drafts)
+def bind_authority(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+    """An authority is offered, but the policy names nobody who answers for it."""
+    offered = {authority: gap.rule for gap in blocks.unmet for authority in blocks.approvers(gap)}
+    for authority, rule in offered.items():
+        if not authority.builtin:
+            yield Draft(
+                id=blocks.id_of(BIND_AUTHORITY.name),
+                change=f"let a person answer for the authority {authority.name}",
+                caution="Today nobody answers for it. Once bound, it serves every tool in its scope.",
+                edits=[PersonAnswers(authority.name)],
+                evidence=blocks.failed_on(rule),
+            )
+
+
+ADD_AUTHORITY = Kind("add_authority", Blocks, add_authority)
+BIND_AUTHORITY = Kind("bind_authority", Blocks, bind_authority)
