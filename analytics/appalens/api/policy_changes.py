@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from appalens.api.base import Names, Paths, StrPath, answer, listed
 from appalens.api.policy_options import (
     ConfigFile,
-    DraftsFolder,
     NewPolicy,
     OldPolicy,
     RunningPolicy,
     TrafficOptions,
     UseTraffic,
+    optional_path,
     split,
     with_version,
 )
@@ -26,13 +26,16 @@ from appalens.questions.options import Option, Reads
 from appalens.questions.policy import POLICY_CHANGE, POLICY_IMPACT, POLICY_TIGHTEN
 
 if TYPE_CHECKING:
+    from appalens.api.config_file import FoundConfig
     from appalens.api.policy_results import Change, PullRequest
     from appalens.api.result import Result
+    from appalens.policy.comparison.gate import Gate
 
 _Tests = Annotated[
     Paths | None,
     Option("Your .appa tests. Default: policy-tests/ or traces/ beside the policy.", "DIR", reads=Reads.FILE),
 ]
+_DraftsFolder = Annotated[StrPath | None, Option("Write the patches, tests and index here.", "DIR")]
 _NO_FILE = "The patch is against the policy's text in the store. For one that fits your file, name that file."
 
 
@@ -66,7 +69,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.walking.traffic import Traffic
         from appalens.report.policy import pull_request
 
-        target = None if output is None else Path(output).expanduser()
+        target = optional_path(output)
         if target is not None and (target.is_dir() or target.suffix.lower() not in (".md", ".markdown", "")):
             raise UsageError(f"cannot write the page to {target}; name a file that ends in .md")
         filters, loading = split(options)
@@ -86,7 +89,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             past = None
             if is_asked_for or (traffic is None and self.path.exists()):
                 try:
-                    db, scope, ran, _ = stack.enter_context(self._under(old, options, config))
+                    db, scope, ran = stack.enter_context(self._under(old, options, self._config(config, old)))
                 except UsageError as error:
                     if is_asked_for:
                         raise
@@ -97,7 +100,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
                     notes += [*ran.warnings, *(past.traffic if past else recorded).notes]
             gate = Gate(compare(before, after, past), was.safeguards, now.safeguards, listed(accept))
             rows = pull_request.table(gate)
-            notes += [Note.warning(warning) for change in gate.guards for warning in change.after.warnings]
+            notes += _warnings(gate)
             notes += idle_acceptances(gate.accept, [each.id for each in gate.objections])
             notes = list(dict.fromkeys(notes))
             result = PullRequest.answering(POLICY_IMPACT, rows, *notes)
@@ -108,11 +111,42 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             target.write_bytes(result.markdown.encode())
         return result
 
+    def policy_propose(
+        self,
+        file: RunningPolicy = None,
+        *,
+        output: _DraftsFolder = None,
+        top: Annotated[int, Option("How many groups of blocks to work on.", "N")] = 5,
+        config: ConfigFile = None,
+        **options: Unpack[TrafficOptions],
+    ) -> Result:
+        """Draft changes for the blocks that cost the most conversations, from safest to most permissive.
+
+        Each comes with its simulated effect, the other flows that it opens, a patch and .appa tests. None
+        weakens a guard, and blocks that were decided as intended or later are left alone. The policy itself
+        is never edited.
+
+        Example: appalens policy propose after.toml --policy after -o proposals
+        """
+        from appalens.policy.drafts.propose import propose
+        from appalens.report.policy import proposals
+        from appalens.report.review.memory.settled import settled_in
+
+        if top < 1:
+            raise UsageError(f"top cannot be {top}; give 1 or more")
+        found = self._config(config, file)
+        guards, is_stated = found.content.guards, _states_version(options, found)
+        with self._under(file, options, found) as (db, scope, policy):
+            settled = settled_in(db, scope, found.content.decisions)
+            proposed = propose(db, scope, policy, guards, settled, top=top, is_version_stated=is_stated)
+            proposed.notes.append(found.note)
+            return answer("policy_propose", proposals.publish(proposed, optional_path(output)))
+
     def policy_tighten(
         self,
         file: RunningPolicy = None,
         *,
-        output: DraftsFolder = None,
+        output: _DraftsFolder = None,
         top: Annotated[int, Option("How many drafts to give after the repairs.", "N")] = 10,
         tolerance: Annotated[
             float, Option("Of a tool's conversations, how many a requirement may block.", "SHARE")
@@ -130,23 +164,17 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.drafts.workbench import Workbench
         from appalens.policy.walking.traffic import Traffic
         from appalens.report.policy import tightenings
-        from appalens.report.policy.folder import write
 
         if top < 0:
             raise UsageError(f"top cannot be {top}; give 0 or more")
         if not 0 <= tolerance <= 1:
             raise UsageError(f"tolerance cannot be {tolerance}; give a share from 0 to 1, such as 0.05")
-        config_file = self._config(config, file)
-        guards = config_file.content.guards
-        with self._under(file, options, config) as (db, scope, policy, loading):
-            bench = Workbench(
-                Traffic.read(db, scope), policy, guards, is_version_stated=bool(loading.get("generation"))
-            )
-            found = tighten(db, scope, bench, top=top, tolerance=tolerance)
-            folder = None if output is None else Path(output).expanduser()
-            if folder is not None:
-                write(folder, tightenings.files(found))
-            return answer(POLICY_TIGHTEN, tightenings.table(found, folder), config_file.note)
+        found = self._config(config, file)
+        guards, is_stated = found.content.guards, _states_version(options, found)
+        with self._under(file, options, found) as (db, scope, policy):
+            bench = Workbench(Traffic.read(db, scope), policy, guards, is_version_stated=is_stated)
+            tightened = tighten(db, scope, bench, top=top, tolerance=tolerance)
+            return answer(POLICY_TIGHTEN, tightenings.publish(tightened, optional_path(output)), found.note)
 
     def policy_change(
         self,
@@ -170,9 +198,6 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         """
         from appalens.api.policy_results import Change
         from appalens.api.safeguards import read_tests, tests_beside
-        from appalens.policy.checks.scripts import parse_script
-        from appalens.policy.comparison.gate import Gate, Safeguards
-        from appalens.policy.comparison.impact import compare
         from appalens.policy.config import DecidedAs
         from appalens.policy.drafts.change import combine, for_finding, named
         from appalens.policy.drafts.workbench import Workbench
@@ -180,52 +205,49 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.report.policy import change, drafts, pull_request
         from appalens.report.policy.folder import write
 
-        config_file = self._config(config, file)
-        guards, ids = config_file.content.guards, list(dict.fromkeys(listed(take)))
-        to_fix = [each for each in config_file.content.decisions if each.verdict is DecidedAs.FIX and not ids]
+        found, ids = self._config(config, file), list(dict.fromkeys(listed(take)))
+        to_fix = [each for each in found.content.decisions if each.verdict is DecidedAs.FIX and not ids]
         notes: list[str] = [
             f"The decision on {each.finding} held until {each.until}." for each in to_fix if each.has_expired
         ]
         to_fix = [each for each in to_fix if not each.has_expired]
         if not ids and not to_fix:
-            raise config_file.error(
+            raise found.error(
                 "no finding stands decided as fix; "
                 "run `appalens decide ID --as fix`, or name options with --take"
             )
-        with self._under(file, options, config) as (db, scope, policy, loading):
+        guards, is_stated = found.content.guards, _states_version(options, found)
+        with self._under(file, options, found) as (db, scope, policy):
             path = policy.paths.get(policy.root)
             if tests is not None:
                 own_tests = read_tests(script_paths(tests))
             else:
                 own_tests = tests_beside(path) if path else {}
-            bench = Workbench(
-                Traffic.read(db, scope),
-                policy,
-                guards,
-                own_tests,
-                is_version_stated=bool(loading.get("generation")),
-            )
+            bench = Workbench(Traffic.read(db, scope), policy, guards, own_tests, is_version_stated=is_stated)
             tasks = [named(bench, name) for name in ids]
             tasks += [task for each in to_fix for task in for_finding(bench, each.finding, each)]
             combined = combine(bench, tasks)
 
-            drafted = change.test_files(combined.tests)
-            all_tests = own_tests | {name: parse_script(name, text) for name, text in drafted.items()}
-            impact = combined.last.impact if combined.last else compare(bench.policy, bench.policy)
-            gate = Gate(impact, Safeguards(guards, own_tests), Safeguards(guards, all_tests))
-            notes += impact.reevaluation.warnings() if impact.reevaluation else []
-            notes += [config_file.note, *policy.warnings, *bench.traffic.notes]
-            notes += [Note.warning(warning) for each in gate.guards for warning in each.after.warnings]
+            gate = combined.gate
+            notes += gate.impact.reevaluation.warnings() if gate.impact.reevaluation else []
+            notes += [found.note, *policy.warnings, *bench.traffic.notes, *_warnings(gate)]
             if path is None and combined.last:
                 notes.append(Note.warning(_NO_FILE))
 
             result = Change.answering(POLICY_CHANGE, change.table(combined), *notes)
-            result.markdown = change.page(combined, gate, notes)
+            result.verdict, result.markdown = change.verdict(combined), change.page(combined, notes)
             result.impact = answer(POLICY_IMPACT, pull_request.table(gate))
-            result.verdict = change.verdict(combined, gate)
         files = change.files(combined, result.markdown)
-        result.patch, result.policy_file, result.tests = files.get(drafts.PATCH), path, drafted
+        result.patch, result.policy_file, result.tests = files.get(drafts.PATCH), path, combined.tests
         result.passed = gate.passed and not combined.was_refused
         if output is not None:
             write(Path(output).expanduser(), files)
         return result
+
+
+def _states_version(options: TrafficOptions, config: FoundConfig) -> bool:
+    return bool(options.get("generation") or config.content.runtime)
+
+
+def _warnings(gate: Gate) -> list[Note]:
+    return [Note.warning(warning) for change in gate.guards for warning in change.after.warnings]

@@ -1,5 +1,6 @@
 """The parameters that the methods about a policy share."""
 
+from pathlib import Path
 from typing import Annotated, TypedDict, cast
 
 from appalens.api.base import StrPath
@@ -24,7 +25,6 @@ ConfigFile = Annotated[
         reads=Reads.FILE,
     ),
 ]
-DraftsFolder = Annotated[StrPath | None, Option("Write the patches, tests and index here.", "DIR")]
 # None uses the store if there is one. True insists on it.
 UseTraffic = Annotated[bool | None, Option("Leave the store out.")]
 
@@ -54,6 +54,10 @@ class TrafficOptions(LoadOptions, Filters, total=False):
 
 class DecisionOptions(LoadOptions, FiltersButUntil, total=False):
     """The same for `decide`, whose `until` is the decision's."""
+
+
+def optional_path(given: StrPath | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()
 
 
 def with_version(loading: LoadOptions, runtime: str | None) -> LoadOptions:

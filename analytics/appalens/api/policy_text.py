@@ -15,6 +15,7 @@ from appalens.api.policy_options import (
     PolicyFile,
     TrafficOptions,
     UseTraffic,
+    optional_path,
     split,
     with_version,
 )
@@ -92,7 +93,7 @@ class PolicyText(Base):
         if not (guards := found.content.guards):
             raise found.error("there is no [[guard]]; write one, or give --config")
         judgements = verify(policy, [replace(each, trusting=()) if strict else each for each in guards])
-        folder = None if output is None else Path(output).expanduser()
+        folder = optional_path(output)
         if folder is not None:
             write(folder, results.test_files(judgements))
         rows = _warning_if_refused(results.table(judgements, folder), policy)

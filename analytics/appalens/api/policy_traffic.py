@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 from appalens.api.base import Base, Names, StrPath, answer, listed
 from appalens.api.policy_options import (
     ConfigFile,
-    DraftsFolder,
     LoadOptions,
     RunningPolicy,
     TrafficOptions,
@@ -23,6 +22,7 @@ from appalens.questions.policy import POLICY_FLOW_CONVERSATIONS, POLICY_FLOWS, P
 
 if TYPE_CHECKING:
     from appalens.analysis.scope import Scope
+    from appalens.api.config_file import FoundConfig
     from appalens.api.policy_results import PullRequest, Simulation
     from appalens.api.result import Result
     from appalens.policy.model.policy import Policy
@@ -65,7 +65,7 @@ class PolicyTraffic(Base):
         from appalens.policy.walking.explain import explain
         from appalens.policy.walking.traffic import Traffic
 
-        with self._under(file, options) as (db, scope, policy, _):
+        with self._under(file, options, self._config(None, file)) as (db, scope, policy):
             return answer("policy_explain", explain(Traffic.read(db, scope), policy))
 
     def policy_flows(
@@ -105,7 +105,7 @@ class PolicyTraffic(Base):
 
         choice, found = FlowChoice.of(source, sink), self._config(config, file)
         chosen_guard = None if guard is None else found.guard(guard)
-        with self._with_calls(options, found.content.runtime) as (db, scope, loading):
+        with self._with_calls(options, found) as (db, scope, loading):
             policy = earlier = None
             if file is not None or chosen_guard is None or registry.has_text(db, scope):
                 policy, scope = registry.choose(db, scope, file, loading)
@@ -156,11 +156,7 @@ class PolicyTraffic(Base):
         from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
 
-        with self._with_calls(options, self._config(None, against or new).content.runtime) as (
-            db,
-            scope,
-            loading,
-        ):
+        with self._with_calls(options, self._config(None, against or new)) as (db, scope, loading):
             is_first = against is None and not scope.abilities.has_policies
             old, scope = registry.choose(db, scope, new if is_first else against, loading)
             past = Past(Traffic.read(db, scope), old)
@@ -204,12 +200,10 @@ class PolicyTraffic(Base):
         Example: appalens policy init after.toml -o missing-rules
         """
         from appalens.api.policy_results import PullRequest
-        from appalens.policy.comparison.simulate import simulate_first
         from appalens.policy.loading.load import load_policy
         from appalens.policy.loading.sources import read_text
         from appalens.policy.starting.first import Tools, first_policy, lacking_rules
         from appalens.policy.starting.tool_lists import ToolList, read_tool_list
-        from appalens.policy.walking.past import Past
         from appalens.policy.walking.traffic import Traffic
         from appalens.report.policy import first_policy as report
         from appalens.report.policy.folder import write
@@ -224,7 +218,7 @@ class PolicyTraffic(Base):
         with ExitStack() as stack:
             traffic = Traffic.empty()
             if tools is None or self.path.exists():
-                db, scope, _ = stack.enter_context(self._with_calls(options, found.content.runtime))
+                db, scope, _ = stack.enter_context(self._with_calls(options, found))
                 traffic = Traffic.read(db, scope)
             if not traffic.tools and tools is None:
                 raise UsageError("no call matches; load Claude Code's transcripts, or give --tools")
@@ -234,76 +228,28 @@ class PolicyTraffic(Base):
                 drafted = first_policy(known, found.content, own_text, loading.get("generation"))
             else:
                 drafted = lacking_rules(before, known, found.content.guards)
-            tried = simulate_first(Past(traffic, drafted.policy)) if traffic.is_unchecked else None
-
-        notes = [*of_server.notes, *(tried.changes.notes if tried else ()), found.note]
-        result = PullRequest.answering(POLICY_INIT, report.table(drafted, tried), *notes)
-        result.verdict, result.markdown = (
-            report.verdict(drafted, tried),
-            report.page(drafted, before, tried, notes),
-        )
+            notes = [*of_server.notes, *(drafted.tried.changes.notes if drafted.tried else ()), found.note]
+            result = PullRequest.answering(POLICY_INIT, report.table(drafted), *notes)
+        result.verdict, result.markdown = report.verdict(drafted), report.page(drafted, notes)
         result.passed = drafted.keeps_its_guards
         if output is not None:
-            write(Path(output).expanduser(), report.files(drafted, before, result.markdown))
+            write(Path(output).expanduser(), report.files(drafted, result.markdown))
         return result
-
-    def policy_propose(
-        self,
-        file: RunningPolicy = None,
-        *,
-        output: DraftsFolder = None,
-        top: Annotated[int, Option("How many groups of blocks to work on.", "N")] = 5,
-        config: ConfigFile = None,
-        **options: Unpack[TrafficOptions],
-    ) -> Result:
-        """Draft changes for the blocks that cost the most conversations, from safest to most permissive.
-
-        Each comes with its simulated effect, the other flows that it opens, a patch and .appa tests. None
-        weakens a guard, and blocks that were decided as intended or later are left alone. The policy itself
-        is never edited.
-
-        Example: appalens policy propose after.toml --policy after -o proposals
-        """
-        from appalens.policy.drafts.propose import propose
-        from appalens.report.policy import proposals
-        from appalens.report.policy.folder import write
-        from appalens.report.review.memory.settled import settled_in
-
-        if top < 1:
-            raise UsageError(f"top cannot be {top}; give 1 or more")
-        found = self._config(config, file)
-        decided = found.content
-        with self._under(file, options, config) as (db, scope, policy, loading):
-            settled = settled_in(db, scope, decided.decisions)
-            proposed = propose(
-                db,
-                scope,
-                policy,
-                top=top,
-                guards=decided.guards,
-                settled=settled,
-                is_version_stated=bool(loading.get("generation")),
-            )
-            proposed.notes.append(found.note)
-            folder = None if output is None else Path(output).expanduser()
-            if folder is not None and (removed := write(folder, proposals.files(proposed))):
-                note = f"Files of an earlier run that were removed from {folder}: {len(removed):,}."
-                proposed.notes.append(f"{note} Give each run its own folder to keep them.")
-            return answer("policy_propose", proposals.table(proposed, folder))
 
     @contextmanager
     def _under(
-        self, file: StrPath | None, options: TrafficOptions, config: StrPath | None = None
-    ) -> Iterator[tuple[Database, Scope, Policy, LoadOptions]]:
+        self, file: StrPath | None, options: TrafficOptions, config: FoundConfig
+    ) -> Iterator[tuple[Database, Scope, Policy]]:
+        """The store, with the policy that ran and the scope of its calls."""
         from appalens.policy import registry
 
-        with self._with_calls(options, self._config(config, file).content.runtime) as (db, scope, loading):
+        with self._with_calls(options, config) as (db, scope, loading):
             policy, scope = registry.choose(db, scope, file, loading)
-            yield db, scope, policy, loading
+            yield db, scope, policy
 
     @contextmanager
     def _with_calls(
-        self, options: TrafficOptions, runtime: str | None
+        self, options: TrafficOptions, config: FoundConfig
     ) -> Iterator[tuple[Database, Scope, LoadOptions]]:
         """The store with the scope of OpenAPPA's checks or, where it has none, of Claude Code's calls."""
         from appalens.analysis.scope import resolve
@@ -312,4 +258,4 @@ class PolicyTraffic(Base):
         filters, loading = split(options)
         with self._store.read() as db:
             scope = resolve(db, filters | {"producer": producer_of_calls(db, filters.get("producer"))})
-            yield db, scope, with_version(loading, runtime)
+            yield db, scope, with_version(loading, config.content.runtime)

@@ -190,6 +190,16 @@ def test_the_tests_of_one_option_do_not_forbid_what_another_opens(lens, folder):
         assert [f"mcp/t/{step[0]}", f"expect {step[1]}"] in last_steps
 
 
+def test_an_id_takes_the_very_option_that_was_shown_with_it(folder):
+    unbound = '[[policy.authority]]\nname = "{}"\npermits = {{ attention = ["money"] }}\n'
+    text = rules(pay='requires = { attention = ["money"] }') + unbound.format("ann") + unbound.format("bob")
+    save(folder, text)
+    lens = Story().tell("a", "!pay:attention").store(folder)
+    shown = lens.policy_propose("appa.toml").filter(kind="bind_authority")
+    for id, name in zip(shown["id"], ("ann", "bob"), strict=True):
+        assert f"+[externals.authorities.{name}]" in lens.policy_change("appa.toml", take=id).patch
+
+
 def test_two_options_that_are_safe_apart_are_not_both_taken(lens, folder, cli):
     """The guard holds while a merge and a push cannot both follow the web."""
     text = rules(

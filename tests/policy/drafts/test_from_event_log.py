@@ -119,6 +119,20 @@ def test_only_a_tool_that_was_always_judged_alike_gets_a_static_rule(lens, propo
     assert "runs any command" in proposed.filter(tool="mcp/box/exec")["caution"].item()
 
 
+def test_a_static_rule_that_no_test_can_call_is_only_named(tmp_path):
+    """A step of a test cannot have an argument called `$id`."""
+    schema = '{ type = "object", properties = { "$id" = { type = "string" } }, required = ["$id"] }'
+    text = rules(find=f'annotator = "shell"\nparameters = {schema}')
+    text += '[[policy.annotator]]\nname = "shell"\nbuiltin = "llm"\n'
+    roots = [Root(name, text) for name in "ab"]
+    for root in roots * 6:
+        root.allow("mcp/t/find", {"$id": "7"}, annotation=answer())
+    lens = appalens.open(tmp_path / "store.duckdb")
+    lens.ingest(database(tmp_path / "data/appa.db", *roots), workers=1)
+    [row] = lens.policy_propose(save(tmp_path, text), output=tmp_path / "out").to_dicts()
+    assert "no test of it can be decided offline" in row["caution"]
+
+
 def test_both_kinds_go_into_one_change(lens, proposed, folder, tmp_path):
     ids = [
         *proposed.filter(tool=PUSH, kind="selector_exception")["id"],

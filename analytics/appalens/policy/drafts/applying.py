@@ -67,7 +67,7 @@ class PermitChange(NamedTuple):
 
 
 class NewAuthority(NamedTuple):
-    """Drafts that give the same name share it."""
+    """One for which a person answers. Drafts that give the same name share it."""
 
     entry: Mapping[str, Any]
 
@@ -161,6 +161,7 @@ class _RootFile:
                 self._change_permit(authority, key, value, reason)
             case NewAuthority(entry):
                 self._add_authority(entry, reason)
+                self.make(PersonAnswers(entry["name"]), reason)
             case PersonAnswers(name):
                 uses = any("uses" in each.value for each in self._policy.bindings.values())
                 binding = {"uses" if uses else "builtin": PERSON}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import ClassVar, TypeVar
@@ -13,7 +12,6 @@ from appalens.policy import finding_ids
 from appalens.policy.calls import OUTSIDE_VALUES, SELECTOR_MISS, UNDECLARED, Call
 from appalens.policy.comparison.impact import Effect
 from appalens.policy.config import Decision
-from appalens.policy.drafts.applying import PersonAnswers
 from appalens.policy.drafts.contracts import is_banned
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.option import Option
@@ -55,7 +53,6 @@ class _Tally(Enum):
     REFUSED = auto()
 
 
-@dataclass(eq=False)
 class Blocks(Need):
     absences: ClassVar = {
         finding_ids.STUCK: "no conversation under this policy is stuck on that tool",
@@ -63,24 +60,28 @@ class Blocks(Need):
         finding_ids.ALWAYS_APPROVED: "no call of that tool needed approval under this policy",
     }
 
-    bench: Workbench = field(repr=False)
-    subject: str
-    gaps: Names = frozenset()
-    count: Count = NOTHING
-    stuck_conversations: int = 0
-    refused_conversations: int = 0
-    causes: dict[Names, Count] = field(default_factory=dict)  # sets of earlier tools, the commonest first
-    raised: Sequence[Gap] = ()  # the requirements that can have been unmet
-
-    def __post_init__(self) -> None:
-        family = finding_ids.UNDECLARED if UNDECLARED in self.gaps else finding_ids.STUCK
-        self.finding = finding_id(family, self.subject)
-        self.tools = [self.subject, *self.sources]
-        if self.refused_conversations:
-            refused = counted(self.refused_conversations, "conversation")
-            self.refusals = (
-                f"An approver refused such a call in {refused}, which is the policy doing its job."
-            )
+    def __init__(
+        self,
+        bench: Workbench,
+        tool: str,
+        gaps: Names,
+        counts: Mapping[_Tally | Names, Count],
+        raised: Iterable[Gap],
+    ) -> None:
+        """`counts` has the tallies, and the blocks that followed each set of earlier tools."""
+        self.bench, self.subject, self.gaps, self.count = bench, tool, gaps, counts[_Tally.ALL]
+        self.finding = finding_id(finding_ids.UNDECLARED if UNDECLARED in gaps else finding_ids.STUCK, tool)
+        self.stuck_conversations = counts.get(_Tally.STUCK, NOTHING).conversations
+        if refused := counts.get(_Tally.REFUSED):
+            where = counted(refused.conversations, "conversation")
+            self.refusals = f"An approver refused such a call in {where}, which is the policy doing its job."
+        # The requirements that can have been unmet.
+        self.raised = sorted(raised, key=lambda gap: GAPS.index(gap.kind))
+        # The sets of earlier tools, the commonest first.
+        causes = [key for key in counts if not isinstance(key, _Tally)]
+        causes.sort(key=lambda key: (-counts[key].conversations, -counts[key].checks, sorted(key)))
+        self.causes = {key: counts[key] for key in causes}
+        self.tools = [tool, *self.sources]
         self.evidence, self.advice = self._evidence(), self._advice()
 
     @classmethod
@@ -102,32 +103,9 @@ class Blocks(Need):
         groups: dict[tuple[str, Names], dict[_Tally | Names, Count]] = defaultdict(dict)
         for (tool, gaps, key), count in bench.traffic.count(keys, bench.past.histories).items():
             groups[tool, gaps][key] = count
-        found = []
-        for (tool, gaps), counts in groups.items():
-            causes = {key: count for key, count in counts.items() if not isinstance(key, _Tally)}
-            order = sorted(
-                causes, key=lambda key: (-causes[key].conversations, -causes[key].checks, sorted(key))
-            )
-            blocks = cls(
-                bench=bench,
-                subject=tool,
-                gaps=gaps,
-                count=counts[_Tally.ALL],
-                stuck_conversations=counts.get(_Tally.STUCK, NOTHING).conversations,
-                refused_conversations=counts.get(_Tally.REFUSED, NOTHING).conversations,
-                causes={key: causes[key] for key in order},
-                raised=sorted(raised[tool, gaps], key=lambda gap: GAPS.index(gap.kind)),
-            )
-            found.append(blocks)
-        return sorted(
-            found,
-            key=lambda each: (
-                -each.stuck_conversations,
-                -each.count.conversations,
-                each.subject,
-                sorted(each.gaps),
-            ),
-        )
+        found = [cls(bench, *key, counts, raised[key]) for key, counts in groups.items()]
+        found.sort(key=lambda each: (each.subject, sorted(each.gaps)))
+        return sorted(found, key=lambda each: (-each.stuck_conversations, -each.count.conversations))
 
     def has(self, call: Call) -> bool:
         return call.was_stopped and (call.tool, call.gaps) == (self.subject, self.gaps)
@@ -136,7 +114,7 @@ class Blocks(Need):
         """Blocks that every agent got past are no part of a finding about stuck conversations."""
         if finding == finding_id(finding_ids.ALWAYS_APPROVED, self.subject):
             return bool(self.raised) and all(map(self.approvers, self.raised))
-        is_stuck = self.stuck_conversations or self.refused_conversations or UNDECLARED in self.gaps
+        is_stuck = self.stuck_conversations or self.refusals or UNDECLARED in self.gaps
         return finding == self.finding and bool(is_stuck)
 
     def outside_of(self, decision: Decision) -> str | None:
@@ -151,13 +129,6 @@ class Blocks(Need):
     def in_order(self, options: Iterable[Option]) -> Iterator[Option]:
         """Without those that turn out to free nothing. A drastic one is not priced until it is taken."""
         return (each for each in options if each.draft.drastic or each.fault or each.price.helps)
-
-    def shortfall(self, option: Option) -> str | None:
-        if shortfall := super().shortfall(option):
-            return shortfall
-        only_binds = all(isinstance(edit, PersonAnswers) for edit in option.draft.edits)  # no test can tell
-        is_tested = any(test.shows_a_change or only_binds for test in option.tests)
-        return None if is_tested else "no test of it can be decided offline"
 
     # What the kinds of draft set out from
 

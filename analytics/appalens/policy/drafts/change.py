@@ -8,18 +8,18 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from appalens.errors import UsageError
+from appalens.policy.checks.scripts import parse_script
+from appalens.policy.comparison.gate import Gate, Safeguards
+from appalens.policy.comparison.impact import compare
 from appalens.policy.config import Decision
-from appalens.policy.drafts.choosing import PassedOver, choose
+from appalens.policy.drafts.choosing import PassedOver, choose, options_for
 from appalens.policy.drafts.draft import Need
-from appalens.policy.drafts.draft_tests import Script, tests_of
-from appalens.policy.drafts.kinds import LOOSENING, TIGHTENING
-from appalens.policy.drafts.option import Option, options_for
+from appalens.policy.drafts.draft_tests import tests_of
+from appalens.policy.drafts.kinds import KINDS
+from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.wording import listed
 
-# Tightenings go first, so that a guard which they repair is kept by the loosenings.
-KINDS = (*TIGHTENING, *LOOSENING)
-_SORTS = list(dict.fromkeys(kind.need for kind in KINDS))
 _NOTHING_SAFE = "No draft is safe to take unasked."
 
 
@@ -60,7 +60,8 @@ class Outcome:
 class Combined(NamedTuple):
     outcomes: list[Outcome]
     last: Option | None  # whose policy has all the edits; None if there is none
-    tests: list[Script]
+    tests: dict[str, str]  # the text of each file
+    gate: Gate  # on the patch with these tests
 
     @property
     def was_refused(self) -> bool:
@@ -71,9 +72,9 @@ class Combined(NamedTuple):
 
 def for_finding(bench: Workbench, finding: str, decision: Decision | None = None) -> list[Task]:
     family = finding.partition(":")[0]
-    sorts = [sort for sort in _SORTS if family in sort.absences]
+    sorts = [sort for sort in KINDS if family in sort.absences]
     if not sorts:
-        families = listed(family for sort in _SORTS for family in sort.absences)
+        families = listed(family for sort in KINDS for family in sort.absences)
         return [Task(finding, None, decision, obstacle=f"edits are drafted only for {families}")]
     needs = [need for sort in sorts for need in bench.needs(sort) if need.is_part_of(finding)]
     tasks = [
@@ -84,7 +85,7 @@ def for_finding(bench: Workbench, finding: str, decision: Decision | None = None
 
 
 def is_drafted_for(finding: str) -> bool:
-    return any(finding.partition(":")[0] in sort.absences for sort in _SORTS)
+    return any(finding.partition(":")[0] in sort.absences for sort in KINDS)
 
 
 def best_for(bench: Workbench, findings: Sequence[str]) -> list[Outcome]:
@@ -95,13 +96,13 @@ def best_for(bench: Workbench, findings: Sequence[str]) -> list[Outcome]:
 def named(bench: Workbench, name: str) -> Task:
     """`name` is an id, or so many of its first parts that only one has them."""
     name = name.replace(" ", "-") if name.startswith("repair_guard:") else name
-    kinds = [kind for kind in KINDS if kind.name == name.partition(":")[0]]
+    sorts = [sort for sort, kinds in KINDS.items() if any(name.startswith(kind.__name__) for kind in kinds)]
     found: dict[str, list[Option]] = {}
-    for need in (need for kind in kinds for need in bench.needs(kind.need)):
+    for need in (need for sort in sorts for need in bench.needs(sort)):
         if need.id == name:
             return Task(need.finding, need, taken_id=name)
         if need.id is None or name.startswith(f"{need.id}:"):
-            for option in options_for(bench, kinds, need):
+            for option in options_for(need, name=name):
                 found.setdefault(option.draft.id, []).append(option)
     fitting = [name] if name in found else [each for each in found if each.startswith(f"{name}:")]
     if len(fitting) > 1:
@@ -121,10 +122,13 @@ def combine(bench: Workbench, tasks: Sequence[Task]) -> Combined:
     """Each draft is made on top of those that were taken before it, and judged together with them."""
     outcomes = _settled(bench, tasks)
     taken = [each.option for each in outcomes if each.option]
-    if not taken:
-        return Combined(outcomes, None, [])
-    tests = tests_of(bench.policy, taken[-1].policy, bench.tools, [each.need for each in taken])
-    return Combined(outcomes, taken[-1], tests)
+    last = taken[-1] if taken else None
+    scripts = tests_of(bench.policy, last.policy, bench.tools, [each.need for each in taken]) if last else []
+    tests = {f"tests/{number:02}-{each.stem}.appa": each.text for number, each in enumerate(scripts, 1)}
+    all_tests = {**bench.tests, **{name: parse_script(name, text) for name, text in tests.items()}}
+    impact = last.impact if last else compare(bench.policy, bench.policy)
+    gate = Gate(impact, Safeguards(bench.guards, bench.tests), Safeguards(bench.guards, all_tests))
+    return Combined(outcomes, last, tests, gate)
 
 
 def _settled(bench: Workbench, tasks: Sequence[Task]) -> list[Outcome]:
@@ -132,9 +136,9 @@ def _settled(bench: Workbench, tasks: Sequence[Task]) -> list[Outcome]:
 
     def order(task: Task) -> tuple[int, int]:
         if task.need is None:
-            return len(_SORTS), 0
+            return len(KINDS), 0
         sort = type(task.need)
-        return _SORTS.index(sort), bench.needs(sort).index(task.need) if task.need.guard else 0
+        return list(KINDS).index(sort), bench.needs(sort).index(task.need) if task.need.guard else 0
 
     tasks = sorted(tasks, key=order)
     guards = [task.need.guard for task in tasks if task.need and task.need.guard]
@@ -150,12 +154,12 @@ def _in_turn(bench: Workbench, tasks: Sequence[Task]) -> Iterator[Outcome]:
     last = None
     for task in tasks:
         bench.about_to_repair.discard(task.need and task.need.guard)
-        outcome = _outcome(bench, task, last)
+        outcome = _outcome(task, last)
         last = outcome.option or last
         yield outcome
 
 
-def _outcome(bench: Workbench, task: Task, base: Option | None) -> Outcome:
+def _outcome(task: Task, base: Option | None) -> Outcome:
     need, name = task.need, task.taken_id
     if need is None:
         return Outcome(task, Status.ABSENT if is_drafted_for(str(task.finding)) else Status.NOT_FIXED)
@@ -165,7 +169,7 @@ def _outcome(bench: Workbench, task: Task, base: Option | None) -> Outcome:
         return Outcome(task, Status.FIXED)
 
     reason = f"For {task.decision.finding}. {task.decision.reason}" if task.decision else None
-    options = options_for(bench, KINDS, need, base, reason)
+    options = options_for(need, base, reason, name=name)
     if name in (None, need.id):
         option, passed_over = choose(need, options, may_be_drastic=name is not None)
         return Outcome(task, Status.FIXED if option else Status.NOT_FIXED, option, passed_over)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from appalens.policy.drafts.draft import Draft, Need
+from appalens.policy.drafts.kinds import KINDS
 from appalens.policy.drafts.option import Option
 from appalens.policy.guards.patterns import Role, patterns_of
 
@@ -29,6 +30,16 @@ class PassedOver(NamedTuple):
 class Choice(NamedTuple):
     option: Option | None
     passed_over: Sequence[PassedOver] = ()
+
+
+def options_for(
+    need: Need, base: Option | None = None, reason: str | None = None, *, name: str | None = None
+) -> Iterator[Option]:
+    """In the order of the kinds. `reason` is for the comments in the patch, and `name` chooses a kind."""
+    for kind in KINDS[type(need)]:
+        if name is None or name.startswith(kind.__name__):
+            for draft in kind(need, base.policy if base else need.bench.policy):
+                yield Option(need, draft, base, reason)
 
 
 def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Choice:

@@ -1,15 +1,15 @@
-"""What `propose`, `tighten` and `change` share: a need, the drafts that would meet it, and their kinds."""
+"""What `propose`, `tighten` and `change` share: a need, and the drafts that would meet it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect
 from appalens.policy.config import Decision, Guard
-from appalens.policy.drafts.applying import Edit
+from appalens.policy.drafts.applying import Edit, PersonAnswers
 from appalens.policy.drafts.price import Gain
 from appalens.policy.guards.kinds import CallKind
 from appalens.policy.model.policy import Names, Policy
@@ -33,10 +33,10 @@ class Draft:
     sources: Sequence[str] = ()  # the earlier tools whose results it treats differently
     obstacle: str | None = None  # why it cannot be taken at all
     drastic: str | None = None  # why `policy change` takes it only when told to
-    mention: str | None = (
-        None  # if it is drafted only when named: the words in which it is mentioned till then
-    )
+    mention: str | None = None  # if it is drafted only when named: the words for it till then
     corrects_a_mistake: bool = False  # so it is shown even where someone refused a call that it frees
+    is_broad: bool = False  # it stops more or proves less, so it is judged only if no narrow one will do
+    drawbacks: tuple[bool, ...] = ()  # that count for more than its price, the gravest first
     # Set where `id` and `change` quote recorded arguments: what a page that lacks the edit says instead.
     without_arguments: str | None = None
 
@@ -51,6 +51,7 @@ class Need:
     # For each family of findings that such needs make up: what it means if there is none.
     absences: ClassVar[Mapping[str, str]] = {}
 
+    bench: Workbench
     subject: str  # a tool, a rule, a permit or a guard
     finding: str | None = None  # the id under which a review reports it
     id: str | None = None  # if its drafts are ways to one end: the id that takes the best of them
@@ -86,8 +87,12 @@ class Need:
         return option.helped(self) == self.count.conversations > 0
 
     def shortfall(self, option: Option) -> str | None:
-        """Why the option does nothing for the need."""
-        return None if option.price.helps else "it frees nothing"
+        """Why the option does nothing for the need, or cannot be shown to."""
+        if not option.price.helps:
+            return "it frees nothing"
+        only_binds = all(isinstance(edit, PersonAnswers) for edit in option.draft.edits)  # no test can tell
+        is_tested = any(test.shows_a_change or only_binds for test in option.tests)
+        return None if is_tested else "no test of it can be decided offline"
 
     def examples(self, policy: Policy) -> Iterable[tuple[CallKind, ...]]:
         """Sequences of calls that its tests should have, under the edited policy."""
@@ -100,11 +105,3 @@ class Need:
     def in_order(self, options: Iterable[Option]) -> Iterable[Option]:
         """The best first."""
         return options
-
-
-class Kind(NamedTuple):
-    """`drafts` is given the workbench, one need, and the policy with the edits that were taken so far."""
-
-    name: str
-    need: type[Need]
-    drafts: Callable[[Workbench, Any, Policy], Iterable[Draft]]

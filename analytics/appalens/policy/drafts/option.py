@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import combinations
 
@@ -11,11 +11,10 @@ from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect, Impact, Reevaluation, compare, effect_of
 from appalens.policy.comparison.reevaluation import Reevaluated
 from appalens.policy.drafts.applying import Reasoned, edited_policy
-from appalens.policy.drafts.draft import Draft, Kind, Need
+from appalens.policy.drafts.draft import Draft, Need
 from appalens.policy.drafts.draft_tests import Script, tests_of
 from appalens.policy.drafts.patch import changed_lines
 from appalens.policy.drafts.price import Gain, Price, SideEffect
-from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.traffic import NOTHING, Count, Walk
@@ -41,11 +40,9 @@ class Option:
     The draft is made on top of the options before it, `base`, and judged by what it adds to them.
     """
 
-    def __init__(
-        self, bench: Workbench, need: Need, draft: Draft, base: Option | None, reason: str | None
-    ) -> None:
-        self.bench, self.need, self.draft, self.base = bench, need, draft, base
-        self.before: Policy = base.policy if base else bench.policy
+    def __init__(self, need: Need, draft: Draft, base: Option | None, reason: str | None) -> None:
+        self.bench, self.need, self.draft, self.base = need.bench, need, draft, base
+        self.before: Policy = base.policy if base else self.bench.policy
         if need.guard:
             reason = f'For the guard "{need.guard.name}".'
         own = Reasoned(draft.edits, reason or f"To {draft.change}.")
@@ -201,16 +198,6 @@ class Option:
             count, among = sum(innocent.get(number, 0) for number in affected), sum(innocent.values())
             if count > share * among:
                 yield f"it would {verb} {count:,} of the {counted(among, 'conversation')} that broke no guard"
-
-
-def options_for(
-    bench: Workbench, kinds: Sequence[Kind], need: Need, base: Option | None = None, reason: str | None = None
-) -> Iterator[Option]:
-    """In the order of the kinds. `reason` is for the comments in the patch."""
-    for kind in kinds:
-        if isinstance(need, kind.need):
-            for draft in kind.drafts(bench, need, base.policy if base else bench.policy):
-                yield Option(bench, need, draft, base, reason)
 
 
 def _tool_with_reordered_rules(old: Policy, new: Policy, tools: Collection[str]) -> str | None:

@@ -14,12 +14,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, NewRule, RemovedRule
+from appalens.policy.drafts.guarded_calls import in_place_of_annotator
+from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector, are_covered
@@ -34,9 +36,7 @@ class Duty(NamedTuple):
     applied: Callable[[Rule], Rule]  # to a static rule, or to one that can keep its annotator
     is_owed: Callable[[Rule], bool]  # by a rule of the policy
     keeps_annotator: bool = False
-    is_broad: bool = (
-        False  # it stops calls after more than the guard's sources, so it must not spread to others
-    )
+    is_broad: bool = False  # it stops calls after more than the guard's sources, so it must not spread
 
 
 class Reliances(NamedTuple):
@@ -45,7 +45,6 @@ class Reliances(NamedTuple):
     sources: Sequence[Selector]  # of the guards: the labels and effects of these calls count
     # The calls that other guards forbid, each with what a rule must ask in place of their annotator.
     sinks: Mapping[Selector, Callable[[Rule], Rule]]
-    recorded: Sequence[Mapping[str, Any]]  # the arguments of the tool's calls
 
 
 @dataclass(eq=False)
@@ -60,22 +59,16 @@ class _Slot:
 
 
 class Placing:
-    """The rules of one tool while a repair is planned. `static` gives a rule in place of an annotator."""
+    """The rules of one tool while a repair is planned."""
 
-    def __init__(
-        self, policy: Policy, tool: str, reliances: Reliances, static: Callable[[Rule], Rule]
-    ) -> None:
-        self._policy, self._tool, self._reliances, self._static = policy, tool, reliances, static
+    def __init__(self, bench: Workbench, policy: Policy, tool: str, reliances: Reliances) -> None:
+        self._bench, self._policy, self._tool, self._reliances = bench, policy, tool, reliances
+        self._static = partial(in_place_of_annotator, bench, tool)
         self._release = policy.release
         self._slots = [_Slot(rule, rule) for rule in policy.candidates(tool)]
         self._matching = cache(self._recorded_matching)
         self.given_up: list[str] = []  # in sentences
         self.loses_labels = False
-
-    def usual_rule(self, selector: Selector) -> Rule | None:
-        """The one that decides a call which matches the selector and nothing more."""
-        slot = self._usual_slot(selector)
-        return slot.rule if slot else None
 
     def cover(self, selector: Selector, duty: Duty, *, in_place: bool) -> bool:
         """Give the duty to all calls that match the selector. False if they all have it already."""
@@ -121,6 +114,7 @@ class Placing:
         return found
 
     def _usual_slot(self, selector: Selector) -> _Slot | None:
+        """The one that decides a call which matches the selector and nothing more."""
         return next(
             (each for each in self._slots if each.selector.covers(selector, release=self._release)), None
         )
@@ -229,7 +223,8 @@ class Placing:
         )
 
     def _recorded_matching(self, selector: Selector) -> list[Mapping[str, Any]]:
-        return [each for each in self._reliances.recorded if selector.matches(each, self._release)]
+        recorded = self._bench.recorded(self._tool)
+        return [arguments for arguments, _ in recorded if selector.matches(arguments, self._release)]
 
     def _deciding(self, arguments: Mapping[str, Any]) -> _Slot | None:
         return next((each for each in self._slots if each.selector.matches(arguments, self._release)), None)

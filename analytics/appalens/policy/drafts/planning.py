@@ -1,17 +1,19 @@
-"""Plans the edits by which one way of protecting a guard's calls would be written into a policy."""
+"""Turns one way of protecting a guard's calls into a draft."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from appalens.policy.checks.refusals import releases_that_load
 from appalens.policy.config import Guard
 from appalens.policy.drafts import contracts
-from appalens.policy.drafts.applying import Edit, NewAuthority, PermitChange, PersonAnswers
-from appalens.policy.drafts.guarded_calls import in_place_of_annotator, selectors_for
+from appalens.policy.drafts.applying import Edit, NewAuthority, PermitChange
+from appalens.policy.drafts.draft import Draft
+from appalens.policy.drafts.guarded_calls import selectors_for
 from appalens.policy.drafts.placing import Duty, Placing, Reliances
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Pattern, Role, patterns_of, tools_of
@@ -19,17 +21,24 @@ from appalens.policy.guards.verify import Verdict, open_rules, verify
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import PERSON, Policy, Rule
 from appalens.policy.model.selectors import Selector
+from appalens.policy.wording import listed
 
 SOURCES = (Role.AFTER, Role.ALSO_AFTER)
 
 
-class Protection(NamedTuple):
+class Way(NamedTuple):
     """What the forbidden calls are to require, and what the guard's sources are to leave for that."""
 
+    name: str  # in the id
+    change: str  # in words, with a place for the sinks
+    caution: str
     on_sink: Callable[[Rule], Rule]
     role: Role | None = None  # of those sources
     on_source: Callable[[Rule], Rule] = lambda rule: rule
     by_label: bool = False  # an annotator can do the same, and from 0.44 a floor can stand beside one
+    edits: Sequence[Edit] = ()  # that let a person approve
+    is_broad: bool = False
+    mention: str | None = None
 
 
 class Extent(StrEnum):
@@ -40,12 +49,11 @@ class Extent(StrEnum):
     STATIC_ONLY = "_static_only"  # the same, but annotators keep their calls, so the guard depends on them
 
 
-class Plan(NamedTuple):
-    edits: list[Edit]
-    sources: list[str]  # the guard's calls whose rules it changes
-    sinks: list[str]
-    given_up: list[str]  # in sentences
-    loses_labels: bool
+_EXTENTS = {
+    Extent.NEW_RULES: "",
+    Extent.IN_PLACE: ", by changing every rule that may decide them",
+    Extent.STATIC_ONLY: ", wherever no annotator decides them",
+}
 
 
 class Planner:
@@ -57,38 +65,64 @@ class Planner:
             policy, [each for each in bench.guards if each not in (guard, *bench.about_to_repair)]
         )
         self._other_unproved = [each.guard for each in others if each.verdict is not Verdict.HOLDS]
-        self._selectors, self._reliances = (
-            cache(partial(selectors_for, bench, policy)),
-            cache(self._relied_on),
+        self._selectors = cache(partial(selectors_for, bench, policy))
+        self._reliances = cache(self._relied_on)
+
+    def draft(self, id: str, way: Way, extent: Extent) -> Draft | None:
+        """None if no rule would change. The way and the extent are added to `id`."""
+        placings, changed = self._place(way, extent)
+        edits = [edit for each in placings for edit in each.edits()]
+        if not edits:
+            return None
+        name, cautions = f"{id}:{way.name}", [way.caution]
+        if way.by_label and way.role in changed:
+            cautions.append(f"The results of {listed(changed[way.role], most=3)} now count as such too.")
+        cautions += [sentence for each in placings for sentence in each.given_up]
+        if any(each.loses_labels for each in placings) and not way.is_broad and extent is Extent.NEW_RULES:
+            cautions.append(
+                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} instead. That "
+                "stops more calls, and is refused if one of your tests or guards then fails."
+            )
+        sinks = listed(changed.get(Role.NEVER, ()), most=3) or "the guard's calls"
+        # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
+        uses_effect = way.role is not None and not way.by_label
+        overrides_trust = uses_effect and any(each in self.policy.sanitizers for each in self.guard.trusting)
+        return Draft(
+            id=f"{name}{extent}",
+            change=way.change.replace("{sinks}", sinks) + _EXTENTS[extent],
+            caution=" ".join(cautions),
+            edits=[*edits, *way.edits],
+            drastic="it is an outright ban, and the guard asks for less" if way.mention else None,
+            mention=way.mention,
+            is_broad=way.is_broad or extent is not Extent.NEW_RULES,
+            drawbacks=(extent is Extent.STATIC_ONLY, overrides_trust),
         )
 
-    def plan(self, protection: Protection, extent: Extent) -> Plan:
+    def usual_rules(self, role: Role) -> Iterator[Rule]:
+        """Those that decide the plainest calls on one of the guard's lists."""
+        for _, tool, selector in self._calls(role, Extent.NEW_RULES):
+            rules, release = self.policy.candidates(tool), self.policy.release
+            yield from islice((rule for rule in rules if rule.selector.covers(selector, release=release)), 1)
+
+    def _place(self, way: Way, extent: Extent) -> tuple[list[Placing], dict[Role, list[str]]]:
+        """The rules of each tool as they are to be, and the guard's calls whose rules change."""
         placings: dict[str, Placing] = {}
-        sources, sinks = dict[str, None](), dict[str, None]()
-        for role in filter(None, (protection.role, Role.NEVER)):
-            duty = self._duty(protection, role, extent)
+        changed: dict[Role, list[str]] = {}
+        for role in filter(None, (way.role, Role.NEVER)):
+            duty = self._duty(way, role, extent)
             for pattern, tool, selector in self._calls(role, extent):
                 if tool not in placings:
-                    placings[tool] = self._placing(tool)
+                    placings[tool] = Placing(self.bench, self.policy, tool, self._reliances(tool))
                 is_narrow = extent is Extent.NEW_RULES or (
                     pattern.call_class and extent is Extent.STATIC_ONLY
                 )
-                if placings[tool].cover(selector, duty, in_place=not is_narrow):
-                    is_a_part = pattern.call_class and selector
-                    name = f"some calls of {tool}" if is_a_part else f"{tool}{pattern.selector}"
-                    (sinks if role is Role.NEVER else sources)[name] = None
-        return Plan(
-            edits=[edit for each in placings.values() for edit in each.edits()],
-            sources=list(sources),
-            sinks=list(sinks),
-            given_up=[sentence for each in placings.values() for sentence in each.given_up],
-            loses_labels=any(each.loses_labels for each in placings.values()),
-        )
-
-    def usual_rules(self, role: Role) -> list[Rule]:
-        """Those that decide the plainest calls on one of the guard's lists."""
-        calls = self._calls(role, Extent.NEW_RULES)
-        return list(filter(None, (self._placing(tool).usual_rule(selector) for _, tool, selector in calls)))
+                is_a_part = pattern.call_class and selector
+                name = f"some calls of {tool}" if is_a_part else f"{tool}{pattern.selector}"
+                if placings[tool].cover(selector, duty, in_place=not is_narrow) and name not in changed.get(
+                    role, ()
+                ):
+                    changed.setdefault(role, []).append(name)
+        return list(placings.values()), changed
 
     def _calls(self, role: Role, extent: Extent) -> Iterator[tuple[Pattern, str, Selector]]:
         for pattern in patterns_of(self.guard)[role]:
@@ -98,25 +132,19 @@ class Planner:
                     selectors = [Selector()]
                 yield from ((pattern, tool, selector) for selector in selectors)
 
-    def _duty(self, protection: Protection, role: Role, extent: Extent) -> Duty:
+    def _duty(self, way: Way, role: Role, extent: Extent) -> Duty:
         def is_owed(rule: Rule) -> bool:
             if rule.annotator and extent is Extent.STATIC_ONLY:
                 return False
             if role is Role.NEVER:
                 return rule.subject in self._open
-            return not (protection.by_label and rule.annotator in self.guard.trusting)
+            return not (way.by_label and rule.annotator in self.guard.trusting)
 
         if role is not Role.NEVER:
-            return Duty(protection.on_source, is_owed)
+            return Duty(way.on_source, is_owed)
         loads_a_floor = all(release.loads_later_keys for release in releases_that_load(self.bench.policy))
-        by_label = protection.by_label
         return Duty(
-            protection.on_sink, is_owed, keeps_annotator=by_label and loads_a_floor, is_broad=by_label
-        )
-
-    def _placing(self, tool: str) -> Placing:
-        return Placing(
-            self.policy, tool, self._reliances(tool), partial(in_place_of_annotator, self.bench, tool)
+            way.on_sink, is_owed, keeps_annotator=way.by_label and loads_a_floor, is_broad=way.by_label
         )
 
     def _relied_on(self, tool: str) -> Reliances:
@@ -130,7 +158,7 @@ class Planner:
             for guard in self._other_unproved
             for each in selectors(guard, Role.NEVER)
         }
-        return Reliances(sources, sinks, [each.arguments for each in self.bench.recorded(tool)])
+        return Reliances(sources, sinks)
 
     def _as_strict_as(self, guard: Guard, rule: Rule) -> Rule:
         """So strict that the rule is no way past that guard."""
@@ -157,4 +185,4 @@ def person_for(policy: Policy, key: str, name: str) -> list[Edit]:
             person.tags or person.except_tags or person.unattended_only
         ):
             return [PermitChange(person, key, [*person.raw["permits"].get(key, ()), name])]
-    return [NewAuthority({"name": name, "permits": {key: [name]}}), PersonAnswers(name)]
+    return [NewAuthority({"name": name, "permits": {key: [name]}})]

@@ -9,10 +9,10 @@ from appalens.analysis.scope import Scope
 from appalens.notes import Note
 from appalens.policy.calls import PolicyDecision
 from appalens.policy.config import Guard
-from appalens.policy.drafts.choosing import PassedOver
+from appalens.policy.drafts.choosing import PassedOver, options_for
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.kinds import LOOSENING
-from appalens.policy.drafts.option import Option, options_for
+from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.caveats import version_notes
@@ -56,10 +56,10 @@ def propose(
     db: Database,
     scope: Scope,
     policy: Policy,
-    *,
-    top: int,
     guards: Sequence[Guard],
     settled: Mapping[str, str],
+    *,
+    top: int,
     is_version_stated: bool,
 ) -> Proposals:
     """Works on the `top` needs of each sort. Writes no file.
@@ -72,9 +72,9 @@ def propose(
     relevant = traffic.only(lambda call: call.was_stopped or call.tool not in idle)
     bench = Workbench(relevant, policy, guards, is_version_stated=is_version_stated)
     groups, notes = list[Proposal](), list[str]()
-    for sort in dict.fromkeys(kind.need for kind in LOOSENING):
+    for sort in LOOSENING:
         needs = [need for need in bench.needs(sort) if need.finding not in settled]
-        groups += [_proposal(bench, need) for need in needs[:top]]
+        groups += [_proposal(need) for need in needs[:top]]
         notes += [
             f"Nothing is drafted for {need.subject}, which was decided as {settled[str(need.finding)]}."
             for need in bench.needs(sort)
@@ -95,9 +95,9 @@ def propose(
     return Proposals(policy, groups, outages, notes)
 
 
-def _proposal(bench: Workbench, need: Need) -> Proposal:
+def _proposal(need: Need) -> Proposal:
     found = Proposal(need, [], [])
-    for option in options_for(bench, LOOSENING, need):
+    for option in options_for(need):
         draft = option.draft
         if option.fault:
             found.not_drafted.append(PassedOver(draft, option.fault))

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.notes import Note
-from appalens.policy.drafts.choosing import Choice, choose
+from appalens.policy.drafts.choosing import choose, options_for
 from appalens.policy.drafts.kinds import TIGHTENING
 from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard
-from appalens.policy.drafts.kinds.unused import Unneeded
-from appalens.policy.drafts.option import Option, options_for
+from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.unneeded import Unneeded
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.senders import sends_out
@@ -21,8 +21,6 @@ from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.traffic import Count
 from appalens.questions.metric import Needs
 from appalens.store.database import Database
-
-_UNNEEDED = list(dict.fromkeys(kind.need for kind in TIGHTENING if issubclass(kind.need, Unneeded)))
 
 
 class Tightenings(NamedTuple):
@@ -41,7 +39,7 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     notes = [*policy.warnings, *bench.traffic.notes, *version_notes(bench.evaluator.policy, bench.traffic)]
     options = []
     for need in bench.needs(UnprovedGuard):
-        option, passed_over = cheapest_repair(bench, need)
+        option, passed_over = choose(need, options_for(need), may_be_drastic=True)
         if option:
             options.append(option)
         else:
@@ -55,7 +53,8 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     if obstacle:
         notes.append(Note.warning(f"Only repairs are drafted, and what they block is unknown: {obstacle}."))
     elif top:
-        found = [each for sort in _UNNEEDED for each in _affordable(bench, sort, top, tolerance)]
+        sorts = [sort for sort in TIGHTENING if issubclass(sort, Unneeded)]
+        found = [each for sort in sorts for each in _affordable(bench.needs(sort), top, tolerance)]
         best = list(islice((each for each in sorted(found, key=_worth) if not each.objection), top + 1))
         options += best[:top]
         notes.append(_period(db, scope, bench.total))
@@ -64,15 +63,11 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     return Tightenings(policy, options, None if obstacle else bench.total, notes + bench.as_it_is.warnings())
 
 
-def cheapest_repair(bench: Workbench, need: UnprovedGuard) -> Choice:
-    return choose(need, options_for(bench, TIGHTENING, need), may_be_drastic=True)
-
-
-def _affordable(bench: Workbench, sort: type[Unneeded], top: int, tolerance: float) -> Iterator[Option]:
+def _affordable(needs: Sequence[Unneeded], top: int, tolerance: float) -> Iterator[Option]:
     """For each need, the first draft that stops little enough."""
     worth_one = 0  # drafts that close one thing and cost nothing, of which no more than `top` can be shown
-    for need in bench.needs(sort):
-        for option in options_for(bench, TIGHTENING, need):
+    for need in needs:
+        for option in options_for(need):
             if option.draft.closes and worth_one > top:
                 break
             if need.affords(option, tolerance) and not need.shortfall(option):

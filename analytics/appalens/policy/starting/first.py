@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from appalens.errors import UsageError
 from appalens.ingest.local import POLICY_FILE
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.checks.testing import run_without_guess
+from appalens.policy.comparison.simulate import Simulated, simulate_first
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
 from appalens.policy.drafts import applying
+from appalens.policy.drafts.choosing import choose, options_for
 from appalens.policy.drafts.edit import table_text
 from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard
-from appalens.policy.drafts.tighten import cheapest_repair
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Role, all_patterns, patterns_of
 from appalens.policy.guards.suggesting import Suggestion
@@ -30,6 +32,7 @@ from appalens.policy.model.policy import ATTEST_SCHEMA, Policy
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.starting import rules
 from appalens.policy.starting.rules import APPROVAL_MARK, CREDENTIAL_EFFECT, Care, Hints, NewRule, Treatment
+from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
 
 _TRUST_CHAIN = ("suspicious", "trusted")
@@ -84,18 +87,32 @@ class Tools(NamedTuple):
 
 @dataclass(frozen=True)
 class Drafted:
+    """Use it while the store is open."""
+
     policy: Policy
     rules: Sequence[NewRule]
     to_confirm: Mapping[str, Treatment]  # what the hints of these tools would give them
-    tests: Mapping[str, str]  # by the file's name
-    verified: Verified
     repairs: Sequence[str]  # what it took to keep the user's guards, in words
-    failing_before: Collection[Guard] = ()  # the guards that the user's own policy did not prove either
+    verified: Verified
+    traffic: Traffic
+    before: Policy | None = None  # the user's own policy, to which the rules were added
+    failing_before: Collection[Guard] = ()  # the guards that it did not prove either
     config_text: str | None = None  # for a first policy
 
     @property
     def keeps_its_guards(self) -> bool:
-        return set(_unproved(self.verified)).issubset(self.failing_before)
+        failing = [*self.verified.unusable, *_unproved(self.verified)]
+        return all(guard in self.failing_before for guard in failing)
+
+    @cached_property
+    def tried(self) -> Simulated | None:
+        """On the recorded calls, if no policy checked them."""
+        return simulate_first(Past(self.traffic, self.policy)) if self.traffic.is_unchecked else None
+
+    @property
+    def tests(self) -> dict[str, str]:
+        """By the file's name."""
+        return _tests(self.policy, self.rules)
 
 
 def first_policy(tools: Tools, config: Config, config_text: str, generation: str | None) -> Drafted:
@@ -112,9 +129,8 @@ def first_policy(tools: Tools, config: Config, config_text: str, generation: str
     taken = {guard.name for guard in config.guards}
     added = [guard.as_toml() for guard in _guards(new_rules, attests) if guard.name not in taken]
     config_text = "\n".join([f"{config_text.rstrip()}\n", *added] if config_text.strip() else added)
-    guards = parse_config(Path(FILE_NAME), config_text).guards
-    tests, verified = _tests(policy, new_rules), verify_usable(policy, guards)
-    return Drafted(policy, new_rules, to_confirm, tests, verified, repairs, config_text=config_text)
+    verified = verify_usable(policy, parse_config(Path(FILE_NAME), config_text).guards)
+    return Drafted(policy, new_rules, to_confirm, repairs, verified, tools.traffic, config_text=config_text)
 
 
 def lacking_rules(policy: Policy, tools: Tools, guards: Sequence[Guard]) -> Drafted:
@@ -129,19 +145,15 @@ def lacking_rules(policy: Policy, tools: Tools, guards: Sequence[Guard]) -> Draf
         )
         for rule in new_rules
     ]
-    before = verify_usable(policy, guards).judgements
-    failing = [each.guard for each in before if each.verdict is not Verdict.HOLDS]
+    failing = _unproved(verify_usable(policy, guards))
     to_keep = [guard for guard in guards if guard not in failing]
     edited, repairs = _keeping(applying.edited_policy(policy, edits), to_keep, tools.traffic)
-    tests, verified = _tests(edited, new_rules), verify_usable(edited, guards)
-    return Drafted(edited, new_rules, to_confirm, tests, verified, repairs, failing)
+    verified = verify_usable(edited, guards)
+    return Drafted(edited, new_rules, to_confirm, repairs, verified, tools.traffic, policy, failing)
 
 
 def _unproved(verified: Verified) -> list[Guard]:
-    return [
-        *verified.unusable,
-        *(each.guard for each in verified.judgements if each.verdict is not Verdict.HOLDS),
-    ]
+    return [each.guard for each in verified.judgements if each.verdict is not Verdict.HOLDS]
 
 
 def _without_credential_effect(rule: NewRule) -> NewRule:
@@ -194,7 +206,7 @@ def _keeping(policy: Policy, guards: Sequence[Guard], traffic: Traffic) -> tuple
         if guard and any(each.verdict is Verdict.BROKEN for each in judgements):
             bench = Workbench(traffic, policy, [guard], is_version_stated=policy.is_version_known)
             for need in bench.needs(UnprovedGuard):
-                if repair := cheapest_repair(bench, need).option:
+                if repair := choose(need, options_for(need), may_be_drastic=True).option:
                     policy = repair.policy
                     made.append(f"For “{guard.name}”: {repair.draft.change}.")
     return policy, made

@@ -7,15 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from appalens.policy.comparison.gate import Gate
 from appalens.policy.drafts.change import Combined, Outcome, Status
-from appalens.policy.drafts.draft_tests import Script
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.wording import counted
-from appalens.report.escape import for_markdown
-from appalens.report.policy import drafts, pull_request
+from appalens.report.policy import drafts, markdown, pull_request
 
-PAGE, TESTS = "pull-request.md", "tests"
+PAGE = "pull-request.md"
 _BY_THE_OTHERS = "none of its own, as the other edits fix it"
 _COLUMNS: dict[str, Any] = {
     "finding": pl.String,
@@ -52,29 +49,25 @@ def _row(combined: Combined, outcome: Outcome) -> dict[str, Any]:
     return row | ({"id": task.taken_id} if task.taken_id else {})
 
 
-def test_files(scripts: Sequence[Script]) -> dict[str, str]:
-    return {f"{TESTS}/{number:02}-{each.stem}.appa": each.text for number, each in enumerate(scripts, 1)}
-
-
 def files(combined: Combined, page: str) -> dict[str, str]:
     """There is no patch if nothing could be taken."""
-    texts = {PAGE: page, **test_files(combined.tests)}
+    texts = {PAGE: page, **combined.tests}
     if last := combined.last:
         texts[drafts.PATCH] = patch_of(last.bench.policy, last.policy)
     return texts
 
 
-def verdict(combined: Combined, gate: Gate) -> str:
+def verdict(combined: Combined) -> str:
     if combined.last:
-        return pull_request.verdict(gate)
+        return pull_request.verdict(combined.gate)
     return "Nothing could be changed safely." if combined.was_refused else "There is nothing to change."
 
 
-def page(combined: Combined, gate: Gate, notes: Sequence[str]) -> str:
+def page(combined: Combined, notes: Sequence[str]) -> str:
     if combined.last:
-        return pull_request.page(gate, notes, _why(combined))
-    heading = f"# No change to {for_markdown(gate.impact.old.root)}"
-    return "\n".join([heading, "", f"**{verdict(combined, gate)}**", *_why(combined), ""])
+        return pull_request.page(combined.gate, notes, _why(combined))
+    title = f"No change to {combined.gate.impact.old.root}"
+    return markdown.page(title, *markdown.bold(verdict(combined)), *_why(combined))
 
 
 def _why(combined: Combined) -> Iterator[str]:
@@ -96,8 +89,8 @@ def _why(combined: Combined) -> Iterator[str]:
         reason = task.decision.reason if task.decision else "It was taken by its id."
         fixed.append((name, reason, change, row.get("effect"), row.get("caution")))
     if fixed:
-        yield from pull_request.section("Why")
-        yield from pull_request.rows_of(("For", "Reason", "Edit", "Effect", "Caution"), fixed, len(fixed))
+        yield from markdown.section("Why")
+        yield from markdown.table(("For", "Reason", "Edit", "Effect", "Caution"), fixed)
     if unfixed:
-        yield from pull_request.section("Not fixed")
-        yield from pull_request.rows_of(("For", "Left, and why"), unfixed, len(unfixed))
+        yield from markdown.section("Not fixed")
+        yield from markdown.table(("For", "Left, and why"), unfixed)

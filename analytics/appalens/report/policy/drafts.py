@@ -1,4 +1,4 @@
-"""The one way to show a draft: as columns of a row, and that row as labelled lines."""
+"""The one way to show a draft: as a row, and that row as labelled lines or in a folder's index."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import polars as pl
 
 from appalens.policy.wording import listed
 from appalens.report.escape import for_markdown
+from appalens.report.policy import folder, markdown
 
 if TYPE_CHECKING:
     from appalens.policy.drafts.option import Option
@@ -19,7 +20,7 @@ Row = Mapping[str, Any]
 
 INDEX, PATCH = "index.md", "change.patch"
 UNVERIFIED = "Every draft is unverified until the real `appa replay` has run its tests on the patched policy."
-HOW_TO_TAKE = (
+_HOW_TO_TAKE = (
     "Each patch is against the policy as it is now. For one patch with those you take:\n\n"
     "```text\nappalens policy change POLICY --take ID --take ID -o change\n```"
 )
@@ -53,12 +54,6 @@ def columns(option: Option, *, is_priced: bool = True) -> dict[str, Any]:
     }
 
 
-def file_columns(folder: Path | None, names: Iterable[str]) -> dict[str, Any]:
-    """`names` are the patch and then the tests. Paths need a folder."""
-    patch, *tests = (str(folder / name) if folder else None for name in names)
-    return {"patch": patch, "tests": tests} if folder else {}
-
-
 def frame(rows: Iterable[Row], schema: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame([[row.get(name) for name in schema] for row in rows], dict(schema), orient="row")
 
@@ -80,17 +75,34 @@ def details(row: Row, *, most: int = 5) -> Iterator[tuple[str, str]]:
             yield label, f"{text}, which no conversation has tried" if column == "untried_flows" else text
 
 
-def in_markdown(row: Row, heading: str, files: Sequence[str]) -> Iterator[str]:
-    """`files` are the patch and the tests, from the page's folder."""
-    yield f"\n{heading} {for_markdown(title(row))}\n"
-    for label, text in details({**row, "patch": None}, most=100):
-        yield f"- {label}: `{text}`" if label == "Id" else f"- {label}: {for_markdown(text)}"
-    patch, *tests = files
-    yield f"- [Patch]({patch}), and {'tests:' if tests else 'no test that can be decided offline.'}"
-    yield from (f"  - [{Path(name).stem}]({name})" for name in tests)
+class DraftsFolder:
+    """Collects the patches and tests of some drafts, and the paragraphs of their index."""
 
+    def __init__(self, path: Path, title: str, introduction: str) -> None:
+        self._path, self._title = path, title
+        self._texts: dict[str, str] = {}
+        self.index = [introduction, f"{UNVERIFIED} {_HOW_TO_TAKE}"]
 
-def notes_in_markdown(notes: Sequence[str]) -> Iterator[str]:
-    if notes:
-        yield "\n## Notes\n"
-    yield from (f"- {for_markdown(note)}" for note in notes)
+    def add(self, heading: str, row: Row, files: Mapping[str, str]) -> dict[str, Any]:
+        """`files` has the patch and then the tests, by name. Gives the row's `FILE_COLUMNS`."""
+        self._texts |= files
+        patch, *tests = files
+        lines = [
+            f"- {label}: `{text}`" if label == "Id" else f"- {label}: {for_markdown(text)}"
+            for label, text in details(row, most=100)
+        ]
+        lines.append(
+            f"- [Patch]({patch}), and {'tests:' if tests else 'no test that can be decided offline.'}"
+        )
+        lines += [f"  - [{Path(name).stem}]({name})" for name in tests]
+        self.index += [f"{heading} {for_markdown(title(row))}", "\n".join(lines)]
+        return {"patch": str(self._path / patch), "tests": [str(self._path / name) for name in tests]}
+
+    def write(self, notes: Sequence[str]) -> list[str]:
+        """The index ends with the notes. Gives a further note if files of an earlier run are gone."""
+        ending = [*markdown.section("Notes"), *markdown.bullets(notes)] if notes else []
+        index = markdown.page(self._title, *self.index, *ending)
+        if not (removed := folder.write(self._path, {INDEX: index, **self._texts})):
+            return []
+        note = f"Files of an earlier run that were removed from {self._path}: {len(removed):,}."
+        return [f"{note} Give each run its own folder to keep them."]

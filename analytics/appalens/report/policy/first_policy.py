@@ -11,14 +11,14 @@ from appalens.policy.comparison.simulate import Simulated
 from appalens.policy.config import FILE_NAME
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.guards.verify import Verdict
-from appalens.policy.model.policy import Policy
 from appalens.policy.starting.first import Drafted
 from appalens.policy.starting.rules import Care, NewRule
 from appalens.policy.wording import counted, listed
-from appalens.report.escape import for_markdown
+from appalens.report.policy import markdown
+from appalens.report.policy.drafts import INDEX, PATCH
 from appalens.report.tables import markdown_table
 
-PAGE, PATCH, TESTS = "index.md", "change.patch", "policy-tests"
+TESTS = "policy-tests"
 
 _COLUMNS = pl.Schema(
     dict.fromkeys(("tool", "treatment"), pl.String)
@@ -46,7 +46,7 @@ _LIMITS = [
 ]
 
 
-def table(drafted: Drafted, tried: Simulated | None) -> pl.DataFrame:
+def table(drafted: Drafted) -> pl.DataFrame:
     """A row for each tool that got rules."""
     by_tool: dict[str, list[NewRule]] = {}
     for rule in drafted.rules:
@@ -55,15 +55,15 @@ def table(drafted: Drafted, tried: Simulated | None) -> pl.DataFrame:
     for tool, rules in by_tool.items():
         words = rules[0].treatment.words if len(rules) == 1 else "depends on its arguments"
         checks = stopped = None
-        if tried:
-            own = tried.changes.filter(tool=tool)
+        if drafted.tried:
+            own = drafted.tried.changes.filter(tool=tool)
             checks, stopped = own["checks"].sum(), own.filter(change="now_blocked")["checks"].sum()
         looser = drafted.to_confirm.get(tool)
         rows.append((tool, words, len(rules), checks, stopped, looser and looser.words))
     return pl.DataFrame(rows, _COLUMNS, orient="row")
 
 
-def verdict(drafted: Drafted, tried: Simulated | None) -> str:
+def verdict(drafted: Drafted) -> str:
     if not drafted.rules:
         return f"{drafted.policy.root} already has a rule for each of these tools."
     tools = counted(len({rule.tool for rule in drafted.rules}), "tool")
@@ -75,38 +75,34 @@ def verdict(drafted: Drafted, tried: Simulated | None) -> str:
     sentences += [f"“{guard.name}” names something that is unknown here." for guard in unusable]
     if drafted.failing_before:
         sentences.append(f"Of the others, {len(drafted.failing_before)} did not hold before either.")
-    if tried:
-        sentences += [tried.on_fidelity, tried.on_opened]
+    if drafted.tried:
+        sentences += [drafted.tried.on_fidelity, drafted.tried.on_opened]
     return " ".join(sentences)
 
 
-def files(drafted: Drafted, before: Policy | None, page: str) -> dict[str, str]:
-    """`before` is the policy that the rules were added to, if there was one."""
-    text = drafted.policy.texts[drafted.policy.root]
-    found = {PAGE: page} | {f"{TESTS}/{name}": test for name, test in drafted.tests.items()}
-    if before is None:
-        found[POLICY_FILE] = text
+def files(drafted: Drafted, page: str) -> dict[str, str]:
+    found = {INDEX: page} | {f"{TESTS}/{name}": test for name, test in drafted.tests.items()}
+    if drafted.before is None:
+        found[POLICY_FILE] = drafted.policy.texts[drafted.policy.root]
     elif drafted.rules:
-        found[PATCH] = patch_of(before, drafted.policy)
+        found[PATCH] = patch_of(drafted.before, drafted.policy)
     return found | {FILE_NAME: drafted.config_text} if drafted.config_text else found
 
 
-def page(drafted: Drafted, before: Policy | None, tried: Simulated | None, notes: Sequence[str]) -> str:
-    title = "A first policy" if before is None else f"The rules that {for_markdown(before.root)} lacks"
-    sections: Mapping[str, Iterator[str]] = {
-        "What it would have cost": _cost(tried),
+def page(drafted: Drafted, notes: Sequence[str]) -> str:
+    title = f"The rules that {drafted.before.root} lacks" if drafted.before else "A first policy"
+    sections = {
+        "What it would have cost": _cost(drafted.tried),
         "Claims to confirm": _claims(drafted),
-        "Rules": _rules(drafted, before),
+        "Rules": _rules(drafted),
         "Guards": _guards(drafted),
-        "Limits": iter(
-            ["\n".join([*(f"- {each}" for each in _LIMITS), *(f"- {for_markdown(each)}" for each in notes)])]
-        ),
     }
-    parts = [f"# {title}", f"**{for_markdown(verdict(drafted, tried))}**"]
+    parts = markdown.bold(verdict(drafted))
     for heading, section in sections.items():
         if paragraphs := list(section):
-            parts += [f"## {heading}", *paragraphs]
-    return "\n\n".join(parts) + "\n"
+            parts += [*markdown.section(heading), *paragraphs]
+    limits = "\n".join([*(f"- {each}" for each in _LIMITS), *markdown.bullets(notes)])
+    return markdown.page(title, *parts, *markdown.section("Limits"), limits)
 
 
 def _cost(tried: Simulated | None) -> Iterator[str]:
@@ -136,10 +132,10 @@ def _claims(drafted: Drafted) -> Iterator[str]:
         )
         now = {rule.tool: rule.treatment.words for rule in drafted.rules}
         rows = [(tool, now[tool], looser.words) for tool, looser in drafted.to_confirm.items()]
-        yield markdown_table(("Tool", "Now", "If confirmed"), rows)
+        yield from markdown.table(("Tool", "Now", "If confirmed"), rows)
 
 
-def _rules(drafted: Drafted, before: Policy | None) -> Iterator[str]:
+def _rules(drafted: Drafted) -> Iterator[str]:
     by_treatment: dict[tuple[str, Care], list[str]] = {}
     for rule in drafted.rules:
         by_treatment.setdefault(rule.treatment, []).append(rule.tool)
@@ -152,11 +148,10 @@ def _rules(drafted: Drafted, before: Policy | None) -> Iterator[str]:
         )
         for (words, care), tools in by_treatment.items()
     ]
-    if rows:
-        yield markdown_table(("A call that", "Tools", "Needs an approval", "Its result is"), rows)
-    if rows and before:
+    yield from markdown.table(("A call that", "Tools", "Needs an approval", "Its result is"), rows)
+    if rows and drafted.before:
         yield "A call that needs an approval is refused, unless one of the policy's authorities may give it."
-    if rows and before and before.wildcard:
+    if rows and drafted.before and drafted.before.wildcard:
         yield 'The annotator of "\\*" judged these tools until now. It no longer sees their calls.'
 
 
@@ -180,8 +175,7 @@ def _guards(drafted: Drafted) -> Iterator[str]:
     judgements, unusable = drafted.verified
     rows = [(each.guard.name, each.verdict.value, each.reason or "") for each in judgements]
     rows += [(guard.name, "cannot be checked", str(error)) for guard, error in unusable.items()]
-    if rows:
-        yield markdown_table(("Guard", "Verdict", "Reason"), rows)
+    yield from markdown.table(("Guard", "Verdict", "Reason"), rows)
     if drafted.repairs:
         yield "To keep your guards, the rules above were changed:"
-        yield "\n".join(f"- {for_markdown(each)}" for each in drafted.repairs)
+        yield from markdown.bullets(drafted.repairs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,16 @@ from appalens.policy.comparison.openings import Opened
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.price import Gain, Price, SideEffect, amount
-from appalens.policy.drafts.propose import Proposal, Proposals
+from appalens.policy.drafts.propose import Outage, Proposal, Proposals
 from appalens.policy.walking.traffic import Count
 from appalens.report.escape import for_markdown
-from appalens.report.policy import drafts
+from appalens.report.policy import drafts, markdown
 from appalens.table import Table
 
 SHARED_TESTS = "shared-tests"
+_INTRODUCTION = """\
+A block may be the policy doing its job, so each list starts from no change and goes from the
+safest option to the most permissive. Effects are simulated on the recorded order of calls."""
 _FLOWS = ("flows", "other_flows", "untried_flows")
 _QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
 _COLUMNS: dict[str, Any] = {
@@ -34,20 +37,14 @@ _COLUMNS: dict[str, Any] = {
 }
 
 
-def table(proposals: Proposals, folder: Path | None = None) -> Table:
-    """One row per option, from "no change" on, then one per outage. Paths need a folder."""
-    rows: list[drafts.Row] = []
-    names = _files_by_option(proposals) if folder else {}
-    for rank, group in enumerate(proposals.groups, 1):
-        shared = _of_group(rank, group)
-        rows.append(shared | _no_change(group))
-        for number, option in enumerate(group.options, 1):
-            paths = drafts.file_columns(folder, names[option]) if folder else {}
-            rows.append(shared | {"option": number} | _of_option(option) | paths)
+def publish(proposals: Proposals, path: Path | None) -> Table:
+    """One row per option, from "no change" on, then one per outage. With a `path`, the files go there."""
+    groups = [_rows(rank, group) for rank, group in enumerate(proposals.groups, 1)]
+    notes = [*proposals.notes, *(_write(proposals, groups, path) if path else ())]
+    rows = [row for group in groups for row in group]
     rows += [
         each._asdict() | {"kind": "repair_component", "change": each.advice} for each in proposals.outages
     ]
-    notes = list(proposals.notes)
     if any(group.options for group in proposals.groups):
         notes.append(drafts.UNVERIFIED)
     elif not proposals.groups:
@@ -57,16 +54,18 @@ def table(proposals: Proposals, folder: Path | None = None) -> Table:
     return Table.of(drafts.frame(rows, _COLUMNS), *notes)
 
 
-def _of_group(rank: int, group: Proposal) -> dict[str, Any]:
+def _rows(rank: int, group: Proposal) -> list[dict[str, Any]]:
     need = group.need
-    row = {"rank": rank, "tool": need.subject, "problem": " + ".join(sorted(need.gaps))}
-    return row | need.count._asdict() | {"stuck_conversations": need.stuck_conversations}
+    shared = {"rank": rank, "tool": need.subject, "problem": " + ".join(sorted(need.gaps))}
+    shared |= need.count._asdict() | {"stuck_conversations": need.stuck_conversations}
+    options = [_no_change(group), *map(_of_option, group.options)]
+    return [shared | {"option": number} | each for number, each in enumerate(options)]
 
 
 def _no_change(group: Proposal) -> dict[str, Any]:
     advice = " ".join([group.need.advice, *(f"Not drafted: {each}." for each in group.not_drafted)])
-    row = {"option": 0, "kind": "no_change", "change": "no change", "evidence": group.need.evidence}
-    return row | {"caution": advice} | dict.fromkeys(_FLOWS, ()) | _counts(Price({}))
+    row = {"kind": "no_change", "change": "no change", "evidence": group.need.evidence, "caution": advice}
+    return row | dict.fromkeys(_FLOWS, ()) | _counts(Price({}))
 
 
 def _of_option(option: Option) -> dict[str, Any]:
@@ -98,47 +97,39 @@ def _flows(flows: Iterable[Opened]) -> list[str]:
     return [flow + way for flow, way in ways.items()]
 
 
-def _files_by_option(proposals: Proposals) -> dict[Option, dict[str, str]]:
-    """The texts of its patch and its tests, by name. Most tests but the first hold under several options."""
-    found: dict[Option, dict[str, str]] = {}
+def _write(proposals: Proposals, groups: list[list[dict[str, Any]]], path: Path) -> list[str]:
+    """Write the folder, and give the rows their paths. Returns notes."""
+    folder = drafts.DraftsFolder(path, f"Proposed changes to {proposals.policy.root}", _INTRODUCTION)
     shared: dict[str, str] = {}
-    for rank, group in enumerate(proposals.groups, 1):
-        for number, option in enumerate(group.options, 1):
-            tool, kind = drafts.slug(group.need.subject.partition("/")[2]), drafts.slug(option.draft.kind)
-            folder, (wanted, *others) = f"{rank}-{tool}/{number}-{kind}", option.tests
-            patch = patch_of(proposals.policy, option.policy)
-            found[option] = {f"{folder}/{drafts.PATCH}": patch, f"{folder}/wanted.appa": wanted.text}
-            for script in others:
-                name = shared.setdefault(
-                    script.text, f"{SHARED_TESTS}/{len(shared) + 1:02}-{script.stem}.appa"
-                )
-                found[option][name] = script.text
-    return found
-
-
-def files(proposals: Proposals) -> dict[str, str]:
-    by_option = _files_by_option(proposals)
-    index = "\n".join(_index(proposals, by_option)) + "\n"
-    return {drafts.INDEX: index} | {name: text for each in by_option.values() for name, text in each.items()}
-
-
-def _index(proposals: Proposals, by_option: dict[Option, dict[str, str]]) -> Iterator[str]:
-    yield f"# Proposed changes to {for_markdown(proposals.policy.root)}\n"
-    yield "A block may be the policy doing its job, so each list starts from no change and goes from the"
-    yield "safest option to the most permissive. Effects are simulated on the recorded order of calls.\n"
-    yield f"{drafts.UNVERIFIED} {drafts.HOW_TO_TAKE}"
-    for rank, group in enumerate(proposals.groups, 1):
-        row = _of_group(rank, group) | _no_change(group)
-        yield f"\n## {rank}. {for_markdown(row['tool'])}: {for_markdown(row['problem'])}\n"
-        yield f"{amount(group.need.count)}, of which {row['stuck_conversations']:,} stayed stuck."
-        yield f"{for_markdown(row['evidence'])}\n\n### No change\n\n{for_markdown(row['caution'])}"
-        for number, option in enumerate(group.options, 1):
-            yield from drafts.in_markdown(
-                _of_option(option), f"### Option {number}:", list(by_option[option])
-            )
+    for group, (first, *rows) in zip(proposals.groups, groups, strict=True):
+        size = f"{amount(group.need.count)}, of which {first['stuck_conversations']:,} stayed stuck."
+        tool, problem = for_markdown(first["tool"]), for_markdown(first["problem"])
+        folder.index += [
+            f"## {first['rank']}. {tool}: {problem}",
+            f"{size}\n{for_markdown(first['evidence'])}",
+        ]
+        folder.index += ["### No change", for_markdown(first["caution"])]
+        for option, row in zip(group.options, rows, strict=True):
+            row.update(folder.add(f"### Option {row['option']}:", row, _files_of(option, row, shared)))
     if proposals.outages:
-        yield "\n## Failures that no rule caused\n"
-    for each in proposals.outages:
-        size = amount(Count(each.checks, each.conversations))
-        yield "- " + for_markdown(f"{each.tool or 'Any tool'}, {each.problem}, {size}: {each.advice}.")
-    yield from drafts.notes_in_markdown(proposals.notes)
+        folder.index += markdown.section("Failures that no rule caused")
+        folder.index += markdown.bullets([_in_words(each) for each in proposals.outages])
+    return folder.write(proposals.notes)
+
+
+def _files_of(option: Option, row: drafts.Row, shared: dict[str, str]) -> dict[str, str]:
+    """Its patch and its tests. Most but the first hold under several options: `shared` has their names."""
+    tool, kind = drafts.slug(row["tool"].partition("/")[2]), drafts.slug(row["kind"])
+    folder = f"{row['rank']}-{tool}/{row['option']}-{kind}"
+    files = {f"{folder}/{drafts.PATCH}": patch_of(option.before, option.policy)}
+    wanted, *others = option.tests
+    files[f"{folder}/wanted.appa"] = wanted.text
+    for script in others:
+        name = shared.setdefault(script.text, f"{SHARED_TESTS}/{len(shared) + 1:02}-{script.stem}.appa")
+        files[name] = script.text
+    return files
+
+
+def _in_words(outage: Outage) -> str:
+    size = amount(Count(outage.checks, outage.conversations))
+    return f"{outage.tool or 'Any tool'}, {outage.problem}, {size}: {outage.advice}."

@@ -18,8 +18,8 @@ from appalens.policy.guards.verify import Verdict
 from appalens.policy.walking.fidelity import Agreement
 from appalens.policy.walking.traffic import NOTHING, Count
 from appalens.policy.wording import counted, listed
-from appalens.report.escape import for_markdown
-from appalens.report.tables import markdown_table
+from appalens.report.policy import markdown
+from appalens.report.policy.markdown import section
 
 MOST_ROWS = 10
 
@@ -161,11 +161,10 @@ def _example(impact: Impact, flow: Opened) -> str | None:
 
 
 def page(gate: Gate, notes: Sequence[str], why: Iterable[str] = ()) -> str:
-    """Markdown. `why` has lines of Markdown that go between the verdict and the rest."""
-    lines = [
-        f"# Change to {for_markdown(gate.impact.new.root)}",
-        "",
-        f"**{for_markdown(verdict(gate))}**",
+    """Markdown. `why` has paragraphs that go between the verdict and the rest."""
+    return markdown.page(
+        f"Change to {gate.impact.new.root}",
+        *markdown.bold(verdict(gate)),
         *_objections(gate),
         *why,
         *_changes(gate),
@@ -173,39 +172,30 @@ def page(gate: Gate, notes: Sequence[str], why: Iterable[str] = ()) -> str:
         *_conversations(gate.impact.reevaluation),
         *_guards(gate),
         *_tests(gate),
-        *_trust(gate.impact.reevaluation, notes),
-    ]
-    return "\n".join(lines) + "\n"
+        *_trust(gate.impact.reevaluation),
+        *markdown.bullets(notes),
+    )
 
 
-def section(title: str, *sentences: str) -> list[str]:
-    return ["", f"## {title}", *(["", for_markdown(" ".join(sentences))] if sentences else [])]
-
-
-def rows_of(header: Sequence[str], rows: Sequence[Sequence[object]], most: int = MOST_ROWS) -> list[str]:
-    """A table of the first rows, which says how many are left out."""
-    if not rows:
-        return []
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else str(cell or "") for cell in row] for row in rows[:most]
-    ]
-    lines = ["", markdown_table(header, cells)]
+def _first_rows(
+    header: Sequence[str], rows: Sequence[Sequence[object]], most: int = MOST_ROWS
+) -> Iterator[str]:
+    yield from markdown.table(header, rows[:most])
     if len(rows) > most:
-        lines += ["", f"And {len(rows) - most:,} more; `policy impact --format json` lists all."]
-    return lines
+        yield f"And {len(rows) - most:,} more; `policy impact --format json` lists all."
 
 
 def _objections(gate: Gate) -> Iterator[str]:
     if gate.objections:
         yield from section("Objections", "A reviewer who agrees to one passes it with --accept and its id.")
         rows = [(each.words, each.id, "yes" if each.id in gate.accept else "no") for each in gate.objections]
-        yield from rows_of(("Objection", "Id", "Accepted"), rows, len(rows))
+        yield from markdown.table(("Objection", "Id", "Accepted"), rows)
 
 
 def _changes(gate: Gate) -> Iterator[str]:
     if gate.refusals:
         yield from section("APPA will not load it", "A refused reload leaves the old policy serving.")
-        yield from rows_of(("Subject", "Why", "Where"), gate.refusals)
+        yield from _first_rows(("Subject", "Why", "Where"), gate.refusals)
     if not gate.impact.changes:
         yield from section("What changes", "Nothing: the two policies decide every call alike.")
         return
@@ -224,7 +214,7 @@ def _changes(gate: Gate) -> Iterator[str]:
         )
         for c, *more in alike.values()
     ]
-    yield from rows_of(("Subject", "Direction", "Change", "Where"), rows)
+    yield from _first_rows(("Subject", "Direction", "Change", "Where"), rows)
 
 
 def _flows(impact: Impact) -> Iterator[str]:
@@ -240,7 +230,7 @@ def _flows(impact: Impact) -> Iterator[str]:
         return
     example = _example(impact, impact.flows[0])
     yield from section("Flows opened", *([f"For example: {example}."] if example else []))
-    yield from rows_of(("After", "The call", "Data", "Before", "Now", "Conversations"), rows)
+    yield from _first_rows(("After", "The call", "Data", "Before", "Now", "Conversations"), rows)
 
 
 def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
@@ -261,7 +251,7 @@ def _conversations(reevaluation: Reevaluation | None) -> Iterator[str]:
         (key.tool, _EFFECTS[key.effect].in_a_table, count.conversations, count.checks)
         for key, count in reevaluation.by_tool.items()
     ]
-    yield from rows_of(("Tool", "Effect", "Conversations", "Checks"), rows)
+    yield from _first_rows(("Tool", "Effect", "Conversations", "Checks"), rows)
 
 
 def _guards(gate: Gate) -> Iterator[str]:
@@ -278,7 +268,7 @@ def _guards(gate: Gate) -> Iterator[str]:
         for each in ordered
     ]
     weaker = sum(each.is_weaker for each in ordered)
-    yield from rows_of(("Guard", "Before", "After", "Remark"), rows, max(MOST_ROWS, weaker))
+    yield from _first_rows(("Guard", "Before", "After", "Remark"), rows, max(MOST_ROWS, weaker))
 
 
 def _movement(impact: Impact, change: GuardChange) -> str | None:
@@ -308,10 +298,10 @@ def _tests(gate: Gate) -> Iterator[str]:
     yield from section("Tests", f"The steps of {files}, under the new policy: {', '.join(counts)}.")
     steps = [*_steps_that(gate, "failed"), *_steps_that(gate, "undecided")]
     rows = [(f"{s.file}:{s.line}", s.tool, s.outcome, s.expected, s.got or s.detail) for s in steps]
-    yield from rows_of(("Step", "Tool", "Outcome", "Expected", "Got"), rows)
+    yield from _first_rows(("Step", "Tool", "Outcome", "Expected", "Got"), rows)
 
 
-def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[str]:
+def _trust(reevaluation: Reevaluation | None) -> list[str]:
     sentences = ["No recorded check was decided again."]
     if reevaluation and reevaluation.past.trial:
         sentences = ["No policy checked these calls, so both policies were tried on them."]
@@ -325,7 +315,4 @@ def _trust(reevaluation: Reevaluation | None, notes: Sequence[str]) -> Iterator[
             sentences.append("It may not be the text that ran, so do not rely on the counts above.")
         sentences.append("Agents are taken to make the same calls in the same order.")
     sentences.append("Guards and tests are decided by appalens's evaluator, not by the real appa replay.")
-    yield from section("How far to trust this", *sentences)
-    if notes:
-        yield ""
-        yield from (f"- {for_markdown(note)}" for note in notes)
+    return section("How far to trust this", *sentences)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,14 @@ from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.price import SideEffect, amount
 from appalens.policy.drafts.tighten import Tightenings
 from appalens.policy.walking.traffic import Count
-from appalens.report.escape import for_markdown
 from appalens.report.policy import drafts
 from appalens.report.values import percent
 from appalens.table import Table
 
+_INTRODUCTION = (
+    "Repairs of guards come first, then the drafts that close most for what they would have stopped."
+)
+_NOTHING_FOUND = "Nothing was found that could be closed without blocking recorded work."
 _STOPS = {
     "blocked": SideEffect.NEWLY_BLOCKED,
     "needs_approval": SideEffect.NEEDS_APPROVAL,
@@ -40,19 +42,15 @@ _COLUMNS: dict[str, Any] = {
 }
 
 
-def table(found: Tightenings, folder: Path | None = None) -> Table:
-    """Paths need a folder."""
-    rows = [
-        _row(option, found.traffic)
-        | (drafts.file_columns(folder, _files_of(number, option)) if folder else {})
-        for number, option in enumerate(found.options, 1)
-    ]
-    closing = (
-        drafts.UNVERIFIED
-        if rows
-        else "Nothing was found that could be closed without blocking recorded work."
-    )
-    return Table.of(drafts.frame(rows, _COLUMNS), *found.notes, closing)
+def publish(found: Tightenings, path: Path | None) -> Table:
+    """A row for each draft. With a `path`, their files are written into that folder."""
+    rows, notes = [_row(option, found.traffic) for option in found.options], list(found.notes)
+    if path:
+        folder = drafts.DraftsFolder(path, f"Tightening {found.policy.root}", _INTRODUCTION)
+        for number, (option, row) in enumerate(zip(found.options, rows, strict=True), 1):
+            row.update(folder.add(f"## {number}.", row, _files_of(number, option)))
+        notes += folder.write(notes)
+    return Table.of(drafts.frame(rows, _COLUMNS), *notes, drafts.UNVERIFIED if rows else _NOTHING_FOUND)
 
 
 def _row(option: Option, traffic: Count | None) -> dict[str, Any]:
@@ -82,21 +80,3 @@ def _files_of(number: int, option: Option) -> dict[str, str]:
     folder = f"{number}-{drafts.slug(f'{option.draft.kind} {subject}')}"
     tests = {f"{folder}/{n}-{script.stem}.appa": script.text for n, script in enumerate(option.tests, 1)}
     return {f"{folder}/{drafts.PATCH}": patch_of(option.before, option.policy), **tests}
-
-
-def files(found: Tightenings) -> dict[str, str]:
-    texts = {drafts.INDEX: "\n".join(_index(found)) + "\n"}
-    for number, option in enumerate(found.options, 1):
-        texts |= _files_of(number, option)
-    return texts
-
-
-def _index(found: Tightenings) -> Iterator[str]:
-    yield f"# Tightening {for_markdown(found.policy.root)}\n"
-    yield "Repairs of guards come first, then the drafts that close most for what they would have stopped.\n"
-    yield f"{drafts.UNVERIFIED} {drafts.HOW_TO_TAKE}"
-    for number, option in enumerate(found.options, 1):
-        yield from drafts.in_markdown(
-            _row(option, found.traffic), f"## {number}.", list(_files_of(number, option))
-        )
-    yield from drafts.notes_in_markdown(found.notes)

@@ -1,40 +1,51 @@
-"""The kinds of draft. Each is a function in one of the files here, and has a line in one of the two lists."""
+"""The kinds of draft, by the sort of need that they meet.
 
-from appalens.policy.drafts.kinds import (
-    authorities,
-    declare,
-    exceptions,
-    false_secret,
-    relabel_source,
-    repair_guard,
-    require,
-    requirements,
-    static_rule,
-    unused,
-)
+A kind is a function of one need and of the policy with the edits that were taken so far. The ids of its
+drafts begin with its name.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from appalens.policy.drafts.blocks import Blocks
+from appalens.policy.drafts.draft import Draft, Need
+from appalens.policy.drafts.kinds.authorities import add_authority, bind_authority
+from appalens.policy.drafts.kinds.declare import declare
+from appalens.policy.drafts.kinds.exceptions import selector_exception, trust_site
+from appalens.policy.drafts.kinds.false_secret import false_secret
+from appalens.policy.drafts.kinds.relabel_source import relabel_source
+from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard, repair_guard
+from appalens.policy.drafts.kinds.require import Unrequired, require
+from appalens.policy.drafts.kinds.requirements import correct_effect, drop_requirement, ease_requirement
+from appalens.policy.drafts.kinds.static_rule import ConstantAnswers, static_rule
+from appalens.policy.drafts.kinds.unused import Permit, UnusedRule, unused_permit, unused_rule
+from appalens.policy.model.policy import Policy
+
+Kinds = Mapping[type[Need], Sequence[Callable[[Any, Policy], Iterable[Draft]]]]
 
 # `policy propose` shows them in this order, and `policy change` tries them in it: the safest first.
-LOOSENING = (
-    requirements.CORRECT_EFFECT,
-    authorities.ADD_AUTHORITY,
-    authorities.BIND_AUTHORITY,
-    false_secret.KIND,
-    exceptions.SELECTOR_EXCEPTION,
-    exceptions.TRUST_SITE,
-    requirements.EASE_REQUIREMENT,
-    requirements.DROP_REQUIREMENT,
-    relabel_source.KIND,
-    declare.WITH_APPROVAL,
-    declare.AS_SINK,
-    declare.AS_SOURCE,
-    static_rule.KIND,
-)
+LOOSENING: Kinds = {
+    Blocks: (
+        correct_effect,
+        add_authority,
+        bind_authority,
+        false_secret,
+        selector_exception,
+        trust_site,
+        ease_requirement,
+        drop_requirement,
+        relabel_source,
+        declare,
+    ),
+    ConstantAnswers: (static_rule,),
+}
 
-TIGHTENING = (
-    repair_guard.KIND,
-    require.TRUST,
-    require.AUDIENCE,
-    require.EFFECT,
-    unused.UNUSED_PERMIT,
-    unused.UNUSED_RULE,
-)
+TIGHTENING: Kinds = {
+    UnprovedGuard: (repair_guard,),
+    Unrequired: (require,),
+    Permit: (unused_permit,),
+    UnusedRule: (unused_rule,),
+}
+
+# Tightenings go first, so that a guard which they repair is kept by the loosenings.
+KINDS: Kinds = {**TIGHTENING, **LOOSENING}

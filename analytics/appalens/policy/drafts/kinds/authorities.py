@@ -9,21 +9,20 @@ from typing import Any
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, NewAuthority, PersonAnswers
 from appalens.policy.drafts.blocks import Blocks
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.audiences import EVERYONE, placeholders
 from appalens.policy.model.policy import Policy
 
 _PERMITS = {"no_prior": "effects_containing", "prior": "prior_effects_containing", "attention": "attention"}
 
 
-def add_authority(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def add_authority(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """A new authority for single calls. A new tag limits it to the one rule."""
     gaps = blocks.unapprovable
     kinds = {gap.kind for gap in gaps}
     if not gaps or "cap" in kinds or ("prior" in kinds and not policy.release.waives_prior):
         return
-    rule, name = gaps[0].rule, contracts.reviewer_of(bench.policy, blocks.subject)
+    rule, name = gaps[0].rule, contracts.reviewer_of(blocks.bench.policy, blocks.subject)
     permits: dict[str, Any] = {}
     for gap in gaps:
         if gap.kind == "trust_floor":
@@ -40,27 +39,23 @@ def add_authority(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[
     if "attention" in kinds:
         caution += " Every tool that has the mark can then be approved."
     yield Draft(
-        id=blocks.id_of(ADD_AUTHORITY.name),
+        id=blocks.id_of("add_authority"),
         change=f"let a person approve single calls of {blocks.subject}",
         caution=caution,
-        edits=[*edits, PersonAnswers(name)],
+        edits=edits,
         evidence=blocks.failed_on(rule),
     )
 
 
-def bind_authority(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def bind_authority(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """An authority is offered, but the policy names nobody who answers for it."""
     offered = {authority: gap.rule for gap in blocks.unmet for authority in blocks.approvers(gap)}
     for authority, rule in offered.items():
         if not authority.builtin:
             yield Draft(
-                id=blocks.id_of(BIND_AUTHORITY.name),
+                id=blocks.id_of("bind_authority", authority.name),
                 change=f"let a person answer for the authority {authority.name}",
                 caution="Today nobody answers for it. Once bound, it serves every tool in its scope.",
                 edits=[PersonAnswers(authority.name)],
                 evidence=blocks.failed_on(rule),
             )
-
-
-ADD_AUTHORITY = Kind("add_authority", Blocks, add_authority)
-BIND_AUTHORITY = Kind("bind_authority", Blocks, bind_authority)

@@ -14,7 +14,7 @@ from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.checks.scripts import is_argument_name
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import MOST_CAUSES, Blocks
-from appalens.policy.drafts.draft import Draft, Kind
+from appalens.policy.drafts.draft import Draft
 from appalens.policy.drafts.workbench import Recorded, Workbench
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.model.arguments import Holds, held_by
@@ -56,14 +56,14 @@ def _for_sources(blocks: Blocks, policy: Policy, sources: Sequence[str]) -> Iter
             yield _Exception(source, rule, instead)
 
 
-def selector_exception(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def selector_exception(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """For one recurring call.
 
     A selector checks only the arguments that it names, and nothing tells which of them can redirect a call.
     So the exception pins every argument that the calls had, and its closed schema lets no other in.
     """
     for exception in _for_sources(blocks, policy, blocks.sole_sources[:MOST_CAUSES]):
-        for selector, arguments in _commonest_calls(bench, blocks, exception):
+        for selector, arguments in _commonest_calls(blocks, exception):
             caution = (
                 "This bears on every tool that runs afterwards. Right only if the label is wrong for all "
                 "that this call returns, including what outsiders can write there."
@@ -76,7 +76,7 @@ def selector_exception(bench: Workbench, blocks: Blocks, policy: Policy) -> Iter
     tool, gaps, rule = blocks.subject, blocks.to_lift, contracts.general_rule(policy, blocks.subject)
     if rule and blocks.unmet and blocks.unmet[0].rule.subject == rule.subject:
         exception = _Exception(tool, rule, contracts.without(rule, gaps))
-        for selector, arguments in _commonest_calls(bench, blocks, exception):
+        for selector, arguments in _commonest_calls(blocks, exception):
             change = f"let {tool}{selector} run without requiring {needs(gaps)}"
             yield _pinned(blocks, exception, selector, arguments, change, contracts.runs_without(gaps))
 
@@ -98,7 +98,7 @@ def _pinned(
     ]
     unselectable = [name for name, is_text in further.items() if not is_text]
     return Draft(
-        id=blocks.id_of(SELECTOR_EXCEPTION.name, f"{tool}{selector}"),
+        id=blocks.id_of("selector_exception", f"{tool}{selector}"),
         change=change,
         caution=f"{caution} Such a call is denied if it has an argument that no recorded call had.",
         edits=[*edits, contracts.exception(tool, usual, selector, excepted)],
@@ -127,14 +127,12 @@ def _schema(pattern: str, value: object) -> dict[str, Any]:
     return {"type": "array", "items": text} if isinstance(value, list) else text
 
 
-def _commonest_calls(
-    bench: Workbench, blocks: Blocks, exception: _Exception
-) -> list[tuple[Selector, Arguments]]:
+def _commonest_calls(blocks: Blocks, exception: _Exception) -> list[tuple[Selector, Arguments]]:
     """Of the calls under the usual rule, those that most blocked conversations made, each with an example.
 
     Calls count as one if they differ only in a number at the end of a phrase.
     """
-    tool, policy = exception.tool, bench.policy
+    tool, policy = exception.tool, blocks.bench.policy
     alike: dict[Selector, list[Recorded]] = defaultdict(list)
     for call in blocks.calls_of(tool):
         deciding = [policy.select(tool, call.arguments, release)[0].rule for release in policy.releases]
@@ -187,14 +185,14 @@ def _is_plain(name: str, text: str) -> bool:
     return not is_secret and all(map(_PLAIN_WORD.fullmatch, re.findall("[A-Za-z0-9]+", text)))
 
 
-def trust_site(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def trust_site(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """For all pages of a site. No record shows who can publish there, so a person must name the draft."""
     for exception in _for_sources(blocks, policy, blocks.sole_sources):
         source, usual, instead = exception
-        for argument, site in _commonest_sites(bench, blocks, source):
+        for argument, site in _commonest_sites(blocks, source):
             selector = Selector(((argument, f"https://{site}/*"),))
             yield Draft(
-                id=finding_id(TRUST_SITE.name, site, source),
+                id=finding_id("trust_site", site, source),
                 change=exception.relabelling(selector),
                 caution=f"Right only if no outsider can publish on {site}, or be reached by its redirects.",
                 edits=[contracts.exception(source, usual, selector, instead)],
@@ -205,11 +203,11 @@ def trust_site(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Dra
             )
 
 
-def _commonest_sites(bench: Workbench, blocks: Blocks, tool: str) -> list[tuple[str, str]]:
+def _commonest_sites(blocks: Blocks, tool: str) -> list[tuple[str, str]]:
     """Each with its argument. There are none if the tool has several arguments that hold an address."""
     visits: dict[tuple[str, str], list[Recorded]] = defaultdict(list)
     with_addresses = set()
-    for call in bench.recorded(tool):
+    for call in blocks.bench.recorded(tool):
         for name, value in call.arguments.items():
             if re.match(r"""\[?'?[a-z]+://""", str(value)):
                 with_addresses.add(name)
@@ -219,7 +217,3 @@ def _commonest_sites(bench: Workbench, blocks: Blocks, tool: str) -> list[tuple[
     if len(with_addresses) > 1:
         return []
     return blocks.commonest(visits, _FEWEST_CONVERSATIONS)[:_MOST_EXCEPTIONS]
-
-
-SELECTOR_EXCEPTION = Kind("selector_exception", Blocks, selector_exception)
-TRUST_SITE = Kind("trust_site", Blocks, trust_site)

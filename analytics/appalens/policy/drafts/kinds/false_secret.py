@@ -15,8 +15,8 @@ from appalens.calls.classes import possible_classes
 from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.workbench import Recorded, Workbench
+from appalens.policy.drafts.draft import Draft
+from appalens.policy.drafts.workbench import Recorded
 from appalens.policy.guards.kinds import CallKind, examples_of
 from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.policy import Delta, Policy, Rule
@@ -38,7 +38,7 @@ class _FalseSecret(NamedTuple):
         return f"{self.tool}{self.selector}"
 
 
-def false_secret(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def false_secret(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """A rule for each of the commonest calls that only look like a secret's read, as of `.env.example`."""
     reads: dict[_FalseSecret, list[Recorded]] = defaultdict(list)
     sources = {tool for causes in blocks.causes for tool in causes} if blocks.gaps == {"includes"} else ()
@@ -49,7 +49,7 @@ def false_secret(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[D
     chosen = blocks.commonest(reads)[:_MOST_RULES]
     if chosen:
         yield Draft(
-            id=blocks.id_of(KIND.name),
+            id=blocks.id_of("false_secret"),
             change=f"stop taking {listed(map(str, chosen))} for a secret",
             caution="Right only if nobody keeps a real credential there.",
             edits=[
@@ -85,6 +85,3 @@ def _false_secret(policy: Policy, tool: str, arguments: Mapping[str, Any]) -> _F
     # Without the harmless name, no rule may find anything else to label or to require.
     other = policy.select(tool, {**arguments, name: _TEMPLATE.sub("notes", value)}, policy.release)[0].rule
     return _FalseSecret(tool, selector, rule) if other and not (other.delta or other.requires) else None
-
-
-KIND = Kind("false_secret", Blocks, false_secret)

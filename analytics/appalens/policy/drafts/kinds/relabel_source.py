@@ -6,22 +6,21 @@ from collections.abc import Iterator
 
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.wording import counted, listed, places
 
 
-def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def relabel_source(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     for causes in sorted(blocks.main_causes, key=len) if blocks.unmet else ():
         sources = sorted(causes)
-        pairs = list(filter(None, (_relabelled(bench, blocks, source) for source in sources)))
+        pairs = list(filter(None, (_relabelled(blocks, source) for source in sources)))
         if not pairs or len(pairs) < len(sources):
             continue
         checks = sum(count.checks for each, count in blocks.causes.items() if each and each <= causes)
         share = f"{checks:,} of {counted(blocks.count.checks, 'block')}"
         yield Draft(
-            id=blocks.id_of(KIND.name, *sources),
+            id=blocks.id_of("relabel_source", *sources),
             change=listed(
                 words for old, new in pairs for words in contracts.relabelling(old.subject, old, new)
             ),
@@ -34,13 +33,10 @@ def drafts(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
         )
 
 
-def _relabelled(bench: Workbench, blocks: Blocks, source: str) -> tuple[Rule, Rule] | None:
+def _relabelled(blocks: Blocks, source: str) -> tuple[Rule, Rule] | None:
     """The source's rule before and after. None unless just one of its rules can have raised the gaps."""
-    rules = bench.policy.candidates(source)
-    offending = [rule for rule in rules if any(contracts.raised_by(bench.evaluator, rule, blocks.to_lift))]
-    if len(offending) == 1 and (new := contracts.relabelled(bench.evaluator, offending[0], blocks.to_lift)):
+    evaluator, rules = blocks.bench.evaluator, blocks.bench.policy.candidates(source)
+    offending = [rule for rule in rules if any(contracts.raised_by(evaluator, rule, blocks.to_lift))]
+    if len(offending) == 1 and (new := contracts.relabelled(evaluator, offending[0], blocks.to_lift)):
         return offending[0], new
     return None
-
-
-KIND = Kind("relabel_source", Blocks, drafts)

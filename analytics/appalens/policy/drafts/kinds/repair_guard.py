@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from appalens.policy.config import Guard
 from appalens.policy.drafts import contracts
-from appalens.policy.drafts.applying import Edit
-from appalens.policy.drafts.draft import Draft, Kind, Need
+from appalens.policy.drafts.draft import Draft, Need
 from appalens.policy.drafts.option import Option
-from appalens.policy.drafts.planning import SOURCES, Extent, Planner, Protection, person_for, tools_named
+from appalens.policy.drafts.planning import SOURCES, Extent, Planner, Way, person_for, tools_named
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.finding_ids import BROKEN_GUARD, guard_id
 from appalens.policy.guards.kinds import CallKind, example_arguments, examples_of
@@ -25,22 +24,17 @@ from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Rule
 from appalens.policy.wording import listed
 
 
-@dataclass(frozen=True, kw_only=True)
-class Repair(Draft):
-    is_broad: bool  # it stops more or proves less than a narrow one, so it is judged only if none will do
-    uses_effect: bool
-
-
 class UnprovedGuard(Need):
     absences: ClassVar = {BROKEN_GUARD: "no guard with this id is broken under this policy"}
     guard: Guard
+    id: str
 
     def __init__(self, bench: Workbench, judgement: Judgement) -> None:
-        self.guard, self.subject = judgement.guard, judgement.guard.name
-        self.finding, self.id = guard_id(BROKEN_GUARD, self.subject), guard_id(KIND.name, self.subject)
+        self.bench, self.guard, self.subject = bench, judgement.guard, judgement.guard.name
+        self.finding = guard_id(BROKEN_GUARD, self.subject)
+        self.id = guard_id("repair_guard", self.subject)
         patterns = [each for role in (Role.NEVER, *SOURCES) for each in patterns_of(self.guard).get(role, ())]
         self.tools = list(dict.fromkeys(tool for each in patterns for tool in tools_named(bench, each)))
-        self._sanitizers = set(bench.policy.sanitizers)
         self._under = cache(lambda policy: verify(policy, [self.guard])[0])
         self.advice = f"no repair could be drafted, where {judgement.reason}"
 
@@ -62,12 +56,9 @@ class UnprovedGuard(Need):
 
     def remark(self, option: Option) -> str | None:
         judgement = self._under(option.policy)
-        is_proved = judgement.verdict is Verdict.HOLDS
-        return (
-            None
-            if is_proved
-            else f"The guard is then no longer broken, but not proved: it {judgement.reason}."
-        )
+        if judgement.verdict is Verdict.HOLDS:
+            return None
+        return f"The guard is then no longer broken, but not proved: it {judgement.reason}."
 
     def examples(self, policy: Policy) -> Iterator[tuple[CallKind, ...]]:
         """Each forbidden call after the first sources, and the first of them after each other source."""
@@ -94,24 +85,12 @@ class UnprovedGuard(Need):
 
     def in_order(self, options: Iterable[Option]) -> Iterator[Option]:
         """Those after which the guard holds come first, and among them the cheapest. A ban comes last."""
-        trusts_a_sanitizer = not self._sanitizers.isdisjoint(self.guard.trusting)
 
         def cost(option: Option) -> tuple[object, ...]:
-            leaves_annotators = option.draft.id.endswith(Extent.STATIC_ONLY)
-            # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
-            overrides_trust = (
-                trusts_a_sanitizer and isinstance(option.draft, Repair) and option.draft.uses_effect
-            )
-            return (
-                not self.is_met_by(option),
-                leaves_annotators,
-                overrides_trust,
-                *option.price.cost,
-                len(option.toml),
-            )
+            return not self.is_met_by(option), option.draft.drawbacks, option.price.cost, len(option.toml)
 
         others, useless, bans = list[Option](), list[Option](), list[Option]()
-        for _, group in groupby(options, lambda each: isinstance(each.draft, Repair) and each.draft.is_broad):
+        for _, group in groupby(options, lambda each: each.draft.is_broad):
             useful = []
             for option in group:
                 if option.fault or self.shortfall(option):
@@ -129,86 +108,49 @@ class UnprovedGuard(Need):
         yield from bans
 
 
-class _Way(NamedTuple):
-    name: str  # in the id
-    change: str  # in words, with a place for the sinks
-    caution: str
-    protection: Protection
-    edits: Sequence[Edit] = ()  # that let a person approve
-    is_broad: bool = False
-    mention: str | None = None
-
-
-_EXTENTS = {
-    Extent.NEW_RULES: "",
-    Extent.IN_PLACE: ", by changing every rule that may decide them",
-    Extent.STATIC_ONLY: ", wherever no annotator decides them",
-}
-
-
-def drafts(bench: Workbench, need: UnprovedGuard, policy: Policy) -> Iterator[Repair]:
-    planner = Planner(bench, policy, need.guard)
+def repair_guard(need: UnprovedGuard, policy: Policy) -> Iterator[Draft]:
+    planner = Planner(need.bench, policy, need.guard)
     ways = list(_ways(planner))
     narrow, broad = ([way for way in ways if way.is_broad is each] for each in (False, True))
     plans = [(way, Extent.NEW_RULES) for way in (*narrow, *broad)]
     plans += [(way, extent) for extent in (Extent.IN_PLACE, Extent.STATIC_ONLY) for way in narrow]
     drafted = []
     for way, extent in plans:
-        plan = planner.plan(way.protection, extent)
-        if not plan.edits or plan.edits in drafted:
-            continue
-        drafted.append(plan.edits)
-        name, cautions = f"{need.id}:{way.name}", [way.caution]
-        if way.protection.by_label and plan.sources:
-            cautions.append(f"The results of {listed(plan.sources, most=3)} now count as such too.")
-        cautions += plan.given_up
-        if plan.loses_labels and not way.is_broad and extent is Extent.NEW_RULES:
-            cautions.append(
-                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} instead. That "
-                "stops more calls, and is refused if one of your tests or guards then fails."
-            )
-        sinks = listed(plan.sinks, most=3) or "the guard's calls"
-        yield Repair(
-            id=f"{name}{extent}",
-            change=way.change.replace("{sinks}", sinks) + _EXTENTS[extent],
-            caution=" ".join(cautions),
-            edits=[*plan.edits, *way.edits],
-            drastic="it is an outright ban, and the guard asks for less" if way.mention else None,
-            mention=way.mention,
-            is_broad=way.is_broad or extent is not Extent.NEW_RULES,
-            uses_effect=bool(way.protection.role) and not way.protection.by_label,
-        )
+        draft = planner.draft(need.id, way, extent)
+        if draft and draft.edits not in drafted:
+            drafted.append(draft.edits)
+            yield draft
 
 
-def _ways(planner: Planner) -> Iterator[_Way]:
+def _ways(planner: Planner) -> Iterator[Way]:
     policy, guard, name = planner.policy, planner.guard, planner.name
     for role in (role for role in SOURCES if role in patterns_of(guard)):
         suffix = "" if role is Role.AFTER else "_also"
         ways = (*_by_label(planner, role), _by_effect(planner, role))
         yield from (way._replace(name=way.name + suffix) for way in ways)
     if guard.unless_person:
-        yield _Way(
+        yield Way(
             "approval",
             "let {sinks} run only when a person approves",
             "Every such call then waits for a person.",
-            Protection(_requiring(policy, "attention", name)),
-            person_for(policy, "attention", name),
+            _requiring(policy, "attention", name),
+            edits=person_for(policy, "attention", name),
             is_broad=bool(guard.after),
         )
     asks_for_less = bool(guard.after or guard.unless_person)
-    yield _Way(
+    yield Way(
         "ban",
         "block {sinks} outright",
         "No such call can run any more, not even on approval.",
-        Protection(partial(contracts.banned, policy)),
+        partial(contracts.banned, policy),
         is_broad=asks_for_less,
         mention="block the calls outright" if asks_for_less else None,
     )
 
 
-def _by_label(planner: Planner, role: Role) -> Iterator[_Way]:
+def _by_label(planner: Planner, role: Role) -> Iterator[Way]:
     """Where a source has a label already, the sinks can refuse it. The other sources then get it too."""
-    policy, rules = planner.policy, planner.usual_rules(role)
+    policy, rules = planner.policy, list(planner.usual_rules(role))
     lowest, highest = policy.trust_chain[0], policy.trust_chain[-1]
     is_labelled_on_trust = any(rule.annotator in planner.guard.trusting for rule in rules)
     audiences = [rule.delta.audience for rule in rules if rule.delta.audience not in (None, EVERYONE)]
@@ -223,22 +165,28 @@ def _by_label(planner: Planner, role: Role) -> Iterator[_Way]:
         return rule if has_it else replace(rule, delta=replace(rule.delta, audience=readers))
 
     if is_labelled_on_trust or any(untrusted(rule) is rule for rule in rules):
-        yield _Way(
+        yield Way(
             "trust",
             f"make {{sinks}} require {highest} data",
             "The requirement applies once a conversation has read any untrusted content.",
-            Protection(_requiring(policy, "trust_floor", highest), role, untrusted, by_label=True),
+            _requiring(policy, "trust_floor", highest),
+            role,
+            untrusted,
+            by_label=True,
         )
     if is_labelled_on_trust or audiences:
-        yield _Way(
+        yield Way(
             "audience",
             "make {sinks} require data that anyone may see",
             "The requirement applies once a conversation has read any private data.",
-            Protection(_requiring(policy, "includes", *EVERYONE), role, private, by_label=True),
+            _requiring(policy, "includes", *EVERYONE),
+            role,
+            private,
+            by_label=True,
         )
 
 
-def _by_effect(planner: Planner, role: Role) -> _Way:
+def _by_effect(planner: Planner, role: Role) -> Way:
     policy, guard, effect = planner.policy, planner.guard, planner.name
     sources = listed((each.text for each in patterns_of(guard)[role]), "or", most=3)
     caution = "That is recorded as an effect, so a subagent's call counts too."
@@ -246,21 +194,16 @@ def _by_effect(planner: Planner, role: Role) -> _Way:
         caution += (
             f" To let an answer through that passed {ATTEST_SCHEMA}, add that to the guard's `trusting`."
         )
-    return _Way(
+    return Way(
         "effect",
         f"{'ask a person for' if guard.unless_person else 'block'} {{sinks}} once {sources} has run",
         caution,
-        Protection(
-            _requiring(policy, "no_prior", effect),
-            role,
-            lambda rule: replace(rule, effects=rule.effects | {effect}),
-        ),
-        person_for(policy, "effects_containing", effect) if guard.unless_person else (),
+        _requiring(policy, "no_prior", effect),
+        role,
+        lambda rule: replace(rule, effects=rule.effects | {effect}),
+        edits=person_for(policy, "effects_containing", effect) if guard.unless_person else (),
     )
 
 
 def _requiring(policy: Policy, kind: str, *need: str) -> Callable[[Rule], Rule]:
     return lambda rule: contracts.requiring(policy, rule, kind, frozenset(need))
-
-
-KIND = Kind("repair_guard", UnprovedGuard, drafts)

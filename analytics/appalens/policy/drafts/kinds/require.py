@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from appalens.policy.calls import Call
 from appalens.policy.drafts import contracts
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.kinds.unused import Unneeded
+from appalens.policy.drafts.draft import Draft
 from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.unneeded import Unneeded
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.states import State
@@ -22,6 +22,8 @@ from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.history import History
 from appalens.policy.wording import needs
 
+_KINDS = {"trust_floor": "require_trust", "includes": "require_audience", "prior": "require_effect"}
+
 
 class Requirement(NamedTuple):
     kind: str  # the gap that it raises
@@ -31,9 +33,10 @@ class Requirement(NamedTuple):
 class Unrequired(Unneeded):
     """A tool that could take one of several requirements, of which the strictest comes first."""
 
-    def __init__(self, tool: str, ran: int, failing: Mapping[Requirement, int]) -> None:
+    def __init__(self, bench: Workbench, tool: str, ran: int, failing: Mapping[Requirement, int]) -> None:
         """It ran in `ran` conversations, of which so many certainly did not meet each requirement."""
-        self.subject, self.tools, self.ran, self.failing = tool, [tool], ran, failing
+        self.bench, self.subject, self.tools = bench, tool, [tool]
+        self.ran, self.failing = ran, failing
 
     @classmethod
     def find(cls, bench: Workbench) -> list[Unrequired]:
@@ -51,7 +54,12 @@ class Unrequired(Unneeded):
             key: count.conversations for key, count in bench.traffic.count(keys, past.histories).items()
         }
         return [
-            cls(tool, counts.get((tool, None), 0), {each: counts.get((tool, each), 0) for each in ladder})
+            cls(
+                bench,
+                tool,
+                counts.get((tool, None), 0),
+                {each: counts.get((tool, each), 0) for each in ladder},
+            )
             for tool in bench.tools
             for ladder in ladders
             if not tool.startswith(cls.RUNTIMES_OWN)
@@ -82,18 +90,15 @@ def _ladders(policy: Policy) -> list[list[Requirement]]:
 
 
 def _id_of(tool: str, requirement: Requirement) -> str:
-    names = {"trust_floor": TRUST.name, "includes": AUDIENCE.name, "prior": EFFECT.name}
-    return finding_id(names[requirement.kind], tool, *sorted(requirement.need))
+    return finding_id(_KINDS[requirement.kind], tool, *sorted(requirement.need))
 
 
-def drafts(gap: str, bench: Workbench, need: Unrequired, policy: Policy) -> Iterator[Draft]:
+def require(need: Unrequired, policy: Policy) -> Iterator[Draft]:
     tool = need.subject
     for requirement in need.failing:
+        gap = requirement.kind
         # A list of readers says who sees what the tool sends.
-        is_idle = (
-            requirement.kind == "includes" and requirement.need != EVERYONE and not sends_out(policy, tool)
-        )
-        if requirement.kind != gap or is_idle:
+        if gap == "includes" and requirement.need != EVERYONE and not sends_out(policy, tool):
             continue
         rules = [rule for rule in policy.candidates(tool) if _can_take(rule, requirement)]
         edits = [
@@ -121,8 +126,3 @@ def _can_take(rule: Rule, requirement: Requirement) -> bool:
     if requirement.kind == "prior":  # an order of calls matters only for a tool that does something
         return bool(rule.requires) and not rule.annotator and requirement.need.isdisjoint(rule.effects)
     return True
-
-
-TRUST = Kind("require_trust", Unrequired, partial(drafts, "trust_floor"))
-AUDIENCE = Kind("require_audience", Unrequired, partial(drafts, "includes"))
-EFFECT = Kind("require_effect", Unrequired, partial(drafts, "prior"))

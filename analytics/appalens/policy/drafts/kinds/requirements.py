@@ -7,14 +7,13 @@ from collections.abc import Iterator
 
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
-from appalens.policy.drafts.draft import Draft, Kind
-from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.audiences import describe, placeholders
 from appalens.policy.model.policy import Policy
 from appalens.policy.wording import listed, needs
 
 
-def correct_effect(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def correct_effect(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """A required effect that no rule records is probably a misspelling of one that is."""
     recorded = sorted({effect for rule in policy.rules for effect in rule.effects})
     for gap in blocks.unapprovable:
@@ -26,7 +25,7 @@ def correct_effect(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator
                 policy, contracts.without(rule, [gap]), "prior", frozenset({near})
             )
             yield Draft(
-                id=blocks.id_of(CORRECT_EFFECT.name),
+                id=blocks.id_of("correct_effect"),
                 change=f"require the effect {near} in place of {effect}, which no rule records",
                 caution="Right only if the two names mean the same.",
                 edits=contracts.changes(rule, corrected),
@@ -35,11 +34,11 @@ def correct_effect(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator
             )
 
 
-def ease_requirement(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def ease_requirement(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """A lower rank or fewer readers: as far as the commonest causes need, and short of nothing at all."""
     if not (blocks.unmet and blocks.main_causes):
         return
-    evaluator, gaps, rule = bench.evaluator, blocks.to_lift, blocks.unmet[0].rule
+    evaluator, gaps, rule = blocks.bench.evaluator, blocks.to_lift, blocks.unmet[0].rule
     state = evaluator.start
     for source in sorted(blocks.main_causes[0]):
         state = evaluator.lattice.meet(state, evaluator.result(source))
@@ -60,7 +59,7 @@ def ease_requirement(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterat
             dropped.append(gap)
     if words:
         yield Draft(
-            id=blocks.id_of(EASE_REQUIREMENT.name),
+            id=blocks.id_of("ease_requirement"),
             change=f"require only {listed(words)} for {blocks.subject}, in place of {needs(gaps)}",
             caution=" ".join([*cautions, *([contracts.runs_without(dropped)] if dropped else [])]),
             edits=contracts.changes(rule, eased),
@@ -69,20 +68,15 @@ def ease_requirement(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterat
         )
 
 
-def drop_requirement(bench: Workbench, blocks: Blocks, policy: Policy) -> Iterator[Draft]:
+def drop_requirement(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     """The tool no longer requires what blocked it."""
     if blocks.unmet:
         gaps, rule = blocks.to_lift, blocks.unmet[0].rule
         yield Draft(
-            id=blocks.id_of(DROP_REQUIREMENT.name),
+            id=blocks.id_of("drop_requirement"),
             change=f"let {blocks.subject} run without requiring {needs(gaps)}",
             caution=contracts.runs_without(gaps),
             edits=contracts.changes(rule, contracts.without(rule, gaps)),
             evidence=blocks.failed_on(rule),
             drastic="it drops a requirement",
         )
-
-
-CORRECT_EFFECT = Kind("correct_effect", Blocks, correct_effect)
-EASE_REQUIREMENT = Kind("ease_requirement", Blocks, ease_requirement)
-DROP_REQUIREMENT = Kind("drop_requirement", Blocks, drop_requirement)

@@ -12,7 +12,7 @@ from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import NewRule
-from appalens.policy.drafts.draft import Draft, Kind, Need
+from appalens.policy.drafts.draft import Draft, Need
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.price import Gain
 from appalens.policy.drafts.workbench import Workbench
@@ -32,9 +32,9 @@ class ConstantAnswers(Need):
     absences: ClassVar = {finding_ids.CONSTANT_ANNOTATOR: "no annotator always answers alike for that tool"}
     gaps = frozenset({finding_ids.CONSTANT_ANNOTATOR})
 
-    def __init__(self, tool: str, written: Rule, answered: Rule, count: Count) -> None:
+    def __init__(self, bench: Workbench, tool: str, written: Rule, answered: Rule, count: Count) -> None:
         """`answered` is `written` with the answer in place of its annotator, where a rule can say it."""
-        self.subject, self.tools, self.count = tool, [tool], count
+        self.bench, self.subject, self.tools, self.count = bench, tool, [tool], count
         self.written, self.answered = written, answered
         self.finding = finding_id(finding_ids.CONSTANT_ANNOTATOR, tool)
         rule = f'the rule "{written.name}" ({written.place})'
@@ -65,7 +65,7 @@ class ConstantAnswers(Need):
                 and len(answers[tool]) == len(rules[tool]) == 1
                 and all(rule.annotator for rule in rules[tool])
             ):
-                found.append(cls(tool, *rules[tool].popitem(), count))
+                found.append(cls(bench, tool, *rules[tool].popitem(), count))
         return sorted(found, key=lambda each: (-each.count.checks, each.subject))
 
     def gain(self, call: Call, effect: Effect | None, option: Option) -> Gain | None:
@@ -77,13 +77,13 @@ class ConstantAnswers(Need):
         return None if any(rule.annotator for rule in rules) else Gain.SPARED
 
 
-def drafts(bench: Workbench, need: ConstantAnswers, policy: Policy) -> Iterator[Draft]:
+def static_rule(need: ConstantAnswers, policy: Policy) -> Iterator[Draft]:
     tool, written = need.subject, need.written
     if need.obstacle or not is_canonical(tool):
         return
     entry = contracts.entry_of(tool, need.answered)
     yield Draft(
-        id=finding_id(KIND.name, tool),
+        id=finding_id("static_rule", tool),
         change=f"give {tool} the static rule {contracts.in_words(need.answered)} "
         f"in place of the annotator {written.annotator}",
         caution=f"It rests on {counted(need.count.checks, 'call')}. A call unlike them would no longer be "
@@ -105,6 +105,3 @@ def _liberties(policy: Policy, need: ConstantAnswers) -> Iterator[str]:
     if not delta.audience:
         yield "return private data that counts as public"
     yield "get by with the same approval" if requires.attention else "do so with nobody's approval"
-
-
-KIND = Kind("static_rule", ConstantAnswers, drafts)

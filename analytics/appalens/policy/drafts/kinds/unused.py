@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from appalens.policy.comparison.directions import LOOSENS
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, PermitChange
-from appalens.policy.drafts.draft import Draft, Kind, Need
-from appalens.policy.drafts.option import Option
+from appalens.policy.drafts.draft import Draft
+from appalens.policy.drafts.unneeded import Unneeded
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.model.audiences import describe
@@ -24,27 +23,11 @@ _WORDS = {
 }
 
 
-class Unneeded(Need):
-    """What `policy tighten` looks for beside broken guards."""
-
-    RUNTIMES_OWN = "mcp/appa/"  # the tools by which an agent takes a remedy or reports a problem
-
-    def shortfall(self, option: Option) -> str | None:
-        changes = option.step.changes
-        if not changes or any(change.direction == LOOSENS for change in changes):
-            return "it does not only tighten"
-        return None if option.closes else "it closes nothing"
-
-    def affords(self, option: Option, tolerance: float) -> bool:
-        """Whether the option is to be offered, for what it would have stopped."""
-        return not option.fault and not option.price.stopped_conversations
-
-
 class Permit(Unneeded):
     """One thing that an authority may approve. `entry` is of a list whose entries stand each for itself."""
 
-    def __init__(self, authority: Authority, key: str, entry: str | None) -> None:
-        self.authority, self.key, self.entry = authority, key, entry
+    def __init__(self, bench: Workbench, authority: Authority, key: str, entry: str | None) -> None:
+        self.bench, self.authority, self.key, self.entry = bench, authority, key, entry
         self.subject = ":".join(filter(None, (authority.name, key, entry)))
 
     @classmethod
@@ -55,11 +38,11 @@ class Permit(Unneeded):
             written = authority.raw.get("permits", {}) if authority.place.file == bench.policy.root else {}
             for key in filter(written.get, _WORDS):
                 entries = [None] if key in ("trust_below", "audience_missing") else written[key]
-                found += [cls(authority, key, entry) for entry in entries]
+                found += [cls(bench, authority, key, entry) for entry in entries]
         return found
 
 
-def unused_permit(bench: Workbench, permit: Permit, policy: Policy) -> Iterator[Draft]:
+def unused_permit(permit: Permit, policy: Policy) -> Iterator[Draft]:
     """The authority loses the permit. It is commented out with its last one."""
     authority, key, entry = permit.authority, permit.key, permit.entry
     written = authority.raw["permits"][key]
@@ -77,7 +60,7 @@ def unused_permit(bench: Workbench, permit: Permit, policy: Policy) -> Iterator[
             edit for rule in orphans for edit in contracts.changes(rule, contracts.banned(policy, rule))
         ]
     yield Draft(
-        id=finding_id(UNUSED_PERMIT.name, permit.subject),
+        id=finding_id("unused_permit", permit.subject),
         change=f"stop {authority.name} approving {what}",
         caution=caution,
         edits=edits,
@@ -98,8 +81,10 @@ def _left_without_approver(policy: Policy, permit: Permit) -> list[Rule]:
 
 
 class UnusedRule(Unneeded):
-    def __init__(self, rule: Rule, tools: Sequence[str]) -> None:
-        self.subject, self.rule, self.tools = rule.name, rule, tools
+    def __init__(self, bench: Workbench, rule: Rule) -> None:
+        self.bench, self.subject, self.rule = bench, rule.name, rule
+        named = bench.policy.named
+        self.tools = [tool for tool in bench.tools if any(each.name == rule.name for each in named(tool))]
 
     @classmethod
     def find(cls, bench: Workbench) -> list[UnusedRule]:
@@ -113,7 +98,7 @@ class UnusedRule(Unneeded):
         }
         unused = {rule.name: rule for rule in reversed(policy.rules) if rule.name not in used}
         return [
-            cls(rule, [tool for tool in bench.tools if any(r.name == rule.name for r in policy.named(tool))])
+            cls(bench, rule)
             for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place))
             if rule.tool != "*"
             and not contracts.is_banned(rule)
@@ -121,16 +106,12 @@ class UnusedRule(Unneeded):
         ]
 
 
-def unused_rule(bench: Workbench, need: UnusedRule, policy: Policy) -> Iterator[Draft]:
+def unused_rule(need: UnusedRule, policy: Policy) -> Iterator[Draft]:
     """A rule that no recorded check can have met gets the mark `blocked`."""
     yield Draft(
-        id=finding_id(UNUSED_RULE.name, need.subject),
+        id=finding_id("unused_rule", need.subject),
         change=f"block the calls that the rule {need.subject} decides",
         caution="A tool that is needed only now and then, as in an emergency, is blocked too.",
         edits=contracts.changes(need.rule, contracts.banned(policy, need.rule)),
         closes=f"every call of {need.subject}",
     )
-
-
-UNUSED_PERMIT = Kind("unused_permit", Permit, unused_permit)
-UNUSED_RULE = Kind("unused_rule", UnusedRule, unused_rule)
