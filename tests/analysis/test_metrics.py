@@ -175,7 +175,7 @@ def test_the_quantiles_of_summaries_are_never_merged(rows):
 def test_the_totals_of_openappa(lens):
     with lens._store.read() as db:
         assert check_totals(db, Scope()).rows() == [(20, 16, 2, 2)]
-        assert check_totals(db, Scope(), by="day")["checks"].to_list() == [5, 15]
+        assert check_totals(db, Scope(), by=["day"])["checks"].to_list() == [5, 15]
         assert check_totals(db, Scope(tool="Read")).is_empty()
         assert check_latency(db, Scope()).select("p95_s", "p95_low_s", "p95_high_s").rows() == [(1.5, 1, 2)]
         assert counter_totals(db, Scope(), EXTERNALS, by=["outcome"]).rows() == [("answered", 7)]

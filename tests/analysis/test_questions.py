@@ -245,6 +245,8 @@ def test_metrics_stand_in_and_then_show_the_loss(tmp_path):
     assert rows(lens.externals(), "name role calls no_answer_rate") == [(None, "authority", 2, 1.0)]
     assert rows(lens.failures(), "error_type failures") == [("spawn", 4)]
     assert rows(lens.remedy_funnel(), "denied offered") == [(None, None)]
+    for question in (lens.remedies, lens.externals, lens.failures):
+        assert question("tool").notes == ("There are only metrics, which cannot be split by tool.",)
 
     lens = store_of(tmp_path, *traffic().documents())
     assert rows(lens.denials(), "checks source") == [(10, "checks")]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import check_totals
-from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.appa_metrics import check_totals, stand_in
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.log_only import LOAD_MORE, NO_TIMES, TOLERATED_SHARE
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
@@ -41,6 +41,10 @@ _NEEDS = {
     Needs.KINDS: _with_intervals("block_rate"),
     Needs.CONVERSATIONS: ("stuck_conversations", "refused_conversations", *_with_intervals("stuck_rate")),
 }
+_ONLY_METRICS = (
+    "There are only metrics. They hold no conversations or kinds of denial, so there are no intervals, "
+    "and the denial rate includes routine narrowing."
+)
 
 
 class _Rate(NamedTuple):
@@ -128,30 +132,22 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
     nothing = grouping.arrange(db, empty, "checks")
     if "gap" in grouping.chosen:
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
-    totals = check_totals(db, scope, by=grouping.chosen if grouping.is_within() else None)
-    if scope.abilities.has_decision_metrics and totals.are_unknowable:
-        return Table.of(grouping.or_zeros(nothing).with_columns(source=pl.lit("metrics")), *totals.notes)
-    if not scope.abilities.has_decision_metrics or not totals["checks"].sum():
-        zeros = grouping.or_zeros(
-            nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions"
-        )
-        return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
-    if not grouping.is_within():
-        return Table.of(nothing, "There are only metrics, which can be split only by time and resource.")
     decisions = pl.col("allowed") + pl.col("denied")
-    rows = totals.with_columns(
+    from_metrics = stand_in(
+        scope,
+        grouping,
+        nothing,
+        check_totals(db, scope, by=grouping.of_metrics()),
+        _ONLY_METRICS,
         decisions=decisions,
-        kind_unknown="denied",
+        kind_unknown=pl.col("denied"),
         denial_rate=(pl.col("denied") / decisions).fill_nan(None),
         error_rate=pl.col("errors") / pl.col("checks"),
-        source=pl.lit("metrics"),
     )
-    return Table.of(
-        shaped_like(nothing, rows),
-        "There are only metrics. They hold no conversations or kinds of denial, so there are no intervals, "
-        "and the denial rate includes routine narrowing.",
-        *totals.notes,
-    )
+    if from_metrics is not None:
+        return from_metrics
+    zeros = grouping.or_zeros(nothing, "checks", "conversations", "allowed", "denied", "errors", "decisions")
+    return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
 
 
 def _caveats(sums: pl.DataFrame, rows: pl.DataFrame, scope: Scope, grouping: Grouping) -> Iterator[str]:

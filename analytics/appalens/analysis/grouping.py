@@ -26,28 +26,30 @@ class Grouping:
     chosen: tuple[str, ...]
 
     @classmethod
-    def of(cls, by: By, allowed: Sequence[str], default: Sequence[str] = ()) -> Grouping:
+    def for_question(cls, question: Question, by: By) -> Grouping:
         """`by` is one name, several names, or names with commas between them."""
         if by is None:
-            by = default
+            by = question.default_by
         texts = by if isinstance(by, Iterable) and not isinstance(by, str) else [by]
         chosen = dict.fromkeys(name.strip() for text in texts for name in str(text).split(","))
         for name in chosen:
-            if not (ANY_RESOURCE in allowed and is_resource_attribute(name)):
-                check_choice("by", name, allowed)
+            if not (ANY_RESOURCE in question.dimensions and is_resource_attribute(name)):
+                check_choice("by", name, question.dimensions)
         return cls(tuple(chosen))
-
-    @classmethod
-    def for_question(cls, question: Question, by: By) -> Grouping:
-        return cls.of(by, question.dimensions, question.default_by)
 
     @property
     def keys(self) -> list[str]:
         return [_column(name) for name in self.chosen]
 
-    def is_within(self, *dimensions: str) -> bool:
-        """Whether it splits by nothing but time, resource attributes and `dimensions`."""
-        return all(name in (*PERIODS, *dimensions) or is_resource_attribute(name) for name in self.chosen)
+    def of_metrics(self, *attributes: str) -> list[str]:
+        """Those by which an instrument that has `attributes` can be split."""
+        return [
+            name for name in self.chosen if name in (*PERIODS, *attributes) or is_resource_attribute(name)
+        ]
+
+    def rows(self, db: Database, name: str, scope: Scope, *weights: str, **values: object) -> pl.DataFrame:
+        """The rows of a query, arranged."""
+        return self.arrange(db, self.query(db, name, scope, **values), *weights)
 
     def query(self, db: Database, name: str, scope: Scope, **values: object) -> pl.DataFrame:
         """The rows of a query, with only the chosen dimensions, and those first."""

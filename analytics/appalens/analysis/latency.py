@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.analysis.appa_metrics import check_latency
-from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.appa_metrics import check_latency, stand_in
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.log_only import NO_TIMES, log_only
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
@@ -20,6 +20,9 @@ from appalens.store.database import Database
 from appalens.table import Table
 
 _BUCKETS = [f"{name}_{end}_s" for name in ("p50", "p95", "p99") for end in ("low", "high")]
+_ONLY_METRICS = (
+    "There are only metrics, so these are estimates: the true value lies between its bucket's bounds."
+)
 
 
 def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -28,7 +31,7 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
     With metrics alone they are estimates, and `p95_low_s` and `p95_high_s` bound the bucket.
     """
     grouping = Grouping.for_question(LATENCY, by)
-    rows = grouping.arrange(db, grouping.query(db, "latency/quantiles", scope), "p95_s").with_columns(
+    rows = grouping.rows(db, "latency/quantiles", scope, "p95_s").with_columns(
         *(pl.lit(None, pl.Float64).alias(name) for name in _BUCKETS), source=pl.lit("checks")
     )
     if rows.height:
@@ -36,20 +39,12 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         by_policy = scope.policies is not None or "policy" in grouping.chosen
         found = Table.of(rows, *_caveats(db, rows, scope, grouping))
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
-    splits = grouping.is_within("outcome")
-    estimates = check_latency(db, scope, by=grouping.chosen if splits else None)
-    if scope.abilities.has_decision_metrics and estimates.are_unknowable:
-        return Table.of(grouping.or_zeros(rows).with_columns(source=pl.lit("metrics")), *estimates.notes)
-    if not scope.abilities.has_decision_metrics or not estimates["checks"].sum():
-        zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
-        return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
-    if not splits:
-        return Table.of(rows, "There are only metrics, which can be split by outcome, time or resource.")
-    return Table.of(
-        shaped_like(rows, estimates.with_columns(timed="checks", source=pl.lit("metrics"))),
-        "There are only metrics, so these are estimates: the true value lies between its bucket's bounds.",
-        *estimates.notes,
-    )
+    estimates = check_latency(db, scope, by=grouping.of_metrics("outcome"))
+    from_metrics = stand_in(scope, grouping, rows, estimates, _ONLY_METRICS, timed=pl.col("checks"))
+    if from_metrics is not None:
+        return from_metrics
+    zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")
+    return Table.of(zeros.with_columns(source=pl.lit("checks")), nothing_matches("checks"))
 
 
 def slowest_checks(db: Database, scope: Scope, *, count: int = 10) -> Table:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from appalens.analysis import appa_metrics
-from appalens.analysis.grouping import By, Grouping, shaped_like
+from appalens.analysis.grouping import By, Grouping
 from appalens.analysis.log_only import LOAD_MORE, log_only
 from appalens.analysis.scope import Scope
 from appalens.notes import nothing_matches
@@ -36,6 +36,23 @@ class _Counter:
     outcomes: tuple[str, ...] = ()  # values of its attribute `outcome` that get a column each
     is_repeat: pl.Expr | None = None  # marks the totals that count an event a second time
 
+    def stand_in(
+        self, db: Database, scope: Scope, grouping: Grouping, empty: pl.DataFrame, **figures: pl.Expr
+    ) -> Table | None:
+        split = Grouping(tuple(grouping.of_metrics(*self.attributes)))
+        keys = list(dict.fromkeys([*split.chosen, *self.attributes]))
+        counts = appa_metrics.counter_totals(db, scope, self.name, by=keys)
+        once = counts if self.is_repeat is None else counts.filter(~self.is_repeat)
+        rows = once.group_by(*split.keys, source=pl.lit("metrics")).agg(
+            pl.sum("total").alias(self.total),
+            *(pl.col("total").filter(outcome=name).sum().alias(name) for name in self.outcomes),
+        )
+        totals = Table.of(split.arrange(db, rows, self.total), *counts.notes)
+        caveat = (
+            f"There are only metrics, which give counts by {', '.join(self.attributes)}, time and resource."
+        )
+        return appa_metrics.stand_in(scope, grouping, empty, totals, caveat, **figures)
+
 
 _ATTEMPTS = _Counter(appa_metrics.REMEDIES, ("outcome",), "attempts", REMEDY_OUTCOMES)
 _CALLS = _Counter(appa_metrics.EXTERNALS, ("role", "outcome"), "calls", ("answered", "no_answer"))
@@ -47,7 +64,7 @@ _FAILURES = _Counter(
     "failures",
     is_repeat=pl.col("component").eq_missing("policy_check")
     & pl.col("error_type").is_in(_FROM_THE_STORE, nulls_equal=True)
-    & (pl.col("component") == "store").any(),
+    & ((pl.col("component") == "store") & (pl.col("total") > 0)).any(),
 )
 
 
@@ -65,10 +82,9 @@ def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
                 f"the only record, the success rate is of the other attempts. {LOAD_MORE}"
             )
         return Table.of(rows, *notes)
-    totals = _from_metrics(db, scope, grouping, _ATTEMPTS)
-    if totals is not None:
-        rate = (pl.col("executed") / pl.col("attempts")).fill_nan(None)
-        return Table.of(shaped_like(rows, totals.with_columns(success_rate=rate)), *totals.notes)
+    rate = (pl.col("executed") / pl.col("attempts")).fill_nan(None)
+    if (totals := _ATTEMPTS.stand_in(db, scope, grouping, rows, success_rate=rate)) is not None:
+        return totals
     counts = ("attempts", "conversations", *REMEDY_OUTCOMES, "unmatched")
     none = _none(db, grouping, rows, counts, "remedy attempts")
     return Table.of(none.with_columns(source=pl.lit("events")), *none.notes)
@@ -77,7 +93,7 @@ def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
 def remedy_funnel(db: Database, scope: Scope, *, by: By = None) -> Table:
     """How many denials had an offer, an attempt, an executed remedy, and then an allowed call."""
     grouping = Grouping.for_question(REMEDY_FUNNEL, by)
-    rows = grouping.arrange(db, grouping.query(db, "remedies/funnel", scope), "denied")
+    rows = grouping.rows(db, "remedies/funnel", scope, "denied")
     if rows.is_empty():
         return _none(db, grouping, rows, (*FUNNEL_STEPS, "conversations"), "denials")
     notes = ["Each step counts denials. The last counts those that a later allowed check ended."]
@@ -91,8 +107,7 @@ def remedy_funnel(db: Database, scope: Scope, *, by: By = None) -> Table:
 def approvals(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Requests for approval and their answers. By tool unless `by` says otherwise."""
     grouping = Grouping.for_question(APPROVALS, by)
-    rows = grouping.query(db, "remedies/approvals", scope, every_tool=replace(scope, tool=None).value)
-    rows = grouping.arrange(db, rows, "asked")
+    rows = grouping.rows(db, "remedies/approvals", scope, "asked", every_tool=replace(scope, tool=None).value)
     if rows.is_empty():
         return _none(db, grouping, rows, ("asked", "approved", "refused"), "approvals")
     return Table.of(rows)
@@ -109,11 +124,10 @@ def externals(db: Database, scope: Scope, *, by: By = None) -> Table:
         return Table.of(rows)
     if by is None:  # the counter does not name the external
         grouping = Grouping(("role",))
-    totals = _from_metrics(db, scope, grouping, _CALLS)
-    if totals is None:
-        return Table.of(rows, _nothing_seen(db, scope, "external calls"))
     rate = (pl.col("no_answer") / pl.col("calls")).fill_nan(None)
-    return Table.of(shaped_like(rows, totals.with_columns(no_answer_rate=rate)), *totals.notes)
+    if (totals := _CALLS.stand_in(db, scope, grouping, rows, no_answer_rate=rate)) is not None:
+        return totals
+    return Table.of(rows, _nothing_seen(db, scope, "external calls"))
 
 
 def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
@@ -123,9 +137,8 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
     if rows.is_empty():
         if by is None:  # the counter does not name the operation
             grouping = Grouping(_FAILURES.attributes)
-        totals = _from_metrics(db, scope, grouping, _FAILURES)
-        if totals is not None:
-            return Table.of(shaped_like(rows, totals), *totals.notes)
+        if (totals := _FAILURES.stand_in(db, scope, grouping, rows)) is not None:
+            return totals
     if untyped := db.query("denials/unknowns", scope=scope.value)["error_type"].item():
         return Table.of(rows, f"Checks that ended in error but have no failure record: {untyped:,}.")
     if rows.is_empty():
@@ -136,7 +149,7 @@ def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
 def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Hooks served, refusals and withheld results. By hook event unless `by` says otherwise."""
     grouping = Grouping.for_question(HOOKS, by)
-    rows = grouping.arrange(db, grouping.query(db, "runtime/hooks", scope), "hooks")
+    rows = grouping.rows(db, "runtime/hooks", scope, "hooks")
     notes: list[str] = []
     if rows.is_empty():
         notes += [nothing_matches("hooks"), "An embedded runtime records no hooks."]
@@ -151,7 +164,7 @@ def hooks(db: Database, scope: Scope, *, by: By = None) -> Table:
 def annotators(db: Database, scope: Scope, *, by: By = None) -> Table:
     """What the event log says that annotators answered."""
     grouping = Grouping.for_question(ANNOTATORS, by)
-    rows = grouping.arrange(db, grouping.query(db, "runtime/annotators", scope), "calls")
+    rows = grouping.rows(db, "runtime/annotators", scope, "calls")
     notes: list[str] = []
     if rows.is_empty():
         notes.append(nothing_matches("annotators"))
@@ -182,28 +195,4 @@ def _none(db: Database, grouping: Grouping, empty: pl.DataFrame, counts: tuple[s
 
 
 def _from_events(db: Database, scope: Scope, grouping: Grouping, query: str, *weights: str) -> pl.DataFrame:
-    rows = grouping.arrange(db, grouping.query(db, query, scope), *weights)
-    return rows.with_columns(source=pl.lit("events"))
-
-
-def _from_metrics(db: Database, scope: Scope, grouping: Grouping, counter: _Counter) -> Table | None:
-    """The totals of `counter`. None if it counted nothing, or cannot be split as `grouping` asks."""
-    if not grouping.is_within(*counter.attributes):
-        return None
-    keys = list(dict.fromkeys([*grouping.chosen, *counter.attributes]))
-    counts = appa_metrics.counter_totals(db, scope, counter.name, by=keys)
-    if counts.are_unknowable:
-        no_rows = pl.DataFrame(schema=dict.fromkeys((counter.total, *counter.outcomes), pl.Int64))
-        return Table.of(grouping.or_zeros(no_rows), *counts.notes)
-    if not counts["total"].sum():
-        return None
-    once = counts if counter.is_repeat is None else counts.filter(~counter.is_repeat)
-    rows = once.group_by(*grouping.keys, source=pl.lit("metrics")).agg(
-        pl.sum("total").alias(counter.total),
-        *(pl.col("total").filter(pl.col("outcome") == name).sum().alias(name) for name in counter.outcomes),
-    )
-    return Table.of(
-        grouping.arrange(db, rows, counter.total),
-        f"There are only metrics, which give counts by {', '.join(counter.attributes)}, time and resource.",
-        *counts.notes,
-    )
+    return grouping.rows(db, query, scope, *weights).with_columns(source=pl.lit("events"))

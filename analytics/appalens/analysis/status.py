@@ -11,6 +11,7 @@ from appalens.analysis.clocks import strays
 from appalens.analysis.forgetting import unchecked
 from appalens.analysis.grouping import shaped_like
 from appalens.analysis.scope import Scope
+from appalens.analysis.streams import SHARED_SERIES
 from appalens.store.database import Database
 from appalens.table import Table
 
@@ -63,7 +64,7 @@ def lost_telemetry(db: Database) -> Table:
     ((_, seen["forgotten"]),) = db.rows("forget/counted_checks")
     schema = {"name": pl.String, "count": pl.Int64, "detail": pl.String}
     rows = pl.DataFrame(list(_losses(seen, counted)) if seen["checks"] else [], schema, orient="row")
-    return Table.of(rows, *(totals.notes if seen["checks"] or totals.are_unknowable else ()))
+    return Table.of(rows, *(totals.notes if seen["checks"] or SHARED_SERIES in totals.notes else ()))
 
 
 def _losses(seen: dict[str, int], counted: int | None) -> Iterator[tuple[str, int | None, str | None]]:
