@@ -90,6 +90,10 @@ def test_limit_cuts_the_rows_and_says_so(run, words):
     assert f"first 2 of {len(whole):,} rows" in cut.stderr
 
 
+def test_a_wide_comparison_says_that_it_is_cut(run):
+    assert "These are the first 2 of" in run("compare --wide --limit 2").stderr
+
+
 @pytest.mark.parametrize(
     ("words", "column"),
     [

@@ -171,8 +171,7 @@ def compare(call: Invocation) -> None:
     if call.wide and call.format == "table":  # each row has a unit of its own
         from appalens.report.comparison import in_units
 
-        call.screen().table(in_units(rows), rows.declaration)
-        call.tell(rows.notes)
+        call.show(in_units(rows))
     else:
         call.show(rows)
     gates = rows.drop_nulls("gate").rows_by_key("gate", named=True)

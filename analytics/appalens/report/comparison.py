@@ -13,6 +13,7 @@ import polars as pl
 from appalens.questions.compared import METRICS, TRAFFIC, traffic_of
 from appalens.questions.metric import ComparedTraffic, Quantity
 from appalens.report.values import MISSING, dollars, duration, number, percent
+from appalens.table import Table
 
 _MOVED = ("up", "down", "new", "gone")
 _SHOW: dict[Quantity, Callable[[float | None], str]] = {
@@ -51,6 +52,15 @@ def shown_as(metric: str) -> Callable[[float | None], str]:
     return _SHOW[METRICS[metric].unit]
 
 
+def judged(row: dict[str, Any]) -> str:
+    """A row's verdict, with up or down read as worse or better or, where it is neither, as moved."""
+    if row["verdict"] not in ("up", "down"):
+        return str(row["verdict"])
+    if METRICS[row["metric"]].is_routine:
+        return "moved"
+    return "worse" if row["verdict"] == row["bad_direction"] else "better"
+
+
 def sizes_of(rows: pl.DataFrame) -> tuple[ComparedTraffic, dict[str, Any]]:
     """The words for this producer's traffic, and the row whose sizes cover all of that traffic."""
     for traffic in [*TRAFFIC.values(), traffic_of("appa")]:
@@ -69,10 +79,11 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(map(_readable, rows.iter_rows(named=True)), dict.fromkeys(columns, pl.String))
 
 
-def in_units(rows: pl.DataFrame) -> pl.DataFrame:
+def in_units(rows: Table) -> Table:
     """Every column, with the figures as `readable` gives them."""
     texts = readable(rows)
-    return pl.DataFrame([*texts, *rows.drop(*texts.columns, "low", "high", strict=False)])
+    others = rows.drop(*texts.columns, "low", "high", strict=False)
+    return Table.of(texts.hstack(others), *rows.notes)
 
 
 def moved_tools(rows: pl.DataFrame) -> pl.DataFrame:

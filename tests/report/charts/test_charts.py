@@ -70,6 +70,22 @@ def test_a_chart_shows_the_figures_and_passes_the_schema(load):
     assert [total["text"] for total in totals] == ["3"]
 
 
+@pytest.mark.parametrize(("metric", "judged"), [("block_rate", "worse"), ("narrowing_rate", "moved")])
+def test_more_routine_warnings_are_not_drawn_as_worse(metric, judged):
+    row = {
+        "metric": metric,
+        "tool": None,
+        "before": 0.1,
+        "after": 0.3,
+        "change": 0.2,
+        "low": 0.1,
+        "high": 0.3,
+    }
+    chart = chart_for("compare", pl.DataFrame([row | {"verdict": "up", "bad_direction": "up"}]))
+    records = [record for data in chart.to_dict()["datasets"].values() for record in data]
+    assert {record["series"] for record in records if "series" in record} == {judged}
+
+
 def test_rows_that_are_left_out_are_counted():
     texts = drawn(
         "sql", pl.DataFrame({"a.b[0]": [f"name {n}" for n in range(6000)], "count(*)": range(6000)})

@@ -22,7 +22,7 @@ from appalens.report.charts.points import (
     text_of,
 )
 from appalens.report.charts.theme import GREY, RED, Chart, colors, measure, names_above, themed
-from appalens.report.comparison import Axis, readable
+from appalens.report.comparison import Axis, judged, readable
 from appalens.report.labels import METRICS, heading
 from appalens.report.values import formatter, number
 
@@ -122,11 +122,10 @@ def changes(rows: pl.DataFrame) -> Chart:
         name = METRICS.get(row["metric"], row["metric"])
         if row["tool"] is not None:
             name = f"{tool} · {name}"
-        moved = "worse" if row["verdict"] == row["bad_direction"] else "better"
         points.add(
             text,
             label=f"{name}: {text['before']} → {text['after']}, {row['verdict']}",
-            series=moved if row["verdict"] in ("up", "down") else row["verdict"],
+            series=judged(row),
             **{key: axis.place(row[key], row["before"]) for key in _INTERVAL},
         )
     scaled = measure(Unit.SECONDS if axis is Axis.TIME else Unit.PLAIN, points.values(*_INTERVAL))

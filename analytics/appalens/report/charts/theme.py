@@ -27,7 +27,7 @@ _MEANINGS = {
     **dict.fromkeys(("allowed", "inconclusive", "unchanged", "not new", "within budget"), PALE),
     **dict.fromkeys(("denied, kind unknown", "unexplained"), ORANGE),
     "over budget": RED,
-    **dict.fromkeys(("narrowing", "routine warnings"), SKY),
+    **dict.fromkeys(("narrowing", "routine warnings", "moved"), SKY),
     **dict.fromkeys(("spawn", "subagent starts"), GREEN),
     "same": GREY,
 }

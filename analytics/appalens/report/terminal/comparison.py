@@ -7,10 +7,12 @@ import polars as pl
 
 from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
-from appalens.report.comparison import moved_tools, readable, sizes_of
+from appalens.report.comparison import judged, moved_tools, readable, sizes_of
 from appalens.report.terminal.screen import Screen
 from appalens.report.values import short_policy
 from appalens.table import Table
+
+_HEADINGS = {"worse": "Got worse", "better": "Got better", "moved": "Moved, neither better nor worse"}
 
 
 def show(screen: Screen, rows: Table) -> None:
@@ -20,29 +22,19 @@ def show(screen: Screen, rows: Table) -> None:
     details = [name for name, metric in METRICS.items() if metric.is_detail]
     overall = overall.filter(~pl.col("metric").is_in(details) | pl.col("gate").is_not_null())
 
-    moved = overall.filter(pl.col("verdict").is_in(["up", "down"]))
-    is_routine = pl.col("metric").is_in([name for name, metric in METRICS.items() if metric.is_routine])
-    is_worse = pl.col("verdict") == pl.col("bad_direction")
-    if moved.filter(~is_routine).is_empty():
-        screen.line()
-        screen.line("Nothing got clearly better or worse.")
-    for heading, shown in (
-        ("Got worse", moved.filter(~is_routine & is_worse)),
-        ("Got better", moved.filter(~is_routine & ~is_worse)),
-        ("Moved, neither better nor worse", moved.filter(is_routine)),
-    ):
-        if shown.height:
-            screen.line()
-            screen.line(heading)
-            _table(screen, readable(shown).drop("tool"))
+    moves = pl.Series([judged(row) for row in overall.iter_rows(named=True)], dtype=pl.String)
+    if "worse" not in moves and "better" not in moves:
+        screen.heading("Nothing got clearly better or worse.")
+    for move, heading in _HEADINGS.items():
+        if move in moves:
+            screen.heading(heading)
+            _table(screen, readable(overall.filter(moves == move)).drop("tool"))
 
     if (tools := moved_tools(rows)).height:
-        screen.line()
-        screen.line("Tools that moved")
+        screen.heading("Tools that moved")
         _table(screen, readable(tools).select("tool", pl.exclude("tool")))
     elif rows["q_value"].count():
-        screen.line()
-        screen.line("No tool moved by more than chance explains.")
+        screen.heading("No tool moved by more than chance explains.")
 
     if lines := list(_folded(overall)):
         screen.line()

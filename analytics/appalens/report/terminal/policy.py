@@ -13,10 +13,7 @@ OPENED_HEADING = "What the change opens, judged by the old policy's labels:"
 
 
 def differences(screen: Screen, rows: Table) -> None:
-    if rows["accepted"].any():
-        screen.table(rows, rows.declaration)
-    else:
-        screen.table(rows.drop("accepted"), rows.declaration)
+    screen.table(rows if rows["accepted"].any() else rows.drop("accepted"))
 
 
 def explanations(screen: Screen, rows: Table) -> None:
@@ -30,11 +27,11 @@ def explanations(screen: Screen, rows: Table) -> None:
         screen.paragraph(sentence, indent="- ", hanging="  ")
     if shown.height:
         screen.line()
-    screen.table(_with_short_lists(shown.select(short_form(rows).columns), "cause_calls"), rows.declaration)
+    screen.table(_with_short_lists(shown.select(short_form(rows).columns), "cause_calls"))
 
 
 def flows(screen: Screen, rows: Table) -> None:
-    screen.table(_with_short_lists(short_form(rows), "source_calls", "sink_calls"), rows.declaration)
+    screen.table(_with_short_lists(short_form(rows), "source_calls", "sink_calls"))
 
 
 def _with_short_lists(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -55,7 +52,7 @@ def flow_conversations(screen: Screen, rows: Table) -> None:
     columns = [column for name in calls for column in (name, f"{name}_call", f"{name}_{where}")]
     columns = [column for column in columns if not column.endswith("_call") or rows[column].count()]
     rest = [name for name in ("label", "checks", "certainty") if name in rows.columns]
-    screen.table(rows.select("conversation", *columns, *rest), rows.declaration)
+    screen.table(rows.select("conversation", *columns, *rest))
 
 
 def simulation(screen: Screen, changes: Table, opened: Table, on_fidelity: str, on_opened: str) -> None:
@@ -63,14 +60,13 @@ def simulation(screen: Screen, changes: Table, opened: Table, on_fidelity: str, 
     screen.line()
     if opened.height:
         screen.line(OPENED_HEADING)
-        screen.table(opened, opened.declaration)
+        screen.table(opened)
     else:
         screen.paragraph(on_opened)
     sentence, changed = changed_checks(changes)
-    screen.line()
-    screen.line(sentence)
+    screen.heading(sentence)
     if changed.height:
-        screen.table(changed, changes.declaration)
+        screen.table(changed)
 
 
 def changed_checks(changes: Table) -> tuple[str, pl.DataFrame]:

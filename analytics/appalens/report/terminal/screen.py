@@ -49,6 +49,11 @@ class Screen:
     def line(self, text: str = "") -> None:
         self.out.write(for_terminal(text) + "\n")
 
+    def heading(self, text: str) -> None:
+        """A line with an empty one before it."""
+        self.line()
+        self.line(text)
+
     def paragraph(self, text: str, *, indent: str = "", hanging: str = "") -> None:
         """Text that wraps on a terminal and stays on one line in a pipe."""
         width = sys.maxsize
