@@ -10,7 +10,7 @@ from appalens.analysis.streams import Stream, grouped, one_source, read_streams
 from appalens.errors import UsageError, check_choice
 from appalens.ingest.files import limits
 from appalens.notes import Note
-from appalens.questions.awp.runs import run_view
+from appalens.questions.awp.runs import RUN_VIEWS, RUNS
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
@@ -66,10 +66,10 @@ def runs(
     if by == "agent":
         if run is not None or workflow is not None:
             raise UsageError("the view agent comes from metrics, which name no run or workflow; use worker")
-        return _agents(db, scope).declared_as(run_view(by))
+        return _agents(db, scope).declared_as(RUN_VIEWS[by])
     run_id = None if run is None else _run_id(db, run)
     query = f"awp/by_{by}" if by else "awp/runs"
-    frame = split.arrange(db, split.query(db, query, scope, run=run_id, workflow=workflow))
+    frame = split.rows(db, query, scope, run=run_id, workflow=workflow)
     notes: list[str] = [VIEWS[by]] if by else [_TOKENS]
     if by == "workflow" and frame.height > 1:
         failed, unended, every = frame.select("failed_runs", "runs_without_end", "runs").sum().row(0)
@@ -95,7 +95,7 @@ def runs(
             notes.append(Note("The store has AWP's metrics.", terminal="`runs --by agent` shows them."))
     if unplaced := db.rows("awp/unplaced")[0][0]:
         notes.append(f"{unplaced} records came from files outside their folder and belong to no known run.")
-    return Table.of(frame, *notes).declared_as(run_view(by))
+    return Table.of(frame, *notes).declared_as(RUN_VIEWS[by] if by else RUNS)
 
 
 def findings(db: Database, scope: Scope) -> Table:

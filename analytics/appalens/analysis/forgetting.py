@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from appalens.analysis.conditions import Condition, check_attribute
@@ -14,27 +13,21 @@ from appalens.store.database import Database
 from appalens.table import Table
 
 
-@dataclass(frozen=True)
-class ConversationChoice:
-    """The conversations that meet all that is given."""
-
-    before: datetime | None = None  # they ended before this
-    ids: tuple[str, ...] = ()
-    where: tuple[Condition, ...] = ()
-
-
-def mark_for_removal(db: Database, choice: ConversationChoice) -> Table:
-    """One row for each conversation that would go. `store.forgetting.remove` can then remove them."""
-    for condition in choice.where:
+def mark_for_removal(
+    db: Database, *, before: datetime | None, ids: tuple[str, ...], where: tuple[Condition, ...]
+) -> Table:
+    """One row for each conversation that meets all that is given, such as having ended `before` a time.
+    `store.forgetting.remove` can then remove them."""
+    for condition in where:
         check_attribute(db, condition.attribute)
     forgetting.find_owners(db)
-    notes = _check_ids(db, choice.ids)
-    conditions = Scope(where=choice.where).value["conditions"]
+    notes = _check_ids(db, ids)
+    conditions = Scope(where=where).value["conditions"]
     ((undated,),) = db.rows(
         "forget/choose",
         now=datetime.now(UTC).replace(tzinfo=None),
-        before=choice.before,
-        ids=list(choice.ids) or None,
+        before=before,
+        ids=list(ids) or None,
         conditions=conditions,
     )
     db.execute("forget/gone")

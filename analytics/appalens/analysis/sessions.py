@@ -7,10 +7,10 @@ import polars as pl
 from appalens.analysis.grouping import Grouping
 from appalens.analysis.request_advice import possible_rule
 from appalens.analysis.scope import Scope
-from appalens.errors import UsageError, check_choice
+from appalens.errors import check_choice
 from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.notes import Note
-from appalens.questions.acp.sessions import session_view
+from appalens.questions.acp.sessions import SESSION_VIEWS
 from appalens.questions.dimensions import COHORTS, PERIODS, is_resource_attribute
 from appalens.store.database import Database
 from appalens.table import Table
@@ -58,8 +58,6 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     by = "session" if by is None else by
     if not is_resource_attribute(by):
         check_choice("by", by, VIEWS)
-    if scope.policies or scope.tool or scope.producer != "acp":
-        raise UsageError("sessions are acp-runtime's; filter them by since, until, service or env")
     opens = db.query("acp/opens", scope=scope.value)
     if by == "open":
         frame = opens
@@ -87,7 +85,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
                 terminal="`appalens ingest ~/.acp-runtime/logs` loads its logs.",
             )
         )
-    return Table.of(frame, *notes).declared_as(session_view(by))
+    return Table.of(frame, *notes).declared_as(SESSION_VIEWS.get(by, SESSION_VIEWS["total"]))
 
 
 def _requests(db: Database, scope: Scope) -> pl.DataFrame:

@@ -22,7 +22,7 @@ from appalens.api.wording import METHODS, in_python
 from appalens.errors import AppalensError
 from appalens.questions import catalog
 from appalens.questions.options import Filters, Reads
-from appalens.questions.question import Question
+from appalens.questions.question import ANY_ROWS, Question
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,15 +72,15 @@ class Base:
             yield db, resolve(db, filters)
 
     def _ask(self, analysis: Callable[..., Table], filters: Filters, **options: Any) -> Result:
-        """Run a function of `analysis/`, which has the same name as its question."""
+        """Run a function of `analysis/`, which has the same name as its question. Where that has several
+        views, the function declares which its rows are."""
         from appalens.analysis.log_only import notes_on_period
 
         question = catalog.get(analysis.__name__)
         with self._scoped(filters, question) as (db, scope):
             rows = analysis(db, scope, **options)
-            if rows.declaration.view is not None:
-                question = rows.declaration
-            return answer(question, rows, *notes_on_period(db, scope))
+            view = question if rows.declaration is ANY_ROWS else rows.declaration
+            return answer(view, rows, *notes_on_period(db, scope))
 
     def _config(self, given: StrPath | None, *policies: Paths | None, local: bool = False) -> FoundConfig:
         """The `appalens.toml` that is `given`, else the first where the user started, beside one of the

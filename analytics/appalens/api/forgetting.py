@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from appalens.api.base import Base, Names, answer, listed
@@ -44,21 +45,20 @@ class Forgetting(Base):
         Example: appalens forget --before 90d
         """
         from appalens.analysis.conditions import read_conditions
-        from appalens.analysis.forgetting import ConversationChoice, mark_for_removal
+        from appalens.analysis.forgetting import mark_for_removal
         from appalens.analysis.times import parse_time
         from appalens.store.forgetting import remove
 
         ids = tuple(listed(conversation))
         if conversation is not None and not ids:
             raise UsageError("conversation lists no id; give one, or leave it out")
-        choice = ConversationChoice(
-            parse_time(before, "before", for_deletion=True), ids, read_conditions(where)
-        )
-        if choice == ConversationChoice():
+        last, conditions = parse_time(before, "before", for_deletion=True), read_conditions(where)
+        if not (last or ids or conditions):
             raise UsageError("nothing is chosen; give --before TIME, --conversation ID or --where NAME=VALUE")
+        mark = partial(mark_for_removal, before=last, ids=ids, where=conditions)
 
         with self._store.read(sealed=False) as db:  # with `yes`, only to refuse a store that is missing
-            shown = None if yes else answer("forget", mark_for_removal(db, choice))
+            shown = None if yes else answer("forget", mark(db))
         if shown is not None and shown.is_empty():
             return answer("forget", shown, _NO_MATCH)
         if shown is not None and not (confirm and confirm(shown)):
@@ -66,7 +66,7 @@ class Forgetting(Base):
 
         size = self.path.stat().st_size
         with self._store.write() as db:
-            rows = mark_for_removal(db, choice)
+            rows = mark(db)
             if shown is not None and not rows.equals(shown):
                 raise StoreError(f"{self.path} changed in the meantime, so nothing was deleted; try again")
             if rows.is_empty():

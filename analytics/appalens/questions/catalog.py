@@ -20,12 +20,12 @@ def declared(kind: type[T]) -> list[T]:
 
 
 @cache
-def _questions() -> list[Question]:
-    return declared(Question)
+def _questions() -> dict[str, Question]:
+    return {question.name: question for question in declared(Question)}
 
 
-def find(name: str, view: str | None = None) -> Question | None:
-    return next((each for each in _questions() if (each.name, each.view) == (name, view)), None)
+def find(name: str) -> Question | None:
+    return _questions().get(name)
 
 
 def get(name: str) -> Question:

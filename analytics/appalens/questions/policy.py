@@ -62,8 +62,7 @@ POLICY_FLOWS = Question(
 )
 
 POLICY_FLOW_CONVERSATIONS = Question(
-    name="policy_flows",
-    view="conversations",
+    name="policy_flow_conversations",
     keys=("conversation",),
     layout="policy.flow_conversations",
     untrusted=(*_FLOW_ENDS, "also_source", "source_call", "also_source_call", "sink_call"),

@@ -17,6 +17,7 @@ class Bars:
     axis: str
     names: tuple[str, ...] = ()
     color_by: str | None = None
+    stack_by: str | None = None  # the rows of one name make one bar, with a part for each value of this
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Drawn:
 @dataclass(frozen=True, eq=False)
 class Question:
     name: str  # of the method of `Lens`
-    view: str | None = None  # where one method answers several questions: the `by` that selects this one
     keys: tuple[str, ...] = ()  # the columns that always tell rows apart
     dimensions: tuple[str, ...] = ()  # what `by` can add to the keys
     default_by: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Keeps text from telemetry as text, wherever it is written."""
 
+import json
 import re
 import unicodedata
 
@@ -41,7 +42,7 @@ def for_json(encoded: str) -> str:
     """Compact JSON with the same meaning, and no character left that could act on a terminal."""
     if encoded.isprintable():
         return encoded
-    return "".join(_json_escape(c) if _is_hidden(c) else c for c in encoded)
+    return "".join(json.dumps(c)[1:-1] if _is_hidden(c) else c for c in encoded)
 
 
 def for_markdown(text: str) -> str:
@@ -52,10 +53,6 @@ def for_markdown(text: str) -> str:
 
 def _is_hidden(character: str) -> bool:
     return unicodedata.category(character) in _HIDDEN
-
-
-def _json_escape(character: str) -> str:
-    return "\\u" + character.encode("utf-16-be", "surrogatepass").hex(" ", 2).replace(" ", "\\u")
 
 
 def _markdown_escape(match: re.Match[str]) -> str:

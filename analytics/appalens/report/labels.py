@@ -6,9 +6,6 @@ from appalens.questions import compared
 
 METRICS = {name: metric.label for name, metric in compared.METRICS.items() if not metric.is_detail}
 
-# The metric that allows for a change in the traffic, for each that has one.
-ADJUSTED = {name: metric.adjusted for name, metric in compared.METRICS.items() if metric.adjusted}
-
 _COLUMNS = {
     "stuck_conversations": "stuck",
     "refused_conversations": "of those, refused",

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from appalens.questions import catalog
 from appalens.questions.dimensions import COHORTS, PERIODS
 from appalens.questions.options import TIME_AND_RESOURCE_FILTERS
 from appalens.questions.question import Bars, Drawn, Question
@@ -19,43 +18,37 @@ SESSIONS = Question(
     filters=TIME_AND_RESOURCE_FILTERS,
     producer="acp",
 )
-SESSION_TOTALS = replace(SESSIONS, view="total", keys=("agent_type",), dimensions=(*PERIODS, *COHORTS))
 
 _view = partial(replace, SESSIONS, short=None)
-SESSION_USAGE = _view(view="usage", chart=Bars(("input_tokens", "output_tokens"), "tokens"))
-SESSION_COSTS = _view(
-    view="cost",
-    short=(
-        "agent_type",
-        "turns_with_cost",
-        "cost_usd",
-        "cost_per_turn_usd",
-        "usual_cost_per_turn_usd",
-        "stands_out",
+# By the `by` that selects each. An agent, a period or a cohort splits the totals.
+SESSION_VIEWS = {
+    "session": SESSIONS,
+    "total": replace(SESSIONS, keys=("agent_type",), dimensions=(*PERIODS, *COHORTS)),
+    "usage": _view(chart=Bars(("input_tokens", "output_tokens"), "tokens")),
+    "cost": _view(
+        short=(
+            *("agent_type", "turns_with_cost", "cost_usd"),
+            *("cost_per_turn_usd", "usual_cost_per_turn_usd", "stands_out"),
+        ),
+        chart=Bars(("cost_per_turn_usd",), "dollars per turn", color_by="agent_type"),
     ),
-    chart=Bars(("cost_per_turn_usd",), "dollars per turn", color_by="agent_type"),
-)
-SESSION_TURNS = _view(
-    view="turn", keys=("outcome", "error_type"), chart=Bars(("turns",), "turns", color_by="outcome")
-)
-SESSION_TOOLS = _view(view="tool", keys=("kind", "outcome"), chart=Drawn("session_tools"))
-SESSION_PERMISSIONS = _view(
-    view="permission", keys=("kind", "tool_kind", "outcome"), chart=Drawn("session_permissions")
-)
-SESSION_REQUESTS = _view(
-    view="request",
-    keys=("request", "tool_kind"),
-    short=("requests", "allowed", "denied", "unanswered", "sessions", "wait_s", "possible_rule"),
-    chart=Bars(("allowed", "denied", "unanswered"), "requests"),
-    untrusted=("request",),
-)
-SESSION_LATENCY = _view(view="latency", keys=("item",), chart=Drawn("session_latency"))
-SESSION_OPENS = _view(
-    view="open", keys=("agent_type", "action", "outcome", "cause"), chart=Drawn("session_opens")
-)
-
-
-def session_view(by: str | None) -> Question:
-    if by in (None, "session"):
-        return SESSIONS
-    return catalog.find("sessions", by) or SESSION_TOTALS
+    "turn": _view(keys=("outcome", "error_type"), chart=Bars(("turns",), "turns", color_by="outcome")),
+    "tool": _view(
+        keys=("kind", "outcome"), chart=Bars(("tool_calls",), "tool calls", ("kind",), stack_by="outcome")
+    ),
+    "permission": _view(
+        keys=("kind", "tool_kind", "outcome"),
+        chart=Bars(("requests",), "requests", ("tool_kind",), stack_by="outcome"),
+    ),
+    "request": _view(
+        keys=("request", "tool_kind"),
+        short=("requests", "allowed", "denied", "unanswered", "sessions", "wait_s", "possible_rule"),
+        chart=Bars(("allowed", "denied", "unanswered"), "requests"),
+        untrusted=("request",),
+    ),
+    "latency": _view(keys=("item",), chart=Drawn("session_latency")),
+    "open": _view(
+        keys=("agent_type", "action", "outcome", "cause"),
+        chart=Bars(("opens",), "opens", ("agent_type", "action"), stack_by="outcome"),
+    ),
+}

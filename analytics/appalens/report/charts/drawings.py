@@ -45,12 +45,23 @@ def chart_for(name: str, rows: pl.DataFrame) -> Chart:
 def _draw(chart: Bars | Counts | Drawn, rows: pl.DataFrame, keys: list[str]) -> Chart:
     match chart:
         case Bars():
-            return bars(rows, chart.names or keys, chart.parts, chart.axis, color_by=chart.color_by)
+            names, parts = chart.names or keys, chart.parts
+            if chart.stack_by:
+                rows = _spread(rows, names, chart.stack_by, *parts)
+                parts = tuple(rows.columns[len(names) :])
+            return bars(rows, names, parts, chart.axis, color_by=chart.color_by)
         case Counts():
             return counts(rows, keys, total=chart.total, parts=chart.parts, unit=heading(chart.total))
         case Drawn():
             drawn: Chart = globals()[chart.function](rows, keys)
             return drawn
+
+
+def _spread(rows: pl.DataFrame, names: Sequence[str], across: str, count: str) -> pl.DataFrame:
+    """A row for each name, the largest first, with a column for each value of `across`."""
+    named = rows.with_columns(pl.col(across).fill_null("unknown"))
+    wide = named.pivot(across, index=names, values=count, aggregate_function="sum", sort_columns=True)
+    return wide.sort(pl.sum_horizontal(pl.exclude(names)), descending=True, maintain_order=True)
 
 
 def counts(
@@ -187,29 +198,8 @@ def turns(rows: pl.DataFrame, keys: list[str]) -> Chart:
     )
 
 
-def session_tools(rows: pl.DataFrame, keys: list[str]) -> Chart:
-    return _by_outcome(rows, ["kind"], "tool_calls")
-
-
-def session_permissions(rows: pl.DataFrame, keys: list[str]) -> Chart:
-    return _by_outcome(rows, ["tool_kind"], "requests")
-
-
-def session_opens(rows: pl.DataFrame, keys: list[str]) -> Chart:
-    return _by_outcome(rows, ["agent_type", "action"], "opens")
-
-
 def session_latency(rows: pl.DataFrame, keys: list[str]) -> Chart:
     return quantiles(rows, keys, ["p50_s", "p95_s", "without_wait_p95_s"], "time")
-
-
-def _by_outcome(rows: pl.DataFrame, keys: list[str], count: str, outcome: str = "outcome") -> Chart:
-    """A bar for each name, made of its outcomes."""
-    named = rows.with_columns(pl.col(outcome).fill_null("unknown"))
-    wide = named.pivot(outcome, index=keys, values=count, aggregate_function="sum", sort_columns=True)
-    parts = wide.columns[len(keys) :]
-    wide = wide.sort(pl.sum_horizontal(parts), descending=True, maintain_order=True)
-    return bars(wide, keys, parts, heading(count))
 
 
 def budgets(rows: pl.DataFrame, keys: list[str]) -> Chart:

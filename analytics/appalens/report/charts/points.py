@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from os.path import commonprefix
 from typing import Any
 
 import altair as alt
@@ -111,18 +112,9 @@ def _shortened(names: Iterable[str], length: int) -> dict[str, str]:
     short = {}
     for usual, group in alike.items():
         for name in group:
-            others = [other for other in group if other != name]
-            if others and len(name) > length:
-                parting = max(_first_difference(name, other) for other in others)
-                short[name] = _around(name, parting, length)
-            else:
-                short[name] = usual
+            partings = [len(commonprefix([name, other])) for other in group if other != name]  # noqa: RUF071
+            short[name] = _around(name, max(partings), length) if partings and len(name) > length else usual
     return short
-
-
-def _first_difference(one: str, other: str) -> int:
-    differences = (index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
-    return next(differences, min(len(one), len(other)))
 
 
 def _around(name: str, position: int, length: int) -> str:
