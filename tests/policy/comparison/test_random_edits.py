@@ -115,8 +115,8 @@ def test_the_exact_answer_lies_within_the_looser_ones(tmp_path, seed):
 
     def answers(traffic):
         past = Past(traffic, old)
-        numbered = traffic._call_steps.select("conversation", "code").join(
-            traffic._alike, on="conversation", maintain_order="left"
+        numbered = traffic.call_steps.select("conversation", "code").join(
+            traffic.alike, on="conversation", maintain_order="left"
         )
         order = numbered.with_row_index("at").explode("number").sort("number", "at")["at"]
         events = [traffic.calls[code] for code in numbered["code"].gather(order)]

@@ -21,6 +21,7 @@ from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.admissions import Admissions, Admitted, first_of
 from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
 from appalens.policy.walking.history import History, HistoryWalker, SourceCall
+from appalens.policy.walking.single_calls import locate, with_positions
 from appalens.policy.walking.traffic import Count, Traffic, Walk
 from appalens.policy.wording import certainty, commonest_first, counted, listed
 from appalens.table import Table
@@ -113,7 +114,7 @@ def flow_conversations(
 
     rows: list[dict[str, Any]] = []
     walker = Admissions(finder.walker.labels_left, sanitized_answers_count=MAYBE)
-    for number, calls in finder.traffic.with_positions(walker, finder.histories, flows_into):
+    for number, calls in with_positions(finder.traffic, walker, finder.histories, flows_into):
         firsts, counts = {}, Counter[_Flow]()
         for call, history, admitted in calls:
             for flow in flows_into(call._replace(position=None), history):
@@ -126,8 +127,8 @@ def flow_conversations(
         for flow, checks in counts.items():
             amounts = {"conversation": number, "checks": checks, "sends_out": finder.sends_out(flow.sink)}
             rows.append(flow._asdict() | firsts[flow] | amounts)
-    frame = finder.traffic.locate(
-        rows, ["source", "sink"], {name: _COLUMNS[name] for name in _OF_CONVERSATIONS}
+    frame = locate(
+        finder.traffic, rows, ["source", "sink"], {name: _COLUMNS[name] for name in _OF_CONVERSATIONS}
     )
     frame = _ranked(frame, "source", "sink", "label", "sink_time", "conversation")
     return Table.of(frame, *policy.warnings, *traffic.notes, *finder.notes(frame))

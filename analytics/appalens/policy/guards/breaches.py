@@ -21,6 +21,7 @@ from appalens.policy.model.selectors import Selector, pattern_of
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.walking.admissions import Admission, Admissions, Admitted, first_of
 from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
+from appalens.policy.walking.single_calls import locate, with_positions
 from appalens.policy.walking.traffic import Count, Traffic
 from appalens.policy.wording import certainty
 from appalens.table import Table
@@ -97,7 +98,7 @@ class Breaches:
         """A row for each conversation, with its first call that broke the guard. Certain ones lead."""
         rows = []
         walk = self.traffic.walk(self.walker)
-        for number, calls in self.traffic.with_positions(self.walker, walk, self.broken):
+        for number, calls in with_positions(self.traffic, self.walker, walk, self.broken):
             answers = [self.broken(call, admitted) for call, _, admitted in calls]
             first, _, admitted = calls[answers.index(max(answers))]
             row: dict[str, Any] = {
@@ -112,7 +113,7 @@ class Breaches:
                     row |= {column: source.tool, f"{column}_position": source.position}
             rows.append(row)
         names = ["source", "also_source", "sink"] if self.guard.also_after else ["source", "sink"]
-        frame = self.traffic.locate(rows, names, {"checks": pl.Int64, "certainty": pl.String})
+        frame = locate(self.traffic, rows, names, {"checks": pl.Int64, "certainty": pl.String})
         return Table.of(frame.sort("certainty", "sink_time", "conversation", nulls_last=True), *self.notes())
 
     def notes(self) -> Iterator[str]:

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
-from itertools import count
+from functools import cache, cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -73,7 +72,7 @@ class Traffic:
         of a call's `arguments`. `places` runs `policy/places.sql`.
         """
         self.calls, self.other_steps, self.notes = calls, other_steps, tuple(notes)
-        self._arguments, self._places = arguments, places
+        self.arguments, self.places = arguments, places
         shape = [name for name in ("code", "trajectory", "link", "arguments") if name in steps.columns]
         distinct = (
             steps.with_columns(pl.col("code").cast(pl.Int32))
@@ -84,18 +83,15 @@ class Traffic:
             .with_row_index("conversation")
         )
         self._steps = distinct.drop("number").explode(shape)
-        self._alike = distinct.select("conversation", "number")
+        # For each conversation here, the numbers of the real ones that it stands for.
+        self.alike = distinct.select("conversation", "number")
 
     @classmethod
     def read(cls, db: Database, scope: Scope) -> Traffic:
         def places(numbers: list[int]) -> pl.DataFrame:
             return db.query("policy/places", scope=scope.value, producer=scope.producer, numbers=numbers)
 
-        @lru_cache(maxsize=8)  # each candidate policy asks for the same ones
-        def arguments(hashes: tuple[int, ...]) -> Arguments:
-            return read_arguments(db, pl.Series(hashes, dtype=pl.UInt64))
-
-        return cls(*read_steps(db, scope), lambda hashes: arguments(tuple(hashes.sort())), places)
+        return cls(*read_steps(db, scope), partial(read_arguments, db), places)
 
     @classmethod
     def empty(cls) -> Traffic:
@@ -121,7 +117,7 @@ class Traffic:
     @property
     def has_arguments(self) -> bool:
         """Whether those of any call can be read."""
-        return bool(self._arguments(self._with_arguments(lambda call: True)["arguments"]).texts)
+        return bool(self.arguments(self._with_arguments(lambda call: True)["arguments"]).texts)
 
     # Other views of the same conversations
 
@@ -136,7 +132,7 @@ class Traffic:
         return self._part(pl.col("code").is_in(self._codes(keep)).any().over("conversation"))
 
     def _part(self, steps: pl.Expr) -> Traffic:
-        return Traffic(self.calls, self._steps.filter(steps), self.notes, self.other_steps, self._arguments)
+        return Traffic(self.calls, self._steps.filter(steps), self.notes, self.other_steps, self.arguments)
 
     def knowing(self, *policies: Policy) -> Traffic:
         """The same steps, with what the calls' arguments say to these policies. Walks of the two line up."""
@@ -166,7 +162,7 @@ class Traffic:
         pairs = self._with_arguments(keep).select("code", "arguments").unique(maintain_order=True)
         if pairs.is_empty():
             return self
-        found = self._arguments(pairs["arguments"])
+        found = self.arguments(pairs["arguments"])
         refined = []
         for code, key in pairs.rows():
             arguments = found.of(key)
@@ -198,7 +194,7 @@ class Traffic:
         replaced = copy(self)
         replaced.calls = [every[each] for each in used]
         replaced._steps = self._steps.with_columns(code.replace(used, range(len(used))))
-        for derived in ("_call_steps", "_conversations"):
+        for derived in ("call_steps", "conversations"):
             vars(replaced).pop(derived, None)
         return replaced
 
@@ -211,13 +207,13 @@ class Traffic:
     def unanswered(self, asker: Asker) -> list[Note]:
         steps = self._with_arguments(partial(_has_open_questions, cache(asker)))
         each_call = steps.select(pl.col("arguments").repeat_by("weight").explode()).to_series()
-        return self._arguments(each_call).notes
+        return self.arguments(each_call).notes
 
     def arguments_of(self, keep: CallTest) -> Iterator[tuple[Mapping[str, Any], list[int]]]:
         """The distinct arguments of some calls, each with the numbers of their conversations."""
         steps = self._with_arguments(keep)
         distinct = steps.group_by("arguments", maintain_order=True).agg(pl.col("conversation").unique())
-        found = self._arguments(distinct["arguments"])
+        found = self.arguments(distinct["arguments"])
         for key, conversations in distinct.rows():
             arguments = found.of(key)
             if arguments is not None:
@@ -225,7 +221,7 @@ class Traffic:
 
     def _with_arguments(self, keep: CallTest) -> pl.DataFrame:
         """The steps of such calls, where their records had arguments."""
-        steps = self._call_steps
+        steps = self.call_steps
         if "arguments" not in steps.columns:
             return steps.clear().with_columns(arguments=pl.lit(None, pl.UInt64))
         return steps.filter(pl.col("code").is_in(self._codes(keep)), pl.col("arguments").is_not_null())
@@ -235,7 +231,7 @@ class Traffic:
     def walk(self, walker: Walker[S, R]) -> Walk[R]:
         machine = StateMachine(walker, self.calls, self.other_steps)
         numbers: list[int] = []
-        for conversation in self._conversations:
+        for conversation in self.conversations:
             numbers += machine.run(conversation)
         return Walk(machine.results, pl.Series(np.array(numbers, np.uint32)))
 
@@ -245,7 +241,7 @@ class Traffic:
         Each has the number of real conversations that it stands for.
         """
         said = {f"walk{n}": walk.numbers for n, walk in enumerate(walks)}
-        steps, by = self._call_steps.with_columns(**said), ["code", *said]
+        steps, by = self.call_steps.with_columns(**said), ["code", *said]
         distinct = steps.select(by).unique()
         kept = [
             bool(keep(self.calls[code], *(walk.results[n] for walk, n in zip(walks, numbers, strict=True))))
@@ -262,7 +258,7 @@ class Traffic:
         `only` saves work: it tells from the first walk's result whether a call can have keys at all.
         """
         said = {f"walk{n}": walk.numbers for n, walk in enumerate(walks)}
-        steps, by = self._call_steps.with_columns(**said), ["code", *said]
+        steps, by = self.call_steps.with_columns(**said), ["code", *said]
         if only:
             wanted = [number for number, result in enumerate(walks[0].results) if only(result)]
             steps = steps.filter(pl.col("walk0").is_in(wanted))
@@ -288,7 +284,7 @@ class Traffic:
             [numbered.setdefault(part, len(numbered)) for part in parts_of(result)] for result in walk.results
         ]
         steps = (
-            self._call_steps.lazy()
+            self.call_steps.lazy()
             .with_columns(part=pl.lit(pl.Series(parts, dtype=pl.List(pl.UInt32)).gather(walk.numbers)))
             .filter(pl.col("code").is_in(self._codes(lambda call: call.ran and call.counted)))
             .select("conversation", "weight", "code", "part")
@@ -304,82 +300,15 @@ class Traffic:
         keyed = steps.lazy().join(pl.LazyFrame(links, schema, orient="row"), on=["code", "part"])
         return _totals(keyed, list(keys))
 
-    # Single calls
-
-    def with_positions(
-        self, walker: Walker[S, Any], walk: Walk[R], wanted: Callable[[Call, R], object]
-    ) -> Iterator[tuple[int, list[tuple[Call, R, Any]]]]:
-        """By the number of their conversation, the counted calls that are `wanted`, with their `position`.
-
-        Each comes with what `walk` said of it, and with what `walker` says. That one goes through these
-        conversations alone and sees every call's position, so none of its work is shared.
-        """
-        steps = self._call_steps.select("conversation", "code", said=walk.numbers)
-        pairs = steps.select("code", "said").unique()
-        is_wanted = [
-            bool(self.calls[code].counted and wanted(self.calls[code], walk.results[said]))
-            for code, said in pairs.rows()
-        ]
-        pairs = pairs.with_columns(is_wanted=pl.Series(is_wanted, dtype=pl.Boolean))
-        by_conversation = (
-            steps.join(pairs, on=["code", "said"], maintain_order="left")
-            .group_by("conversation", maintain_order=True)
-            .agg("said", "is_wanted")
-            .filter(pl.col("is_wanted").list.any())
-        )
-        for number, said_before, flags in by_conversation.iter_rows():
-            conversation = self._conversations[number]
-            codes = [code for code in conversation.codes if code >= 0]
-            calls = [self.calls[code]._replace(position=at) for at, code in enumerate(codes)]
-            positions = count()
-            own_codes = [code if code < 0 else next(positions) for code in conversation.codes]
-            machine = StateMachine(walker, calls, self.other_steps)
-            said_now = machine.run(conversation._replace(codes=own_codes))
-            chosen = [
-                (call, walk.results[before], machine.results[now])
-                for call, before, now, flag in zip(calls, said_before, said_now, flags, strict=True)
-                if flag
-            ]
-            yield number, chosen
-
-    def locate(
-        self, rows: list[dict[str, Any]], names: Sequence[str], more: Mapping[str, Any]
-    ) -> pl.DataFrame:
-        """Rows about what `with_positions` gave, once for each real conversation that a number stands for.
-
-        For each NAME in `names`, a row has a tool in NAME and a position in NAME_position. The position
-        becomes NAME_call (the kind), NAME_time, NAME_depth and NAME_call_id. `more` has the other columns.
-        """
-        assert self._places, "only traffic that was read whole from a store has places"
-        positions = [f"{name}_position" for name in names]
-        schema = (
-            {"conversation": pl.UInt32} | dict.fromkeys(names, pl.String) | dict.fromkeys(positions, pl.Int64)
-        )
-        frame = pl.DataFrame(rows, schema | dict(more)).join(self._alike, on="conversation").explode("number")
-        places = self._places(frame["number"].unique().to_list())
-        frame = frame.drop("conversation").join(places.select("number", "conversation").unique(), on="number")
-        columns = ["conversation"]
-        for name in names:
-            named = {each: f"{name}_{each}" for each in ("position", "time", "depth", "call_id", "arguments")}
-            frame = frame.join(
-                places.drop("conversation").rename(named), on=["number", named["position"]], how="left"
-            )
-            found = self._arguments(frame[named["arguments"]])
-            calls = frame.select(name, named["arguments"]).rows()
-            kinds = [tool and kind_of(tool, found.of(key)) for tool, key in calls]
-            frame = frame.with_columns(pl.Series(f"{name}_call", kinds, pl.String))
-            columns += [name, f"{name}_call", named["time"], named["depth"], named["call_id"]]
-        return frame.select(*columns, *more)
-
     def _codes(self, keep: CallTest) -> list[int]:
         return [code for code, call in enumerate(self.calls) if keep(call)]
 
     @cached_property
-    def _call_steps(self) -> pl.DataFrame:
+    def call_steps(self) -> pl.DataFrame:
         return self._steps.filter(pl.col("code") >= 0) if self.other_steps else self._steps
 
     @cached_property
-    def _conversations(self) -> list[Conversation]:
+    def conversations(self) -> list[Conversation]:
         links = pl.col("link") if "link" in self._steps.columns else pl.lit(None)
         lists = self._steps.group_by("conversation", maintain_order=True).agg(
             "code", "trajectory", link=links
