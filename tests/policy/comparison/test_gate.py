@@ -5,6 +5,8 @@ import json
 import pytest
 from policy_texts import SUSPICIOUS, TRUSTED, bound, needs, text, tool
 
+from appalens.policy.guards import search
+
 READ, PAY, LIST = "mcp/mailbox/read", "mcp/wallet/pay", "mcp/todo/list"
 LIMITS = {"timeout_ms": 1000, "max_body_bytes": 4096}
 SOURCE, SINK, OTHER = tool(READ, delta=SUSPICIOUS), tool(PAY, requires=TRUSTED), tool(LIST)
@@ -98,6 +100,40 @@ def test_a_forbidden_call_that_another_needs_first_hides_no_new_way(gate):
     guard = GUARD.replace(PAY, "mcp/wallet/*")
     assert gate(old, new, both={"appalens.toml": guard}) == (1, ["weaker_guard"])
     assert "new way past" in gate.rows[0]["detail"]
+
+
+def test_one_call_on_both_lists_of_sources_hides_no_new_way(gate):
+    """The mailbox can be read only once, as that lowers the trust which it requires."""
+    once = tool(READ, requires=TRUSTED, delta=SUSPICIOUS)
+    old, new = file(once, SINK, tool("mcp/wallet/tip")), file(once, tool(PAY), tool("mcp/wallet/tip"))
+    guard = f'runtime = "0.44.0"\n{GUARD.replace(PAY, "mcp/wallet/*")}also_after = ["mcp/mailbox/*"]\n'
+    assert gate(old, new, both={"appalens.toml": guard}) == (1, ["weaker_guard"])
+    assert gate(new, old) == (0, [])
+
+
+def test_a_search_that_is_given_up_passes_no_loosening(gate, monkeypatch):
+    """Five independent effects make 32 states on the way to the sink."""
+    monkeypatch.setattr(search, "MOST_POSITIONS", 20)
+    effects = [f"e{number}" for number in range(5)]
+    steps = [tool(f"mcp/todo/{effect}", effects=[effect]) for effect in effects]
+    old, new = (
+        file(SOURCE, *steps, tool(PAY, requires={"effects": {"contains": needed}}))
+        for needed in (effects, effects[1:])
+    )
+    assert gate(old, new, both={"appalens.toml": GUARD}) == (1, ["unchecked"])
+    assert gate(new, old) == (0, [])
+
+
+def test_a_guard_that_hangs_on_members_before_and_after_checks_no_loosening(gate):
+    """If Ann is on the team and Bob is not, paying after a read was refused and now runs."""
+
+    def paying(*readers):
+        source = tool(READ, delta={"audience": ["@chat:team"]})
+        members = {"audience": {"chat": {"url": "https://chat.example"}}}
+        return file(source, tool(PAY, requires=needs(*readers)), externals=members)
+
+    assert gate(paying("ann", "bob"), paying("ann"), both={"appalens.toml": GUARD}) == (1, ["unchecked"])
+    assert gate(paying("ann"), paying("ann", "bob")) == (0, [])
 
 
 def test_an_annotator_can_ask_for_more_than_the_floor_beside_it(gate):

@@ -83,12 +83,12 @@ class Cases:
     def of_all_tools(self) -> list[Case]:
         return [case for tool in tools_of(self.pair) for case in self._made_up(tool, ())]
 
-    def on_list(self, guard: Guard, role: Role) -> Iterator[Case]:
-        """Those that one of the guard's lists names."""
-        as_source = role is not Role.NEVER
+    def on_lists(self, guard: Guard, lists: set[Role]) -> Iterator[Case]:
+        """Those that are on each of these lists of the guard."""
+        as_source = Role.NEVER not in lists
         for tool in tools_of(self.pair, all_patterns(guard)):
-            for roles, patterns in ways_to_match(tool, {role: patterns_of(guard)[role]}):
-                for case in self._made_up(tool, patterns) if roles else ():
+            for roles, patterns in ways_to_match(tool, patterns_of(guard)):
+                for case in self._made_up(tool, patterns) if roles == lists else ():
                     old, new = (
                         call and with_trusted_annotator(policy, guard, call, as_source=as_source)
                         for policy, call in zip(self.pair, (case.old, case.new), strict=True)

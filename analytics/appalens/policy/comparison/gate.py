@@ -204,17 +204,20 @@ class Gate:
         return bool(places) and all(any(rule.place in places for rule in new.candidates(t)) for t in tools)
 
     def _watched(self, row: DiffRow, roles: Collection[Role]) -> Iterator[_Watched]:
-        """A guard that does not hold shows whether there is a new way past it, but says nothing of a change
-        whose effect is unknown.
-        """
         yield from self._watched_by_tests
         for change in self.guards:
-            if change.after.verdict is Verdict.HOLDS or change.is_weaker or row.direction != UNKNOWN:
+            if self._can_judge(change, row):
                 old, new = (
                     {place for role, place in side.rules if role in roles}
                     for side in (change.before, change.after)
                 )
                 yield _Watched(old, new)
+
+    def _can_judge(self, change: GuardChange, row: DiffRow) -> bool:
+        """A guard that does not hold clears a change only by showing that there is no new way past it."""
+        if change.after.verdict is Verdict.HOLDS or change.is_weaker:
+            return True
+        return row.direction != UNKNOWN and not self.impact.openings.may_open(change.after.guard)
 
     @cached_property
     def _watched_by_tests(self) -> list[_Watched]:

@@ -17,7 +17,7 @@ from appalens.policy.comparison.rises import Reading, Rise
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.guards.limits import Limits
-from appalens.policy.guards.patterns import patterns_of
+from appalens.policy.guards.patterns import Role, patterns_of
 from appalens.policy.guards.runs import Run
 from appalens.policy.guards.verify import readings_for
 from appalens.policy.loading.readings import paired_readings
@@ -63,7 +63,8 @@ class Openings:
         self.old, self.new = old, new
         self._reading = cache(Reading)
         self._witnesses: dict[Opened, _Witness] = {}
-        self.witness, self.past = cache(self._witness), cache(self._past)
+        self.witness = cache(self._witness)
+        self.past, self.may_open = cache(self._past), cache(self._may_open)
         self.between, self.is_new = cache(self._between), cache(self._is_new)
 
     @cached_property
@@ -90,6 +91,14 @@ class Openings:
         """The new ways to do what the guard forbids."""
         pairs = readings_for(self.old, self.new, guard)
         return self._merged([_ways_past(self._reading(pair), guard) for pair in pairs])
+
+    def _may_open(self, guard: Guard) -> bool:
+        """Whether there may be a new way past the guard, even one that cannot be told from an old one."""
+        return any(
+            reading.may_rise(cases, Limits.of(guard))
+            for reading in map(self._reading, readings_for(self.old, self.new, guard))
+            for cases, _ in _forbidden_flows(reading, guard)
+        )
 
     def _witness(self, flow: Opened) -> tuple[Run, ...]:
         """Calls that take the flow under the new policy. Empty if there were too many states to search."""
@@ -154,11 +163,20 @@ def _leaves_effects(case: Case) -> bool:
 
 def _ways_past(reading: Reading, guard: Guard) -> Iterator[_Found]:
     limits = Limits.of(guard)
-    groups = [reading.grouped(reading.cases.on_list(guard, role)) for role in patterns_of(guard)]
-    for chosen in product(*groups):
+    for chosen, members in _forbidden_flows(reading, guard):
         if rise := reading.rise(chosen, limits):
-            members = [group[case] for group, case in zip(groups, chosen, strict=True)]
             yield from _for_each_tool(reading, members, rise, limits)
+
+
+def _forbidden_flows(reading: Reading, guard: Guard) -> Iterator[tuple[Sequence[Case], list[list[Case]]]]:
+    """Each as its sources and its sink, and as the cases that those stand for."""
+    shapes = [[{role} for role in patterns_of(guard)]]
+    if guard.also_after:  # one call can be both sources, even if it cannot run twice
+        shapes.append([{Role.AFTER, Role.ALSO_AFTER}, {Role.NEVER}])
+    for shape in shapes:
+        groups = [reading.grouped(reading.cases.on_lists(guard, lists)) for lists in shape]
+        for chosen in product(*groups):
+            yield chosen, [group[case] for group, case in zip(groups, chosen, strict=True)]
 
 
 def _for_each_tool(

@@ -147,6 +147,19 @@ class Reading:
                 return Rise(was.possible, now.possible)
         return None
 
+    def may_rise(self, cases: Sequence[Case], limits: Limits) -> bool:
+        """Unlike `rise`, this counts a flow that is in doubt under both policies, as by a group's members.
+
+        An annotator's doubt is left to the cases that suppose its answers.
+        """
+        if all(map(self._is_untouched, cases)):
+            return False
+        if any(case.new and self.pair.new.asks_annotator(case.new.rule) for case in cases):
+            return False
+        before = self.old.reach(tuple(case.old for case in cases), limits)
+        after = self.new.reach(tuple(case.new for case in cases), limits)
+        return any(now.possible > was.certain for was, now in zip(before, after, strict=True))
+
     def labels(self, source: Case, sink: Case | None = None) -> list[str]:
         """What the source's result is. Where the old policy held only one label against `sink`, that one."""
         for side, call in ((self.old, source.old), (self.new, source.new)):
