@@ -148,6 +148,13 @@ def test_a_floor_stands_beside_an_annotator_only_if_every_release_loads_it(
     assert "refused" not in lens.policy_lint(policy, generation=generation or "0.25.0", traffic=False)["code"]
 
 
+def test_a_repair_can_give_a_person_their_first_permit(lens, folder):
+    save(folder, POLICY.replace('permits = { attention = ["money"], effects_containing = ["closed"] }\n', ""))
+    configure(folder, guard("note", "wiki", more='unless = "person"'))
+    (row,) = lens.policy_tighten("appa.toml", top=0).to_dicts()
+    assert '+permits = { effects_containing = ["no-leak"] }' in row["toml"]
+
+
 def test_with_no_traffic_nothing_is_called_unused(lens, folder):
     configure(folder, guard("hr", "wiki"))
     result = lens.policy_tighten("appa.toml", policy="p1", since="2099-01-01")

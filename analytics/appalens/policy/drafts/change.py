@@ -169,10 +169,10 @@ def _outcome(task: Task, base: Option | None) -> Outcome:
         return Outcome(task, Status.FIXED)
 
     reason = f"For {task.decision.finding}. {task.decision.reason}" if task.decision else None
-    options = options_for(need, base, reason, name=name)
     if name in (None, need.id):
-        option, passed_over = choose(need, options, may_be_drastic=name is not None)
+        option, passed_over = choose(need, base, reason, may_be_drastic=name is not None)
         return Outcome(task, Status.FIXED if option else Status.NOT_FIXED, option, passed_over)
+    options = options_for(need, base, reason, name=name)
     option = next((each for each in options if each.draft.id == name), None)
     if option is None:
         return Outcome(task._replace(obstacle="the other edits leave it nothing to change"), Status.NOT_FIXED)

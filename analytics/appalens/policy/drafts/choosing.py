@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from appalens.policy.drafts.draft import Draft, Need
@@ -42,10 +42,12 @@ def options_for(
                 yield Option(need, draft, base, reason)
 
 
-def choose(need: Need, options: Iterable[Option], *, may_be_drastic: bool) -> Choice:
+def choose(
+    need: Need, base: Option | None = None, reason: str | None = None, *, may_be_drastic: bool
+) -> Choice:
     """The first that nothing speaks against. A drastic one comes after all others, if at all."""
     passed_over, drastic = list[PassedOver](), list[Option]()
-    for option in need.in_order(options):
+    for option in need.in_order(options_for(need, base, reason)):
         is_drastic_by_kind = option.draft.drastic and not option.draft.obstacle  # which saves pricing it
         if is_drastic_by_kind or (not option.fault and option.drastic):
             drastic.append(option)

@@ -13,11 +13,12 @@ from appalens.policy.drafts.edit import Keys, literal, with_value
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.audiences import EVERYONE, Readers, placeholders
-from appalens.policy.model.policy import Names, Policy, Rule
+from appalens.policy.model.policy import Names, Policy, Requires, Rule
 from appalens.policy.model.selectors import Selector
 from appalens.policy.wording import listed
 
-BAN = "blocked"  # the mark that nobody can approve
+_BLOCKED = "blocked"  # the mark that nobody can approve
+BAN = Requires(attention=frozenset({_BLOCKED}))
 
 _RUNS_WITHOUT = {
     "trust_floor": "after any untrusted content",
@@ -97,24 +98,26 @@ def general_rule(policy: Policy, tool: str) -> Rule | None:
 
 def is_banned(rule: Rule) -> bool:
     """That is deliberate, so no draft touches such a rule."""
-    return BAN in rule.requires.attention
+    return _BLOCKED in rule.requires.attention
 
 
-def requiring(policy: Policy, rule: Rule, kind: str, need: Names) -> Rule:
-    """The rule with one more requirement, unless it asks as much already. `kind` names its gap."""
-    requires = rule.requires
-    if kind == "trust_floor":
-        requires = replace(requires, trust=max([*need, *filter(None, [requires.trust])], key=policy.rank))
-    elif kind == "includes" and (requires.contains is None or need == EVERYONE):
-        requires = replace(requires, contains=need)
-    elif kind in ("prior", "no_prior", "attention"):
-        requires = replace(requires, **{kind: getattr(requires, kind) | need})
+def requiring(policy: Policy, rule: Rule, more: Requires) -> Rule:
+    """The rule with further requirements. A list of readers that it has gives way only to `public`."""
+    own = rule.requires
+    requires = replace(
+        own,
+        trust=max(filter(None, [more.trust, own.trust]), key=policy.rank, default=None),
+        contains=EVERYONE if more.contains == EVERYONE else own.contains or more.contains,
+        prior=own.prior | more.prior,
+        no_prior=own.no_prior | more.no_prior,
+        attention=own.attention | more.attention,
+    )
     return replace(rule, requires=requires)
 
 
 def banned(policy: Policy, rule: Rule) -> Rule:
     """A deleted rule would leave its calls to a later one. No mark can stand beside an annotator."""
-    return requiring(policy, replace(rule, annotator=None), "attention", frozenset({BAN}))
+    return requiring(policy, replace(rule, annotator=None), BAN)
 
 
 def without(rule: Rule, gaps: Sequence[Gap]) -> Rule:
@@ -191,5 +194,5 @@ def unused_name(policy: Policy, words: str) -> str:
     """A name for a new authority, tag, mark or effect, which the policy uses for nothing else."""
     stem = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-") or "guard"
     names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
-    used = f"{BAN!r} {[file.data for file in policy.files]}"
+    used = f"{_BLOCKED!r} {[file.data for file in policy.files]}"
     return next(name for name in names if repr(name) not in used)

@@ -23,6 +23,7 @@ from appalens.policy.model.places import TomlFile
 Keys = tuple[str, ...]
 BOM = "\ufeff"
 _COMMENT_WIDTH = 108
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"})
 
 
 class EditError(InputError):
@@ -47,7 +48,7 @@ def literal(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
-        return '"' + _visible(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+        return f'"{_visible(value.translate(_ESCAPES))}"'
     return str(tomlkit.item(value).as_string())
 
 

@@ -109,17 +109,14 @@ def in_place_of_annotator(bench: Workbench, tool: str, rule: Rule) -> Rule:
     def is_usual(count: int) -> bool:
         return count >= _RARE * sum(answers.values())
 
-    for answer in answers:
-        if answer.requires.trust:
-            static = contracts.requiring(policy, static, "trust_floor", frozenset({answer.requires.trust}))
-        static = contracts.requiring(policy, static, "no_prior", answer.requires.no_prior)
     readers = {answer.requires.contains for answer in answers} - {None}
-    if readers == {_INTERNAL}:
-        static = contracts.requiring(policy, static, "includes", _INTERNAL)
-    elif readers or CallClass.SENDS_OUT in _classes(policy, tool, rule):
-        static = contracts.requiring(policy, static, "includes", EVERYONE)
+    contains = None
+    if readers or CallClass.SENDS_OUT in _classes(policy, tool, rule):
+        contains = _INTERNAL if readers == {_INTERNAL} else EVERYONE
     marks = frozenset.intersection(*(answer.requires.attention for answer in answers))
-    static = contracts.requiring(policy, static, "attention", marks)
+    for answer in answers:
+        asked = Requires(answer.requires.trust, contains, no_prior=answer.requires.no_prior, attention=marks)
+        static = contracts.requiring(policy, static, asked)
 
     untrusted = {
         each: n for each, n in answers.items() if each.delta.trust not in (None, policy.trust_chain[-1])

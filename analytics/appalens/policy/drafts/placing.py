@@ -189,7 +189,7 @@ class Placing:
         self._slots[position:position] = [*for_both, new]
         for slot in for_both:  # it may shadow a rule whose requirement only the last new rule has
             for other in self._reached_below(slot, others):
-                slot.rule = self._also_requiring(slot.rule, other.rule)
+                slot.rule = contracts.requiring(self._policy, slot.rule, other.rule.requires)
         if for_both:
             for_both[0].remark = "A call that also matches a rule below keeps its label."
         lost = [rule for rule in lost if rule.annotator or rule.delta != new.rule.delta]
@@ -229,23 +229,10 @@ class Placing:
     def _deciding(self, arguments: Mapping[str, Any]) -> _Slot | None:
         return next((each for each in self._slots if each.selector.matches(arguments, self._release)), None)
 
-    def _also_requiring(self, rule: Rule, other: Rule) -> Rule:
-        requires = other.requires
-        needs = {
-            "trust_floor": frozenset(filter(None, [requires.trust])),
-            "includes": requires.contains,
-            "prior": requires.prior,
-            "no_prior": requires.no_prior,
-            "attention": requires.attention,
-        }
-        for kind, need in needs.items():
-            rule = contracts.requiring(self._policy, rule, kind, need) if need else rule
-        return rule
-
     def _asks_as_much(self, rule: Rule, other: Rule) -> bool:
         mine, theirs = rule.requires, other.requires
         same_readers = theirs.contains in (None, mine.contains) or mine.contains == EVERYONE
-        is_implied = self._also_requiring(rule, other).requires == mine
+        is_implied = contracts.requiring(self._policy, rule, theirs).requires == mine
         return is_implied and same_readers and theirs.within in (None, mine.within) and not other.parameters
 
     def _give_up(self, sentence: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cache, partial
 from itertools import islice
@@ -13,13 +13,14 @@ from appalens.policy.config import Guard
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, NewAuthority, PermitChange
 from appalens.policy.drafts.draft import Draft
+from appalens.policy.drafts.edit import value_at
 from appalens.policy.drafts.guarded_calls import selectors_for
 from appalens.policy.drafts.placing import Duty, Placing, Reliances
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.guards.patterns import Pattern, Role, patterns_of, tools_of
 from appalens.policy.guards.verify import Verdict, open_rules, verify
 from appalens.policy.model.names import is_canonical
-from appalens.policy.model.policy import PERSON, Policy, Rule
+from appalens.policy.model.policy import PERSON, Policy, Requires, Rule
 from appalens.policy.model.selectors import Selector
 from appalens.policy.wording import listed
 
@@ -32,7 +33,7 @@ class Way(NamedTuple):
     name: str  # in the id
     change: str  # in words, with a place for the sinks
     caution: str
-    on_sink: Callable[[Rule], Rule]
+    requires: Requires
     role: Role | None = None  # of those sources
     on_source: Callable[[Rule], Rule] = lambda rule: rule
     by_label: bool = False  # an annotator can do the same, and from 0.44 a floor can stand beside one
@@ -75,7 +76,7 @@ class Planner:
         if not edits:
             return None
         name, cautions = f"{id}:{way.name}", [way.caution]
-        if way.by_label and way.role in changed:
+        if way.by_label and way.role and changed[way.role]:
             cautions.append(f"The results of {listed(changed[way.role], most=3)} now count as such too.")
         cautions += [sentence for each in placings for sentence in each.given_up]
         if any(each.loses_labels for each in placings) and not way.is_broad and extent is Extent.NEW_RULES:
@@ -83,7 +84,7 @@ class Planner:
                 f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} instead. That "
                 "stops more calls, and is refused if one of your tests or guards then fails."
             )
-        sinks = listed(changed.get(Role.NEVER, ()), most=3) or "the guard's calls"
+        sinks = listed(changed[Role.NEVER], most=3) or "the guard's calls"
         # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
         uses_effect = way.role is not None and not way.by_label
         overrides_trust = uses_effect and any(each in self.policy.sanitizers for each in self.guard.trusting)
@@ -104,10 +105,10 @@ class Planner:
             rules, release = self.policy.candidates(tool), self.policy.release
             yield from islice((rule for rule in rules if rule.selector.covers(selector, release=release)), 1)
 
-    def _place(self, way: Way, extent: Extent) -> tuple[list[Placing], dict[Role, list[str]]]:
+    def _place(self, way: Way, extent: Extent) -> tuple[list[Placing], Mapping[Role, Collection[str]]]:
         """The rules of each tool as they are to be, and the guard's calls whose rules change."""
         placings: dict[str, Placing] = {}
-        changed: dict[Role, list[str]] = {}
+        changed: dict[Role, dict[str, None]] = {role: {} for role in Role}
         for role in filter(None, (way.role, Role.NEVER)):
             duty = self._duty(way, role, extent)
             for pattern, tool, selector in self._calls(role, extent):
@@ -116,12 +117,10 @@ class Planner:
                 is_narrow = extent is Extent.NEW_RULES or (
                     pattern.call_class and extent is Extent.STATIC_ONLY
                 )
-                is_a_part = pattern.call_class and selector
-                name = f"some calls of {tool}" if is_a_part else f"{tool}{pattern.selector}"
-                if placings[tool].cover(selector, duty, in_place=not is_narrow) and name not in changed.get(
-                    role, ()
-                ):
-                    changed.setdefault(role, []).append(name)
+                if placings[tool].cover(selector, duty, in_place=not is_narrow):
+                    is_a_part = pattern.call_class and selector
+                    name = f"some calls of {tool}" if is_a_part else f"{tool}{pattern.selector}"
+                    changed[role][name] = None
         return list(placings.values()), changed
 
     def _calls(self, role: Role, extent: Extent) -> Iterator[tuple[Pattern, str, Selector]]:
@@ -143,9 +142,8 @@ class Planner:
         if role is not Role.NEVER:
             return Duty(way.on_source, is_owed)
         loads_a_floor = all(release.loads_later_keys for release in releases_that_load(self.bench.policy))
-        return Duty(
-            way.on_sink, is_owed, keeps_annotator=way.by_label and loads_a_floor, is_broad=way.by_label
-        )
+        on_sink = partial(contracts.requiring, self.policy, more=way.requires)
+        return Duty(on_sink, is_owed, keeps_annotator=way.by_label and loads_a_floor, is_broad=way.by_label)
 
     def _relied_on(self, tool: str) -> Reliances:
         def selectors(guard: Guard, *roles: Role) -> Iterator[Selector]:
@@ -163,7 +161,7 @@ class Planner:
     def _as_strict_as(self, guard: Guard, rule: Rule) -> Rule:
         """So strict that the rule is no way past that guard."""
         if guard.unless_person and not person_for(self.policy, "attention", self.name):
-            return contracts.requiring(self.policy, rule, "attention", frozenset({self.name}))
+            return contracts.requiring(self.policy, rule, Requires(attention=frozenset({self.name})))
         return contracts.banned(self.policy, rule)
 
 
@@ -184,5 +182,5 @@ def person_for(policy: Policy, key: str, name: str) -> list[Edit]:
         if person.place.file == policy.root and not (
             person.tags or person.except_tags or person.unattended_only
         ):
-            return [PermitChange(person, key, [*person.raw["permits"].get(key, ()), name])]
+            return [PermitChange(person, key, [*(value_at(person.raw, ("permits", key)) or ()), name])]
     return [NewAuthority({"name": name, "permits": {key: [name]}})]

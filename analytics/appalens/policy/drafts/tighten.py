@@ -39,7 +39,7 @@ def tighten(db: Database, scope: Scope, bench: Workbench, *, top: int, tolerance
     notes = [*policy.warnings, *bench.traffic.notes, *version_notes(bench.evaluator.policy, bench.traffic)]
     options = []
     for need in bench.needs(UnprovedGuard):
-        option, passed_over = choose(need, options_for(need), may_be_drastic=True)
+        option, passed_over = choose(need, may_be_drastic=True)
         if option:
             options.append(option)
         else:

@@ -19,7 +19,7 @@ from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.comparison.simulate import Simulated, simulate_first
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
 from appalens.policy.drafts import applying
-from appalens.policy.drafts.choosing import choose, options_for
+from appalens.policy.drafts.choosing import choose
 from appalens.policy.drafts.edit import table_text
 from appalens.policy.drafts.kinds.repair_guard import UnprovedGuard
 from appalens.policy.drafts.workbench import Workbench
@@ -206,7 +206,7 @@ def _keeping(policy: Policy, guards: Sequence[Guard], traffic: Traffic) -> tuple
         if guard and any(each.verdict is Verdict.BROKEN for each in judgements):
             bench = Workbench(traffic, policy, [guard], is_version_stated=policy.is_version_known)
             for need in bench.needs(UnprovedGuard):
-                if repair := choose(need, options_for(need), may_be_drastic=True).option:
+                if repair := choose(need, may_be_drastic=True).option:
                     policy = repair.policy
                     made.append(f"For “{guard.name}”: {repair.draft.change}.")
     return policy, made

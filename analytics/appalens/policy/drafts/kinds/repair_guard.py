@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
 from typing import ClassVar
 
@@ -20,7 +20,7 @@ from appalens.policy.guards.patterns import Pattern, Role, patterns_of
 from appalens.policy.guards.verify import Judgement, Verdict, verify
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import EVERYONE, placeholders
-from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Rule
+from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Requires, Rule
 from appalens.policy.wording import listed
 
 
@@ -133,7 +133,7 @@ def _ways(planner: Planner) -> Iterator[Way]:
             "approval",
             "let {sinks} run only when a person approves",
             "Every such call then waits for a person.",
-            _requiring(policy, "attention", name),
+            Requires(attention=frozenset({name})),
             edits=person_for(policy, "attention", name),
             is_broad=bool(guard.after),
         )
@@ -142,7 +142,7 @@ def _ways(planner: Planner) -> Iterator[Way]:
         "ban",
         "block {sinks} outright",
         "No such call can run any more, not even on approval.",
-        partial(contracts.banned, policy),
+        contracts.BAN,
         is_broad=asks_for_less,
         mention="block the calls outright" if asks_for_less else None,
     )
@@ -169,7 +169,7 @@ def _by_label(planner: Planner, role: Role) -> Iterator[Way]:
             "trust",
             f"make {{sinks}} require {highest} data",
             "The requirement applies once a conversation has read any untrusted content.",
-            _requiring(policy, "trust_floor", highest),
+            Requires(trust=highest),
             role,
             untrusted,
             by_label=True,
@@ -179,7 +179,7 @@ def _by_label(planner: Planner, role: Role) -> Iterator[Way]:
             "audience",
             "make {sinks} require data that anyone may see",
             "The requirement applies once a conversation has read any private data.",
-            _requiring(policy, "includes", *EVERYONE),
+            Requires(contains=EVERYONE),
             role,
             private,
             by_label=True,
@@ -198,12 +198,8 @@ def _by_effect(planner: Planner, role: Role) -> Way:
         "effect",
         f"{'ask a person for' if guard.unless_person else 'block'} {{sinks}} once {sources} has run",
         caution,
-        _requiring(policy, "no_prior", effect),
+        Requires(no_prior=frozenset({effect})),
         role,
         lambda rule: replace(rule, effects=rule.effects | {effect}),
         edits=person_for(policy, "effects_containing", effect) if guard.unless_person else (),
     )
-
-
-def _requiring(policy: Policy, kind: str, *need: str) -> Callable[[Rule], Rule]:
-    return lambda rule: contracts.requiring(policy, rule, kind, frozenset(need))

@@ -17,7 +17,7 @@ from appalens.policy.evaluation.states import State
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import EVERYONE, placeholders
-from appalens.policy.model.policy import Names, Policy, Rule
+from appalens.policy.model.policy import Names, Policy, Requires, Rule
 from appalens.policy.model.senders import sends_out
 from appalens.policy.walking.history import History
 from appalens.policy.wording import needs
@@ -28,6 +28,12 @@ _KINDS = {"trust_floor": "require_trust", "includes": "require_audience", "prior
 class Requirement(NamedTuple):
     kind: str  # the gap that it raises
     need: Names
+
+    @property
+    def requires(self) -> Requires:
+        if self.kind == "trust_floor":
+            return Requires(trust=min(self.need))
+        return Requires(contains=self.need) if self.kind == "includes" else Requires(prior=self.need)
 
 
 class Unrequired(Unneeded):
@@ -100,11 +106,11 @@ def require(need: Unrequired, policy: Policy) -> Iterator[Draft]:
         # A list of readers says who sees what the tool sends.
         if gap == "includes" and requirement.need != EVERYONE and not sends_out(policy, tool):
             continue
-        rules = [rule for rule in policy.candidates(tool) if _can_take(rule, requirement)]
         edits = [
-            e
-            for rule in rules
-            for e in contracts.changes(rule, contracts.requiring(policy, rule, *requirement))
+            edit
+            for rule in policy.candidates(tool)
+            if _can_take(rule, requirement)
+            for edit in contracts.changes(rule, contracts.requiring(policy, rule, requirement.requires))
         ]
         if not edits:
             continue

@@ -9,7 +9,7 @@ from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.audiences import describe, placeholders
-from appalens.policy.model.policy import Policy
+from appalens.policy.model.policy import Policy, Requires
 from appalens.policy.wording import listed, needs
 
 
@@ -22,7 +22,7 @@ def correct_effect(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
         (effect,), rule = gap.need, gap.rule
         for near in difflib.get_close_matches(effect, recorded, n=1, cutoff=0.75):
             corrected = contracts.requiring(
-                policy, contracts.without(rule, [gap]), "prior", frozenset({near})
+                policy, contracts.without(rule, [gap]), Requires(prior=frozenset({near}))
             )
             yield Draft(
                 id=blocks.id_of("correct_effect"),
@@ -48,11 +48,11 @@ def ease_requirement(blocks: Blocks, policy: Policy) -> Iterator[Draft]:
     eased, words, cautions, dropped = contracts.without(rule, gaps), [], [], []
     for gap in gaps:
         if gap.kind == "trust_floor" and state.worst.trust:
-            eased = contracts.requiring(policy, eased, gap.kind, frozenset({rank}))
+            eased = contracts.requiring(policy, eased, Requires(trust=rank))
             words.append(f"the rank {rank}")
             cautions.append("It then runs after any source of that rank.")
         elif gap.kind == "includes" and readers and not placeholders(readers | gap.need):
-            eased = contracts.requiring(policy, eased, gap.kind, readers)
+            eased = contracts.requiring(policy, eased, Requires(contains=readers))
             words.append(f"data that {describe(readers)} may see")
             cautions.append(f"Right only if nobody but {describe(readers)} can see what it sends.")
         else:
