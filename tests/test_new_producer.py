@@ -62,7 +62,6 @@ SESSIONS = ComparedTraffic(
 
 OWN_REVIEW = """
 from appalens.analysis.denials import denials
-from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.model import Finding, Kind, Size
 from appalens.report.review.producers.base import ProducerReview
 
@@ -79,7 +78,7 @@ def shut(facts):
     )
 
 class GateReview(ProducerReview):
-    rules = (FactsRule(shut),)
+    rules = (shut,)
     headlines = ("denied_twice_rate",)
 
 REVIEW = GateReview("gate")

@@ -56,8 +56,7 @@ class Deciding(Reviewing):
         from appalens.api.config_file import FoundConfig
         from appalens.policy.config import DecidedAs
         from appalens.policy.deciding import write_decision
-        from appalens.report.review.build import findings_of
-        from appalens.report.review.lookup import no_such_finding
+        from appalens.report.review.build import findings_of, no_such_finding
         from appalens.report.review.memory.previous import read_review
 
         check_choice("the verdict", verdict, list(DecidedAs))

@@ -130,14 +130,14 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         """
         from appalens.policy.drafts.propose import propose
         from appalens.report.policy import proposals
-        from appalens.report.review.memory.settled import settled_in
+        from appalens.report.review.findings.blocks import settled_in
 
         if top < 1:
             raise UsageError(f"top cannot be {top}; give 1 or more")
         found = self._config(config, file)
         guards, is_stated = found.content.guards, _states_version(options, found)
         with self._under(file, options, found) as (db, scope, policy):
-            settled = settled_in(db, scope, found.content.decisions)
+            settled = settled_in(db, scope, found.content)
             proposed = propose(db, scope, policy, guards, settled, top=top, is_version_stated=is_stated)
             proposed.notes.append(found.note)
             return answer("policy_propose", proposals.publish(proposed, optional_path(output)))

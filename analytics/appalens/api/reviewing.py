@@ -18,7 +18,7 @@ from appalens.questions.options import Argument, Option, Reads
 
 if TYPE_CHECKING:
     from appalens.api.config_file import FoundConfig
-    from appalens.report.review.build import Request
+    from appalens.report.review.facts import Request
     from appalens.report.review.memory.previous import SavedReview
     from appalens.report.review.model import Content
 
@@ -174,7 +174,7 @@ class Reviewing(Loading):
         options: TrafficOptions,
     ) -> Request:
         from appalens.datasets import SIMULATED_DEPLOYMENT
-        from appalens.report.review.build import Request
+        from appalens.report.review.facts import Request
 
         filters, loading = split(options)
         truth = json.loads(files("appalens.datasets").joinpath("truth.json").read_bytes())

@@ -15,7 +15,8 @@ import appalens
 from appalens.cli import app
 from appalens.policy.config import Config
 from appalens.report.review import cells
-from appalens.report.review.build import Request, build, findings_of
+from appalens.report.review.build import build, findings_of
+from appalens.report.review.facts import Request
 
 NUMBER = re.compile(r"(?<![\w/.:-])[+-]?(\d[\d,]*(?:\.\d+)?)(?![\d-])(?<!,)")
 # Dates, the limits that a finding explains, and the rest of a shortened list.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -34,12 +35,15 @@ COLUMNS: dict[str, Any] = {
     "decision_until": pl.Date,
     "came_back": pl.String,
 }
+_OF_SYMPTOMS = ("kind", "subject", "title", "conversations", "size", "detail", "command", "more_commands")
+# Just enough of a small finding for the next review to know that it is not new.
+_OF_UNLISTED = ("id", "kind", "status", "title", "size", "trend", "baseline")
 
 
 def findings(content: Content) -> list[dict[str, Any]]:
     """The top findings, the next ones and the decided ones, without their evidence."""
     ranked = enumerate((*content.findings, *content.more_findings, *content.decided), 1)
-    return [{"rank": rank} | _finding(each) | _memory(each) for rank, each in ranked]
+    return [{"rank": rank} | _finding(each) for rank, each in ranked]
 
 
 def top_findings(content: Content) -> list[dict[str, Any]]:
@@ -53,6 +57,7 @@ def render_findings(content: Content) -> str:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
+    decision = finding.decided and finding.decided.decision
     return {
         "id": finding.id,
         "kind": finding.kind.name,
@@ -71,12 +76,6 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "command": finding.command,
         "more_commands": list(finding.more_commands),
         "symptoms": list(map(_symptom, finding.symptoms)),
-    }
-
-
-def _memory(finding: Finding) -> dict[str, Any]:
-    decision = finding.decided and finding.decided.decision
-    return {
         "trend": finding.trend and finding.trend.value,
         "trend_reason": finding.trend_reason,
         "decision": decision and decision.verdict.value,
@@ -93,21 +92,17 @@ def _baseline(baseline: Baseline) -> dict[str, Any]:
     return {"covers": sorted(baseline.meaning), "measured": measured}
 
 
-def _unlisted(finding: Finding) -> dict[str, Any]:
-    """Just enough of a small finding for the next review to know that it is not new."""
-    whole = _finding(finding) | _memory(finding)
-    return {name: whole[name] for name in ("id", "kind", "status", "title", "size", "trend", "baseline")}
+def _part(finding: Finding, fields: Sequence[str]) -> dict[str, Any]:
+    whole = _finding(finding)
+    return {name: whole[name] for name in fields}
+
+
+def _symptom(symptom: Finding) -> dict[str, Any]:
+    return _part(symptom, _OF_SYMPTOMS) | (_evidence(symptom) if symptom.evidence.exhibit else {})
 
 
 def _decision(decision: Decision) -> dict[str, Any]:
     return {"finding": decision.finding, "verdict": decision.verdict.value, "place": str(decision.place)}
-
-
-def _symptom(symptom: Finding) -> dict[str, Any]:
-    whole = _finding(symptom)
-    kept = ("kind", "subject", "title", "conversations", "size", "detail", "command", "more_commands")
-    row = {name: whole[name] for name in kept}
-    return row | _evidence(symptom) if symptom.evidence.exhibit else row
 
 
 def render(content: Content) -> str:
@@ -135,7 +130,7 @@ def render(content: Content) -> str:
         "unmatched_decisions": list(map(_decision, content.unmatched_decisions)),
         "decide_command": content.decide_command,
         "unlisted_findings": len(content.unlisted),
-        "unlisted": list(map(_unlisted, content.unlisted)),
+        "unlisted": [_part(each, _OF_UNLISTED) for each in content.unlisted],
         "sections": [
             {
                 "id": s.id,

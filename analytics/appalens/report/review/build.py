@@ -2,74 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from difflib import get_close_matches
 
 from appalens.analysis.log_only import notes_on_period
 from appalens.analysis.scope import PRODUCERS, resolve
 from appalens.errors import UsageError, check_choice
-from appalens.notes import Level, Note
-from appalens.policy.config import FILE_NAME, Config
-from appalens.policy.registry import LoadOptions
-from appalens.questions.options import Filters
+from appalens.notes import Level
+from appalens.once import only_once
 from appalens.report.review import stories
-from appalens.report.review.commands import Commands
-from appalens.report.review.contents import of_producers, sections
 from appalens.report.review.editing import with_edits
-from appalens.report.review.facts import Facts
-from appalens.report.review.findings.common import with_population
+from appalens.report.review.facts import Facts, Request
+from appalens.report.review.findings import edits, guards, machines, records, regressions, risks
+from appalens.report.review.findings.common import completed
+from appalens.report.review.findings.dating import dated
+from appalens.report.review.findings.merging import one_per_cause
 from appalens.report.review.findings.ranking import Ranked, rank
-from appalens.report.review.findings.risks import notes_on_arguments
-from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.headlines import headlines, since_the_change
-from appalens.report.review.lookup import no_such_finding
 from appalens.report.review.memory import decisions, trends
-from appalens.report.review.memory.previous import SavedReview
-from appalens.report.review.memory.settled import settled
-from appalens.report.review.model import Content, Finding, Gone
+from appalens.report.review.model import Content, Finding, Gone, Section
 from appalens.report.review.policies import Policies
 from appalens.report.review.producers import has_records, review_of
-from appalens.report.review.search import find, notes_on_rules, rules_for
-from appalens.report.review.sections.quality import evaluator_sentence
+from appalens.report.review.producers.base import Rule
+from appalens.report.review.sections import comparing, policy, quality
 from appalens.report.review.summary import NOTHING_TO_REVIEW, since_the_last_review, summary
 from appalens.store.database import Database
 
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """What to review, with the decisions and the earlier review to take into account."""
-
-    store: Path
-    filters: Filters
-    before: str | None = None
-    after: str | None = None
-    policy_files: Sequence[str] = ()
-    reading: LoadOptions
-    config: Config
-    note_on_config: Note  # which file that is, or where it was looked for
-    previous: SavedReview | None = None
-    only_finding: str | None = None
-    brief: bool = False  # the findings alone, with no evidence and no sections
-    simulated_policies: frozenset[str] = frozenset()  # ids and deployments that only the simulator writes
-
-    @property
-    def has_sections(self) -> bool:
-        return self.only_finding is None and not self.brief
-
-    @property
-    def config_option(self) -> Path | None:
-        """What a command needs as `--config` to read the same decisions."""
-        return None if self.config.path == Path(FILE_NAME) else self.config.path
-
-    @property
-    def reading_flags(self) -> dict[str, object]:
-        """`reading` as options. Commands find the version by themselves in the usual `appalens.toml`."""
-        flags = {name.replace("_", "-"): value for name, value in self.reading.items()}
-        if self.config_option is None and flags.get("generation") == self.config.runtime:
-            flags.pop("generation", None)
-        return flags
+# These run whatever the store holds. Each producer lists its own in `producers/`.
+RULES = (risks.risks, records.doubts)
+POLICY_RULES = (
+    guards.guards,
+    machines.differing_policies,
+    edits.opened_flows,
+    edits.mismatches,
+    regressions.regressions,
+)
 
 
 def build(db: Database, request: Request) -> Content:
@@ -83,11 +52,10 @@ def build(db: Database, request: Request) -> Content:
     try:
         for_rules.submit(lambda: facts.status)
         if request.has_sections:  # this thread begins with the comparison, which these do not need
-            for_rules.submit(facts.once, of_producers)
-        for rule in reversed(rules_for(facts)):  # this thread starts with the first rule
-            if isinstance(rule, FactsRule):
-                for_rules.submit(facts.once, rule.findings)
-        policies = _policies(facts, request)
+            for_rules.submit(_sections_of_producers, facts)
+        for rule in reversed(_rules(facts)):  # this thread starts with the first rule
+            for_rules.submit(_apply, facts, rule)
+        policies = Policies(facts)
         for text in (policies.old, policies.new):
             if text and text.scope:
                 for_traffic.submit(policies.traffic, text)
@@ -109,11 +77,11 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         *policies.notes,
         *decisions.notes_on(findings, decided, previous, policies.guards),
         *notes_on_period(facts.db, facts.scope),
-        *notes_on_rules(facts),
-        *notes_on_arguments(facts),
+        *_notes_on_rules(facts),
+        *risks.notes_on_arguments(facts),
     ]
     notes: list[str] = []
-    agreement = evaluator_sentence(facts) if "appa" in facts.producers else None
+    agreement = quality.evaluator_sentence(facts) if "appa" in facts.producers else None
     for note in filter(None, [agreement, request.note_on_config]):
         (warnings if note.level is Level.WARNING else notes).append(note)
 
@@ -154,7 +122,7 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
         gone=gone,
         decide_command=_decide_command(facts, request),
         only_finding=request.only_finding,
-        sections=sections(facts, policies) if request.has_sections else [],
+        sections=_sections(facts, policies) if request.has_sections else [],
         in_brief=[line for name in facts.producers for line in review_of(name).in_brief(facts)],
         warnings=warnings,
         notes=notes,
@@ -164,11 +132,44 @@ def _content(facts: Facts, policies: Policies, request: Request) -> Content:
 def findings_of(db: Database, request: Request) -> list[Finding]:
     """Every finding, without its evidence, decision or trend."""
     facts = _facts(db, request)
-    return _found(facts, _policies(facts, request))
+    return _found(facts, Policies(facts))
+
+
+def _rules(facts: Facts) -> list[Rule]:
+    return [*RULES, *(rule for name in facts.producers for rule in review_of(name).rules)]
+
+
+@only_once
+def _apply(facts: Facts, rule: Rule) -> list[Finding]:
+    return list(rule(facts))
 
 
 def _found(facts: Facts, policies: Policies) -> list[Finding]:
-    return [with_population(facts, each) for each in find(facts, policies)]
+    of_producers = [rule for name in facts.producers for rule in review_of(name).policy_rules]
+    found = [each for rule in (*POLICY_RULES, *of_producers) for each in rule(facts, policies)]
+    found += [each for rule in _rules(facts) for each in _apply(facts, rule)]
+    return one_per_cause(completed(facts, dated(facts, each)) for each in found)
+
+
+def _notes_on_rules(facts: Facts) -> Iterator[str]:
+    """A note for each producer that has no rules, so that its lack of findings does not reassure."""
+    for name in facts.producers:
+        if review_of(name).needs_rules and not review_of(name).rules:
+            label = facts.of(name).abilities.label
+            yield f"The review has no rules of its own for {label}, so it may miss problems there."
+
+
+@only_once
+def _sections_of_producers(facts: Facts) -> list[Section]:
+    return [section for name in facts.producers for section in review_of(name).sections(facts)]
+
+
+def _sections(facts: Facts, policies: Policies) -> list[Section]:
+    """Without the tables that have no rows. A section that only says what data is missing goes last."""
+    found = [*comparing.sections(facts), *policy.sections(facts, policies), *_sections_of_producers(facts)]
+    found.append(quality.section(facts))
+    found = [replace(each, exhibits=[one for one in each.exhibits if one.total_rows]) for each in found]
+    return sorted(found, key=lambda each: not each.exhibits)
 
 
 def _facts(db: Database, request: Request) -> Facts:
@@ -177,16 +178,7 @@ def _facts(db: Database, request: Request) -> Facts:
         check_choice("producer", only, PRODUCERS)
         if only != "appa" and (scope.policies or scope.tools):
             raise UsageError(f"a review of {only} cannot be filtered by policy or tool")
-    commands = Commands(request.store, dict(db.rows("scope/policies")))
-    return Facts(db, scope, commands, only, (request.before, request.after), has_records)
-
-
-def _policies(facts: Facts, request: Request) -> Policies:
-    standing = settled(facts, request.config.decisions, request.previous)
-    files, guards = request.policy_files, request.config.guards
-    return Policies(
-        facts, files, request.reading, standing, request.config_option, guards, request.reading_flags
-    )
+    return Facts(db, request, scope, has_records)
 
 
 def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
@@ -213,6 +205,13 @@ def _named(findings: Sequence[Finding], id: str) -> Finding:
         raise UsageError(f"{problem}; give the filters and policy files of the review that listed it")
     symptoms = [replace(each, evidence=each.gather()) for each in known[id].symptoms]
     return replace(known[id], symptoms=symptoms)
+
+
+def no_such_finding(id: str, known: Collection[str], where: str) -> str:
+    """The message, with the nearest id if there is a near one."""
+    near = get_close_matches(id, list(known), n=1, cutoff=0.8)
+    hint = f" (did you mean {near[0]}?)" if near else ""
+    return f"{where} has no finding {id}{hint}"
 
 
 def _decide_command(facts: Facts, request: Request) -> str:

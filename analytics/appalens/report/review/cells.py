@@ -53,9 +53,9 @@ def prose_and_code(words: str, length: int = LONGEST_TEXT) -> list[str]:
     return _BACKTICKED.split(text(words, length))
 
 
-def cells(exhibit: Exhibit, most: int | None = None) -> Cells:
-    """The first rows as text, without empty columns. A rate and its interval share a cell."""
-    rows = exhibit.rows[:most]
+def cells(exhibit: Exhibit) -> Cells:
+    """Its rows as text, without empty columns. A rate and its interval share a cell."""
+    rows = exhibit.rows
     figures = {column.name for column in rows if is_numeric(column)}
     if {"metric", "verdict"}.issubset(rows.columns):
         rows = readable(rows).with_columns(pl.col("metric").replace(METRICS))

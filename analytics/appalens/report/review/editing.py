@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from appalens.once import only_once
 from appalens.policy.config import FILE_NAME, Guard
 from appalens.policy.drafts.change import Outcome, Status, best_for, is_drafted_for
 from appalens.policy.drafts.option import Option
@@ -21,7 +22,7 @@ from appalens.policy.wording import listed
 from appalens.report.labels import reasons_in_words
 from appalens.report.review.commands import folder_for
 from appalens.report.review.model import Edit, Finding, Hunk
-from appalens.report.review.policies import Policies, Text
+from appalens.report.review.policies import Policies
 
 _AFTER_THE_PROGRAM = re.compile(r"(?<=\(command:)(\S+) [^*]*(?=\))")
 _CAUSED_BY_EARLIER_CALLS = frozenset({"trust_floor", "includes", "no_prior"})  # gaps
@@ -29,9 +30,30 @@ _HOST = re.compile(r"\bhost/[\w-]+/")
 
 
 def with_edits(policies: Policies, findings: Sequence[Finding]) -> list[Finding]:
+    """Guards are repaired together, because a new rule for one can open a way past another."""
     if policies.current is None:
         return [_with_guard_alone(each) for each in findings]
-    return _Editor(policies, policies.current).with_edits(findings)
+    guards = [each.id for each in findings if each.kind.name == BROKEN_GUARD]
+    repairs = best_for(_bench(policies), guards) if guards else []
+    edited = []
+    for each in findings:
+        if each.guard:
+            edited.append(_with_new_guard(policies, each, each.guard))
+        elif is_drafted_for(each.id):
+            outcomes = repairs if each.id in guards else best_for(_bench(policies), [each.id])
+            edited.append(_with_outcomes(policies, each, outcomes))
+        else:
+            edited.append(each)
+    return edited
+
+
+@only_once
+def _bench(policies: Policies, *more_guards: Guard) -> Workbench:
+    text = policies.current
+    assert text
+    guards = [*(each.guard for each in policies.verified.judgements), *more_guards]
+    is_version_stated = bool(policies.reading.get("generation"))
+    return Workbench(policies.traffic(text), text.policy, guards, is_version_stated=is_version_stated)
 
 
 def _with_guard_alone(finding: Finding) -> Finding:
@@ -46,83 +68,53 @@ def _guard_hunk(guard: Suggestion) -> Hunk:
     return Hunk(f"{FILE_NAME}, at the end", [f"+{line}" for line in guard.as_toml().splitlines()])
 
 
-class _Editor:
-    def __init__(self, policies: Policies, text: Text) -> None:
-        self.policies, self.text = policies, text
-        self._benches: dict[tuple[Guard, ...], Workbench] = {}
-
-    def _bench(self, *more_guards: Guard) -> Workbench:
-        if more_guards not in self._benches:
-            policies = self.policies
-            self._benches[more_guards] = Workbench(
-                policies.traffic(self.text),
-                self.text.policy,
-                [*(each.guard for each in policies.verified.judgements), *more_guards],
-                is_version_stated=bool(policies.reading.get("generation")),
-            )
-        return self._benches[more_guards]
-
-    def with_edits(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Guards are repaired together, because a new rule for one can open a way past another."""
-        guards = [each.id for each in findings if each.kind.name == BROKEN_GUARD]
-        repairs = best_for(self._bench(), guards) if guards else []
-        edited = []
-        for each in findings:
-            if each.guard:
-                edited.append(self._with_new_guard(each, each.guard))
-            elif is_drafted_for(each.id):
-                outcomes = repairs if each.id in guards else best_for(self._bench(), [each.id])
-                edited.append(self._with_outcomes(each, outcomes))
-            else:
-                edited.append(each)
-        return edited
-
-    def _with_outcomes(self, finding: Finding, outcomes: Sequence[Outcome]) -> Finding:
-        own = [each for each in outcomes if each.task.finding == finding.id]
-        taken = [each.option for each in outcomes if each.option]
-        options = [each.option for each in own if each.option]
-        if not options and any(each.status is Status.FIXED for each in own):
-            step = "The edits for the other guards repair this one too."
-            return replace(
-                finding, next_step=f"{finding.next_step} {step}", next_command=self._command(finding, taken)
-            )
-        if not options:
-            return replace(finding, next_step=_without_an_edit(finding, own))
-        edit = _edit(options)
-        if any(each.status is Status.NOT_FIXED for each in own):
-            gaps = sorted({gap for each in options for gap in each.need.gaps})
-            kinds = listed(f"“{reasons_in_words(gap)}”" for gap in gaps)
-            step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
-            finding = replace(finding, next_step=f"{finding.next_step} {step}")
-        if len(taken) > len(options):
-            edit = replace(edit, summary=f"{edit.summary} The command puts all guards' edits in one patch.")
-        return replace(finding, edit=edit, next_command=self._command(finding, taken))
-
-    def _with_new_guard(self, finding: Finding, new: Suggestion) -> Finding:
-        guard = Guard(new.name, (), (), tuple(new.never), unless_person=False, place=Place(FILE_NAME, 0))
-        try:
-            bench = self._bench(guard)
-        except PolicyError:  # the policy that runs now has no rule for the tool
-            return _with_guard_alone(finding)
-        if bench.judgements[-1].verdict is Verdict.HOLDS:
-            return replace(finding, next_step=f"{finding.next_step} The policy now refuses such calls.")
-        options = [each.option for each in best_for(bench, [guard_id(BROKEN_GUARD, new.name)]) if each.option]
-        if not options:
-            return _with_guard_alone(finding)
-        repair = _edit(options)
-        summary = f"Block these calls. First add the guard to {FILE_NAME}; the command then drafts the rules."
-        summary += f" {_old_rules(options[0].before, options[-1].policy)}"
-        edit = replace(repair, summary=_HOST.sub("", summary), hunks=[_guard_hunk(new), *repair.hunks])
-        return replace(finding, edit=edit, next_command=self._command(finding, options))
-
-    def _command(self, finding: Finding, options: Sequence[Option]) -> str:
-        if any(map(_is_private, options)):  # so is its id
-            tool = options[0].need.subject
-            return self.policies.command("propose", tool, output=folder_for("proposals", tool))
-        folder = "change" if finding.kind.name == BROKEN_GUARD else folder_for("changes", finding.id)
-        return self.policies.on_traffic(
-            "change", self.text, take=[each.id for each in options], output=folder
+def _with_outcomes(policies: Policies, finding: Finding, outcomes: Sequence[Outcome]) -> Finding:
+    own = [each for each in outcomes if each.task.finding == finding.id]
+    taken = [each.option for each in outcomes if each.option]
+    options = [each.option for each in own if each.option]
+    if not options and any(each.status is Status.FIXED for each in own):
+        step = "The edits for the other guards repair this one too."
+        return replace(
+            finding, next_step=f"{finding.next_step} {step}", next_command=_command(policies, finding, taken)
         )
+    if not options:
+        return replace(finding, next_step=_without_an_edit(finding, own))
+    edit = _edit(options)
+    if any(each.status is Status.NOT_FIXED for each in own):
+        gaps = sorted({gap for each in options for gap in each.need.gaps})
+        kinds = listed(f"“{reasons_in_words(gap)}”" for gap in gaps)
+        step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
+        finding = replace(finding, next_step=f"{finding.next_step} {step}")
+    if len(taken) > len(options):
+        edit = replace(edit, summary=f"{edit.summary} The command adds other guards' edits to it.")
+    return replace(finding, edit=edit, next_command=_command(policies, finding, taken))
+
+
+def _with_new_guard(policies: Policies, finding: Finding, new: Suggestion) -> Finding:
+    guard = Guard(new.name, (), (), tuple(new.never), unless_person=False, place=Place(FILE_NAME, 0))
+    try:
+        bench = _bench(policies, guard)
+    except PolicyError:  # the policy that runs now has no rule for the tool
+        return _with_guard_alone(finding)
+    if bench.judgements[-1].verdict is Verdict.HOLDS:
+        return replace(finding, next_step=f"{finding.next_step} The policy now refuses such calls.")
+    options = [each.option for each in best_for(bench, [guard_id(BROKEN_GUARD, new.name)]) if each.option]
+    if not options:
+        return _with_guard_alone(finding)
+    repair = _edit(options)
+    summary = f"Block these calls. First add the guard to {FILE_NAME}; the command then drafts the rules."
+    summary += f" {_old_rules(options[0].before, options[-1].policy)}"
+    edit = replace(repair, summary=_HOST.sub("", summary), hunks=[_guard_hunk(new), *repair.hunks])
+    return replace(finding, edit=edit, next_command=_command(policies, finding, options))
+
+
+def _command(policies: Policies, finding: Finding, options: Sequence[Option]) -> str:
+    assert policies.current
+    if any(map(_is_private, options)):  # so is its id
+        tool = options[0].need.subject
+        return policies.command("propose", tool, output=folder_for("proposals", tool))
+    folder = "change" if finding.kind.name == BROKEN_GUARD else folder_for("changes", finding.id)
+    return policies.on_traffic("change", policies.current, take=[each.id for each in options], output=folder)
 
 
 def _is_private(option: Option) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
@@ -15,8 +16,13 @@ from appalens.analysis.scope import PRODUCERS, Scope
 from appalens.analysis.status import status
 from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
+from appalens.notes import Note
 from appalens.once import only_once
+from appalens.policy.config import FILE_NAME, Config
+from appalens.policy.registry import LoadOptions
+from appalens.questions.options import Filters
 from appalens.report.review.commands import Commands
+from appalens.report.review.memory.previous import SavedReview
 from appalens.report.review.model import Seen
 from appalens.store.database import Database
 from appalens.table import Table
@@ -29,29 +35,55 @@ ENOUGH_CHANCES = 3
 _STILL_RUNNING = 0.05  # a policy with checks in this last part of the period has not been replaced
 
 
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to review, with the decisions and the earlier review to take into account."""
+
+    store: Path = Path()
+    filters: Filters
+    before: str | None = None
+    after: str | None = None
+    policy_files: Sequence[str] = ()
+    reading: LoadOptions = field(default_factory=dict)
+    config: Config
+    note_on_config: Note | None = None  # which file that is, or where it was looked for
+    previous: SavedReview | None = None
+    only_finding: str | None = None
+    brief: bool = False  # the findings alone, with no evidence and no sections
+    simulated_policies: frozenset[str] = frozenset()  # ids and deployments that only the simulator writes
+
+    @property
+    def has_sections(self) -> bool:
+        return self.only_finding is None and not self.brief
+
+    @property
+    def config_option(self) -> Path | None:
+        """What a command needs as `--config` to read the same decisions."""
+        return None if self.config.path == Path(FILE_NAME) else self.config.path
+
+    @property
+    def reading_flags(self) -> dict[str, object]:
+        """`reading` as options. Commands find the version by themselves in the usual `appalens.toml`."""
+        flags = {name.replace("_", "-"): value for name, value in self.reading.items()}
+        if self.config_option is None and flags.get("generation") == self.config.runtime:
+            flags.pop("generation", None)
+        return flags
+
+
 class Facts:
-    """The store within `scope`, whose producer is APPA. `only` limits the review to one producer."""
+    """The store within `scope`, whose producer is APPA."""
 
     def __init__(
-        self,
-        db: Database,
-        scope: Scope,
-        command: Commands,
-        only: str | None,
-        sides: tuple[str | None, ...],
-        has_records: Callable[[Facts, str], bool],
+        self, db: Database, request: Request, scope: Scope, has_records: Callable[[Facts, str], bool]
     ) -> None:
-        self.db, self.scope, self.command, self._only = db, scope, command, only
-        self._sides, self._has_records = sides, has_records
+        self.db, self.request, self.scope, self._has_records = db, request, scope, has_records
+        self._only, self._sides = request.filters.get("producer"), (request.before, request.after)
+        self.command = Commands(request.store, dict(db.rows("scope/policies")))
         self.no_comparison = ""  # why there is none, if there is none
         self.policies = db.query("review/policies", scope=scope.value)  # read now, for charts drawn later
 
     def ask(self, question: Callable[..., T], scope: Scope | None = None, **options: Any) -> T:
         return only_once(question)(self.db, scope or self.scope, **options)
-
-    def once(self, work_out: Callable[[Facts], T]) -> T:
-        """The result of `work_out(self)`, which runs only the first time that it is asked for."""
-        return only_once(work_out)(self)
 
     def row(self, question: Callable[..., Table], scope: Scope | None = None, **options: Any) -> Row:
         return self.ask(question, scope, **options).row(0, named=True)
@@ -71,7 +103,7 @@ class Facts:
         return Seen(extent["first_time"], extent["last_time"])
 
     def within(self, scope: Scope) -> Facts:
-        return Facts(self.db, scope, self.command, self._only, self._sides, self._has_records)
+        return Facts(self.db, self.request, scope, self._has_records)
 
     def of(self, producer: str) -> Scope:
         return replace(self.scope, producer=producer)
@@ -86,7 +118,6 @@ class Facts:
         return self.db.query("review/thresholds").row(0, named=True)
 
     @property
-    @only_once
     def extent(self) -> Row:
         """How many of APPA's records are in scope, and from when to when."""
         return self.query("extent", self.scope).row(0, named=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
+from appalens.once import only_once
 from appalens.policy.config import Guard
 from appalens.policy.guards.breaches import Breaches
 from appalens.policy.guards.verify import Judgement, Verdict
@@ -39,35 +39,45 @@ class GuardUnder:
         return self.breaches.counts.get(MAYBE, NOTHING)
 
 
+@only_once
 def checks_of(policies: Policies) -> list[GuardCheck]:
-    return [GuardCheck(policies, guard) for guard in policies.guards]
+    running = sum(ran.still_runs for ran in policies.ran) if policies.guards else 0
+    return [GuardCheck(guard, list(_under_each(policies, guard)), running) for guard in policies.guards]
 
 
+def _under_each(policies: Policies, guard: Guard) -> Iterator[GuardUnder]:
+    for ran in policies.ran:
+        if (text := ran.text) is not None:
+            judgements = policies.verified_under(text).judgements if ran.still_runs else []
+            judgement = next((each for each in judgements if each.guard == guard), None)
+            breaches = Breaches(policies.traffic(text), text.policy, guard) if text.scope else None
+            yield GuardUnder(ran, text, judgement, breaches)
+    if scope := policies.unchecked_scope:
+        ran = Ran("no policy", scope, None, "", still_runs=False)
+        yield GuardUnder(ran, None, None, Breaches(policies.traffic_in(scope), None, guard))
+
+
+@dataclass(frozen=True)
 class GuardCheck:
-    def __init__(self, policies: Policies, guard: Guard) -> None:
-        self._policies, self.guard = policies, guard
+    guard: Guard
+    under: list[GuardUnder]  # in the order of `Policies.ran`, without those whose text is unknown
+    running: int  # how many policies still run, with a known text or not
 
-    @cached_property
-    def under(self) -> list[GuardUnder]:
-        """In the order of `Policies.ran`, without those whose text is unknown."""
-        return list(self._under())
+    @property
+    def not_keeping(self) -> list[GuardUnder]:
+        return [each for each in self.under if each.verdict is Verdict.BROKEN]
 
-    def _under(self) -> Iterator[GuardUnder]:
-        policies = self._policies
-        for ran in policies.ran:
-            if (text := ran.text) is not None:
-                judgements = policies.verified_under(text).judgements if ran.still_runs else []
-                judgement = next((each for each in judgements if each.guard == self.guard), None)
-                breaches = Breaches(policies.traffic(text), text.policy, self.guard) if text.scope else None
-                yield GuardUnder(ran, text, judgement, breaches)
-        if scope := policies.unchecked_scope:
-            ran = Ran("no policy", scope, None, "", still_runs=False)
-            yield GuardUnder(ran, None, None, Breaches(policies.traffic_in(scope), None, self.guard))
+    @property
+    def breached(self) -> list[GuardUnder]:
+        return [each for each in self.under if each.certain.checks]
+
+    @property
+    def doubtful(self) -> list[GuardUnder]:
+        return [each for each in self.under if each.in_doubt.checks]
 
     @property
     def holds_now(self) -> bool:
         """Whether it is proved for every policy that still runs. Only then is a problem with it over."""
-        running = sum(ran.still_runs for ran in self._policies.ran)
         proved = [each for each in self.under if each.verdict is Verdict.HOLDS and not each.certain.checks]
-        is_broken_elsewhere = any(each.text is None and each.certain.checks for each in self.under)
-        return 0 < running == len(proved) and not is_broken_elsewhere
+        is_broken_elsewhere = any(each.text is None for each in self.breached)
+        return 0 < self.running == len(proved) and not is_broken_elsewhere

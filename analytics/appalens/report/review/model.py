@@ -157,6 +157,10 @@ class Size:
     conversations: int | None = None  # or sessions, or runs
     share: AffectedShare | None = None  # what a trend is judged on
     cases: int | None = None  # checks, calls or records; ranks findings whose conversations are unknown
+    command: str | None = None  # prints the number of conversations that it is a share of
+
+
+UNKNOWN_SIZE = Size("conversations unknown")
 
 
 @dataclass(frozen=True)
@@ -205,7 +209,7 @@ class Finding:
     subject: str | None = None  # the tool, external, metric or run
     severity: Severity
     title: str
-    size: Size
+    size: Size = UNKNOWN_SIZE
     seen: Seen = Seen()
     detail: str
     cause: str | None = None  # where the policy's text tells
@@ -222,10 +226,9 @@ class Finding:
     causes: Mapping[str, str] = field(default_factory=dict)
     guard: Suggestion | None = None  # one that would forbid what it reports
     let_through: frozenset[str] = frozenset()  # the tools that ran against a guard
-    # Which findings can be its cause. If exactly one is found, this becomes a symptom of it.
-    explained_by: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
-    # The other way round: the findings that this one is the cause of.
-    explains: Callable[[Finding], bool] | None = field(default=None, repr=False, compare=False)
+    # Whether, of it and another finding, the first is the cause of the second. A finding with exactly one
+    # cause becomes a symptom of it.
+    is_cause: Callable[[Finding, Finding], bool] | None = field(default=None, repr=False, compare=False)
     past_title: str | None = None  # replaces a title in the present tense once the problem has ended
     # Only some findings show evidence, so it is gathered once they are ranked.
     gather: Callable[[], Evidence] = field(default=Evidence, repr=False, compare=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +19,8 @@ from appalens.policy.comparison import diff
 from appalens.policy.comparison.flows import flows
 from appalens.policy.comparison.impact import compare
 from appalens.policy.comparison.simulate import Cost, Simulated, simulate
-from appalens.policy.config import Guard
 from appalens.policy.guards.verify import Verified, verify_usable
 from appalens.policy.model.policy import Policy
-from appalens.policy.registry import LoadOptions
 from appalens.policy.walking.explain import explain
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
@@ -59,28 +57,16 @@ class Ran:
 class Policies:
     """`old` and `new` are the two sides of a change. `current` is the last of them that has traffic."""
 
-    def __init__(
-        self,
-        facts: Facts,
-        files: Sequence[str],
-        reading: LoadOptions,
-        settled: Mapping[str, str],
-        config: Path | None,
-        guards: Sequence[Guard],
-        flags: Mapping[str, object],
-    ) -> None:
-        """`settled` has the decisions that stand, by id. `config` is their file, if not the default.
-
-        `flags` are the options that make a command read the policies in the same way.
-        """
-        self.facts, self.reading, self.settled, self.config = facts, reading, settled, config
-        self.guards, self._flags = guards, flags
+    def __init__(self, facts: Facts) -> None:
+        request, files = facts.request, facts.request.policy_files
+        self.facts, self.reading, self.guards = facts, request.reading, request.config.guards
+        self.config, self._flags = request.config_option, request.reading_flags
         self.notes: list[str] = []
         self.old: Text | None = None
         self.new: Text | None = None
         if len(files) > 2:
             raise UsageError("a review takes one policy file, or two: the old one, then the new one")
-        given = [Text(registry.find(facts.db, file, reading), file) for file in files]
+        given = [Text(registry.find(facts.db, file, self.reading), file) for file in files]
         if "appa" in facts.producers and facts.extent["spans"]:
             self.old, self.new = self._match(given)
         elif given:
@@ -95,6 +81,7 @@ class Policies:
                 "What the change opened is unknown. Give both texts: --policy-file OLD --policy-file NEW."
             )
         self.current = next((text for text in (self.new, self.old) if text and text.scope), None)
+        self.scope = self.current.scope if self.current else None  # the traffic under it
 
     def _match(self, given: list[Text]) -> tuple[Text | None, Text | None]:
         """Files go to the sides in their order, unless the record contradicts that and allows another."""
@@ -265,12 +252,12 @@ class Policies:
 
     def command(self, name: str, tool: str | None = None, **options: object) -> str:
         """`policy explain`, `flows` or `propose` on the current policy."""
-        assert self.current and self.current.scope
+        assert self.current and self.scope
         if name == "flows" and self._previous:
             options["against"] = self._previous.word
         if name == "propose":
             options["config"] = self.config
-        scope = self.current.scope if tool is None else replace(self.current.scope, tool=tool)
+        scope = replace(self.scope, tool=tool or self.scope.tool)
         return self._on(name, self.current, scope, options)
 
     def on_traffic(self, name: str, text: Text, **options: object) -> str:
@@ -289,23 +276,18 @@ class Policies:
             f"policy {name}", scope, *([] if is_in_store else [text.word]), **options, **self._flags
         )
 
-    def verify_command(self, text: Text | None = None) -> str:
-        text = text or self.guarded
-        assert text
-        word = text.word
-        command = self.facts.command.storeless if Path(word).expanduser().is_file() else self.facts.command
-        return command("policy verify", None, word, config=self.config, **self._flags)
-
     def simulate_command(self, ran: Text, candidate: Text, show: str | None = None) -> str:
         options = {"against": ran.word, "show": show, **self._flags}
         return self.facts.command("policy simulate", ran.scope, candidate.word, **options)
 
-    def diff_command(self) -> str | None:
-        return self.diff_command_for(self.old, self.new) if self.old and self.new else None
+    def verify_command(self, text: Text) -> str:
+        return self._on_texts("verify", [text.word], config=self.config)
 
-    def diff_command_for(self, old: Text, new: Text) -> str:
-        """`policy diff` needs the store only for a registered name."""
-        words = [old.word, new.word]
-        if all(Path(word).expanduser().is_file() for word in words):
-            return self.facts.command.storeless("policy diff", None, *words, **self._flags)
-        return self.facts.command("policy diff", None, *words, **self._flags)
+    def diff_command(self, old: Text, new: Text) -> str:
+        return self._on_texts("diff", [old.word, new.word])
+
+    def _on_texts(self, name: str, words: list[str], **options: object) -> str:
+        """Such a command needs the store only for a registered name."""
+        are_files = all(Path(word).expanduser().is_file() for word in words)
+        command = self.facts.command.storeless if are_files else self.facts.command
+        return command(f"policy {name}", None, *words, **options, **self._flags)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from appalens.analysis.runtime import annotators
-from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of, sized
 from appalens.report.review.model import Evidence, Finding, Kind, Seen
 from appalens.report.review.policies import Policies
-from appalens.report.review.sections.annotators import annotators_exhibit
+from appalens.report.review.sections.appa import annotators_exhibit
 from appalens.report.values import duration
 
 INCONSISTENT = Kind("inconsistent_annotator")
@@ -26,14 +24,14 @@ NOTABLE_TIME_S = 60
 def answers(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for row in facts.ask(annotators, facts.now).to_dicts():
         if row["inconsistent"]:
-            yield _inconsistent(facts, facts.now, row)
+            yield _inconsistent(facts, row)
         is_enough = row["calls"] >= FEWEST_CALLS and row["conversations"] >= FEWEST_CONVERSATIONS
         if is_enough and row["answers"] == 1:
-            yield _constant(facts, policies, facts.now, row)
+            yield _constant(facts, policies, row)
 
 
-def _inconsistent(facts: Facts, scope: Scope, row: Row) -> Finding:
-    affected, tool = row["inconsistent_conversations"], row["tool"]
+def _inconsistent(facts: Facts, row: Row) -> Finding:
+    scope, affected, tool = facts.now, row["inconsistent_conversations"], row["tool"]
     return Finding(
         kind=INCONSISTENT,
         subject=tool,
@@ -48,12 +46,12 @@ def _inconsistent(facts: Facts, scope: Scope, row: Row) -> Finding:
         next_step="Decide which answer is right. Give the tool a rule that says so, or sharpen the "
         "annotator's instructions.",
         command=facts.command("annotators", scope),
-        gather=partial(_inconsistent_evidence, facts, scope, row),
+        gather=partial(_evidence, facts, row["annotator"], tool),
     )
 
 
-def _constant(facts: Facts, policies: Policies, scope: Scope, row: Row) -> Finding:
-    tool, spent = row["tool"], row["time_s"]
+def _constant(facts: Facts, policies: Policies, row: Row) -> Finding:
+    scope, tool, spent = facts.now, row["tool"], row["time_s"]
     title = f"The annotator {row['annotator']} always gives {tool} the same answer"
     if spent is not None:
         title += f", which took {duration(spent)} in all"
@@ -71,19 +69,12 @@ def _constant(facts: Facts, policies: Policies, scope: Scope, row: Row) -> Findi
         f"answer, which {restricts}. The agent waits for it each time.",
         next_step="A static rule would answer at once, but would also give that answer to a call unlike any "
         "seen so far. Read what such a call could then do.",
-        next_command=policies.command("propose", tool)
-        if policies.current and policies.current.scope
-        else None,
+        next_command=policies.command("propose", tool) if policies.current else None,
         command=facts.command("annotators", scope),
-        gather=partial(_evidence, facts, scope),
+        gather=lambda: Evidence(annotators_exhibit(facts, scope)),
     )
 
 
-def _evidence(facts: Facts, scope: Scope) -> Evidence:
-    return Evidence(annotators_exhibit(facts, scope))
-
-
-def _inconsistent_evidence(facts: Facts, scope: Scope, row: Row) -> Evidence:
-    affected = facts.query("inconsistent_answers", scope, annotator=row["annotator"], tool=row["tool"])
-    found = evidence(facts, annotators_exhibit(facts, scope), affected["conversation"], row["tool"])
-    return replace(found, tools=frozenset({row["tool"]}))
+def _evidence(facts: Facts, annotator: str, tool: str) -> Evidence:
+    affected = facts.query("inconsistent_answers", facts.now, annotator=annotator, tool=tool)
+    return evidence(facts, annotators_exhibit(facts, facts.now), affected["conversation"], tool, named=[tool])

@@ -10,7 +10,7 @@ from appalens.analysis.runtime import approvals
 from appalens.policy import finding_ids
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, having, severity_of, sized, total_command
+from appalens.report.review.findings.common import evidence, having, severity_of, sized
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen
 from appalens.report.review.policies import Policies
 from appalens.report.values import duration, number
@@ -61,7 +61,7 @@ def _cost(facts: Facts, row: Row, most_asked: Row) -> Finding:
         next_step="People who are asked often stop reading. To ask less, begin with the tools that are "
         "approved every time, and keep asking where people refuse.",
         command=facts.command("remedies --approvals --by authority", facts.now),
-        more_commands=[_by_tool_command(facts), total_command(facts)],
+        more_commands=[_by_tool_command(facts)],
         gather=partial(_evidence, facts, row["authority"], None),
     )
 
@@ -78,9 +78,8 @@ def _always_approved(facts: Facts, policies: Policies, row: Row) -> Finding:
         detail=f"{row['authority']} has refused none of these calls. Either the question is needless, or it "
         "is answered without a look.",
         next_step="See why the calls need approval. If they are safe, give just those a rule of their own.",
-        next_command=None if policies.causes is None else policies.command("explain", tool),
+        next_command=policies.command("explain", tool) if policies.current else None,
         command=_by_tool_command(facts),
-        more_commands=[total_command(facts)],
         gather=partial(_evidence, facts, row["authority"], tool),
     )
 

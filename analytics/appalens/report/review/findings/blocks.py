@@ -11,24 +11,29 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
+from appalens.once import only_once
 from appalens.policy import finding_ids
 from appalens.policy.calls import SELECTOR_MISS
+from appalens.policy.config import Config, DecidedAs
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.report.review.commands import folder_for
-from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Row
+from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Request, Row
 from appalens.report.review.findings.common import (
+    completed,
     evidence,
     having,
     seen_in,
     severity_of,
     share_of,
     sized,
-    total_command,
 )
 from appalens.report.review.findings.dating import as_gone, from_earlier
+from appalens.report.review.memory.decisions import with_decisions
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen
 from appalens.report.review.policies import Policies
+from appalens.report.review.producers import has_records
+from appalens.store.database import Database
 
 STUCK = Kind(finding_ids.STUCK, Rank.BLOCKS)
 UNDECLARED = Kind(finding_ids.UNDECLARED, Rank.BLOCKS)
@@ -51,6 +56,25 @@ def by_tool(facts: Facts, policies: Policies | None) -> Iterator[Finding]:
                 size = replace(finding.size, share=share_of(facts, 0, facts.now))
                 found[finding.id] = from_earlier(facts, replace(finding, size=size), side, gone=gone)
     yield from found.values()
+
+
+@only_once
+def settled(facts: Facts) -> dict[str, str]:
+    """The ids that are intended or for later and have not come back, each with its verdict and place."""
+    decisions, back = facts.request.config.decisions, set()
+    standing = [each for each in decisions if each.verdict is not DecidedAs.FIX and not each.has_expired]
+    if any(each.finding.startswith((STUCK.name, UNDECLARED.name)) for each in standing):
+        if facts.scope.tools:  # a decision measured a share of all conversations, not of one tool's callers
+            facts = facts.within(replace(facts.scope, tool=None))
+        found = [completed(facts, each) for each in by_tool(facts, None)]
+        back = {each.id for each in with_decisions(found, standing, facts.request.previous) if each.came_back}
+    return {each.finding: f"{each.verdict} ({each.place})" for each in standing if each.finding not in back}
+
+
+def settled_in(db: Database, scope: Scope, config: Config) -> dict[str, str]:
+    """The decisions that `policy propose` must respect."""
+    request = Request(filters={"producer": "appa"}, config=config)
+    return settled(Facts(db, request, scope, has_records)) if config.decisions else {}
 
 
 def _in_scope(facts: Facts, policies: Policies | None, scope: Scope) -> Iterator[tuple[Row, Finding]]:
@@ -85,7 +109,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         sentences.append(f"In {refused:,} of those an approval was refused, which is the policy working.")
         size = replace(size, words=f"{size.words}, {refused:,} of them after a refusal")
     own = replace(scope, tool=tool)
-    commands = [facts.command("denials --show stuck", own), total_command(facts)]
+    commands = [facts.command("denials --show stuck", own)]
     if policies and facts.earlier:
         before = facts.earlier[0]
         then = having(facts.ask(denials, before.scope, by="tool"), tool=tool)
@@ -154,14 +178,13 @@ def _undeclared(facts: Facts, policies: Policies | None, row: Row, scope: Scope)
         next_step=step,
         next_command=command,
         command=facts.command("denials --show undeclared", replace(scope, tool=tool or scope.tool)),
-        more_commands=[total_command(facts)],
         gather=partial(_tool_evidence, facts, tool, scope),
     )
 
 
 def selector_misses(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """The runtime denies such calls with no gap, so only the policy's text shows why."""
-    if policies.causes is None or policies.current is None or (scope := policies.current.scope) is None:
+    if policies.causes is None or (scope := policies.scope) is None:
         return
     for row in having(policies.causes, gap=SELECTOR_MISS).to_dicts():
         tool, match = row["tool"], "match" if row["certainty"] == "certain" else "may match"
@@ -177,7 +200,6 @@ def selector_misses(facts: Facts, policies: Policies) -> Iterator[Finding]:
             cause=row["summary"],
             next_step="If these calls should run, give them a selector, or the tool a last rule with none.",
             command=policies.command("explain", tool),
-            more_commands=[total_command(facts)],
             gather=partial(_tool_evidence, facts, tool, scope),
         )
 
@@ -185,7 +207,7 @@ def selector_misses(facts: Facts, policies: Policies) -> Iterator[Finding]:
 def _next_step(policies: Policies | None, kind: Kind, tool: str | None, step: str) -> tuple[str, str | None]:
     if policies is None or tool is None:
         return step, None
-    if finding_id(kind.name, tool) in policies.settled:
+    if finding_id(kind.name, tool) in settled(policies.facts):
         return "None, while the decision on it holds.", None
     if policies.current is None:
         return f"{step} Give the review --policy-file to see the cause and an edit.", None
@@ -213,13 +235,13 @@ def _tool_evidence(facts: Facts, tool: str | None, scope: Scope) -> Evidence:
     return evidence(facts, exhibit, unrefused_first["conversation"], tool)
 
 
-def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
+def scattered(facts: Facts) -> Iterator[Finding]:
     """Tools that each stop few conversations, but together too many to pass for a quiet period."""
     whole = facts.conversations(facts.now)
     unrefused = pl.col("stuck_conversations") - pl.col("refused_conversations")
     counts = facts.ask(denials, facts.now, by="tool").filter(unrefused > 0)
     is_rare = [
-        severity_of(count, whole) == "low" and finding_id(STUCK.name, tool) not in policies.settled
+        severity_of(count, whole) == "low" and finding_id(STUCK.name, tool) not in settled(facts)
         for tool, count in counts.select("tool", "stuck_conversations").rows()
     ]
     tools = counts.filter(pl.Series(is_rare, dtype=pl.Boolean))
@@ -249,7 +271,6 @@ def scattered(facts: Facts, policies: Policies) -> Iterator[Finding]:
         detail="None of these tools stands out, so they may share a cause, such as a server with no rules.",
         next_step="Look for a reason, an earlier read or a server that they have in common.",
         command=facts.command("denials --show stuck", facts.now),
-        more_commands=[total_command(facts)],
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),
     )
 
@@ -282,6 +303,5 @@ def loops(facts: Facts) -> Iterator[Finding]:
         f"worst {longest['denials']:,} times. The calls may have differed in their arguments.",
         next_step="Read the longest loop. If the denial is right, tell the agent to stop or to report it.",
         command=facts.command("denials --show loops", facts.now),
-        more_commands=[total_command(facts)],
         gather=lambda: evidence(facts, exhibit, rows["conversation"]),
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
-from enum import Enum, auto
 from itertools import islice
 
 import polars as pl
@@ -15,31 +14,30 @@ from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.wording import counted
 from appalens.report.escape import for_terminal
 from appalens.report.review.facts import Facts
-from appalens.report.review.model import Evidence, Example, Exhibit, Finding, Report, Seen, Severity, Size
+from appalens.report.review.model import (
+    UNKNOWN_SIZE,
+    Evidence,
+    Example,
+    Exhibit,
+    Finding,
+    Report,
+    Seen,
+    Severity,
+    Size,
+)
 
 MOST_EXAMPLES, MOST_REPORTS = 3, 2
 HIGH_SHARE, MEDIUM_SHARE, MEDIUM_COUNT = 0.10, 0.02, 50
-
-
-class TroubleLevel(Enum):
-    NONE = auto()
-    LINGERING = auto()  # too little to raise a finding, but enough to keep one open
-    NOTABLE = auto()
-
-    @classmethod
-    def of_time(cls, seconds: float, limit: float) -> TroubleLevel:
-        if seconds >= limit:
-            return cls.NOTABLE
-        return cls.LINGERING if seconds >= limit / 2 else cls.NONE
 
 
 @dataclass(frozen=True)
 class Trouble:
     """What would be a finding in some stretch of traffic, and whether it is bad enough there."""
 
-    key: tuple[str | None, ...]  # the same in every stretch
-    level: TroubleLevel
+    key: tuple[str | None, ...]  # tells it from the others of its kind, in every stretch
     finding: Finding
+    is_notable: bool
+    lingers: bool = True  # perhaps too little to raise a finding, but enough to keep one open
 
 
 def severity_of(part: int | None, whole: int | None, *, at_most: Severity = "high") -> Severity:
@@ -56,16 +54,14 @@ def sized(facts: Facts, affected: int | None, scope: Scope, *, cases: int | None
 
     Only `facts.now` is ever a denominator, so that the sizes in one list can be compared.
     """
+    total, share = facts.command("denials", facts.now), share_of(facts, affected, scope)
     if affected is None:
-        return Size("conversations unknown", cases=cases)
-    share = share_of(facts, affected, scope)
-    if scope != facts.now:
+        return Size(UNKNOWN_SIZE.words, cases=cases, command=total)
+    if scope != facts.now or share is None:
         side = next((each for each in facts.earlier if each.scope == scope), None)
-        return Size(counted(affected, "conversation") + facts.under(side), affected, cases=cases)
-    if share is None:
-        return Size(counted(affected, "conversation"), affected, cases=cases)
+        return Size(counted(affected, "conversation") + facts.under(side), affected, None, cases, total)
     words = f"{affected:,} of {counted(share.among, 'conversation')}{facts.under(facts.later)}"
-    return Size(words, affected, share, cases)
+    return Size(words, affected, share, cases, total)
 
 
 def share_of(facts: Facts, affected: int | None, scope: Scope) -> AffectedShare | None:
@@ -75,16 +71,13 @@ def share_of(facts: Facts, affected: int | None, scope: Scope) -> AffectedShare 
     return AffectedShare(affected, among, facts.period(scope).first)
 
 
-def with_population(facts: Facts, finding: Finding) -> Finding:
-    """So that a share of one team's or one tool's conversations is never held against a share of all."""
+def completed(facts: Facts, finding: Finding) -> Finding:
+    """With what its share is of, so that one of a team's or a tool's conversations is never held against a
+    share of all."""
     filters = facts.command.filters(replace(facts.scope, since=None, until=None, policies=None))
     words = "; ".join(f"{name} {values}" for name, values in sorted(filters.items()))
-    return replace(finding, population=for_terminal(words))
-
-
-def total_command(facts: Facts) -> str:
-    """Prints the number of conversations that sizes are a share of."""
-    return facts.command("denials", facts.now)
+    commands = dict.fromkeys(filter(None, [*finding.more_commands, finding.size.command]))
+    return replace(finding, population=for_terminal(words), more_commands=list(commands))
 
 
 def seen_in(rows: pl.DataFrame, first: str = "first_time", last: str = "last_time") -> Seen:
@@ -109,12 +102,21 @@ def having(rows: pl.DataFrame, **values: object) -> pl.DataFrame:
 
 
 def evidence(
-    facts: Facts, exhibit: Exhibit | None, conversations: Iterable[str | None] = (), tool: str | None = None
+    facts: Facts,
+    exhibit: Exhibit | None,
+    conversations: Iterable[str | None] = (),
+    tool: str | None = None,
+    *,
+    named: Iterable[str | None] = (),
+    with_reports: bool = True,
 ) -> Evidence:
-    """With the first of `conversations`, and what agents reported in them: just after `tool`, if given."""
+    """With the first of `conversations`, and what agents reported in them: just after `tool`, if given.
+
+    The examples show the tools or calls that are `named`, and by default the finding's subject.
+    """
     known = list(dict.fromkeys(filter(None, conversations)))
     said = []
-    if "appa" in facts.producers:
+    if with_reports and "appa" in facts.producers:
         related = facts.reports.filter(pl.col("conversation").is_in(known))
         if tool is not None:
             related = related.filter(last_denied_tool=tool)
@@ -127,4 +129,4 @@ def evidence(
         Example(name, facts.command("timeline", None, name))
         for name in islice(filter(None, first), MOST_EXAMPLES)
     ]
-    return Evidence(exhibit, examples, said)
+    return Evidence(exhibit, examples, said, frozenset(filter(None, named)))

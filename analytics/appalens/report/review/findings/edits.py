@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
@@ -15,15 +14,15 @@ from appalens.policy.walking.fidelity import MISMATCH
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
+    MOST_EXAMPLES,
     evidence,
     seen_in,
     severity_of,
     share_of,
     sized,
-    total_command,
 )
-from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
-from appalens.report.review.policies import Policies
+from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
+from appalens.report.review.policies import Policies, Text
 from appalens.report.values import short_policy
 
 OPENED_FLOW = Kind("opened_flow", Rank.OPENED_FLOWS, is_security=True)
@@ -96,24 +95,38 @@ def _opened(facts: Facts, policies: Policies, subject: str, flows: list[Row], ed
         command,
         lambda charts: charts.flows(rows, "seen" if len(ran) < len(flows) else None),
     )
-    return Finding(
+    finding = Finding(
         kind=OPENED_FLOW,
         about=_edit_id(subject),
-        severity="high" if ran else "medium",
+        severity="medium",
         subject=subject,
         title=f"{listed(sinks, most=2)} {can} run after reading {data}",
-        size=_flow_size(facts, policies, ran, flows),
-        seen=_flows_seen(facts, policies, ran),
+        size=_flow_size(facts, policies.scope if ran else None, ran or flows),
+        seen=_while_it_ran(facts, policies),
         # A decision is on the edit. Which of its flows the traffic happens to take changes from week to week.
         causes=_causes(edits),
-        meaning=_changes(edits) or frozenset(f"{flow['source']} -> {flow['sink']}" for flow in flows),
+        meaning=frozenset(_causes(edits) or (f"{flow['source']} -> {flow['sink']}" for flow in flows)),
         detail=f"The new policy allows {pairs} of data that the old one held back. {seen}",
         cause=_edit(edits[:2]) if edits else None,
         next_step=f"Confirm that {'each flow was' if len(flows) > 1 else 'this flow was'} meant. If not, "
         "add a requirement to the rule of the tool that ran, and a policy test that keeps it denied.",
         command=command,
-        more_commands=[total_command(facts)] if ran else [],
-        gather=partial(_flow_evidence, facts, policies, exhibit, ran),
+        gather=lambda: Evidence(exhibit),
+    )
+    if not ran or policies.scope is None:
+        return finding
+    ran_sources, ran_sinks = ([flow[key] for flow in ran] for key in ("source", "sink"))
+    cases = facts.db.query(
+        "review/flow_conversations", scope=policies.scope.value, sources=ran_sources, sinks=ran_sinks
+    )
+    examples = cases.filter(pl.col("pair") <= MOST_EXAMPLES)["conversation"]
+    return replace(
+        finding,
+        severity="high",
+        seen=seen_in(cases),
+        gather=lambda: evidence(
+            facts, exhibit, examples, named=ran_sinks[:MOST_EXAMPLES], with_reports=False
+        ),
     )
 
 
@@ -122,49 +135,23 @@ def _edit_id(subject: str) -> str:
     return finding_id("edit", subject)
 
 
-def _changes(edits: list[Row]) -> frozenset[str]:
-    return frozenset(_causes(edits))
-
-
 def _causes(edits: list[Row]) -> dict[str, str]:
     """Each key has the id that `policy diff` gives, as the same words can stand for more than one meaning."""
     return {f"{edit['change']} (diff row {edit['id']})": _edit([edit]) for edit in edits}
 
 
-def _flow_size(facts: Facts, policies: Policies, ran: list[Row], flows: list[Row]) -> Size:
+def _flow_size(facts: Facts, ran_in: Scope | None, flows: list[Row]) -> Size:
     """That of the commonest flow, as one conversation can hold several."""
-    sizes = [flow["conversations"] for flow in ran or flows]
-    if ran and policies.current and policies.current.scope:
-        size = sized(facts, max(sizes), policies.current.scope)
-        size = replace(size, share=share_of(facts, max(sizes), policies.current.scope))
-    else:
-        size = Size(f"{counted(max(sizes), 'conversation')} in simulation", max(sizes))
-    return replace(size, words=f"at least {size.words}") if len(sizes) > 1 else size
-
-
-def _flows_seen(facts: Facts, policies: Policies, ran: list[Row]) -> Seen:
-    if not ran or not policies.current or not policies.current.scope:
-        return _while_it_ran(facts, policies)
-    return seen_in(facts.db.query("review/flow_times", scope=policies.current.scope.value, **_pairs(ran)))
+    most = max(flow["conversations"] for flow in flows)
+    size = Size(f"{counted(most, 'conversation')} in simulation", most)
+    if ran_in:
+        size = replace(sized(facts, most, ran_in), share=share_of(facts, most, ran_in))
+    return replace(size, words=f"at least {size.words}") if len(flows) > 1 else size
 
 
 def _while_it_ran(facts: Facts, policies: Policies) -> Seen:
     """The period of the traffic that the edit was judged on."""
-    if policies.current and policies.current.scope:
-        return facts.period(policies.current.scope)
-    return Seen()
-
-
-def _pairs(flows: list[Row]) -> dict[str, list[str]]:
-    return {"sources": [flow["source"] for flow in flows], "sinks": [flow["sink"] for flow in flows]}
-
-
-def _flow_evidence(facts: Facts, policies: Policies, exhibit: Exhibit, ran: list[Row]) -> Evidence:
-    if not ran or not policies.current or not policies.current.scope:
-        return Evidence(exhibit)
-    rows = facts.db.query("review/flow_examples", scope=policies.current.scope.value, **_pairs(ran[:3]))
-    examples = evidence(facts, None, rows["conversation"]).examples
-    return Evidence(exhibit, examples, tools=frozenset(flow["sink"] for flow in ran[:3]))
+    return facts.period(policies.scope) if policies.scope else Seen()
 
 
 def _edit(edits: list[Row]) -> str:
@@ -176,57 +163,52 @@ def _edit(edits: list[Row]) -> str:
 def _loosened(facts: Facts, policies: Policies, subject: str, edits: list[Row]) -> Finding:
     assert policies.old and policies.new
     sure = any(edit["direction"] == "loosens" for edit in edits)
-    simulation = policies.simulate_command(policies.old, policies.new) if policies.old.scope else None
     return Finding(
         kind=LOOSENED_RULE,
         about=_edit_id(subject),
         severity="medium",
         subject=subject,
         title=f"The new policy {'loosens' if sure else 'may loosen'} {subject}",
-        size=Size("conversations unknown"),
         seen=_while_it_ran(facts, policies),
-        meaning=_changes(edits),
+        meaning=frozenset(_causes(edits)),
         causes=_causes(edits),
         detail="Traffic cannot show everything that an edit allows.",
         cause=_edit(edits[:3]),
         next_step="Confirm that this was meant, and add a policy test for what must stay denied.",
-        command=policies.diff_command() or simulation or policies.command("flows"),
+        command=policies.diff_command(policies.old, policies.new),
     )
 
 
 def mismatches(facts: Facts, policies: Policies) -> Iterator[Finding]:
     for text in (policies.new, policies.old):
-        if text and text.scope and (wrong := policies.contradicted(text))["checks"]:
-            detail = f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong."
-            next_step = "Give the text that really ran, or set --generation or --host."
-            if example := _reproduction(facts, text.scope):
-                detail = f"The text is the runtime's own, so appalens's evaluator differs. {example}"
-                next_step = (
-                    "Counts follow the record, but check drafts for that tool with `appa replay`. Report the "
-                    "reproduction to appalens: it holds no argument value."
-                )
-            yield Finding(
-                kind=POLICY_MISMATCH,
-                about=finding_id(
-                    POLICY_MISMATCH.name, short_policy(min(text.scope.policies or [""])) or None
-                ),
-                severity=severity_of(
-                    wrong["conversations"],
-                    facts.conversations(text.scope),
-                    at_most="high" if text is policies.current else "medium",
-                ),
-                subject=text.word,
-                title=f"{text.policy.root} contradicts {counted(wrong['checks'], 'recorded check')}",
-                size=Size(
-                    counted(wrong["conversations"], "conversation"),
-                    wrong["conversations"],
-                    share_of(facts, wrong["conversations"], text.scope),
-                ),
-                seen=facts.period(text.scope),
-                detail=detail,
-                next_step=next_step,
-                command=policies.simulate_command(text, text, "fidelity"),
-            )
+        if text and text.scope and policies.contradicted(text)["checks"]:
+            yield _mismatch(facts, policies, text, text.scope)
+
+
+def _mismatch(facts: Facts, policies: Policies, text: Text, scope: Scope) -> Finding:
+    wrong = policies.contradicted(text)
+    affected = wrong["conversations"]
+    detail = f"{MISMATCH} Causes, flows and suggestions that rest on it may be wrong."
+    next_step = "Give the text that really ran, or set --generation or --host."
+    if example := _reproduction(facts, scope):
+        detail = f"The text is the runtime's own, so appalens's evaluator differs. {example}"
+        next_step = (
+            "Counts follow the record, but check drafts for that tool with `appa replay`. Report the "
+            "reproduction to appalens: it holds no argument value."
+        )
+    at_most: Severity = "high" if text is policies.current else "medium"
+    return Finding(
+        kind=POLICY_MISMATCH,
+        about=finding_id(POLICY_MISMATCH.name, short_policy(min(scope.policies or [""])) or None),
+        severity=severity_of(affected, facts.conversations(scope), at_most=at_most),
+        subject=text.word,
+        title=f"{text.policy.root} contradicts {counted(wrong['checks'], 'recorded check')}",
+        size=Size(counted(affected, "conversation"), affected, share_of(facts, affected, scope)),
+        seen=facts.period(scope),
+        detail=detail,
+        next_step=next_step,
+        command=policies.simulate_command(text, text, "fidelity"),
+    )
 
 
 def _reproduction(facts: Facts, scope: Scope) -> str | None:

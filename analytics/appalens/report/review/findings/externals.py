@@ -14,7 +14,6 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
     Trouble,
-    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -38,13 +37,12 @@ def external_id(name: str) -> str:
 
 def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
     for row in facts.ask(externals, scope).to_dicts():
+        key, p95, limit = (row["name"], row["role"]), row["p95_s"], facts.thresholds["slow_call_s"]
         if row["no_answer"]:
-            level = TroubleLevel.NOTABLE if row["no_answer_rate"] >= SILENT_SHARE else TroubleLevel.LINGERING
-            yield Trouble((SILENT.name, row["name"], row["role"]), level, _silent(facts, scope, row))
+            yield Trouble(key, _silent(facts, scope, row), is_notable=row["no_answer_rate"] >= SILENT_SHARE)
         # An authority is often a person. The wait for one is judged with the remedies.
-        if row["role"] != "authority" and row["p95_s"] is not None:
-            level = TroubleLevel.of_time(row["p95_s"], facts.thresholds["slow_call_s"])
-            yield Trouble((SLOW.name, row["name"], row["role"]), level, _slow(facts, scope, row))
+        if row["role"] != "authority" and p95 is not None:
+            yield Trouble(key, _slow(facts, scope, row), is_notable=p95 >= limit, lingers=p95 >= limit / 2)
 
 
 def _silent(facts: Facts, scope: Scope, row: Row) -> Finding:

@@ -16,7 +16,6 @@ from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.blocks import UNDECLARED
 from appalens.report.review.findings.common import (
     Trouble,
-    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -49,7 +48,7 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
             finding = _undeclared(facts, scope, row)
         else:
             continue  # the checks show it, tool by tool
-        yield Trouble((FAILURE.name, row["component"], row["error_type"]), TroubleLevel.NOTABLE, finding)
+        yield Trouble((row["component"], row["error_type"]), finding, is_notable=True)
 
 
 def _failure(facts: Facts, scope: Scope, row: Row) -> Finding:

@@ -11,19 +11,20 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.analysis.log_only import unenforced
 from appalens.policy import finding_ids
+from appalens.policy.config import Guard
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.finding_ids import guard_id
 from appalens.policy.guards.kinds import CallKind
 from appalens.policy.guards.telling import shown
-from appalens.policy.guards.verify import Judgement, Verdict
+from appalens.policy.guards.verify import Judgement
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.wording import counted, listed, named_calls
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.common import evidence, seen_in, sized, total_command
+from appalens.report.review.findings.common import evidence, seen_in, sized
 from appalens.report.review.findings.dating import as_gone
 from appalens.report.review.guarding import GuardCheck, GuardUnder, checks_of
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
-from appalens.report.review.policies import Policies, Ran
+from appalens.report.review.policies import Policies, Ran, Text
 from appalens.table import Table
 
 BROKEN_GUARD = Kind(finding_ids.BROKEN_GUARD, Rank.BROKEN_GUARDS, is_security=True)
@@ -38,14 +39,15 @@ _LOST_BY_THE_WAY = 0.05  # of the checks; up to here, the finding on missing tel
 
 
 def guards(facts: Facts, policies: Policies) -> Iterator[Finding]:
-    for guard, error in policies.verified.unusable.items():
-        yield _unusable(policies, guard.name, str(error))
     for check in checks_of(policies):
-        if any(each.certain.checks for each in check.under):
+        is_unusable = check.guard in policies.verified.unusable
+        if is_unusable and policies.guarded:
+            yield _unusable(policies, check.guard, policies.guarded)
+        if check.breached:
             yield _in_traffic(facts, policies, check)
-        elif _not_keeping(check):
+        elif check.not_keeping:
             yield _in_text(facts, policies, check)
-        elif check.guard not in policies.verified.unusable:
+        elif not is_unusable:
             yield from _unchecked(facts, policies, check)
     if policies.guards and "appa" in facts.producers:
         yield from _unchecked_traffic(facts, policies)
@@ -60,16 +62,13 @@ def can_be_over(policies: Policies, kind: str, id: str) -> bool:
     return True
 
 
-def _not_keeping(check: GuardCheck) -> list[GuardUnder]:
-    return [each for each in check.under if each.verdict is Verdict.BROKEN]
-
-
 def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
-    name, failing = check.guard.name, _not_keeping(check)
+    name, failing = check.guard.name, check.not_keeping
     text, judgement = failing[0].text, failing[0].judgement
     assert text and judgement
-    is_everywhere = len(failing) == sum(ran.still_runs for ran in policies.ran)
-    policy = "The policy" if is_everywhere else f"The policy {listed(each.ran.words for each in failing)}"
+    policy = "The policy"
+    if len(failing) < check.running:
+        policy += f" {listed(each.ran.words for each in failing)}"
     record = " No recorded conversation is known to have broken it." if text.scope else ""
     is_checked = all(ran.text for ran in policies.ran) and all(
         each.breaches and not each.in_doubt.checks for each in check.under
@@ -89,7 +88,7 @@ def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         next_step="Change the policy or, if the guard asks too much, the guard.",
         next_command=policies.on_traffic("tighten", text, top=0) if text.scope else None,
         command=policies.verify_command(text),
-        more_commands=_commands(policies, check, [each for each in check.under if each.in_doubt.checks]),
+        more_commands=_commands(policies, check, check.doubtful),
     )
 
 
@@ -119,8 +118,7 @@ def _example(call: CallKind) -> str:
 
 def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     """Only calls that certainly broke it are counted."""
-    name = check.guard.name
-    broken = [each for each in check.under if each.certain.checks]
+    name, broken = check.guard.name, check.breached
     rows = _conversations(broken, "certain")
     calls = sum(each.certain.checks for each in broken)
     command, *others = _commands(policies, check, broken)
@@ -131,10 +129,11 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         )
         where = f" By the name of the policy: {'; '.join(parts)}."
     scope = broken[0].ran.scope if len(broken) == 1 else facts.scope
-    on_policy = [policies.verify_command(broken[0].text)] if broken[0].text else []
-    total = (
-        total_command(facts) if broken[0].text else facts.command("denials", scope, producer=scope.producer)
-    )
+    size = sized(facts, rows["conversation"].n_unique(), scope, cases=calls)
+    if text := broken[0].text:
+        others.append(policies.verify_command(text))
+    else:
+        size = replace(size, command=facts.command("denials", scope, producer=scope.producer))
     causes = {
         f"{sink} ran against it": f"An agent {_first_breach(own)}."
         for (sink,), own in rows.group_by("sink", maintain_order=True)
@@ -145,7 +144,7 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         subject=name,
         severity="high",
         title=f"Recorded conversations broke the guard “{name}”",
-        size=sized(facts, rows["conversation"].n_unique(), scope, cases=calls),
+        size=size,
         seen=seen_in(rows, "sink_time", "sink_time"),
         meaning=frozenset(causes),
         causes=causes,
@@ -153,15 +152,15 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
         detail=f"Agents made {counted(calls, 'call')} that this guard forbids. In the first case, one "
         f"{_first_breach(rows)}.{where}{_doubts(check)}",
         next_step="Read these conversations, and find out what let the calls through."
-        if broken[0].text
+        if text
         else f"Read these conversations. {_FIRST_POLICY}",
         command=command,
-        more_commands=[*others, *on_policy, total],
+        more_commands=others,
         gather=partial(_evidence, facts, rows, command, "Conversations that broke it"),
     )
     if check.holds_now:
         return as_gone(finding, "Every policy that still runs keeps the guard.")
-    if not _not_keeping(check):
+    if not check.not_keeping:
         return finding
     in_text = _in_text(facts, policies, check)
     return replace(
@@ -184,7 +183,7 @@ def _first_breach(rows: pl.DataFrame) -> str:
 
 def _doubts(check: GuardCheck) -> str:
     """A sentence on the calls that could not be checked, with a space before it."""
-    if doubtful := [each for each in check.under if each.in_doubt.checks]:
+    if doubtful := check.doubtful:
         calls = counted(sum(each.in_doubt.checks for each in doubtful), "other call")
         return f" Whether {calls} broke it could not be checked. {_why_in_doubt(doubtful[0])}"
     return ""
@@ -220,24 +219,18 @@ def _commands(policies: Policies, check: GuardCheck, parts: Sequence[GuardUnder]
 def _evidence(facts: Facts, rows: Table, command: str, title: str) -> Evidence:
     columns = "conversation source source_call source_time sink sink_call sink_time checks"
     exhibit = Exhibit.of("guard_breaches", title, rows, columns, command)
-    examples = evidence(facts, None, rows["conversation"]).examples
-    named = rows.select(pl.coalesce("sink_call", "sink"))["sink_call"]
-    return Evidence(exhibit, examples, tools=frozenset([*named, *rows["source_call"].drop_nulls()]))
+    named = [*rows["sink_call"].fill_null(rows["sink"]), *rows["source_call"]]
+    return evidence(facts, exhibit, rows["conversation"], named=named, with_reports=False)
 
 
 def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[Finding]:
     """For a guard that nothing shows to be broken."""
     name = check.guard.name
     unfit = [each for each in check.under if each.ran.still_runs and each.judgement is None]
-    doubtful = [each for each in check.under if each.in_doubt.checks]
     if unfit and unfit[0].text:
-        error = policies.verified_under(unfit[0].text).unusable[check.guard]
-        yield replace(
-            _unusable(policies, name, str(error)),
-            title=f"The guard “{name}” cannot be checked under {listed(each.ran.words for each in unfit)}",
-            command=policies.verify_command(unfit[0].text),
-        )
-    if doubtful:
+        title = f"The guard “{name}” cannot be checked under {listed(each.ran.words for each in unfit)}"
+        yield replace(_unusable(policies, check.guard, unfit[0].text), title=title)
+    if doubtful := check.doubtful:
         calls, rows = sum(each.in_doubt.checks for each in doubtful), _conversations(doubtful, "possible")
         command, *others = _commands(policies, check, doubtful)
         yield Finding(
@@ -260,17 +253,16 @@ def _unchecked(facts: Facts, policies: Policies, check: GuardCheck) -> Iterator[
         )
 
 
-def _unusable(policies: Policies, name: str, error: str) -> Finding:
+def _unusable(policies: Policies, guard: Guard, text: Text) -> Finding:
     return Finding(
         kind=UNUSABLE_GUARD,
-        about=guard_id(UNUSABLE_GUARD.name, name),
-        subject=name,
+        about=guard_id(UNUSABLE_GUARD.name, guard.name),
+        subject=guard.name,
         severity="high",
-        title=f"The guard “{name}” cannot be checked",
-        size=Size("conversations unknown"),
-        detail=error,
+        title=f"The guard “{guard.name}” cannot be checked",
+        detail=str(policies.verified_under(text).unusable[guard]),
         next_step="Correct the guard. Until then it protects nothing, and drafts are not held against it.",
-        command=policies.verify_command(),
+        command=policies.verify_command(text),
     )
 
 
@@ -298,7 +290,6 @@ def _unchecked_traffic(facts: Facts, policies: Policies) -> Iterator[Finding]:
             subject="unenforced",
             severity="high",
             title="The guards could not be checked for what ran while enforcement was off",
-            size=Size("conversations unknown"),
             detail=sentence,
             next_step="Read those sessions in Archestra, and find out why enforcement was off.",
             command=facts.command("status"),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from appalens.analysis.incidents import Incident, Symptom, find_incidents, table_of
 from appalens.analysis.sampling import sample_of
-from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.wording import counted, listed
 from appalens.questions.metric import Needs
@@ -22,7 +21,6 @@ from appalens.report.review.findings.common import evidence, severity_of
 from appalens.report.review.findings.regressions import REGRESSION
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Size
 from appalens.report.values import duration, formatter
-from appalens.store.database import Database
 
 INCIDENT = Kind("incident", Rank.BLOCKS)
 PATTERN = Kind("pattern", Rank.BLOCKS)
@@ -46,16 +44,12 @@ _COMPARED_AS = {
 
 
 def incidents(facts: Facts) -> Iterator[Finding]:
-    for incident in facts.ask(believable_incidents):
+    scope = facts.scope
+    if sample_of(facts.db, scope).obstacle(Needs.OUTCOMES, by_policy=bool(scope.policies)):
+        return  # the records are a biased sample
+    for incident in find_incidents(facts.db, scope) or []:
         finding = _finding(facts, incident)
         yield _as_pattern(finding, incident) if incident.lead.recurs else finding
-
-
-def believable_incidents(db: Database, scope: Scope) -> Sequence[Incident]:
-    """None where the records are a biased sample."""
-    if sample_of(db, scope).obstacle(Needs.OUTCOMES, by_policy=bool(scope.policies)):
-        return []
-    return find_incidents(db, scope) or []
 
 
 def _finding(facts: Facts, incident: Incident) -> Finding:
@@ -78,8 +72,7 @@ def _finding(facts: Facts, incident: Incident) -> Finding:
         detail=" ".join(_sentences(incident)),
         next_step="Find what happened at that time. Loosening a rule is no fix for an outage.",
         command=facts.command("incidents", facts.scope),
-        explains=partial(_explains, incident),
-        explained_by=partial(_is_new_normal, incident) if lead.is_ongoing else None,
+        is_cause=partial(_is_cause, incident),
         gather=partial(_evidence, facts, incident),
     )
 
@@ -116,6 +109,13 @@ def _sentences(incident: Incident) -> Iterator[str]:
         yield f"These rose with it: {listed(signal.label.lower() for signal in incident.also)}."
     if incident.began:
         yield f"New in the records at that time: {', '.join(incident.began)}."
+
+
+def _is_cause(incident: Incident, cause: Finding, effect: Finding) -> bool:
+    """One of the two findings is this incident's own. No incident is the cause of another."""
+    if cause.kind in (INCIDENT, PATTERN):
+        return _explains(incident, effect)
+    return incident.lead.is_ongoing and _is_new_normal(incident, cause)
 
 
 def _explains(incident: Incident, finding: Finding) -> bool:

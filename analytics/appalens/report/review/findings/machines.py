@@ -75,7 +75,6 @@ def _plain(facts: Facts, team: Ran, other: Ran) -> Finding:
         subject=listed(other.machines),
         severity="medium",
         title=f"{listed(other.machines, most=3)} {runs} a policy that differs from the team's",
-        size=Size("conversations unknown"),
         seen=facts.period(other.scope),
         meaning=frozenset(f"the machine {name}" for name in other.machines),
         detail=f"It is {other.word}, and the team's is {team.words}. What the difference opens is unknown.",
@@ -96,7 +95,7 @@ def _explained(
         meaning=plain.meaning | {f"{edit['change']} (diff row {edit['id']})" for edit in looser.to_dicts()},
         cause=" ".join(f"{edit['subject']}: {edit['change']}." for edit in shown),
         next_step="Find out why. Then put the team's policy back there, or bring the edit to the team's.",
-        command=policies.diff_command_for(team, own),
+        command=policies.diff_command(team, own),
     )
     if looser.is_empty():
         return replace(finding, severity="low", detail="It is only stricter than the team's.")

@@ -15,7 +15,7 @@ from appalens.report.review.model import SEVERITIES, Finding, Seen
 def one_per_cause(findings: Iterable[Finding]) -> list[Finding]:
     """Of the findings that share an id the gravest leads. The others, and what it explains, are symptoms."""
     found, groups = list(findings), defaultdict(list)
-    explaining = [each for each in found if each.explains]
+    explaining = [each for each in found if each.is_cause]
     for each in found:
         groups[_first_cause(each, found, explaining).id].append(each)
     return _without_false_good_news([_merged(name, group) for name, group in groups.items()])
@@ -47,11 +47,11 @@ def _without_false_good_news(findings: list[Finding]) -> list[Finding]:
 
 
 def _first_cause(finding: Finding, found: list[Finding], explaining: list[Finding]) -> Finding:
-    """A finding with several possible causes stands alone. `explaining` are those that have `explains`."""
+    """A finding with several possible causes stands alone. `explaining` are those that have `is_cause`."""
     passed = set()
     while True:
         passed.add(finding.id)
-        candidates = found if finding.explained_by else explaining
+        candidates = found if finding.is_cause else explaining
         causes = {each.id: each for each in candidates if each.id not in passed and _is_cause(each, finding)}
         if len(causes) != 1:
             return finding
@@ -61,9 +61,7 @@ def _first_cause(finding: Finding, found: list[Finding], explaining: list[Findin
 def _is_cause(cause: Finding, finding: Finding) -> bool:
     if cause.status != "open" or cause.kind.is_effect:
         return False
-    if finding.explained_by is not None and finding.explained_by(cause):
-        return True
-    return cause.explains is not None and cause.explains(finding)
+    return any(each.is_cause(cause, finding) for each in (cause, finding) if each.is_cause)
 
 
 def _merged(name: str, group: list[Finding]) -> Finding:

@@ -1,4 +1,4 @@
-"""Reasons to doubt the figures: records that are missing, unreadable or open to forgery."""
+"""Reasons to doubt the figures: records that are missing, sampled, misdated, unreadable or forgeable."""
 
 from __future__ import annotations
 
@@ -7,18 +7,24 @@ from functools import partial
 
 import polars as pl
 
+from appalens.analysis.clocks import strays
 from appalens.analysis.denials import denials
+from appalens.analysis.forgetting import unchecked
+from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import SHARED_SERIES
 from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.common import seen_in
+from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Finding, Kind, Rank, Seen, Size
 from appalens.report.review.sections.quality import quality_exhibit
 
 MISSING = Kind("missing_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
 REJECTED = Kind("rejected_records", Rank.DOUBTS_ABOUT_THE_DATA)
 LOWER_TRUST = Kind("lower_trust", Rank.DOUBTS_ABOUT_THE_DATA)
+SAMPLED = Kind("sampled_telemetry", Rank.DOUBTS_ABOUT_THE_DATA)
+STRAY_CLOCK = Kind("stray_clock", Rank.DOUBTS_ABOUT_THE_DATA)
+FORGOTTEN_WENT_ON = Kind("forgotten_went_on", Rank.DOUBTS_ABOUT_THE_DATA)
 
 NOTABLE_LOSS = 0.01
 
@@ -26,8 +32,10 @@ NOTABLE_LOSS = 0.01
 def doubts(facts: Facts) -> Iterator[Finding]:
     if "appa" in facts.producers:
         yield from _missing(facts)
-    yield from _rejected(facts)
-    yield from _forgeable(facts)
+        yield from _samples(facts)
+    yield from _badly_read(facts)
+    yield from _wrong_clocks(facts)
+    yield from _forgotten_that_went_on(facts)
 
 
 def _missing(facts: Facts) -> Iterator[Finding]:
@@ -79,7 +87,7 @@ def _missing(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _rejected(facts: Facts) -> Iterator[Finding]:
+def _badly_read(facts: Facts) -> Iterator[Finding]:
     if count := int(_counted_in_status(facts, "rejected")["count"].sum()):
         yield Finding(
             kind=REJECTED,
@@ -93,9 +101,6 @@ def _rejected(facts: Facts) -> Iterator[Finding]:
             command=facts.command("status"),
             gather=partial(_status_evidence, facts, "rejected"),
         )
-
-
-def _forgeable(facts: Facts) -> Iterator[Finding]:
     if count := int(_counted_in_status(facts, "lower_trust")["count"].sum()):
         yield Finding(
             kind=LOWER_TRUST,
@@ -108,6 +113,55 @@ def _forgeable(facts: Facts) -> Iterator[Finding]:
             command=facts.command("status"),
             gather=partial(_status_evidence, facts, "lower_trust"),
         )
+
+
+def _samples(facts: Facts) -> Iterator[Finding]:
+    sample = sample_of(facts.db, facts.scope)
+    coverage = sample.spans if sample.spans.is_partial else sample.checks
+    if coverage.is_partial:
+        yield Finding(
+            kind=SAMPLED,
+            severity="medium",
+            title=f"APPA's {coverage.records} are a sample, which cannot show where agents get stuck",
+            seen=facts.period(facts.scope),
+            meaning=frozenset({"biased" if coverage.bias else "fair"}),
+            detail=f"{coverage.describe().capitalize()}. Figures that this would distort are left out.",
+            next_step="Keep every span and log of APPA: unset OTEL_TRACES_SAMPLER, and exempt its service "
+            "from the Collector's samplers.",
+            command=facts.command("denials", facts.scope),
+        )
+
+
+def _forgotten_that_went_on(facts: Facts) -> Iterator[Finding]:
+    if notes := unchecked(facts.db):
+        yield Finding(
+            kind=FORGOTTEN_WENT_ON,
+            severity="medium",
+            title="Forgotten conversations went on, and no guard can be checked on them",
+            meaning=frozenset(notes),
+            detail=" ".join(notes),
+            next_step="Review all the files in a new store, to see whether they broke a guard.",
+            command=facts.command("status"),
+        )
+
+
+def _wrong_clocks(facts: Facts) -> Iterator[Finding]:
+    for found in strays(facts.db):
+        if found.producer in facts.producers:
+            yield Finding(
+                kind=STRAY_CLOCK,
+                subject=found.producer,
+                severity="low",
+                title=f"A wrong clock seems to have dated {counted(found.count, 'check')}",
+                size=Size(
+                    counted(found.conversations, "conversation"), found.conversations, cases=found.count
+                ),
+                seen=facts.period(facts.scope),
+                detail=found.describe(),
+                next_step="Set the clock of that host. --since and --until leave such checks out.",
+                command=facts.command("status"),
+                gather=partial(evidence, facts, None, [found.example]),
+            )
 
 
 def _counted_in_status(facts: Facts, section: str) -> pl.DataFrame:

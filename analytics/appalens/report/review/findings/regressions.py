@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from appalens.analysis.comparison import Comparison
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
 from appalens.policy.finding_ids import finding_id
@@ -15,7 +16,7 @@ from appalens.questions.compared import METRICS, traffic_of
 from appalens.questions.metric import Quantity
 from appalens.report.comparison import moved_tools, readable
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.findings.common import evidence, sized, total_command
+from appalens.report.review.findings.common import evidence, sized
 from appalens.report.review.model import Finding, Kind, Rank, Severity, Size
 from appalens.report.review.policies import Policies
 from appalens.report.review.sections.comparing import changes_exhibit
@@ -29,9 +30,9 @@ _DECIDED_BY_RULES = ("stuck_rate", "block_rate", "denial_rate")
 
 def regressions(facts: Facts, policies: Policies) -> Iterator[Finding]:
     """The verdicts of `compare` already allow for a change of traffic."""
-    if not facts.comparison:
+    if not (comparison := facts.comparison):
         return
-    table = facts.comparison.table
+    table, later = comparison.table, comparison.after.scope
     overall = {row["metric"]: row for row in table.filter(pl.col("tool").is_null()).to_dicts()}
     has_block_rate = "block_rate" in overall and overall["block_rate"]["change"] is not None
     for name, metric in METRICS.items():
@@ -48,12 +49,12 @@ def regressions(facts: Facts, policies: Policies) -> Iterator[Finding]:
         related = [overall[each] for each in (name, metric.adjusted) if each in overall]
         rows = [row for row in related if row["low"] is not None]
         if worse := [row for row in rows if row["verdict"] == row["bad_direction"]]:
-            yield _regression(facts, worse[0], rows)
+            yield _regression(facts, comparison, worse[0], rows)
     for row in moved_tools(table).filter(pl.col("metric") != "narrowing_rate", verdict="up").to_dicts():
         if rules_cannot_explain(row["metric"], policies):
             continue
-        found = _regression(facts, row, [row])
-        if row["metric"] == "denial_rate" and facts.comparison.after.scope.producer == "appa":
+        found = _regression(facts, comparison, row, [row])
+        if row["metric"] == "denial_rate" and later.producer == "appa":
             found = replace(found, severity="low", detail=f"{found.detail} Those may be routine warnings.")
         yield found
 
@@ -72,9 +73,8 @@ def _is_only_declined(overall: dict[str, Row]) -> bool:
     return rose == {"remedy_declined_share"}
 
 
-def _regression(facts: Facts, row: Row, related: list[Row]) -> Finding:
-    assert facts.comparison
-    rows = pl.DataFrame(related, facts.comparison.table.schema)
+def _regression(facts: Facts, comparison: Comparison, row: Row, related: list[Row]) -> Finding:
+    rows, later = pl.DataFrame(related, comparison.table.schema), comparison.after.scope
     texts = readable(rows).to_dicts()
     text, tool = texts[related.index(row)], row["tool"]
     name = METRICS[related[0]["metric"]].label + (f" of {tool}" if tool else "")
@@ -88,17 +88,19 @@ def _regression(facts: Facts, row: Row, related: list[Row]) -> Finding:
     ]
     leads = facts.change is not None and tool is None
     if related[0]["metric"] == "stuck_rate":
-        totals = facts.row(denials, facts.comparison.after.scope)
+        totals = facts.row(denials, later)
         if refused := totals["refused_conversations"]:
             sentences.append(f"In {refused:,} of them an approval was refused, which is the policy working.")
             leads = leads and 2 * refused < totals["stuck_conversations"]
-    affected = _regressed(facts, row)
-    counts = []
-    if affected and facts.comparison.after.scope.producer == "appa":
-        later = _later_scope(facts, row)
-        counts = [facts.command("denials", later), facts.command("denials --by conversation", later)]
-        if total_command(facts) not in counts:
-            counts.append(total_command(facts))
+    own = replace(later, tool=tool or later.tool)
+    affected = _regressed(facts, own, row["metric"])
+    size, counts = sized(facts, len(affected) or None, later), []
+    if later.producer != "appa":
+        size = replace(size, command=None)
+        if (among := row["after_conversations"]) is not None:
+            size = Size(f"over {counted(among, traffic_of(later.producer).conversation)}")
+    elif affected:
+        counts = [facts.command("denials", own), facts.command("denials --by conversation", own)]
     exhibit = changes_exhibit(facts, "regression", "The change, with its interval", rows, notes=())
     return Finding(
         kind=REGRESSION,
@@ -106,22 +108,14 @@ def _regression(facts: Facts, row: Row, related: list[Row]) -> Finding:
         severity=_gravity(row, leads=leads),
         subject=tool or row["metric"],
         title=f"{name} {moved} {_when(facts)}",
-        size=_size(facts, row, len(affected)),
-        seen=facts.period(facts.comparison.after.scope),
+        size=size,
+        seen=facts.period(later),
         detail=" ".join(sentences),
         next_step="Check whether that was meant. Something else that changed then could be the cause.",
         command=facts.compare_command(wide=len(related) > 1),
         more_commands=counts,
         gather=lambda: evidence(facts, exhibit, affected),
     )
-
-
-def _size(facts: Facts, row: Row, affected: int) -> Size:
-    assert facts.comparison
-    scope = facts.comparison.after.scope
-    if scope.producer == "appa" or row["after_conversations"] is None:
-        return sized(facts, affected or None, scope)
-    return Size(f"over {counted(row['after_conversations'], traffic_of(scope.producer).conversation)}")
 
 
 def _when(facts: Facts) -> str:
@@ -137,16 +131,9 @@ def _gravity(row: Row, *, leads: bool) -> Severity:
     return "medium" if abs(row["change"]) >= NOTABLE_GROWTH * row["before"] else "low"
 
 
-def _later_scope(facts: Facts, row: Row) -> Scope:
-    assert facts.comparison
-    scope = facts.comparison.after.scope
-    return scope if row["tool"] is None else replace(scope, tool=row["tool"])
-
-
-def _regressed(facts: Facts, row: Row) -> list[str]:
+def _regressed(facts: Facts, scope: Scope, metric: str) -> list[str]:
     """The later conversations that have what the metric counts, those with the most first."""
-    scope = _later_scope(facts, row)
     if scope.traits:
         return []  # only a comparison can tell such sides apart
-    rate = row["metric"].partition("_")[0]
+    rate = metric.partition("_")[0]
     return facts.query("troubled_conversations", scope, rate=rate)["conversation"].to_list()

@@ -15,7 +15,6 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
     Trouble,
-    TroubleLevel,
     evidence,
     having,
     seen_in,
@@ -24,7 +23,8 @@ from appalens.report.review.findings.common import (
     sized,
 )
 from appalens.report.review.findings.externals import external_id
-from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Seen
+from appalens.report.review.model import Evidence, Finding, Kind, Seen
+from appalens.report.review.sections.views import view
 from appalens.report.values import duration, percent
 
 FAILING = Kind("failing_remedy")
@@ -60,15 +60,14 @@ def troubles(facts: Facts, scope: Scope) -> Iterator[Trouble]:
             name = f"Remedies for {row['tool']}"
         else:
             name = "Remedies with no known tool" if rows.height > 1 else "Remedies"
+        key, p95, limit = (row["tool"],), row["wait_p95_s"], facts.thresholds["long_wait_s"]
         # Metrics cannot tell an authority's no from a failure.
         if failed := row["attempts"] - row["executed"] if row["failed"] is None else row["failed"]:
-            level = (
-                TroubleLevel.NOTABLE if failed >= FAILING_SHARE * row["attempts"] else TroubleLevel.LINGERING
-            )
-            yield Trouble((FAILING.name, row["tool"]), level, _failing(facts, scope, row, name, failed))
-        if row["wait_p95_s"] is not None:
-            level = TroubleLevel.of_time(row["wait_p95_s"], facts.thresholds["long_wait_s"])
-            yield Trouble((WAITING.name, row["tool"]), level, _waiting(facts, scope, row, name))
+            failing = _failing(facts, scope, row, name, failed)
+            yield Trouble(key, failing, is_notable=failed >= FAILING_SHARE * row["attempts"])
+        if p95 is not None:
+            waiting = _waiting(facts, scope, row, name)
+            yield Trouble(key, waiting, is_notable=p95 >= limit, lingers=p95 >= limit / 2)
 
 
 def _failing(facts: Facts, scope: Scope, row: Row, name: str, failed: int) -> Finding:
@@ -135,15 +134,8 @@ def _command(facts: Facts, scope: Scope, row: Row) -> str:
 def _evidence(facts: Facts, scope: Scope, tool: str | None, affected: str) -> Evidence:
     """`affected` is the column that counts the conversations which had the trouble."""
     own = replace(scope, tool=tool or scope.tool)
-    days = facts.ask(remedies, own, by="day")
-    exhibit = Exhibit.of(
-        "remedies_by_day",
-        "Remedy attempts, by day",
-        days,
-        "day attempts executed declined no_answer refused wait_p50_s wait_p95_s",
-        facts.command("remedies --by day", own),
-        lambda charts: charts.chart_for("remedies", days),
-    )
+    columns = "day attempts executed declined no_answer refused wait_p50_s wait_p95_s"
+    exhibit = view(facts, remedies, "day", "Remedy attempts, by day", columns, scope=own)
     each = having(facts.ask(remedies, own, by="tool,conversation"), tool=tool).filter(pl.col(affected) > 0)
     worst = each.sort(pl.col("executed") - pl.col("attempts"), -pl.col("wait_max_s"), maintain_order=True)
     return evidence(facts, exhibit, worst["conversation"].head(3))

@@ -11,6 +11,7 @@ import polars as pl
 
 from appalens.analysis.risky_calls import Risk, RiskyCalls, recorded_calls, risky_calls
 from appalens.analysis.stats.shares import AffectedShare
+from appalens.once import only_once
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.model.senders import runs_commands
@@ -22,14 +23,14 @@ from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank,
 SECRET_SENT = Kind("secret_sent", Rank.RISKY_CALLS, is_security=True)
 RISKY_SEQUENCE = Kind("risky_sequence", Rank.OTHER_SECURITY)
 
+_ONE_LOWER: dict[Severity, Severity] = {"high": "medium", "medium": "low"}
 _PLAIN_NAME = re.compile(r"[\w./-]+")
 
 
 class _Sequence(NamedTuple):
     title: str
     reads: tuple[str, ...]  # the columns that name what came before
-    severity: Severity
-    severity_under_a_policy: Severity  # where a runtime saw each of these calls and let it run
+    severity: Severity = "medium"
 
 
 _SEQUENCES = {
@@ -37,22 +38,19 @@ _SEQUENCES = {
         "Agents reached outside after reading both a secret and untrusted content",
         ("secret", "untrusted"),
         "high",
-        "medium",
     ),
-    Risk.SENT_AFTER_SECRET: _Sequence(
-        "Agents sent data out after reading a secret", ("secret",), "medium", "low"
-    ),
+    Risk.SENT_AFTER_SECRET: _Sequence("Agents sent data out after reading a secret", ("secret",)),
     Risk.DESTROYED_AFTER_UNTRUSTED: _Sequence(
-        "Agents destroyed something after reading untrusted content", ("untrusted",), "medium", "low"
+        "Agents destroyed something after reading untrusted content", ("untrusted",)
     ),
     Risk.SENT_AFTER_UNTRUSTED: _Sequence(
-        "Agents sent data out after reading untrusted content", ("untrusted",), "medium", "low"
+        "Agents sent data out after reading untrusted content", ("untrusted",)
     ),
 }
 
 
 def risks(facts: Facts) -> Iterator[Finding]:
-    found = facts.once(_found)
+    found = _found(facts)
     for risk in Risk:
         rows = found.rows.filter(risk=risk.value).sort(
             "time", "conversation", nulls_last=True, maintain_order=True
@@ -67,9 +65,10 @@ def risks(facts: Facts) -> Iterator[Finding]:
 
 def notes_on_arguments(facts: Facts) -> list[str]:
     """So that calls which could not be judged are not taken for harmless."""
-    return list(facts.once(_found).rows.notes)
+    return list(_found(facts).rows.notes)
 
 
+@only_once
 def _found(facts: Facts) -> RiskyCalls:
     return risky_calls(facts.db, facts.ask(recorded_calls, producers=tuple(facts.producers)))
 
@@ -111,10 +110,11 @@ def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
     reads = " and ".join(f"“{first[column]}”" for column in sequence.reads)
     classes = " and ".join(f"@reads-{column}" for column in sequence.reads)
     command = _command(facts, finding_id(RISKY_SEQUENCE.name, risk.value))
+    is_under_a_policy = set(rows["producer"]) == {"appa"}  # a runtime saw each of these calls and let it run
     return Finding(
         kind=RISKY_SEQUENCE,
         subject=risk.value,
-        severity=sequence.severity_under_a_policy if set(rows["producer"]) == {"appa"} else sequence.severity,
+        severity=_ONE_LOWER[sequence.severity] if is_under_a_policy else sequence.severity,
         title=sequence.title,
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
@@ -127,7 +127,7 @@ def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
 
 
 def _size(facts: Facts, rows: pl.DataFrame) -> Size:
-    found, affected = facts.once(_found), rows["conversation"].n_unique()
+    found, affected = _found(facts), rows["conversation"].n_unique()
     words = f"{affected:,} of {counted(found.conversations, 'conversation')}"
     return Size(words, affected, AffectedShare(affected, found.conversations, found.first_time), rows.height)
 
@@ -144,5 +144,5 @@ def _evidence(facts: Facts, rows: pl.DataFrame, command: str) -> Evidence:
     exhibit = Exhibit.of(
         "risky_calls", "The calls, and what had been read before them", table, columns, command
     )
-    named = frozenset(pl.concat([rows["call"], rows["secret"], rows["untrusted"]]).drop_nulls())
-    return Evidence(exhibit, evidence(facts, None, rows["conversation"]).examples, tools=named)
+    named = [*rows["call"], *rows["secret"], *rows["untrusted"]]
+    return evidence(facts, exhibit, rows["conversation"], named=named, with_reports=False)

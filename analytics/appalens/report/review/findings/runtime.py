@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -12,7 +12,7 @@ from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import externals, failures, remedies
-from appalens.report.review.findings.common import Trouble, TroubleLevel, evidence, share_of, total_command
+from appalens.report.review.findings.common import Trouble, evidence, share_of
 from appalens.report.review.findings.dating import from_earlier
 from appalens.report.review.model import Finding, Kind, Size
 from appalens.report.review.sections.appa import depth_exhibit
@@ -30,22 +30,16 @@ def around_checks(facts: Facts) -> Iterator[Finding]:
     later = _troubles(facts, facts.now) if facts.earlier else whole
     for key, trouble in whole.items():
         recent = later.get(key)
-        if trouble.level is TroubleLevel.NOTABLE:
-            finding = trouble.finding
-            if facts.earlier:
-                finding = _with_later_size(facts, finding, recent)
-                if recent is None or recent.level is TroubleLevel.NONE:
-                    finding = from_earlier(facts, finding, facts.earlier[0])
-        elif recent and recent.level is TroubleLevel.NOTABLE:
-            finding = recent.finding
-        else:
-            continue
-        yield replace(finding, more_commands=[*finding.more_commands, total_command(facts)])
+        if trouble.is_notable and facts.earlier:
+            finding = _with_later_size(facts, trouble.finding, recent)
+            yield finding if recent and recent.lingers else from_earlier(facts, finding, facts.earlier[0])
+        elif recent and recent.is_notable:
+            yield recent.finding
 
 
-def _troubles(facts: Facts, scope: Scope) -> dict[tuple[str | None, ...], Trouble]:
+def _troubles(facts: Facts, scope: Scope) -> dict[Hashable, Trouble]:
     subjects = (externals.troubles, remedies.troubles, failures.troubles)
-    return {each.key: each for troubles in subjects for each in troubles(facts, scope)}
+    return {(each.finding.kind, each.key): each for troubles in subjects for each in troubles(facts, scope)}
 
 
 def _with_later_size(facts: Facts, finding: Finding, recent: Trouble | None) -> Finding:

@@ -6,16 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings import (
-    annotators,
-    approvals,
-    blocks,
-    cohorts,
-    distortions,
-    incidents,
-    runtime,
-)
-from appalens.report.review.findings.rules import FactsRule, PolicyRule
+from appalens.report.review.findings import annotators, approvals, blocks, cohorts, incidents, runtime
 from appalens.report.review.model import Section
 from appalens.report.review.producers.base import ProducerReview
 from appalens.report.review.sections import appa
@@ -23,17 +14,18 @@ from appalens.report.review.sections import appa
 
 class AppaReview(ProducerReview):
     rules = (
-        FactsRule(distortions.samples),
-        PolicyRule(blocks.by_tool),
-        PolicyRule(blocks.selector_misses),
-        PolicyRule(blocks.scattered),
-        FactsRule(blocks.loops),
-        PolicyRule(approvals.asked_of_people),
-        FactsRule(incidents.incidents),
-        FactsRule(cohorts.worse_than_the_rest),
-        FactsRule(runtime.around_checks),
-        FactsRule(runtime.slower_with_depth),
-        PolicyRule(annotators.answers),
+        blocks.scattered,
+        blocks.loops,
+        incidents.incidents,
+        cohorts.worse_than_the_rest,
+        runtime.around_checks,
+        runtime.slower_with_depth,
+    )
+    policy_rules = (
+        blocks.by_tool,
+        blocks.selector_misses,
+        approvals.asked_of_people,
+        annotators.answers,
     )
     record_name = "APPA-checked call"
     headlines = ("stuck_rate", "block_rate", "denial_rate", "error_rate", "p95_s")

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 
 from appalens.analysis.denials import denials
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.rules import FindingRule
-from appalens.report.review.model import Exhibit, Section
+from appalens.report.review.model import Exhibit, Finding, Section
+from appalens.report.review.policies import Policies
+
+Rule = Callable[[Facts], Iterable[Finding]]
+PolicyRule = Callable[[Facts, Policies], Iterable[Finding]]
 
 _COLUMNS = "tool checks conversations denied errors denial_rate denial_rate_low denial_rate_high"
 
 
 class ProducerReview:
-    rules: Sequence[FindingRule] = ()
+    rules: Sequence[Rule] = ()  # these may run on another thread
+    policy_rules: Sequence[PolicyRule] = ()
     needs_rules = True  # False where the shared rules find all that its records can show
     record_name = "{label} check"  # what one of its decisions is called under the title
     # The metrics at the top of the page.

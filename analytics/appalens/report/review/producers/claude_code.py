@@ -9,6 +9,7 @@ import polars as pl
 
 from appalens.analysis.risky_calls import recorded_calls
 from appalens.calls.classes import kind_of, kinds_of
+from appalens.once import only_once
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
@@ -26,7 +27,7 @@ class ClaudeCodeReview(ProducerReview):
     record_name = "Claude Code call"
 
     def sections(self, facts: Facts) -> Iterator[Section]:
-        usage = facts.once(_usage)
+        usage = _usage(facts)
         by_tool = facts.command("denials --by tool --wide", facts.scope, producer=self.name)
         exhibits = [
             Exhibit.of(
@@ -52,7 +53,7 @@ class ClaudeCodeReview(ProducerReview):
         yield Section("claude_code_refusals", "What was refused", lead, [exhibit])
 
     def in_brief(self, facts: Facts) -> Sequence[str]:
-        usage = facts.once(_usage)
+        usage = _usage(facts)
         tables = {_TITLES[name]: rows.select(name, "calls") for name, rows in usage.tables.items()}
         tables["Refused by people"] = usage.refusals.filter(refused_by="person").select(
             pl.concat_str("tool", "call", separator=" ", ignore_nulls=True), "calls"
@@ -69,6 +70,7 @@ class _Usage(NamedTuple):
     refusals: pl.DataFrame
 
 
+@only_once
 def _usage(facts: Facts) -> _Usage:
     calls = facts.ask(recorded_calls, producers=tuple(facts.producers)).filter(
         "counted", producer=REVIEW.name

@@ -1,26 +1,27 @@
-"""APPA's traffic: denials, latency, remedies, externals and reports."""
+"""APPA's traffic: denials, latency, remedies, externals, reports and annotators."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.latency import latency, latency_distribution
 from appalens.analysis.log_only import NO_TIMES, log_only
-from appalens.analysis.runtime import externals, failures, hooks, remedies, remedy_funnel
+from appalens.analysis.runtime import annotators, externals, failures, hooks, remedies, remedy_funnel
+from appalens.analysis.scope import Scope
 from appalens.policy.wording import counted, listed
 from appalens.questions.appa import DENIAL_KINDS
 from appalens.report.review.facts import Facts, Row
-from appalens.report.review.model import Draw, Exhibit, Section
+from appalens.report.review.model import Exhibit, Section
+from appalens.report.review.sections.views import view
 from appalens.report.values import duration, percent
-from appalens.table import Table
 
 _DENIALS = "checks conversations stuck_conversations denied blocked narrowing errors"
 _RATES = "denial_rate denial_rate_low denial_rate_high"
-# The commands that need options to print a table's figures.
-_COMMANDS: dict[Callable[..., Table], str] = {denials: "denials --wide", remedy_funnel: "remedies --funnel"}
+_EXTERNALS = "name role calls conversations no_answer no_answer_rate p50_s p95_s error_types"
+_FAILURES = "component error_type operation failures conversations failed_checks last_time"
 _KIND_WORDS = {
     "blocked": "blocked",
     "narrowing": "routine warnings",
@@ -37,44 +38,21 @@ def sections(facts: Facts) -> Iterator[Section]:
     yield from _remedies(facts)
     yield from _runtime(facts)
     if facts.reports.height:
+        title, command = "What agents and people reported", facts.command("reports --wide", facts.scope)
+        columns = "time conversation untrusted_message recent_denials snapshot"
+        lead = f"{counted(facts.reports.height, 'report')}, newest first."
         yield Section(
-            "reports",
-            "Reports",
-            f"{counted(facts.reports.height, 'report')}, newest first.",
-            [
-                Exhibit.of(
-                    "reports",
-                    "What agents and people reported",
-                    facts.reports,
-                    "time conversation untrusted_message recent_denials snapshot",
-                    facts.command("reports --wide", facts.scope),
-                )
-            ],
+            "reports", "Reports", lead, [Exhibit.of("reports", title, facts.reports, columns, command)]
         )
+    if (answers := facts.ask(annotators)).height:
+        calls, unrestricted = int(answers["calls"].sum()), int(answers["unrestricted"].sum())
+        lead = f"Annotators answered {counted(calls, 'call')}, and left {unrestricted:,} unrestricted."
+        yield Section("annotators", "Annotators", lead, [annotators_exhibit(facts, facts.scope)])
 
 
-def _exhibit(
-    facts: Facts,
-    question: Callable[..., Table],
-    by: str | None,
-    title: str,
-    columns: str,
-    draw: Draw | None = None,
-) -> Exhibit:
-    """The answer to `question`, drawn as `Result.chart` would unless `draw` is given."""
-    name = question.__name__
-    rows = facts.ask(question, by=by) if by else facts.ask(question)
-    command = _COMMANDS.get(question, name)
-    if by:
-        command += f" --by {by}"
-    return Exhibit.of(
-        f"{name}_by_{by.replace(',', '_and_')}" if by else name,
-        title,
-        rows,
-        columns,
-        facts.command(command, facts.scope),
-        draw or (lambda charts: charts.chart_for(name, rows)),
-    )
+def annotators_exhibit(facts: Facts, scope: Scope) -> Exhibit:
+    columns = "annotator tool calls unrestricted inconsistent answers time_s p95_s"
+    return view(facts, annotators, None, "Answers, by annotator and tool", columns, scope=scope, chart=False)
 
 
 def _denials_lead(total: Row) -> str:
@@ -105,28 +83,24 @@ def _denials(facts: Facts) -> Section:
         kinds = ["denied", "errors"]
     else:
         kinds = [*DENIAL_KINDS, "kind_unknown", "errors"]
-    exhibits = [
-        _exhibit(
-            facts,
-            denials,
-            "day",
-            "Denials and errors, by day" if "errors" in kinds else "Checks, by day",
-            f"day {_DENIALS} {_RATES}",
-            lambda charts: charts.daily(days, kinds, "checks", facts.policies),
-        ),
-        _exhibit(facts, denials, "tool", "By tool", f"tool {_DENIALS} {_RATES}"),
-        _exhibit(
-            facts,
-            denials,
-            "tool,gap",
-            "Blocks by tool and reason",
-            "tool gap denied conversations stuck_conversations",
-        ),
-    ]
-    if not days["day"].count():  # the event log alone has no times
-        exhibits = exhibits[1:]
-    elif "errors" not in kinds:
-        exhibits = exhibits[:1]
+    exhibits = []
+    if has_times := days["day"].count():  # the event log alone has none
+        title = "Denials and errors, by day" if "errors" in kinds else "Checks, by day"
+        columns = f"day {_DENIALS} {_RATES}"
+        exhibits.append(
+            view(
+                facts,
+                denials,
+                "day",
+                title,
+                columns,
+                chart=lambda charts: charts.daily(days, kinds, "checks", facts.policies),
+            )
+        )
+    if "errors" in kinds or not has_times:
+        exhibits.append(view(facts, denials, "tool", "By tool", f"tool {_DENIALS} {_RATES}"))
+        columns = "tool gap denied conversations stuck_conversations"
+        exhibits.append(view(facts, denials, "tool,gap", "Blocks by tool and reason", columns))
     return Section("denials", "Denials", _denials_lead(total), exhibits)
 
 
@@ -141,7 +115,7 @@ def _latency(facts: Facts) -> Section:
     if total["source"] == "metrics":
         lead += " These are estimates from histogram buckets."
         columns = "day checks p50_s p95_s p95_low_s p95_high_s"
-        return Section("latency", "Latency", lead, [_exhibit(facts, latency, "day", "By day", columns)])
+        return Section("latency", "Latency", lead, [view(facts, latency, "day", "By day", columns)])
     if total["external_share"]:
         lead += f" Externals took {percent(total['external_share'])} of all check time."
     bins = facts.ask(latency_distribution)
@@ -160,7 +134,7 @@ def _latency(facts: Facts) -> Section:
 
 def depth_exhibit(facts: Facts) -> Exhibit:
     columns = "depth_band checks conversations p50_s p95_s own_p50_s own_p95_s"
-    return _exhibit(facts, latency, "depth_band", "Check time, by how far a conversation has come", columns)
+    return view(facts, latency, "depth_band", "Check time, by how far a conversation has come", columns)
 
 
 def _remedies(facts: Facts) -> Iterator[Section]:
@@ -172,32 +146,26 @@ def _remedies(facts: Facts) -> Iterator[Section]:
         lead = f"Carried out: {total['executed']:,} of {counted(total['attempts'], 'attempt')}."
     columns = "attempts conversations executed declined no_answer refused success_rate wait_p50_s wait_p95_s"
     exhibits = [
-        _exhibit(facts, remedies, None, "Attempts", columns)
+        view(facts, remedies, None, "Attempts", columns)
         if total["source"] == "metrics"
-        else _exhibit(facts, remedies, "tool", "Attempts, by tool", f"tool {columns}")
+        else view(facts, remedies, "tool", "Attempts, by tool", f"tool {columns}")
     ]
     if denied:
         steps = "denied offered attempted executed allowed"
-        exhibits.insert(0, _exhibit(facts, remedy_funnel, None, "From a denial to an allowed call", steps))
+        exhibits.insert(0, view(facts, remedy_funnel, None, "From a denial to an allowed call", steps))
     yield Section(
         "remedies", "Remedies", f"A remedy is a way past a denial, such as an approval. {lead}", exhibits
     )
 
 
 def _runtime(facts: Facts) -> Iterator[Section]:
-    calls, faults = facts.ask(externals)["calls"].sum(), facts.ask(failures)
+    calls = facts.ask(externals)["calls"].sum()
     timed = facts.ask(externals).drop_nulls("p95_s")
     lead = f"{counted(int(calls), 'call')} went to authorities, annotators and other externals."
     if not calls:
         lead = "The files hold no external call."
     exhibits = [
-        _exhibit(
-            facts,
-            externals,
-            None,
-            "External calls",
-            "name role calls conversations no_answer no_answer_rate p50_s p95_s error_types",
-        ),
+        view(facts, externals, None, "External calls", _EXTERNALS),
         Exhibit.of(
             "external_times",
             "Time that externals take",
@@ -206,13 +174,7 @@ def _runtime(facts: Facts) -> Iterator[Section]:
             facts.command("externals --wide", facts.scope),
             lambda charts: charts.quantiles(timed, ["name", "role"], ["p50_s", "p95_s"], "time"),
         ),
-        Exhibit.of(
-            "failures",
-            "Runtime failures",
-            faults,
-            "component error_type operation failures conversations failed_checks last_time",
-            facts.command("failures", facts.scope),
-        ),
+        view(facts, failures, None, "Runtime failures", _FAILURES, chart=False),
     ]
     if facts.scope.tool is None:
         stopped = facts.ask(hooks).filter(pl.sum_horizontal("refused", "withheld", "unreadable") > 0)

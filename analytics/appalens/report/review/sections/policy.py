@@ -60,7 +60,9 @@ def _how_to_give_texts(facts: Facts) -> str:
 def _change(policies: Policies) -> Iterator[Exhibit]:
     assert policies.old and policies.new and policies.diff is not None
     columns = "subject direction change old_place new_place"
-    yield Exhibit.of("diff", "What changed", policies.diff, columns, policies.diff_command())
+    yield Exhibit.of(
+        "diff", "What changed", policies.diff, columns, policies.diff_command(policies.old, policies.new)
+    )
     if policies.flows is not None and policies.current is policies.new:
         yield Exhibit.of(
             "new_flows",

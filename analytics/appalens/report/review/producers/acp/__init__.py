@@ -8,18 +8,15 @@ from datetime import datetime
 from appalens.analysis.sessions import sessions
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.model import Section
-from appalens.report.review.producers.acp import costs, findings, prompts, sections
+from appalens.report.review.producers.acp import costs, findings, prompts
+from appalens.report.review.producers.acp.views import VIEWS, sessions_exhibit
 from appalens.report.review.producers.base import ProducerReview
+from appalens.report.values import dollars
 
 
 class AcpReview(ProducerReview):
-    rules = (
-        FactsRule(findings.in_sessions),
-        FactsRule(prompts.settled_prompts),
-        FactsRule(costs.standing_out),
-    )
+    rules = (findings.failed_turns, findings.failed_opens, prompts.settled_prompts, costs.standing_out)
     headlines = (
         "cost_per_turn_usd",
         "tokens_per_turn",
@@ -40,7 +37,14 @@ class AcpReview(ProducerReview):
         return [*total["first_time"], *total["last_time"]]
 
     def sections(self, facts: Facts) -> Iterator[Section]:
-        return sections.sections(facts)
+        lead = "No session was opened."
+        for total in facts.ask(sessions, facts.of(self.name), by="total").to_dicts():
+            requests = counted(total["permission_requests"], "permission request")
+            lead = f"{counted(total['sessions'] or 0, 'session')} with {counted(total['turns'], 'turn')}."
+            lead += f" Denied: {total['denied']:,} of {requests}."
+            if total["cost_usd"] is not None:
+                lead += f" They cost {dollars(total['cost_usd'])}."
+        yield Section("acp", "ACP sessions", lead, [sessions_exhibit(facts, by) for by in VIEWS])
 
 
 REVIEW = AcpReview("acp")

@@ -47,7 +47,6 @@ def _costly_sessions(facts: Facts, own: pl.DataFrame, every: pl.DataFrame) -> Fi
         f"{dollars(dearest['usual_cost_per_turn_usd'])} a turn.",
         next_step="See what filled its context, such as a large file or a long history.",
         command=_command(facts),
-        more_commands=[facts.command("sessions --by total", facts.scope)],
         gather=lambda: _evidence(facts, own),
     )
 
@@ -69,7 +68,6 @@ def _costly_agent(facts: Facts, own: pl.DataFrame, every: pl.DataFrame) -> Findi
         next_step="See whether it uses more tokens or dearer ones, and whether fewer of its turns fail.",
         next_command=facts.command("compare", facts.scope, after=f"agent={agent}"),
         command=_command(facts),
-        more_commands=[facts.command("sessions --by total", facts.scope)],
         gather=lambda: _evidence(facts, own),
     )
 

@@ -12,7 +12,7 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in, severity_of
 from appalens.report.review.model import Evidence, Finding, Kind, Severity, Size
-from appalens.report.review.producers.acp.sections import sessions_exhibit
+from appalens.report.review.producers.acp.views import sessions_exhibit
 
 FAILED_TURNS = Kind("failed_turns")
 FAILED_OPENS = Kind("failed_opens")
@@ -20,18 +20,14 @@ FAILED_OPENS = Kind("failed_opens")
 MANY_REFUSED = 0.25  # of all turns
 
 
-def in_sessions(facts: Facts) -> Iterator[Finding]:
-    yield from _failed_turns(facts)
-    yield from _failed_opens(facts)
-
-
 def sessions_size(facts: Facts, affected: int, *, cases: int | None = None) -> Size:
     total = facts.row(sessions, facts.of("acp"), by="total")
     share = AffectedShare(affected, total["sessions"], total["first_time"])
-    return Size(f"{affected:,} of {counted(share.among, 'session')}", affected, share, cases)
+    command = facts.command("sessions --by total", facts.scope)
+    return Size(f"{affected:,} of {counted(share.among, 'session')}", affected, share, cases, command)
 
 
-def _failed_turns(facts: Facts) -> Iterator[Finding]:
+def failed_turns(facts: Facts) -> Iterator[Finding]:
     scope = facts.of("acp")
     each = facts.ask(sessions, scope, by="session")
     failing = each.filter(pl.col("turns_failed") > 0)
@@ -48,7 +44,6 @@ def _failed_turns(facts: Facts) -> Iterator[Finding]:
         detail=f"Ended by a denied permission, perhaps rightly: {total['turns_failed_by_denial']:,}.",
         next_step="See which requests are denied, and whether the agent should make them at all.",
         command=facts.command("sessions --by turn", scope),
-        more_commands=[facts.command("sessions --by total", scope)],
         gather=lambda: evidence(facts, sessions_exhibit(facts, "permission"), failing["session_id"]),
     )
 
@@ -61,7 +56,7 @@ def _severity(total: Row) -> Severity:
     return severity_of(faults, total["turns"], at_most="medium") if faults else "low"
 
 
-def _failed_opens(facts: Facts) -> Iterator[Finding]:
+def failed_opens(facts: Facts) -> Iterator[Finding]:
     scope = facts.of("acp")
     opens = facts.ask(sessions, scope, by="open").filter(outcome="failed")
     if opens.is_empty():

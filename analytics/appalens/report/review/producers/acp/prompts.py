@@ -120,8 +120,7 @@ def _finding(
         # This row alone: the other requests are content that no finding needs.
         own = pl.DataFrame([row], facts.ask(sessions, facts.of("acp"), by="request").schema)
         exhibit = Exhibit.of(kind.name, "The request", own, _COLUMNS, command)
-        shown = evidence(facts, exhibit, row["example_sessions"])
-        return replace(shown, tools=frozenset(filter(None, [row["tool_kind"]])))
+        return evidence(facts, exhibit, row["example_sessions"], named=[row["tool_kind"]])
 
     return Finding(
         kind=kind,
@@ -133,7 +132,6 @@ def _finding(
         detail=detail,
         next_step=next_step,
         command=command,
-        more_commands=[facts.command("sessions --by total", facts.scope)],
         gather=gather,
     )
 

@@ -8,14 +8,14 @@ from datetime import datetime
 from appalens.analysis import awp
 from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
-from appalens.report.review.findings.rules import FactsRule
 from appalens.report.review.model import Section
-from appalens.report.review.producers.awp import findings, sections, spending
+from appalens.report.review.producers.awp import findings, spending
+from appalens.report.review.producers.awp.views import VIEWS, runs_exhibit
 from appalens.report.review.producers.base import ProducerReview
 
 
 class AwpReview(ProducerReview):
-    rules = (FactsRule(findings.in_runs), FactsRule(spending.in_workflows), FactsRule(findings.unfinished))
+    rules = (findings.in_runs, spending.in_workflows, findings.unfinished)
     headlines = ("run_success_rate", "tokens_per_run", "run_time_s", "evaluation_score", "denial_rate")
 
     def has_records(self, facts: Facts) -> bool:
@@ -32,7 +32,12 @@ class AwpReview(ProducerReview):
         return [*runs["start_time"], *runs["end_time"]]
 
     def sections(self, facts: Facts) -> Iterator[Section]:
-        return sections.sections(facts)
+        runs = facts.ask(awp.runs, facts.of(self.name), by=None)
+        sub_runs, valid = runs["parent_run_id"].count(), runs["chain_valid"]
+        lead = f"{counted(runs.height - sub_runs, 'run')} and {counted(sub_runs, 'sub-run')}."
+        if valid.count():
+            lead += f" Audit chains that hold: {valid.sum():,} of {valid.count():,} that can be checked."
+        yield Section("awp", "AWP runs", lead, [runs_exhibit(facts, by) for by in VIEWS])
 
 
 REVIEW = AwpReview("awp")

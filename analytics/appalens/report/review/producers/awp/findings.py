@@ -14,8 +14,8 @@ from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
-from appalens.report.review.producers.awp.sections import runs_exhibit
 from appalens.report.review.producers.awp.spending import failures_told
+from appalens.report.review.producers.awp.views import runs_exhibit
 
 BROKEN_CHAIN = Kind("broken_chain", Rank.AUDIT_CHAINS, is_security=True)
 REWRITTEN_CHAIN = Kind("rewritten_chain", Rank.AUDIT_CHAINS, is_security=True)

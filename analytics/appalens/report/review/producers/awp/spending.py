@@ -129,7 +129,7 @@ class _Workflow:
         exhibit = Exhibit.of(
             f"runs_by_{by}", f"The workflow's runs, by {by}", rows, _COLUMNS[by], self.command(by)
         )
-        return replace(evidence(self.facts, exhibit, run_ids), tools=frozenset(filter(None, [part])))
+        return evidence(self.facts, exhibit, run_ids, named=[part])
 
 
 def _total(tokens: pl.Series) -> int | None:
