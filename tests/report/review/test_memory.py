@@ -11,6 +11,7 @@ from reviews import every
 
 from appalens.analysis.stats.shares import AffectedShare
 from appalens.policy.config import Baseline
+from appalens.report.review import build
 from appalens.report.review.findings.blocks import STUCK
 from appalens.report.review.memory.movement import movements
 from appalens.report.review.memory.previous import parse_review
@@ -49,6 +50,9 @@ def test_a_finding_that_becomes_a_symptom_is_not_gone(week):
     cause = Finding(kind=Kind("incident"), severity="high", size=Size(""), **words)
     assert [each.id for each in gone_since(saved, [cause], 100, None)[0]] == [PAY]
     assert gone_since(saved, [replace(cause, symptoms=[symptom])], 100, None) == ([], [])
+    # One id can cover two troubles, of which one has ended.
+    both = [replace(cause, symptoms=[symptom]), replace(symptom, status="gone")]
+    assert gone_since(saved, both, 100, None) == gone_since(saved, both[::-1], 100, None) == ([], [])
 
 
 def pay(review):
@@ -223,6 +227,29 @@ def test_one_of_many_tools_needs_more_evidence_than_one_alone():
 
     assert movements(counted(20, 0), counted(34, 0))["k:0"].rise  # p = 0.03
     assert not movements(counted(20, 9), counted(34, 9))["k:0"].rise
+
+
+def test_nothing_is_drafted_for_a_decided_finding_that_is_asked_for(week):
+    lens, policy = week(1, 20), save(Path(), rules(web=UNTRUSTED, read="", pay=TRUSTED))
+
+    def asked():
+        [row] = json.loads(lens.review(finding=PAY, policy_files=policy).findings_to_json())
+        return row
+
+    assert asked()["edit"]
+    lens.decide(PAY, "intended", "No mail pays.")
+    assert [asked()[name] for name in ("edit", "next_command")] == [None, None]
+
+
+def test_a_findings_own_id_names_it_and_not_the_cause_of_a_namesake():
+    words = dict.fromkeys(["title", "detail", "next_step", "command"], "")
+    slow = Finding(kind=Kind("slow"), about="external:desk", severity="low", **words)
+    outage = Finding(
+        kind=Kind("incident"), severity="high", symptoms=[replace(slow, kind=Kind("silent"))], **words
+    )
+    for findings in ([slow, outage], [outage, slow]):
+        assert build._named(findings, "external:desk") == replace(slow, symptoms=[])
+    assert build._named([outage], "external:desk").id == "incident"
 
 
 def test_one_finding_with_its_evidence(week, cli):

@@ -198,8 +198,8 @@ def _with_evidence(db: Database, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _named(findings: Sequence[Finding], id: str) -> Finding:
-    """The finding with this id, and its symptoms' evidence. The id of a symptom leads to its cause."""
-    known = {id: each for each in findings for id in each.ids}
+    """That finding, with its symptoms' evidence. An id that only a symptom has leads to its cause."""
+    known = {id: each for each in findings for id in each.ids} | {each.id: each for each in findings}
     if id not in known:
         problem = no_such_finding(id, known, "this review")
         raise UsageError(f"{problem}; give the filters and policy files of the review that listed it")

@@ -31,20 +31,20 @@ _HOST = re.compile(r"\bhost/[\w-]+/")
 
 def with_edits(policies: Policies, findings: Sequence[Finding]) -> list[Finding]:
     """Guards are repaired together, because a new rule for one can open a way past another."""
+    guards = tuple(each.id for each in findings if each.kind.name == BROKEN_GUARD)
+    return [_with_edit(policies, each, guards if each.id in guards else (each.id,)) for each in findings]
+
+
+def _with_edit(policies: Policies, finding: Finding, together: tuple[str, ...]) -> Finding:
+    if finding.is_set_aside or finding.status == "gone":
+        return finding
     if policies.current is None:
-        return [_with_guard_alone(each) for each in findings]
-    guards = [each.id for each in findings if each.kind.name == BROKEN_GUARD]
-    repairs = best_for(_bench(policies), guards) if guards else []
-    edited = []
-    for each in findings:
-        if each.guard:
-            edited.append(_with_new_guard(policies, each, each.guard))
-        elif is_drafted_for(each.id):
-            outcomes = repairs if each.id in guards else best_for(_bench(policies), [each.id])
-            edited.append(_with_outcomes(policies, each, outcomes))
-        else:
-            edited.append(each)
-    return edited
+        return _with_guard_alone(finding)
+    if finding.guard:
+        return _with_new_guard(policies, finding, finding.guard)
+    if is_drafted_for(finding.id):
+        return _with_outcomes(policies, finding, only_once(best_for)(_bench(policies), together))
+    return finding
 
 
 @only_once
@@ -149,7 +149,7 @@ def _old_rules(before: Policy, after: Policy) -> str:
     if not lost:
         return "It keeps every old rule."
     verb = "replaces" if lost.keys() <= {subject for subject, _ in kept} else "removes or replaces"
-    return f"It {verb} the old rule for {listed(lost, most=2)}, and keeps the others."
+    return f"It {verb} the old rule for {listed(lost, most=2)}, and keeps every other rule."
 
 
 def _cost(option: Option) -> str:

@@ -49,12 +49,13 @@ def gone_since(
 
     `conversations` is how many of APPA's this review is about.
     """
-    current = {id: each for each in findings for id in each.ids}
+    still_open = {id for each in findings if each.status == "open" for id in each.ids}
+    ended = {id: each for each in findings if each.status == "gone" for id in each.ids}
     gone, notes = [], []
     for saved in previous.by_id().values():
-        now = current.get(saved.id)
-        if saved.status != "open" or (now and now.status == "open"):
+        if saved.status != "open" or saved.id in still_open:
             continue
+        now = ended.get(saved.id)
         if breach := breach_that_freed(saved.id, findings):
             notes.append(f"The previous review's {saved.id} is not fixed: it ended because of {breach.id}.")
         elif now is None and not can_be_over(policies, saved.kind, saved.id):
