@@ -59,11 +59,18 @@ def test_a_repeated_option_means_either(demo_lens, cli):
         ({"tool": 5}, "tool cannot be 5"),
         ({"policy": [None]}, "policy cannot be"),
         ({"by": 5}, "by cannot be"),
+        ({"where": {5: "a"}}, "is no resource attribute"),
     ],
 )
 def test_a_wrong_argument_is_named(demo_lens, arguments, message):
     with pytest.raises(UsageError, match=message):
         demo_lens.denials(**arguments)
+
+
+@pytest.mark.parametrize("question", ["sessions", "runs"])
+def test_a_list_is_no_view(demo_lens, question):
+    with pytest.raises(UsageError, match=r"by cannot be \['day'\]; choose from"):
+        getattr(demo_lens, question)(by=["day"])
 
 
 def test_what_needs_no_store_is_a_plain_function(demo_lens, tmp_path, monkeypatch):

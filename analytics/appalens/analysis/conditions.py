@@ -40,7 +40,7 @@ def read_conditions(where: str | Iterable[str] | Mapping[str, object] | None) ->
     if where is None:
         return ()
     if isinstance(where, Mapping):
-        return tuple(Condition(name, _texts(values)) for name, values in where.items())
+        return tuple(Condition(str(name), _texts(values)) for name, values in where.items())
     merged: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for condition in map(Condition.parse, _texts(where)):
         merged[condition.attribute, condition.negated] += condition.values

@@ -24,11 +24,11 @@ _DETAILS = ("turn", "tool", "permission", "request", "latency", "open")
 VIEWS = ("session", "agent", "total", "usage", "cost", *_DETAILS, *PERIODS, *COHORTS)
 
 _TIMES = ("p50_s", "p95_s", "without_wait_p50_s", "without_wait_p95_s")
-# For each view by outcome: the item, what its count is called, and the columns before and after the counts.
+# For each view by outcome: the item, what its count is called, and its times.
 _OUTCOMES = {
-    "turn": ("turn", "turns", ("outcome", "error_type"), _TIMES),
-    "tool": ("tool_call", "tool_calls", ("kind", "outcome"), _TIMES),
-    "permission": ("permission", "requests", ("kind", "tool_kind", "outcome"), ("wait_p50_s", "wait_p95_s")),
+    "turn": ("turn", "turns", _TIMES),
+    "tool": ("tool_call", "tool_calls", _TIMES),
+    "permission": ("permission", "requests", ("wait_p50_s", "wait_p95_s")),
 }
 # By the count in queries/acp/gaps.sql that calls for each.
 _GAP_NOTES = {
@@ -58,6 +58,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     by = "session" if by is None else by
     if not is_resource_attribute(by):
         check_choice("by", by, VIEWS)
+    view = SESSION_VIEWS.get(by, SESSION_VIEWS["total"])
     opens = db.query("acp/opens", scope=scope.value)
     if by == "open":
         frame = opens
@@ -68,9 +69,9 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
     elif by == "cost":
         frame = _costs(db, scope)
     elif by in _OUTCOMES:
-        item, counted, keys, times = _OUTCOMES[by]
+        item, counted, times = _OUTCOMES[by]
         frame = db.query("acp/outcomes", scope=scope.value, item=item)
-        frame = frame.select(*keys, pl.col("items").alias(counted), "sessions", *times)
+        frame = frame.select(*view.keys, pl.col("items").alias(counted), "sessions", *times)
     else:
         frame = _summary(db, scope, by)
     notes = _gaps(db, scope, by) + (_failed_opens(opens) if by not in _DETAILS else [])
@@ -85,7 +86,7 @@ def sessions(db: Database, scope: Scope, *, by: str | None = None) -> Table:
                 terminal="`appalens ingest ~/.acp-runtime/logs` loads its logs.",
             )
         )
-    return Table.of(frame, *notes).declared_as(SESSION_VIEWS.get(by, SESSION_VIEWS["total"]))
+    return Table.of(frame, *notes).declared_as(view)
 
 
 def _requests(db: Database, scope: Scope) -> pl.DataFrame:

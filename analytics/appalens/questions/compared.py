@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from appalens.questions import catalog
 from appalens.questions.metric import ComparedTraffic, Every, Metric, Needs, Quantity, Share
 
 
-def _remedies(outcome: str) -> Share:
-    return Share(outcome, "attempts", "remedy attempts")
+def _of_remedies(name: str, label: str, outcome: str, **traits: Any) -> Metric:
+    """The share of remedy attempts that had `outcome`."""
+    share = Share(outcome, "attempts", "remedy attempts")
+    return Metric(name, label, counts_failures=True, estimator=share, **traits)
 
 
 _DECLARED = (
@@ -45,32 +49,15 @@ _DECLARED = (
         counts_failures=True,
         watched=True,
     ),
-    Metric(
-        "remedy_success_rate",
-        "Remedy success rate",
-        counts_failures=True,
-        bad_direction="down",
-        estimator=_remedies("executed"),
-        watched=True,
+    _of_remedies(
+        "remedy_success_rate", "Remedy success rate", "executed", bad_direction="down", watched=True
     ),
-    Metric(
-        "remedy_executed_share",
-        "Remedies executed",
-        counts_failures=True,
-        bad_direction="down",
-        estimator=_remedies("executed"),
-        is_detail=True,
+    _of_remedies(
+        "remedy_executed_share", "Remedies executed", "executed", bad_direction="down", is_detail=True
     ),
-    Metric(
-        "remedy_declined_share", "Remedies declined", counts_failures=True, estimator=_remedies("declined")
-    ),
-    Metric(
-        "remedy_no_answer_share",
-        "Remedies unanswered",
-        counts_failures=True,
-        estimator=_remedies("no_answer"),
-    ),
-    Metric("remedy_refused_share", "Remedies refused", counts_failures=True, estimator=_remedies("refused")),
+    _of_remedies("remedy_declined_share", "Remedies declined", "declined"),
+    _of_remedies("remedy_no_answer_share", "Remedies unanswered", "no_answer"),
+    _of_remedies("remedy_refused_share", "Remedies refused", "refused"),
     Metric(
         "external_no_answer_rate",
         "External calls unanswered",

@@ -9,5 +9,6 @@ COHORTS = (*SHORT_NAMES, ANY_RESOURCE)
 SHARED = ("policy", *PERIODS, "conversation", *COHORTS)
 
 
-def is_resource_attribute(name: str) -> bool:
-    return name in SHORT_NAMES or (name.startswith(RESOURCE_PREFIX) and name != RESOURCE_PREFIX)
+def is_resource_attribute(name: object) -> bool:
+    """`name` is as the user gave it, which need not be text."""
+    return name in SHORT_NAMES or (str(name).startswith(RESOURCE_PREFIX) and name != RESOURCE_PREFIX)

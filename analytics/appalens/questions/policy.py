@@ -10,14 +10,12 @@ _OF_ALL_TOOLS_OF_ANY_PRODUCER = all_filters_but("tool")
 
 POLICY_TEST = Question(
     name="policy_test",
-    keys=("file", "line"),
     hidden=("rule",),
     filters=(),
 )
 
 POLICY_LINT = Question(
     name="policy_lint",
-    keys=("code", "subject"),
     untrusted=("subject", "message"),
     filters=_OF_ALL_TOOLS,
     producer="appa",
@@ -25,21 +23,18 @@ POLICY_LINT = Question(
 
 POLICY_DIFF = Question(
     name="policy_diff",
-    keys=("subject", "change"),
     layout="policy.differences",
     filters=(),
 )
 
 POLICY_VERIFY = Question(
     name="policy_verify",
-    keys=("guard",),
     hidden=("reason", "test"),
     filters=(),
 )
 
 POLICY_ADD = Question(
     name="policy_add",
-    keys=("policy_id",),
     filters=(),
 )
 
@@ -63,7 +58,6 @@ POLICY_FLOWS = Question(
 
 POLICY_FLOW_CONVERSATIONS = Question(
     name="policy_flow_conversations",
-    keys=("conversation",),
     layout="policy.flow_conversations",
     untrusted=(*_FLOW_ENDS, "also_source", "source_call", "also_source_call", "sink_call"),
 )
@@ -111,16 +105,13 @@ POLICY_PROPOSE = Question(
 
 POLICY_IMPACT = Question(
     name="policy_impact",
-    keys=("part", "subject"),
     untrusted=("subject", "detail", "example"),
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
 
 POLICY_TIGHTEN = Question(
     name="policy_tighten",
-    keys=("kind", "subject"),
     untrusted=("id", "subject", "closes", "change", "evidence", "caution", "toml"),
-    short=("closes", "blocked_checks", "patch"),
     layout="policy_changes.tightenings",
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )
@@ -135,9 +126,7 @@ POLICY_INIT = Question(
 
 POLICY_CHANGE = Question(
     name="policy_change",
-    keys=("finding", "gaps"),
     untrusted=("id", "finding", "change", "caution", "passed_over", "toml"),
-    short=("status", "change", "conversations", "helped_conversations"),
     layout="policy_changes.outcomes",
     filters=_OF_ALL_TOOLS,
     producer="appa",

@@ -38,7 +38,7 @@ class Drawn:
 @dataclass(frozen=True, eq=False)
 class Question:
     name: str  # of the method of `Lens`
-    keys: tuple[str, ...] = ()  # the columns that always tell rows apart
+    keys: tuple[str, ...] = ()  # the columns that always tell rows apart, for a short form or a chart
     dimensions: tuple[str, ...] = ()  # what `by` can add to the keys
     default_by: tuple[str, ...] = ()
     has_units: bool = True  # its columns have the units that `units.py` gives their names

@@ -17,6 +17,6 @@ FINDINGS = Question(
     untrusted=("id", "title", "subject", "detail", "cause"),
 )
 
-GONE = Question(name="gone", keys=("id",), untrusted=("id", "title"))
+GONE = Question(name="gone", untrusted=("id", "title"))
 
-DECIDE = Question(name="decide", keys=("finding",))
+DECIDE = Question(name="decide")

@@ -25,25 +25,23 @@ METRICS = Question(
 
 STATUS = Question(
     name="status",
-    keys=("section", "name"),
     layout="store.status",
     filters=(),
 )
 
 INGEST = Question(
     name="ingest",
-    keys=("file",),
     layout="store.ingest",
     filters=(),
 )
 
-FORGET = Question(name="forget", keys=("conversation",), filters=())
+FORGET = Question(name="forget", filters=())
 
-EXPORT = Question(name="export", keys=("view",), filters=())
+EXPORT = Question(name="export", filters=())
 
-NOTEBOOK = Question(name="notebook", keys=("file",), filters=())
+NOTEBOOK = Question(name="notebook", filters=())
 
-SKILL = Question(name="skill", keys=("file",), filters=())
+SKILL = Question(name="skill", filters=())
 
 VIEWS_WITH_AGENT_TEXT = ("reports", "content", "timeline", "logs", "spans")
 

@@ -119,7 +119,7 @@ def _column(frame: pl.DataFrame, name: str, question: Question) -> list[str]:
     texts = [show(value) for value in frame[name].to_list()]
     if is_numeric(frame[name]):
         style = _CellStyle.NUMBER
-    elif any(map(_is_prose, texts)):
+    elif any(len(text) > _LONGEST_LINE for text in texts):
         style = _CellStyle.PROSE
     else:
         style = _CellStyle.WORD
@@ -147,10 +147,6 @@ def _heading(name: str) -> str:
 
 def _small(text: str) -> str:
     return f'<div class="small" style="{_SMALL_STYLE}">{_text(text)}</div>'
-
-
-def _is_prose(text: str) -> bool:
-    return len(text) > _LONGEST_LINE
 
 
 def _text(text: str) -> str:
