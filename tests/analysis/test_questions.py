@@ -247,6 +247,9 @@ def test_metrics_stand_in_and_then_show_the_loss(tmp_path):
     assert rows(lens.remedy_funnel(), "denied offered") == [(None, None)]
     for question in (lens.remedies, lens.externals, lens.failures):
         assert question("tool").notes == ("There are only metrics, which cannot be split by tool.",)
+    for question in (lens.denials, lens.latency, lens.remedies, lens.externals, lens.failures):
+        assert question(tool="pay").notes == ("There are only metrics, which name no tool or policy.",)
+    assert rows(lens.denials(tool="pay"), "checks denied") == [(None, None)]
 
     lens = store_of(tmp_path, *traffic().documents())
     assert rows(lens.denials(), "checks source") == [(10, "checks")]

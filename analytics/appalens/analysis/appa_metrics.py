@@ -30,15 +30,24 @@ EXTERNALS = "appa.external.calls"
 
 
 def stand_in(
-    scope: Scope, grouping: Grouping, empty: pl.DataFrame, totals: Table, caveat: str, **figures: pl.Expr
+    db: Database,
+    scope: Scope,
+    grouping: Grouping,
+    empty: pl.DataFrame,
+    totals: Table,
+    caveat: str,
+    **figures: pl.Expr,
 ) -> Table | None:
     """`totals`, with `figures` worked out from them, in place of an answer that is `empty` for want of spans
     and logs. None if the metrics counted nothing either."""
     if not scope.abilities.has_decision_metrics:
         return None
     source = pl.lit("metrics").alias("source")
+    unknown = grouping.or_zeros(empty).with_columns(source)
+    if (scope.tool is not None or scope.policies is not None) and db.holds("metrics/are_alone"):
+        return Table.of(unknown, "There are only metrics, which name no tool or policy.")
     if SHARED_SERIES in totals.notes:
-        return Table.of(grouping.or_zeros(empty).with_columns(source), *totals.notes)
+        return Table.of(unknown, *totals.notes)
     if not totals.select(pl.selectors.integer()).sum_horizontal().sum():
         return None
     if lacking := [name for name in grouping.chosen if name not in totals.columns]:

@@ -134,6 +134,7 @@ def _without_checks(db: Database, scope: Scope, grouping: Grouping, empty: pl.Da
         return Table.of(nothing, "No denial in the selection names a gap. Only APPA's spans record gaps.")
     decisions = pl.col("allowed") + pl.col("denied")
     from_metrics = stand_in(
+        db,
         scope,
         grouping,
         nothing,

@@ -40,7 +40,7 @@ def latency(db: Database, scope: Scope, *, by: By = None) -> Table:
         found = Table.of(rows, *_caveats(db, rows, scope, grouping))
         return sample_of(db, scope).restrict(found, times, by_policy=by_policy)
     estimates = check_latency(db, scope, by=grouping.of_metrics("outcome"))
-    from_metrics = stand_in(scope, grouping, rows, estimates, _ONLY_METRICS, timed=pl.col("checks"))
+    from_metrics = stand_in(db, scope, grouping, rows, estimates, _ONLY_METRICS, timed=pl.col("checks"))
     if from_metrics is not None:
         return from_metrics
     zeros = grouping.or_zeros(rows, "checks", "conversations", "timed")

@@ -51,7 +51,7 @@ class _Counter:
         caveat = (
             f"There are only metrics, which give counts by {', '.join(self.attributes)}, time and resource."
         )
-        return appa_metrics.stand_in(scope, grouping, empty, totals, caveat, **figures)
+        return appa_metrics.stand_in(db, scope, grouping, empty, totals, caveat, **figures)
 
 
 _ATTEMPTS = _Counter(appa_metrics.REMEDIES, ("outcome",), "attempts", REMEDY_OUTCOMES)
