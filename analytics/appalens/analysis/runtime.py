@@ -71,7 +71,7 @@ _FAILURES = _Counter(
 def remedies(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Attempts, their outcomes and the time that agents waited for them."""
     grouping = Grouping.for_question(REMEDIES, by)
-    rows = _from_events(db, scope, grouping, "remedies/attempts", "attempts")
+    rows = grouping.rows(db, "remedies/attempts", scope, "attempts")
     if rows.height:
         notes = []
         if rows["unmatched"].sum():
@@ -116,7 +116,7 @@ def approvals(db: Database, scope: Scope, *, by: By = None) -> Table:
 def externals(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Calls to externals and how many went unanswered. By name and role unless `by` says otherwise."""
     grouping = Grouping.for_question(EXTERNALS, by)
-    rows = _from_events(db, scope, grouping, "runtime/externals", "no_answer", "calls")
+    rows = grouping.rows(db, "runtime/externals", scope, "no_answer", "calls")
     with_outcome = pl.col("answered").sum() + pl.col("no_answer").sum()
     if rows.select(pl.col("calls").sum() > with_outcome).item():
         return Table.of(rows, "Without its log or span event, the outcome of a call is unknown.")
@@ -133,7 +133,7 @@ def externals(db: Database, scope: Scope, *, by: By = None) -> Table:
 def failures(db: Database, scope: Scope, *, by: By = None) -> Table:
     """Runtime failures. By component, error type and operation unless `by` says otherwise."""
     grouping = Grouping.for_question(FAILURES, by)
-    rows = _from_events(db, scope, grouping, "runtime/failures", "failures")
+    rows = grouping.rows(db, "runtime/failures", scope, "failures")
     if rows.is_empty():
         if by is None:  # the counter does not name the operation
             grouping = Grouping(_FAILURES.attributes)
@@ -192,7 +192,3 @@ def _none(db: Database, grouping: Grouping, empty: pl.DataFrame, counts: tuple[s
         return Table.of(grouping.or_zeros(empty, *counts), nothing_matches(what))
     unknown = "The store has no logs or span events of APPA, so this is unknown."
     return Table.of(grouping.or_zeros(empty), unknown)
-
-
-def _from_events(db: Database, scope: Scope, grouping: Grouping, query: str, *weights: str) -> pl.DataFrame:
-    return grouping.rows(db, query, scope, *weights).with_columns(source=pl.lit("events"))

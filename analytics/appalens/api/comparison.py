@@ -42,7 +42,7 @@ class Comparing(Base):
         """
         from appalens.analysis.comparison import compare
         from appalens.analysis.conditions import Condition
-        from appalens.analysis.traits import check_trait, producer_of_sides
+        from appalens.analysis.scope import check_trait, producer_of_sides
 
         margins = {"margin": margin, "latency_margin": latency_margin}
         given = {name: value for name, value in margins.items() if value is not None}

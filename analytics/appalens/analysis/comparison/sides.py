@@ -7,9 +7,8 @@ from datetime import datetime, timedelta
 
 from appalens.analysis.conditions import Condition, check_attribute
 from appalens.analysis.deployments import History
-from appalens.analysis.scope import Scope, policy_ids
+from appalens.analysis.scope import Scope, check_trait, policy_ids
 from appalens.analysis.times import parse_time
-from appalens.analysis.traits import check_trait
 from appalens.errors import UsageError
 from appalens.questions.compared import TRAITS
 from appalens.store.database import Database

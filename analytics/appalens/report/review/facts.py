@@ -12,9 +12,8 @@ import polars as pl
 from appalens.analysis.comparison import Comparison, Side, compare
 from appalens.analysis.conversations import reports
 from appalens.analysis.denials import denials
-from appalens.analysis.scope import PRODUCERS, Scope
+from appalens.analysis.scope import PRODUCERS, Scope, producer_of_sides
 from appalens.analysis.status import status
-from appalens.analysis.traits import producer_of_sides
 from appalens.errors import UsageError
 from appalens.notes import Note
 from appalens.once import only_once
