@@ -233,10 +233,7 @@ class _Decoder:
         try:
             for path, content in archives.members(archive, on_disk):
                 inner = Source(source.path / path, f"{source.name}/{path}", False, 0, source.signature)
-                if isinstance(content, Unread):
-                    members.append(Decoded(inner, refusal=content))
-                else:
-                    members.append(_or_refusal(inner, partial(self._file, inner, content)))
+                members.append(_or_refusal(inner, partial(self._member, inner, content)))
                 archive.allowance.spend(0)  # raises if the archive as a whole is past its limit
         except Unread as refusal:
             if isinstance(refusal, OverLimit) or not members:
@@ -248,6 +245,11 @@ class _Decoder:
             if reason := agents_files.reason_to_skip(member.source.name, finds):
                 members[index] = Decoded(member.source, Tally(skipped=reason))
         return Decoded(source, refusal=damage, members=members)
+
+    def _member(self, source: Source, content: Unwrapped | Unread) -> Decoded:
+        if isinstance(content, Unread):
+            raise content
+        return self._file(source, content)
 
 
 def _up_to(file: BinaryIO, end: int) -> Callable[[int], bytes]:

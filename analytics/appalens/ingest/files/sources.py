@@ -105,7 +105,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _is_saved_tool_output(parent: str, name: str) -> bool:
-    """Claude Code keeps long results beside a transcript. They could imitate any record."""
+    """Claude Code keeps long results beside a transcript. None would be loaded, so they are not listed."""
     return name == "tool-results" and Path(f"{parent}.jsonl").exists()
 
 

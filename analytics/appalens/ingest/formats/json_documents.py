@@ -129,9 +129,9 @@ def _refuse_unless_damaged(head: str, first: Reject) -> None:
     appearance = _appearance(head)
     if first.is_cut_short and appearance in ("JSON", "text"):
         return
-    raise (
-        Unrecognised(f"line {first.line} is {first.reason}") if appearance == "JSON" else _unrecognised(head)
-    )
+    if appearance == "JSON":
+        raise Unrecognised(f"line {first.line} is {first.reason}")
+    raise _unrecognised(head)
 
 
 def _unrecognised(head: str) -> Unrecognised:

@@ -58,3 +58,12 @@ def test_logs(format, type):
     (log,) = found.logs
     assert (log["time_ns"], log["tool"], log["body"]) == (1790000000000000007, TOOL, TOOL)
     assert dict(found.origins[0]["resource"]) == {"service.name": "gate"}
+
+
+def test_a_parquet_row_that_is_not_utf8_costs_only_itself():
+    time, ids, resource, attributes = columns("Map")
+    query = f"""SELECT {time}, {ids}, arrayJoin(['first', unhex('ff'), 'last']) AS Body,
+        {resource} AS ResourceAttributes, {attributes} AS LogAttributes"""
+    found = read(chdb.query(query, "Parquet").bytes())
+    assert [log["body"] for log in found.logs] == ["first", "last"]
+    assert found.rejects == [(2, "the row holds text that is not UTF-8")]

@@ -64,6 +64,7 @@ _NUMBERS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def flattened(name: str) -> str:
     return re.sub(r"[^a-z0-9:]", "_", name.lower())
 
