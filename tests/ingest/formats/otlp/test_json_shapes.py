@@ -148,11 +148,26 @@ def test_a_text_that_looks_like_a_placeholder_stays_itself(separators, monkeypat
     assert [found["name"] for found in usual[0]] == ["s0"]
 
 
-def test_a_key_whose_name_has_an_escape_stays_itself(monkeypatch):
+@pytest.mark.parametrize("name", [b'"k\\u0065y"', b'"ke\\u0079"'])
+def test_a_key_whose_name_has_an_escape_stays_itself(name, monkeypatch):
     span = {"traceId": "a" * 32, "spanId": "b" * 16, "attributes": [{"key": "mine", "value": {}}]}
-    data = message(random.Random(1), [span], SEPARATORS).replace(b'"key"', b'"k\\u0065y"')
+    data = message(random.Random(1), [span], SEPARATORS).replace(b'"key"', name)
     usual, _, _ = both_ways(data, monkeypatch)
     assert [found["other"] for found in usual[0]] == [{"mine": None}]
+
+
+def test_a_double_is_stored_in_its_shortest_spelling(monkeypatch):
+    rng = random.Random(1)
+    wholes = ["0", "0", "0", "7", "12345", "123456"]
+    written = [
+        f"{rng.choice(wholes)}.{'0' * rng.randrange(6)}{rng.randrange(1, 10 ** rng.randrange(1, 19))}"
+        for _ in range(3000)
+    ]
+    attributes = [{"key": text, "value": {"doubleValue": text}} for text in written]
+    span = {"traceId": "a" * 32, "spanId": "b" * 16, "attributes": attributes}
+    usual, _, in_bulk = both_ways(message(rng, [span], SEPARATORS), monkeypatch)
+    assert in_bulk == 1
+    assert usual[0][0]["other"] == {text: repr(float(text)).removesuffix(".0") for text in written}
 
 
 @pytest.mark.parametrize("fault", [b"a\tb", b"\\x", b"\\u12", b"\xff", b"\xed\xa0\x80"])

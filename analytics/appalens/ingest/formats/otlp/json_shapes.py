@@ -13,6 +13,7 @@ holds as a value is a placeholder, so telemetry cannot imitate one.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -28,13 +29,13 @@ from appalens.ingest.records.tables import TEXT
 
 STRING, NUMBER = "s", "n"  # a placeholder's first letter
 
-_QUOTE, _BACKSLASH, _COLON, _SPACE = b'"\\: '
-_KEPT_NAME = b"key"
+_QUOTE, _BACKSLASH, _COLON, _SPACE, _COMMA, _BRACE, _MINUS, _NINE = b'"\\: ,}-9'
+# OTLP has one name that ends in this letter and holds a string: `key`. Any other fails in its parsed shape.
+_ENDS_KEPT_NAME, _ENDS_KEPT_NAME_ESCAPED = ord("y"), b'\\u0079":'
 _LONGEST_NUMBER = 32
-_STRETCH_BYTES = 512 * 1024  # small enough to stay in the processor's cache over many passes
-_PADDING = b"    "  # so that a look past the last value stays inside the text
-_STARTS_NUMBER = np.isin(np.arange(256), list(b"-0123456789"))
-_IN_NUMBER = np.isin(np.arange(256), list(b"+-.0123456789eE"))
+_STRETCH_BYTES = 2**21  # the arrays that describe a stretch take several times its size
+_PADDING = b" " * _LONGEST_NUMBER  # so that a look past the last value stays inside the text
+_REST_OF_STRING = re.compile(rb'(?:\\.[^"\\]*+)++')  # from a backslash on
 _STRING = msgspec.json.Decoder(str)
 
 
@@ -55,6 +56,8 @@ def take_apart(objects: Sequence[msgspec.Raw]) -> Shaped:
     shape = np.concatenate([part.indices for part in pa.chunked_array(outlines).dictionary_encode().chunks])
     examples = [objects[first] for first in np.unique(shape, return_index=True)[1]]
     shapes = [found for stretch in _stretches(examples) for found in stretch.shapes()]
+    if any(_ENDS_KEPT_NAME_ESCAPED in found for found in shapes):
+        raise NotPlain  # `key` in disguise
     counts = np.concatenate(value_counts)
     return Shaped(shapes, shape, pa.concat_arrays(values), np.cumsum(counts) - counts)
 
@@ -72,10 +75,8 @@ class _Stretch:
 
     def __init__(self, objects: Sequence[msgspec.Raw], sizes: NDArray[Any]) -> None:
         self._text = bytearray().join([*objects, _PADDING])
-        if not self._text.isascii():
-            self._text.decode()  # raises unless it is UTF-8
-        self._escapes = np.fromiter(_escapes(self._text), np.int32)
-        starts, ends = _value_places(np.frombuffer(self._text, np.uint8), self._escapes)
+        self._escaped = dict(_escaped_parts(self._text))
+        starts, ends = _value_places(np.frombuffer(self._text, np.uint8), self._escaped)
         self._cuts = np.empty(2 * len(starts) + 2, np.int32)
         self._cuts[0], self._cuts[-1] = 0, len(self._text)
         self._cuts[1:-1:2], self._cuts[2:-1:2] = starts, ends
@@ -92,13 +93,15 @@ class _Stretch:
 
     def values(self) -> pa.Array:
         """Call this last: a value with escapes is overwritten by its meaning, which is shorter."""
-        escaped_pieces = np.unique(np.searchsorted(self._cuts, self._escapes, side="right") - 1)
-        for piece in escaped_pieces[escaped_pieces % 2 == 1].tolist():
-            start, end = self._cuts[piece : piece + 2].tolist()
-            meaning = _STRING.decode(self._text[start - 1 : end + 1]).encode()
-            self._text[start : start + len(meaning)] = meaning
-            self._cuts[piece + 1] = start + len(meaning)
-        return _cut(self._text, self._cuts).take(np.arange(1, len(self._cuts) - 1, 2))
+        next_cuts = np.searchsorted(self._cuts, np.array(list(self._escaped), np.int32), side="right")
+        for (start, end), next_cut in zip(self._escaped.items(), next_cuts.tolist(), strict=True):
+            if next_cut % 2 == 0:  # it ends a value
+                meaning = _STRING.decode(b'"%s"' % self._text[start:end]).encode()
+                self._text[start : start + len(meaning)] = meaning
+                self._cuts[next_cut] = start + len(meaning)
+        values = _cut(self._text, self._cuts).take(np.arange(1, len(self._cuts) - 1, 2))
+        values.validate(full=True)  # raises unless they are UTF-8
+        return values
 
     def shapes(self) -> Iterator[bytes]:
         for (start, end), (first, after_last) in zip(
@@ -114,55 +117,52 @@ def _cut(text: bytearray | pa.Buffer, cuts: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(TEXT, len(cuts) - 1, buffers)
 
 
-def _escapes(text: bytearray) -> Iterator[int]:
-    """Where the backslashes stand that escape the next character."""
-    at = text.find(_BACKSLASH)
-    while at >= 0:
-        yield at
-        at = text.find(_BACKSLASH, at + 2)
+def _escaped_parts(text: bytearray) -> Iterator[tuple[int, int]]:
+    """For each string with escapes, where the first one starts and where the string ends."""
+    end = 0
+    while (start := text.find(_BACKSLASH, end)) >= 0 and (rest := _REST_OF_STRING.match(text, start)):
+        yield start, (end := rest.end())
 
 
-def _value_places(characters: NDArray[np.uint8], escapes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _value_places(characters: NDArray[Any], escaped: dict[int, int]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Where each value starts and ends, without its quotes."""
     is_quote = characters == _QUOTE
-    is_quote[escapes + 1] = False
-    quotes = np.flatnonzero(is_quote)
+    for start, end in escaped.items():
+        is_quote[start:end] = False
+    closings = np.flatnonzero(is_quote)[1::2].copy()
 
     # A string before a colon is a name, and its value follows at once or after one space.
-    name_closings = 2 * np.flatnonzero(characters[1:].take(quotes[1::2]) == _COLON) + 1  # among the quotes
-    name_starts, name_ends = quotes.take(name_closings - 1) + 1, quotes.take(name_closings)
+    names = np.flatnonzero(characters[1:].take(closings) == _COLON)  # among the strings
+    name_ends = closings.take(names)
     starts = name_ends + 2
     first = characters.take(starts)
     if (is_spaced := first == _SPACE).any():
         starts += is_spaced
         first = characters.take(starts)
     is_string = first == _QUOTE
-    if len(name_closings) + np.count_nonzero(is_string) != len(quotes) // 2:
+    if len(names) + np.count_nonzero(is_string) != len(closings):
         raise NotPlain  # a string stands elsewhere: in a list, or among more white space
 
-    next_name = np.searchsorted(name_ends, escapes)
-    if (np.append(name_starts, len(characters))[next_name] <= escapes).any():
-        raise NotPlain  # a name has an escape, so it could be `key` in disguise
-
-    # OTLP has one name of that length and initial. Any other fails when its shape is parsed.
-    is_kept = (name_ends - name_starts == len(_KEPT_NAME)) & (characters.take(name_starts) == _KEPT_NAME[0])
-    taken = np.flatnonzero((is_string | _STARTS_NUMBER.take(first)) & ~is_kept)
+    is_number = (first >= _MINUS) & (first <= _NINE)
+    taken = np.flatnonzero((is_string | is_number) & (characters.take(name_ends - 1) != _ENDS_KEPT_NAME))
     is_string = is_string.take(taken)
     starts = starts.take(taken) + is_string
-    ends = quotes.take(name_closings.take(taken) + 2, mode="clip")  # the next string's closing quote
+    ends = closings.take(names.take(taken) + 1, mode="clip")  # of the string after the name
     numbers = np.flatnonzero(~is_string)
     ends[numbers] = _number_ends(characters, starts[numbers])
     return starts, ends
 
 
 def _number_ends(characters: NDArray[np.uint8], starts: NDArray[Any]) -> NDArray[Any]:
-    ends, unfinished = starts.copy(), np.arange(len(starts))
-    for _ in range(_LONGEST_NUMBER):
-        ends[unfinished] += 1
-        unfinished = unfinished[_IN_NUMBER.take(characters.take(ends[unfinished]))]
-        if not len(unfinished):
-            return ends
-    raise NotPlain
+    size = len(characters) - _LONGEST_NUMBER
+    windows: NDArray[Any] = np.ndarray(
+        size, f"V{_LONGEST_NUMBER}", characters, strides=1
+    )  # one at each place
+    ahead = windows[starts].view(np.uint8).reshape(-1, _LONGEST_NUMBER)
+    lengths = ((ahead <= _SPACE) | (ahead == _COMMA) | (ahead == _BRACE)).argmax(axis=1)
+    if not lengths.all():
+        raise NotPlain
+    return starts + lengths
 
 
 def _with_placeholders(text: bytearray, cuts: list[int]) -> bytes:

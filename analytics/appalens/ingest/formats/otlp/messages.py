@@ -18,7 +18,7 @@ from appalens.ingest.records.model import Fidelity
 from appalens.ingest.records.rows import MALFORMED, Rows
 
 JSON, PROTOBUF = OtlpJson.format, "otlp-proto"
-BATCH_BYTES = {JSON: 6 * limits.MIB, PROTOBUF: 3 * limits.MIB}
+BATCH_BYTES = {JSON: 11 * limits.MIB, PROTOBUF: 3 * limits.MIB}
 
 _OPENING = re.compile(rb'\{ ?"resource(Spans|Logs)"')
 _CLASSES = {

@@ -30,6 +30,8 @@ from appalens.ingest.records.rows import Rows
 from appalens.ingest.records.tables import TEXT, U64
 
 _EMPTY = Raw(b"{}")
+# Most durations. `float_text` gives such a text back: a double keeps 15 digits, and there is no exponent.
+_CANONICAL_DOUBLE = r"^(0\.0{0,3}([1-9]\d{0,13})?|[1-9]\d{0,4}\.\d{0,9})[1-9]$"
 
 # Placeholders. A number may be written in quotes, but a text is never written without.
 _Text = Annotated[str, msgspec.Meta(pattern=f"^{json_shapes.STRING}")] | None
@@ -57,6 +59,10 @@ class _Array(_Plain):
 
 class _Value(_Scalar):
     array_value: _Array | None = None
+
+    @property
+    def placeholder(self) -> str | None:
+        return self.string_value or self.int_value or self.double_value
 
 
 class _Entry(_Plain):
@@ -151,7 +157,7 @@ class _Objects:
         """The objects that these hold in a list, and how many each holds."""
         lists = list(map(attrgetter(field), self.shapes))
         lengths = np.array([len(inner) for inner in lists], np.int64)
-        counts = lengths[self.shape]
+        counts = lengths.take(self.shape)
         first_of_shape, first_of_object = np.cumsum(lengths) - lengths, np.cumsum(counts) - counts
         shape = np.repeat(first_of_shape[self.shape] - first_of_object, counts) + np.arange(counts.sum())
         shapes = [item for inner in lists for item in inner]
@@ -160,8 +166,9 @@ class _Objects:
     def places(self, field: str) -> NDArray[Any]:
         """For each object, the index in `values` of what the field holds, or ABSENT."""
         placeholders = map(attrgetter(field), self.shapes)
-        numbers = np.array([int(held[1:]) if held else ABSENT for held in placeholders], np.int64)[self.shape]
-        return np.where(numbers == ABSENT, ABSENT, self.first_value + numbers)
+        numbers = np.array([int(held[1:]) if held else ABSENT for held in placeholders], np.int32)
+        found = numbers.take(self.shape)
+        return np.where(found == ABSENT, ABSENT, self.first_value + found)
 
     def texts(self, field: str) -> pa.Array:
         return columns.taken(self.values, self.places(field))
@@ -251,11 +258,12 @@ def _unhex(ids: pa.Array, digits: int) -> bytes:
 def _entries(records: _Objects) -> Entries:
     entries, counts = records.inside("attributes")
     keys = pa.array([entry.key for entry in entries.shapes], TEXT).dictionary_encode()
-    strings, integers, doubles = (
-        entries.places(f"value.{kind}_value") for kind in ("string", "int", "double")
-    )
-    _require_canonical(entries.values.take(integers[integers != ABSENT]))
-    codes, texts = np.maximum(strings, integers), [entries.values]
+    codes, texts = entries.places("value.placeholder"), [entries.values]
+
+    def holding(kind: str) -> NDArray[Any]:
+        """Which entries have a value of this kind."""
+        in_shapes = [getattr(entry.value, kind) is not None for entry in entries.shapes]
+        return np.flatnonzero(np.array(in_shapes, bool).take(entries.shape))
 
     def add(new: list[str | None]) -> NDArray[Any]:
         """Put texts that are not among the values after them, and give their codes."""
@@ -263,21 +271,23 @@ def _entries(records: _Objects) -> Entries:
         texts.append(pa.array(new, TEXT))
         return np.arange(first, first + len(new))
 
-    is_double = doubles != ABSENT
-    codes[is_double] = add(
-        [float_text(float(text)) for text in entries.values.take(doubles[is_double]).to_pylist()]
-    )
+    _require_canonical(entries.values.take(codes[holding("int_value")]))
 
-    arrays = [entry.value.array_value for entry in entries.shapes]
-    is_array = np.array([array is not None for array in arrays], bool)[entries.shape]
-    held = zip(entries.shape[is_array], entries.first_value[is_array], strict=True)
-    codes[is_array] = add([_array_text(arrays[shape], entries.values[first:]) for shape, first in held])
+    doubles = holding("double_value")
+    written = entries.values.take(codes[doubles])
+    is_odd = pc.invert(pc.match_substring_regex(written, _CANONICAL_DOUBLE))
+    respelt = [float_text(float(text)) for text in written.filter(is_odd).to_pylist()]
+    codes[doubles[is_odd.to_numpy(zero_copy_only=False)]] = add(respelt)
 
-    is_in_shape = codes == ABSENT  # true, false or nothing
+    arrays = holding("array_value")
+    held = zip([entries.shapes[at] for at in entries.shape[arrays]], entries.first_value[arrays], strict=True)
+    codes[arrays] = add([_array_text(entry.value.array_value, entries.values[at:]) for entry, at in held])
+
+    in_shape = np.flatnonzero(codes == ABSENT)  # true, false or nothing
     of_shapes = add([text_of(entry.value.bool_value) for entry in entries.shapes])
-    codes[is_in_shape] = of_shapes[entries.shape[is_in_shape]]
+    codes[in_shape] = of_shapes[entries.shape[in_shape]]
     return Entries(
-        counts, keys.dictionary, keys.indices.to_numpy()[entries.shape], pa.concat_arrays(texts), codes
+        counts, keys.dictionary, keys.indices.to_numpy().take(entries.shape), pa.concat_arrays(texts), codes
     )
 
 
