@@ -107,7 +107,7 @@ class Unenforced(Struct):
     time_ns: Unsigned
 
 
-class StderrLine(Struct, gc=False):
+class StderrLine(Struct, array_like=True, gc=False):
     time_ns: Unsigned
     event: str
     root: str | None

@@ -6,14 +6,16 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
+from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from appalens.errors import CutShort
 from appalens.ingest.files.sources import STDERR_LOG
 from appalens.ingest.formats.appa.eventlog.output import Output
+from appalens.ingest.formats.appa.line_shapes import ShapeParser
 from appalens.ingest.formats.readers import TextReader
 from appalens.ingest.records.runtime_tables import StderrLine
 
@@ -59,11 +61,13 @@ _LAST_FIELDS = {
 _REMEMBERED_LINES, _LONGEST_REMEMBERED = 1024, 2048
 
 
-class _Untimed(NamedTuple):
+class _Untimed(Struct, array_like=True, gc=False):
     """What a line says after its time."""
 
-    line: StderrLine  # without `time_ns` and `identity`
+    line: StderrLine  # without `time_ns`, `identity` and `duration_s`
     telling: str  # with the time, this tells the line from any other
+    duration: str | None
+    units_per_second: int
 
 
 class StderrLog(TextReader):
@@ -76,8 +80,10 @@ class StderrLog(TextReader):
     def read(self, text: TextIO) -> None:
         out, output = self.out, Output(self.out)
         self._name = output.name
+        # Redaction looks at the values, so it cannot go by shapes.
+        parse = self._untimed if out.rules.redacts else ShapeParser(self._untimed, _Untimed).parse
         # Most lines are of hooks, and differ from an earlier one only in their time.
-        self._remembered = lru_cache(maxsize=_REMEMBERED_LINES)(self._untimed)
+        self._remembered = lru_cache(maxsize=_REMEMBERED_LINES)(parse)
         for out.line, written in enumerate(text, 1):
             if "appa_telemetry" not in written:  # lines of other targets may hold values
                 continue
@@ -100,7 +106,8 @@ class StderrLog(TextReader):
             return None
         time_ns = (datetime.fromisoformat(time) - _EPOCH) // _MICROSECOND * 1000
         identity = xxh3_64_intdigest(f"{time}{untimed.telling}".encode())
-        return replace(untimed.line, time_ns=time_ns, identity=identity)
+        duration_s = _duration(untimed.duration, untimed.units_per_second) if untimed.duration else None
+        return replace(untimed.line, time_ns=time_ns, identity=identity, duration_s=duration_s)
 
     def _untimed(self, written: str) -> _Untimed | None:
         plain = _COLOUR.sub("", written)
@@ -140,7 +147,7 @@ class StderrLog(TextReader):
             gaps=value("appa.policy.gaps"),
             narrowing=narrowing == "true" if narrowing else None,
             offer_ids=value("appa.offer.ids"),
-            duration_s=_duration(seconds, 1) if seconds else _duration(millis, 1000),
+            duration_s=None,
             subject=value("appa.external.name") or value("appa.offer.id"),
             role=value("appa.external.role"),
             component=value("appa.component"),
@@ -151,7 +158,7 @@ class StderrLog(TextReader):
             # A last line with no end may lack digits of its duration, so a later copy replaces it.
             fidelity=(2 if self.out.rules.redacts else 0) + (1 if ended else 0),
         )
-        return _Untimed(line, f"{event}{who}")
+        return _Untimed(line, f"{event}{who}", seconds or millis, 1 if seconds else 1000)
 
 
 def _event_by_message(rest: str) -> str | None:
@@ -169,9 +176,9 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else _ESCAPED.get(escape[2], escape[2])
 
 
-def _duration(text: str | None, per_second: int) -> float | None:
+def _duration(text: str, per_second: int) -> float | None:
     try:
-        seconds = float(text or "") / per_second
+        seconds = float(text) / per_second
     except ValueError:
         return None
     return seconds if 0 <= seconds <= 1e12 else None

@@ -20,6 +20,7 @@ class Output:
         self.only_calls_to = out.context.only_calls_to
         self.fidelity = out.rules.arguments_fidelity
         self._waiting: defaultdict[type, list[Struct]] = defaultdict(list)
+        self._waiting_count = 0
         self.unknown_kinds: Counter[str] = Counter()
         self.warn = out.warn
         self.name = lru_cache(maxsize=4096)(self._redacted_name) if out.rules.redacts else _unchanged
@@ -41,9 +42,10 @@ class Output:
 
     def add(self, row: Struct) -> None:
         self._waiting[type(row)].append(row)
+        self._waiting_count += 1
 
     def flush_if_full(self) -> None:
-        if sum(map(len, self._waiting.values())) >= 2 * BATCH_ROWS:
+        if self._waiting_count >= 2 * BATCH_ROWS:
             self.flush()
 
     def finish(self) -> None:
@@ -54,6 +56,7 @@ class Output:
             self.warn(f"facts of unknown kinds were passed over: {named}")
 
     def flush(self) -> None:
+        self._waiting_count = 0
         while self._waiting:
             self._out.table(*table_of(self._waiting.popitem()[1]))
 
