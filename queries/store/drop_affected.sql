@@ -4,5 +4,7 @@ SELECT format('DROP TABLE _affected.{}', table_name) AS statement
 FROM duckdb_tables()
 WHERE database_name = current_database() AND schema_name = '_affected'
 UNION ALL
+SELECT 'DROP VIEW _affected.raw_' || unnest(['spans', 'logs', 'documents'])
+UNION ALL
 SELECT 'DROP SCHEMA _affected'
 ORDER BY statement DESC;

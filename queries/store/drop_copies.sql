@@ -5,22 +5,24 @@
 -- cheaper than an index or a check per batch. The copies are first narrowed down by a short key,
 -- so that whole rows are read for few of them.
 
--- The rows that have no key, or share theirs with another where one of the two is new.
+-- The rows that have no span id, or share their key with another where one of the two is new.
 CREATE OR REPLACE TEMP MACRO _perhaps_copies(keyed, first_source) AS TABLE
     WITH new AS NOT MATERIALIZED (
-        SELECT key FROM query_table(keyed) WHERE source_id >= first_source
-    ), old AS (
-        SELECT key FROM query_table(keyed) SEMI JOIN new USING (key) WHERE source_id < first_source
-    ), shared AS (
-        SELECT key FROM (FROM new UNION ALL FROM old) GROUP BY key HAVING count(*) > 1
+        FROM query_table(keyed) WHERE source_id >= first_source
+    ), old AS MATERIALIZED (
+        FROM query_table(keyed) SEMI JOIN new USING (span) WHERE source_id < first_source
+    ), compared AS NOT MATERIALIZED (
+        FROM new UNION ALL FROM old
     )
-    SELECT row_id FROM query_table(keyed) WHERE key IS NULL OR key IN (FROM shared);
+    SELECT row_id FROM compared SEMI JOIN (SELECT key FROM compared GROUP BY key HAVING count(*) > 1) USING (key)
+    UNION ALL
+    SELECT row_id FROM query_table(keyed) WHERE span IS NULL;
 
 CREATE OR REPLACE TEMP TABLE _copies AS
 WITH span_keys AS NOT MATERIALIZED (
-    SELECT rowid AS row_id, span AS key, source_id FROM raw_spans
+    SELECT rowid AS row_id, span, span AS key, source_id FROM raw_spans
 ), log_keys AS NOT MATERIALIZED (
-    SELECT rowid AS row_id, xor(span, hash(identity)) AS key, source_id FROM raw_logs
+    SELECT rowid AS row_id, span, xor(span, hash(identity)) AS key, source_id FROM raw_logs
 ), spans AS (
     SELECT rowid AS row_id, * FROM raw_spans WHERE rowid IN (FROM _perhaps_copies('span_keys', $first_source))
 ), logs AS (

@@ -33,6 +33,7 @@ WITH log_order AS (
     CROSS JOIN (VALUES (false), (true)) AS lines (is_pooled)
 ), versions AS MATERIALIZED (
     SELECT line, version, is_pooled, machine, installation, policy_id, runtime_id,
+           dense_rank() OVER (ORDER BY policy_id) AS policy_rank,  -- far cheaper to sort by than the id
            bool_and(count(first_time) > 0) OVER (PARTITION BY line) AS goes_by_time,
            if(goes_by_time, count(first_time), count(*)) AS all_conversations,
            if(goes_by_time, least((all_conversations + 5) // 10, 5), 0) AS few
@@ -44,7 +45,7 @@ WITH log_order AS (
     FROM in_lines AS c JOIN versions USING (version)
     WHERE first_time IS NOT NULL OR NOT goes_by_time
     WINDOW turn AS (
-        PARTITION BY c.line ORDER BY if(goes_by_time, first_time, NULL), log_place, first_time, c.policy_id, conversation
+        PARTITION BY c.line ORDER BY if(goes_by_time, first_time, NULL), log_place, first_time, policy_rank, conversation
     )
 ), runs AS (
     -- Conversations in a row under one version.
@@ -79,14 +80,20 @@ WITH log_order AS (
     SELECT line, last.version, last.place, false
     FROM (FROM runs QUALIFY place = max(place) OVER (PARTITION BY line)) AS last JOIN newest USING (line)
     WHERE last.version <> newest.version AND last.conversations * newest.share > 5
+), turns AS (
+    SELECT version, place, if(is_first, 0, place) AS from_place,
+           lead(from_place) OVER (PARTITION BY version ORDER BY from_place) AS until_place
+    FROM starts
+), totals AS (
+    SELECT t.version, t.place, count(DISTINCT conversation) AS conversations, min(first_time) AS first_time,
+           min(first_time) FILTER (p.place >= t.place) AS took_over, max(last_time) AS last_time,
+           bool_or(is_installed) AS is_installed
+    FROM placed AS p
+    JOIN turns AS t ON t.version = p.version AND p.place >= t.from_place AND (p.place >= t.until_place) IS NOT TRUE
+    GROUP BY t.version, t.place
 )
-SELECT v.is_pooled, v.machine, v.installation, s.place, v.policy_id, v.runtime_id, count(DISTINCT p.conversation) AS conversations,
-       min(p.first_time) AS first_time, min(p.first_time) FILTER (p.place >= s.place) AS took_over,
-       max(p.last_time) AS last_time, bool_or(p.is_installed) AS is_installed
-FROM placed AS p
-ASOF JOIN (SELECT *, if(is_first, 0, place) AS from_place FROM starts) AS s ON s.version = p.version AND s.from_place <= p.place
-JOIN versions AS v ON v.version = p.version
-GROUP BY v.is_pooled, v.machine, v.installation, s.place, v.policy_id, v.runtime_id;
+SELECT is_pooled, machine, installation, place, policy_id, runtime_id, conversations, first_time, took_over, last_time, is_installed
+FROM totals JOIN versions USING (version);
 
 -- The order of the policies, by when each last took over.
 CREATE OR REPLACE VIEW _policy_order AS
