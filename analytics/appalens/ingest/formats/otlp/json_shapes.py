@@ -162,7 +162,7 @@ def _number_ends(characters: NDArray[np.uint8], starts: NDArray[Any]) -> NDArray
     lengths = ((ahead <= _SPACE) | (ahead == _COMMA) | (ahead == _BRACE)).argmax(axis=1)
     if not lengths.all():
         raise NotPlain
-    return starts + lengths
+    return np.asarray(starts + lengths)
 
 
 def _with_placeholders(text: bytearray, cuts: list[int]) -> bytes:

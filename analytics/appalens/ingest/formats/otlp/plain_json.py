@@ -265,7 +265,7 @@ def _entries(records: _Objects) -> Entries:
         in_shapes = [getattr(entry.value, kind) is not None for entry in entries.shapes]
         return np.flatnonzero(np.array(in_shapes, bool).take(entries.shape))
 
-    def add(new: list[str | None]) -> NDArray[Any]:
+    def add(new: Sequence[str | None]) -> NDArray[Any]:
         """Put texts that are not among the values after them, and give their codes."""
         first = sum(map(len, texts))
         texts.append(pa.array(new, TEXT))
