@@ -68,6 +68,9 @@ def command_for(name: str, method_name: str) -> Any:
             sys.stdout.flush()
         except BrokenPipeError:  # `appalens ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not call.has_answer:
+                say("error: the output was closed before the command was done")
+                raise typer.Exit(2) from None
         except (AppalensError, OSError) as error:
             say(f"error: {error.for_terminal() if isinstance(error, AppalensError) else error}")
             raise typer.Exit(2) from error

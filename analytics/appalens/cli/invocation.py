@@ -30,6 +30,7 @@ class Invocation:
     format: Format = "table"
     limit: int | None = None
     wide: bool = False
+    has_answer: bool = False  # the method has returned
     has_failed: bool = False  # a gate or a test did, so the exit status is 1
     _said: set[str] = field(default_factory=set)
 
@@ -49,7 +50,7 @@ class Invocation:
         call.arguments.update(self.arguments | changes)
         call.apply_defaults()
         result = method(*call.args, **call.kwargs)
-        self.has_failed = not getattr(result, "passed", True)
+        self.has_answer, self.has_failed = True, not getattr(result, "passed", True)
         return result
 
     def show(self, frame: pl.DataFrame) -> None:
