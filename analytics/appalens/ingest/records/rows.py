@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from appalens.errors import CutShort
@@ -40,22 +40,6 @@ BATCH_TEXT = 32 * limits.MIB
 
 # What reading a record of the wrong shape raises.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-
-
-class _Rejecting(Struct):
-    """A context manager. It is entered for every record, for which one made from a generator is too slow."""
-
-    rows: Rows
-    source: Any
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if not isinstance(error, MALFORMED):
-            return False
-        self.rows.reject(_reason(error), self.source)
-        return True
 
 
 class Rows:
@@ -205,9 +189,13 @@ class Rows:
         """Start counting occurrences anew, so that a request sent twice is recognised as a repeat."""
         self._seen.clear()
 
-    def record(self, source: Any = None) -> _Rejecting:
+    @contextmanager
+    def record(self, source: Any = None) -> Iterator[None]:
         """Reject the record being read, and go on, if its shape is wrong. `source` is that record."""
-        return _Rejecting(self, source)
+        try:
+            yield
+        except MALFORMED as error:
+            self.reject(reason_of(error), source)
 
     def reject(self, reason: str, source: Any = None) -> None:
         """Count a record that cannot be read, at `line` and `offset`. `reason` must quote no content."""
@@ -341,7 +329,7 @@ def _columns(attributes: Attributes, columns: dict[str, str]) -> dict[str, Any]:
     return {column: other.pop(key, None) for key, column in columns.items()} | {"other": other}
 
 
-def _reason(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     """Why a record is malformed. Python's own messages can quote content, so only ours are passed on."""
     if isinstance(error, KeyError):
         return f"the field {error} is missing"

@@ -17,6 +17,7 @@ from appalens.ingest.files.sources import STDERR_LOG
 from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.line_shapes import ShapeParser
 from appalens.ingest.formats.readers import TextReader
+from appalens.ingest.records.rows import MALFORMED, reason_of
 from appalens.ingest.records.runtime_tables import StderrLine
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -87,9 +88,11 @@ class StderrLog(TextReader):
         for out.line, written in enumerate(text, 1):
             if "appa_telemetry" not in written:  # lines of other targets may hold values
                 continue
-            with out.record(out.line):
+            try:  # as `out.record` does, which would take a tenth of the time
                 if line := self._line(written):
                     output.add(line)
+            except MALFORMED as error:
+                out.reject(reason_of(error), out.line)
             output.flush_if_full()
         output.flush()
         self.lines = out.line or 0
@@ -165,7 +168,6 @@ def _event_by_message(rest: str) -> str | None:
     return next((event for message, event in _EVENTS.items() if f"appa_telemetry: {message}" in rest), None)
 
 
-@lru_cache(maxsize=4096)  # lines repeat few values very often
 def _unquoted(text: str) -> str | None:
     if text.startswith('"'):
         text = _ESCAPE.sub(_unescaped, text[1:-1])

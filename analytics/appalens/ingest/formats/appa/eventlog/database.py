@@ -19,7 +19,7 @@ from appalens.ingest.files import sqlite_file
 from appalens.ingest.formats.appa.eventlog.output import Output
 from appalens.ingest.formats.appa.eventlog.policies import RecordedPolicies
 from appalens.ingest.formats.appa.eventlog.roots import RootReading
-from appalens.ingest.formats.appa.eventlog.walking import RootPlace, UnreadableRow
+from appalens.ingest.formats.appa.eventlog.walking import RootPlace
 from appalens.ingest.formats.readers import FileReader, NotTelemetry, Unread, Unrecognised
 from appalens.ingest.records import identity, keyed
 from appalens.ingest.records.runtime_tables import Cursor
@@ -149,33 +149,29 @@ class EventLogDatabase(FileReader):
                 raise
             reading.fault = "is on a damaged page"
         reading.finish(last_seq)
-        walk = reading.walk
-        if walk.history and not walk.provisional and walk.batch_seq < reading.next_seq:
+        trail, walk = reading.trail, reading.walk
+        if trail.history and not walk.provisional and walk.batch_seq < reading.next_seq:
             cursor = Cursor(
                 root_key=_root_key(root),
-                history=walk.history,
+                history=trail.history,
                 reading=self._reading,
                 next_seq=reading.next_seq,
                 tail_seq=walk.batch_seq,
                 tail=self._tail(root, walk.batch_seq, reading.next_seq),
-                follows=walk.follows,
-                lasting=walk.lasting(),
-                records=walk.records,
+                follows=trail.follows,
+                lasting=reading.lasting(),
+                records=trail.records,
             )
             self._output.add(cursor)
 
     def _resumed(self, root: str, place: RootPlace, cursor: Cursor) -> RootReading | None:
         """A reading as it stood at the cursor, or None if the cursor is of another history."""
         reading = RootReading(str(root), self._policies, self._output, place)
-        walk = reading.walk
-        try:
-            for seq in cursor.lasting:
-                walk.recall(seq, self._row(root, seq))
-        except UnreadableRow:
+        if not all(reading.recall(seq, self._row(root, seq)) for seq in cursor.lasting):
             return None
-        reading.next_seq = cursor.next_seq
-        walk.records, walk.follows, walk.batch_seq = cursor.records, cursor.follows, cursor.tail_seq
-        return reading if walk.history == cursor.history else None
+        reading.next_seq, reading.walk.batch_seq = cursor.next_seq, cursor.tail_seq
+        reading.trail.records, reading.trail.follows = cursor.records, cursor.follows
+        return reading if reading.trail.history == cursor.history else None
 
     def _add_rows(self, root: str, last_seq: int, reading: RootReading) -> None:
         while reading.next_seq <= last_seq and not reading.fault:

@@ -239,8 +239,8 @@ def calls_in_row(data: bytes) -> list[Call]:
         return []
 
 
-def decode_row(data: bytes | str) -> tuple[list[Any], Host | None]:
-    """The row's facts and its host's note. Raises `msgspec.DecodeError` if it is of another shape."""
+def decode_row(data: bytes) -> list[Any]:
+    """The row's facts, then any note of its host. Raises `msgspec.DecodeError` if it is of another shape."""
     row = _ROW.decode(data)
     tagged, host = (row, None) if isinstance(row, list) else (row.facts, row.host)
     facts = []
@@ -250,4 +250,4 @@ def decode_row(data: bytes | str) -> tuple[list[Any], Host | None]:
                 facts.append(decoder.decode(fields))
             elif kind not in _PASSED_OVER:
                 facts.append(Unknown(kind if _NAME_OF_A_KIND.fullmatch(kind) else "(unnamed)"))
-    return facts, host
+    return [*facts, host] if host else facts
