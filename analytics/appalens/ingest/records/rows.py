@@ -132,6 +132,8 @@ class Rows:
         point.attributes, point.unit = _texts(point.attributes), point.unit or None
         _check_length(self._count_text(_text_length(point)), limits.RECORD_TEXT)
         point.origin = _canonical(point.origin)
+        if self._last_origin and self._last_origin[0] == point.origin:
+            point.origin = self._last_origin[0]  # whose id is known
         stream = identity.stream(point)
         same = f"{stream}:{point.start_ns or 0}:{point.time_ns or 0}"
         if not point.time_ns:  # a snapshot with no time is told from the next one by its values alone
