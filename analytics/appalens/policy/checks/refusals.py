@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from appalens.policy.model import schemas
-from appalens.policy.model.audiences import LEVELS, placeholders, readers_of, recipient_argument
+from appalens.policy.model.audiences import LISTS_SOURCES, placeholders, readers_of, recipient_argument
 from appalens.policy.model.names import is_short
 from appalens.policy.model.places import Place
 from appalens.policy.model.policy import (
@@ -18,13 +18,12 @@ from appalens.policy.model.policy import (
     Annotator,
     Authority,
     Component,
-    Feature,
     Policy,
     Refusal,
     Rule,
     Sanitizer,
 )
-from appalens.policy.model.releases import EVERY_RELEASE, Release, versions
+from appalens.policy.model.releases import Feature, Release, versions
 
 _LONGEST_HINT = 512
 _KEYS_OF_READERS = ("audience", "contains", "within", "audience_missing", "from", "to")
@@ -66,9 +65,9 @@ def features(policy: Policy) -> list[Feature]:
     missing = [key for key in ("timeout_ms", "max_body_bytes") if f"externals.{key}" not in policy.settings]
     if not missing or not stands_alone(policy):
         return list(policy.features)
-    loading = tuple(release for release in EVERY_RELEASE if release.has_default_limits)
     words = f"no {' and no '.join(missing)} under [externals]"
-    return [*policy.features, Feature(words, Place(policy.root, 1), loading)]
+    no_limits = Feature(words, Place(policy.root, 1), lambda release: release.has_default_limits)
+    return [*policy.features, no_limits]
 
 
 def releases_that_load(policy: Policy) -> tuple[Release, ...]:
@@ -267,12 +266,10 @@ def _of_audiences(policy: Policy) -> Iterator[Refusal]:
     for name, group in policy.written.items():
         if name.startswith("@") and not group.value.get("from"):
             yield Refusal(name, "lists no source in from", group.place)
-    lists_sources = re.compile(rf"(?:policy\.)?audience\.(?:{'|'.join(LEVELS)}|group\..+\.from)")
     for key, setting in policy.settings.items():
-        if lists_sources.fullmatch(key) and isinstance(setting.value, list):
-            for source in setting.value:
-                level = key.rpartition(".")[2]
-                if reason := _unknown_source(policy, str(source), level if level in LEVELS else None):
+        if named := LISTS_SOURCES.fullmatch(key):
+            for source in _listed(policy, key):
+                if reason := _unknown_source(policy, source, named["level"]):
                     yield Refusal(key, reason, setting.place)
 
 

@@ -8,7 +8,15 @@ from functools import lru_cache
 
 from appalens.ingest.records.check_values import MembershipEvidence, is_foreign, is_stand_in, stand_in
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer
-from appalens.policy.model.audiences import LEVELS, Audience, Directory, Readers, is_plain, readers_of
+from appalens.policy.model.audiences import (
+    LEVELS,
+    LISTS_SOURCES,
+    Audience,
+    Directory,
+    Readers,
+    is_plain,
+    readers_of,
+)
 from appalens.policy.model.policy import Policy
 
 
@@ -43,16 +51,8 @@ def _sources(policy: Policy) -> dict[str, list[str]]:
     """The collections that make up each level and each named group."""
     found: dict[str, list[str]] = {}
     for key, setting in policy.settings.items():
-        path = key.split(".")
-        if path[0] != "audience" or not isinstance(setting.value, list):
-            continue
-        if len(path) == 2 and path[1] in LEVELS:
-            name = path[1]
-        elif path[1] == "group" and path[-1] == "from":
-            name = "@" + ".".join(path[2:-1])
-        else:
-            continue
-        found[name] = [f"@{source}" for source in setting.value]
+        if (named := LISTS_SOURCES.fullmatch(key)) and isinstance(setting.value, list):
+            found[named["level"] or f"@{named['group']}"] = [f"@{source}" for source in setting.value]
     return found
 
 

@@ -52,10 +52,9 @@ def table(judgements: Sequence[Judgement], folder: Path | None) -> Table:
                 f"guard {name!r} has no test: an .appa file cannot hold its subagent, sanitizers or arguments"
             )
         rows.append((name, judgement.verdict.value, judgement.steps, judgement.reason, test))
-    partly = [judgement.by_runtime for judgement in judgements if judgement.only_under]
-    if any(len({runtime.release for runtime in runtimes}) > 1 for runtimes in partly):
+    if any("generation" in judgement.varies_with for judgement in judgements):
         notes.append(version_unknown())
-    if any(len({runtime.host for runtime in runtimes}) > 1 for runtimes in partly):
+    if any("host" in judgement.varies_with for judgement in judgements):
         notes.append(host_unknown())
     return Table.of(pl.DataFrame(rows, schema=_COLUMNS, orient="row"), *notes)
 

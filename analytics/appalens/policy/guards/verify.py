@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import lru_cache
@@ -20,7 +20,7 @@ from appalens.policy.loading.readings import ReadingPair, paired_readings
 from appalens.policy.model.answers import MAYBE, YES, Answer
 from appalens.policy.model.places import Place, PolicyError
 from appalens.policy.model.policy import Policy
-from appalens.policy.model.releases import Release, versions
+from appalens.policy.model.releases import versions
 from appalens.policy.wording import listed
 
 
@@ -36,11 +36,6 @@ class Verdict(StrEnum):
         return list(Verdict).index(self)
 
 
-class Runtime(NamedTuple):
-    release: Release
-    host: str | None
-
-
 @dataclass(frozen=True)
 class Judgement:
     guard: Guard
@@ -48,7 +43,7 @@ class Judgement:
     runs: tuple[Run, ...] = ()  # a shortest sequence that breaks the guard, or that may
     rests_on: tuple[str, ...] = ()  # for `depends`
     only_under: str | None = None  # the runtimes that give this verdict, where others give a stronger one
-    by_runtime: Mapping[Runtime, Verdict] = field(default_factory=dict)
+    varies_with: frozenset[str] = frozenset()  # what tells those runtimes apart: "generation", "host" or both
     rules: frozenset[tuple[Role, Place]] = frozenset()  # those that may decide a call on each of its lists
     warnings: tuple[str, ...] = ()
 
@@ -138,11 +133,9 @@ def _judge(readings: Sequence[Policy], guard: Guard) -> Judgement:
     """Under every runtime that may read one policy. The weakest verdict counts."""
     found = {policy: _judge_reading(policy, guard) for policy in readings}
     weakest = max(found.values(), key=lambda each: (each.verdict.weakness, -len(each.steps)))
-    by_runtime = {
-        Runtime(release, policy.host): each.verdict
-        for policy, each in found.items()
-        for release in policy.releases
-    }
+    alike = [policy for policy, each in found.items() if each.verdict is weakest.verdict]
+    if len(alike) < len(found):
+        weakest = _only_under(weakest, alike, readings)
     # Under "*" every id is a tool, a misspelt one too.
     by_name = [pattern for pattern in all_patterns(guard) if not pattern.call_class]
     unruled = [pattern.text for pattern in by_name if _has_rule(readings, pattern) is MAYBE]
@@ -152,8 +145,6 @@ def _judge(readings: Sequence[Policy], guard: Guard) -> Judgement:
     judgement = replace(
         weakest,
         guard=guard,
-        by_runtime=by_runtime,
-        only_under=_only_under(weakest.verdict, by_runtime),
         rules=frozenset(rule for each in found.values() for rule in each.rules),
         warnings=(*weakest.warnings, *warnings),
     )
@@ -217,18 +208,17 @@ def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
     return replace(holds.doubting(telling.doubts(policy, suspected)), runs=suspected)
 
 
-def _only_under(verdict: Verdict, by_runtime: Mapping[Runtime, Verdict]) -> str | None:
-    alike = [runtime for runtime, each in by_runtime.items() if each is verdict]
-    if len(alike) == len(by_runtime):
-        return None
-    releases = {runtime.release for runtime in alike}
-    hosts = sorted({str(runtime.host) for runtime in alike})
-    limits = []
-    if len(releases) < len({runtime.release for runtime in by_runtime}):
-        limits.append(versions(releases))
-    if len(hosts) < len({runtime.host for runtime in by_runtime}):
-        limits.append(f"the host {listed(hosts, 'or')}")
-    return listed(limits) or "some runtimes"
+def _only_under(judgement: Judgement, alike: Sequence[Policy], readings: Sequence[Policy]) -> Judgement:
+    """With the words for the readings that give its verdict."""
+    releases = {release for policy in alike for release in policy.releases}
+    hosts = sorted({str(policy.host) for policy in alike})
+    limits = {}
+    if any(not releases.issuperset(policy.releases) for policy in readings):
+        limits["generation"] = versions(releases)
+    if any(str(policy.host) not in hosts for policy in readings):
+        limits["host"] = f"the host {listed(hosts, 'or')}"
+    words = listed(limits.values()) or "some runtimes"
+    return replace(judgement, only_under=words, varies_with=frozenset(limits or ("generation", "host")))
 
 
 def refuse_unknown_names(policy: Policy, guard: Guard, old: Policy | None = None) -> None:

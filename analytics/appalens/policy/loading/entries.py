@@ -8,8 +8,8 @@ from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.audiences import EVERYONE, LEVELS, Readers, placeholders, readers_of
 from appalens.policy.model.names import is_rule_name
 from appalens.policy.model.places import Place
-from appalens.policy.model.policy import Annotator, Authority, Delta, Feature, Requires, Rule, Sanitizer
-from appalens.policy.model.releases import EVERY_RELEASE
+from appalens.policy.model.policy import Annotator, Authority, Delta, Requires, Rule, Sanitizer
+from appalens.policy.model.releases import Feature
 from appalens.policy.model.selectors import Selector
 
 _IS_UNKNOWN = "is ignored here, but APPA refuses to load a file with a key that it does not know"
@@ -26,8 +26,7 @@ class EntryReader:
         self.features: list[Feature] = []
 
     def later_feature(self, words: str, place: Place) -> None:
-        loading = tuple(release for release in EVERY_RELEASE if release.loads_later_keys)
-        self.features.append(Feature(words, place, loading))
+        self.features.append(Feature(words, place, lambda release: release.loads_later_keys))
 
     def rule(self, table: TypedTable) -> Rule:
         name = table.required("name")

@@ -32,8 +32,8 @@ from appalens.policy.model.names import (
     is_short,
 )
 from appalens.policy.model.places import Place, PolicyError, TomlFile
-from appalens.policy.model.policy import ATTEST_SCHEMA, Annotator, Component, Feature, Policy, Setting
-from appalens.policy.model.releases import CURRENT_RELEASES, EVERY_RELEASE, releases_of
+from appalens.policy.model.policy import ATTEST_SCHEMA, Annotator, Component, Policy, Setting
+from appalens.policy.model.releases import CURRENT_RELEASES, Feature, releases_of
 
 C = TypeVar("C", bound=Component)
 
@@ -145,7 +145,11 @@ def _composed(
     context_control = bool(deployment.get("context_control", bool))
     directory = _directory(bodies, bindings, known_host, hosted=hosted)
     settings = aliases.settings | _settings(tops, bodies, reader)
-    features = (*reader.features, *_context_features(bindings))
+    features = reader.features + [
+        Feature("[externals.context]", binding.place, lambda release: release.loads_context)
+        for (kind, _), binding in bindings.items()
+        if kind == "context"
+    ]
     rules = tuple(copy for rule in written for copy in aliases.rules(rule))
     # An included sanitizer that nothing implements is dropped and never offered.
     usable = {
@@ -179,7 +183,7 @@ def _composed(
         directory=directory,
         settings=settings,
         written=_written(bodies),
-        features=features,
+        features=tuple(features),
         unknown_keys=reader.unknown_keys,
         warnings=tuple(reader.warnings),
         alias_refusals=tuple(aliases.refusals),
@@ -312,12 +316,3 @@ def _settings(tops: list[TypedTable], bodies: list[TypedTable], reader: EntryRea
         for key, value, place in reader.unknown(top):
             keep(key, value, place)
     return found
-
-
-def _context_features(bindings: dict[tuple[str, str], Setting]) -> list[Feature]:
-    loading = tuple(release for release in EVERY_RELEASE if release.loads_context)
-    return [
-        Feature("[externals.context]", binding.place, loading)
-        for (kind, _), binding in bindings.items()
-        if kind == "context"
-    ]

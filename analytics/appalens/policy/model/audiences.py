@@ -20,6 +20,8 @@ LEVELS = ("self", "internal")
 
 MOST_COLLECTIONS = 100  # that one call may name through an array
 
+# The keys of a policy that list the collections behind a level or a named group.
+LISTS_SOURCES = re.compile(r"audience\.(?:(?P<level>self|internal)|group\.(?P<group>.+)\.from)")
 _PLACEHOLDER = re.compile(r"(?:^|(?<=[/:]))\$([^/]+)")
 
 

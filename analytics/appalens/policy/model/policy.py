@@ -13,7 +13,7 @@ from appalens.policy.model.answers import NO, YES, Answer
 from appalens.policy.model.audiences import Directory, Readers
 from appalens.policy.model.names import is_canonical, reaches, resolve
 from appalens.policy.model.places import KeyPath, Place, TomlFile
-from appalens.policy.model.releases import Release, versions
+from appalens.policy.model.releases import Feature, Release, versions
 from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
 
@@ -184,17 +184,6 @@ class Refusal(NamedTuple):
     subject: str
     reason: str
     place: Place
-
-
-class Feature(NamedTuple):
-    """Something in a file that only some releases load."""
-
-    words: str
-    place: Place
-    releases: tuple[Release, ...]
-
-    def __str__(self) -> str:
-        return f"{self.words} at {self.place}"
 
 
 class Setting(NamedTuple):

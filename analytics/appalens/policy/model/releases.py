@@ -6,10 +6,12 @@ Code asks for a trait, such as `release.enforces_within`, and never for a versio
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from appalens.errors import UsageError
+from appalens.policy.model.places import Place
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,6 +71,21 @@ CURRENT_RELEASES = (FROM_0_25, FROM_0_29, FROM_0_44)
 
 _GENERATIONS = {"2": FROM_0_25, "2+": FROM_0_29, "3": FROM_0_44}
 _VERSION = re.compile(r"v?(\d+)\.(\d+)(?:\.\d+(?:[-+][\w.+-]+)?)?")
+
+
+class Feature(NamedTuple):
+    """Something in a file that only some releases load."""
+
+    words: str
+    place: Place
+    is_loaded_by: Callable[[Release], bool]
+
+    def __str__(self) -> str:
+        return f"{self.words} at {self.place}"
+
+    @property
+    def releases(self) -> tuple[Release, ...]:
+        return tuple(filter(self.is_loaded_by, EVERY_RELEASE))
 
 
 def releases_of(version: str) -> tuple[Release, ...]:
