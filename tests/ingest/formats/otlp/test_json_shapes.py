@@ -171,8 +171,9 @@ def test_a_double_is_stored_in_its_shortest_spelling(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", [b"a\tb", b"\\x", b"\\u12", b"\xff", b"\xed\xa0\x80"])
-def test_what_json_forbids_in_a_text_is_rejected_either_way(fault, monkeypatch):
-    span = {"traceId": "a" * 32, "spanId": "b" * 16, "name": "NAME"}
+@pytest.mark.parametrize("field", [{"name": "NAME"}, {"attributes": [{"key": "NAME", "value": {}}]}])
+def test_what_json_forbids_in_a_text_is_rejected_either_way(fault, field, monkeypatch):
+    span = {"traceId": "a" * 32, "spanId": "b" * 16} | field
     whole = message(random.Random(1), [span], SEPARATORS)
     usual, by_record, _ = both_ways(whole + whole.replace(b"NAME", fault), monkeypatch)
     assert (len(usual[0]), len(usual[1])) == (1, 1)

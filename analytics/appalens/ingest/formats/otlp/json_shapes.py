@@ -154,11 +154,9 @@ def _value_places(characters: NDArray[Any], escaped: dict[int, int]) -> tuple[ND
 
 
 def _number_ends(characters: NDArray[np.uint8], starts: NDArray[Any]) -> NDArray[Any]:
-    size = len(characters) - _LONGEST_NUMBER
-    windows: NDArray[Any] = np.ndarray(
-        size, f"V{_LONGEST_NUMBER}", characters, strides=1
-    )  # one at each place
-    ahead = windows[starts].view(np.uint8).reshape(-1, _LONGEST_NUMBER)
+    size, window = len(characters) - _LONGEST_NUMBER, f"V{_LONGEST_NUMBER}"
+    at_each_place: NDArray[Any] = np.ndarray(size, window, characters, strides=1)
+    ahead = at_each_place[starts].view(np.uint8).reshape(-1, _LONGEST_NUMBER)
     lengths = ((ahead <= _SPACE) | (ahead == _COMMA) | (ahead == _BRACE)).argmax(axis=1)
     if not lengths.all():
         raise NotPlain
