@@ -136,6 +136,17 @@ def test_a_guard_that_hangs_on_members_before_and_after_checks_no_loosening(gate
     assert gate(paying("ann"), paying("ann", "bob")) == (0, [])
 
 
+def test_a_guard_that_hangs_on_an_annotator_before_and_after_checks_no_loosening(gate):
+    """If the annotator asks for data that Bob may see, paying after a read was refused and now runs."""
+
+    def read_by(*readers):
+        source, sink = tool(READ, delta={"audience": list(readers)}), tool(PAY, annotator="judge")
+        return file(source, sink, annotator=[{"name": "judge", "builtin": "llm"}])
+
+    assert gate(read_by("ann"), read_by("ann", "bob"), both={"appalens.toml": GUARD}) == (1, ["unchecked"])
+    assert gate(read_by("ann", "bob"), read_by("ann")) == (0, [])
+
+
 def test_an_annotator_can_ask_for_more_than_the_floor_beside_it(gate):
     """Asked for the top rank, paying was refused after a read. Now a model can approve it."""
 

@@ -148,13 +148,8 @@ class Reading:
         return None
 
     def may_rise(self, cases: Sequence[Case], limits: Limits) -> bool:
-        """Unlike `rise`, this counts a flow that is in doubt under both policies, as by a group's members.
-
-        An annotator's doubt is left to the cases that suppose its answers.
-        """
+        """Unlike `rise`, this counts a flow that is in doubt under both policies, as by a group's members."""
         if all(map(self._is_untouched, cases)):
-            return False
-        if any(case.new and self.pair.new.asks_annotator(case.new.rule) for case in cases):
             return False
         before = self.old.reach(tuple(case.old for case in cases), limits)
         after = self.new.reach(tuple(case.new for case in cases), limits)
