@@ -77,12 +77,13 @@ class Planner:
             return None
         name, cautions = f"{id}:{way.name}", [way.caution]
         if way.by_label and way.role and changed[way.role]:
-            cautions.append(f"The results of {listed(changed[way.role], most=3)} now count as such too.")
+            sources = listed(changed[way.role], most=3)
+            cautions.append(f"The results of {sources} are now marked so that it applies after them too.")
         cautions += [sentence for each in placings for sentence in each.given_up]
         if any(each.loses_labels for each in placings) and not way.is_broad and extent is Extent.NEW_RULES:
             cautions.append(
-                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} instead. That "
-                "stops more calls, and is refused if one of your tests or guards then fails."
+                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} in place of this "
+                "guard's --take. That stops more calls, and is refused if a test or a guard then fails."
             )
         sinks = listed(changed[Role.NEVER], most=3) or "the guard's calls"
         # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
