@@ -83,12 +83,7 @@ class StateMachine(Generic[S, R]):
         may_report_to = {ROOT: frozenset[int](), _NEXT_SUBAGENT: frozenset({ROOT})}
         running: dict[int | None, tuple[int, int]] = {}  # by link, the call's code and its result's number
         # A subagent is dropped after the last step that names it, so that later calls need not reach it.
-        last_steps = {}
-        for at, (code, agent, link) in enumerate(zip(codes, agents, links, strict=True)):
-            last_steps[agent] = at
-            if code < 0 and link is not None and not isinstance(self.other_steps[code], CallEnded):
-                last_steps[link] = at
-        finished_at = {at: agent for agent, at in last_steps.items() if agent != ROOT}
+        finished_at = self._last_steps(codes, agents, links) if max(agents) != ROOT else {}
 
         for at, (code, agent, link) in enumerate(zip(codes, agents, links, strict=True)):
             if agent not in nodes:
@@ -116,6 +111,15 @@ class StateMachine(Generic[S, R]):
                 nodes[agent] = self._value(node, step, None if link is None else nodes.get(link))
             if at in finished_at:
                 nodes.pop(finished_at[at], None)
+
+    def _last_steps(self, codes: list[int], agents: list[int], links: list[int | None]) -> dict[int, int]:
+        """The subagents, each by the last step that names it."""
+        last_steps = {}
+        for at, (code, agent, link) in enumerate(zip(codes, agents, links, strict=True)):
+            last_steps[agent] = at
+            if code < 0 and link is not None and not isinstance(self.other_steps[code], CallEnded):
+                last_steps[link] = at
+        return {at: agent for agent, at in last_steps.items() if agent != ROOT}
 
     def _call(self, node: _Node, code: int) -> tuple[_Node, int]:
         state, result = self.walker.on_call(node.state, self.calls[code])
