@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from appalens.english import counted, listed
 from appalens.errors import UsageError
 from appalens.notes import Note
 from appalens.paths import as_typed, started_in
 from appalens.policy.config import FILE_NAME, Config, Guard, parse_config
 from appalens.policy.loading.sources import read_text
-from appalens.policy.wording import counted, listed
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from appalens.api.base import Base, Names, answer, listed
+from appalens.english import counted
 from appalens.errors import StoreError, UsageError
 from appalens.notes import Note
 from appalens.questions.options import Conditions, Option
@@ -80,8 +81,7 @@ class Forgetting(Base):
 def extent(rows: Table) -> str:
     """Such as "2 conversations (310 records)"."""
     conversations, records = rows["conversation"].count(), int(rows["records"].sum())
-    plural = "" if conversations == 1 else "s"
-    return f"{conversations:,} conversation{plural} ({records:,} record{'' if records == 1 else 's'})"
+    return f"{counted(conversations, 'conversation')} ({counted(records, 'record')})"
 
 
 def _mb(size: int) -> str:

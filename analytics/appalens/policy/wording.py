@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
+from appalens.english import listed
 from appalens.notes import Note
 from appalens.policy.calls import OUTSIDE_VALUES
 from appalens.policy.evaluation.decisions import Gap
@@ -33,17 +34,6 @@ def version_unknown(text: str = "Some rows depend on the version of OpenAPPA.") 
 
 def host_unknown() -> Note:
     return Note("Some rows depend on the host.", terminal="--host says which runs.")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: Iterable[str], last: str = "and", *, most: int = 5) -> str:
-    words = list(items)
-    if len(words) > most + 1:
-        words[most:] = [f"{len(words) - most} others"]
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def needs(gaps: Iterable[Gap]) -> str:

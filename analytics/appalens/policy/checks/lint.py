@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from appalens.english import counted
 from appalens.notes import Note
 from appalens.policy.checks.refusals import (
     features,
@@ -32,7 +33,7 @@ from appalens.policy.model.places import Place
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.releases import Release, versions
 from appalens.policy.model.selectors import alternatives_of
-from appalens.policy.wording import counted, places
+from appalens.policy.wording import places
 from appalens.table import Table
 
 SEVERITIES = ("error", "warning", "info")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.english import counted, listed
 from appalens.notes import Note
 from appalens.policy.calls import OUTSIDE_VALUES, Call
 from appalens.policy.comparison.cases import RecordedEnd
@@ -23,7 +24,7 @@ from appalens.policy.walking.choice import EVERY_FLOW, FlowChoice
 from appalens.policy.walking.history import History, HistoryWalker, SourceCall
 from appalens.policy.walking.single_calls import locate, with_positions
 from appalens.policy.walking.traffic import Count, Traffic, Walk
-from appalens.policy.wording import certainty, commonest_first, counted, listed
+from appalens.policy.wording import certainty, commonest_first
 from appalens.table import Table
 
 _COLUMNS: dict[str, Any] = {

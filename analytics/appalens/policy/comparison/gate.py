@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from appalens.english import listed
 from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_steps, run_without_guess
@@ -21,7 +22,6 @@ from appalens.policy.guards.verify import Verdict, verify_usable
 from appalens.policy.model.places import Place
 from appalens.policy.model.policy import PERSON, Policy, Refusal
 from appalens.policy.model.releases import in_order
-from appalens.policy.wording import listed
 
 # A call whose external service fails is denied, so these cannot let one through.
 _LIMITS = ("externals.timeout_ms", "externals.max_body_bytes", "externals.review_timeout_ms")

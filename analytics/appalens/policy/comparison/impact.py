@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from appalens.english import counted
 from appalens.notes import Note
 from appalens.policy.calls import Call
 from appalens.policy.comparison import diff
@@ -23,7 +24,6 @@ from appalens.policy.walking.fidelity import MISMATCH, Agreement
 from appalens.policy.walking.history import History
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count
-from appalens.policy.wording import counted
 
 
 class Effect(StrEnum):

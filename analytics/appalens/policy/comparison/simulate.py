@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.english import counted, listed
 from appalens.policy.calls import SELECTOR_MISS, UNDECLARED, UNUSABLE_ARGUMENTS, Call, PolicyDecision
 from appalens.policy.comparison.changes import CLOSING, IN_DOUBT, CheckChange
 from appalens.policy.comparison.impact import Impact, OnTool, Reevaluation, effect_of
@@ -22,7 +23,7 @@ from appalens.policy.walking.history import CallResult, History
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count, Walk
 from appalens.policy.walking.trial import Tried
-from appalens.policy.wording import commonest_first, counted, listed, named_calls
+from appalens.policy.wording import commonest_first, named_calls
 from appalens.table import Table
 
 _SAME_CALLS = (

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import ClassVar, TypeVar
 
+from appalens.english import counted, listed
 from appalens.policy import finding_ids
 from appalens.policy.calls import OUTSIDE_VALUES, SELECTOR_MISS, UNDECLARED, Call
 from appalens.policy.comparison.impact import Effect
@@ -27,7 +28,7 @@ from appalens.policy.walking.blame import Blame
 from appalens.policy.walking.fidelity import MISMATCH
 from appalens.policy.walking.history import History
 from appalens.policy.walking.traffic import NOTHING, Count
-from appalens.policy.wording import cite, counted, listed, needs, places
+from appalens.policy.wording import cite, needs, places
 
 K = TypeVar("K")
 

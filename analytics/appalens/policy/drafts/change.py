@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from appalens.english import listed
 from appalens.errors import UsageError
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.comparison.gate import Gate, Safeguards
@@ -18,7 +19,6 @@ from appalens.policy.drafts.draft_tests import tests_of
 from appalens.policy.drafts.kinds import KINDS
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
-from appalens.policy.wording import listed
 
 _NOTHING_SAFE = "No draft is safe to take unasked."
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from appalens.english import listed
 from appalens.policy.drafts.applying import NewRule, RuleChange
 from appalens.policy.drafts.edit import Keys, literal, with_value
 from appalens.policy.evaluation.decisions import Gap
@@ -15,7 +16,6 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.audiences import EVERYONE, Readers, placeholders
 from appalens.policy.model.policy import Names, Policy, Requires, Rule
 from appalens.policy.model.selectors import Selector
-from appalens.policy.wording import listed
 
 _BLOCKED = "blocked"  # the mark that nobody can approve
 BAN = Requires(attention=frozenset({_BLOCKED}))

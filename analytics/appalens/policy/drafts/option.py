@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import combinations
 
+from appalens.english import counted, listed
 from appalens.errors import InputError
 from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect, Impact, Reevaluation, compare, effect_of
@@ -18,7 +19,6 @@ from appalens.policy.drafts.price import Gain, Price, SideEffect
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.traffic import NOTHING, Count, Walk
-from appalens.policy.wording import counted, listed
 
 # Of the conversations that broke no guard, the most that an edit may affect if nobody named it.
 _MOST_AFFECTED = {

@@ -18,6 +18,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from appalens.english import listed
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, NewRule, RemovedRule
 from appalens.policy.drafts.guarded_calls import in_place_of_annotator
@@ -25,7 +26,6 @@ from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector, are_covered
-from appalens.policy.wording import listed
 
 _MOST_FOR_BOTH = 10  # rules for calls that match two; past that, it is clearer to change the rules in place
 

@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
+from appalens.english import listed
 from appalens.policy.checks.refusals import releases_that_load
 from appalens.policy.config import Guard
 from appalens.policy.drafts import contracts
@@ -22,7 +23,6 @@ from appalens.policy.guards.verify import Verdict, open_rules, verify
 from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import PERSON, Policy, Requires, Rule
 from appalens.policy.model.selectors import Selector
-from appalens.policy.wording import listed
 
 SOURCES = (Role.AFTER, Role.ALSO_AFTER)
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from appalens.english import counted, listed
 from appalens.policy.walking.traffic import NOTHING, Count
-from appalens.policy.wording import counted, listed
 
 
 class Gain(StrEnum):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from appalens.analysis.scope import Scope
+from appalens.english import counted
 from appalens.notes import Note
 from appalens.policy.calls import PolicyDecision
 from appalens.policy.config import Guard
@@ -17,7 +18,6 @@ from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.caveats import version_notes
 from appalens.policy.walking.traffic import Traffic
-from appalens.policy.wording import counted
 from appalens.store.database import Database
 
 

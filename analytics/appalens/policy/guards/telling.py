@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
+from appalens.english import listed
 from appalens.policy.checks.scripts import is_argument_name
 from appalens.policy.evaluation.decisions import Way
 from appalens.policy.evaluation.evaluate import DOUBTS
@@ -14,7 +15,6 @@ from appalens.policy.guards.runs import Run, Subagent
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import is_plain, placeholders
 from appalens.policy.model.policy import Policy
-from appalens.policy.wording import listed
 
 
 def story(runs: Sequence[Run], *, in_full: bool = False) -> str:

@@ -9,6 +9,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from appalens.english import listed
 from appalens.policy.config import Guard
 from appalens.policy.guards import telling
 from appalens.policy.guards.kinds import CallKind, examples_of, kinds_of_calls
@@ -21,7 +22,6 @@ from appalens.policy.model.answers import MAYBE, YES, Answer
 from appalens.policy.model.places import Place, PolicyError
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.releases import versions
-from appalens.policy.wording import listed
 
 
 class Verdict(StrEnum):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from appalens.english import listed
 from appalens.policy.calls import Call
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.evaluation.recorded import RecordEvaluator
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.fidelity import outcome_of
 from appalens.policy.walking.traffic import Traffic
-from appalens.policy.wording import listed, version_unknown
+from appalens.policy.wording import version_unknown
 
 
 def version_notes(policy: Policy, traffic: Traffic) -> Iterator[str]:

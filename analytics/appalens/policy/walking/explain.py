@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.english import counted, listed
 from appalens.policy.calls import SELECTOR_MISS, UNUSABLE_ARGUMENTS, Call, PolicyDecision
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.model.answers import YES
@@ -21,7 +22,7 @@ from appalens.policy.walking.history import History
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import NOTHING, Count, Traffic
 from appalens.policy.walking.trial import missed_selectors
-from appalens.policy.wording import cite, commonest_first, counted, listed, named_calls, needs, places
+from appalens.policy.wording import cite, commonest_first, named_calls, needs, places
 from appalens.table import Table
 
 _COLUMNS: dict[str, Any] = {

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from appalens.english import listed
 from appalens.errors import InputError
 from appalens.ingest.records.judging import CallJudgement, RecordedCall
 from appalens.policy.calls import Call, Record
@@ -20,7 +21,6 @@ from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
 from appalens.policy.model.policy import Policy
 from appalens.policy.model.selectors import Selector
 from appalens.policy.walking.fidelity import Agreement, fits_annotator, fits_offers, fits_release
-from appalens.policy.wording import listed
 
 _REMEMBERED = 16384
 

@@ -18,13 +18,13 @@ import polars as pl
 from appalens.analysis.scope import Scope
 from appalens.calls.actions import CallClass
 from appalens.calls.classes import classes_of, kind_of
+from appalens.english import counted
 from appalens.notes import Note
 from appalens.policy.calls import Call, OtherStep
 from appalens.policy.evaluation.known_calls import Questions
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.machine import ROOT, Conversation, R, S, StateMachine, Walker
 from appalens.policy.walking.reading import read_steps
-from appalens.policy.wording import counted
 from appalens.store.arguments import Arguments, read_arguments
 from appalens.store.database import Database
 

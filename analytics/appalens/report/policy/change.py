@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from appalens.english import counted
 from appalens.policy.drafts.change import Combined, Outcome, Status
 from appalens.policy.drafts.patch import patch_of
-from appalens.policy.wording import counted
 from appalens.report.policy import drafts, markdown, pull_request
 
 PAGE = "pull-request.md"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from appalens.policy.wording import listed
+from appalens.english import listed
 from appalens.report.escape import for_markdown
 from appalens.report.policy import folder, markdown
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
+from appalens.english import counted, listed
 from appalens.ingest.local import POLICY_FILE
 from appalens.policy.comparison.simulate import Simulated
 from appalens.policy.config import FILE_NAME
@@ -13,7 +14,6 @@ from appalens.policy.drafts.patch import patch_of
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.starting.first import Drafted
 from appalens.policy.starting.rules import Care, NewRule
-from appalens.policy.wording import counted, listed
 from appalens.report.policy import markdown
 from appalens.report.policy.drafts import INDEX, PATCH
 from appalens.report.tables import markdown_table

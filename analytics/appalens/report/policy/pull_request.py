@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from appalens.english import counted, listed
 from appalens.policy.checks.testing import StepResult
 from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.comparison.gate import Gate
@@ -17,7 +18,6 @@ from appalens.policy.guards import telling
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.walking.fidelity import Agreement
 from appalens.policy.walking.traffic import NOTHING, Count
-from appalens.policy.wording import counted, listed
 from appalens.report.policy import markdown
 from appalens.report.policy.markdown import section
 

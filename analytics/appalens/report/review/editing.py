@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from appalens.english import listed
 from appalens.once import only_once
 from appalens.policy.config import FILE_NAME, Guard
 from appalens.policy.drafts.change import Outcome, Status, best_for, is_drafted_for
@@ -18,7 +19,6 @@ from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place, PolicyError
 from appalens.policy.model.policy import Policy
-from appalens.policy.wording import listed
 from appalens.report.labels import reasons_in_words
 from appalens.report.review.commands import folder_for
 from appalens.report.review.model import Edit, Finding, Hunk

@@ -12,6 +12,7 @@ import polars as pl
 from appalens.analysis.comparison import Side
 from appalens.analysis.deployments import History
 from appalens.analysis.scope import Scope
+from appalens.english import listed
 from appalens.errors import InputError, UsageError
 from appalens.once import only_once
 from appalens.policy import registry
@@ -24,7 +25,6 @@ from appalens.policy.model.policy import Policy
 from appalens.policy.walking.explain import explain
 from appalens.policy.walking.past import Past
 from appalens.policy.walking.traffic import Traffic
-from appalens.policy.wording import listed
 from appalens.report.review.facts import Facts
 from appalens.table import Table
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.report.review.findings.edits import OPENED_FLOW
 from appalens.report.review.findings.ranking import Ranked
 from appalens.report.review.model import Finding, Gone, Trend

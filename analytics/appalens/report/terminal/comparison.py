@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.questions.compared import METRICS
 from appalens.report.comparison import judged, moved_tools, readable, sizes_of
 from appalens.report.terminal.screen import Screen

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from appalens.english import counted
 from appalens.questions.appa import REMEDY_OUTCOMES
 from appalens.report.incidents import readable
 from appalens.report.terminal.screen import Screen, short_form
@@ -35,8 +36,6 @@ def runs(screen: Screen, rows: Table) -> None:
 
 def incidents(screen: Screen, rows: Table) -> None:
     """A few lines for each, as their traits fit no table."""
-    from appalens.policy.wording import counted  # it loads the evaluator, which the other lists do without
-
     shown = screen.first_rows(rows)
     for place, (row, length) in enumerate(
         zip(readable(shown).to_dicts(), shown["end"] - shown["start"], strict=True)

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from appalens.english import listed
 from appalens.notes import Note
-from appalens.policy.wording import listed
 from appalens.report.terminal.screen import Screen, short_form
 from appalens.table import Table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.policy import drafts
 from appalens.report.terminal.screen import Screen
 from appalens.table import Table

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from appalens.english import counted
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, NewAuthority, NewRule
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.audiences import EVERYONE
 from appalens.policy.model.policy import PERSON, Policy
-from appalens.policy.wording import counted
 
 _IF_PRIVATE = "If its results are private, add their audience to the delta."
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from appalens.calls.actions import is_secret_file
 from appalens.calls.kinds import host_name
+from appalens.english import listed
 from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.checks.scripts import is_argument_name
 from appalens.policy.drafts import contracts
@@ -21,7 +22,7 @@ from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.selectors import Selector, pattern_of
 from appalens.policy.model.senders import runs_commands
-from appalens.policy.wording import listed, needs
+from appalens.policy.wording import needs
 
 _MOST_EXCEPTIONS = 2  # for each rule, and each kind of draft
 _FEWEST_CONVERSATIONS = 2  # where one agent went may be where injected text sent it

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from appalens import shell
 from appalens.calls.actions import CallClass
 from appalens.calls.classes import possible_classes
+from appalens.english import listed
 from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
@@ -21,7 +22,7 @@ from appalens.policy.guards.kinds import CallKind, examples_of
 from appalens.policy.model.arguments import Holds, held_by
 from appalens.policy.model.policy import Delta, Policy, Rule
 from appalens.policy.model.selectors import Selector, pattern_of
-from appalens.policy.wording import listed, places
+from appalens.policy.wording import places
 
 _MOST_RULES = 3
 # A file that does not look like a secret may still be one, so only these count.

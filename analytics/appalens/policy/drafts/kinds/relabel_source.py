@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from appalens.english import counted, listed
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.policy import Policy, Rule
-from appalens.policy.wording import counted, listed, places
+from appalens.policy.wording import places
 
 
 def relabel_source(blocks: Blocks, policy: Policy) -> Iterator[Draft]:

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import groupby
 from typing import ClassVar
 
+from appalens.english import listed
 from appalens.policy.config import Guard
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.draft import Draft, Need
@@ -21,7 +22,6 @@ from appalens.policy.guards.verify import Judgement, Verdict, verify
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import EVERYONE, placeholders
 from appalens.policy.model.policy import ATTEST_SCHEMA, Policy, Requires, Rule
-from appalens.policy.wording import listed
 
 
 class UnprovedGuard(Need):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterator
 
+from appalens.english import listed
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.blocks import Blocks
 from appalens.policy.drafts.draft import Draft
 from appalens.policy.model.audiences import describe, placeholders
 from appalens.policy.model.policy import Policy, Requires
-from appalens.policy.wording import listed, needs
+from appalens.policy.wording import needs
 
 
 def correct_effect(blocks: Blocks, policy: Policy) -> Iterator[Draft]:

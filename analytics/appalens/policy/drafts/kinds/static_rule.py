@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import ClassVar
 
+from appalens.english import counted, listed
 from appalens.ingest.records.check_values import HIDDEN
 from appalens.policy import finding_ids
 from appalens.policy.calls import Call
@@ -21,7 +22,6 @@ from appalens.policy.model.names import is_canonical
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.model.senders import runs_commands, sends_out
 from appalens.policy.walking.traffic import Count
-from appalens.policy.wording import counted, listed
 
 FEWEST = Count(checks=10, conversations=2)
 

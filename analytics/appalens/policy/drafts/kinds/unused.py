@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from appalens.english import listed
 from appalens.policy.drafts import contracts
 from appalens.policy.drafts.applying import Edit, PermitChange
 from appalens.policy.drafts.draft import Draft
@@ -12,7 +13,6 @@ from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.model.audiences import describe
 from appalens.policy.model.policy import Authority, Policy, Rule
-from appalens.policy.wording import listed
 
 _WORDS = {
     "trust_below": "calls that lack the rank {}",

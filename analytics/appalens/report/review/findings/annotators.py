@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from appalens.analysis.runtime import annotators
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, severity_of, sized
 from appalens.report.review.model import Evidence, Finding, Kind, Seen

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 from appalens.analysis.runtime import approvals
+from appalens.english import counted
 from appalens.policy import finding_ids
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, having, severity_of, sized
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen

@@ -11,12 +11,12 @@ import polars as pl
 from appalens.analysis.denials import denials
 from appalens.analysis.episodes import LOOP, episodes, retry_loops, stuck_conversations, undeclared_tools
 from appalens.analysis.scope import Scope
+from appalens.english import counted, listed
 from appalens.once import only_once
 from appalens.policy import finding_ids
 from appalens.policy.calls import SELECTOR_MISS
 from appalens.policy.config import Config, DecidedAs
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted, listed
 from appalens.report.review.commands import folder_for
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts, Request, Row
 from appalens.report.review.findings.common import (

@@ -10,8 +10,8 @@ import polars as pl
 from appalens.analysis.cohorts import Cohort, search_cohorts
 from appalens.analysis.comparison import compare
 from appalens.analysis.stats.shares import AffectedShare
+from appalens.english import counted
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, severity_of

@@ -11,7 +11,7 @@ import polars as pl
 
 from appalens.analysis.scope import Scope
 from appalens.analysis.stats.shares import AffectedShare
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.escape import for_terminal
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import (

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from appalens.analysis.comparison import Side
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.review.facts import ENOUGH_CHANCES, Facts
 from appalens.report.review.model import Finding, Severity
 

@@ -10,8 +10,8 @@ import polars as pl
 
 from appalens.analysis.runtime import failures
 from appalens.analysis.scope import Scope
+from appalens.english import counted
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.blocks import UNDECLARED
 from appalens.report.review.findings.common import (

@@ -10,6 +10,7 @@ import polars as pl
 
 from appalens.analysis.denials import denials
 from appalens.analysis.log_only import unenforced
+from appalens.english import counted, listed
 from appalens.policy import finding_ids
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.decisions import Passage
@@ -18,7 +19,7 @@ from appalens.policy.guards.kinds import CallKind
 from appalens.policy.guards.telling import shown
 from appalens.policy.guards.verify import Judgement
 from appalens.policy.model.senders import runs_commands
-from appalens.policy.wording import counted, listed, named_calls
+from appalens.policy.wording import named_calls
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in, sized
 from appalens.report.review.findings.dating import as_gone

@@ -9,8 +9,8 @@ from functools import partial
 
 from appalens.analysis.incidents import Incident, Symptom, find_incidents, table_of
 from appalens.analysis.sampling import sample_of
+from appalens.english import counted, listed
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted, listed
 from appalens.questions.metric import Needs
 from appalens.report.incidents import readable
 from appalens.report.review.facts import Facts

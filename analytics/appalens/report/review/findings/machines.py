@@ -10,11 +10,11 @@ from functools import partial
 import polars as pl
 
 from appalens.analysis.deployments import History
+from appalens.english import counted, listed
 from appalens.policy.comparison import diff
 from appalens.policy.comparison.changes import CheckChange
 from appalens.policy.comparison.impact import Impact, compare
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Exhibit, Finding, Kind, Rank, Size

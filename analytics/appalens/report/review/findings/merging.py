@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from appalens.english import listed
 from appalens.policy.finding_ids import STUCK, finding_id
-from appalens.policy.wording import listed
 from appalens.report.review.findings.ranking import gravity
 from appalens.report.review.model import SEVERITIES, Finding, Seen
 

@@ -13,7 +13,7 @@ from appalens.analysis.forgetting import unchecked
 from appalens.analysis.sampling import sample_of
 from appalens.analysis.scope import Scope
 from appalens.analysis.streams import SHARED_SERIES
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Finding, Kind, Rank, Seen, Size

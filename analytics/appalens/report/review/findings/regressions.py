@@ -10,8 +10,8 @@ import polars as pl
 from appalens.analysis.comparison import Comparison
 from appalens.analysis.denials import denials
 from appalens.analysis.scope import Scope
+from appalens.english import counted
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted
 from appalens.questions.compared import METRICS, traffic_of
 from appalens.questions.metric import Quantity
 from appalens.report.comparison import moved_tools, readable

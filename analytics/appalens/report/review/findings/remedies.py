@@ -10,8 +10,8 @@ import polars as pl
 
 from appalens.analysis.runtime import remedies
 from appalens.analysis.scope import Scope
+from appalens.english import counted, listed
 from appalens.policy.finding_ids import finding_id
-from appalens.policy.wording import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import (
     Trouble,

@@ -11,11 +11,11 @@ import polars as pl
 
 from appalens.analysis.risky_calls import Risk, RiskyCalls, recorded_calls, risky_calls
 from appalens.analysis.stats.shares import AffectedShare
+from appalens.english import counted
 from appalens.once import only_once
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.model.senders import runs_commands
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size

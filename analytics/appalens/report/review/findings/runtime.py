@@ -9,7 +9,7 @@ import polars as pl
 
 from appalens.analysis.latency import latency, slowest_checks
 from appalens.analysis.scope import Scope
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings import externals, failures, remedies
 from appalens.report.review.findings.common import Trouble, evidence, share_of

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from appalens.analysis.stats.changes import Difference, benjamini_hochberg, is_discovery, share_change
+from appalens.english import listed
 from appalens.policy.config import Baseline
 from appalens.policy.finding_ids import gap_entry
-from appalens.policy.wording import listed
 from appalens.report.labels import REASONS
 from appalens.report.values import percent
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from appalens.policy.wording import listed
+from appalens.english import listed
 from appalens.report.review.facts import ENOUGH_CHANCES
 from appalens.report.review.findings.edits import LOOSENED_RULE, OPENED_FLOW
 from appalens.report.review.findings.guards import can_be_over

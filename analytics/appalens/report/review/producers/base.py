@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 
 from appalens.analysis.denials import denials
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Finding, Section
 from appalens.report.review.policies import Policies

@@ -9,8 +9,8 @@ import polars as pl
 
 from appalens.analysis.risky_calls import recorded_calls
 from appalens.calls.classes import kind_of, kinds_of
+from appalens.english import counted
 from appalens.once import only_once
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.producers.base import ProducerReview

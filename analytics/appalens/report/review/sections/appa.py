@@ -11,7 +11,7 @@ from appalens.analysis.latency import latency, latency_distribution
 from appalens.analysis.log_only import NO_TIMES, log_only
 from appalens.analysis.runtime import annotators, externals, failures, hooks, remedies, remedy_funnel
 from appalens.analysis.scope import Scope
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.questions.appa import DENIAL_KINDS
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.model import Exhibit, Section

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from appalens.analysis.comparison import Side
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.comparison import Axis, moved_tools, sizes_of
 from appalens.report.labels import METRICS
 from appalens.report.review.facts import Facts

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from appalens.english import counted
 from appalens.ingest.privacy.secrets import mask_secrets
 from appalens.policy.model.policy import Policy
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 from appalens.report.review.policies import Policies

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
+from appalens.english import counted
 from appalens.notes import Note
-from appalens.policy.wording import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Exhibit, Section
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from appalens.analysis.sessions import sessions
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank

@@ -8,7 +8,7 @@ import polars as pl
 
 from appalens.analysis.sessions import sessions
 from appalens.analysis.stats.shares import AffectedShare
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in, severity_of
 from appalens.report.review.model import Evidence, Finding, Kind, Severity, Size

@@ -9,8 +9,8 @@ import polars as pl
 
 from appalens.analysis.request_advice import PossibleRule
 from appalens.analysis.sessions import sessions
+from appalens.english import counted
 from appalens.policy.finding_ids import content_id
-from appalens.policy.wording import counted
 from appalens.report.labels import clipped
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from appalens.analysis import awp
-from appalens.policy.wording import counted
+from appalens.english import counted
 from appalens.report.review.facts import Facts
 from appalens.report.review.model import Section
 from appalens.report.review.producers.awp import findings, spending

@@ -10,7 +10,7 @@ import polars as pl
 
 from appalens.analysis import awp
 from appalens.analysis.stats.shares import AffectedShare
-from appalens.policy.wording import counted, listed
+from appalens.english import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
