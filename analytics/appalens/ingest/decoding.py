@@ -22,6 +22,7 @@ from appalens.ingest.files import archives, frames, limits
 from appalens.ingest.files.sources import Part, Source, parts_of, reading_key
 from appalens.ingest.files.unwrapping import Allowance, Unwrapped, head_of, stream_of, tapped
 from appalens.ingest.formats import agents_files, recognition
+from appalens.ingest.formats.awp.archived import ArchivedRuns
 from appalens.ingest.formats.readers import NotTelemetry, OverLimit, Unread
 from appalens.ingest.local import machine_of
 from appalens.ingest.privacy.options import ContentRules
@@ -162,8 +163,20 @@ def _or_refusal(source: Source, read: Callable[[], Decoded]) -> Decoded:
 class _Decoder:
     job: Job
     spool: RowSpool
+    runs: ArchivedRuns = field(default_factory=ArchivedRuns)
+    as_written: Mapping[Path, Path] = field(default_factory=dict)  # for members in a run's renamed folder
 
     def part(self, part: Part) -> Decoded:
+        """An archive that turns out to hold a run in a renamed folder is read again, with the run's id."""
+        runs = ArchivedRuns()
+        result = replace(self, runs=runs)._part(part)
+        if not (renamed := runs.renamed([file.source.path for file in result.files()])):
+            return result
+        if part.source.is_pipe:
+            raise Unread("it holds an AWP run whose folder was renamed; give the archive as a file")
+        return replace(self, as_written=renamed)._part(part)
+
+    def _part(self, part: Part) -> Decoded:
         source = part.source
         if reason := agents_files.reason_to_skip(source.path.as_posix()):
             return Decoded(source, Tally(skipped=reason))
@@ -216,9 +229,8 @@ class _Decoder:
         if archives.is_archive(head):
             return self._archive(source, content, on_disk)
         ranges: list[RowRange] = []
-        out = Rows(
-            source.path, self.job.rules, lambda *table: ranges.append(self.spool.write(*table)), PRODUCERS
-        )
+        path = self.as_written.get(source.path, source.path)
+        out = Rows(path, self.job.rules, lambda *table: ranges.append(self.spool.write(*table)), PRODUCERS)
         if self.spool.holds_rows and _is_small(head):
             out.hold = lambda *rows: ranges.append(self.spool.hold(*rows))
         out.tally.machine = self.job.machine_of(source)
@@ -249,6 +261,7 @@ class _Decoder:
     def _member(self, source: Source, content: Unwrapped | Unread) -> Decoded:
         if isinstance(content, Unread):
             raise content
+        self.runs.watch(source.path, content.stream)
         return self._file(source, content)
 
 

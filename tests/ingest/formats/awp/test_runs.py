@@ -158,14 +158,30 @@ def test_copies_parts_and_strays_change_nothing(demo, lens, tmp_path):
         assert (lens.runs(by).rows(), lens.runs(by).notes) == (demo.runs(by).rows(), demo.runs(by).notes)
 
 
-@pytest.mark.parametrize("name", ["{} copy", "run {1}"])
-def test_a_renamed_folder_keeps_its_run(demo, lens, tmp_path, name):
-    copy = shutil.copytree(DATASET, tmp_path / "awp")
-    for number, folder in enumerate([*copy.glob("suppliers/logs/*"), *copy.glob("*/workspace/runs/*")]):
+def with_renamed_folders(tmp_path, name, packings):
+    """A copy of the dataset, packed in one archive after another."""
+    path = shutil.copytree(DATASET, tmp_path / "awp")
+    for number, folder in enumerate([*path.glob("suppliers/logs/*"), *path.glob("*/workspace/runs/*")]):
         folder.rename(folder.with_name(name.format(folder.name, number)))
-    lens.ingest(copy, strict=True)
+    for packing in packings:
+        path = Path(shutil.make_archive(str(tmp_path / packing), packing, tmp_path, path.name))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "packings"),
+    [("{} copy", []), ("run {1}", []), ("run {1}", ["gztar"]), ("run {1}", ["zip", "tar"])],
+)
+def test_a_renamed_folder_keeps_its_run(demo, lens, tmp_path, name, packings):
+    lens.ingest(with_renamed_folders(tmp_path, name, packings), strict=True)
     for by in VIEWS:
         assert lens.runs(by).rows() == demo.runs(by).rows()
+
+
+def test_a_piped_archive_with_a_renamed_folder_is_refused(cli, tmp_path):
+    result = cli("ingest", "-", input=with_renamed_folders(tmp_path, "run {1}", ["gztar"]).read_bytes())
+    assert result.exit_code == 2
+    assert "folder was renamed; give the archive as a file" in result.stderr
 
 
 def test_a_stray_file_is_a_copy_of_the_same_calls_in_another_stream(lens, tmp_path):

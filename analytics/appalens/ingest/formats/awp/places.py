@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from appalens.ingest.formats.readers import NotTelemetry
 LOOP_ID = r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d_[0-9a-f]{8}"
 DAG_ID = r"[0-9a-f]{12}"
 AGENTS_FOLDERS = "artifacts|history|digest|repair_fixpoint|memory"  # of a run
+MANIFEST, EVENTS = "run_manifest.json", "events.jsonl"  # these state the run whose folder they lie in
+STATED_RUN = re.compile(rf'"run_id": ?"({LOOP_ID})"')
 
 _COMPRESSED = re.compile(r"\.(gz|zst|zstd|bz2|xz)$")
 _WORKER = r"iterations/\d+/delegations/[^/]+"
@@ -43,7 +46,6 @@ _LAYOUTS = [
 _WORKFLOW = re.compile(rf".*/([^/]+)/(?:data|logs(?:/[^/]+)*|workspace/runs(?:/[^/]+/{_WORKER}/runs)*)")
 _IN_RUN_FOLDER = re.compile(rf"(?:{_WORKER}/runs/[^/]+/)*(?:{_RUN_FILE})", re.DOTALL)
 _IN_LOG_FOLDER = re.compile(rf"(?:sub_[^/]+/)*(?:{_STREAM})")
-_STATED_RUN = re.compile(rf'"run_id": ?"({LOOP_ID})"')
 _COPY_OF_RUN = re.compile(rf"^({LOOP_ID}|{DAG_ID})[ .].*")  # "ID copy", "ID (1)", "ID.bak"
 _SPAWNER = re.compile(r".*/([^/]+)/iterations/\d+/delegations/([^/]+)/runs")
 
@@ -71,7 +73,7 @@ def plain_name(path: Path) -> str:
 
 
 def place_of(path: Path) -> FilePlace:
-    text = _as_written(path.parent / plain_name(path)).as_posix().encode(errors="replace").decode()
+    text = as_written(path.parent / plain_name(path), _run_of).as_posix().encode(errors="replace").decode()
     for area, pattern in _LAYOUTS:
         if match := pattern.fullmatch(text):
             parts = match.groupdict()
@@ -90,17 +92,21 @@ def place_of(path: Path) -> FilePlace:
     return FilePlace()
 
 
-def _as_written(path: Path) -> Path:
-    """`path` with a loop's folder that was renamed called by its run again."""
+def is_named_by_a_run(folder: Path) -> bool:
+    return bool(re.fullmatch(f"(sub_.+__)?{LOOP_ID}", folder.name))
+
+
+def as_written(path: Path, run_of: Callable[..., str | None]) -> Path:
+    """`path` with a loop's folder that was renamed called by its run again. `run_of` is as `_run_of`."""
     for depth in range(1, len(path.parts) - 1):
         inside = "/".join(path.parts[-depth:])
         is_run, is_log = _IN_RUN_FOLDER.fullmatch(inside), _IN_LOG_FOLDER.fullmatch(inside)
-        if not (is_run or is_log) or re.fullmatch(f"(sub_.+__)?{LOOP_ID}", path.parts[-depth - 1]):
+        if not (is_run or is_log) or is_named_by_a_run(path.parents[depth - 1]):
             continue
         folder = path.parents[depth - 1]
-        run = _run_of(folder, "run_manifest.json", "iterations") if is_run else None
+        run = run_of(folder, MANIFEST, "iterations") if is_run else None
         if is_log and not run:
-            run = _run_of(folder, "events.jsonl", "metrics.jsonl", "tool_calls.jsonl")
+            run = run_of(folder, EVENTS, "metrics.jsonl", "tool_calls.jsonl")
         if run:
             return folder.parent / run / inside
     return path
@@ -112,7 +118,7 @@ def _run_of(folder: Path, naming: str, *others: str) -> str | None:
         file, *_ = [next(folder.glob(f"{name}*")) for name in (naming, *others)]
         with file.open("rb") as stream:
             lines = text_from(Unwrapped.of_file(stream).stream)
-            runs = {run for line in lines for run in _STATED_RUN.findall(line)}
+            runs = {run for line in lines for run in STATED_RUN.findall(line)}
         if len(runs) == 1:
             return str(runs.pop())
     return None
