@@ -1,1 +1,1 @@
-"""The sections that follow the findings. `../contents.py` puts them in order."""
+"""The sections that follow the findings. `../build.py` puts them in order."""
