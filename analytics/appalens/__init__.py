@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from appalens.api.result import Result
     from appalens.api.reviewing import Review
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AppalensError",
     "InputError",
