@@ -81,9 +81,10 @@ class Planner:
             cautions.append(f"The results of {sources} are now marked so that it applies after them too.")
         cautions += [sentence for each in placings for sentence in each.given_up]
         if any(each.loses_labels for each in placings) and not way.is_broad and extent is Extent.NEW_RULES:
+            broader = f"{name}{Extent.IN_PLACE}"
             cautions.append(
-                f"To keep what those later rules mark, give --take {name}{Extent.IN_PLACE} in place of this "
-                "guard's --take. That stops more calls, and is refused if a test or a guard then fails."
+                f"To keep what those later rules mark, change this guard's --take to {broader}. "
+                "That stops more calls, and is refused if a test or a guard then fails."
             )
         sinks = listed(changed[Role.NEVER], most=3) or "the guard's calls"
         # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.

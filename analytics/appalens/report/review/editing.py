@@ -86,8 +86,7 @@ def _with_outcomes(policies: Policies, finding: Finding, outcomes: Sequence[Outc
         step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
         finding = replace(finding, next_step=f"{finding.next_step} {step}")
     if len(taken) > len(options):
-        together = "The command makes the other guards' edits too; the lines and cost here are this edit's."
-        edit = replace(edit, summary=f"{edit.summary} {together}")
+        edit = replace(edit, summary=f"{edit.summary} The command also repairs other guards.")
     return replace(finding, edit=edit, next_command=_command(policies, finding, taken))
 
 
