@@ -7,6 +7,7 @@ WITH asked AS (
            count_if(answer = 'refused')::BIGINT AS refused,
            CASE WHEN count(time) > 0 THEN count_if(answer = 'no_answer')::BIGINT END AS no_answer,
            nullif(count(DISTINCT conversation), 0) AS conversations,
+           -- A sum of decimals does not depend on the order of the rows.
            median(duration_s) AS wait_p50_s, sum(duration_s::DECIMAL(22, 9))::DOUBLE AS wait_total_s,
            min(time) AS first_time, max(time) AS last_time
     FROM _split('approvals', $by)

@@ -41,7 +41,9 @@ class Decisions:
         is_placed = conversation > 0
         is_retry = is_placed & ~first_of(stint) & ~first_of(action) & ~np.roll(allowed, 1)
         call = depth - sum_so_far(stint, is_retry.astype(np.intp)) - is_retry
-        tried = markers_tried(stint, action, self._column("obstructed")[as_made], by_action) * is_placed
+        obstructed = self._column("obstructed")[as_made]
+        tried = markers_tried(stint, action, obstructed, by_action)
+        tried[~is_placed] = 0  # checks of no known conversation have no history
         last_check = np.zeros(2 * self.conversations, np.intp)
         last_check[stint] = np.arange(len(stint))
         self.last_depth, self.ends_well = depth[last_check], allowed[last_check]  # by stint

@@ -31,7 +31,8 @@ class Strata:
         self.weights = precision(self._sizes)
         if family is not None and self.weights.any():
             of_family = np.bincount(family, self.weights)
-            sizes = np.array([np.bincount(family, row) for row in self._sizes]) * (of_family > 0)
+            sizes = np.array([np.bincount(family, row) for row in self._sizes])
+            sizes[:, of_family == 0] = 0  # the sides have no group of these families in common
             mean_shares = (sizes / sizes.sum(axis=1, keepdims=True)).mean(axis=0)
             self.weights = np.nan_to_num(self.weights * (mean_shares / of_family)[family])
         self._per_trial = np.nan_to_num(self.weights / self._sizes)

@@ -20,8 +20,11 @@ def review_of(producer: str) -> ProducerReview:
 
 
 def has_records(facts: Facts, producer: str) -> bool:
-    abilities = producer_named(producer)
-    # Asking each absent producer its questions would take a twentieth of a small review.
-    if not abilities.has_decision_metrics and model.is_empty(facts.db, abilities.identifier):
+    """Asking each absent producer its questions would take a twentieth of a small review.
+
+    Metrics lie outside a producer's folder of the model, so one that can answer from them is always asked.
+    """
+    registered = producer_named(producer)
+    if not registered.has_decision_metrics and model.is_empty(facts.db, registered.identifier):
         return False
     return review_of(producer).has_records(facts)
