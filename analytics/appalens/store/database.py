@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("appalens.sql")
 
 T = TypeVar("T")
+
+# DuckDB advises a relation, which saves a copy of the rows. But it parses and binds each query twice, and for
+# all but the largest results that takes longer than the copy.
+warnings.filterwarnings("ignore", "Arrow output on a DB-API result", module=__name__)
 
 _parsed: dict[str, list[duckdb.Statement]] = {}  # by their text. Any connection can run them.
 
@@ -79,9 +84,9 @@ class Database:
 
     def query(self, name: str, /, **values: Any) -> pl.DataFrame:
         """The rows of a query's last statement."""
-        with self._running(name, values) as (last, bound):
-            frame: pl.DataFrame = self.connection.sql(last, params=bound).pl()
-            return frame
+        import polars as pl
+
+        return pl.DataFrame(pl.from_arrow(self.execute(name, **values).to_arrow_table(), rechunk=False))
 
     def batches(self, name: str, rows: int, /, **values: Any) -> pa.RecordBatchReader:
         """As `query`, so many rows at a time, for a result that may not fit in memory."""
