@@ -111,7 +111,7 @@ POLICY_IMPACT = Question(
 
 POLICY_TIGHTEN = Question(
     name="policy_tighten",
-    untrusted=("id", "subject", "closes", "change", "evidence", "caution", "toml"),
+    untrusted=("id", "subject", "closes", "other_flows", "change", "evidence", "caution", "toml"),
     layout="policy_changes.tightenings",
     filters=_OF_ALL_TOOLS_OF_ANY_PRODUCER,
 )

@@ -5,7 +5,7 @@
 -- the steps of the nth are moved up by n times 2^50. So (root, step) names one row of the two tables.
 -- `call` and `dispatch` are 64-bit hashes: of tool and arguments, and of one release of that call.
 -- Offers have the 16 digits that telemetry shows. Labels, annotations, evidence and plans are JSON text, in
--- the shapes of ingest/formats/appa/eventlog/values.py.
+-- the shapes of ingest/records/check_values.py.
 
 -- One check in the event log. `dispatch` is NULL for a denial. `label` and the effects are those that the
 -- call met, and `plans` has one entry for each of `offers`. `retry_of` is the offer that let the call run,

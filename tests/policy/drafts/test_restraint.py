@@ -68,3 +68,18 @@ def test_an_edit_may_block_a_tenth_of_the_innocent_conversations(cli, lens, fold
     if not is_taken:
         assert "it would block 3 of the 20 conversations that broke no guard" in printed
         assert change(cli, lens, "--take", "repair_guard:g").startswith("Fixed")
+
+
+@pytest.mark.parametrize(("forbidden", "is_in_doubt"), [("pay", True), ("tip", False)])
+def test_a_loosening_that_an_unproved_guard_cannot_judge_says_so(folder, forbidden, is_in_doubt):
+    """Whether Ann is on the team is unknown, so paying after a read is in doubt before and after the edit."""
+    for_ann = 'requires = { trust = "trusted", audience = { contains = ["ann"] } }'
+    of_the_team = 'delta = { audience = ["@chat:team"] }'
+    text = rules(read=of_the_team, web=UNTRUSTED, pay=for_ann, tip=for_ann)
+    policy = save(folder, text + '[externals.audience.chat]\nurl = "https://chat.example"\n')
+    guard = f'[[guard]]\nname = "g"\nafter = ["mcp/t/read"]\nnever = ["mcp/t/{forbidden}"]\n'
+    save(folder, guard, "appalens.toml")
+    lens = Story().tell("a", "+web !pay:trust_floor").store(folder)
+
+    [caution] = lens.policy_propose(policy).filter(kind="drop_requirement")["caution"]
+    assert ("It may open a new way past 'g'" in caution) == is_in_doubt

@@ -90,3 +90,22 @@ def test_without_the_policys_file_the_page_has_the_text_that_its_lines_refer_to(
     line = int(document["findings"][0]["cause"].split("(line ")[1].split(" of simulated@1)")[0])
     assert f"{line:4}  [[policy.tool]]" in review.to_html()
     assert "simulated-1.toml" not in review.to_html()
+
+
+@pytest.mark.parametrize("shadowed", [PRIVATE, "delta = {}"])
+def test_a_repair_says_what_it_opens_by_taking_calls_from_a_later_rule(tmp_path, monkeypatch, shadowed):
+    """`cat secret && git push` meets the new rule first, so its result is no longer private."""
+    monkeypatch.chdir(tmp_path)
+    shell = [("(command:*secret*)", shadowed), ("", "delta = {}")]
+    policy = save(tmp_path, rules(web=UNTRUSTED, shell=shell, fetch=PUBLIC))
+    guard = '[[guard]]\nname = "g"\nafter = ["mcp/t/web"]\nnever = ["mcp/t/shell(command:git push*)"]\n'
+    save(tmp_path, guard, "appalens.toml")
+    lens = Story().tell("a", "+web").store(tmp_path)
+
+    [broken] = top(lens.review(policy_files=policy))
+    [repair] = lens.policy_tighten(policy).filter(kind="repair_guard").to_dicts()
+    loses_a_label = shadowed == PRIVATE
+    _, _, example = broken["edit"]["cost"].partition("It also loosens the policy: for example, ")
+    assert example.startswith("mcp/t/fetch can now run unasked after ") == loses_a_label
+    assert ("secret" in example and "git push" in example) == loses_a_label
+    assert repair["other_flows"] == (["mcp/t/shell → mcp/t/fetch"] if loses_a_label else [])

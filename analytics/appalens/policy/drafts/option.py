@@ -10,6 +10,7 @@ from appalens.english import counted, listed
 from appalens.errors import InputError
 from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect, Impact, Reevaluation, compare, effect_of
+from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.reevaluation import Reevaluated
 from appalens.policy.drafts.applying import Reasoned, edited_policy
 from appalens.policy.drafts.draft import Draft, Need
@@ -17,6 +18,7 @@ from appalens.policy.drafts.draft_tests import Script, tests_of
 from appalens.policy.drafts.patch import changed_lines
 from appalens.policy.drafts.price import Gain, Price, SideEffect
 from appalens.policy.evaluation.decisions import Passage
+from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.policy import Policy
 from appalens.policy.walking.traffic import NOTHING, Count, Walk
 
@@ -56,7 +58,18 @@ class Option:
     @property
     def caution(self) -> str:
         overruling = self.overruling and f"Note that {self.overruling}."
-        return " ".join(filter(None, [self.draft.caution, self.need.remark(self), overruling]))
+        sentences = [self.draft.caution, self.need.remark(self), overruling, self._doubt_about_guards()]
+        return " ".join(filter(None, sentences))
+
+    def _doubt_about_guards(self) -> str | None:
+        """Where a flow is in doubt before and after a loosening, a guard cannot show that it got weaker."""
+        if not self.price.helps:
+            return None
+        unproved = [each.guard for each in self.bench.judgements if each.verdict is not Verdict.HOLDS]
+        names = [repr(guard.name) for guard in unproved if self.step.openings.may_open(guard)]
+        if not names:
+            return None
+        return f"It may open a new way past {listed(names)}, which appalens can neither show nor rule out."
 
     @cached_property
     def policy(self) -> Policy:
@@ -79,6 +92,12 @@ class Option:
             return [self.draft.closes]
         flows = compare(self.policy, self.before).openings.into(self.need.tools)
         return list(dict.fromkeys(map(str, flows)))
+
+    @cached_property
+    def also_opens(self) -> list[Opened]:
+        """The flows that surely did not get so far before, except those into the tool that it is to help."""
+        flows = self.step.openings.flows
+        return [flow for flow in flows if not flow.was_possible and flow.sink != self.need.subject]
 
     @cached_property
     def calls_affected(self) -> Count:

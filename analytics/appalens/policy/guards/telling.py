@@ -15,6 +15,7 @@ from appalens.policy.guards.runs import Run, Subagent
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import is_plain, placeholders
 from appalens.policy.model.policy import Policy
+from appalens.policy.wording import named_calls
 
 
 def story(runs: Sequence[Run], *, in_full: bool = False) -> str:
@@ -22,6 +23,17 @@ def story(runs: Sequence[Run], *, in_full: bool = False) -> str:
     *earlier, last = runs
     told = [run for run in earlier if in_full or run.subagent or _remedies(run.way) or run.call.arguments]
     return "; then ".join(map(_told, [*told, last]))
+
+
+def in_short(runs: Sequence[Run], verb: str) -> str:
+    """Such as: “git push” VERB after a fetch from “example.org”."""
+    *earlier, last = (_named(run.call) for run in runs)
+    return f"{last} {verb} after {listed(earlier)}" if earlier else f"{last} {verb}"
+
+
+def _named(call: CallKind) -> str:
+    values = [value for value in (call.arguments or {}).values() if isinstance(value, str)]
+    return named_calls(call.tool, values) if len(values) == 1 else shown(call)
 
 
 def shown(call: CallKind) -> str:

@@ -14,6 +14,7 @@ from appalens.report.escape import for_markdown
 from appalens.report.policy import folder, markdown
 
 if TYPE_CHECKING:
+    from appalens.policy.comparison.openings import Opened
     from appalens.policy.drafts.option import Option
 
 Row = Mapping[str, Any]
@@ -42,6 +43,7 @@ _LABELS = {
     "patch": "Patch",
     "id": "Id",
 }
+_QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
 
 
 def columns(option: Option, *, is_priced: bool = True) -> dict[str, Any]:
@@ -52,6 +54,14 @@ def columns(option: Option, *, is_priced: bool = True) -> dict[str, Any]:
         "toml": option.toml,
         "id": option.id,
     }
+
+
+def flows(opened: Iterable[Opened]) -> list[str]:
+    """Each flow once, in the firmest way that it opens."""
+    ways: dict[str, str] = {}
+    for flow in opened:
+        ways.setdefault(str(flow), _QUALIFIERS[flow.now])
+    return [flow + way for flow, way in ways.items()]
 
 
 def frame(rows: Iterable[Row], schema: Mapping[str, Any]) -> pl.DataFrame:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from appalens.policy.comparison.openings import Opened
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.patch import patch_of
 from appalens.policy.drafts.price import Gain, Price, SideEffect, amount
@@ -23,7 +21,6 @@ _INTRODUCTION = """\
 A block may be the policy doing its job, so each list starts from no change and goes from the
 safest option to the most permissive. Effects are simulated on the recorded order of calls."""
 _FLOWS = ("flows", "other_flows", "untried_flows")
-_QUALIFIERS = {"runs": "", "may_run": " (possibly)", "with_remedy": " (on approval)"}
 _COLUMNS: dict[str, Any] = {
     "rank": pl.Int64,
     **dict.fromkeys(("tool", "problem"), pl.String),
@@ -78,23 +75,15 @@ def _of_option(option: Option) -> dict[str, Any]:
         "evidence": option.draft.evidence,
         **drafts.columns(option),
         **_counts(option.price),
-        "flows": _flows(meant),
-        "other_flows": _flows(flow for flow in tried if flow not in meant),
-        "untried_flows": _flows(option.impact.untried),
+        "flows": drafts.flows(meant),
+        "other_flows": drafts.flows(flow for flow in tried if flow not in meant),
+        "untried_flows": drafts.flows(option.impact.untried),
         "status": "unverified",
     }
 
 
 def _counts(price: Price) -> dict[str, int]:
     return {f"{key}_{unit}": n for key in (*Gain, *SideEffect) for unit, n in price[key]._asdict().items()}
-
-
-def _flows(flows: Iterable[Opened]) -> list[str]:
-    """Each flow once, in the firmest way that it opens."""
-    ways: dict[str, str] = {}
-    for flow in flows:
-        ways.setdefault(str(flow), _QUALIFIERS[flow.now])
-    return [flow + way for flow, way in ways.items()]
 
 
 def _write(proposals: Proposals, groups: list[list[dict[str, Any]]], path: Path) -> list[str]:

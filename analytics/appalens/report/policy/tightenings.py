@@ -38,6 +38,7 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(Count._fields, pl.Int64),
     "evidence": pl.String,
     **drafts.COLUMNS,
+    "other_flows": pl.List(pl.String),
     **drafts.FILE_COLUMNS,
 }
 
@@ -56,6 +57,7 @@ def publish(found: Tightenings, path: Path | None) -> Table:
 def _row(option: Option, traffic: Count | None) -> dict[str, Any]:
     row: dict[str, Any] = {"kind": option.draft.kind, "subject": option.need.subject, "closes": option.closes}
     row |= drafts.columns(option, is_priced=traffic is not None)
+    row["other_flows"] = drafts.flows(option.also_opens)
     if traffic is None:
         return row | {"evidence": "What it would have blocked is unknown."}
     for name, effect in _STOPS.items():

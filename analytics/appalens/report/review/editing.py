@@ -16,6 +16,7 @@ from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
 from appalens.policy.finding_ids import BROKEN_GUARD, STUCK, guard_id
 from appalens.policy.guards.suggesting import Suggestion
+from appalens.policy.guards.telling import in_short
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place, PolicyError
 from appalens.policy.model.policy import Policy
@@ -132,6 +133,8 @@ def _edit(options: Sequence[Option]) -> Edit:
     summary = " ".join([summary, *(each.draft.evidence for each in options if each.draft.corrects_a_mistake)])
     summary += f" {_old_rules(options[0].before, options[-1].policy)}"
     cost = f"On the recorded calls, it {'. Its next part '.join(map(_cost, options))}."
+    if loosening := next((each for each in options if each.also_opens), None):
+        cost += f" It also loosens the policy: for example, {_HOST.sub('', _opened_by(loosening))}."
     caution = _HOST.sub("", " ".join(dict.fromkeys(each.caution for each in options)))
     hunks = list(_hunks(options[0], options[-1]))
     if any(map(_is_private, options)):
@@ -157,6 +160,16 @@ def _cost(option: Option) -> str:
     words = option.price.in_words("call")
     may_have_retries = any(count.checks > count.conversations for count in option.price.counts.values())
     return f"{words}, counting any retries" if may_have_retries else words
+
+
+def _opened_by(option: Option) -> str:
+    """The example's arguments are made up from the rules, so it has none where those quote recorded ones."""
+    flow = option.also_opens[0]
+    verb = f"{'can' if flow.is_certain else 'may'} now run"
+    verb += " on approval" if flow.now == "with_remedy" else " unasked"
+    if not option.draft.without_arguments and (runs := option.step.openings.witness(flow)):
+        return in_short(runs, verb)
+    return f"{flow.sink} {verb} after {flow.source}" if flow.source else f"{flow.sink} {verb}"
 
 
 def _with_programs_only(hunk: Hunk) -> Hunk:

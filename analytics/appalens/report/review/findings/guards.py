@@ -15,8 +15,7 @@ from appalens.policy import finding_ids
 from appalens.policy.config import Guard
 from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.finding_ids import guard_id
-from appalens.policy.guards.kinds import CallKind
-from appalens.policy.guards.telling import shown
+from appalens.policy.guards.telling import in_short
 from appalens.policy.guards.verify import Judgement
 from appalens.policy.model.senders import runs_commands
 from appalens.policy.wording import named_calls
@@ -95,26 +94,18 @@ def _in_text(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
 
 def _way_past(judgement: Judgement) -> str:
     """How the policy lets a forbidden call run, by the rule that decides it."""
-    *earlier, last = judgement.runs
     if any(run.subagent or run.way.passage is not Passage.RUNS for run in judgement.runs):
         return f"The policy leaves a way open: {judgement.reason}."
-    rule = last.call.rule
+    rule = judgement.runs[-1].call.rule
     if rule.annotator:
         fault = f"leaves it to the annotator {rule.annotator}"
     else:
         fault = "asks for nothing that rules it out" if rule.requires else "requires nothing"
-    after = f" after {listed(_example(run.call) for run in earlier)}" if earlier else ""
     versions = f" That is so under {judgement.only_under}." if judgement.only_under else ""
     return (
-        f"The policy allows it. For example, it lets {_example(last.call)} run{after}. "
+        f"The policy allows it. For example, it lets {in_short(judgement.runs, 'run')}. "
         f"The first rule that matches it is “{rule.subject}” ({rule.place}), which {fault}.{versions}"
     )
-
-
-def _example(call: CallKind) -> str:
-    """The guard's search made these arguments up, so they hold nothing private."""
-    values = [value for value in (call.arguments or {}).values() if isinstance(value, str)]
-    return named_calls(call.tool, values) if len(values) == 1 else shown(call)
 
 
 def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
