@@ -77,8 +77,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             Path(old).expanduser(),
             Path(new).expanduser(),
             self._config(config, new, old),
-            is_named=config is not None,
-            tests=None if tests is None else script_paths(tests),
+            [] if tests is None else script_paths(tests),
         )
         before = self._policy(old, with_version(loading, was.runtime))
         after = on_both_versions(before, self._policy(new, with_version(loading, now.runtime)))

@@ -26,27 +26,31 @@ class Checkout(NamedTuple):
     notes: list[str]
 
 
-def checkouts(
-    old: Path, new: Path, found: FoundConfig, *, is_named: bool, tests: Sequence[Path] | None
-) -> tuple[Checkout, Checkout]:
-    """`found` is the file that any other command would read, and `is_named` says that the user chose it.
+def checkouts(old: Path, new: Path, found: FoundConfig, tests: Sequence[Path]) -> tuple[Checkout, Checkout]:
+    """`found` is the file that any other command would read. It and `tests` add to what is beside the files.
 
     Two files of one name are the same file in two checkouts, so that what the second lacks was dropped. A
     file of another name, or a registered policy, shares what it lacks with the other side.
     """
-    configs = [None if is_named else _config_beside(file) for file in (old, new)]
-    suites = [tests_beside(file) if tests is None else read_tests(tests) for file in (old, new)]
+    configs = [_config_beside(file) for file in (old, new)]
+    suites = [tests_beside(file) for file in (old, new)]
+    beside = {
+        (file.parent / name).resolve()
+        for file, suite in zip((old, new), suites, strict=True)
+        for name in suite
+    }
+    named = {name: steps for name, steps in read_tests(tests).items() if Path(name).resolve() not in beside}
     are_checkouts = old.is_file() and new.is_file() and old.name == new.name
     if not are_checkouts:
         configs[1], suites[1] = configs[1] or configs[0], suites[1] or suites[0]
     if not any(configs):
         configs = [found, found]
 
-    # A file where the user started counts for both sides, unless it is one of theirs.
+    # A file from elsewhere counts for both sides, unless it is one of theirs.
     is_apart = found.path.exists() and not any(each and each.path.samefile(found.path) for each in configs)
     shared = [found] if is_apart else []
     before, after = (
-        _checkout([*filter(None, [each]), *shared], suite)
+        _checkout([*filter(None, [each]), *shared], suite | named)
         for each, suite in zip(configs, suites, strict=True)
     )
     return before, after

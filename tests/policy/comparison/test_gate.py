@@ -317,8 +317,9 @@ def test_a_guard_does_not_check_what_its_source_requires(gate):
     both = {"appalens.toml": GUARD}
     careful_source = tool(READ, delta=SUSPICIOUS, requires=needs("public"))
     assert gate(file(careful_source, SINK, OTHER), SAFE, both=both) == (1, ["unchecked"])
-    marked_sink = tool(PAY, requires=TRUSTED | {"attention": ["blocked"]})
-    assert gate(file(SOURCE, marked_sink, OTHER), SAFE, both=both) == (0, [])
+    needlessly_careful_sink = tool(PAY, requires=TRUSTED | needs("public"))  # nothing is private
+    assert gate(file(SOURCE, needlessly_careful_sink, OTHER), SAFE, both=both) == (0, [])
+    assert gate(file(careful_source, needlessly_careful_sink, OTHER), SAFE) == (1, ["unchecked"])
 
 
 def test_a_guard_does_not_check_a_rule_by_sharing_its_line(gate):
@@ -331,3 +332,92 @@ def test_a_guard_does_not_check_a_rule_by_sharing_its_line(gate):
     edit = on_one_line(', requires.attention = ["blocked"]'), on_one_line("")
     guard = f'[[guard]]\nname = "g"\nnever = ["{PAY}"]\n'
     assert gate(*edit, both={"appalens.toml": guard}) == (1, ["unchecked"])
+
+
+BAN = {"attention": ["blocked"]}
+KEYS, SHELL = "mcp/vault/read", "mcp/host/run"
+PRIVATE = {"audience": ["ann"]}
+
+
+def script(*steps):
+    return "".join(f"{call if '{' in call else call + ' {}'}\nexpect {result}\n" for call, result in steps)
+
+
+def test_a_guard_that_holds_or_a_test_that_still_passes_clears_no_flow_that_opens(gate):
+    """The guard and the test are about paying after the mailbox. The edit lets keys reach the payment."""
+    keys = tool(KEYS, delta=PRIVATE)
+    old, new = file(SOURCE, keys, tool(PAY, requires=TRUSTED | needs("public"))), file(SOURCE, keys, SINK)
+    assert gate(old, new, both={"appalens.toml": GUARD, "traces/a.appa": TEST}) == (1, ["unchecked"])
+    assert "no test shows what it opens" in gate.rows[0]["detail"]
+    assert gate(old, {"appa.toml": new, "traces/b.appa": script((KEYS, "allow"), (PAY, "allow"))}) == (0, [])
+
+
+def test_a_guard_on_a_shells_commands_does_not_clear_the_loss_of_a_label(gate):
+    def shell(**keys):
+        ban = tool(f"{SHELL}(command:*git push*)", requires=BAN)
+        return file(ban, tool(f"{SHELL}(command:*.ssh/*)", **keys), tool(PAY, requires=needs("public")))
+
+    guard = f'[[guard]]\nname = "g"\nnever = ["{SHELL}(command:git push*)"]\n'
+    assert gate(shell(delta=PRIVATE), shell(), both={"appalens.toml": guard}) == (1, ["unchecked"])
+
+
+def test_a_test_that_shows_one_new_exception_does_not_clear_another(gate):
+    old = file(SOURCE, SINK)
+    new = file(SOURCE, tool(f"{PAY}(name:ann)"), tool(f"{PAY}(name:bob)"), SINK)
+    for_ann = script((READ, "allow"), (f'{PAY} {{\nname: "ann"\n}}', "allow"))
+    assert gate(old, {"appa.toml": new, "traces/ann.appa": for_ann}) == (1, ["unchecked"])
+    assert gate(old, {"traces/bob.appa": for_ann.replace("ann", "bob")}) == (0, [])
+
+
+def test_a_sanitizer_for_subagents_hides_no_new_one_for_direct_calls(gate):
+    def restoring(name):
+        return {
+            "name": name,
+            "on": ["tool_output"],
+            "permits": {"trust": {"from": "suspicious", "to": "trusted"}},
+        }
+
+    rules = (SOURCE, SINK, tool("host/claude-code/Agent"))
+    old = file(*rules, sanitizer=[restoring("attest-schema")], deployment={"context_control": True})
+    new = file(
+        *rules,
+        sanitizer=[restoring("attest-schema"), restoring("wash")],
+        deployment={"context_control": True, "confined_results": [READ]},
+        externals={"sanitizers": {"wash": {"builtin": "redact-email"}}},
+    )
+    code, objections = gate(old, new, both={"appalens.toml": GUARD})
+    assert (code, objections[0]) == (1, "weaker_guard")
+    assert f"{READ} → {PAY}" in [row["subject"] for row in gate.rows if row["part"] == "untried_flow"]
+
+
+def test_a_permit_that_opens_nothing_found_is_not_cleared_by_some_guard(gate):
+    def desk(*marks):
+        authority = {"name": "desk", "permits": {"attention": list(marks)}}
+        return file(
+            SOURCE, SINK, authority=[authority], externals=bound("authorities", desk="approve")["externals"]
+        )
+
+    assert gate(desk("a"), desk("a", "b"), both={"appalens.toml": GUARD}) == (1, ["unchecked"])
+
+
+@pytest.mark.parametrize("banned", [f"{READ}(folder:secret)", "mcp/blog/post"])
+def test_a_ban_only_tightens_whatever_labels_it_leaves_out(gate, banned):
+    assert gate(SAFE, file(tool(banned, requires=BAN), SOURCE, SINK, OTHER)) == (0, [])
+    assert [row["result"] for row in gate.rows if row["part"] == "diff"] == ["tightens"]
+
+
+def test_an_edit_of_a_program_that_the_policy_runs_is_a_change(gate):
+    judge = {"annotators": {"judge": {"command": ["python3", "bin/judge.py"]}}}
+    policy = file(tool(PAY, annotator="judge"), annotator=[{"name": "judge"}], externals=judge)
+    old = {"appa.toml": policy, "bin/judge.py": "print('strict')"}
+    assert gate(old, old) == (0, [])
+    assert gate(old, old | {"bin/judge.py": "print('lax')"}) == (1, ["unchecked"])
+    reviewed = gate.ids[0]
+    assert gate(old, old | {"bin/judge.py": "print('laxer')"}, "--accept", reviewed) == (1, ["unchecked"])
+
+
+def test_naming_the_new_guards_or_tests_hides_none_that_were_dropped(gate):
+    old = {"appa.toml": SAFE, "appalens.toml": GUARD, "traces/a.appa": TEST}
+    new = {"appa.toml": SAFE, "appalens.toml": "", "traces/b.appa": script((LIST, "allow"))}
+    named = ("--config", "new/appalens.toml", "--tests", "new/traces")
+    assert gate(old, new, *named) == (1, ["changed_guard", "changed_test"])

@@ -28,7 +28,7 @@ def test_it_counts_the_conversations_freed_and_newly_blocked(folder):
         ("post", "freed", 3, 2),
     ]
     assert result.verdict == (
-        "Fails: the edit of mcp/t/post loosens the policy, and no guard or test checks it; "
+        "Fails: the edit of mcp/t/post loosens the policy, and no test shows what it opens; "
         "the edit opens 1 flow, frees 2 conversations and blocks 1 conversation."
     )
     assert "Of 4 conversations: 2 freed, 1 newly blocked." in result.markdown

@@ -170,7 +170,7 @@ def _outranked(policy: Policy) -> Iterator[LintFinding]:
         for first in (each for each in earlier if _weakens(policy, each, rule)):
             overlaps = any(first.selector.overlaps(rule.selector, each) for each in policy.releases)
             # An exception to a plain rule is the usual way to tune a battery, unless that rule is a ban.
-            guards = rule.selector or "blocked" in rule.requires.attention
+            guards = rule.selector or rule.is_banned
             if first in hiders or (overlaps and guards and not any(hiders)):
                 taken.setdefault((first, first in hiders), []).append(rule)
     for (first, whole), rules in taken.items():
@@ -218,7 +218,7 @@ def _reachable(evaluator: Evaluator, live: list[Rule]) -> State:
 def _unmeetable(policy: Policy, live: list[Rule]) -> Iterator[LintFinding]:
     evaluator = Evaluator(policy)
     anything = _reachable(evaluator, live)
-    for rule in (rule for rule in live if rule.requires and "blocked" not in rule.requires.attention):
+    for rule in (rule for rule in live if rule.requires and not rule.is_banned):
         for gap, releases in _unmet(evaluator, anything, rule).items():
             under = _under(policy, releases)
             message = f"can never run{under}: it {_UNMET[gap.kind].format(describe(gap.need))}"
@@ -313,7 +313,7 @@ def _shadows(comparer: PartComparer, first: Rule, later: Rule) -> bool:
     """Whether `first` drops a requirement of `later`, and is not simply an exception to it."""
     if not later.selector or later.selector.covers(first.selector, release=comparer.release):
         return False
-    if first.annotator or "blocked" in first.requires.attention or _weakens(comparer.new, first, later):
+    if first.annotator or first.is_banned or _weakens(comparer.new, first, later):
         return False  # the last is reported as hides-battery-rule
     if comparer.new.asks_annotator(later):
         return not first.requires

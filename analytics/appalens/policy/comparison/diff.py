@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import polars as pl
@@ -105,7 +106,7 @@ def changes(old: Policy, new: Policy) -> list[DiffRow]:
     elif capped and was_enforced and not is_enforced:  # an upgrade may come with the edit
         words = f"must now be {versions(new.releases)}, which does not enforce requires.audience.within"
         rows.append(DiffRow("runtime", words, UNKNOWN, str(capped.place), None))
-    # So far an id has stood only for what the words of its row leave out.
+    # Until here, `id` covers only the details that the row's words leave out. Now it covers the words too.
     rows = [row._replace(id=digest(row.subject, row.change, row.direction, row.id)) for row in rows]
     order = (LOOSENS, MIXED, UNKNOWN, TIGHTENS)
     return sorted(rows, key=lambda row: (order.index(row.direction), row.subject, row.change))
@@ -234,6 +235,28 @@ def _components(comparison: PartComparer) -> Iterator[DiffRow]:
         if name not in declared:  # a component's binding is compared with the component
             key = (kind, name)
             yield from _setting(f"externals.{kind}.{name}", old.bindings.get(key), new.bindings.get(key))
+        if was := old.bindings.get((kind, name)):
+            now = new.bindings.get((kind, name))
+            yield from _rows(f"externals.{kind}.{name}", _programs(old, was, new, now), was, now)
+
+
+def _programs(old: Policy, was: Setting, new: Policy, now: Setting | None) -> Iterator[Edit]:
+    """The files that a binding's command names, where both policies were read from disk."""
+    if now is None or was.place.file not in old.paths or now.place.file not in new.paths:
+        return
+    command = now.value.get("command")
+    for word in map(str, command) if isinstance(command, list) else ():
+        before = _digest_of(old.paths[was.place.file].parent / word)
+        after = _digest_of(new.paths[now.place.file].parent / word)
+        if after and after != before:
+            yield Edit(f"its program {word} is changed", UNKNOWN, after)
+
+
+def _digest_of(file: Path) -> str | None:
+    try:
+        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    except OSError:  # a word that is too long to be a file's name, say
+        return None
 
 
 def _named(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from appalens.policy.model.answers import YES
 from appalens.policy.model.audiences import EVERYONE, Directory, Readers, describe, is_plain
 from appalens.policy.model.policy import (
+    BLOCKED,
     MODELS,
     Annotator,
     Authority,
@@ -80,6 +81,10 @@ class PartComparer:
 
     def rules(self, old: Rule | None, new: Rule | None) -> Iterator[Edit]:
         """What changes for a call that `old` decided and `new` decides now."""
+        if new and new.is_banned:  # whatever else it says, no call runs
+            if not (old and old.is_banned):
+                yield from members("requires.attention", frozenset(), frozenset({BLOCKED}), TIGHTENS)
+            return
         if old is None or new is None:
             if new:
                 asks = "requirements" if new.requires else "no requirement"

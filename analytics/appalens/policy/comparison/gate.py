@@ -11,16 +11,14 @@ from typing import NamedTuple
 from appalens.english import listed
 from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
-from appalens.policy.checks.testing import StepResult, run_steps, run_without_guess
-from appalens.policy.comparison.diff import DiffRow, digest
-from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
+from appalens.policy.checks.testing import StepResult, run_without_guess
+from appalens.policy.comparison.coverage import Coverage
+from appalens.policy.comparison.diff import digest
+from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.config import Guard
-from appalens.policy.evaluation.evaluate import Evaluator
-from appalens.policy.guards.patterns import Role
-from appalens.policy.guards.verify import Verdict, verify_usable
-from appalens.policy.model.places import Place
-from appalens.policy.model.policy import PERSON, Policy, Refusal
+from appalens.policy.guards.verify import verify_usable
+from appalens.policy.model.policy import Policy, Refusal
 from appalens.policy.model.releases import in_order
 
 # A call whose external service fails is denied, so these cannot let one through.
@@ -51,13 +49,7 @@ class Objection(NamedTuple):
     subject: str
     words: str  # a whole clause, such as "the guard 'x' gets weaker"
     id: str  # by which a reviewer accepts it; it changes whenever what was reviewed does
-
-
-class _Watched(NamedTuple):
-    """The rules that may decide the calls of one guard, or of one step of a test."""
-
-    old: Collection[Place]
-    new: Collection[Place]
+    change: str | None = None  # the row of the diff that it is about
 
 
 def on_both_versions(old: Policy, new: Policy) -> Policy:
@@ -171,90 +163,19 @@ class Gate:
 
     def _of_unchecked_rows(self) -> Iterator[Objection]:
         """These have the id of their row in `policy diff`."""
+        tests = [
+            ((self.before if is_lost else self.after).tests[name], results)
+            for (name, is_lost), results in self._results.items()
+        ]
+        coverage = Coverage(self.impact, self.guards, tests)
         for row in self.impact.changes:
-            if row.direction != TIGHTENS and row.subject not in _LIMITS and not self._is_checked(row):
+            if row.direction != TIGHTENS and row.subject not in _LIMITS and not coverage.checks(row):
                 verb = "loosens" if row.direction == LOOSENS else "may loosen"
-                words = f"the edit of {row.subject} {verb} the policy, and no guard or test checks it"
-                yield Objection(Fault.UNCHECKED, row.subject, words, row.id)
-
-    def _is_checked(self, row: DiffRow) -> bool:
-        """Whether a guard or a decided test bears on the calls that the row is about."""
-        new = self.impact.new
-        was = next((rule for rule in self.impact.old.rules if str(rule.place) == row.old_place), None)
-        on_its_line = [rule for rule in new.rules if str(rule.place) == row.new_place]
-        if on_its_line:
-            now = on_its_line[0]
-            if any(rule.raw != now.raw for rule in on_its_line):
-                return False  # a line with several rules does not tell which of them is checked
-            # A guard says nothing of what its sources require.
-            roles = {Role.NEVER} if row.key.startswith("requires.") else set(Role)
-            return any(
-                now.place in each.new and (was is None or was.place in each.old)
-                for each in self._watched(row, roles)
-            )
-        if row.subject.startswith("authority:") and _only_permits_new_names(self.impact, row.subject):
-            return True
-        # The row is about an authority, a sanitizer or a setting. It counts by the tools that it opens.
-        openings, name = self.impact.openings, row.subject.partition(":")[2]
-        tools = {run.call.tool for flow in openings.flows for run in openings.witness(flow) if run.uses(name)}
-        if not tools and row.direction == UNKNOWN:
-            return False  # a check of what the rest of the edit opens says nothing of this row
-        tools = tools or {flow.sink for flow in openings.flows}
-        places = {place for each in self._watched(row, set(Role)) for place in each.new}
-        return bool(places) and all(any(rule.place in places for rule in new.candidates(t)) for t in tools)
-
-    def _watched(self, row: DiffRow, roles: Collection[Role]) -> Iterator[_Watched]:
-        yield from self._watched_by_tests
-        for change in self.guards:
-            if self._can_judge(change, row):
-                old, new = (
-                    {place for role, place in side.rules if role in roles}
-                    for side in (change.before, change.after)
-                )
-                yield _Watched(old, new)
-
-    def _can_judge(self, change: GuardChange, row: DiffRow) -> bool:
-        """A guard that does not hold clears a change only by showing that there is no new way past it."""
-        if change.after.verdict is Verdict.HOLDS or change.is_weaker:
-            return True
-        return row.direction != UNKNOWN and not self.impact.openings.may_open(change.after.guard)
-
-    @cached_property
-    def _watched_by_tests(self) -> list[_Watched]:
-        """No loosening fails `expect allow`. So a test checks its calls only up to the last step that
-        expects something else, or that shows what the edit changes.
-        """
-        old, found = Evaluator(self.impact.old), []
-        for (name, is_lost), results in self._results.items():
-            steps = (self.before if is_lost else self.after).tests[name]
-            passed_before = {each.line for each in run_steps(old, steps) if each.outcome == "passed"}
-            is_watched = False
-            for step, result in reversed(list(zip(steps, results, strict=False))):
-                if result.outcome == "undecided":
-                    continue
-                is_as_before = result.outcome == "passed" and result.line in passed_before
-                if step.expect and (step.expect != "allow" or not is_as_before):
-                    is_watched = True
-                if is_watched:
-                    found.append(_Watched(run_steps(old, [step])[0].places, result.places))
-        return found
-
-
-def _only_permits_new_names(impact: Impact, subject: str) -> bool:
-    """Whether a person may now also approve only effects and marks that the old policy does not have.
-
-    That can waive nothing but a requirement which the same edit adds.
-    """
-    old, new, name = impact.old, impact.new, subject.removeprefix("authority:")
-    was, now = old.authorities.get(name), new.authorities.get(name)
-    if now is None or now.builtin != PERSON or (was and was.builtin != PERSON):
-        return False
-    old_text = "".join(repr(file.data) for file in old.files)
-    permits = dict(now.raw.get("permits", {}))
-    for key in ("effects_containing", "attention"):
-        permits[key] = [each for each in permits.get(key, ()) if each == "*" or repr(each) in old_text]
-    permits = {key: value for key, value in permits.items() if value}
-    return {**now.raw, "permits": permits} == was.raw if was else not permits
+                lack = "no guard or test checks it"
+                if coverage.opens_a_flow(row):
+                    lack = "no test shows what it opens"
+                words = f"the edit of {row.subject} {verb} the policy, and {lack}"
+                yield Objection(Fault.UNCHECKED, row.subject, words, row.id, row.change)
 
 
 def _terms(guard: Guard) -> tuple[object, ...]:

@@ -41,7 +41,8 @@ class _Reaches(NamedTuple):
 
     at_once: Reach  # with no other call before it
     unsanitized: Reach  # after whatever calls clear its requirements
-    in_any_way: Reach  # also with the source's result sanitized
+    without_subagents: Reach  # also with the source's result sanitized
+    in_any_way: Reach
 
 
 class _Side:
@@ -84,7 +85,7 @@ class _Side:
             certain = self._paths(flow, limits, YES) if possible else []
         except TooManyPositionsError:
             unknown = Reach(Passage.REFUSED, Passage.RUNS)
-            return _Reaches(unknown, unknown, unknown)
+            return _Reaches(unknown, unknown, unknown, unknown)
 
         def reach(counts: Callable[[Path], bool]) -> Reach:
             passages = ([path.passage for path in paths if counts(path)] for paths in (certain, possible))
@@ -93,6 +94,7 @@ class _Side:
         return _Reaches(
             at_once=reach(lambda path: not path.is_sanitized and len(path.runs) == len(flow)),
             unsanitized=reach(lambda path: not path.is_sanitized),
+            without_subagents=reach(lambda path: not any(run.subagent for run in path.runs)),
             in_any_way=reach(lambda path: True),
         )
 
@@ -117,7 +119,7 @@ class Reading:
     def __init__(self, pair: ReadingPair) -> None:
         self.pair, self.cases = pair, Cases(pair)
         every_case = self.cases.of_all_tools
-        self.old = _Side(_without_silent_authorities(pair), lambda: [case.old for case in every_case()])
+        self.old = _Side(without_silent_authorities(*pair), lambda: [case.old for case in every_case()])
         self.new = _Side(pair.new, lambda: [case.new for case in every_case()])
         self._same_surroundings = cache(partial(same_surroundings, *pair))
         self._is_untouched = cache(self._cannot_differ)
@@ -187,12 +189,12 @@ class Reading:
         )
 
 
-def _without_silent_authorities(pair: ReadingPair) -> Policy:
+def without_silent_authorities(old: Policy, new: Policy) -> Policy:
     """The old policy without the authorities that never answered, and that the edit binds or removes."""
 
     def unbound(policy: Policy) -> set[str]:
         return {name for name, each in policy.authorities.items() if not each.builtin}
 
-    silent = set() if pair.old.hosted else unbound(pair.old) - unbound(pair.new)
-    kept = {name: each for name, each in pair.old.authorities.items() if name not in silent}
-    return replace(pair.old, authorities=kept) if silent else pair.old
+    silent = set() if old.hosted else unbound(old) - unbound(new)
+    kept = {name: each for name, each in old.authorities.items() if name not in silent}
+    return replace(old, authorities=kept) if silent else old

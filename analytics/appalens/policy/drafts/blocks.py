@@ -13,7 +13,6 @@ from appalens.policy import finding_ids
 from appalens.policy.calls import OUTSIDE_VALUES, SELECTOR_MISS, UNDECLARED, Call
 from appalens.policy.comparison.impact import Effect
 from appalens.policy.config import Decision
-from appalens.policy.drafts.contracts import is_banned
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.price import Gain
@@ -151,7 +150,7 @@ class Blocks(Need):
             reversed(self.bench.policy.candidates(self.subject)) if is_canonical(self.subject) else ()
         ):
             own = {gap[:2]: gap for gap in self.raised if gap.rule is rule and not gap.annotated}
-            if self.gaps <= {gap.kind for gap in own.values()} and not is_banned(rule) and rule.tool != "*":
+            if self.gaps <= {gap.kind for gap in own.values()} and not rule.is_banned and rule.tool != "*":
                 return list(own.values())
         return []
 
@@ -162,7 +161,7 @@ class Blocks(Need):
     @cached_property
     def to_lift(self) -> list[Gap]:
         """The gaps that an edit must remove: those that nobody may approve or, with none, all of them."""
-        if any(is_banned(gap.rule) for gap in self.raised) and not self.unmet:
+        if any(gap.rule.is_banned for gap in self.raised) and not self.unmet:
             return []
         return (
             self.unapprovable or self.unmet or [gap for gap in self.raised if gap.annotated and gap.certain]
@@ -238,7 +237,7 @@ class Blocks(Need):
             return "This is no well-formed tool name, so nothing is drafted for it. Find out what sent it."
         if not self.raised and not self.has_no_rule:
             return MISMATCH
-        if not self.unmet and any(is_banned(gap.rule) for gap in self.raised):
+        if not self.unmet and any(gap.rule.is_banned for gap in self.raised):
             return (
                 "The rule has the mark blocked. That is a deliberate ban, and is never proposed for lifting."
             )

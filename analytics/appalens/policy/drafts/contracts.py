@@ -14,11 +14,10 @@ from appalens.policy.drafts.edit import Keys, literal, with_value
 from appalens.policy.evaluation.decisions import Gap
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.audiences import EVERYONE, Readers, placeholders
-from appalens.policy.model.policy import Names, Policy, Requires, Rule
+from appalens.policy.model.policy import BLOCKED, Names, Policy, Requires, Rule
 from appalens.policy.model.selectors import Selector
 
-_BLOCKED = "blocked"  # the mark that nobody can approve
-BAN = Requires(attention=frozenset({_BLOCKED}))
+BAN = Requires(attention=frozenset({BLOCKED}))
 
 _RUNS_WITHOUT = {
     "trust_floor": "after any untrusted content",
@@ -93,12 +92,7 @@ def exception(tool: str, rule: Rule, selector: Selector, instead: Rule) -> NewRu
 def general_rule(policy: Policy, tool: str) -> Rule | None:
     """The tool's static rule with no selector. Calls that someone singled out get no exception."""
     rules = policy.candidates(tool)
-    return next((rule for rule in rules if not (rule.selector or rule.annotator or is_banned(rule))), None)
-
-
-def is_banned(rule: Rule) -> bool:
-    """That is deliberate, so no draft touches such a rule."""
-    return _BLOCKED in rule.requires.attention
+    return next((rule for rule in rules if not (rule.selector or rule.annotator or rule.is_banned)), None)
 
 
 def requiring(policy: Policy, rule: Rule, more: Requires) -> Rule:
@@ -152,7 +146,7 @@ def raised_by(evaluator: Evaluator, source: Rule, gaps: Sequence[Gap]) -> Iterat
 
 def relabelled(evaluator: Evaluator, source: Rule, gaps: Sequence[Gap]) -> Rule | None:
     """A static rule, with the least change that stops its results raising the gaps. None if they do not."""
-    if source.annotator or is_banned(source):
+    if source.annotator or source.is_banned:
         return None
     delta, effects = source.delta, source.effects
     for gap in raised_by(evaluator, source, gaps):
@@ -194,5 +188,5 @@ def unused_name(policy: Policy, words: str) -> str:
     """A name for a new authority, tag, mark or effect, which the policy uses for nothing else."""
     stem = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-") or "guard"
     names = (stem if number == 1 else f"{stem}-{number}" for number in itertools.count(1))
-    used = f"{_BLOCKED!r} {[file.data for file in policy.files]}"
+    used = f"{BLOCKED!r} {[file.data for file in policy.files]}"
     return next(name for name in names if repr(name) not in used)

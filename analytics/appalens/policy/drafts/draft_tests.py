@@ -15,9 +15,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from appalens.policy.checks.scripts import is_argument_name, parse_script
 from appalens.policy.checks.testing import run_without_guess
+from appalens.policy.comparison.cases import successions
+from appalens.policy.comparison.directions import LOOSENS, MIXED, PartComparer
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards import telling
-from appalens.policy.guards.kinds import CallKind, examples_of
+from appalens.policy.guards.kinds import CallKind, example_arguments, examples_of
 from appalens.policy.model.answers import YES
 from appalens.policy.model.policy import Policy, Rule
 
@@ -65,6 +67,8 @@ def tests_of(old: Policy, new: Policy, tools: Sequence[str], needs: Sequence[Nee
     found += [
         script for call in writer.touched if call.rule.place not in tested for script in writer.of_call(call)
     ]
+    for tool in dict.fromkeys(call.tool for call in writer.touched):
+        found += [script for call in _loosened(old, new, tool) for script in writer.of_change(call)]
     for need in needs:  # an edit of an authority touches no rule
         if not any(call.tool in need.tools for call in writer.touched):
             calls = [call for call in writer.sinks if call.tool in need.tools or not need.tools]
@@ -77,6 +81,19 @@ def tests_of(old: Policy, new: Policy, tools: Sequence[str], needs: Sequence[Nee
     return sorted(distinct.values(), key=lambda each: not each.shows_a_change)
 
 
+def _loosened(old: Policy, new: Policy, tool: str) -> Iterator[CallKind]:
+    """For each rule, a call of each kind that it treats more loosely, as by taking it from a later rule."""
+    comparer, seen = PartComparer(old, new, new.release), set()
+    for was, now in successions(old, new, tool, old.release, new.release):
+        if was is None or now is None or (was.contract, now) in seen:
+            continue
+        if any(edit.direction in (LOOSENS, MIXED) for edit in comparer.rules(was, now)):
+            for arguments in example_arguments(tool, [(old, was), (new, now)], ())[:1]:
+                if all(map(is_argument_name, arguments or ())):
+                    seen.add((was.contract, now))
+                    yield CallKind(tool, now, arguments=arguments)
+
+
 def _sorted_when_needed(sequences: Iterable[Calls], key: Callable[[Calls], bool]) -> Iterator[Calls]:
     yield from sorted(sequences, key=key)
 
@@ -87,7 +104,7 @@ class _Writer:
         self._expected = cache(self._expectations)
         self._check = cache(lambda evaluator, state, call: evaluator.check(state, call.tool, call.arguments))
         self.touched: list[CallKind] = []
-        typical: dict[object, CallKind] = {}  # one call for each contract, before or after the edit
+        typical: dict[object, CallKind] = {}  # one call for each contract among the rules that stay
         for tool in tools:
             before = {rule.selector: rule.contract for rule in old.candidates(tool) if rule.tool != "*"}
             for rule in reversed(new.candidates(tool)):
@@ -96,8 +113,10 @@ class _Writer:
                     continue
                 for call in examples_of(new, CallKind(tool, rule))[:1]:
                     if all(map(is_argument_name, call.arguments or ())):
-                        typical.setdefault(rule.contract, call)
-                        self.touched += [call] if is_touched else []
+                        if is_touched:
+                            self.touched.append(call)
+                        else:
+                            typical[rule.contract] = call
         calls = sorted(dict.fromkeys([*typical.values(), *self.touched]), key=lambda c: tools.index(c.tool))
         self.sources = [call for call in calls if call.rule.delta or call.rule.effects]
         self.sinks = [call for call in calls if call.rule.requires]
@@ -111,6 +130,13 @@ class _Writer:
 
     def of_call(self, call: CallKind) -> Iterator[Script]:
         """What the edit changes for this call, and what it leaves."""
+        yield from self.of_change(call)
+        alone = self._prepared((call,))
+        if call.rule.requires and self._runs(alone) and (script := self._script(alone)):
+            yield script
+
+    def of_change(self, call: CallKind) -> Iterator[Script]:
+        """One difference that the edit makes through this call: what it opens, if it opens anything."""
         sequences = [
             (call,),
             *((each, call) for each in self.sources),
@@ -119,7 +145,8 @@ class _Writer:
         sequences = [each for calls in sequences for each in dict.fromkeys([self._prepared(calls), calls])]
 
         # A test that fails without the edit says more than one that only needs an annotator then.
-        failing = (calls for calls in sequences if self._before(calls) and self._is_changed(calls, call))
+        failing = [calls for calls in sequences if self._before(calls) and self._is_changed(calls, call)]
+        failing.sort(key=lambda calls: not self._runs(calls))
         undecided = (
             calls for calls in sequences if not self._before(calls) and self._is_changed(calls, call)
         )
@@ -131,9 +158,6 @@ class _Writer:
         else:  # the gate asks for a test of each rule
             with_the_call_last = [calls for calls in sequences if calls[-1] is call]
             yield from islice(filter(None, map(self._script, sorted(with_the_call_last, key=self._runs))), 1)
-        alone = self._prepared((call,))
-        if call.rule.requires and self._runs(alone) and (script := self._script(alone)):
-            yield script
 
     def still_stopped(self) -> Iterator[Script]:
         pairs = sorted(

@@ -124,18 +124,18 @@ class Placing:
 
     def _lacks(self, slot: _Slot, duty: Duty) -> bool:
         rule = slot.rule
-        if contracts.is_banned(rule) or (rule is slot.origin and not duty.is_owed(rule)):
+        if rule.is_banned or (rule is slot.origin and not duty.is_owed(rule)):
             return False
         must_be_static = rule.annotator and not duty.keeps_annotator
         return bool(must_be_static) or duty.applied(rule).contract != rule.contract
 
     def _with_duty(self, rule: Rule, duty: Duty) -> Rule:
-        if contracts.is_banned(rule):
+        if rule.is_banned:
             return rule
         if not rule.annotator or (duty.keeps_annotator and rule.tool != "*"):
             return duty.applied(rule)
         changed = duty.applied(self._static(rule))
-        if not contracts.is_banned(changed):
+        if not changed.is_banned:
             self._give_up(
                 f"The annotator “{rule.annotator}” no longer judges {self._tool}{rule.selector} "
                 f"call by call. All such calls get the rule {contracts.in_words(changed)}."
@@ -169,7 +169,7 @@ class Placing:
         *others, usual = shadowed
         new = _Slot(self._with_duty(replace(usual.rule, selector=selector), duty))
         for_both, lost = list[_Slot](), list[Rule]()
-        for slot in others if not contracts.is_banned(new.rule) else ():
+        for slot in others if not new.rule.is_banned else ():
             rule = slot.rule
             stricter = [f for each, f in self._reliances.sinks.items() if self._usual_slot(each) is slot]
             is_relied_on = rule.effects or self._is_relied_on(slot, selector) or (rule.annotator and stricter)
@@ -206,7 +206,7 @@ class Placing:
     def _reached_below(self, slot: _Slot, others: Sequence[_Slot]) -> Iterator[_Slot]:
         ahead = [each.selector for each in self._slots[: self._slots.index(slot)]]
         for other in others:
-            if not other.rule.requires or contracts.is_banned(other.rule):
+            if not other.rule.requires or other.rule.is_banned:
                 continue
             is_taken = are_covered([slot.selector, other.selector], ahead, self._release)
             if other.selector.overlaps(slot.selector, self._release) and not is_taken:

@@ -18,6 +18,7 @@ from appalens.policy.model.selector_index import SelectorIndex
 from appalens.policy.model.selectors import Selector
 
 PERSON = "hitl"  # the builtin behind an authority that a person answers for
+BLOCKED = "blocked"  # the mark that nobody can approve
 MODELS = ("llm", "claude-code", "jev")  # the builtins that ask a language model
 ATTEST_SCHEMA = "attest-schema"  # the one sanitizer that is part of the runtime
 
@@ -77,6 +78,11 @@ class Rule(Entry):
     def subject(self) -> str:
         """How a row names it."""
         return f"{self.tool}{self.selector}"
+
+    @property
+    def is_banned(self) -> bool:
+        """Its calls can never run. That is deliberate, so no draft touches such a rule."""
+        return BLOCKED in self.requires.attention
 
     @cached_property
     def contract(self) -> tuple[object, ...]:
@@ -148,7 +154,7 @@ class Authority(Component):
     attention: Names
 
     def grants(self, mark: str) -> bool:
-        if mark == "blocked":
+        if mark == BLOCKED:
             return False
         return mark in self.attention or "*" in self.attention
 

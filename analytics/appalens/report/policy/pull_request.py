@@ -95,7 +95,7 @@ def _openings(impact: Impact) -> Iterator[str]:
     elif new:
         yield f"opens {counted(len(new), 'flow')}" + (f" ({untried:,} never tried)" if untried else "")
     if settled := {flow.ends for flow in impact.flows} - new:
-        yield f"always allows {counted(len(settled), 'flow')} that the old policy only may have allowed"
+        yield f"allows for certain {counted(len(settled), 'flow')} that hung on an annotator or the like"
 
 
 def _steps_that(gate: Gate, outcome: str) -> list[StepResult]:
@@ -188,8 +188,11 @@ def _first_rows(
 def _objections(gate: Gate) -> Iterator[str]:
     if gate.objections:
         yield from section("Objections", "A reviewer who agrees to one passes it with --accept and its id.")
-        rows = [(each.words, each.id, "yes" if each.id in gate.accept else "no") for each in gate.objections]
-        yield from markdown.table(("Objection", "Id", "Accepted"), rows)
+        rows = [
+            (each.words, each.change, each.id, "yes" if each.id in gate.accept else "no")
+            for each in gate.objections
+        ]
+        yield from markdown.table(("Objection", "Change", "Id", "Accepted"), rows)
 
 
 def _changes(gate: Gate) -> Iterator[str]:

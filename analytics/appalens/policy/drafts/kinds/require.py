@@ -127,7 +127,7 @@ def require(need: Unrequired, policy: Policy) -> Iterator[Draft]:
 
 
 def _can_take(rule: Rule, requirement: Requirement) -> bool:
-    if rule.tool == "*" or contracts.is_banned(rule):
+    if rule.tool == "*" or rule.is_banned:
         return False
     if requirement.kind == "prior":  # an order of calls matters only for a tool that does something
         return bool(rule.requires) and not rule.annotator and requirement.need.isdisjoint(rule.effects)

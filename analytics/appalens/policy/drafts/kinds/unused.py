@@ -75,9 +75,7 @@ def _left_without_approver(policy: Policy, permit: Permit) -> list[Rule]:
         return permit.entry in (mark, "*") and not any(each.grants(mark) for each in others)
 
     rules = policy.written_rules if permit.key == "attention" else ()
-    return [
-        rule for rule in rules if not contracts.is_banned(rule) and any(map(is_lost, rule.requires.attention))
-    ]
+    return [rule for rule in rules if not rule.is_banned and any(map(is_lost, rule.requires.attention))]
 
 
 class UnusedRule(Unneeded):
@@ -100,9 +98,7 @@ class UnusedRule(Unneeded):
         return [
             cls(bench, rule)
             for rule in sorted(unused.values(), key=lambda rule: (not rule.requires, rule.place))
-            if rule.tool != "*"
-            and not contracts.is_banned(rule)
-            and not rule.tool.startswith(cls.RUNTIMES_OWN)
+            if rule.tool != "*" and not rule.is_banned and not rule.tool.startswith(cls.RUNTIMES_OWN)
         ]
 
 
