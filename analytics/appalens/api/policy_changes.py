@@ -56,9 +56,9 @@ class PolicyChanges(PolicyText, PolicyTraffic):
 
         The guards and tests beside both files count. Exits 1 if a guard gets weaker, a test fails or is no
         longer decided, a guard or test is dropped or changed, APPA would refuse the file, or the edit loosens
-        something that nothing checks.
+        something that nothing checks. A flow that it opens needs a test that shows it.
 
-        Example: appalens policy impact after.toml before.toml -o pr.md --accept 666d8acddd05
+        Example: appalens policy impact before.toml after.toml -o pr.md --accept 8723ab80c636
         """
         from appalens.api.policy_results import PullRequest
         from appalens.api.safeguards import checkouts
@@ -230,6 +230,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             gate = combined.gate
             notes += gate.impact.reevaluation.warnings() if gate.impact.reevaluation else []
             notes += [found.note, *policy.warnings, *bench.traffic.notes, *_warnings(gate)]
+            notes += change.notes_on_taking_more(combined)
             if path is None and combined.last:
                 notes.append(Note.warning(_NO_FILE))
 

@@ -65,6 +65,10 @@ class Result(Table):
         """The last `n` rows."""
         return self._pick(lambda rows: rows.tail(n))
 
+    def slice(self, offset: int, length: int | None = None) -> Result:
+        """`length` rows from `offset` on."""
+        return self._pick(lambda rows: rows.slice(offset, length))
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice) and not isinstance(key.start, str) and not isinstance(key.stop, str):
             return self._pick(lambda rows: rows[key])

@@ -85,7 +85,10 @@ class Review:
     def save(self, path: StrPath) -> Path:
         """Write the review in the format that the ending of `path` names: .html, .md or .json."""
         target = destination(path)
-        text: str = getattr(self, f"to_{_FORMATS[target.suffix.lower()]}")()
+        here, above = Path.cwd(), target.resolve().parent
+        folder = here.relative_to(above).as_posix() if above in here.parents else None
+        placed = Review(replace(self._content, folder=folder))
+        text: str = getattr(placed, f"to_{_FORMATS[target.suffix.lower()]}")()
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(text.encode())
         return target

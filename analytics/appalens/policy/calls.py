@@ -107,7 +107,7 @@ class CallEnded(NamedTuple):
 
 
 class ValueReceived(NamedTuple):
-    """A value that no call stands for: from another trajectory, or from the `source` that it names."""
+    """Data that reaches an agent without a call of its own: from another agent, or from `source`."""
 
     label: RecordedLabel | None  # None if it carries whatever its sender has read
     sanitized: bool

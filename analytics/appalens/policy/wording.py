@@ -55,7 +55,7 @@ def _is_answer(gap: Gap) -> bool:
 
 def _need(gap: Gap) -> str:
     if gap.annotated and not _is_answer(gap):
-        return f"what the annotator {gap.rule.annotator} asks for"
+        return f"what the annotator “{gap.rule.annotator}” asks for"
     if gap.kind == "attention" and "blocked" in gap.need:
         return "an approval for “blocked”, which nobody can give"
     if gap.kind == "includes" and "public" in gap.need:

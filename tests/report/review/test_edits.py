@@ -109,3 +109,29 @@ def test_a_repair_says_what_it_opens_by_taking_calls_from_a_later_rule(tmp_path,
     assert example.startswith("mcp/t/fetch can now run unasked after ") == loses_a_label
     assert ("secret" in example and "git push" in example) == loses_a_label
     assert repair["other_flows"] == (["mcp/t/shell → mcp/t/fetch"] if loses_a_label else [])
+
+
+def test_a_finding_that_comes_back_for_a_new_reason_gets_no_edit_for_the_decided_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    both = 'requires = { trust = "trusted", audience = { contains = ["public"] } }'
+    policy = save(tmp_path, rules(web=UNTRUSTED, hr=PRIVATE, pay=both))
+    story = Story()
+    for number in range(9):
+        story.tell(f"c{number}", "+web !pay:trust_floor" if number < 6 else "+hr !pay:includes")
+    lens = story.store(tmp_path)
+    assert "approve 6 calls" in top(lens.review(policy_files=policy))[0]["edit"]["cost"]
+
+    decision = (
+        'finding = "stuck_conversations:mcp/t/pay"\nverdict = "intended"\nreason = "Not after the web."'
+    )
+    save(tmp_path, f'[[decision]]\n{decision}\ncovers = ["the gap trust_floor"]\n', "appalens.toml")
+    [back] = top(lens.review(policy_files=policy))
+    assert "approve 3 calls" in back["edit"]["cost"]
+    assert "6 calls" not in back["edit"]["cost"]
+    assert "trust_below" not in "".join(added(back["edit"]))
+
+
+def test_a_page_above_the_folder_of_its_commands_names_that_folder(coding):
+    review, advice = coding.review(brief=True), "Run the commands in the folder “coding”."
+    assert advice in review.save("../above.md").read_text()
+    assert advice not in review.save("beside.md").read_text()

@@ -34,7 +34,8 @@ def test_a_machine_with_a_looser_policy_and_one_whose_policy_is_unknown(lens, fo
         f"differing_policy:{sha(LOOSE)[:12]}",
     ]
     assert "(on dora)" in the(review, "unchecked_traffic")["title"]
-    assert f"2 conversations under {sha(LOOSE)[:12]} (on cat)" in the(review, "broken_guard")["detail"]
+    where = f"2 conversations under the policy {sha(LOOSE)[:12]} (on cat)"
+    assert where in the(review, "broken_guard")["detail"]
     differing = the(review, "differing_policy")
     assert differing["title"] == "cat runs a policy that differs from the team's"
     assert f"{FETCH} → {PUSH}" in differing["detail"]

@@ -138,7 +138,7 @@ def test_a_cause_says_how_many_of_the_blocks_it_is_about(tmp_path):
     story.tell("c", "+web !post:trust_floor")
     found = the(story.store(tmp_path).review(policy_files=policy), "stuck_conversations")
     assert "blocked 4 times" in found["detail"]
-    assert found["cause"].startswith("3 of the 4 blocks share this reason: mcp/t/post needs trusted data")
+    assert found["cause"].startswith("The reason for 3 of the 4 blocks: mcp/t/post needs trusted data")
 
 
 def test_the_share_of_externals_leaves_out_checks_with_no_duration(demo_lens):

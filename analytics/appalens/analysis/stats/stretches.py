@@ -33,7 +33,7 @@ FALSE_ALARMS = 0.03  # shared among all series, and all the slots at which a str
 CLEARLY_WORSE_PART = log(0.001)
 CLEAR_OUTPOST = log(0.005)  # hits beyond a pause as long as the rest of a stretch need evidence of their own
 SURE_SHARES = (0.001, 0.98)  # no share of events is taken to be nearer to 0 or 1
-ENOUGH_BEFORE = 30  # conversations, to know the usual level from the past alone
+ENOUGH_BEFORE = 30  # with this many earlier conversations, they alone give the usual level
 LONGEST_WITHOUT_PAST = 0.2  # of the visits; a longer opening stretch is itself the usual level
 MOST_IN_VAIN = 3  # rounds of the search that find nothing
 
@@ -208,7 +208,7 @@ class _Search:
         return (places >= first) & (places <= last)
 
     def _without_outposts(self, found: _Candidate) -> Flags:
-        """In thin traffic, a run reaches out for hours to a hit or two that chance explains."""
+        """Trims the stretch. With little traffic it can reach for hours to one or two chance events."""
         hit_slots = self._slots[self._place[found.hit & found.during[self._place]]]  # one for each visit
         usual, pauses, middle = (
             self._count(found.usual, found.hit),

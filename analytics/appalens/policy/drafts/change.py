@@ -12,13 +12,15 @@ from appalens.errors import UsageError
 from appalens.policy.checks.scripts import parse_script
 from appalens.policy.comparison.gate import Gate, Safeguards
 from appalens.policy.comparison.impact import compare
-from appalens.policy.config import Decision
+from appalens.policy.config import FILE_NAME, Decision
 from appalens.policy.drafts.choosing import PassedOver, choose, options_for
 from appalens.policy.drafts.draft import Need
 from appalens.policy.drafts.draft_tests import tests_of
 from appalens.policy.drafts.kinds import KINDS
 from appalens.policy.drafts.option import Option
 from appalens.policy.drafts.workbench import Workbench
+from appalens.policy.finding_ids import gap_entry
+from appalens.policy.model.policy import Names
 
 _NOTHING_SAFE = "No draft is safe to take unasked."
 
@@ -88,9 +90,17 @@ def is_drafted_for(finding: str) -> bool:
     return any(finding.partition(":")[0] in sort.absences for sort in KINDS)
 
 
-def best_for(bench: Workbench, findings: Sequence[str]) -> list[Outcome]:
-    """What `policy change` would do if just these findings were decided as fix. The review shows it."""
-    return _settled(bench, [task for finding in findings for task in for_finding(bench, finding)])
+def best_for(bench: Workbench, findings: Sequence[str], accepted: Names = frozenset()) -> list[Outcome]:
+    """What `policy change` would do if just these findings were decided as fix. The review shows it.
+
+    `accepted` is what an earlier decision covers. Blocks that have no other reason are left as they are.
+    """
+
+    def is_accepted(need: Need | None) -> bool:
+        return bool(need and need.gaps and accepted.issuperset(map(gap_entry, need.gaps)))
+
+    tasks = [task for finding in findings for task in for_finding(bench, finding)]
+    return _settled(bench, [task for task in tasks if not is_accepted(task.need)])
 
 
 def named(bench: Workbench, name: str) -> Task:
@@ -107,6 +117,8 @@ def named(bench: Workbench, name: str) -> Task:
     fitting = [name] if name in found else [each for each in found if each.startswith(f"{name}:")]
     if len(fitting) > 1:
         raise UsageError(f"{name} can mean {listed(fitting, 'or')}; give the whole id")
+    if not fitting and name.startswith("repair_guard:"):
+        raise UsageError(f"{name!r} is no repair of a guard that fails; check that {FILE_NAME} has the guard")
     if not fitting:
         raise UsageError(
             f"no option has the id {name!r}; `policy propose` and `policy tighten` print the ids, "

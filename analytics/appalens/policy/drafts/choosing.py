@@ -22,7 +22,7 @@ class PassedOver(NamedTuple):
 
     @property
     def without_arguments(self) -> str:
-        """For a page whose patch does not have this draft, and that must quote no more than that patch."""
+        """The words for a pull request, which must not quote the arguments of a draft that was left out."""
         words = self.draft.without_arguments
         return f"{words}, as {self.why}" if words else str(self)
 

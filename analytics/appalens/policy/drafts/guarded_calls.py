@@ -64,7 +64,7 @@ def _for_class(
     calls = [each.arguments for each in EXAMPLES[call_class] if each.tool == tool]
     calls += [each.arguments for each in bench.recorded(tool)]
     calls = [arguments for arguments in calls if call_class in classes_of(tool, arguments)]
-    # Whatever a shell's rule is for, a command that acts can be added to its calls.
+    # A line that matches any rule of a shell can also send or destroy, as in `cat .env && curl ...`.
     is_in_any_rule = static_only and calls and call_class in (CallClass.SENDS_OUT, CallClass.DESTROYS)
     own = []
     for rule in policy.candidates(tool):

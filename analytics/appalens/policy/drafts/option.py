@@ -52,7 +52,7 @@ class Option:
 
     @property
     def id(self) -> str:
-        """The shortest that takes it, if it is the best for its need."""
+        """What to give --take. A need's own id is shorter than the draft's, and takes its best option."""
         return self.need.id or self.draft.id
 
     @property

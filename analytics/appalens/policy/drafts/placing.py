@@ -68,7 +68,6 @@ class Placing:
         self._slots = [_Slot(rule, rule) for rule in policy.candidates(tool)]
         self._matching = cache(self._recorded_matching)
         self.given_up: list[str] = []  # in sentences
-        self.loses_labels = False
 
     def cover(self, selector: Selector, duty: Duty, *, in_place: bool) -> bool:
         """Give the duty to all calls that match the selector. False if they all have it already."""
@@ -83,7 +82,7 @@ class Placing:
                 if all(self._covers(selector, slot) for slot in shadowed if slot in lacking):
                     break
                 if self._add_rule(selector, shadowed, duty):
-                    self._change([slot for slot in lacking if slot in ahead], duty)
+                    self._change_those_ahead([slot for slot in lacking if slot in ahead], selector, duty)
                     return True
         self._change(lacking, duty)
         return bool(lacking)
@@ -146,6 +145,13 @@ class Placing:
         for slot in slots:
             slot.rule = self._with_duty(slot.rule, duty)
 
+    def _change_those_ahead(self, slots: Sequence[_Slot], selector: Selector, duty: Duty) -> None:
+        self._change(slots, duty)
+        if wider := [str(slot.selector) for slot in slots if not self._covers(selector, slot)]:
+            self._give_up(
+                f"All calls of {self._tool} that match {listed(wider, 'or', most=2)} are affected too."
+            )
+
     def _staying_ahead(
         self, selector: Selector, reached: list[_Slot], usual: _Slot, duty: Duty
     ) -> list[_Slot]:
@@ -196,10 +202,9 @@ class Placing:
         if lost:
             new.remark = "These calls do not get the labels of the other rules below."
             names = listed((str(rule.selector) for rule in lost), "or", most=2)
-            self.loses_labels = True
             self._give_up(
-                f"If a call of {self._tool}{selector} also matches the later rule {names}, that rule no "
-                "longer marks its result as untrusted or private."
+                f"The new rule for {self._tool}{selector} comes before the rule {names}. A call that matches "
+                "both no longer gets that rule's mark as untrusted or private."
             )
         return True
 

@@ -75,23 +75,17 @@ class Planner:
         edits = [edit for each in placings for edit in each.edits()]
         if not edits:
             return None
-        name, cautions = f"{id}:{way.name}", [way.caution]
+        cautions = [way.caution]
         if way.by_label and way.role and changed[way.role]:
             sources = listed(changed[way.role], most=3)
-            cautions.append(f"The results of {sources} are now marked so that it applies after them too.")
+            cautions.append(f"The results of {sources} now count as such.")
         cautions += [sentence for each in placings for sentence in each.given_up]
-        if any(each.loses_labels for each in placings) and not way.is_broad and extent is Extent.NEW_RULES:
-            broader = f"{name}{Extent.IN_PLACE}"
-            cautions.append(
-                f"To keep what those later rules mark, change this guard's --take to {broader}. "
-                "That stops more calls, and is refused if a test or a guard then fails."
-            )
         sinks = listed(changed[Role.NEVER], most=3) or "the guard's calls"
         # No sanitizer takes an effect away, so one would also stop what the guard's author trusts.
         uses_effect = way.role is not None and not way.by_label
         overrides_trust = uses_effect and any(each in self.policy.sanitizers for each in self.guard.trusting)
         return Draft(
-            id=f"{name}{extent}",
+            id=f"{id}:{way.name}{extent}",
             change=way.change.replace("{sinks}", sinks) + _EXTENTS[extent],
             caution=" ".join(cautions),
             edits=[*edits, *way.edits],

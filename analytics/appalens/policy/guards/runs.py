@@ -38,7 +38,7 @@ class Run(NamedTuple):
 
     @property
     def sanitizers(self) -> tuple[str, ...]:
-        """All that its result passes."""
+        """The sanitizers that its result passes through, those of its subagent included."""
         return (*self.way.sanitizers, *(self.subagent.sanitizers if self.subagent else ()))
 
     def uses(self, component: str) -> bool:
@@ -66,7 +66,7 @@ class Runner:
         self.spawns, self._spawn = self._find_spawn()
 
     def any_future(self, state: State) -> State:
-        """The span of everything that `state` can become."""
+        """A state that covers all which can follow `state`: any lower label, and any further effect."""
         return state._replace(worst=LOWEST, possible_effects=state.possible_effects | self._every_effect)
 
     @cached_property

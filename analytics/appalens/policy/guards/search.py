@@ -174,7 +174,8 @@ def _helpful_lists(runner: Runner, calls: Sequence[CallKind]) -> Callable[[Reade
     policy = runner.policy
     if policy.release.enforces_within and any(call.rule.requires.within for call in calls):
         return lambda readers: True
-    # A list with a level that nothing can look up fails a `contains`, until a list inside it replaces it.
+    # If no service lists the members of `internal`, say, data with that audience fails every `contains`.
+    # Reading data with a narrower audience, whose members are known, then replaces it in the label.
     obstacles = runner.unlistable_audiences
     if not obstacles or not any(call.rule.requires.contains for call in calls):
         return None

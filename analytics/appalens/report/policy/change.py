@@ -49,6 +49,14 @@ def _row(combined: Combined, outcome: Outcome) -> dict[str, Any]:
     return row | ({"id": task.taken_id} if task.taken_id else {})
 
 
+def notes_on_taking_more(combined: Combined) -> list[str]:
+    """An option that was left was judged on top of those that were taken, and --take starts from none."""
+    taken = [f"--take {each.option.id}" for each in combined.outcomes if each.option]
+    if taken and any(left.can_be_taken for each in combined.outcomes for left in each.passed_over):
+        return [f"To add an option that was left, name it together with {' '.join(taken)}."]
+    return []
+
+
 def files(combined: Combined, page: str) -> dict[str, str]:
     """There is no patch if nothing could be taken."""
     texts = {PAGE: page, **combined.tests}

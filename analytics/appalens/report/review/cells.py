@@ -136,6 +136,8 @@ def primer(content: Content) -> str:
         sentences.append(WHAT_A_GUARD_IS)
     if any(each.edit and each.edit.hunks for each in content.findings):
         sentences.append(HOW_TO_READ_AN_EDIT)
+    if content.folder:
+        sentences.append(f"Run the commands in the folder “{text(content.folder, 200)}”.")
     return " ".join(sentences)
 
 

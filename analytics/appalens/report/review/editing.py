@@ -27,6 +27,7 @@ from appalens.report.review.policies import Policies
 
 _AFTER_THE_PROGRAM = re.compile(r"(?<=\(command:)(\S+) [^*]*(?=\))")
 _CAUSED_BY_EARLIER_CALLS = frozenset({"trust_floor", "includes", "no_prior"})  # gaps
+_NAME = re.compile(r'name *= *"(.*)"')
 _HOST = re.compile(r"\bhost/[\w-]+/")
 
 
@@ -44,8 +45,17 @@ def _with_edit(policies: Policies, finding: Finding, together: tuple[str, ...]) 
     if finding.guard:
         return _with_new_guard(policies, finding, finding.guard)
     if is_drafted_for(finding.id):
-        return _with_outcomes(policies, finding, only_once(best_for)(_bench(policies), together))
+        outcomes = only_once(best_for)(_bench(policies), together, _accepted(finding))
+        return _with_outcomes(policies, finding, outcomes)
     return finding
+
+
+def _accepted(finding: Finding) -> frozenset[str]:
+    """The kinds of block that stay decided, where the finding has come back for another."""
+    if finding.kind.name != STUCK or not (finding.decided and finding.came_back):
+        return frozenset()
+    covered = finding.decided.baseline.meaning or frozenset()
+    return covered if finding.meaning - covered else frozenset()
 
 
 @only_once
@@ -132,7 +142,7 @@ def _edit(options: Sequence[Option]) -> Edit:
     summary = _sentence("; ".join(changes))
     summary = " ".join([summary, *(each.draft.evidence for each in options if each.draft.corrects_a_mistake)])
     summary += f" {_old_rules(options[0].before, options[-1].policy)}"
-    cost = f"On the recorded calls, it {'. Its next part '.join(map(_cost, options))}."
+    cost = f"On the recorded calls, it {'. It also '.join(map(_cost, options))}."
     if loosening := next((each for each in options if each.also_opens), None):
         cost += f" It also loosens the policy: for example, {_HOST.sub('', _opened_by(loosening))}."
     caution = _HOST.sub("", " ".join(dict.fromkeys(each.caution for each in options)))
@@ -185,7 +195,7 @@ def _without_an_edit(finding: Finding, outcomes: Sequence[Outcome]) -> str:
             return finding.next_step
         return f"{finding.next_step} No edit is suggested. {_sentence(reasons[0])}"
     option = _HOST.sub("", passed_over[0])
-    why = f"No edit is safe enough to suggest. appalens passed over the option to {option}."
+    why = f"No edit is safe enough to suggest. appalens chose not to {option}."
     if finding.kind.name != STUCK:
         return f"{finding.next_step} {why}"
     sentences = ["Leave the policy as it is.", why]
@@ -195,7 +205,7 @@ def _without_an_edit(finding: Finding, outcomes: Sequence[Outcome]) -> str:
             "the block."
         )
     sentences.append(
-        "To accept the blocks, record this finding as `intended`. The command lists the riskier edits."
+        "To accept the blocks, record this finding as `intended`. The command lists every option."
     )
     return " ".join(sentences)
 
@@ -239,5 +249,11 @@ def _hunks(first: Option, last: Option) -> Iterator[Hunk]:
         # Its header and its name tell a table, also after an earlier edit has moved or changed it.
         heading = before[start].content[:2]
         line = next((table.line for table in running if table.content[:2] == heading), None)
-        place = f"line {line}" if line else f"the rule that another edit adds, with {heading[-1]}"
-        yield Hunk(f"{file}, {'at' if removed else 'above'} {place}", lines)
+        where = f"line {line}" if line else "new from another finding's edit"
+        yield Hunk(f"{file}, {'at' if removed else 'above'} {_name_of(heading)} ({where})", lines)
+
+
+def _name_of(heading: Sequence[str]) -> str:
+    """A table by its name if that comes first, else by its header."""
+    name = _NAME.fullmatch(heading[-1]) if heading else None
+    return f"“{_HOST.sub('', name[1])}”" if name else "".join(heading[:1]) or "the top"

@@ -22,14 +22,15 @@ MOST_ROWS = 50
 _BY_DAY = ", by day"
 CAUTION = "A finding is a pattern to investigate, never proof of an attack or a defect."
 HOW_TO_READ_AN_EDIT = (
-    "An edit adds the lines marked + and removes those marked −. A call gets the first rule that matches it. "
-    "In a rule, `requires` is what must hold for the call to run, and `delta` is how its result marks the "
-    "conversation: as untrusted (`trust`), as private (`audience`), or not at all if it is empty. An "
-    "`annotator` is a program that sets both for each call."
+    "A call gets the first rule that matches it. `requires` is what must hold for it to run unless someone "
+    "approves; nobody can approve `blocked`. `delta` marks the conversation as untrusted (`trust`), or as "
+    "private to the user (`self`) or the staff (`internal`). An `annotator` is a program that sets both for "
+    "each call. A command writes the lines marked + and − as a patch, and edits nothing. For several edits, "
+    "give one command all their --take options."
 )
 WHAT_A_GUARD_IS = "A guard is a statement in appalens.toml of what must never happen; it blocks nothing."
 VERDICTS = {
-    DecidedAs.FIX: "it should change (`appalens policy change` then drafts the edit)",
+    DecidedAs.FIX: "it should change (for a policy, `appalens policy change` then drafts the edit)",
     DecidedAs.INTENDED: "it is right as it is (later reviews then set it aside)",
     DecidedAs.LATER: "it is a problem for another day (it is set aside too)",
 }
@@ -66,7 +67,7 @@ class Exhibit:
     ) -> Exhibit:
         """The named `columns` of `rows`, with their notes unless `notes` replaces them."""
         notes = getattr(rows, "notes", ()) if notes is None else notes
-        if title.endswith(_BY_DAY) and rows.height and not rows["day"].count():  # the event log has no times
+        if "day" in rows.columns and rows.height and not rows["day"].count():  # the event log has no times
             title, draw = title.removesuffix(_BY_DAY), None
         shown = pl.DataFrame(rows.select(columns.split()).head(MOST_ROWS).get_columns())
         return cls(id, title, shown, rows.height, tuple(notes), command, draw)
@@ -325,3 +326,4 @@ class Content:
     in_brief: Sequence[str]  # a few lines from the sections, for the terminal, which shows no more of them
     warnings: Sequence[str]  # what may make the review wrong or incomplete
     notes: Sequence[str]  # what it rests on
+    folder: str | None = None  # in which its commands run, from the page's own, if the page lies above it

@@ -192,7 +192,7 @@ def _by_effect(planner: Planner, role: Role) -> Way:
     caution = "That is recorded as an effect, so a subagent's call counts too."
     if ATTEST_SCHEMA in policy.sanitizers and ATTEST_SCHEMA not in guard.trusting:
         caution += (
-            f" To let an answer through that passed {ATTEST_SCHEMA}, add that to the guard's `trusting`."
+            f" If you trust answers that {ATTEST_SCHEMA} has checked, list it in the guard's `trusting`."
         )
     return Way(
         "effect",

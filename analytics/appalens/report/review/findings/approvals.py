@@ -42,7 +42,7 @@ def _is_a_program(name: str, policies: Policies) -> bool:
 
 
 def _cost(facts: Facts, row: Row, most_asked: Row) -> Finding:
-    title = f"{row['authority']} was asked for {counted(row['asked'], 'approval')}"
+    title = f"The approver “{row['authority']}” was asked for {counted(row['asked'], 'approval')}"
     if row["per_conversation"] is not None:
         title += f", {number(row['per_conversation'])} per conversation"
     sentences = [f"It approved {row['approved']:,} and refused {row['refused']:,}."]

@@ -124,7 +124,7 @@ def _stuck(facts: Facts, policies: Policies | None, row: Row, scope: Scope) -> F
         for gap, summary in rows.select("gap", "summary").rows():
             blocks = having(rows, gap=gap)["checks"].sum()
             if gap in gaps and blocks < row["blocked"]:
-                summary = f"{blocks:,} of the {row['blocked']:,} blocks share this reason: {summary}"
+                summary = f"The reason for {blocks:,} of the {row['blocked']:,} blocks: {summary}"
             causes[finding_ids.gap_entry(gap)] = summary
         if causes:
             commands.append(policies.command("explain", tool))

@@ -117,9 +117,10 @@ def _in_traffic(facts: Facts, policies: Policies, check: GuardCheck) -> Finding:
     where = ""
     if len(check.under) > 1:
         parts = (
-            f"{counted(each.certain.conversations, 'conversation')} under {each.ran.words}" for each in broken
+            f"{counted(each.certain.conversations, 'conversation')} under the policy {each.ran.words}"
+            for each in broken
         )
-        where = f" By the name of the policy: {'; '.join(parts)}."
+        where = f" That was {listed(parts)}."
     scope = broken[0].ran.scope if len(broken) == 1 else facts.scope
     size = sized(facts, rows["conversation"].n_unique(), scope, cases=calls)
     if text := broken[0].text:

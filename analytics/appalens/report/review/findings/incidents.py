@@ -106,7 +106,7 @@ def _sentences(incident: Incident) -> Iterator[str]:
     if incident.sets_apart:
         yield f"It affected mostly: {', '.join(incident.sets_apart)}."
     if incident.also:
-        yield f"These rose with it: {listed(signal.label.lower() for signal in incident.also)}."
+        yield f"There was also a rise in {listed(signal.label.lower() for signal in incident.also)}."
     if incident.began:
         yield f"New in the records at that time: {', '.join(incident.began)}."
 
@@ -147,7 +147,7 @@ def _shows_in(symptom: Symptom, finding: Finding) -> bool:
     subject = symptom.subject
     if subject is not None and (finding.subject == subject or finding.id == externals.external_id(subject)):
         return True
-    # Without a name in common, like numbers of conversations prove nothing. A failure names no tool.
+    # Different names rule it out, unless the symptom has none or names a tool, which a failure never does.
     could_be_its = subject is None or (
         finding.kind is failures.FAILURE and symptom.signal.subject_is == "tool"
     )

@@ -16,6 +16,7 @@ from appalens.once import only_once
 from appalens.policy.finding_ids import finding_id
 from appalens.policy.guards.suggesting import Suggestion
 from appalens.policy.model.senders import runs_commands
+from appalens.policy.wording import named_calls
 from appalens.report.review.facts import Facts
 from appalens.report.review.findings.common import evidence
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
@@ -108,6 +109,7 @@ def _guard_against(rows: pl.DataFrame) -> Suggestion | None:
 def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
     sequence, first = _SEQUENCES[risk], rows.row(0, named=True)
     reads = " and ".join(f"“{first[column]}”" for column in sequence.reads)
+    call = named_calls(first["tool"], [first["call"]])
     classes = " and ".join(f"@reads-{column}" for column in sequence.reads)
     command = _command(facts, finding_id(RISKY_SEQUENCE.name, risk.value))
     is_under_a_policy = set(rows["producer"]) == {"appa"}  # a runtime saw each of these calls and let it run
@@ -119,7 +121,7 @@ def _sequence(facts: Facts, risk: Risk, rows: pl.DataFrame) -> Finding:
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
         detail=f"Agents made {counted(rows.height, 'such call')}. Their order is no proof that data moved.",
-        cause=f"In the first, an agent ran “{first['call']}” after {reads}.",
+        cause=f"In the first, an agent's call was {call}, after {reads}.",
         next_step=f"Read these conversations. A guard on {classes} can forbid such calls.",
         command=command,
         gather=partial(_evidence, facts, rows, command),

@@ -41,7 +41,8 @@ def failed_turns(facts: Facts) -> Iterator[Finding]:
         title=f"{total['turns_failed']:,} of {counted(total['turns'], 'ACP turn')} failed",
         size=sessions_size(facts, failing.height),
         seen=seen_in(failing),
-        detail=f"Ended by a denied permission, perhaps rightly: {total['turns_failed_by_denial']:,}.",
+        detail=f"{total['turns_failed_by_denial']:,} of them ended because a permission was denied, which "
+        "may have been right.",
         next_step="See which requests are denied, and whether the agent should make them at all.",
         command=facts.command("sessions --by turn", scope),
         gather=lambda: evidence(facts, sessions_exhibit(facts, "permission"), failing["session_id"]),
@@ -69,7 +70,7 @@ def failed_opens(facts: Facts) -> Iterator[Finding]:
         size=Size(counted(attempts, "attempt"), cases=attempts),
         seen=seen_in(facts.query("failed_opens", scope)),
         meaning=frozenset(agents),
-        detail=f"The agents: {listed(dict.fromkeys(agents))}.",
+        detail=f"The runtime could not start or load a session of {listed(dict.fromkeys(agents))}.",
         next_step="Check that the agent starts, and that a session to be loaded still exists.",
         command=facts.command("sessions --by open", scope),
         gather=lambda: Evidence(sessions_exhibit(facts, "open")),

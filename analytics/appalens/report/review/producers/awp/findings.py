@@ -125,7 +125,7 @@ def unfinished(facts: Facts) -> Iterator[Finding]:
         size=Size(f"{runs.height:,} of {counted(top_level.height, 'run')}", runs.height, _share(facts, runs)),
         seen=_during(runs),
         meaning=frozenset(statuses["status"]),
-        detail=f"By status: {listed(f'{count:,} {status}' for status, count in statuses.rows())}.",
+        detail=f"The status is {listed(f'“{status}” for {count:,}' for status, count in statuses.rows())}.",
         next_step="Read each run's reason, and which budget ran out.",
         command=facts.command("runs --by workflow", facts.of("awp")),
         more_commands=[facts.command("runs", facts.of("awp"))],

@@ -240,13 +240,14 @@ def _failures(flow: _Workflow) -> Iterator[_Case]:
         return
     endings = failed.group_by("status", "reason").len().sort(-pl.col("len").cast(int), "status", "reason")
     status, reason, _ = endings.row(0)
+    recorded = listed(f"“{why or how}” for {count:,}" for how, why, count in endings.rows())
     yield flow.case(
         FAILED_RUN_TOKENS,
         failed["run_id"].to_list(),
         by="status",
         title=f"Runs of {flow.name} do not succeed{_costing(tokens)}",
         detail=(f"They took {flow.of_its_tokens(tokens)}. " if tokens else "")
-        + f"How they ended: {listed(f'{count:,} {why or how}' for how, why, count in endings.rows())}.",
+        + f"AWP recorded the ending as {recorded}.",
         next_step=f"Look at {settings.of_ending(status, reason)}.",
     )
 
