@@ -142,7 +142,8 @@ EDITS = {
     "a service": (policy(), policy(top={"externals": {"audience": {"dir": {"command": ["x"]}}}}), "unknown"),
     "trust chain": (policy(), policy(trust_chain=["trusted", "suspicious"]), "unknown"),
     "aliases": (policy(), policy(top={"aliases": {"mcp": {"crm": ["eu"]}}}), "unknown"),
-    "parameters": (rule(), rule(parameters={"required": ["to"]}), "unknown"),
+    "first schema": (rule(), rule(parameters={"required": ["to"]}), "tightens"),
+    "parameters": (rule(parameters={"required": ["cc"]}), rule(parameters={"required": ["to"]}), "unknown"),
     "annotate": (
         policy(GUARDED, annotator=JUDGE), policy(tool(T, annotator="judge"), annotator=JUDGE), "unknown",
     ),

@@ -421,3 +421,130 @@ def test_naming_the_new_guards_or_tests_hides_none_that_were_dropped(gate):
     new = {"appa.toml": SAFE, "appalens.toml": "", "traces/b.appa": script((LIST, "allow"))}
     named = ("--config", "new/appalens.toml", "--tests", "new/traces")
     assert gate(old, new, *named) == (1, ["changed_guard", "changed_test"])
+
+
+RATE, SEND = "mcp/bank/rate", "mcp/mail/send"
+SIGN_OFF = {"attention": ["sign"]}
+JUDGE = {"annotator": [{"name": "judge", "builtin": "llm", "marks": []}]}
+
+
+def with_authority(builtin, permits, *rules):
+    authority = {"name": "desk", "permits": permits}
+    return file(*rules, authority=[authority], externals=bound("authorities", desk=builtin)["externals"])
+
+
+def with_test(policy, *steps):
+    return {"appa.toml": policy, "traces/new.appa": script(*steps)}
+
+
+def unchecked(gate):
+    return [row["subject"] for row in gate.rows if row["result"] == "unchecked"]
+
+
+@pytest.mark.parametrize("order", [(RATE, PAY), (PAY, RATE)])
+@pytest.mark.parametrize("others", [[], [tool("*", annotator="judge")]])
+def test_a_step_about_a_new_tool_clears_no_other_rule_of_its_test(gate, order, others):
+    old, new = file(SOURCE, SINK, *others, **JUDGE), file(SOURCE, tool(PAY), tool(RATE), *others, **JUDGE)
+    gate(old, with_test(new, *((call, "allow") for call in order)))
+    assert unchecked(gate) == [PAY]
+
+
+def test_an_approval_that_passes_before_and_after_does_not_show_who_gives_it(gate):
+    old = with_authority("hitl", SIGN_OFF, tool(PAY, requires=SIGN_OFF))
+    new = with_authority("approve", SIGN_OFF, tool(PAY, requires=SIGN_OFF), tool(RATE))
+    gate(old, with_test(new, (PAY, "authority"), (RATE, "allow")))
+    assert unchecked(gate) == ["authority:desk"]
+
+
+def test_a_test_of_a_new_requirement_does_not_clear_the_loss_of_another(gate):
+    keys = tool(KEYS, delta=PRIVATE)
+    old, new = file(SOURCE, keys, tool(PAY, requires=needs("public"))), file(SOURCE, keys, SINK)
+    assert gate(old, with_test(new, (READ, "allow"), (PAY, "deny"))) == (1, ["unchecked"])
+
+
+@pytest.mark.parametrize(
+    ("new", "untested"),
+    [
+        (file(SOURCE, tool(KEYS, delta=PRIVATE), tool(PAY), tool(SEND, requires=TRUSTED)), PAY),
+        (
+            file(
+                tool(READ),
+                tool(KEYS, delta=PRIVATE),
+                tool(PAY, requires=needs("public")),
+                tool(SEND, requires=TRUSTED),
+            ),
+            READ,
+        ),
+        (
+            with_authority(
+                "approve",
+                {"audience_missing": ["public"]},
+                SOURCE,
+                tool(KEYS, delta=PRIVATE),
+                tool(PAY, requires=needs("public")),
+                tool(SEND, requires=TRUSTED),
+            ),
+            "authority:desk",
+        ),
+    ],
+    ids=["a second requirement", "the source's label", "an authority"],
+)
+def test_one_tested_flow_clears_no_other_loosening_of_its_calls(gate, new, untested):
+    """Each edit lets a payment follow the mailbox, which is tested, and loosens one thing more."""
+    pay = tool(PAY, requires=TRUSTED | needs("public"))
+    old = file(SOURCE, tool(KEYS, delta=PRIVATE), pay, tool(SEND, requires=TRUSTED))
+    gate(old, with_test(new, (READ, "allow"), (PAY, "allow")))
+    assert unchecked(gate) == [untested]
+
+
+def test_a_new_authority_needs_a_test_for_each_rule_that_it_opens(gate):
+    rules = (SOURCE, tool(f"{PAY}(name:rival)", requires=SIGN_OFF), SINK)
+    new = with_authority("approve", SIGN_OFF | {"trust_below": "trusted"}, *rules)
+    assert gate(file(*rules), with_test(new, (READ, "allow"), (PAY, "authority"))) == (1, ["unchecked"])
+    for_the_rival = script((f'{PAY} {{\nname: "rival"\n}}', "authority"))
+    assert gate(file(*rules), {"traces/rival.appa": for_the_rival}) == (0, [])
+
+
+def test_a_new_tool_whose_effect_frees_another_needs_a_test_of_that(gate):
+    pay = tool(PAY, requires={"effects": {"contains": ["quoted"]}})
+    new = file(pay, tool(RATE, effects=["quoted"]))
+    assert gate(file(pay), with_test(new, (RATE, "allow"))) == (1, ["unchecked"])
+    assert gate(file(pay), with_test(new, (RATE, "allow"), (PAY, "allow"))) == (0, [])
+
+
+def test_a_guard_that_holds_clears_no_change_of_unknown_direction(gate):
+    """Mail to a stranger after the keys was refused, and now runs."""
+
+    def sending_to(reader):
+        return file(SOURCE, tool(KEYS, delta=PRIVATE), tool(SEND, requires=TRUSTED | needs(reader)))
+
+    guard = {"appalens.toml": GUARD.replace(PAY, SEND)}
+    assert gate(sending_to("$to"), sending_to("ann"), both=guard) == (1, ["unchecked"])
+
+
+def test_a_guard_on_a_source_does_not_clear_handing_its_sign_off_to_an_annotator(gate):
+    old = file(tool(READ, delta=SUSPICIOUS, requires=SIGN_OFF), tool(PAY, requires=BAN), **JUDGE)
+    new = file(tool(READ, annotator="judge"), tool(PAY, requires=BAN), **JUDGE)
+    assert gate(old, new, both={"appalens.toml": GUARD}) == (1, ["unchecked"])
+
+
+def test_a_wider_schema_needs_a_call_that_the_old_one_turned_away(gate):
+    def paying_up_to(most):
+        schema = {"type": "object", "properties": {"amount": {"type": "integer", "maximum": most}}}
+        return file(SOURCE, tool(PAY, requires=TRUSTED, parameters=schema))
+
+    old, new = paying_up_to(100), paying_up_to(1000)
+    assert gate(old, new, both={"traces/a.appa": TEST}) == (1, ["unchecked"])
+    assert gate(old, with_test(new, (f"{PAY} {{\namount: 900\n}}", "allow"))) == (0, [])
+
+
+def test_a_static_rule_in_place_of_an_annotator_needs_a_call_that_now_runs(gate):
+    old, new = file(SOURCE, tool(PAY, annotator="judge"), **JUDGE), file(SOURCE, SINK, **JUDGE)
+    assert gate(old, with_test(new, (READ, "allow"), (PAY, "deny"))) == (1, ["unchecked"])
+    assert gate(old, with_test(new, (PAY, "allow"))) == (0, [])
+
+
+def test_a_new_approval_passes_with_a_test_that_asks_for_it(gate):
+    old, new = file(SOURCE, tool(PAY)), with_authority("hitl", {"trust_below": "trusted"}, SOURCE, SINK)
+    assert gate(old, new) == (1, ["unchecked"])
+    assert gate(old, with_test(new, (READ, "allow"), (PAY, "authority"))) == (0, [])

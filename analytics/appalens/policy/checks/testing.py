@@ -22,7 +22,7 @@ from appalens.policy.loading.readings import possible_hosts
 from appalens.policy.loading.sources import read_text
 from appalens.policy.loading.typed_table import TypedTable
 from appalens.policy.model.answers import MAYBE, NO, YES, Answer, agreed
-from appalens.policy.model.places import Place, PolicyError, TomlFile
+from appalens.policy.model.places import PolicyError, TomlFile
 from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
@@ -40,8 +40,8 @@ class StepResult(NamedTuple):
     outcome: str  # passed, failed or undecided
     rule: str | None
     detail: str | None
-    doubts: tuple[str, ...] = ()  # what an undecided step hangs on
-    places: tuple[Place, ...] = ()  # of the rules that may decide it
+    doubts: tuple[str, ...]  # what an undecided step hangs on
+    decision: CallDecision
 
 
 _COLUMNS = {name: pl.Int64 if name == "line" else pl.String for name in StepResult._fields[:-2]}
@@ -103,17 +103,24 @@ def run_without_guess(policy: Policy, steps: Sequence[Step]) -> list[StepResult]
 
 def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
     """The results of one file's steps, up to and including the first that fails."""
-    policy = evaluator.policy
-    withholding = [release for release in policy.releases if release.withholds_results]
-    if withholding and any(step.expect == "withhold" for step in steps):
-        evaluator = Evaluator(policy.on(withholding))  # no other release can read such a file
-    state, results = evaluator.start, []
-    for step in steps:
-        result, state = _run(evaluator, state, step)
+    results = []
+    for result in run_every_step(evaluator, steps):
         results.append(result)
         if result.outcome == "failed":
             break
     return results
+
+
+def run_every_step(evaluator: Evaluator, steps: Sequence[Step]) -> Iterator[StepResult]:
+    """It goes on after a failure, as though the step's call had run or not as the test expects."""
+    policy = evaluator.policy
+    withholding = [release for release in policy.releases if release.withholds_results]
+    if withholding and any(step.expect == "withhold" for step in steps):
+        evaluator = Evaluator(policy.on(withholding))  # no other release can read such a file
+    state = evaluator.start
+    for step in steps:
+        result, state = _run(evaluator, state, step)
+        yield result
 
 
 def run_appa_replay(
@@ -152,6 +159,8 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         detail: str | None = "depends on " + " and on ".join(DOUBTS[doubt] for doubt in doubts)
     else:
         detail = _reason(decision)
+    if met is NO:
+        afters = [state if step.expect == "deny" else decision.after]
     result = StepResult(
         *step.place,
         tool=step.tool,
@@ -161,7 +170,7 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         rule=", ".join(str(rule.place) for rule in decision.rules) or None,
         detail=detail,
         doubts=tuple(doubts) if met is MAYBE else (),
-        places=tuple(rule.place for rule in decision.rules),
+        decision=decision,
     )
     doubt = doubts[0] if doubts else "remedy"
     return result, evaluator.lattice.join(*afters or [state], doubt=doubt)

@@ -120,7 +120,10 @@ class PartComparer:
             if tag in self._excepting:
                 gain = MIXED if tag in self._routing else TIGHTENS
             yield from members("tags", old.tags & {tag}, new.tags & {tag}, gain)
-        yield from changed("parameters", old.parameters, new.parameters)
+        is_first_schema = not old.parameters and not new.annotator  # which can only turn calls away
+        yield from changed(
+            "parameters", old.parameters, new.parameters, TIGHTENS if is_first_schema else UNKNOWN
+        )
         yield from _opaque(old, new, "recorder", *(["description"] if new.annotator else []))
 
     def label(self, what: str, old: Delta, new: Delta, wider: str) -> Iterator[Edit]:

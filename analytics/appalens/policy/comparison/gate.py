@@ -14,7 +14,7 @@ from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_without_guess
 from appalens.policy.comparison.coverage import Coverage
 from appalens.policy.comparison.diff import digest
-from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, meaning_of
+from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.config import Guard
 from appalens.policy.guards.verify import verify_usable
@@ -172,7 +172,7 @@ class Gate:
             if row.direction != TIGHTENS and row.subject not in _LIMITS and not coverage.checks(row):
                 verb = "loosens" if row.direction == LOOSENS else "may loosen"
                 lack = "no guard or test checks it"
-                if coverage.opens_a_flow(row):
+                if row.direction == UNKNOWN or coverage.opens_a_flow(row):
                     lack = "no test shows what it opens"
                 words = f"the edit of {row.subject} {verb} the policy, and {lack}"
                 yield Objection(Fault.UNCHECKED, row.subject, words, row.id, row.change)

@@ -107,14 +107,17 @@ def _write(proposals: Proposals, groups: list[list[dict[str, Any]]], path: Path)
 
 
 def _files_of(option: Option, row: drafts.Row, shared: dict[str, str]) -> dict[str, str]:
-    """Its patch and its tests. Most but the first hold under several options: `shared` has their names."""
+    """Its patch and its tests. Those that pass without the patch too are shared: `shared` has their names."""
     tool, kind = drafts.slug(row["tool"].partition("/")[2]), drafts.slug(row["kind"])
     folder = f"{row['rank']}-{tool}/{row['option']}-{kind}"
     files = {f"{folder}/{drafts.PATCH}": patch_of(option.before, option.policy)}
     wanted, *others = option.tests
     files[f"{folder}/wanted.appa"] = wanted.text
-    for script in others:
-        name = shared.setdefault(script.text, f"{SHARED_TESTS}/{len(shared) + 1:02}-{script.stem}.appa")
+    for number, script in enumerate(others, 2):
+        if script.shows_a_change:
+            name = f"{folder}/{number:02}-{script.stem}.appa"
+        else:
+            name = shared.setdefault(script.text, f"{SHARED_TESTS}/{len(shared) + 1:02}-{script.stem}.appa")
         files[name] = script.text
     return files
 

@@ -46,7 +46,7 @@ def verdict(gate: Gate) -> str:
     if objections := gate.open_objections:
         opening = f"Fails: {listed(dict.fromkeys(each.words for each in objections), most=3)}"
     else:
-        opening = f"Passes: {listed(_grounds(gate)) or 'nothing is loosened'}"
+        opening = f"Passes: {listed(_grounds(gate)) or 'there is no objection'}"
     return f"{opening}; the edit {listed(_deeds(gate.impact), most=10)}."
 
 
@@ -95,7 +95,9 @@ def _openings(impact: Impact) -> Iterator[str]:
     elif new:
         yield f"opens {counted(len(new), 'flow')}" + (f" ({untried:,} never tried)" if untried else "")
     if settled := {flow.ends for flow in impact.flows} - new:
-        yield f"allows for certain {counted(len(settled), 'flow')} that hung on an annotator or the like"
+        is_sure = any(flow.is_certain for flow in impact.flows if flow.ends in settled)
+        verb = "allows for certain" if is_sure else "may ease"
+        yield f"{verb} {counted(len(settled), 'flow')} that hung on an annotator or the like"
 
 
 def _steps_that(gate: Gate, outcome: str) -> list[StepResult]:
