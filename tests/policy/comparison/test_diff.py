@@ -142,7 +142,6 @@ EDITS = {
     "a service": (policy(), policy(top={"externals": {"audience": {"dir": {"command": ["x"]}}}}), "unknown"),
     "trust chain": (policy(), policy(trust_chain=["trusted", "suspicious"]), "unknown"),
     "aliases": (policy(), policy(top={"aliases": {"mcp": {"crm": ["eu"]}}}), "unknown"),
-    "first schema": (rule(), rule(parameters={"required": ["to"]}), "tightens"),
     "parameters": (rule(parameters={"required": ["cc"]}), rule(parameters={"required": ["to"]}), "unknown"),
     "annotate": (
         policy(GUARDED, annotator=JUDGE), policy(tool(T, annotator="judge"), annotator=JUDGE), "unknown",
@@ -175,6 +174,12 @@ def test_the_direction_of_an_edit(name):
     old, new, direction = EDITS[name]
     assert {row.direction for row in changes(old, new)} == {direction} - {None}
     assert {row.direction for row in changes(new, old)} == {REVERSED.get(direction, direction)} - {None}
+
+
+def test_a_first_schema_only_turns_calls_away():
+    plain, strict = rule(), rule(parameters={"required": ["to"]})
+    assert [row.direction for row in changes(plain, strict)] == ["tightens"]
+    assert [row.direction for row in changes(strict, plain)] == ["unknown"]
 
 
 def test_rows_say_which_calls_change_and_where():

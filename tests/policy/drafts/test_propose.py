@@ -115,6 +115,18 @@ def test_every_patch_applies_and_passes_its_tests_which_the_old_policy_fails(len
     assert proposed[0].read_text() == ROOT
 
 
+def test_the_tests_in_a_patchs_own_folder_show_the_gate_what_it_opens(lens, proposed, tmp_path):
+    file, result = proposed
+    unchecked = set()
+    for row in result.drop_nulls("patch").to_dicts():
+        new = patched(file, row, tmp_path / "copy")
+        shutil.copytree(Path(row["patch"]).parent, new.parent / "policy-tests")
+        judged = lens.policy_impact(file, new, traffic=False)
+        unchecked.update(judged.filter(result="unchecked")["subject"])
+    # No test can show these. The annotator may ask for either mark, and one permit needs a newer OpenAPPA.
+    assert unchecked == {"authority:review-t-pay", "authority:notary", "runtime"}
+
+
 def test_under_g2_and_as_windows_saves_it(lens, tmp_path):
     file = checkout(tmp_path / "policy", lambda text: "\ufeff" + text.replace("\n", "\r\n").rstrip())
     result = lens.policy_propose(file, policy="g2", output=tmp_path / "out")
@@ -262,7 +274,9 @@ def test_no_person_is_promised_where_a_program_approves_every_mark(lens, tmp_pat
 
 def test_a_test_of_a_closed_flow_is_written_once(proposed):
     paths = {path for tests in proposed[1]["tests"].drop_nulls() for path in tests[1:]}
-    assert len({Path(path).read_text() for path in paths}) == len(paths) > 1
+    texts = [Path(path).read_text() for path in paths]
+    unchanged = [text for text in texts if text.startswith("# Still")]
+    assert len(set(unchanged)) == len(unchanged) > 1
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,17 @@ class Coverage:
     def _flows_through(self, row: DiffRow) -> list[Opened]:
         """It goes by tools, so it errs towards more."""
         flows, new = self._impact.openings.flows, self._impact.new
-        places = {rule.place for rule in self._new_rules(row)}
-        if not places:
+        rules, was = self._new_rules(row), self._old_rule(row)
+        if not rules:
             return flows
+        if (
+            row.key == "effects"
+            and was
+            and was.effects <= rules[0].effects
+            and not self._is_awaited(rules[0])
+        ):
+            return []
+        places = {rule.place for rule in rules}
 
         def ends(flow: Opened) -> Sequence[str | None]:
             if row.key.startswith("requires."):
@@ -91,8 +99,10 @@ class Coverage:
 
     def _keys(self, row: DiffRow, rule: Rule) -> list[str]:
         """A row about a whole rule also stands for its effects, where another rule waits for one."""
-        is_awaited = any(rule.effects & other.requires.prior for other in self._impact.new.rules)
-        return [row.key, "effects"] if is_awaited and not row.key else [row.key]
+        return [row.key, "effects"] if not row.key and self._is_awaited(rule) else [row.key]
+
+    def _is_awaited(self, rule: Rule) -> bool:
+        return any(rule.effects & other.requires.prior for other in self._impact.new.rules)
 
     def _is_shown(self, changed: _Rules, key: str) -> bool:
         """Whether a test's call gets further through this key of these rules."""

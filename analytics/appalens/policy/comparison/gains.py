@@ -12,7 +12,7 @@ from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.model.policy import Rule
 
 # The gap that a call has when it does not meet each key of its rule.
-_GAP_OF_REQUIREMENT = {
+GAP_OF_REQUIREMENT = {
     "requires.trust": "trust_floor",
     "requires.audience.contains": "includes",
     "requires.audience.within": "cap",
@@ -57,13 +57,16 @@ class Gain(NamedTuple):
         return [*sanitized, self.last]
 
     def stopped_by(self, key: str) -> bool:
-        """Whether this key of the old rule surely stopped the call. True for a key that is no condition."""
+        """Whether this key of the old rule stopped the call. True for a key that is no condition."""
         old = self.last.old.decision
         if key == "parameters":
             return any(branch.invalid for branch in old.branches)
-        if key in _GAP_OF_REQUIREMENT:
-            return any(gap.certain and gap.kind == _GAP_OF_REQUIREMENT[key] for gap in old.gaps)
-        return True
+        if key not in GAP_OF_REQUIREMENT:
+            return True
+        # After a call that only the old policy gave to an annotator, any gap at all is possible there.
+        is_in_doubt = any(each.old.outcome == "undecided" != each.new.outcome for each in self.earlier)
+        gaps = [gap for gap in old.gaps if gap.certain or not is_in_doubt]
+        return any(gap.kind == GAP_OF_REQUIREMENT[key] for gap in gaps)
 
     def is_due_to_earlier(self, key: str) -> bool:
         """Whether the call meets a requirement that it still has, and that looks at this key of a source."""
