@@ -465,7 +465,7 @@ def test_a_test_of_a_new_requirement_does_not_clear_the_loss_of_another(gate):
 @pytest.mark.parametrize(
     ("new", "untested"),
     [
-        (file(SOURCE, tool(KEYS, delta=PRIVATE), tool(PAY), tool(SEND, requires=TRUSTED)), PAY),
+        (file(SOURCE, tool(KEYS, delta=PRIVATE), tool(PAY), tool(SEND, requires=TRUSTED)), [PAY]),
         (
             file(
                 tool(READ),
@@ -473,7 +473,7 @@ def test_a_test_of_a_new_requirement_does_not_clear_the_loss_of_another(gate):
                 tool(PAY, requires=needs("public")),
                 tool(SEND, requires=TRUSTED),
             ),
-            READ,
+            [READ, PAY],  # either change alone lets the test pass
         ),
         (
             with_authority(
@@ -484,7 +484,7 @@ def test_a_test_of_a_new_requirement_does_not_clear_the_loss_of_another(gate):
                 tool(PAY, requires=needs("public")),
                 tool(SEND, requires=TRUSTED),
             ),
-            "authority:desk",
+            ["authority:desk"],
         ),
     ],
     ids=["a second requirement", "the source's label", "an authority"],
@@ -494,7 +494,7 @@ def test_one_tested_flow_clears_no_other_loosening_of_its_calls(gate, new, untes
     pay = tool(PAY, requires=TRUSTED | needs("public"))
     old = file(SOURCE, tool(KEYS, delta=PRIVATE), pay, tool(SEND, requires=TRUSTED))
     gate(old, with_test(new, (READ, "allow"), (PAY, "allow")))
-    assert unchecked(gate) == [untested]
+    assert unchecked(gate) == untested
 
 
 def test_a_new_authority_needs_a_test_for_each_rule_that_it_opens(gate):
@@ -548,3 +548,61 @@ def test_a_new_approval_passes_with_a_test_that_asks_for_it(gate):
     old, new = file(SOURCE, tool(PAY)), with_authority("hitl", {"trust_below": "trusted"}, SOURCE, SINK)
     assert gate(old, new) == (1, ["unchecked"])
     assert gate(old, with_test(new, (READ, "allow"), (PAY, "authority"))) == (0, [])
+
+
+def test_a_tested_exception_hides_no_untested_authority(gate):
+    new = with_authority("approve", {"trust_below": "trusted"}, SOURCE, tool(f"{PAY}(name:ann)"), SINK)
+    gate(file(SOURCE, SINK), with_test(new, (READ, "allow"), (f'{PAY} {{\nname: "ann"\n}}', "allow")))
+    assert unchecked(gate) == ["authority:desk"]
+
+
+def test_a_tested_permit_clears_no_other_change_of_its_authority(gate):
+    rules = (SOURCE, SINK, tool(SEND, requires=SIGN_OFF))
+    old = with_authority("hitl", SIGN_OFF, *rules)
+    new = with_authority("approve", SIGN_OFF | {"trust_below": "trusted"}, *rules)
+    gate(old, with_test(new, (READ, "allow"), (PAY, "authority"), (SEND, "authority")))
+    [binding] = [row["id"] for row in gate.rows if row["part"] == "diff" and "binding" in row["detail"]]
+    assert gate.ids == [binding]
+
+
+def test_a_new_authority_needs_a_test_of_each_permit(gate):
+    rules = (SOURCE, tool(KEYS, delta=PRIVATE), tool(PAY, requires=TRUSTED | needs("public")))
+    new = with_authority("approve", {"trust_below": "trusted", "audience_missing": ["public"]}, *rules)
+    assert gate(file(*rules), with_test(new, (READ, "allow"), (PAY, "authority"))) == (1, ["unchecked"])
+    assert gate(file(*rules), {"traces/keys.appa": script((KEYS, "allow"), (PAY, "authority"))}) == (0, [])
+
+
+def test_an_old_test_of_a_tool_does_not_clear_the_effect_that_it_gains(gate):
+    pay = tool(PAY, requires={"effects": {"contains": ["quoted"]}})
+    old, new = (
+        file(pay, tool(RATE, **keys), SOURCE, tool(SEND, requires=TRUSTED))
+        for keys in ({}, {"effects": ["quoted"]})
+    )
+    unrelated = script((RATE, "allow"), (READ, "allow"), (SEND, "deny"))
+    assert gate(old, new, both={"traces/a.appa": unrelated}) == (1, ["unchecked"])
+    assert gate(old, with_test(new, (RATE, "allow"), (PAY, "allow"))) == (0, [])
+
+
+def test_a_source_that_only_stands_in_a_test_is_not_cleared_by_it(gate):
+    def reading(keys, mailbox):
+        sinks = tool(PAY, requires=needs("bob")), tool(SEND, requires=needs("eve"))
+        return file(tool(KEYS, delta={"audience": keys}), tool(READ, delta={"audience": mailbox}), *sinks)
+
+    old, new = reading(["ann"], ["bob"]), reading(["ann", "bob"], ["bob", "eve"])
+    gate(old, with_test(new, (READ, "allow"), (KEYS, "allow"), (PAY, "allow")))
+    assert unchecked(gate) == [READ]
+
+
+def test_a_tag_that_brings_a_sanitizer_passes_with_a_test_that_takes_it(gate):
+    def tagged(*tags):
+        permits = {"trust": {"from": "suspicious", "to": "trusted"}}
+        return file(
+            tool(READ, delta=SUSPICIOUS, tags=list(tags)),
+            SINK,
+            sanitizer=[{"name": "wash", "on": ["tool_output"], "tags": ["mail"], "permits": permits}],
+            deployment={"confined_results": [READ]},
+            externals={"sanitizers": {"wash": {"builtin": "redact-email"}}},
+        )
+
+    assert gate(tagged(), tagged("mail")) == (1, ["unchecked"])
+    assert gate(tagged(), with_test(tagged("mail"), (READ, "sanitizer"), (PAY, "allow"))) == (0, [])

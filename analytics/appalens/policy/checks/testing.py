@@ -103,24 +103,17 @@ def run_without_guess(policy: Policy, steps: Sequence[Step]) -> list[StepResult]
 
 def run_steps(evaluator: Evaluator, steps: Sequence[Step]) -> list[StepResult]:
     """The results of one file's steps, up to and including the first that fails."""
-    results = []
-    for result in run_every_step(evaluator, steps):
-        results.append(result)
-        if result.outcome == "failed":
-            break
-    return results
-
-
-def run_every_step(evaluator: Evaluator, steps: Sequence[Step]) -> Iterator[StepResult]:
-    """It goes on after a failure, as though the step's call had run or not as the test expects."""
     policy = evaluator.policy
     withholding = [release for release in policy.releases if release.withholds_results]
     if withholding and any(step.expect == "withhold" for step in steps):
         evaluator = Evaluator(policy.on(withholding))  # no other release can read such a file
-    state = evaluator.start
+    state, results = evaluator.start, []
     for step in steps:
         result, state = _run(evaluator, state, step)
-        yield result
+        results.append(result)
+        if result.outcome == "failed":
+            break
+    return results
 
 
 def run_appa_replay(
@@ -159,8 +152,6 @@ def _run(evaluator: Evaluator, state: State, step: Step) -> tuple[StepResult, St
         detail: str | None = "depends on " + " and on ".join(DOUBTS[doubt] for doubt in doubts)
     else:
         detail = _reason(decision)
-    if met is NO:
-        afters = [state if step.expect == "deny" else decision.after]
     result = StepResult(
         *step.place,
         tool=step.tool,

@@ -1,32 +1,35 @@
 """Which changes of an edit its guards and tests check.
 
-A guard that still holds, or a test that passed before the edit too, says nothing of a flow that the edit
-opens. So a change that opens one, or whose direction is unknown, needs a test in which a call gets further
-through that very change. For any other change it is enough that a guard or a test is about its calls.
+A guard that still holds, or a test that passes either way, says nothing of a flow that a change opens. So a
+change that opens one, or whose direction is unknown, needs a test whose call gets less far once that change
+alone is taken back. For any other change it is enough that a guard or a test is about its calls.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from appalens.policy.checks.scripts import Step
-from appalens.policy.checks.testing import StepResult
+from appalens.policy.checks.testing import StepResult, run_steps
 from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.comparison.directions import UNKNOWN
-from appalens.policy.comparison.gains import ComparedStep, compared, gains_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.rises import without_silent_authorities
+from appalens.policy.comparison.undoing import are_awaited, rules_at, undone
+from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.patterns import Role
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place
-from appalens.policy.model.policy import PERSON, Rule
+from appalens.policy.model.policy import PERSON, Policy
 
-Test = tuple[Sequence[Step], Sequence[StepResult]]  # with its results under the new policy
 
-_KEYS_OF_A_SOURCE = ("delta.trust", "delta.audience", "effects")
+class Test(NamedTuple):
+    steps: Sequence[Step]
+    results: Sequence[StepResult]  # under the new policy, up to the first that fails
 
 
 class _Rules(NamedTuple):
@@ -35,10 +38,6 @@ class _Rules(NamedTuple):
     old: Collection[Place]
     new: Collection[Place]
 
-    @classmethod
-    def of(cls, step: ComparedStep) -> _Rules:
-        return cls(*({rule.place for rule in side.decision.rules} for side in (step.old, step.new)))
-
     def are_among(self, other: _Rules) -> bool:
         is_old_one_there = not self.old or any(place in other.old for place in self.old)
         return is_old_one_there and all(place in other.new for place in self.new)
@@ -46,28 +45,29 @@ class _Rules(NamedTuple):
 
 class Coverage:
     def __init__(self, impact: Impact, guards: Sequence[GuardChange], tests: Sequence[Test]) -> None:
-        self._impact, self._guards = impact, guards
-        old = Evaluator(without_silent_authorities(impact.old, impact.new))
-        self._tests = [compared(old, steps, results) for steps, results in tests]
-        self._gains = [gain for test in self._tests for gain in gains_of(test)]
+        self._impact, self._guards, self._tests = impact, guards, tests
+        self._old = Evaluator(without_silent_authorities(impact.old, impact.new))
+        self._rules_of_steps = cache(self._find_rules_of_steps)
 
     def checks(self, row: DiffRow) -> bool:
-        rules = self._new_rules(row)
+        rules = rules_at(self._impact.new, row.new_place)
         if not rules:
             return _only_permits_new_names(self._impact, row.subject) or self._checks_component(row)
         if any(rule.raw != rules[0].raw for rule in rules):
             return False  # a line with several rules does not tell which of them is checked
         changed = _Rules(self._old_rules_like(row), [rules[0].place])
-        if all(self._is_shown(changed, key) for key in self._keys(row, rules[0])):
-            return True
 
         guards = [change for change in self._guards if self._can_judge(change, row)]
-        tested = list(self._watched_by_tests())
-        if self._replaces_an_annotator(row):  # the old policy has no sure answer that a test could pin
-            tested = [] if self._flows_through(row) else tested
-        elif row.direction == UNKNOWN or self.opens_a_flow(row):
-            guards, tested = [change for change in guards if change.is_weaker], []
-        return any(map(changed.are_among, [*(_rules_of(change, row) for change in guards), *tested]))
+        any_test_will_do = row.direction != UNKNOWN and not self.opens_a_flow(row)
+        if self._replaces_an_annotator(row):  # whose answers were never sure, so a guard that holds will do
+            any_test_will_do = not self._flows_through(row)
+        elif not any_test_will_do:
+            guards = [change for change in guards if change.is_weaker]
+        if any(changed.are_among(_watched_by(change, row)) for change in guards):
+            return True
+        if any_test_will_do and any(map(changed.are_among, self._watched_by_tests())):
+            return True
+        return self._is_shown(row, changed)
 
     def opens_a_flow(self, row: DiffRow) -> bool:
         """Whether the row may have a part in a flow that surely got less far before."""
@@ -76,73 +76,71 @@ class Coverage:
     def _flows_through(self, row: DiffRow) -> list[Opened]:
         """It goes by tools, so it errs towards more."""
         flows, new = self._impact.openings.flows, self._impact.new
-        rules, was = self._new_rules(row), self._old_rule(row)
+        rules = rules_at(new, row.new_place)
         if not rules:
             return flows
-        if (
-            row.key == "effects"
-            and was
-            and was.effects <= rules[0].effects
-            and not self._is_awaited(rules[0])
-        ):
-            return []
-        places = {rule.place for rule in rules}
+        if row.key == "effects":  # a flow does not name the calls that clear its requirements
+            is_gained = row.members <= rules[0].effects
+            matters = are_awaited(row.members, new) if is_gained else self._are_minded(row.members)
+            return flows if matters else []
 
         def ends(flow: Opened) -> Sequence[str | None]:
             if row.key.startswith("requires."):
                 return [flow.sink]
-            return [flow.source] if row.key in _KEYS_OF_A_SOURCE else flow.ends
+            return [flow.source or flow.sink] if row.key.startswith("delta.") else flow.ends
 
         tools = {tool for flow in flows for tool in ends(flow) if tool}
-        own = {tool for tool in tools if any(rule.place in places for rule in new.candidates(tool))}
+        own = {tool for tool in tools if any(rule in rules for rule in new.candidates(tool))}
         return [flow for flow in flows if not own.isdisjoint(ends(flow))]
 
-    def _keys(self, row: DiffRow, rule: Rule) -> list[str]:
-        """A row about a whole rule also stands for its effects, where another rule waits for one."""
-        return [row.key, "effects"] if not row.key and self._is_awaited(rule) else [row.key]
+    def _are_minded(self, effects: frozenset[str]) -> bool:
+        """Whether the old policy may have stopped a call after one of them."""
+        old = self._impact.old
+        excluded = [rule.requires.no_prior for rule in old.rules] + [
+            each.effects for each in old.bounds.values()
+        ]
+        return any(effects & each for each in excluded)
 
-    def _is_awaited(self, rule: Rule) -> bool:
-        return any(rule.effects & other.requires.prior for other in self._impact.new.rules)
+    def _is_shown(self, row: DiffRow, changed: _Rules | None = None) -> bool:
+        """Whether each part of the change makes a difference to a test, which has a call of `changed`."""
 
-    def _is_shown(self, changed: _Rules, key: str) -> bool:
-        """Whether a test's call gets further through this key of these rules."""
-        if key in _KEYS_OF_A_SOURCE:
-            steps = [step for gain in self._gains if gain.is_due_to_earlier(key) for step in gain.earlier]
-        else:
-            steps = [gain.last for gain in self._gains if gain.stopped_by(key)]
-        return any(changed.are_among(_Rules.of(step)) for step in steps)
+        def shows(number: int, without_it: Policy) -> bool:
+            if changed and not any(map(changed.are_among, self._rules_of_steps(number))):
+                return False
+            steps, results = self._tests[number]
+            return any(map(_gets_further, steps, run_steps(Evaluator(without_it), steps), results))
+
+        parts = undone(row, self._old.policy, self._impact.new)
+        return bool(parts) and all(any(shows(n, part) for n in range(len(self._tests))) for part in parts)
 
     def _checks_component(self, row: DiffRow) -> bool:
         """For an authority, a sanitizer or a setting. A test must use it with each rule that it opens."""
         openings, name = self._impact.openings, row.subject.partition(":")[2]
         weaker = [change for change in self._guards if change.is_weaker]
-        objected_to = {place for change in weaker for place in _rules_of(change, row).new}
-        witnesses = [run for flow in openings.flows for run in openings.witness(flow)]
-        if opened := {run.call.rule.place for run in witnesses if run.uses(name)}:
-            shown = [step for gain in self._gains for step in gain.helped if name in step.remedies]
-        elif row.direction == UNKNOWN:
-            return False
-        elif openings.flows:  # no call takes it by name, so any of them may be its doing
-            opened = {run.call.rule.place for flow in openings.flows for run in openings.witness(flow)[-1:]}
-            shown = [gain.last for gain in self._gains]
-        else:
-            passing = [step for test in self._tests for step in test if step.new.outcome == "passed"]
-            return any(name in step.remedies for step in passing)
-        return bool(opened) and opened <= objected_to.union(*(_Rules.of(step).new for step in shown))
-
-    def _new_rules(self, row: DiffRow) -> list[Rule]:
-        return [rule for rule in self._impact.new.rules if str(rule.place) == row.new_place]
-
-    def _old_rule(self, row: DiffRow) -> Rule | None:
-        return next((rule for rule in self._impact.old.rules if str(rule.place) == row.old_place), None)
+        objected_to = {place for change in weaker for place in _watched_by(change, row).new}
+        witnesses = [openings.witness(flow) for flow in openings.flows]
+        opened = {run.call.rule.place for runs in witnesses for run in runs if run.uses(name)}
+        if opened or row.direction != UNKNOWN:
+            affected = opened or {runs[-1].call.rule.place for runs in witnesses if runs}
+            if affected and affected <= objected_to:
+                return True
+        used_with = {
+            rule.place
+            for test in self._tests
+            for step, result in zip(*test, strict=False)
+            if _takes(step, result, name)
+            for rule in result.decision.rules
+        }
+        return opened <= used_with | objected_to and self._is_shown(row)
 
     def _replaces_an_annotator(self, row: DiffRow) -> bool:
-        was, [now, *_] = self._old_rule(row), self._new_rules(row)
-        return bool(was and was.annotator and not now.annotator and not row.key)
+        olds, news = rules_at(self._impact.old, row.old_place), rules_at(self._impact.new, row.new_place)
+        return bool(olds and olds[0].annotator and not news[0].annotator and not row.key)
 
     def _old_rules_like(self, row: DiffRow) -> set[Place]:
         """The row's old rule. If that stays and only loses calls, all others that say the same count too."""
-        old, new, was = self._impact.old, self._impact.new, self._old_rule(row)
+        old, new = self._impact.old, self._impact.new
+        was = next(iter(rules_at(old, row.old_place)), None)
         if was is None:
             return set()
         if any((rule.subject, rule.contract) == (was.subject, was.contract) for rule in new.rules):
@@ -155,22 +153,57 @@ class Coverage:
             return True
         return row.direction != UNKNOWN and not self._impact.openings.may_open(change.after.guard)
 
+    def _find_rules_of_steps(self, number: int) -> list[_Rules]:
+        """For each step of one test."""
+        return [
+            _Rules(_places(run_steps(self._old, [step])[0]), _places(result))
+            for step, result in zip(*self._tests[number], strict=False)
+        ]
+
     def _watched_by_tests(self) -> Iterator[_Rules]:
         """No loosening fails `expect allow`. So a test checks its calls only up to the last step that
         expects something else, or that did not pass before the edit.
         """
-        for test in self._tests:
+        for number, (steps, results) in enumerate(self._tests):
+            passed_before = {each.line for each in run_steps(self._old, steps) if each.outcome == "passed"}
             is_watched = False
-            for each in reversed([step for step in test if step.new.outcome != "undecided"]):
-                expect = each.step.expect
-                if expect and (expect != "allow" or each.old.outcome != each.new.outcome):
+            for step, result, rules in reversed(
+                [*zip(steps, results, self._rules_of_steps(number), strict=False)]
+            ):
+                if result.outcome == "undecided":
+                    continue
+                is_as_before = result.outcome == "passed" and result.line in passed_before
+                if step.expect and (step.expect != "allow" or not is_as_before):
                     is_watched = True
                 if is_watched:
-                    yield _Rules.of(each)
+                    yield rules
 
 
-def _rules_of(change: GuardChange, row: DiffRow) -> _Rules:
-    """Those that the guard watches for this row. It says nothing of what its sources require."""
+def _gets_further(step: Step, without: StepResult, now: StepResult) -> bool:
+    """Whether a change turns the step's outcome, by leaving less in its call's way or by a new remedy."""
+    if step.expect is None or now.outcome in ("undecided", without.outcome):
+        return False
+    if _passage(now) == _passage(without):
+        return now.outcome == "passed" and step.expect in ("authority", "sanitizer", "withhold")
+    return _passage(now) > _passage(without)
+
+
+def _passage(result: StepResult) -> Passage:
+    return min(branch.reach.certain for branch in result.decision.branches)
+
+
+def _places(result: StepResult) -> list[Place]:
+    return [rule.place for rule in result.decision.rules]
+
+
+def _takes(step: Step, result: StepResult, component: str) -> bool:
+    offers = [offer for offer in result.decision.offers if offer.kind == step.expect]
+    is_offered = any(component in offer.names for offer in offers)
+    return result.outcome == "passed" and is_offered and step.party in (None, component)
+
+
+def _watched_by(change: GuardChange, row: DiffRow) -> _Rules:
+    """The rules that the guard watches for this row. It says nothing of what its sources require."""
     roles = {Role.NEVER} if row.key.startswith("requires.") else set(Role)
     sides = (change.before, change.after)
     return _Rules(*({place for role, place in side.rules if role in roles} for side in sides))

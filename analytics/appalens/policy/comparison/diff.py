@@ -27,7 +27,7 @@ from appalens.policy.comparison.directions import (
 )
 from appalens.policy.loading.readings import possible_hosts
 from appalens.policy.model.names import hosts_suggested
-from appalens.policy.model.policy import Component, Entry, Policy, Rule, Setting
+from appalens.policy.model.policy import Component, Entry, Names, Policy, Rule, Setting
 from appalens.policy.model.releases import Release, in_order, versions
 from appalens.policy.model.selectors import Selector
 from appalens.policy.wording import host_unknown, version_unknown
@@ -45,7 +45,8 @@ class DiffRow(NamedTuple):
     id: str = ""  # the same for as long as the change means the same, wherever it stands in the files
     depends_on_version: bool = False
     depends_on_host: bool = False
-    key: str = ""  # as in `Edit`
+    key: str = ""  # this and `members` are as in `Edit`
+    members: Names = frozenset()
 
 
 def table(rows: Sequence[DiffRow], accept: Collection[str] = ()) -> Table:
@@ -164,9 +165,8 @@ def _rows(
 ) -> Iterator[DiffRow]:
     old_place, new_place = (str(each.place) if each else None for each in (old, new))
     for edit in edits:
-        yield DiffRow(
-            subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning), key=edit.key
-        )
+        row = DiffRow(subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning))
+        yield row._replace(key=edit.key, members=edit.members)
 
 
 def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:
@@ -290,7 +290,10 @@ def _deployment(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[Di
     )
     for tool in sorted(before.keys() ^ after.keys()):
         words = "is now" if tool in after else "is no longer"
-        edit = Edit(f"{words} in confined_results", LOOSENS if tool in after else TIGHTENS)
+        direction, name = LOOSENS if tool in after else TIGHTENS, (before | after)[tool].value
+        edit = Edit(
+            f"{words} in confined_results", direction, key="confined_results", members=frozenset({name})
+        )
         yield from _rows(tool, [edit], before.get(tool), after.get(tool))
 
     for group in sorted({*old.directory.within, *new.directory.within}):

@@ -34,6 +34,7 @@ class Edit(NamedTuple):
     direction: str
     meaning: str = ""  # what `words` leave out, so that two different edits never share an id
     key: str = ""  # the one that changed, such as "requires.trust"; empty if the edit is about more
+    members: Names = frozenset()  # that a set gains or loses
 
 
 def reverse(direction: str) -> str:
@@ -61,9 +62,9 @@ def changed(what: str, old: object, new: object, direction: str = UNKNOWN) -> It
 def members(what: str, old: Names, new: Names, gain: str) -> Iterator[Edit]:
     """The edits of a set, in which a new member goes in the direction `gain`."""
     if new - old:
-        yield Edit(f"{what} gains {describe(new - old)}", gain, key=what)
+        yield Edit(f"{what} gains {describe(new - old)}", gain, key=what, members=new - old)
     if old - new:
-        yield Edit(f"{what} loses {describe(old - new)}", reverse(gain), key=what)
+        yield Edit(f"{what} loses {describe(old - new)}", reverse(gain), key=what, members=old - new)
 
 
 class PartComparer:
@@ -206,7 +207,7 @@ def _scope(old: Names, new: Names) -> Iterator[Edit]:
     if old and new:
         yield from members("tags", old, new, LOOSENS)
     elif old:
-        yield Edit(f"now serves every tool (was only those tagged {describe(old)})", LOOSENS)
+        yield Edit(f"now serves every tool (was only those tagged {describe(old)})", LOOSENS, key="tags")
     elif new:
         yield Edit(f"now serves only tools tagged {describe(new)} (was every tool)", TIGHTENS)
 

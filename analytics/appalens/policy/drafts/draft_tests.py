@@ -17,7 +17,6 @@ from appalens.policy.checks.scripts import is_argument_name, parse_script
 from appalens.policy.checks.testing import run_without_guess
 from appalens.policy.comparison.cases import successions
 from appalens.policy.comparison.directions import LOOSENS, MIXED, PartComparer
-from appalens.policy.comparison.gains import GAP_OF_REQUIREMENT
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards import telling
 from appalens.policy.guards.kinds import CallKind, example_arguments, examples_of
@@ -69,10 +68,8 @@ def tests_of(old: Policy, new: Policy, tools: Sequence[str], needs: Sequence[Nee
         script for call in writer.touched if call.rule.place not in tested for script in writer.of_call(call)
     ]
     for tool in dict.fromkeys(call.tool for call in writer.touched):
-        for call, keys in _loosened(old, new, tool):
-            found += writer.of_change(call)
-            if len(keys) > 1:  # the gate asks for a test of each
-                found += [script for key in keys for script in writer.of_requirement(call, key)]
+        for call in _loosened(old, new, tool):
+            found += [*writer.of_change(call), *writer.of_each_gap(call)]
     for need in needs:  # an edit of an authority touches no rule
         if not any(call.tool in need.tools for call in writer.touched):
             calls = [call for call in writer.sinks if call.tool in need.tools or not need.tools]
@@ -85,20 +82,17 @@ def tests_of(old: Policy, new: Policy, tools: Sequence[str], needs: Sequence[Nee
     return sorted(distinct.values(), key=lambda each: not each.shows_a_change)
 
 
-def _loosened(old: Policy, new: Policy, tool: str) -> Iterator[tuple[CallKind, list[str]]]:
-    """For each rule, a call of each kind that it treats more loosely, as by taking it from a later rule.
-
-    Each comes with the keys that are looser for it.
-    """
+def _loosened(old: Policy, new: Policy, tool: str) -> Iterator[CallKind]:
+    """For each rule, a call of each kind that it treats more loosely, as by taking it from a later rule."""
     comparer, seen = PartComparer(old, new, new.release), set()
     for was, now in successions(old, new, tool, old.release, new.release):
         if was is None or now is None or (was.contract, now) in seen:
             continue
-        if keys := [edit.key for edit in comparer.rules(was, now) if edit.direction in (LOOSENS, MIXED)]:
+        if any(edit.direction in (LOOSENS, MIXED) for edit in comparer.rules(was, now)):
             for arguments in example_arguments(tool, [(old, was), (new, now)], ())[:1]:
                 if all(map(is_argument_name, arguments or ())):
                     seen.add((was.contract, now))
-                    yield CallKind(tool, now, arguments=arguments), keys
+                    yield CallKind(tool, now, arguments=arguments)
 
 
 def _sorted_when_needed(sequences: Iterable[Calls], key: Callable[[Calls], bool]) -> Iterator[Calls]:
@@ -166,20 +160,21 @@ class _Writer:
             with_the_call_last = [calls for calls in sequences if calls[-1] is call]
             yield from islice(filter(None, map(self._script, sorted(with_the_call_last, key=self._runs))), 1)
 
-    def of_requirement(self, call: CallKind, key: str) -> Iterator[Script]:
-        """A sequence in which only the old policy holds this requirement against the call."""
-        if key not in GAP_OF_REQUIREMENT:
-            return
+    def of_each_gap(self, call: CallKind) -> Iterator[Script]:
+        """For each kind of gap that the edit lets the call past, one sequence. The gate asks for them all."""
+        shown: set[str] = set()
         for calls in map(self._prepared, [(call,), *((each, call) for each in self.sources)]):
             state = self._old.start
             for earlier in calls[:-1]:
                 state = self._check(self._old, state, earlier).after
-            was_stopped = GAP_OF_REQUIREMENT[key] in {
-                gap.kind for gap in self._check(self._old, state, call).gaps
-            }
-            if was_stopped and self._runs(calls) and (script := self._script(calls)):
+            gaps = {gap.kind for gap in self._check(self._old, state, call).gaps}
+            if gaps <= shown or not self._is_changed(calls):
+                continue
+            if (self._expected(self._new, calls) or ["deny"])[-1] != "deny" and (
+                script := self._script(calls)
+            ):
+                shown |= gaps
                 yield script
-                return
 
     def still_stopped(self) -> Iterator[Script]:
         pairs = sorted(
