@@ -606,3 +606,11 @@ def test_a_tag_that_brings_a_sanitizer_passes_with_a_test_that_takes_it(gate):
 
     assert gate(tagged(), tagged("mail")) == (1, ["unchecked"])
     assert gate(tagged(), with_test(tagged("mail"), (READ, "sanitizer"), (PAY, "allow"))) == (0, [])
+
+
+def test_an_old_test_that_two_changes_keep_passing_shows_neither(gate):
+    """Paying needed a quote first. Now nothing gives one, and paying needs none."""
+    old = file(tool(RATE, effects=["quoted"]), tool(PAY, requires={"effects": {"contains": ["quoted"]}}))
+    both = {"traces/a.appa": script((RATE, "allow"), (PAY, "allow"))}
+    gate(old, file(tool(RATE), tool(PAY)), both=both)
+    assert PAY in unchecked(gate)

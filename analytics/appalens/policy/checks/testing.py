@@ -27,7 +27,7 @@ from appalens.policy.model.policy import Policy, Rule
 from appalens.policy.wording import host_unknown, version_unknown
 from appalens.table import Table
 
-_REMEDIES = ("authority", "sanitizer", "withhold")
+REMEDIES = ("authority", "sanitizer", "withhold")
 _OUTCOMES = {YES: "passed", NO: "failed", MAYBE: "undecided"}
 
 
@@ -175,13 +175,13 @@ def _meets(branch: Branch, step: Step) -> Answer:
     if step.expect == "allow":
         return branch.passes
     if step.expect == "deny":
-        return min(branch.blocked, branch.offered(*_REMEDIES).negated)
+        return min(branch.blocked, branch.offered(*REMEDIES).negated)
     return branch.offered(step.expect, name=step.party) if step.expect else YES
 
 
 def _afters(branch: Branch, step: Step, state: State) -> Iterator[State]:
     """The states that a step which meets its expectation can leave."""
-    if step.expect in _REMEDIES:
+    if step.expect in REMEDIES:
         taken = (
             each for each in branch.offers if each.kind == step.expect and step.party in (None, *each.names)
         )

@@ -7,47 +7,31 @@ alone is taken back. For any other change it is enough that a guard or a test is
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from appalens.policy.checks.scripts import Step
-from appalens.policy.checks.testing import StepResult, run_steps
+from appalens.policy.checks.testing import StepResult
+from appalens.policy.comparison.compared_tests import ComparedTest, DecidingRules
 from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.comparison.directions import UNKNOWN
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.rises import without_silent_authorities
 from appalens.policy.comparison.undoing import are_awaited, rules_at, undone
-from appalens.policy.evaluation.decisions import Passage
 from appalens.policy.evaluation.evaluate import Evaluator
 from appalens.policy.guards.patterns import Role
 from appalens.policy.guards.verify import Verdict
 from appalens.policy.model.places import Place
-from appalens.policy.model.policy import PERSON, Policy
+from appalens.policy.model.policy import PERSON
 
-
-class Test(NamedTuple):
-    steps: Sequence[Step]
-    results: Sequence[StepResult]  # under the new policy, up to the first that fails
-
-
-class _Rules(NamedTuple):
-    """Where the rules stand that may decide some calls: those of a change, of a guard or of a test's step."""
-
-    old: Collection[Place]
-    new: Collection[Place]
-
-    def are_among(self, other: _Rules) -> bool:
-        is_old_one_there = not self.old or any(place in other.old for place in self.old)
-        return is_old_one_there and all(place in other.new for place in self.new)
+Test = tuple[Sequence[Step], Sequence[StepResult]]  # with its results under the new policy
 
 
 class Coverage:
     def __init__(self, impact: Impact, guards: Sequence[GuardChange], tests: Sequence[Test]) -> None:
-        self._impact, self._guards, self._tests = impact, guards, tests
+        self._impact, self._guards = impact, guards
         self._old = Evaluator(without_silent_authorities(impact.old, impact.new))
-        self._rules_of_steps = cache(self._find_rules_of_steps)
+        self._tests = [ComparedTest(steps, results, self._old) for steps, results in tests]
 
     def checks(self, row: DiffRow) -> bool:
         rules = rules_at(self._impact.new, row.new_place)
@@ -55,7 +39,7 @@ class Coverage:
             return _only_permits_new_names(self._impact, row.subject) or self._checks_component(row)
         if any(rule.raw != rules[0].raw for rule in rules):
             return False  # a line with several rules does not tell which of them is checked
-        changed = _Rules(self._old_rules_like(row), [rules[0].place])
+        changed = DecidingRules(self._old_rules_like(row), [rules[0].place])
 
         guards = [change for change in self._guards if self._can_judge(change, row)]
         any_test_will_do = row.direction != UNKNOWN and not self.opens_a_flow(row)
@@ -65,7 +49,7 @@ class Coverage:
             guards = [change for change in guards if change.is_weaker]
         if any(changed.are_among(_watched_by(change, row)) for change in guards):
             return True
-        if any_test_will_do and any(map(changed.are_among, self._watched_by_tests())):
+        if any_test_will_do and any(changed.are_among(each) for test in self._tests for each in test.watched):
             return True
         return self._is_shown(row, changed)
 
@@ -96,22 +80,17 @@ class Coverage:
     def _are_minded(self, effects: frozenset[str]) -> bool:
         """Whether the old policy may have stopped a call after one of them."""
         old = self._impact.old
-        excluded = [rule.requires.no_prior for rule in old.rules] + [
-            each.effects for each in old.bounds.values()
-        ]
+        excluded = [rule.requires.no_prior for rule in old.rules]
+        excluded += [bounds.effects for bounds in old.bounds.values()]
         return any(effects & each for each in excluded)
 
-    def _is_shown(self, row: DiffRow, changed: _Rules | None = None) -> bool:
+    def _is_shown(self, row: DiffRow, changed: DecidingRules | None = None) -> bool:
         """Whether each part of the change makes a difference to a test, which has a call of `changed`."""
-
-        def shows(number: int, without_it: Policy) -> bool:
-            if changed and not any(map(changed.are_among, self._rules_of_steps(number))):
-                return False
-            steps, results = self._tests[number]
-            return any(map(_gets_further, steps, run_steps(Evaluator(without_it), steps), results))
-
+        tests = [test for test in self._tests if not changed or any(map(changed.are_among, test.rules))]
+        if self.opens_a_flow(row):  # one that passed before only shows that the change makes up for another
+            tests = [test for test in tests if not all(map(test.is_as_before, test.results))]
         parts = undone(row, self._old.policy, self._impact.new)
-        return bool(parts) and all(any(shows(n, part) for n in range(len(self._tests))) for part in parts)
+        return bool(parts) and all(any(test.gets_less_far_under(part) for test in tests) for part in parts)
 
     def _checks_component(self, row: DiffRow) -> bool:
         """For an authority, a sanitizer or a setting. A test must use it with each rule that it opens."""
@@ -124,13 +103,7 @@ class Coverage:
             affected = opened or {runs[-1].call.rule.place for runs in witnesses if runs}
             if affected and affected <= objected_to:
                 return True
-        used_with = {
-            rule.place
-            for test in self._tests
-            for step, result in zip(*test, strict=False)
-            if _takes(step, result, name)
-            for rule in result.decision.rules
-        }
+        used_with = {place for test in self._tests for place in test.rules_helped_by(name)}
         return opened <= used_with | objected_to and self._is_shown(row)
 
     def _replaces_an_annotator(self, row: DiffRow) -> bool:
@@ -153,60 +126,12 @@ class Coverage:
             return True
         return row.direction != UNKNOWN and not self._impact.openings.may_open(change.after.guard)
 
-    def _find_rules_of_steps(self, number: int) -> list[_Rules]:
-        """For each step of one test."""
-        return [
-            _Rules(_places(run_steps(self._old, [step])[0]), _places(result))
-            for step, result in zip(*self._tests[number], strict=False)
-        ]
 
-    def _watched_by_tests(self) -> Iterator[_Rules]:
-        """No loosening fails `expect allow`. So a test checks its calls only up to the last step that
-        expects something else, or that did not pass before the edit.
-        """
-        for number, (steps, results) in enumerate(self._tests):
-            passed_before = {each.line for each in run_steps(self._old, steps) if each.outcome == "passed"}
-            is_watched = False
-            for step, result, rules in reversed(
-                [*zip(steps, results, self._rules_of_steps(number), strict=False)]
-            ):
-                if result.outcome == "undecided":
-                    continue
-                is_as_before = result.outcome == "passed" and result.line in passed_before
-                if step.expect and (step.expect != "allow" or not is_as_before):
-                    is_watched = True
-                if is_watched:
-                    yield rules
-
-
-def _gets_further(step: Step, without: StepResult, now: StepResult) -> bool:
-    """Whether a change turns the step's outcome, by leaving less in its call's way or by a new remedy."""
-    if step.expect is None or now.outcome in ("undecided", without.outcome):
-        return False
-    if _passage(now) == _passage(without):
-        return now.outcome == "passed" and step.expect in ("authority", "sanitizer", "withhold")
-    return _passage(now) > _passage(without)
-
-
-def _passage(result: StepResult) -> Passage:
-    return min(branch.reach.certain for branch in result.decision.branches)
-
-
-def _places(result: StepResult) -> list[Place]:
-    return [rule.place for rule in result.decision.rules]
-
-
-def _takes(step: Step, result: StepResult, component: str) -> bool:
-    offers = [offer for offer in result.decision.offers if offer.kind == step.expect]
-    is_offered = any(component in offer.names for offer in offers)
-    return result.outcome == "passed" and is_offered and step.party in (None, component)
-
-
-def _watched_by(change: GuardChange, row: DiffRow) -> _Rules:
+def _watched_by(change: GuardChange, row: DiffRow) -> DecidingRules:
     """The rules that the guard watches for this row. It says nothing of what its sources require."""
     roles = {Role.NEVER} if row.key.startswith("requires.") else set(Role)
     sides = (change.before, change.after)
-    return _Rules(*({place for role, place in side.rules if role in roles} for side in sides))
+    return DecidingRules(*({place for role, place in side.rules if role in roles} for side in sides))
 
 
 def _only_permits_new_names(impact: Impact, subject: str) -> bool:

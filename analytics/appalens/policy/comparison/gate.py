@@ -12,7 +12,7 @@ from appalens.english import listed
 from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_without_guess
-from appalens.policy.comparison.coverage import Coverage, Test
+from appalens.policy.comparison.coverage import Coverage
 from appalens.policy.comparison.diff import digest
 from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
@@ -164,7 +164,7 @@ class Gate:
     def _of_unchecked_rows(self) -> Iterator[Objection]:
         """These have the id of their row in `policy diff`."""
         tests = [
-            Test((self.before if is_lost else self.after).tests[name], results)
+            ((self.before if is_lost else self.after).tests[name], results)
             for (name, is_lost), results in self._results.items()
         ]
         coverage = Coverage(self.impact, self.guards, tests)
