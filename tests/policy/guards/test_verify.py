@@ -70,3 +70,11 @@ def test_a_search_that_is_given_up_proves_nothing(lens, folder, monkeypatch):
     result = lens.policy_verify("appa.toml")
     assert result["verdict"].to_list() == ["depends"]
     assert any("was not decided" in note for note in result.notes)
+
+
+def test_a_counterexample_has_the_plainest_source(lens, folder):
+    save(folder, rules(read=[("(path:*/.env)", PRIVATE), ("(path:*/.ssh/*)", PRIVATE)], post=""))
+    guard = '[[guard]]\nname = "g"\nafter = ["mcp/t/read(path:~/.ssh/*)"]\nnever = ["mcp/t/post"]\n'
+    save(folder, guard, "appalens.toml")
+    [reason] = lens.policy_verify("appa.toml")["reason"]
+    assert '"~/.ssh/notes.txt"' in reason

@@ -36,11 +36,12 @@ def kinds_of_calls(policy: Policy, tools: Sequence[str], patterns: Patterns) -> 
     found: dict[tuple[object, ...], CallKind] = {}
     for tool in tools:
         rules = list(filter(None, policy.rules_in_order(tool, policy.release)))
+        is_confined = policy.confines(tool)
         for roles, narrowing in ways_to_match(tool, patterns):
             for rule in rules:
                 if all(may_decide(policy, tool, rule, each) for each in narrowing):
                     kind = CallKind(tool, rule, roles, narrowing, _pinned_arguments(policy, rule, narrowing))
-                    found.setdefault((rule, roles, narrowing, policy.confines(tool)), kind)
+                    found.setdefault((rule, roles, narrowing, is_confined), kind)
     return list(found.values())
 
 
@@ -107,15 +108,15 @@ def _literals(policy: Policy, rule: Rule) -> dict[str, str]:
 def _pinned_arguments(policy: Policy, rule: Rule, patterns: Sequence[Pattern]) -> Arguments:
     """Where selectors leave one value for each placeholder, the audience is known for the whole kind."""
     wanted = placeholders(rule.requires.contains) | placeholders(rule.delta.audience)
+    if not wanted or rule.annotator or rule.parameters:
+        return None
     pinned = _literals(policy, rule)
     for clause in (clause for pattern in patterns for clause in pattern.clauses):
         is_one_string = clause.argument == recipient_argument(rule.requires.contains)
         match clause.globs:
             case [[literal]] if is_one_string or not may_be_list("", clause.argument, clause.pattern, {}):
                 pinned[clause.argument] = literal
-    if wanted and wanted <= pinned.keys() and not rule.annotator and not rule.parameters:
-        return pinned
-    return None
+    return pinned if wanted <= pinned.keys() else None
 
 
 def examples_of(policy: Policy, kind: CallKind) -> list[CallKind]:

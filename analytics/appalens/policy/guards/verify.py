@@ -193,6 +193,7 @@ def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
             for kind in possible.relevant.calls
             for example in examples_of(policy, as_trusted.get(kind, kind))
         ]
+        real_calls = _plainest_sources_first(real_calls)
         certain = replace(possible, relevant=possible.relevant._replace(calls=real_calls), at_least=YES)
         # A sequence with no subagent comes first, as only that can be written as a test.
         runs = replace(certain, with_subagents=False).shortest()
@@ -206,6 +207,18 @@ def _judge_reading(policy: Policy, guard: Guard) -> Judgement:
         return replace(holds, verdict=Verdict.BROKEN, runs=runs)
     suspected = tuple(run._replace(call=as_trusted.get(run.call, run.call)) for run in suspected)
     return replace(holds.doubting(telling.doubts(policy, suspected)), runs=suspected)
+
+
+def _plainest_sources_first(calls: Sequence[CallKind]) -> list[CallKind]:
+    """Among those of one tool. A read of `~/.ssh/id` makes a better example than one of `~/.ssh/a/.env`."""
+    tools = list(dict.fromkeys(call.tool for call in calls))
+
+    def order(call: CallKind) -> tuple[int, bool, int]:
+        if Role.NEVER in call.roles:
+            return tools.index(call.tool), False, 0
+        return tools.index(call.tool), bool(call.rule.annotator), len(str(call.arguments))
+
+    return sorted(calls, key=order)
 
 
 def _only_under(judgement: Judgement, alike: Sequence[Policy], readings: Sequence[Policy]) -> Judgement:
