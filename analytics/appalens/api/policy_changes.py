@@ -201,6 +201,7 @@ class PolicyChanges(PolicyText, PolicyTraffic):
         from appalens.policy.drafts.change import combine, for_finding, named
         from appalens.policy.drafts.workbench import Workbench
         from appalens.policy.walking.traffic import Traffic
+        from appalens.policy.wording import version_unknown
         from appalens.report.policy import change, drafts, pull_request
         from appalens.report.policy.folder import write
 
@@ -231,6 +232,8 @@ class PolicyChanges(PolicyText, PolicyTraffic):
             notes += gate.impact.reevaluation.warnings() if gate.impact.reevaluation else []
             notes += [found.note, *policy.warnings, *bench.traffic.notes, *_warnings(gate)]
             notes += change.notes_on_taking_more(combined)
+            if not gate.passed and not policy.is_version_known:
+                notes.append(version_unknown("Tests are drafted only where all versions of OpenAPPA agree."))
             if path is None and combined.last:
                 notes.append(Note.warning(_NO_FILE))
 

@@ -614,3 +614,15 @@ def test_an_old_test_that_two_changes_keep_passing_shows_neither(gate):
     both = {"traces/a.appa": script((RATE, "allow"), (PAY, "allow"))}
     gate(old, file(tool(RATE), tool(PAY)), both=both)
     assert PAY in unchecked(gate)
+
+
+def test_a_rule_that_takes_calls_from_several_like_rules_is_accepted_once(gate):
+    def edit(*secrets):
+        labelled = [tool(f"{SHELL}(command:*{name}*)", delta=PRIVATE) for name in secrets]
+        rules = [*labelled, tool(SHELL), tool(PAY, requires=needs("public"))]
+        return file(*rules), file(tool(f"{SHELL}(command:*git push*)", requires=TRUSTED), *rules)
+
+    assert gate(*edit(".ssh", ".aws")) == (1, ["unchecked"])
+    reviewed = gate.ids[0]
+    assert gate(*edit(".ssh", ".aws"), "--accept", reviewed) == (0, ["accepted"])
+    assert gate(*edit(".ssh", ".aws", ".kube"), "--accept", reviewed) == (1, ["unchecked"])

@@ -1,6 +1,7 @@
 """`policy change` takes nothing drastic by itself, says what it left, and takes it by name."""
 
 import re
+import subprocess
 
 import pytest
 from conversations import TRUSTED, UNTRUSTED, Story, rules, save
@@ -83,3 +84,21 @@ def test_a_loosening_that_an_unproved_guard_cannot_judge_says_so(folder, forbidd
 
     [caution] = lens.policy_propose(policy).filter(kind="drop_requirement")["caution"]
     assert ("It may open a new way past 'g'" in caution) == is_in_doubt
+
+
+@pytest.mark.parametrize(("unless", "outcome"), [("", "deny"), ('unless = "person"\n', "authority")])
+def test_a_repair_may_go_ahead_of_included_rules_and_leaves_their_calls_alone(cli, folder, unless, outcome):
+    """The battery has a rule with the very selector that the repair needs, below one for other files."""
+    private = 'delta = { audience = ["self"] }'
+    selectors = [("(path:*/.env*)", private), ("(path:*/.ssh/*)", private), ("", "")]
+    save(folder, rules(read=selectors), "batteries/files/appa.toml")
+    save(folder, 'include = ["batteries/files/appa.toml"]\n' + rules(web=UNTRUSTED))
+    save(folder, f'[[guard]]\nname = "g"\nnever = ["mcp/t/read(path:~/.ssh/*)"]\n{unless}', "appalens.toml")
+    lens = Story().tell("a", "+web").store(folder)
+    assert change(cli, lens, "--take", "repair_guard:g").startswith("Fixed")
+
+    subprocess.run(["git", "apply", "out/change.patch"], check=True)
+    steps = [("/home/ann/app/.env", "allow"), ("/home/ann/.ssh/id_rsa", outcome)]
+    script = "".join(f'mcp/t/read {{\npath: "{path}"\n}}\nexpect {expected}\n' for path, expected in steps)
+    tested = lens.policy_test("appa.toml", save(folder, script, "reads.appa"))
+    assert tested["outcome"].to_list() == ["passed", "passed"]

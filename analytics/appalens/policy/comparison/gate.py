@@ -8,14 +8,15 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from appalens.english import listed
+from appalens.english import counted, listed
 from appalens.policy.checks.refusals import refusals, releases_that_load
 from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_without_guess
 from appalens.policy.comparison.coverage import Coverage
-from appalens.policy.comparison.diff import digest
+from appalens.policy.comparison.diff import DiffRow, digest
 from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
+from appalens.policy.comparison.undoing import rules_at
 from appalens.policy.config import Guard
 from appalens.policy.guards.verify import verify_usable
 from appalens.policy.model.policy import Policy, Refusal
@@ -162,20 +163,31 @@ class Gate:
             yield self._objection(Fault.CHANGED_TEST, name, words, *reviewed)
 
     def _of_unchecked_rows(self) -> Iterator[Objection]:
-        """These have the id of their row in `policy diff`."""
+        """Each has its row's id. But a rule that takes calls from several like rules gets one for all."""
         tests = [
             ((self.before if is_lost else self.after).tests[name], results)
             for (name, is_lost), results in self._results.items()
         ]
         coverage = Coverage(self.impact, self.guards, tests)
+        alike: dict[object, list[DiffRow]] = {}
         for row in self.impact.changes:
             if row.direction != TIGHTENS and row.subject not in _LIMITS and not coverage.checks(row):
-                verb = "loosens" if row.direction == LOOSENS else "may loosen"
-                lack = "no guard or test checks it"
-                if row.direction == UNKNOWN or coverage.opens_a_flow(row):
-                    lack = "no test shows what it opens"
-                words = f"the edit of {row.subject} {verb} the policy, and {lack}"
-                yield Objection(Fault.UNCHECKED, row.subject, words, row.id, row.change)
+                olds = rules_at(self.impact.old, row.old_place)
+                kind = (row.subject, row.new_place, row.key, row.members, olds[0].contract) if olds else row
+                alike.setdefault(kind, []).append(row)
+        for row, *others in alike.values():
+            verb = "loosens" if row.direction == LOOSENS else "may loosen"
+            lack = "no guard or test checks it"
+            if row.direction == UNKNOWN or coverage.opens_a_flow(row):
+                lack = "no test shows what it opens"
+            words = f"the edit of {row.subject} {verb} the policy, and {lack}"
+            objection = Objection(Fault.UNCHECKED, row.subject, words, row.id, row.change)
+            if others:
+                change = f"{row.change}; likewise for the calls of {counted(len(others), 'other rule')}"
+                objection = objection._replace(
+                    id=digest(row.id, *(each.id for each in others)), change=change
+                )
+            yield objection
 
 
 def _terms(guard: Guard) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from appalens.policy.calls import Call
 from appalens.policy.comparison.impact import Effect, Impact, Reevaluation, compare, effect_of
 from appalens.policy.comparison.openings import Opened
 from appalens.policy.comparison.reevaluation import Reevaluated
-from appalens.policy.drafts.applying import Reasoned, edited_policy
+from appalens.policy.drafts.applying import NewRule, Reasoned, edited_policy
 from appalens.policy.drafts.draft import Draft, Need
 from appalens.policy.drafts.draft_tests import Script, tests_of
 from appalens.policy.drafts.patch import changed_lines
@@ -167,7 +167,8 @@ class Option:
             return str(error)
         if reasons := self.bench.refusals(policy) - self.bench.refusals(self.bench.policy):
             return f"APPA may not load the policy, as {min(reasons)}"
-        if tool := _tool_with_reordered_rules(self.before, policy, self.bench.tools):
+        placed = {edit.entry["name"] for edit in self.draft.edits if isinstance(edit, NewRule)}
+        if tool := _tool_with_reordered_rules(self.before, policy, self.bench.tools, placed):
             return f"it would hide a rule for {tool}"
         return None
 
@@ -219,13 +220,19 @@ class Option:
                 yield f"it would {verb} {count:,} of the {counted(among, 'conversation')} that broke no guard"
 
 
-def _tool_with_reordered_rules(old: Policy, new: Policy, tools: Collection[str]) -> str | None:
-    """One for which a copy of an included rule has come ahead of a rule that it used to follow."""
+def _tool_with_reordered_rules(
+    old: Policy, new: Policy, tools: Collection[str], placed: Collection[str]
+) -> str | None:
+    """One for which a copy of an included rule has come ahead of a rule that it used to follow.
+
+    `placed` names the new rules that the draft put ahead on purpose, which may repeat an included name.
+    """
     for tool in tools if len(old.texts) > 1 else ():
         included = [rule for rule in old.candidates(tool) if rule.place.file != old.root]
         order = [rule.subject for rule in new.named(tool)]
         for first, second in combinations([rule for rule in included if rule.subject in order], 2):
             is_swapped = order.index(first.subject) > order.index(second.subject)
-            if is_swapped and first.selector.overlaps(second.selector, old.release):
+            can_meet = is_swapped and first.selector.overlaps(second.selector, old.release)
+            if can_meet and second.name not in placed:
                 return tool
     return None
