@@ -181,13 +181,11 @@ class Gate:
             if row.direction == UNKNOWN or coverage.opens_a_flow(row):
                 lack = "no test shows what it opens"
             words = f"the edit of {row.subject} {verb} the policy, and {lack}"
-            objection = Objection(Fault.UNCHECKED, row.subject, words, row.id, row.change)
+            id, change = row.id, row.change
             if others:
-                change = f"{row.change}; likewise for the calls of {counted(len(others), 'other rule')}"
-                objection = objection._replace(
-                    id=digest(row.id, *(each.id for each in others)), change=change
-                )
-            yield objection
+                id = digest(id, *(each.id for each in others))
+                change += f"; likewise for the calls of {counted(len(others), 'other rule')}"
+            yield Objection(Fault.UNCHECKED, row.subject, words, id, change)
 
 
 def _terms(guard: Guard) -> tuple[object, ...]:

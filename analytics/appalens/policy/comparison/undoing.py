@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from appalens.policy.comparison.diff import DiffRow
 from appalens.policy.model.policy import BLOCKED, Authority, Names, Policy, Requires, Rule
-
-T = TypeVar("T")
 
 _PERMITS = {
     "permits.trust_below": "trust_below",
@@ -47,9 +45,8 @@ def undone(row: DiffRow, old: Policy, new: Policy) -> list[Policy]:
     if rules := rules_at(new, row.new_place):
         return list(_of_rules(row, rules, old, new))
     if kind in ("authority", "sanitizer"):
-        return list(
-            _of_component(row, "authorities" if kind == "authority" else "sanitizers", name, old, new)
-        )
+        kinds = "authorities" if kind == "authority" else "sanitizers"
+        return list(_of_component(row, kinds, name, old, new))
     if row.key.startswith("starting_label."):
         return [_with_old(new, old, _FIELDS[row.key])]
     if row.key == "confined_results":
@@ -97,24 +94,26 @@ def _of_component(row: DiffRow, kinds: str, name: str, old: Policy, new: Policy)
         if isinstance(now, Authority):
             earlier_forms += [{name: each} for each in _without_one_permit(now)]
     for form in earlier_forms:
-        changes: dict[str, Any] = {kinds: others | form}
-        yield replace(new, **changes)
+        yield _with_field(new, kinds, others | form)
 
 
 def _without_one_permit(authority: Authority) -> Iterator[Authority]:
     for field in _PERMITS.values():
         if getattr(authority, field):
-            nothing: dict[str, Any] = {
-                field: None if field in ("trust_below", "audience_missing") else frozenset()
-            }
-            yield replace(authority, **nothing)
+            is_optional = field in ("trust_below", "audience_missing")
+            yield _with_field(authority, field, None if is_optional else frozenset())
 
 
-def _with_old(now: T, was: object, path: str, members: Names = frozenset()) -> T:
+def _with_old(now: object, was: object, path: str, members: Names = frozenset()) -> Any:
     """`now` with the old value at a dotted path or, of a set, with only these members as they were."""
     field, _, rest = path.partition(".")
     if rest:
         value = _with_old(getattr(now, field), getattr(was, field), rest, members)
     else:
         value = getattr(now, field) ^ members if members else getattr(was, field)
-    return replace(now, **{field: value})  # type: ignore[type-var]
+    return _with_field(now, field, value)
+
+
+def _with_field(part: Any, field: str, value: object) -> Any:
+    """A copy of a policy, or of any dataclass in it, with another value in one field."""
+    return replace(part, **{field: value})

@@ -170,9 +170,8 @@ class _Writer:
             gaps = {gap.kind for gap in self._check(self._old, state, call).gaps}
             if gaps <= shown or not self._is_changed(calls):
                 continue
-            if (self._expected(self._new, calls) or ["deny"])[-1] != "deny" and (
-                script := self._script(calls)
-            ):
+            expected = self._expected(self._new, calls)
+            if expected and expected[-1] != "deny" and (script := self._script(calls)):
                 shown |= gaps
                 yield script
 
