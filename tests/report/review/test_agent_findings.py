@@ -139,3 +139,68 @@ def test_a_loop_that_stalls_to_its_limit_and_fails_is_one_finding(lens, tmp_path
     [found] = json.loads(lens.review().to_json())["findings"]
     assert found["id"] == "score_plateau:stuck"
     assert {each["kind"] for each in found["symptoms"]} == {"limit_always_hit", "failed_run_tokens"}
+
+
+DENIAL = "a permission was denied, which may have been right"
+CRASH = "the agent crashed or answered with an error"
+
+
+@pytest.mark.parametrize(
+    ("errors", "why", "advice"),
+    [
+        (["PROCESS_ERROR"] * 3, f"In 3 turns, {CRASH}.", "Read the agent's own log"),
+        (["TURN_TIMEOUT"], "In 1 turn, the time allowed for a turn ran out.", "allow them more time"),
+        (["NEW_CODE"] * 2, "In 2 turns, the record says only “NEW_CODE”.", "Read the runtime's log"),
+        # A few refusals are normal, so the advice is about the crash. Many are the problem themselves.
+        (
+            ["PERMISSION_DENIED"] * 2 + ["PROCESS_ERROR"],
+            f"In 2 turns, {DENIAL}. In 1 turn, {CRASH}.",
+            "Read the agent's own log",
+        ),
+        (
+            ["PERMISSION_DENIED"] * 8 + ["PROCESS_ERROR"],
+            f"In 8 turns, {DENIAL}. In 1 turn, {CRASH}.",
+            "See which requests are denied",
+        ),
+    ],
+)
+def test_failed_turns_say_why_and_get_the_advice_for_that(lens, tmp_path, errors, why, advice):
+    session = Run("s", NOON_MS).open()
+    for error in [*errors, *[None] * 10]:
+        session.turn("a", error=error)
+    session.write(tmp_path / "acp" / "runtime.log")
+    lens.ingest(tmp_path / "acp")
+    found = by_id(lens.review())["failed_turns"]
+    assert found["cause"] == why
+    assert advice in found["next_step"]
+
+
+def test_failed_opens_say_why(lens, tmp_path):
+    for number, (action, error) in enumerate([("start", "-32000"), ("load", "-32000"), ("start", "ENOENT")]):
+        session = Run(f"s{number}", NOON_MS + number * 10**6).open(action, error)
+        session.write(tmp_path / "acp" / f"s{number}" / "runtime.log")
+    lens.ingest(tmp_path / "acp")
+    found = by_id(lens.review())["failed_opens"]
+    assert found["cause"] == (
+        "In 2 attempts, the agent needed someone to sign in (-32000). "
+        "In 1 attempt, the agent's program or folder was not found (ENOENT)."
+    )
+    assert found["next_step"] == "Sign in to the agent."
+
+
+def test_failed_runs_say_why_and_every_run_is_counted(lens, tmp_path):
+    flow = Workflow(tmp_path / "flow", datetime(2026, 3, 1, tzinfo=UTC), Random(1))
+    # Two codes of one meaning count together, and so outnumber the commonest single code.
+    reasons = [*["stall_detected", "forced_convergence"] * 2, *["eval_fail"] * 3, *["new_code"] * 2, "fail"]
+    for reason in reasons:
+        loop = Loop(flow)
+        loop.decide("complete", tokens=1000)
+        loop.finish("partial", reason)
+    lens.ingest(flow.folder)
+    found = by_id(lens.review())
+    why = (
+        "In 4 runs, the loop made no more progress. In 3 runs, the result scored too low. "
+        "In 2 runs, the record says only “new_code”. Other reasons account for 1 run."
+    )
+    assert found["failed_run_tokens:flow"]["cause"] == found["unfinished_runs"]["cause"] == why
+    assert "termination.window" in found["failed_run_tokens:flow"]["next_step"]

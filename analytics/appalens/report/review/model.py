@@ -213,7 +213,7 @@ class Finding:
     size: Size = UNKNOWN_SIZE
     seen: Seen = Seen()
     detail: str
-    cause: str | None = None  # where the policy's text tells
+    cause: str | None = None  # where the record or the policy's text tells
     next_step: str
     next_command: str | None = None
     command: str  # prints the figures

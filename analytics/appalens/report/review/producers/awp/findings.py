@@ -14,8 +14,10 @@ from appalens.english import counted, listed
 from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import HIGH_SHARE, evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Seen, Severity, Size
+from appalens.report.review.producers.awp.settings import endings
 from appalens.report.review.producers.awp.spending import failures_told
 from appalens.report.review.producers.awp.views import runs_exhibit
+from appalens.report.review.producers.reasons import in_words
 
 BROKEN_CHAIN = Kind("broken_chain", Rank.AUDIT_CHAINS, is_security=True)
 REWRITTEN_CHAIN = Kind("rewritten_chain", Rank.AUDIT_CHAINS, is_security=True)
@@ -118,6 +120,7 @@ def unfinished(facts: Facts) -> Iterator[Finding]:
         return
     untold = runs.height - failures_told(facts)
     statuses = runs["status"].value_counts().sort("count", "status", descending=[True, False])
+    each_status = [f"“{status}” for {count:,}" for status, count in statuses.rows()]
     yield Finding(
         kind=UNFINISHED,
         severity="medium" if untold >= HIGH_SHARE * top_level.height else "low",
@@ -125,7 +128,8 @@ def unfinished(facts: Facts) -> Iterator[Finding]:
         size=Size(f"{runs.height:,} of {counted(top_level.height, 'run')}", runs.height, _share(facts, runs)),
         seen=_during(runs),
         meaning=frozenset(statuses["status"]),
-        detail=f"The status is {listed(f'“{status}” for {count:,}' for status, count in statuses.rows())}.",
+        detail=f"The status is {listed(each_status, most=len(each_status))}.",
+        cause=in_words(endings(runs), "run"),
         next_step="Read each run's reason, and which budget ran out.",
         command=facts.command("runs --by workflow", facts.of("awp")),
         more_commands=[facts.command("runs", facts.of("awp"))],

@@ -16,6 +16,7 @@ from appalens.report.review.facts import Facts, Row
 from appalens.report.review.findings.common import evidence, seen_in
 from appalens.report.review.model import Evidence, Exhibit, Finding, Kind, Rank, Size
 from appalens.report.review.producers.awp import settings
+from appalens.report.review.producers.reasons import commonest, in_words
 from appalens.report.values import number, percent
 
 SCORE_PLATEAU = Kind("score_plateau", Rank.WASTE)
@@ -91,6 +92,7 @@ class _Workflow:
         title: str,
         detail: str,
         next_step: str,
+        cause: str | None = None,
         part: str | None = None,
         matters: bool = True,
         affected: int | None = None,
@@ -117,6 +119,7 @@ class _Workflow:
                 "end_time",
             ),
             detail=f"{detail} For example: {listed(run_ids[:2])}.",
+            cause=cause,
             next_step=next_step,
             command=self.command(by),
             more_commands=[self.command("workflow")],
@@ -238,17 +241,15 @@ def _failures(flow: _Workflow) -> Iterator[_Case]:
     is_common = failed.height >= NOTABLE_RUNS * flow.totals["runs"]
     if failed.is_empty() or not (is_common or flow.is_notable(tokens, failed.height)):
         return
-    endings = failed.group_by("status", "reason").len().sort(-pl.col("len").cast(int), "status", "reason")
-    status, reason, _ = endings.row(0)
-    recorded = listed(f"“{why or how}” for {count:,}" for how, why, count in endings.rows())
+    endings = settings.endings(failed)
     yield flow.case(
         FAILED_RUN_TOKENS,
         failed["run_id"].to_list(),
         by="status",
         title=f"Runs of {flow.name} do not succeed{_costing(tokens)}",
-        detail=(f"They took {flow.of_its_tokens(tokens)}. " if tokens else "")
-        + f"AWP recorded the ending as {recorded}.",
-        next_step=f"Look at {settings.of_ending(status, reason)}.",
+        detail=f"They took {flow.of_its_tokens(tokens)}." if tokens else "They ended without success.",
+        cause=in_words(endings, "run"),
+        next_step=commonest(endings).next_step,
     )
 
 
