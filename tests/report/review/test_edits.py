@@ -42,7 +42,7 @@ def test_each_top_finding_of_the_demo_shows_the_lines_that_its_command_writes(co
         assert "On the recorded calls, it " in edit["cost"]
         removes_lines = any(line.startswith("-") for hunk in edit["hunks"] for line in hunk["lines"])
         assert ("It replaces the old rule for" in edit["summary"]) == removes_lines
-        assert ("It keeps every old rule." in edit["summary"]) != removes_lines
+        assert ("It removes no rule" in edit["summary"]) != removes_lines
         if command not in patches:
             Path("appalens.toml").write_text("\n".join([guards, *added(edit, "appalens.toml"), ""]))
             done = cli(*shlex.split(command)[1:], "--db", coding.path)

@@ -195,7 +195,7 @@ def test_local_reads_claude_codes_folder_where_there_is_no_runtime(cli, home, tm
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "config"))
     done = cli("review", "--local")
     assert "1 Claude Code call in 1 conversation" in done.stdout
-    assert "A call sent a credential file out" in done.stdout
+    assert "Credential files were sent out" in done.stdout
     assert f"no OpenAPPA records, so Claude Code's transcripts were read from {project.parent}" in done.stderr
 
     monkeypatch.delenv("CLAUDE_CONFIG_DIR")

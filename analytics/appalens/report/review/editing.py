@@ -97,7 +97,8 @@ def _with_outcomes(policies: Policies, finding: Finding, outcomes: Sequence[Outc
         step = f"The edit helps only with blocks of the kind {kinds}; for the others none is safe."
         finding = replace(finding, next_step=f"{finding.next_step} {step}")
     if len(taken) > len(options):
-        edit = replace(edit, summary=f"{edit.summary} The command also repairs other guards.")
+        others = "The command has the other guards' edits and costs too."
+        edit = replace(edit, summary=f"{edit.summary} {others}")
     return replace(finding, edit=edit, next_command=_command(policies, finding, taken))
 
 
@@ -160,7 +161,7 @@ def _old_rules(before: Policy, after: Policy) -> str:
     kept = [(rule.subject, rule.contract) for rule in after.rules]
     lost = dict.fromkeys(rule.subject for rule in before.rules if (rule.subject, rule.contract) not in kept)
     if not lost:
-        return "It keeps every old rule."
+        return "It removes no rule, but a new rule wins over those below it."
     verb = "replaces" if lost.keys() <= {subject for subject, _ in kept} else "removes or replaces"
     return f"It {verb} the old rule for {listed(lost, most=2)}, and keeps every other rule."
 
@@ -249,7 +250,7 @@ def _hunks(first: Option, last: Option) -> Iterator[Hunk]:
         # Its header and its name tell a table, also after an earlier edit has moved or changed it.
         heading = before[start].content[:2]
         line = next((table.line for table in running if table.content[:2] == heading), None)
-        where = f"line {line}" if line else "new from another finding's edit"
+        where = f"line {line}" if line else "added for another guard"
         yield Hunk(f"{file}, {'at' if removed else 'above'} {_name_of(heading)} ({where})", lines)
 
 

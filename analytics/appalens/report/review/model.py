@@ -24,9 +24,9 @@ CAUTION = "A finding is a pattern to investigate, never proof of an attack or a 
 HOW_TO_READ_AN_EDIT = (
     "A call gets the first rule that matches it. `requires` is what must hold for it to run unless someone "
     "approves; nobody can approve `blocked`. `delta` marks the conversation as untrusted (`trust`), or as "
-    "private to the user (`self`) or the staff (`internal`). An `annotator` is a program that sets both for "
-    "each call. A command writes the lines marked + and − as a patch, and edits nothing. For several edits, "
-    "give one command all their --take options."
+    "private to the user (`self`) or the staff (`internal`). An `annotator` is a program that sets "
+    "`requires` and `delta` per call. A command only writes the lines marked + and − as a Git patch. For "
+    "several edits, give one command all their --take options."
 )
 WHAT_A_GUARD_IS = "A guard is a statement in appalens.toml of what must never happen; it blocks nothing."
 VERDICTS = {

@@ -82,7 +82,7 @@ def _secret_sent(facts: Facts, rows: pl.DataFrame) -> Finding:
     return Finding(
         kind=SECRET_SENT,
         severity="high",
-        title="A call sent a credential file out",
+        title="Credential files were sent out",
         size=_size(facts, rows),
         seen=Seen.over(rows["time"]),
         meaning=frozenset(ways),
