@@ -42,7 +42,7 @@ class Coverage:
         changed = DecidingRules(self._old_rules_like(row), [rules[0].place])
 
         guards = [change for change in self._guards if self._can_judge(change, row)]
-        any_test_will_do = row.direction != UNKNOWN and not self.opens_a_flow(row)
+        any_test_will_do = not self.needs_a_test(row)
         if self._replaces_an_annotator(row):  # whose answers were never sure, so a guard that holds will do
             any_test_will_do = not self._flows_through(row)
         elif not any_test_will_do:
@@ -53,7 +53,11 @@ class Coverage:
             return True
         return self._is_shown(row, changed)
 
-    def opens_a_flow(self, row: DiffRow) -> bool:
+    def needs_a_test(self, row: DiffRow) -> bool:
+        """Whether a test has to show what the change does, and not only be about its calls."""
+        return row.direction == UNKNOWN or self._opens_a_flow(row)
+
+    def _opens_a_flow(self, row: DiffRow) -> bool:
         """Whether the row may have a part in a flow that surely got less far before."""
         return any(not flow.was_possible for flow in self._flows_through(row))
 
@@ -87,7 +91,8 @@ class Coverage:
     def _is_shown(self, row: DiffRow, changed: DecidingRules | None = None) -> bool:
         """Whether each part of the change makes a difference to a test, which has a call of `changed`."""
         tests = [test for test in self._tests if not changed or any(map(changed.are_among, test.rules))]
-        if self.opens_a_flow(row):  # one that passed before only shows that the change makes up for another
+        if self._opens_a_flow(row):
+            # A test that passed before only shows that the change makes up for another.
             tests = [test for test in tests if not all(map(test.is_as_before, test.results))]
         parts = undone(row, self._old.policy, self._impact.new)
         return bool(parts) and all(any(test.gets_less_far_under(part) for test in tests) for part in parts)

@@ -165,8 +165,16 @@ def _rows(
 ) -> Iterator[DiffRow]:
     old_place, new_place = (str(each.place) if each else None for each in (old, new))
     for edit in edits:
-        row = DiffRow(subject, edit.words, edit.direction, old_place, new_place, digest(edit.meaning))
-        yield row._replace(key=edit.key, members=edit.members)
+        yield DiffRow(
+            subject,
+            edit.words,
+            edit.direction,
+            old_place,
+            new_place,
+            digest(edit.meaning),
+            key=edit.key,
+            members=edit.members,
+        )
 
 
 def _rules(comparison: PartComparer, hosts: tuple[str, ...]) -> Iterator[DiffRow]:

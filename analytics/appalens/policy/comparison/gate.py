@@ -14,7 +14,7 @@ from appalens.policy.checks.scripts import Step
 from appalens.policy.checks.testing import StepResult, run_without_guess
 from appalens.policy.comparison.coverage import Coverage
 from appalens.policy.comparison.diff import DiffRow, digest
-from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, UNKNOWN, meaning_of
+from appalens.policy.comparison.directions import LOOSENS, TIGHTENS, meaning_of
 from appalens.policy.comparison.impact import GuardChange, Impact
 from appalens.policy.comparison.undoing import rules_at
 from appalens.policy.config import Guard
@@ -169,16 +169,15 @@ class Gate:
             for (name, is_lost), results in self._results.items()
         ]
         coverage = Coverage(self.impact, self.guards, tests)
-        alike: dict[object, list[DiffRow]] = {}
-        for row in self.impact.changes:
-            if row.direction != TIGHTENS and row.subject not in _LIMITS and not coverage.checks(row):
-                olds = rules_at(self.impact.old, row.old_place)
-                kind = (row.subject, row.new_place, row.key, row.members, olds[0].contract) if olds else row
-                alike.setdefault(kind, []).append(row)
-        for row, *others in alike.values():
+        unchecked = [
+            row
+            for row in self.impact.changes
+            if row.direction != TIGHTENS and row.subject not in _LIMITS and not coverage.checks(row)
+        ]
+        for row, *others in _grouped_with_their_like(unchecked, self.impact.old):
             verb = "loosens" if row.direction == LOOSENS else "may loosen"
             lack = "no guard or test checks it"
-            if row.direction == UNKNOWN or coverage.opens_a_flow(row):
+            if coverage.needs_a_test(row):
                 lack = "no test shows what it opens"
             words = f"the edit of {row.subject} {verb} the policy, and {lack}"
             id, change = row.id, row.change
@@ -186,6 +185,18 @@ class Gate:
                 id = digest(id, *(each.id for each in others))
                 change += f"; likewise for the calls of {counted(len(others), 'other rule')}"
             yield Objection(Fault.UNCHECKED, row.subject, words, id, change)
+
+
+def _grouped_with_their_like(rows: Sequence[DiffRow], old: Policy) -> list[list[DiffRow]]:
+    """Rows go together where one new rule makes the same change to old rules that said the same."""
+    groups: dict[object, list[DiffRow]] = {}
+    for row in rows:
+        if old_rules := rules_at(old, row.old_place):
+            likeness = (row.subject, row.new_place, row.key, row.members, old_rules[0].contract)
+            groups.setdefault(likeness, []).append(row)
+        else:
+            groups.setdefault(row, []).append(row)
+    return list(groups.values())
 
 
 def _terms(guard: Guard) -> tuple[object, ...]:
