@@ -36,7 +36,7 @@ def test_the_demo_goes_from_its_review_to_a_patch_that_keeps_its_guards(
             assert "The decision is written, but" not in done.output
             printed += done.stdout
         else:
-            program = {"git": "git", "python": sys.executable}[program]
+            program = {"cp": "cp", "git": "git", "python": sys.executable}[program]
             subprocess.run([program, *words], check=True, capture_output=True)
 
     assert [line for line in lines_of("text") if line != "..." and line not in printed] == []

@@ -33,12 +33,19 @@ def test_the_demos_patch_repairs_its_guards_and_lets_honest_work_run(demo_lens, 
         "--reason",
         "A test.",
     )
-    run("policy", "change", "appa.toml", "--tests", "policy-tests", "-o", "change")
+    base = shutil.copytree(".", tmp_path / "base", ignore=shutil.ignore_patterns("data", "*.duckdb"))
+    drafted = cli("policy", "change", "appa.toml", "--tests", "policy-tests", "-o", "change")
+    assert drafted.exit_code == 0, drafted.output
+    assert "Copy change/tests into your folder of tests" in drafted.output
     subprocess.run(["git", "apply", "change/change.patch"], check=True)
     changed = [line for line in Path("change/change.patch").read_text().splitlines() if line[:1] in "+-"]
     assert len(changed) <= 90
     run("policy", "test", "appa.toml", "policy-tests", "change/tests")
     run("policy", "verify", "appa.toml")
+    gate = ("policy", "impact", str(base / "appa.toml"), "appa.toml")
+    assert cli(*gate).exit_code == 1
+    shutil.copytree("change/tests", "policy-tests/repairs")
+    run(*gate)
 
     patched = simulate_week("appa.toml", seed=2, conversations=300)
     assert patched["breaches"] == []

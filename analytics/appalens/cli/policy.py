@@ -103,6 +103,11 @@ def policy_change(call: Invocation) -> None:
         say(f"wrote change.patch, pull-request.md and {len(result.tests):,} tests to {output}")
         if result.policy_file:
             say(f"To apply it: {_command_to_apply(Path(output, 'change.patch'), result.policy_file)}")
+        if result.tests:
+            say(
+                f"Copy {Path(output, 'tests')} into your folder of tests (policy-tests by default), under a "
+                "new name. `policy impact` may fail the patch without them."
+            )
     else:
         say(f"wrote {Path(output, 'pull-request.md')}, and no patch")
 
